@@ -1,0 +1,54 @@
+"""Options that several commands share."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class OutputFile(click.Path):
+    """Checked before the work starts, so that a mistyped folder does not cost a run."""
+
+    def __init__(self) -> None:
+        super().__init__(dir_okay=False, writable=True, path_type=Path)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not Path(value).absolute().parent.is_dir():
+            self.fail(f"the folder {Path(value).parent} does not exist.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, int] | None:
+    if value is None:
+        return None
+    match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", value)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise click.BadParameter(f"{value!r} is not K/N with K from 1 to N, such as 2/4.")
+    return int(match[1]), int(match[2])
+
+
+python = click.option(
+    "--python", metavar="EXE", help="The project's interpreter. Default: the active or local virtual environment."
+)
+jobs = click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Workers. Default: the usable cores.")
+json_file = click.option("--json", "json_file", type=OutputFile(), help="Write the report to this file.")
+no_sandbox = click.option("--no-sandbox", is_flag=True, help="Run the code without bubblewrap. Refused in CI.")
+_ENGINE = (
+    click.option("--exhaustive", is_flag=True, help="Every mutant: no noise filter and no time budget."),
+    click.option("--no-cache", is_flag=True, help="Neither read nor write earlier results."),
+    click.option("--shard", metavar="K/N", callback=_shard, help="This machine's share of the mutants, K from 1."),
+    click.option(
+        "--budget", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Time to spend on mutants."
+    ),
+)
+
+
+def engine(function: F) -> F:
+    """--jobs, --exhaustive, --no-cache, --shard and --budget: with `pytest_args`, the fields of `MutationOptions`."""
+    for option in reversed((jobs, *_ENGINE)):
+        function = option(function)
+    return function

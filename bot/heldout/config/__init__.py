@@ -1,0 +1,45 @@
+"""`.heldout.yml`, typed and validated."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from heldout.config.gate import GateConfig
+from heldout.config.hidden import HiddenConfig
+from heldout.config.mutation import MutationConfig
+from heldout.config.section import Section
+from heldout.errors import UsageError
+
+CONFIG_FILE = ".heldout.yml"
+
+
+@dataclass(frozen=True)
+class Config(Section):
+    """Settings for heldout. Every key is optional."""
+
+    mutation: MutationConfig = field(default_factory=MutationConfig)
+    hidden: HiddenConfig = field(default_factory=HiddenConfig)
+    gate: GateConfig = field(default_factory=GateConfig)
+
+
+def parse_config(content: bytes | None, name: str = CONFIG_FILE) -> Config:
+    if not content:
+        return Config()
+    from heldout.yamlfile import read_yaml
+
+    document = read_yaml(content, name)
+    if document.data is None:
+        return Config()
+    if isinstance(document.data, dict):  # a section whose keys are all commented out is an empty one
+        document = replace(document, data={key: {} if value is None else value for key, value in document.data.items()})
+    return document.validate(Config)
+
+
+def load_config(root: Path) -> Config:
+    try:
+        return parse_config((root / CONFIG_FILE).read_bytes())
+    except FileNotFoundError:
+        if (root / ".heldout.yaml").exists():
+            raise UsageError(f"heldout does not read .heldout.yaml. Rename it to {CONFIG_FILE}.") from None
+        return Config()
+    except OSError as error:
+        raise UsageError(f"Cannot read {CONFIG_FILE}: {error.strerror}.") from None

@@ -1,0 +1,18 @@
+"""The `gate` section."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from annotated_types import Ge, Le
+
+from heldout.config.section import Section
+
+
+@dataclass(frozen=True)
+class GateConfig(Section):
+    """Optional reasons to refuse a merge. Both are off by default."""
+
+    mutation_score: Annotated[float, Ge(0), Le(1)] | None = None
+    """Refuse when the tests catch less than this share of the mutants."""
+    gap: Annotated[float, Ge(0), Le(1)] | None = None
+    """Refuse when the public score is more than this above the hidden score."""

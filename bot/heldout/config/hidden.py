@@ -1,0 +1,26 @@
+"""The `hidden` section: the policy, which always comes from the base branch."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from annotated_types import Ge, Gt
+
+from heldout.config.section import Section
+
+
+@dataclass(frozen=True)
+class HiddenConfig(Section):
+    """How hidden cases are kept, run and changed."""
+
+    timeout: Annotated[float, Gt(0)] = 30
+    """Seconds that one case may take."""
+    plugins: tuple[str, ...] = ()
+    """pytest plugins that hidden cases may use. No other is loaded."""
+    maintainers: tuple[str, ...] = ()
+    """Logins that may approve an amendment, beside those with the maintain or admin role."""
+    approvals: Annotated[int, Ge(0)] = 1
+    """Approvals that an amendment needs. With 0, for a sole maintainer, holding the key stands in for them."""
+    bases: tuple[str, ...] = ()
+    """Branches or globs, beside the default branch, whose pull requests get a status."""
+    evaluations: Annotated[int, Ge(1)] = 10
+    """Hidden evaluations that one pull request gets."""

@@ -1,0 +1,1 @@
+"""Running the project's code: processes, limits, the sandbox and the workers."""

@@ -1,0 +1,1 @@
+"""The change: merge base, changed lines, trees."""

@@ -1,0 +1,191 @@
+"""A git repository, read through the `git` command."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from heldout.errors import MeasureError, UsageError
+
+_SAFE_OPTIONS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "commit.gpgSign=false")
+_IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "heldout"), ("EMAIL", "heldout@example.invalid"))
+}
+
+
+class GitError(MeasureError):
+    pass
+
+
+class NotARepository(UsageError):
+    pass
+
+
+class MergeConflict(MeasureError):
+    pass
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    mode: str
+    blob: str
+
+    @property
+    def is_file(self) -> bool:
+        """Not a symbolic link or a submodule."""
+        return self.mode.startswith("100")
+
+
+@dataclass(frozen=True)
+class Repo:
+    """Paths given to and returned by its methods are relative to `top`."""
+
+    top: Path
+    folder: str = ""  # the project's root within the repository, with no slash at either end
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def discover(cls, root: Path) -> "Repo":
+        done = cls(root).run("rev-parse", "--show-toplevel", "--show-prefix")
+        if done.returncode:
+            if b"not a git repository" in done.stderr:
+                raise NotARepository(f"{root} is not in a git repository. Run heldout in your project's checkout.")
+            raise GitError(f"git cannot read {root}: {os.fsdecode(done.stderr).strip()}")
+        top, prefix = os.fsdecode(done.stdout).split("\n")[:2]
+        return cls(Path(top), prefix.rstrip("/"))
+
+    @property
+    def root(self) -> Path:
+        return self.top / self.folder
+
+    def in_project(self, path: str) -> str:
+        """Turn a path relative to the project's root into one relative to `top`."""
+        return f"{self.folder}/{path}" if self.folder else path
+
+    def run(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        environment = {**os.environ, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **self.env, **(env or {})}
+        try:
+            return subprocess.run(
+                ["git", *_SAFE_OPTIONS, *args], cwd=self.top, input=stdin, env=environment, capture_output=True
+            )
+        except FileNotFoundError as error:
+            raise GitError(f"Cannot run git: {error.filename} was not found.") from None
+
+    def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        done = self.run(*args, stdin=stdin, env=env)
+        if done.returncode:
+            raise GitError(f"`git {args[0]}` failed: {os.fsdecode(done.stderr).strip()}")
+        return done.stdout
+
+    def text(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.git(*args, stdin=stdin, env=env)).strip()
+
+    def is_shallow(self) -> bool:
+        return self.text("rev-parse", "--is-shallow-repository") == "true"
+
+    def resolve(self, ref: str) -> str:
+        done = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        if not done.returncode:
+            return done.stdout.decode().strip()
+        if ref == "HEAD":
+            raise UsageError("This repository has no commit yet. Commit the project first.")
+        if not self.run("rev-parse", "--verify", "--quiet", f"refs/remotes/origin/{ref}").returncode:
+            raise UsageError(f"There is no branch, tag or commit `{ref}` here. Did you mean `origin/{ref}`?")
+        advice = "This clone is shallow: fetch that branch and its history." if self.is_shallow() else "Fetch it first."
+        raise UsageError(f"There is no branch, tag or commit `{ref}` here. {advice}")
+
+    def merge_base(self, base: str, head: str) -> str:
+        done = self.run("merge-base", base, head)
+        if not done.returncode:
+            return done.stdout.decode().strip()
+        if self.is_shallow():
+            raise MeasureError(
+                "This clone is shallow and does not reach the merge base. Run `git fetch --unshallow`, "
+                "or set `fetch-depth: 0` on actions/checkout."
+            )
+        raise UsageError("The base and this branch share no history. Name the branch that it will be merged into.")
+
+    def entries(self, commit: str, *paths: str) -> list[Entry]:
+        """Every file, link and submodule of `commit` at or below `paths`; with none, all of them."""
+        listing = self.git(
+            "ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths, env={"GIT_LITERAL_PATHSPECS": "1"}
+        )
+        rows = (os.fsdecode(row).split("\t", 1) for row in listing.split(b"\0") if row)
+        return [Entry(path, meta.split()[0], meta.split()[2]) for meta, path in rows]
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        """A regular file's content. A link is not followed, and counts as absent."""
+        for entry in self.entries(commit, path):
+            if entry.path == path and entry.is_file:
+                return self.git("cat-file", "blob", entry.blob)
+        return None
+
+    def export(self, commit: str, destination: Path) -> None:
+        """Write out a commit's files. Unlike `git archive`, this ignores `export-ignore` and `export-subst`."""
+        destination.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="heldout-index-") as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": str(destination.absolute())}
+            env["GIT_DIR"] = self.text("rev-parse", "--absolute-git-dir")
+            replace(self, top=destination).git(
+                "-c", "core.sparseCheckout=false", "read-tree", "--reset", "-u", commit, env=env
+            )
+
+    @contextmanager
+    def scratch_objects(self) -> Iterator["Repo"]:
+        """The same repository, except that new objects go to a temporary folder. For `snapshot` and `merge`."""
+        objects = self.top / self.text("rev-parse", "--git-path", "objects")
+        with tempfile.TemporaryDirectory(prefix="heldout-objects-") as scratch:
+            Path(scratch, "info").mkdir()
+            Path(scratch, "info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+            yield replace(self, env={**self.env, "GIT_OBJECT_DIRECTORY": scratch})
+
+    def snapshot(self) -> str:
+        """A commit that holds the working tree, untracked files included: HEAD itself when nothing differs."""
+        head = self.resolve("HEAD")
+        index = self.top / self.text("rev-parse", "--git-path", "index")
+        with tempfile.TemporaryDirectory(prefix="heldout-index-") as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            if index.exists():
+                shutil.copy2(index, env["GIT_INDEX_FILE"])
+            untracked = self.git("ls-files", "-z", "--others", "--exclude-standard", env=env).split(b"\0")
+            self.git("add", "--update", env=env)
+            self.git("update-index", "--add", "-z", "--stdin", stdin=b"\0".join(_authored(untracked)), env=env)
+            tree = self.text("write-tree", env=env)
+        return head if tree == self.text("rev-parse", f"{head}^{{tree}}") else self.commit_tree(tree, head)
+
+    def merge(self, base: str, head: str) -> str:
+        """The commit that merging `head` into `base` would give."""
+        if self.merge_base(base, head) == base:
+            return head
+        done = self.run("merge-tree", "--write-tree", base, head)
+        if done.returncode == 1:
+            raise MergeConflict("This branch conflicts with its base. Merge the base into it and resolve the conflict.")
+        if done.returncode:
+            raise GitError(f"`git merge-tree` failed (it needs git 2.38 or later): {os.fsdecode(done.stderr).strip()}")
+        return self.commit_tree(done.stdout.split()[0].decode(), base, head)
+
+    def commit_tree(self, tree: str, *parents: str, message: str = "heldout") -> str:
+        options = [word for parent in parents for word in ("-p", parent)]
+        return self.text("commit-tree", tree, *options, "-m", message, env=_IDENTITY)
+
+
+def _authored(untracked: list[bytes]) -> list[bytes]:
+    """Leave out what a project forgot to ignore: virtual environments, bytecode, install records, other clones."""
+    environments = tuple(path.removesuffix(b"pyvenv.cfg") for path in untracked if path.endswith(b"/pyvenv.cfg"))
+    return [
+        path
+        for path in untracked
+        if path
+        and not path.startswith(environments)
+        and not path.endswith((b"/", b".pyc"))
+        and b".egg-info/" not in path
+    ]

@@ -1,0 +1,1 @@
+"""Events in; comment, status and reviews out."""

@@ -1,0 +1,1 @@
+"""Tests proposed for surviving mutants."""

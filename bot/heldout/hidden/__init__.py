@@ -1,0 +1,1 @@
+"""Hidden cases: sealing, stores, running and the guard."""

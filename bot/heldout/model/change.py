@@ -1,0 +1,30 @@
+"""What a pull request changed."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """Paths are relative to the top of the repository."""
+
+    old_path: str | None  # None: added
+    new_path: str | None  # None: deleted
+    lines: frozenset[int] = frozenset()  # added or edited lines of the new file; Python files only
+
+
+@dataclass(frozen=True)
+class Commits:
+    base: str  # the tip of the base branch, whose rules apply
+    merge_base: str  # what the change is measured from
+    head: str
+
+
+@dataclass(frozen=True)
+class Change:
+    commits: Commits
+    files: tuple[FileChange, ...]
+
+    @property
+    def paths(self) -> frozenset[str]:
+        """Every path touched, with both ends of a rename."""
+        return frozenset(path for file in self.files for path in (file.old_path, file.new_path) if path)

@@ -1,0 +1,42 @@
+"""What the guard is told about a pull request, and what it found."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from heldout.model.reasons import Reason
+
+
+@dataclass(frozen=True)
+class Approval:
+    """A reviewer's latest word, where that is an approval."""
+
+    login: str
+    commit: str
+    role: str  # GitHub's name for it: "admin", "maintain", "write", "triage", "read" or "none"
+
+
+@dataclass(frozen=True)
+class Review:
+    """Known only on GitHub: a local check has none."""
+
+    author: str
+    approvals: tuple[Approval, ...] = ()
+
+
+class RuleChange(StrEnum):
+    NO_RULES = "no_rules"  # the base has no lock
+    UNTOUCHED = "untouched"
+    MIXED = "mixed"  # the rules, together with code
+    INVALID_LOCK = "invalid_lock"
+    ROUTINE = "routine"  # added cases, calibration results, a rotation or a rekey
+    AMENDMENT = "amendment"
+
+
+@dataclass(frozen=True)
+class GuardResult:
+    """Public: it names no case."""
+
+    change: RuleChange
+    summary: str  # one plain sentence
+    refusals: tuple[Reason, ...] = ()
+    workflows_edited: tuple[str, ...] = ()

@@ -1,0 +1,120 @@
+"""Mutants, and what running them showed. Paths are relative to the project's root."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from heldout.model.score import Score
+
+
+class MutantStatus(StrEnum):
+    KILLED = "killed"
+    TIMEOUT = "timeout"
+    SURVIVED = "survived"
+    NO_COVERAGE = "no_coverage"
+    IGNORED = "ignored"
+    NOT_RUN = "not_run"
+    ERROR = "error"  # it ran, and heldout cannot tell
+
+    @property
+    def caught(self) -> bool:
+        return self in (MutantStatus.KILLED, MutantStatus.TIMEOUT)
+
+    @property
+    def missed(self) -> bool:
+        return self in (MutantStatus.SURVIVED, MutantStatus.NO_COVERAGE)
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Position:
+    """Both count from 1, the column in characters."""
+
+    line: int
+    column: int
+
+
+@dataclass(frozen=True, slots=True)
+class Mutant:
+    id: str
+    path: str
+    function: str  # dotted name of the enclosing function or class, or "<module>"
+    operator: str
+    start: Position
+    end: Position  # exclusive
+    original: str
+    replacement: str
+    status: MutantStatus = MutantStatus.NOT_RUN
+    before: str = ""  # the whole lines that hold `original`
+    after: str = ""  # the same lines, mutated
+    reason: str | None = None  # why it is ignored, was not run, or has no verdict
+    tests: tuple[str, ...] = ()  # for a survivor: the first few tests that run its statement
+    newly_missed: bool = False  # on an untouched line: the base's tests caught it and the head's do not
+
+
+class Weakness(StrEnum):
+    NOT_RUN = "not_run"  # no test runs this
+    PARTLY_RUN = "partly_run"  # no test runs some lines or branches
+    UNCHECKED = "unchecked"  # tests run this and check nothing
+    PARTLY_CHECKED = "partly_checked"  # tests run all of it and miss some mutants
+
+
+@dataclass(frozen=True)
+class WeakArea:
+    path: str
+    function: str
+    line: int
+    weakness: Weakness
+    survivors: int
+    caught: int
+    uncovered_lines: tuple[int, ...]
+    uncovered_branches: tuple[tuple[int, int], ...]  # (from line, to line); a negative target leaves the function
+
+
+@dataclass(frozen=True)
+class SkippedFile:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class MutationDetail:
+    """What a reader needs to know beside the mutants themselves."""
+
+    skipped: tuple[SkippedFile, ...] = ()
+    failing_tests: tuple[str, ...] = ()  # fail with no mutant applied, so they judge none
+    flaky_tests: tuple[str, ...] = ()  # likewise left out
+    shard: tuple[int, int] | None = None
+    scope: str = ""  # digest of every mutant in scope, by which shards recognise each other
+
+
+@dataclass(frozen=True)
+class MutationResult:
+    public: Score
+    mutants: tuple[Mutant, ...]
+    weak_areas: tuple[WeakArea, ...]  # weakest first
+    detail: MutationDetail
+
+
+def mutation_score(mutants: Iterable[Mutant]) -> Score:
+    """Caught mutants, out of those that have a verdict."""
+    statuses = [mutant.status for mutant in mutants]
+    caught = sum(status.caught for status in statuses)
+    return Score(caught, caught + sum(status.missed for status in statuses))
+
+
+# A moved boundary points at one missing case; a value replaced by None only says that something is unchecked.
+_MOST_TELLING_FIRST = ("comparison", "boolean", "arithmetic", "negation", "condition", "keyword", "number", "constant")
+
+
+def telling_survivors(mutants: Iterable[Mutant]) -> list[Mutant]:
+    """One survivor a line, the most telling first."""
+
+    def rank(mutant: Mutant) -> tuple[bool, int, str, Position, str]:
+        known = mutant.operator in _MOST_TELLING_FIRST
+        order = _MOST_TELLING_FIRST.index(mutant.operator) if known else len(_MOST_TELLING_FIRST)
+        return not mutant.newly_missed, order, mutant.path, mutant.start, mutant.id
+
+    by_line: dict[tuple[str, int], Mutant] = {}
+    for mutant in sorted((m for m in mutants if m.status is MutantStatus.SURVIVED), key=rank):
+        by_line.setdefault((mutant.path, mutant.start.line), mutant)
+    return list(by_line.values())

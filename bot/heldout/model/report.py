@@ -1,0 +1,42 @@
+"""The one report. Its fields are the JSON report's fields, and all of it may be published."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from heldout.model.change import Commits
+from heldout.model.guard import GuardResult
+from heldout.model.hidden import HiddenSummary
+from heldout.model.mutants import Mutant, MutationDetail, WeakArea
+from heldout.model.reasons import Reason, Verdict
+from heldout.model.score import Score
+
+REPORT_FORMAT = 1
+
+
+class Signal(StrEnum):
+    PUBLIC = "public"
+    MUTANTS = "mutants"
+    HIDDEN = "hidden"
+    ORACLE = "oracle"
+    GUARD = "guard"
+    VERIFIER = "verifier"
+    REVIEW = "review"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    format: int = REPORT_FORMAT
+    verdict: Verdict
+    reasons: tuple[Reason, ...] = ()
+    public: Score | None = None
+    hidden: Score | None = None
+    gap: float | None = None
+    gap_warning: bool = False
+    mutants: tuple[Mutant, ...] = ()
+    weak_areas: tuple[WeakArea, ...] = ()
+    mutation_detail: MutationDetail | None = None
+    hidden_detail: HiddenSummary | None = None
+    guard: GuardResult | None = None
+    commits: Commits | None = None
+    folder: str = ""  # the project's root within the repository, which mutants' paths start from
+    not_run: dict[Signal, str] = field(default_factory=dict)  # each signal that did not run, and why

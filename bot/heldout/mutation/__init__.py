@@ -1,0 +1,1 @@
+"""Which mutants, which tests, in what order."""

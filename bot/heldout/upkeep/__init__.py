@@ -1,0 +1,1 @@
+"""Care of the hidden set: audit, calibration and rotation."""

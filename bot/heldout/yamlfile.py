@@ -1,0 +1,147 @@
+"""Reading the YAML that people type: no surprising scalars, and errors that name the key and the line."""
+
+import codecs
+import difflib
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+import pydantic
+import yaml
+
+from heldout.errors import UsageError
+
+T = TypeVar("T")
+Location = tuple[str | int, ...]
+
+MAX_BYTES = 5_000_000
+MAX_NODES = 1_000_000  # after aliases are expanded
+
+
+class Loader(yaml.SafeLoader):
+    """YAML 1.2's core schema: `NO`, `1:30` and `2024-01-02` are text, `1e3` is a number, `010` is ten."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def construct_integer(self, node: yaml.ScalarNode) -> int:
+        text = self.construct_scalar(node)
+        return int(text, 0 if text.startswith(("0x", "0o")) else 10)
+
+
+for _tag, _pattern, _first in (
+    ("null", r"~|null|Null|NULL|", [*"~nN", ""]),
+    ("bool", r"true|True|TRUE|false|False|FALSE", "tTfF"),
+    ("int", r"[-+]?[0-9]+(_[0-9]+)*|0o[0-7]+|0x[0-9a-fA-F]+", "-+0123456789"),
+    ("float", r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?", "-+.0123456789"),
+    ("float", r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)", "-+."),
+    ("merge", r"<<", "<"),
+):
+    Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), list(_first))
+Loader.add_constructor("tag:yaml.org,2002:int", Loader.construct_integer)
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    data: Any
+    root: yaml.Node | None
+
+    def line(self, location: Location) -> int:
+        """The line of the deepest key or item on the way to `location`."""
+        node, line = self.root, 1
+        for step in location:
+            if isinstance(node, yaml.MappingNode):
+                for key, value in node.value:
+                    if key.value == str(step):
+                        node, line = value, key.start_mark.line + 1
+            elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+                node = node.value[step]
+                line = node.start_mark.line + 1
+        return line
+
+    def error(self, location: Location, problem: str) -> UsageError:
+        key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).lstrip(".")
+        return UsageError(f"{self.name}, line {self.line(location)}: {f'`{key}`: ' if key else ''}{problem}")
+
+    def validate(self, kind: type[T]) -> T:
+        """Build `kind` from plain data. Nothing is coerced: `"5"` is not a number and `1` is not `true`."""
+        adapter = pydantic.TypeAdapter(kind)
+        try:
+            return adapter.validate_json(json.dumps(self.data, default=str), strict=True)
+        except (TypeError, pydantic.ValidationError) as error:
+            if isinstance(error, TypeError):
+                raise self.error((), "every key must be text") from None
+            first = error.errors()[0]
+            location = first["loc"]
+            if first["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
+                raise self.error(location, _unknown_key(location, adapter.json_schema())) from None
+            problem = first["msg"].removeprefix("Value error, ").replace("a valid array", "a list")
+            problem = problem.replace("an object", "a mapping of keys to values").replace("Input should", "should")
+            choices = re.findall(r"'([^']*)'", str(first.get("ctx", {}).get("expected", "")))
+            raise self.error(location, f"{problem}.{near_miss(str(first['input']), choices)}") from None
+
+
+def near_miss(word: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), known, n=1)
+    return f" Did you mean `{close[0]}`?" if close else ""
+
+
+def _unknown_key(location: Location, schema: dict[str, Any]) -> str:
+    def resolve(node: dict[str, Any]) -> dict[str, Any]:
+        node = node.get("anyOf", [node])[0]
+        return dict(schema["$defs"][node["$ref"].rpartition("/")[2]]) if "$ref" in node else node
+
+    node = resolve(schema)
+    for step in location[:-1]:
+        node = resolve(node.get("items", {}) if isinstance(step, int) else node.get("properties", {}).get(step, {}))
+    known = list(node.get("properties", {}))
+    return "unknown key." + (near_miss(str(location[-1]), known) or f" Known here: {', '.join(known)}.")
+
+
+def _decode(content: bytes, name: str) -> str:
+    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return content.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{name}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
+
+
+def _check_nodes(root: yaml.Node, name: str) -> None:
+    pending, count = [root], 0
+    while pending:
+        node, count = pending.pop(), count + 1
+        if count > MAX_NODES:
+            raise UsageError(f"{name}: more than {MAX_NODES:,} values once its aliases are expanded.")
+        if isinstance(node, yaml.SequenceNode):
+            pending.extend(node.value)
+        elif isinstance(node, yaml.MappingNode):
+            seen: dict[tuple[str, str], int] = {}
+            for key, value in node.value:
+                pending += (key, value)
+                if isinstance(key, yaml.ScalarNode):
+                    line = key.start_mark.line + 1
+                    if (key.tag, key.value) in seen:
+                        first = seen[key.tag, key.value]
+                        raise UsageError(f"{name}, line {line}: `{key.value}` is already set on line {first}.")
+                    seen[key.tag, key.value] = line
+
+
+def read_yaml(content: bytes, name: str, loader_type: type[Loader] = Loader) -> Document:
+    if len(content) > MAX_BYTES:
+        raise UsageError(f"{name} is larger than {MAX_BYTES:,} bytes.")
+    text = _decode(content, name)
+    try:
+        loader = loader_type(text)
+        root = loader.get_single_node()
+        if root is None:
+            return Document(name, None, None)
+        _check_nodes(root, name)
+        return Document(name, loader.construct_document(root), root)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        advice = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise UsageError(f"{name}, line {line}: not valid YAML: {error.problem}.{advice}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UsageError(f"{name}: not valid YAML: {str(error).splitlines()[0]}.") from None

@@ -1,0 +1,56 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from heldout.execution.sandbox import sandbox_problem
+from support.needs import unavailable
+from support.repos import Checkout
+
+
+@pytest.fixture(scope="session")
+def make_environment(tmp_path_factory):
+    """Builds a virtual environment with the given packages, once for each set of them."""
+    made = {}
+
+    def make(*packages, python=sys.executable):
+        if (python, packages) not in made:
+            folder = tmp_path_factory.mktemp("venv")
+            uv = [sys.executable, "-m", "uv", "-q"]
+            subprocess.run([*uv, "venv", "--python", python, folder], check=True)
+            if packages:
+                subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", folder, *packages], check=True)
+            made[python, packages] = folder
+        return made[python, packages]
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def project_python(make_environment):
+    """What a user's project has: pytest, and nothing of heldout's."""
+    return make_environment("pytest") / "bin/python"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def as_on_a_laptop():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name in ("CI", "GH_TOKEN") or name.startswith(("GITHUB_", "HELDOUT_", "ACTIONS_", "VAULT_")):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture
+def checkout(tmp_path, project_python):
+    """An empty repository on `main`, whose commands use `project_python` and a cache of their own."""
+    made = Checkout(tmp_path / "repo")
+    made.env = {"VIRTUAL_ENV": str(project_python.parent.parent), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    return made
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    if problem := sandbox_problem():
+        unavailable(problem)
