@@ -1,0 +1,82 @@
+"""The pull request comment. Its wording is in templates/comment/."""
+
+import os.path
+import textwrap
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from heldout.model.mutants import Mutant, mutation_score, telling_survivors
+from heldout.model.report import Report
+from heldout.model.score import Score
+from heldout.report.templates import render_markdown
+
+# GitHub takes 65,536 characters. The rest is kept for the state that the action stores in the comment.
+MAX_BYTES = 40_000
+_IN_VIEW = 3  # weak areas, survivors and categories above the fold
+_FOLDED = (40, 20, 10, 3, 0)  # tried in turn until the comment fits
+
+
+@dataclass(frozen=True)
+class CommentContext:
+    """What is known only on GitHub."""
+
+    repository_url: str | None = None
+    run_url: str | None = None
+
+
+def render_comment(report: Report, context: CommentContext | None = None) -> str:
+    values = _values(report, context or CommentContext())
+    for folded in _FOLDED:
+        comment = render_markdown("comment/comment.md.j2", **values, in_view=_IN_VIEW, folded=folded)
+        if len(comment.encode()) <= MAX_BYTES:
+            break
+    return comment
+
+
+def mutant_diff(mutant: Mutant, most_lines: int = 5) -> str:
+    """The lines that differ, without the indentation that they share."""
+    old = (mutant.before or mutant.original).replace("\r\n", "\n").rstrip("\n").split("\n")
+    new = (mutant.after if mutant.before else mutant.replacement).replace("\r\n", "\n").rstrip("\n").split("\n")
+    while len(old) > 1 and len(new) > 1 and old[0] == new[0]:
+        old, new = old[1:], new[1:]
+    while len(old) > 1 and len(new) > 1 and old[-1] == new[-1]:
+        old, new = old[:-1], new[:-1]
+    lines = textwrap.dedent("\n".join(old + new)).split("\n")
+    old, new = lines[: len(old)], lines[len(old) :]
+    # On a long line the change would lie beyond the edge, so start shortly before it.
+    shared = len(os.path.commonprefix([old[0], new[0]]))
+    if shared > 100:
+        old[0], new[0] = "…" + old[0][shared - 40 :], "…" + new[0][shared - 40 :]
+    return "\n".join(
+        f"{sign} {line}"
+        for sign, side in (("-", old), ("+", new))
+        for line in (side if len(side) <= most_lines else [*side[: most_lines - 1], "…"])
+    )
+
+
+def _percent(score: Score) -> str:
+    """Never 100% with a failure, nor 0% with a pass."""
+    rounded = round(100 * (score.rate or 0))
+    return f"{min(max(rounded, 1), 99) if 0 < score.passed < score.total else rounded}%"
+
+
+def _values(report: Report, context: CommentContext) -> dict[str, Any]:
+    def line_url(path: str, line: int) -> str | None:
+        if not (context.repository_url and report.commits):
+            return None
+        in_repository = quote(os.fsencode(os.path.join(report.folder, path)))
+        return f"{context.repository_url}/blob/{report.commits.head}/{in_repository}#L{line}"
+
+    return {
+        "report": report,
+        "context": context,
+        "codes": {reason.code for reason in report.reasons},
+        "mutation_score": mutation_score(report.mutants),
+        "statuses": Counter(mutant.status for mutant in report.mutants),
+        "survivors": telling_survivors(report.mutants),
+        "line_url": line_url,
+        "diff": mutant_diff,
+        "percent": _percent,
+    }

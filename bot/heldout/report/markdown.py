@@ -1,0 +1,81 @@
+"""Untrusted text in GitHub's Markdown: it stays text, and never becomes a mention, a link or HTML."""
+
+import re
+from urllib.parse import quote
+
+from markupsafe import Markup
+
+from heldout.model.text import printable
+
+_LONGEST_TEXT = 600
+_LONGEST_CODE = 160
+
+# GitHub finds mentions, references, addresses and emoji after it has read the Markdown, so a backslash does not stop
+# them. Only code does.
+_LIVE_WORD = re.compile(r"@|://|www\.|(?:mailto|xmpp):|#\d|GH-\d|:[\w+-]+:", re.IGNORECASE)
+_PIECE = re.compile(r"(?<!`)`([^`]+)`(?!`)|([^\s`]+)|(.)")
+_SPECIAL = re.compile(r"[\\`*\[\]<>&~|$]|(?<![^\W_])_|_(?![^\W_])")
+_STARTS_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#+=-]))")
+
+
+def _shorten(value: str, longest: int) -> str:
+    return value if len(value) <= longest else value[: longest - 1] + "…"
+
+
+def _one_line(value: object, longest: int) -> str:
+    return _shorten(" ".join(printable(str(value)).split()), longest)
+
+
+def _backticks(around: str, at_least: int) -> str:
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", around))])
+
+
+def _span(value: str) -> str:
+    ticks = _backticks(value, 1)
+    pad = " " if "`" in value else ""
+    return f"{ticks}{pad}{value}{pad}{ticks}"
+
+
+def code(value: object) -> Markup:
+    """Inline code."""
+    return Markup(_span(_one_line(value, _LONGEST_CODE) or " "))
+
+
+def text(value: object) -> Markup:
+    """One line of prose. What stands between single backticks is kept as code."""
+    pieces: list[tuple[str, bool]] = []
+    for quoted, word, other in _PIECE.findall(_one_line(value, _LONGEST_TEXT)):
+        is_code = bool(quoted or _LIVE_WORD.search(word))
+        # Two spans side by side would run their backticks together, and end up as neither.
+        before = pieces.pop()[0] if is_code and pieces and pieces[-1][1] else ""
+        pieces.append((before + (quoted or word or other), is_code))
+    escaped = ""
+    for piece, is_code in pieces:
+        escaped += _span(piece) if is_code else _SPECIAL.sub(_escape, piece)
+    return Markup(_STARTS_BLOCK.sub(r"\1\\", escaped))
+
+
+def _escape(match: re.Match[str]) -> str:
+    # After a backslash, a backtick still lengthens the run beside it, and a bar still depends on what went before.
+    return f"&#{ord(match[0])};" if match[0] in "`|\\" else "\\" + match[0]
+
+
+def cell(value: object) -> Markup:
+    """For a table, where a bar ends the cell even inside code."""
+    written = value if isinstance(value, Markup) else text(value)
+    # Only code still holds bars. The space keeps a backslash of its own from cancelling ours.
+    return Markup(str(written).replace("\\|", "\\ |").replace("|", "\\|"))
+
+
+def block(content: str, language: str, most_lines: int = 12) -> Markup:
+    """A fenced block, which has to start at the beginning of a line."""
+    lines = [_shorten(line, _LONGEST_CODE) for line in printable(content).rstrip("\n").split("\n")]
+    body = "\n".join(lines if len(lines) <= most_lines else [*lines[: most_lines - 1], "…"])
+    fence = _backticks(body, 3)
+    return Markup(f"{fence}{language}\n{body}\n{fence}")
+
+
+def link(label: object, url: str | None) -> Markup:
+    """The label alone where there is no address."""
+    written = label if isinstance(label, Markup) else text(label)
+    return Markup(f"[{written}]({quote(url, safe=':/%#?=')})") if url else written

@@ -1,0 +1,62 @@
+"""Reports made up for the renderers."""
+
+from dataclasses import replace
+
+from heldout.model.change import Commits
+from heldout.model.guard import GuardResult, RuleChange
+from heldout.model.hidden import FailingCategory, HiddenSummary
+from heldout.model.mutants import Mutant, MutantStatus, MutationDetail, Position, WeakArea, Weakness
+from heldout.model.reasons import Reason, ReasonCode, Verdict
+from heldout.model.report import Report
+from heldout.model.score import Score
+
+
+def survivor(line=12, **changes):
+    made = Mutant(
+        id=f"{line:08x}",
+        path="src/shop/refund.py",
+        function="refund",
+        operator="comparison",
+        start=Position(line, 15),
+        end=Position(line, 16),
+        original=">",
+        replacement=">=",
+        status=MutantStatus.SURVIVED,
+        before="    if amount > price:",
+        after="    if amount >= price:",
+    )
+    return replace(made, **changes)
+
+
+def weak_area(**changes):
+    return replace(WeakArea("src/shop/refund.py", "refund", 10, Weakness.PARTLY_RUN, 1, 3, (14,), ()), **changes)
+
+
+def passed_report(**changes):
+    made = Report(
+        verdict=Verdict.PASSED,
+        public=Score(40, 40),
+        hidden=Score(10, 10),
+        gap=0.0,
+        mutants=(survivor(status=MutantStatus.KILLED),),
+        mutation_detail=MutationDetail(),
+        hidden_detail=HiddenSummary(Score(10, 10), Score(9, 10), 1, 9, 0, 0, base_gap=0.1),
+        guard=GuardResult(RuleChange.UNTOUCHED, "The rules are untouched."),
+        commits=Commits("b" * 40, "b" * 40, "a" * 40),
+    )
+    return replace(made, **changes)
+
+
+def refused_report(**changes):
+    failing = (FailingCategory("rounding", 2, ('See "Rounding" in docs/money.md.',)), FailingCategory(None, 1))
+    made = passed_report(
+        verdict=Verdict.REFUSED,
+        reasons=(Reason(ReasonCode.HIDDEN_REGRESSION, "3 hidden cases pass on the base and fail here."),),
+        hidden=Score(7, 10),
+        gap=0.3,
+        gap_warning=True,
+        mutants=(survivor(11, status=MutantStatus.KILLED), survivor(), survivor(14, status=MutantStatus.NO_COVERAGE)),
+        weak_areas=(weak_area(),),
+        hidden_detail=HiddenSummary(Score(7, 10), Score(10, 10), 0, 7, 3, 0, failing=failing, base_gap=0.0),
+    )
+    return replace(made, **changes)
