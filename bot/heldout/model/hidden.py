@@ -25,3 +25,5 @@ class HiddenSummary:
     failing: tuple[FailingCategory, ...] = ()
     base_gap: float | None = None
     sandboxed: bool = True
+    oracle: Score | None = None  # the oracle cases among `head`
+    cleared: int | None = None  # failing cases that this pull request's own edit of the set would clear

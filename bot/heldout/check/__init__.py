@@ -1,0 +1,5 @@
+"""The pipeline: change -> mutation, guard, hidden run -> verdict -> report."""
+
+from heldout.check.request import CheckOutcome, CheckRequest
+
+__all__ = ["CheckOutcome", "CheckRequest"]

@@ -1,0 +1,36 @@
+"""What a check is asked, and what it answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from heldout.execution.sandbox import Isolation
+from heldout.git.repo import Repo
+from heldout.hidden.results import Details
+from heldout.model.guard import Review
+from heldout.model.report import Report
+from heldout.mutation.options import MutationOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckRequest:
+    repo: Repo
+    base: str  # a ref or a commit: the tip of the base branch
+    head: str | None = None  # a ref or a commit; None: the working tree, with its uncommitted work
+    env: Mapping[str, str] = field(
+        default_factory=dict, repr=False
+    )  # the key, the store's and the installer's settings
+    install: str | None = None  # a shell command that gives each commit its own environment; None: use `python`'s
+    python: str | None = None
+    isolation: Isolation = Isolation.SANDBOX
+    options: MutationOptions = field(default_factory=MutationOptions)
+    review: Review | None = None
+    closes: frozenset[int] = frozenset()  # issues that the pull request claims to close
+    evaluations_left: int | None = None  # None: no limit, or this run is not charged
+
+
+@dataclass(frozen=True)
+class CheckOutcome:
+    report: Report
+    details: Details | None = field(default=None, repr=False)  # private: only for the key's holders
+    evaluated: bool = False  # hidden cases ran, which uses up an evaluation
+    amended: frozenset[str] = field(default=frozenset(), repr=False)  # private: cases that an amendment alters or drops

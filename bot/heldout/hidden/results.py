@@ -1,0 +1,88 @@
+"""What running hidden cases showed. Everything here is private, but for `Label`'s category and hint."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    PYTEST = "pytest"
+    DATA = "data"
+    ORACLE = "oracle"
+
+
+@dataclass(frozen=True)
+class Label:
+    category: str | None = None
+    hint: str | None = None
+    issue: int | None = None
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"  # or expected to fail
+    MISSING = "missing"  # the case, or what it calls, was not there
+    CRASHED = "crashed"
+    TIMED_OUT = "timed_out"
+    NOT_STARTED = "not_started"  # the project's code failed while it was being imported
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    id: str  # the case's id, and for a parametrized test its `[parameters]`
+    case: str  # the id of the listed case that it comes from
+    kind: Kind
+    outcome: Outcome
+    label: Label = Label()
+    detail: str = ""  # why it did not pass; written by the code under test, so untrusted
+    collected: bool = True  # False: its file could not be collected, and it stands for all its parameters
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome is Outcome.PASSED
+
+    @property
+    def file(self) -> str:
+        return self.case.partition("::")[0]
+
+
+class Standing(StrEnum):
+    """A case's result on the head, beside its result on the base."""
+
+    BROKEN = "broken"
+    UNFIXED = "unfixed"  # still failing, and tied to an issue that the pull request claims to close
+    STILL_FAILING = "still_failing"
+    UNSTEADY = "unsteady"
+    FIXED = "fixed"
+    KEPT = "kept"
+
+    @property
+    def refuses(self) -> bool:
+        return self in (Standing.BROKEN, Standing.UNFIXED)
+
+    @property
+    def passes(self) -> bool:
+        return self in (Standing.FIXED, Standing.KEPT)
+
+
+@dataclass(frozen=True)
+class Graded:
+    standing: Standing
+    result: CaseResult  # on the head
+
+
+@dataclass(frozen=True)
+class Details:
+    """What a maintainer may see of one check."""
+
+    base: str
+    head: str
+    failures: tuple[Graded, ...] = ()  # every case that did not pass, those that refuse first
+    problems: tuple[str, ...] = ()  # why the set or the base could not be run, in words that may name a case
+    seed: str | None = None  # of the oracle cases' inputs
+    left_out: int = 0  # failures that did not fit in a sealed report
+
+    @property
+    def refusing(self) -> frozenset[str]:
+        """Ids of the listed cases that refuse the merge."""
+        return frozenset(failure.result.case for failure in self.failures if failure.standing.refuses)
