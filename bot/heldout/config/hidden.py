@@ -1,11 +1,12 @@
 """The `hidden` section: the policy, which always comes from the base branch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from annotated_types import Ge, Gt
 
 from heldout.config.section import Section
+from heldout.config.store import StoreConfig
 
 
 @dataclass(frozen=True)
@@ -24,3 +25,5 @@ class HiddenConfig(Section):
     """Branches or globs, beside the default branch, whose pull requests get a status."""
     evaluations: Annotated[int, Ge(1)] = 10
     """Hidden evaluations that one pull request gets."""
+    store: StoreConfig = field(default_factory=StoreConfig)
+    """Where the next sealed set is put. Default: in this repository."""

@@ -27,6 +27,8 @@ class RuleChange(StrEnum):
     NO_RULES = "no_rules"  # the base has no lock
     UNTOUCHED = "untouched"
     MIXED = "mixed"  # the rules, together with code
+    RESET = "reset"  # the set is removed or started again: an amendment that needs no key and no hidden run
+    UNVERIFIED = "unverified"  # the lock changed, and there is no key to check it with
     INVALID_LOCK = "invalid_lock"
     ROUTINE = "routine"  # added cases, calibration results, a rotation or a rekey
     AMENDMENT = "amendment"

@@ -1,0 +1,154 @@
+"""The hidden set, as it is inside its blob. None of it may be published."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import StrEnum
+from pathlib import PurePosixPath
+from typing import Any, ClassVar
+
+from heldout.model.score import Score
+
+RESERVE = "reserve/"
+Files = Mapping[str, bytes]  # by relative path, with forward slashes
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def is_case_file(path: str) -> bool:
+    """Any other file supports the cases: a conftest.py, a helper, a reference, data."""
+    file = PurePosixPath(path)
+    return file.suffix == ".yml" or (file.suffix == ".py" and file.name.startswith("test_"))
+
+
+def split_reserve(layout: Files) -> tuple[Files, Files]:
+    """A folder's files as (active, reserve). Reserve files get the paths that they will have once in use."""
+    active = {path: content for path, content in layout.items() if not path.startswith(RESERVE)}
+    return active, {path.removeprefix(RESERVE): content for path, content in layout.items() if path not in active}
+
+
+def next_seed(seed: str) -> str:
+    """Seeds form a chain, so that a rotation cannot pick one that a known defect survives."""
+    return digest(f"heldout/1/seed/{seed}".encode())
+
+
+class _Stored:
+    """The fields of a subclass are the stored format. An unknown one is an error, as resealing would drop it."""
+
+    __pydantic_config__: ClassVar[dict[str, Any]] = {
+        "extra": "forbid",
+        "ser_json_bytes": "base64",
+        "val_json_bytes": "base64",
+    }
+
+
+class Finding(StrEnum):
+    DISCRIMINATES = "discriminates"
+    TELEGRAPHED = "telegraphed"
+    FRONTIER = "frontier"  # kept and run, but outside the score and the gate
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(frozen=True)
+class Calibration(_Stored):
+    path: str  # the case's file
+    fingerprint: str  # `CaseSet.fingerprint(path)` when it was measured
+    naive: Score
+    expert: Score
+    finding: Finding
+    measured: datetime
+
+
+@dataclass(frozen=True)
+class Retired(_Stored):
+    path: str
+    content: bytes = field(repr=False)
+    since: datetime
+    until: datetime
+
+
+class Step(StrEnum):
+    START = "start"
+    ADDITION = "addition"
+    CALIBRATION = "calibration"
+    ROTATION = "rotation"
+    REKEY = "rekey"
+    AMENDMENT = "amendment"
+
+
+@dataclass(frozen=True)
+class FileEdit(_Stored):
+    path: str  # as laid out in a folder
+    old: str | None  # digests; None where the file is absent
+    new: str | None
+
+
+@dataclass(frozen=True)
+class Revision(_Stored):
+    """One seal. `steps` is for people to read: the guard compares the sets themselves."""
+
+    parent: str | None  # the blob that this one followed
+    time: datetime
+    author: str  # git's user.name, which proves nothing
+    key: str
+    steps: tuple[Step, ...]
+    reason: str | None = None
+    edits: tuple[FileEdit, ...] = ()
+
+
+@dataclass(frozen=True, repr=False)
+class CaseSet(_Stored):
+    seed: str  # hexadecimal; oracle inputs come from it
+    seeded: datetime
+    active: Files = field(default_factory=dict)
+    reserve: Files = field(default_factory=dict)
+    archive: tuple[Retired, ...] = ()
+    since: Mapping[str, datetime] = field(default_factory=dict)  # when each active file came into use
+    calibrations: Mapping[str, Calibration] = field(default_factory=dict)  # by case id; read with `calibrated`
+    history: tuple[Revision, ...] = ()
+
+    @property
+    def layout(self) -> Files:
+        """The files as a maintainer's folder holds them."""
+        return {**self.active, **{RESERVE + path: content for path, content in self.reserve.items()}}
+
+    def fingerprint(self, path: str) -> str | None:
+        """Of an active case file and all the supporting files, any of which can change what its cases ask."""
+        if path not in self.active:
+            return None
+        names = sorted(name for name in self.active if name == path or not is_case_file(name))
+        return digest(json.dumps([(name, digest(self.active[name])) for name in names]).encode())
+
+    def calibrated(self) -> dict[str, Calibration]:
+        """The results that have not lapsed, by case id."""
+        prints = {path: self.fingerprint(path) for path in {result.path for result in self.calibrations.values()}}
+        return {case: result for case, result in self.calibrations.items() if result.fingerprint == prints[result.path]}
+
+    def frontier(self) -> frozenset[str]:
+        """Ids of the cases that calibration has taken out of the score and the gate."""
+        return frozenset(case for case, result in self.calibrated().items() if result.finding is Finding.FRONTIER)
+
+    def with_layout(self, layout: Files, now: datetime) -> "CaseSet":
+        """An edited file keeps its age: the cases in it that did not change are as worn as they were."""
+        active, reserve = split_reserve(layout)
+        return replace(self, active=active, reserve=reserve, since={path: self.since.get(path, now) for path in active})
+
+    def rotated(self, retire: frozenset[str], bring: frozenset[str], now: datetime) -> "CaseSet":
+        """Archive the active files `retire`, put the reserve files `bring` to use, and move to the next seed."""
+        kept = {path: content for path, content in self.active.items() if path not in retire}
+        if clash := bring & kept.keys():
+            raise ValueError(f"{len(clash)} of the reserve files would overwrite an active file")
+        retired = (Retired(path, self.active[path], self.since[path], now) for path in sorted(retire))
+        return replace(
+            self,
+            seed=next_seed(self.seed),
+            seeded=now,
+            active={**kept, **{path: self.reserve[path] for path in sorted(bring)}},
+            reserve={path: content for path, content in self.reserve.items() if path not in bring},
+            archive=(*self.archive, *retired),
+            since={**{path: self.since[path] for path in kept}, **dict.fromkeys(sorted(bring), now)},
+        )
