@@ -1,0 +1,130 @@
+"""What can be known of a pytest file without running it."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+from heldout.errors import UsageError
+from heldout.hidden.results import Label
+from heldout.yamlfile import near_miss
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_LABEL_KEYS = [field.name for field in fields(Label)]
+
+
+def is_test_file(path: str) -> bool:
+    name = PurePosixPath(path).name
+    return name.endswith("_test.py") or (name.startswith("test_") and name.endswith(".py"))
+
+
+@dataclass(frozen=True)
+class Test:
+    name: str  # with its classes, as pytest writes it: "TestRefund::test_full"
+    label: Label
+    code: str  # the same for any layout and any comments
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    tree: ast.Module
+
+    @classmethod
+    def parse(cls, path: str, content: bytes) -> "Source":
+        try:
+            with warnings.catch_warnings(action="ignore"):  # a warning would print a hidden line
+                return cls(path, ast.parse(content))
+        except (SyntaxError, ValueError, RecursionError) as error:
+            line, problem = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
+            raise UsageError(f"{path}, line {line}: heldout's Python cannot parse this: {problem}.") from None
+
+    @cached_property
+    def tests(self) -> tuple[Test, ...]:
+        found = {
+            name: Test(name, label, ast.dump(node)) for name, label, node in self._tests(self.tree.body, "", Label())
+        }
+        return tuple(found.values())
+
+    @cached_property
+    def shared_code(self) -> str:
+        """All but the tests."""
+        code = ast.dump(self.tree)
+        for test in self.tests:
+            code = code.replace(f", {test.code}", "").replace(f"{test.code}, ", "").replace(test.code, "")
+        return code
+
+    @cached_property
+    def labels(self) -> tuple[Label, ...]:
+        """Every `heldout` mark, wherever it stands."""
+        return tuple(self._label(node, Label()) for node in ast.walk(self.tree) if _is_mark(node))
+
+    @cached_property
+    def imports(self) -> frozenset[str]:
+        """Dotted names that it may import, with their parents. A relative import counts from the hidden folder."""
+        names = set()
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                package = self.path.split("/")[: -node.level] if node.level else []
+                names |= {".".join(filter(None, [*package, node.module, alias.name])) for alias in node.names}
+        return frozenset(name.rsplit(".", cut)[0] for name in names for cut in range(name.count(".") + 1))
+
+    @cached_property
+    def _assigned(self) -> dict[str, ast.expr]:
+        return dict(_assignments(self.tree.body))
+
+    def _tests(self, body: list[ast.stmt], prefix: str, label: Label) -> Iterator[tuple[str, Label, Function]]:
+        label = self._marked([value for name, value in _assignments(body) if name == "pytestmark"], label)
+        for node in body:
+            if isinstance(node, Function) and node.name.startswith("test"):
+                if not any("fixture" in ast.unparse(getattr(mark, "func", mark)) for mark in node.decorator_list):
+                    yield prefix + node.name, self._marked(node.decorator_list, label), node
+            elif isinstance(node, ast.ClassDef) and (
+                node.name.startswith("Test") or any(ast.unparse(base).endswith("TestCase") for base in node.bases)
+            ):
+                yield from self._tests(node.body, f"{prefix}{node.name}::", self._marked(node.decorator_list, label))
+
+    def _marked(self, marks: list[ast.expr], label: Label) -> Label:
+        for mark in map(self._resolved, marks):
+            label = (
+                self._marked(mark.elts, label) if isinstance(mark, ast.List | ast.Tuple) else self._label(mark, label)
+            )
+        return label
+
+    def _resolved(self, node: ast.expr) -> ast.expr:
+        return self._assigned.get(node.id, node) if isinstance(node, ast.Name) else node
+
+    def _label(self, mark: Any, label: Label) -> Label:
+        """Read from the source, because labels are published, and a running test could be made to say anything."""
+        if not _is_mark(mark):
+            return label
+        where = f"{self.path}, line {mark.lineno}: the `heldout` mark"
+        if mark.args:
+            raise UsageError(f"{where} takes only `category=`, `hint=` and `issue=`.")
+        for keyword in mark.keywords:
+            if keyword.arg not in _LABEL_KEYS:
+                suggestion = near_miss(keyword.arg or "", _LABEL_KEYS)
+                raise UsageError(f"{where} takes only `category=`, `hint=` and `issue=`.{suggestion}")
+            node, kind = self._resolved(keyword.value), int if keyword.arg == "issue" else str
+            if not isinstance(node, ast.Constant) or type(node.value) not in (kind, type(None)):
+                literal = "a number" if kind is int else "a string"
+                raise UsageError(f"{where} needs {literal} for `{keyword.arg}`, written there or in a constant.")
+            given: dict[str, Any] = {keyword.arg: node.value}
+            label = replace(label, **given)
+        return label
+
+
+def _is_mark(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "heldout"
+
+
+def _assignments(body: list[ast.stmt]) -> Iterator[tuple[str, ast.expr]]:
+    for node in body:
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            yield from ((target.id, node.value) for target in targets if isinstance(target, ast.Name))
