@@ -14,8 +14,8 @@ from heldout.report.templates import render_markdown
 
 # GitHub takes 65,536 characters. The rest is kept for the state that the action stores in the comment.
 MAX_BYTES = 40_000
-_IN_VIEW = 3  # weak areas, survivors and categories above the fold
-_FOLDED = (40, 20, 10, 3, 0)  # tried in turn until the comment fits
+# How many of each list stand above the fold and below it. Tried in turn until the comment fits.
+_LENGTHS = ((3, 40), (3, 15), (3, 0), (1, 0))
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class CommentContext:
 
 def render_comment(report: Report, context: CommentContext | None = None) -> str:
     values = _values(report, context or CommentContext())
-    for folded in _FOLDED:
-        comment = render_markdown("comment/comment.md.j2", **values, in_view=_IN_VIEW, folded=folded)
+    for in_view, folded in _LENGTHS:
+        comment = render_markdown("comment/comment.md.j2", **values, in_view=in_view, folded=folded)
         if len(comment.encode()) <= MAX_BYTES:
             break
     return comment
@@ -46,7 +46,7 @@ def mutant_diff(mutant: Mutant, most_lines: int = 5) -> str:
     lines = textwrap.dedent("\n".join(old + new)).split("\n")
     old, new = lines[: len(old)], lines[len(old) :]
     # On a long line the change would lie beyond the edge, so start shortly before it.
-    shared = len(os.path.commonprefix([old[0], new[0]]))
+    shared = len(os.path.commonprefix([old[0], new[0]]))  # noqa: RUF071
     if shared > 100:
         old[0], new[0] = "…" + old[0][shared - 40 :], "…" + new[0][shared - 40 :]
     return "\n".join(

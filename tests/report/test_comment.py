@@ -1,0 +1,118 @@
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from heldout.model.hidden import FailingCategory
+from heldout.model.mutants import MutantStatus, MutationDetail, SkippedFile, Weakness
+from heldout.model.reasons import Reason, ReasonCode, Verdict
+from heldout.model.report import Report, Signal
+from heldout.model.score import Score
+from heldout.report.comment import MAX_BYTES, CommentContext, mutant_diff, render_comment
+from support.reports import passed_report, refused_report, survivor, weak_area
+
+CONTEXT = CommentContext("https://github.example/o/r", "https://github.example/o/r/actions/runs/1")
+
+
+def in_view(comment):
+    return re.sub(r"<details>.*?</details>", "", comment, flags=re.DOTALL)
+
+
+def crowded(text="x"):
+    report = refused_report(
+        mutants=tuple(survivor(n, path=text, before=f"a{text}\n" * 9, after=f"b{text}\n" * 9) for n in range(1, 2000)),
+        weak_areas=(weak_area(path=text, function=text, uncovered_lines=tuple(range(500))),) * 500,
+        mutation_detail=MutationDetail((SkippedFile(text, text),) * 500, (text,) * 500, (text,) * 500),
+    )
+    failing = (FailingCategory(text, 1, (text,) * 9),) * 500
+    return replace(report, hidden_detail=replace(report.hidden_detail, failing=failing))
+
+
+def test_a_refusal_reads_as_recorded():
+    assert render_comment(refused_report(), CONTEXT) == (Path(__file__).parent / "fixtures/refused.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("code", "advice"),
+    [
+        (ReasonCode.HIDDEN_REGRESSION, "fix the code, and add a public test"),
+        (ReasonCode.HIDDEN_UNFIXED, "fix the code, and add a public test"),
+        (ReasonCode.HIDDEN_EDIT, "take the change to heldout's rules out"),
+        (ReasonCode.MUTATION_SCORE, "add tests"),
+        (ReasonCode.GAP, "meet the requirement"),
+    ],
+)
+def test_a_refused_author_is_told_what_to_do_before_any_score(code, advice):
+    comment = render_comment(refused_report(reasons=(Reason(code, "Because."),)))
+    assert comment.index("refused") < comment.index("Because.") < comment.index(advice) < comment.index("| Signal")
+
+
+def test_a_signal_that_did_not_run_says_why():
+    report = passed_report(hidden=None, hidden_detail=None, gap=None, not_run={Signal.HIDDEN: "not set up"})
+    comment = render_comment(report)
+    assert "| Hidden cases | Not run: not set up |" in comment
+    assert "Gap" not in comment
+
+
+def test_an_error_shows_no_score():
+    comment = render_comment(Report(verdict=Verdict.ERROR, reasons=(Reason(ReasonCode.NOT_MEASURED, "No pytest."),)))
+    assert comment == "### ⚠️ heldout: could not measure\n\nNo pytest.\n"
+
+
+@pytest.mark.parametrize(
+    ("base_gap", "said"), [(0.3, "already there on the base."), (0.25, "widens it"), (0.2, "may be tuned")]
+)
+def test_the_warning_says_whether_the_base_had_the_gap(base_gap, said):
+    report = refused_report()
+    assert said in render_comment(replace(report, hidden_detail=replace(report.hidden_detail, base_gap=base_gap)))
+
+
+@pytest.mark.parametrize(("score", "shown"), [(Score(999, 1000), "(99%)"), (Score(1, 1000), "(1%)")])
+def test_rounding_never_hides_a_failure_or_a_pass(score, shown):
+    assert f"of 1000 pass {shown}" in render_comment(passed_report(public=score))
+
+
+@pytest.mark.parametrize(
+    ("area", "why"),
+    [
+        (weak_area(weakness=Weakness.NOT_RUN), "No test runs this"),
+        (weak_area(weakness=Weakness.UNCHECKED), "Tests run this and check nothing"),
+        (weak_area(uncovered_lines=(3, 4)), "No test runs lines 3, 4"),
+        (weak_area(uncovered_lines=(), uncovered_branches=((5, 6), (5, -1))), "No test takes a branch at line 5"),
+        (weak_area(weakness=Weakness.PARTLY_CHECKED, uncovered_lines=()), "Tests run this and miss some mutants"),
+    ],
+)
+def test_a_weak_area_says_why_it_is_weak(area, why):
+    assert f"| {why} |" in render_comment(passed_report(weak_areas=(area,)))
+
+
+def test_mutants_with_no_verdict_are_counted_apart():
+    statuses = (MutantStatus.TIMEOUT, MutantStatus.NOT_RUN, MutantStatus.ERROR, MutantStatus.IGNORED)
+    comment = render_comment(passed_report(mutants=tuple(survivor(status=status) for status in statuses)))
+    assert "1 of 1 caught (100%): 1 not run, 1 undecided, 1 ignored" in comment
+
+
+def test_a_large_report_shows_three_of_each_and_folds_the_rest():
+    comment = render_comment(crowded(), CONTEXT)
+    assert in_view(comment).count("```diff") == in_view(comment).count("| No test runs") == 3
+    assert f"The JSON report has {1999 - comment.count('```diff'):,} more survivors" in comment
+
+
+@pytest.mark.parametrize("letter", ["😀", "|", "`"])
+def test_the_largest_report_fits_and_still_gives_the_verdict(letter):
+    report = crowded(letter * 700)
+    reasons = (Reason(ReasonCode.HIDDEN_REGRESSION, letter * 5000),) * 50
+    comment = render_comment(replace(report, reasons=reasons), CONTEXT)
+    assert len(comment.encode()) <= MAX_BYTES
+    assert comment.startswith("### ❌ heldout: refused")
+
+
+def test_a_diff_shows_only_the_lines_that_differ():
+    mutant = survivor(before="    f(\r\n        a,\r\n    )\r\n", after="    f(\r\n        None,\r\n    )\r\n")
+    assert mutant_diff(mutant) == "- a,\n+ None,"
+
+
+def test_a_diff_of_a_long_line_shows_the_change():
+    start = "x = " + "a + " * 100
+    assert "+ a + 2\n" in render_comment(passed_report(mutants=(survivor(before=start + "1", after=start + "2"),)))
