@@ -1,0 +1,189 @@
+"""One repository on GitHub, in plain types."""
+
+import contextlib
+import functools
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from github.IssueComment import IssueComment
+from github.PullRequest import PullRequest, ReviewComment
+
+from github import Auth, Github, UnknownObjectException
+from heldout.github.retry import Forbidden, NotFound, attempt
+from heldout.model.guard import Approval, Review
+from heldout.model.text import printable
+
+T = TypeVar("T")
+
+STATUS_CONTEXT = "heldout"
+MARKER = "<!-- heldout -->\n"
+_DESCRIPTION_LENGTH = 140
+_ROLES = ("admin", "maintain", "write", "triage", "read")
+
+
+class StatusState(StrEnum):
+    PENDING = "pending"
+    SUCCESS = "success"
+    FAILURE = "failure"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Pull:
+    number: int
+    author: str
+    head: str  # a commit
+    base: str  # a branch
+    title: str
+    body: str
+    is_open: bool
+    updated: datetime
+
+
+@dataclass(frozen=True)
+class LineComment:
+    path: str  # from the top of the repository
+    line: int
+    body: str
+
+
+class Api:
+    def __init__(self, url: str, repository: str, token: str, sleep: Callable[[float], None] = time.sleep) -> None:
+        self.name = repository
+        self._sleep = sleep
+        self._github = Github(
+            base_url=url,
+            auth=Auth.Token(token),
+            lazy=True,
+            per_page=100,
+            timeout=30,
+            retry=None,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+        )
+        self.repository = self._github.get_repo(repository)
+
+    def attempt(self, what: str, step: Callable[[], T]) -> T:
+        return attempt(what, step, self._sleep)
+
+    @functools.cached_property
+    def default_branch(self) -> str:
+        return self.attempt(f"read {self.name}", lambda: self.repository.default_branch)
+
+    @functools.cached_property
+    def login(self) -> str:
+        """Whom the token writes as."""
+        with contextlib.suppress(Forbidden, NotFound):
+            return self.attempt("ask whose token this is", lambda: self._github.get_user().login)
+        # An App's token, of which the default token is one, is not a user's. Only GraphQL names it.
+        query = functools.partial(self._github.requester.graphql_query, "query { viewer { login } }", {})
+        with contextlib.suppress(Forbidden, NotFound):
+            name: str = self.attempt("ask whose token this is", query)[1]["data"]["viewer"]["login"]
+            return name.removesuffix("[bot]") + "[bot]"
+        return "github-actions[bot]"
+
+    def pull(self, number: int) -> Pull:
+        return self.attempt(f"read pull request {number}", lambda: _pull(self.repository.get_pull(number)))
+
+    def pulls(self, state: str = "open") -> list[Pull]:
+        """Oldest first. `state` is "open", "closed" or "all"."""
+        found = self.attempt("list the pull requests", lambda: [_pull(p) for p in self.repository.get_pulls(state)])
+        return sorted({pull.number: pull for pull in found}.values(), key=lambda pull: pull.number)
+
+    def role(self, login: str) -> str:
+        try:
+            _, found = self.attempt(
+                f"read the role of {login}",
+                lambda: self._github.requester.requestJsonAndCheck(
+                    "GET", f"/repos/{self.name}/collaborators/{login}/permission"
+                ),
+            )
+        except (Forbidden, NotFound):
+            return "none"
+        # A custom role has a name of its own, and counts as the permission that it builds on.
+        return next((role for role in (found.get("role_name"), found.get("permission")) if role in _ROLES), "none")
+
+    def review(self, pull: Pull) -> Review:
+        reviews = self.attempt("read the reviews", lambda: list(self.repository.get_pull(pull.number).get_reviews()))
+        # A mere comment does not take an approval back; a request for changes or a dismissal does.
+        latest = {r.user.login: r for r in reviews if r.user and r.state not in ("COMMENTED", "PENDING")}
+        approvals = (Approval(who, r.commit_id, self.role(who)) for who, r in latest.items() if r.state == "APPROVED")
+        return Review(pull.author, tuple(approvals))
+
+    def set_status(self, commit: str, state: StatusState, description: str, url: str | None) -> None:
+        # GitHub refuses a description with a character of four bytes.
+        line = "".join(c if ord(c) < 0x10000 else "?" for c in " ".join(printable(description).split()))
+        if len(line) > _DESCRIPTION_LENGTH:
+            line = line[: _DESCRIPTION_LENGTH - 1] + "…"
+        fields = {"description": line, "context": STATUS_CONTEXT} | ({"target_url": url} if url else {})
+        self.attempt("set the status", lambda: self.repository.get_commit(commit).create_status(state.value, **fields))
+
+    def comment(self, number: int) -> str | None:
+        """heldout's own comment on a pull request, without its marker."""
+        login = self.login
+        found = self.attempt("read the comments", lambda: self._own_comments(number, login))
+        return _text(found[0]).removeprefix(MARKER) if found else None
+
+    def set_comment(self, number: int, head: str, text: str) -> bool:
+        """Make `text` heldout's one comment, unless the pull request has moved on from `head`."""
+        login, issue = self.login, self.repository.get_issue(number)
+
+        def write() -> bool:
+            own = self._own_comments(number, login)
+            if self.repository.get_pull(number).head.sha != head:
+                return False
+            if not own:
+                created = issue.create_comment(MARKER + text)
+                # Another run may have posted at the same moment, or an earlier try may have shown up late.
+                own = self._own_comments(number, login) or [created]
+            if _text(own[0]).strip() != (MARKER + text).strip():
+                issue.get_comment(own[0].id).edit(MARKER + text)
+            for extra in own[1:]:
+                with contextlib.suppress(UnknownObjectException):
+                    issue.get_comment(extra.id).delete()
+            return True
+
+        return self.attempt("write the comment", write)
+
+    def add_line_comments(
+        self, pull: Pull, summary: str, choose: Callable[[Sequence[str]], Sequence[LineComment]]
+    ) -> None:
+        """Post one review. `choose` is given the line comments that this token has written so far."""
+        login, remote = self.login, self.repository.get_pull(pull.number)
+
+        def write() -> None:
+            earlier = [c.body for c in remote.get_review_comments() if c.user and c.user.login == login]
+            comments = [ReviewComment(path=c.path, line=c.line, side="RIGHT", body=c.body) for c in choose(earlier)]
+            if comments:
+                review: dict[str, Any] = {"commit_id": pull.head, "event": "COMMENT", "body": summary}
+                self._github.requester.requestJsonAndCheck(
+                    "POST", f"/repos/{self.name}/pulls/{pull.number}/reviews", input=review | {"comments": comments}
+                )
+
+        self.attempt("comment on the diff", write)
+
+    def _own_comments(self, number: int, login: str) -> list[IssueComment]:
+        comments = self.repository.get_issue(number).get_comments()
+        return [c for c in comments if c.user and c.user.login == login and _text(c).startswith(MARKER)]
+
+
+def _text(comment: IssueComment) -> str:
+    """Saving a comment in the browser turns its line ends into CRLF."""
+    return (comment.body or "").replace("\r\n", "\n")
+
+
+def _pull(pull: PullRequest) -> Pull:
+    return Pull(
+        number=pull.number,
+        author=pull.user.login if pull.user else "ghost",
+        head=pull.head.sha,
+        base=pull.base.ref,
+        title=pull.title,
+        body=pull.body or "",
+        is_open=pull.state == "open",
+        updated=pull.updated_at,
+    )

@@ -1,0 +1,77 @@
+"""Trying GitHub again, and saying why it failed.
+
+PyGithub's own retries are off: they repeat a single request, and a POST that got a 502 may have been carried out.
+Here a whole step is repeated, so a step that looks before it writes never writes twice.
+"""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import requests
+
+from github import GithubException, RateLimitExceededException
+from heldout.errors import MeasureError
+
+T = TypeVar("T")
+
+_TRIES = 5
+_LONGEST_WAIT = 300  # seconds; the hourly limit can take longer to lift than a job should idle
+_SECONDARY_LIMIT_WAIT = 60  # what GitHub asks for when it names no time
+
+
+class ApiError(MeasureError):
+    pass
+
+
+class Forbidden(ApiError):
+    """The token may not do this."""
+
+
+class NotFound(ApiError):
+    pass
+
+
+def attempt(what: str, step: Callable[[], T], sleep: Callable[[float], None]) -> T:
+    """`what` completes "Could not ..."."""
+    tries = 0
+    while True:
+        tries += 1
+        try:
+            return step()
+        except GithubException as error:
+            wait, problem = _wait_after(error, what, tries)
+        except requests.RequestException as error:
+            wait, problem = 2**tries, f"GitHub did not answer ({type(error).__name__})"
+        if tries == _TRIES or wait > _LONGEST_WAIT:
+            raise ApiError(f"Could not {what}: {problem}. Run the job again later.")
+        sleep(wait)
+
+
+def _wait_after(error: GithubException, what: str, tries: int) -> tuple[float, str]:
+    """How long to wait and why, for an error that may pass. Any other is raised."""
+    headers = {name.lower(): str(value) for name, value in (error.headers or {}).items()}
+    asked, reset = headers.get("retry-after", ""), headers.get("x-ratelimit-reset", "")
+    used_up = error.status == 403 and headers.get("x-ratelimit-remaining") == "0"
+    if (
+        isinstance(error, RateLimitExceededException)
+        or error.status == 429
+        or used_up
+        or (error.status == 403 and asked)
+    ):
+        wait: float = _SECONDARY_LIMIT_WAIT
+        if asked.isdigit():
+            wait = int(asked)
+        elif reset.isdigit() and headers.get("x-ratelimit-remaining") == "0":
+            wait = max(0, int(reset) - time.time()) + 1
+        return wait, "the token has reached GitHub's rate limit"
+    if error.status >= 500:
+        return 2**tries, f"GitHub answers {error.status}"
+    said = error.data.get("message") if isinstance(error.data, dict) else None
+    message = f"Could not {what}: GitHub answers {error.status}{f' ({said})' if said else ''}."
+    if error.status == 401:
+        raise ApiError(f"{message} Check the `token` input.") from None
+    if error.status == 403:
+        needs = "`contents: read`, `pull-requests: write` and `statuses: write`"
+        raise Forbidden(f"{message} The token needs {needs}; on `pull_request`, a fork's can only read.") from None
+    raise (NotFound if error.status == 404 else ApiError)(message) from None
