@@ -185,5 +185,5 @@ def _pull(pull: PullRequest) -> Pull:
         title=pull.title,
         body=pull.body or "",
         is_open=pull.state == "open",
-        updated=pull.updated_at,
+        updated=pull.updated_at or pull.created_at,
     )
