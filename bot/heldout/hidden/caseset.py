@@ -1,14 +1,15 @@
 """The hidden set, as it is inside its blob. None of it may be published."""
 
 import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
-from pathlib import PurePosixPath
 from typing import Any, ClassVar
 
+from heldout.hidden.cases import list_cases
+from heldout.hidden.data_cases import is_case_file
+from heldout.hidden.pytest_cases import is_test_file
 from heldout.model.score import Score
 
 RESERVE = "reserve/"
@@ -19,10 +20,9 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def is_case_file(path: str) -> bool:
+def holds_cases(path: str, content: bytes) -> bool:
     """Any other file supports the cases: a conftest.py, a helper, a reference, data."""
-    file = PurePosixPath(path)
-    return file.suffix == ".yml" or (file.suffix == ".py" and file.name.startswith("test_"))
+    return is_test_file(path) or is_case_file(path, content)
 
 
 def split_reserve(layout: Files) -> tuple[Files, Files]:
@@ -34,6 +34,10 @@ def split_reserve(layout: Files) -> tuple[Files, Files]:
 def next_seed(seed: str) -> str:
     """Seeds form a chain, so that a rotation cannot pick one that a known defect survives."""
     return digest(f"heldout/1/seed/{seed}".encode())
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
 
 
 class _Stored:
@@ -55,8 +59,7 @@ class Finding(StrEnum):
 
 @dataclass(frozen=True)
 class Calibration(_Stored):
-    path: str  # the case's file
-    fingerprint: str  # `CaseSet.fingerprint(path)` when it was measured
+    digest: str  # the case's own when it was measured; the result lapses once they differ
     naive: Score
     expert: Score
     finding: Finding
@@ -78,6 +81,8 @@ class Step(StrEnum):
     ROTATION = "rotation"
     REKEY = "rekey"
     AMENDMENT = "amendment"
+    POLICY = "policy"  # signs another policy than the revision before
+    NOTE = "note"  # only records a reason
 
 
 @dataclass(frozen=True)
@@ -116,39 +121,45 @@ class CaseSet(_Stored):
         """The files as a maintainer's folder holds them."""
         return {**self.active, **{RESERVE + path: content for path, content in self.reserve.items()}}
 
-    def fingerprint(self, path: str) -> str | None:
-        """Of an active case file and all the supporting files, any of which can change what its cases ask."""
-        if path not in self.active:
-            return None
-        names = sorted(name for name in self.active if name == path or not is_case_file(name))
-        return digest(json.dumps([(name, digest(self.active[name])) for name in names]).encode())
+    @property
+    def usable_reserve(self) -> Files:
+        """The reserve as it will run: beside the supporting files that are in use."""
+        support = {path: content for path, content in self.active.items() if not holds_cases(path, content)}
+        return {**support, **self.reserve} if self.reserve else {}
+
+    @property
+    def key_ids(self) -> frozenset[str]:
+        """Every key that the set has been sealed to."""
+        return frozenset(revision.key for revision in self.history)
 
     def calibrated(self) -> dict[str, Calibration]:
-        """The results that have not lapsed, by case id."""
-        prints = {path: self.fingerprint(path) for path in {result.path for result in self.calibrations.values()}}
-        return {case: result for case, result in self.calibrations.items() if result.fingerprint == prints[result.path]}
+        """The results of active cases that have not lapsed, by case id."""
+        digests = {case.id: case.digest for case in list_cases(self.active)} if self.calibrations else {}
+        return {case: result for case, result in self.calibrations.items() if result.digest == digests.get(case)}
 
     def frontier(self) -> frozenset[str]:
         """Ids of the cases that calibration has taken out of the score and the gate."""
         return frozenset(case for case, result in self.calibrated().items() if result.finding is Finding.FRONTIER)
 
-    def with_layout(self, layout: Files, now: datetime) -> "CaseSet":
+    def with_layout(self, layout: Files, time: datetime) -> "CaseSet":
         """An edited file keeps its age: the cases in it that did not change are as worn as they were."""
         active, reserve = split_reserve(layout)
-        return replace(self, active=active, reserve=reserve, since={path: self.since.get(path, now) for path in active})
+        return replace(
+            self, active=active, reserve=reserve, since={path: self.since.get(path, time) for path in active}
+        )
 
-    def rotated(self, retire: frozenset[str], bring: frozenset[str], now: datetime) -> "CaseSet":
+    def rotated(self, retire: frozenset[str], bring: frozenset[str], time: datetime) -> "CaseSet":
         """Archive the active files `retire`, put the reserve files `bring` to use, and move to the next seed."""
         kept = {path: content for path, content in self.active.items() if path not in retire}
         if clash := bring & kept.keys():
             raise ValueError(f"{len(clash)} of the reserve files would overwrite an active file")
-        retired = (Retired(path, self.active[path], self.since[path], now) for path in sorted(retire))
+        retired = (Retired(path, self.active[path], self.since[path], time) for path in sorted(retire))
         return replace(
             self,
             seed=next_seed(self.seed),
-            seeded=now,
+            seeded=time,
             active={**kept, **{path: self.reserve[path] for path in sorted(bring)}},
             reserve={path: content for path, content in self.reserve.items() if path not in bring},
             archive=(*self.archive, *retired),
-            since={**{path: self.since[path] for path in kept}, **dict.fromkeys(sorted(bring), now)},
+            since={**{path: self.since[path] for path in kept}, **dict.fromkeys(sorted(bring), time)},
         )

@@ -1,0 +1,21 @@
+"""`heldout hidden open`."""
+
+from pathlib import Path
+
+import click
+
+from heldout.cli.hidden._common import contents, say, workspace
+
+
+@click.command("open")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+def command(folder: Path) -> None:
+    """Write the set out for editing, laid out as it was sealed.
+
+    DIR is new or empty, or was opened earlier and has no unsealed edits.
+    """
+    from heldout.hidden.editing import open_folder
+
+    version = open_folder(workspace(), folder)
+    say(f"Wrote {contents(version.cases)} to {folder}.")
+    say("git ignores the folder, but any program on this machine can read it, a coding agent too. Delete it when done.")

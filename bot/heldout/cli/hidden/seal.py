@@ -1,0 +1,41 @@
+"""`heldout hidden seal`."""
+
+from pathlib import Path
+
+import click
+
+from heldout.cli.hidden._common import checked_reason, contents, say, workspace
+
+
+@click.command("seal")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option(
+    "--reason",
+    metavar="TEXT",
+    callback=checked_reason,
+    help="Why the cases or the policy change, citing the requirement. An amendment needs one.",
+)
+@click.option("--merge", is_flag=True, help="First bring into DIR what others have sealed since it was opened.")
+def command(folder: Path, reason: str | None, merge: bool) -> None:
+    """Make the set match DIR.
+
+    DIR/reserve/ holds cases that are not yet in use.
+    """
+    from heldout.hidden.comparison import compare
+    from heldout.hidden.editing import seal_folder
+
+    previous, version = seal_folder(workspace(), folder, reason=reason, merge=merge)
+    if version is previous:
+        say(f"Nothing to seal: the set already matches {folder}, with {contents(version.cases)}.")
+        return
+    say(f"Sealed {contents(version.cases)}.")
+    amends = list(compare(previous.cases, version.cases).amends)
+    if version.lock.store != previous.lock.store:
+        amends.append("moves the set to another store")
+    if reason and version.lock.policy != previous.lock.policy:
+        say("The lock now also signs the `hidden` and `gate` sections of .heldout.yml as they are here.")
+    if amends:
+        say(f"This {' and '.join(amends)}. Against a base that has the previous version, that is an amendment.")
+        if not reason:
+            say("An amendment needs a reason: run this again with --reason TEXT, citing the requirement.")
+    say("Commit .heldout/ in a pull request that changes no code.")

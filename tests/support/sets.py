@@ -1,0 +1,41 @@
+"""Giving a `Checkout` a sealed hidden set, in this process."""
+
+import textwrap
+from dataclasses import replace
+
+from heldout.config import load_config
+from heldout.hidden.caseset import now
+from heldout.hidden.keys import Key, Keys
+from heldout.hidden.lock import policy_digest
+from heldout.hidden.workspace import Workspace
+
+KEY = Key.generate()
+KEYS = Keys((KEY,))
+
+
+def workspace(checkout, folder=""):
+    return Workspace.at(checkout.path / folder, {"HELDOUT_KEY": KEY.secret, **checkout.env})
+
+
+def as_bytes(files):
+    return {
+        path: content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode()
+        for path, content in files.items()
+        if content is not None
+    }
+
+
+def seal(checkout, files=None, reason=None, folder=""):
+    """Add `files` to the working tree's set, starting one if there is none. None deletes a file. Commits nothing.
+
+    The key goes into `checkout.env`. As with `hidden seal`, a reason also signs the working tree's policy.
+    """
+    checkout.env.setdefault("HELDOUT_KEY", KEY.secret)
+    space = workspace(checkout, folder)
+    previous = space.current() if space.lock_file.exists() else space.start(space.keys().held[0])
+    config = load_config(space.repo.root)
+    lock = replace(
+        previous.lock, store=config.hidden.store, policy=policy_digest(config) if reason else previous.lock.policy
+    )
+    cases = previous.cases.with_layout(as_bytes({**previous.cases.layout, **(files or {})}), now())
+    return space.save(previous, cases, reason=reason, lock=lock)
