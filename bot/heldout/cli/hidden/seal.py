@@ -21,6 +21,7 @@ def command(folder: Path, reason: str | None, merge: bool) -> None:
 
     DIR/reserve/ holds cases that are not yet in use.
     """
+    from heldout.hidden.caseset import holds_cases
     from heldout.hidden.comparison import compare
     from heldout.hidden.editing import seal_folder
 
@@ -29,6 +30,8 @@ def command(folder: Path, reason: str | None, merge: bool) -> None:
         say(f"Nothing to seal: the set already matches {folder}, with {contents(version.cases)}.")
         return
     say(f"Sealed {contents(version.cases)}.")
+    if not any(holds_cases(path, content) for path, content in version.cases.active.items()):
+        say("No case is in use. Cases go in test_*.py and *.yml files, outside reserve/.")
     amends = list(compare(previous.cases, version.cases).amends)
     if version.lock.store != previous.lock.store:
         amends.append("moves the set to another store")
