@@ -129,6 +129,7 @@ def test_folder_kept_in_a_private_repository_stays_tracked_there(checkout, hidde
         ({}, "..", "holds the project's own files"),
         ({"cases/test_a.py": "def test_a(:\n"}, "cases", "test_a.py, line 1"),
         ({"cases/reserve/a.yml": "cases: [{nmae: a}]\n"}, "cases", "In the reserve: a.yml, line 1"),
+        ({"cases/reserve/reserve/a": ""}, "cases", "a reserve within the reserve"),
         ({"cases/key.txt": KEY.secret}, "cases", "holds the key"),
         ({"cases/.heldout-private": "{"}, "cases", "is damaged"),
         ({"cases/.heldout-private": '{"format": 2}'}, "cases", "format 2, which needs another release"),
@@ -209,6 +210,28 @@ def test_diff_reads_the_same_from_the_base_and_from_the_branch(checkout, hidden)
     assert "-    assert 'MARKER-SOURCE'\n+    assert 'other'" in from_branch
     refused = hidden("diff", "pr", env={"GITHUB_ACTIONS": "true"})
     assert (refused.code, refused.out) == (2, "")
+
+
+def test_diff_of_a_removal_reads_as_a_removal_after_the_base_has_moved_on(checkout, hidden):
+    seal(checkout, {"test_a.py": CASE})
+    checkout.commit()
+    checkout.branch()
+    hidden.ok("remove")
+    checkout.commit()
+    assert "The hidden set is removed" in hidden.ok("diff", "main")
+    checkout.git("checkout", "-q", "main")
+    checkout.commit({"shop.py": ""})
+    assert "The hidden set is removed" in hidden.ok("diff", "pr")
+
+
+def test_key_file_can_be_a_pipe(checkout, hidden):
+    seal(checkout)
+    checkout.write({"cases/test_a.py": CASE})
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "w") as pipe:
+        pipe.write(KEY.secret)
+    with os.fdopen(reading):
+        assert "Sealed 1 case" in hidden.ok("seal", "cases", env={"HELDOUT_KEY_FILE": f"/dev/fd/{reading}"})
 
 
 def test_rekey_writes_a_file_that_opens_the_set_before_and_after(checkout, hidden):

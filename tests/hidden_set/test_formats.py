@@ -10,7 +10,7 @@ import pytest
 from heldout.config import parse_config
 from heldout.hidden.caseset import Finding, next_seed
 from heldout.hidden.folder import read_origin
-from heldout.hidden.keys import KeyProblem, read_key_file
+from heldout.hidden.keys import KeyProblem, parse_keys
 from heldout.hidden.lock import LockInvalid, parse_lock, policy_digest
 from heldout.hidden.sealing import SealBroken, seal, unseal
 from heldout.hidden.sets import unseal_set
@@ -18,12 +18,14 @@ from support.sets import KEY, KEYS, workspace
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/hidden_set_1"
 LOCK = json.loads((FIXTURE / "heldout/hidden.lock").read_text())
+# Kept in lower case: heldout leaves key files out of the copies that it tests in, and so would drop this one.
+ITS_KEYS = parse_keys((FIXTURE / "key.txt").read_text().upper(), "the fixture")
 
 
 @pytest.fixture
 def version(checkout):
     shutil.copytree(FIXTURE / "heldout", checkout.path / ".heldout")
-    checkout.env["HELDOUT_KEY"] = (FIXTURE / "key.txt").read_text()
+    checkout.env["HELDOUT_KEY"] = ITS_KEYS.text()
     return workspace(checkout).current()
 
 
@@ -38,9 +40,10 @@ def test_set_opens_with_its_reserve_archive_calibration_and_history(version):
     assert cases.history[1].reason == "See “Rounding”"
 
 
-def test_folder_marker_removal_note_and_policy_digest_keep_their_meaning(version):
-    key = read_key_file(FIXTURE / "key.txt").held[0]
-    assert read_origin(FIXTURE / "folder").blobs == version.blobs
+def test_folder_marker_removal_note_and_policy_digest_keep_their_meaning(version, tmp_path):
+    shutil.copy(FIXTURE / "marker.json", tmp_path / ".heldout-private")
+    key = ITS_KEYS.held[0]
+    assert read_origin(tmp_path).blobs == version.blobs
     assert version.lock.removal_note(key) == (FIXTURE / "removed.json").read_bytes()
     assert policy_digest(parse_config((FIXTURE / "heldout.yml").read_bytes())) == version.lock.policy
 
@@ -61,7 +64,7 @@ def test_seed_chain_is_fixed():
 )
 def test_set_that_this_release_cannot_keep_whole_is_refused(edit, said):
     blob = (FIXTURE / f"heldout/blobs/{LOCK['blob']}.age").read_bytes()
-    record = json.loads(zlib.decompress(unseal(read_key_file(FIXTURE / "key.txt"), blob, "hidden set")))
+    record = json.loads(zlib.decompress(unseal(ITS_KEYS, blob, "hidden set")))
     edit(record)
     with pytest.raises(SealBroken, match=said):
         unseal_set(seal(KEYS, zlib.compress(json.dumps(record).encode()), "hidden set"), KEY)
@@ -74,9 +77,8 @@ def test_lock_of_an_unknown_format_says_so():
 
 @pytest.mark.parametrize("name", [*LOCK, "novelty"])
 def test_no_part_of_a_lock_can_be_changed_unnoticed(name):
-    keys = read_key_file(FIXTURE / "key.txt")
     stores = ({"kind": "git", "url": "x"}, {"kind": []}, {"kind": "git", "url": 5})
     for value in (None, 0, "", [], {}, "../x", "0" * 16, "0" * 64, *stores):
         if value != LOCK.get(name, "absent"):
             with pytest.raises((LockInvalid, KeyProblem)):
-                parse_lock(json.dumps({**LOCK, name: value}).encode()).authenticate(keys)
+                parse_lock(json.dumps({**LOCK, name: value}).encode()).authenticate(ITS_KEYS)

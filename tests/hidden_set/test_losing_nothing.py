@@ -77,6 +77,14 @@ def test_open_brings_an_unedited_folder_up_to_date(checkout, hidden, mine):
     assert read_folder(mine) == current
 
 
+def test_open_replaces_a_folder_with_a_file_of_its_name(checkout, hidden, mine):
+    seal(checkout, {"data/deep/a": A})
+    hidden.ok("open", "mine")
+    seal(checkout, {"data/deep/a": None, "data": B})
+    hidden.ok("open", "mine")
+    assert read_folder(mine)["data"] == B
+
+
 @pytest.mark.parametrize("edit", [{"mine/test_a.py": C}, {"mine/notes.txt": "x"}, {"mine/test_a.py": None}])
 def test_open_never_overwrites_unsealed_work(checkout, hidden, mine, edit):
     checkout.write(edit)

@@ -32,7 +32,7 @@ def seal(checkout, files=None, reason=None, folder=""):
     """
     checkout.env.setdefault("HELDOUT_KEY", KEY.secret)
     space = workspace(checkout, folder)
-    previous = space.current() if space.lock_file.exists() else space.start(space.keys().held[0])
+    previous = space.current() if space.lock_file.exists() else space.start(space.keys.held[0])
     config = load_config(space.repo.root)
     lock = replace(
         previous.lock, store=config.hidden.store, policy=policy_digest(config) if reason else previous.lock.policy

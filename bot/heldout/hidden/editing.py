@@ -1,14 +1,16 @@
 """Opening the set into a folder and sealing a folder back, without undoing anyone's work."""
 
 import os
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from heldout.config import load_config
 from heldout.errors import RefusedError, UsageError
 from heldout.hidden.cases import list_cases
-from heldout.hidden.caseset import Files, digest, now
+from heldout.hidden.caseset import RESERVE, Files, digest, now
 from heldout.hidden.folder import Origin, read_folder, read_origin, update_folder, write_origin
+from heldout.hidden.keys import Keys
 from heldout.hidden.lock import policy_digest
 from heldout.hidden.privacy import check_folder, protect_folder
 from heldout.hidden.sets import Version
@@ -50,9 +52,7 @@ def seal_folder(
     files = read_folder(folder)
     origin = read_origin(folder)
     protect_folder(folder)
-    for path, content in files.items():
-        if any(key.secret.encode() in content for key in workspace.keys().held):
-            raise UsageError(f"{folder / path} holds the key, which the code under test could read there. Move it out.")
+    _check_files(folder, files, workspace.keys)
     if origin is None or origin.set_id != previous.lock.set_id:
         if not reason:
             _check_unknown_age(folder, files, previous)
@@ -77,6 +77,14 @@ def seal_folder(
     version = workspace.save(previous, cases, reason=reason, lock=lock)
     _remember(folder, version)
     return previous, version
+
+
+def _check_files(folder: Path, files: Files, keys: Keys) -> None:
+    for path, content in files.items():
+        if any(key.secret.encode() in content for key in keys.held):
+            raise UsageError(f"{folder / path} holds the key, which the code under test could read there. Move it out.")
+        if path.startswith(RESERVE * 2):
+            raise UsageError(f"{folder / path} is in a reserve within the reserve. Rename the inner folder.")
 
 
 def _remember(folder: Path, version: Version) -> None:
@@ -119,7 +127,7 @@ def _catch_up(folder: Path, files: Files, origin: Origin, version: Version, *, m
             for edit in revision.edits:
                 before.setdefault(edit.path, edit.old)
     theirs = version.cases.layout
-    behind = [path for path in before if files.get(path) != theirs.get(path)]
+    behind = {path for path in before if files.get(path) != theirs.get(path)}
     if behind and not merge:
         raise StaleFolder(
             f"{folder} is older than the current set: sealing it would undo changes to {_some(behind)}. "
@@ -134,5 +142,5 @@ def _catch_up(folder: Path, files: Files, origin: Origin, version: Version, *, m
     return {**kept, **{path: theirs[path] for path in behind if path in theirs}}
 
 
-def _some(paths: list[str]) -> str:
+def _some(paths: Collection[str]) -> str:
     return min(paths) + (f" and {plural(len(paths) - 1, 'other file')}" if len(paths) > 1 else "")

@@ -1,5 +1,6 @@
 """A folder of plain cases on a maintainer's machine."""
 
+import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -57,6 +58,9 @@ def update_folder(folder: Path, old: Files, new: Files) -> None:
     """Turn a folder that holds `old` into one that holds `new`."""
     for path in old.keys() - new.keys():
         (folder / path).unlink()
+        for parent in Path(path).parents[:-1]:  # a file may be about to take an emptied folder's name
+            with contextlib.suppress(OSError):
+                (folder / parent).rmdir()
     for path, content in new.items():
         if old.get(path) != content:
             write_atomically(folder / path, content)

@@ -11,7 +11,7 @@ from heldout.hidden.workspace import Workspace
 
 def rekey(workspace: Workspace, key_file: Path | None) -> tuple[Version, Version]:
     """To a new key written to `key_file`, or else to the one given key that the set has never had."""
-    previous, keys = workspace.current(), workspace.keys()
+    previous, keys = workspace.current(), workspace.keys
     if key_file:
         new = Key.generate()
         # Both keys, and before the lock changes: whenever this stops, the file opens the set.

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from heldout.config import CONFIG_FILE
 from heldout.errors import UsageError
-from heldout.hidden.sets import Version, has_lock, open_lock, read_lock
+from heldout.hidden.lock import LOCK_FILE
+from heldout.hidden.sets import Version, has_lock, load_version
 from heldout.hidden.workspace import Workspace
 
 
@@ -16,20 +17,13 @@ class Side:
 
 
 def older_and_newer(workspace: Workspace, ref: str) -> tuple[Side, Side]:
-    repo = workspace.repo
-    commit, config = repo.resolve(ref), repo.root / CONFIG_FILE
-    there = Side(
-        ref,
-        open_lock(read_lock(repo, commit), repo, commit, workspace.keys(), workspace.env)
-        if has_lock(repo, commit)
-        else None,
-        repo.read(commit, repo.in_project(CONFIG_FILE)) or b"",
-    )
-    here = Side(
-        "the working tree",
-        workspace.current() if workspace.lock_file.exists() else None,
-        config.read_bytes() if config.is_file() else b"",
-    )
+    """By the sets' own history where one follows the other. Otherwise the newer is the one that was edited."""
+    repo, lock_file = workspace.repo, workspace.lock_file
+    commit = repo.resolve(ref)
+    config = (repo.root / CONFIG_FILE).read_bytes() if (repo.root / CONFIG_FILE).is_file() else b""
+    here = Side("the working tree", workspace.current() if lock_file.exists() else None, config)
+    version = load_version(repo, commit, workspace.keys, workspace.env) if has_lock(repo, commit) else None
+    there = Side(ref, version, repo.read(commit, repo.in_project(CONFIG_FILE)) or b"")
     if not (here.version or there.version):
         raise UsageError(f"Neither {ref} nor the working tree has a hidden set. Run this in the project's root.")
     if here.version and there.version and here.version.lock.blob != there.version.lock.blob:
@@ -37,5 +31,6 @@ def older_and_newer(workspace: Workspace, ref: str) -> tuple[Side, Side]:
             return here, there
         if there.version.lock.blob in here.version.blobs:
             return there, here
-    ahead = commit != repo.resolve("HEAD") and not repo.run("merge-base", "--is-ancestor", "HEAD", commit).returncode
-    return (here, there) if ahead else (there, here)
+    fork = repo.merge_base(commit, repo.resolve("HEAD"))
+    edited_there = repo.run("diff", "--quiet", fork, commit, "--", *map(repo.in_project, (LOCK_FILE, CONFIG_FILE)))
+    return (here, there) if edited_there.returncode else (there, here)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 from heldout.config import load_config
@@ -55,11 +56,13 @@ class Workspace:
             )
         return parse_lock(self.lock_file.read_bytes())
 
+    @cached_property
     def keys(self) -> Keys:
+        """Read once, since the key file may be a pipe from a password manager."""
         return require_keys(self.env)
 
     def current(self) -> Version:
-        return open_lock(self.lock(), self.repo, None, self.keys(), self.env)
+        return open_lock(self.lock(), self.repo, None, self.keys, self.env)
 
     def start(self, key: Key, reason: str | None = None) -> Version:
         """An empty set, in place of any that is here."""
@@ -86,7 +89,7 @@ class Workspace:
         `lock` is the previous one with another store or policy, and `key` is for a rekey.
         """
         old = previous.lock
-        lock, key = lock or old, key or old.authenticate(self.keys())
+        lock, key = lock or old, key or old.authenticate(self.keys)
         steps = compare(previous.cases, cases).steps
         steps += (Step.REKEY,) if key.id != old.key else ()
         steps += (Step.POLICY,) if (lock.policy, lock.store) != (old.policy, old.store) else ()
@@ -102,7 +105,7 @@ class Workspace:
         """Leave only a signed note, which shows the guard that the key's holder did this."""
         with self._exclusive():
             lock = self.lock()
-            key = lock.authenticate(self.keys())
+            key = lock.authenticate(self.keys)
             if self._last_committed() != lock.blob:
                 raise RefusedError(f"{LOCK_FILE} is not committed, so removing it would lose cases. Commit it first.")
             write_atomically(self.repo.root / REMOVAL_FILE, lock.removal_note(key))

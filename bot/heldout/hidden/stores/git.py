@@ -45,7 +45,7 @@ class GitStore(Store):
             if token := self.env.get(TOKEN_VARIABLE, "").strip():
                 # Through the environment: a command line is visible to every user of the machine.
                 basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-                at = int(self.env.get("GIT_CONFIG_COUNT") or 0)
+                at = int(os.environ.get("GIT_CONFIG_COUNT") or 0)  # git inherits these too
                 env["GIT_CONFIG_COUNT"] = str(at + 1)
                 env[f"GIT_CONFIG_KEY_{at}"] = f"http.{self.url}.extraHeader"
                 env[f"GIT_CONFIG_VALUE_{at}"] = f"Authorization: Basic {basic}"

@@ -80,18 +80,23 @@ class VaultStore(Store):
     def _secret(self, name: str, part: int) -> dict[str, str]:
         return {"mount_point": self.config.mount, "path": f"{self.config.path.strip('/')}/{name}/{part}"}
 
+    def _part(self, name: str, number: int) -> dict[str, Any] | None:
+        try:
+            answer = self._client.secrets.kv.v2.read_secret_version(
+                **self._secret(name, number), raise_on_deleted_version=True
+            )
+        except hvac.exceptions.InvalidPath as error:
+            if error.errors:  # no such engine, as opposed to no such secret
+                raise
+            return None
+        return dict(answer["data"]["data"])
+
     def _read(self, name: str) -> bytes | None:
         parts: list[bytes] = []
         count = 1
         with self._asking("read from"):
             while len(parts) < count:
-                try:
-                    secret = self._client.secrets.kv.v2.read_secret_version(
-                        **self._secret(name, len(parts)), raise_on_deleted_version=True
-                    )["data"]["data"]
-                except hvac.exceptions.InvalidPath as error:
-                    if error.errors:  # no such engine, as opposed to no such secret
-                        raise
+                if (secret := self._part(name, len(parts))) is None:
                     return None
                 try:
                     count = int(secret["parts"])
@@ -103,12 +108,12 @@ class VaultStore(Store):
     def _write(self, name: str, blob: bytes) -> None:
         parts = [blob[at : at + _PART_BYTES] for at in range(0, len(blob), _PART_BYTES)]
         with self._asking("write to"):
+            engine = self._client.secrets.kv.v2
             for number, part in reversed(list(enumerate(parts))):
                 secret = {"parts": len(parts), "content": base64.b64encode(part).decode()}
                 try:
-                    self._client.secrets.kv.v2.create_or_update_secret(
-                        **self._secret(name, number), secret=secret, cas=0
-                    )
-                except hvac.exceptions.InvalidRequest as error:
-                    if "check-and-set" not in str(error.errors):
+                    engine.create_or_update_secret(**self._secret(name, number), secret=secret, cas=0)
+                except (hvac.exceptions.InvalidRequest, hvac.exceptions.Forbidden):
+                    # A part that exists fails check-and-set, or the policy of a token that may only create.
+                    if self._part(name, number) is None:
                         raise
