@@ -44,7 +44,8 @@ def read_folder(folder: Path) -> Files:
     """Every file of a folder of cases, `reserve/` included: `split_reserve` tells them apart."""
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Name the folder that holds the cases.")
-    files, size = {}, 0
+    files: dict[str, bytes] = {}
+    size = 0
     for path in _walk(folder):
         size += path.stat().st_size
         if size > MAX_BYTES or len(files) == MAX_FILES:
