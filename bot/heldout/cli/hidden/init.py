@@ -46,7 +46,7 @@ def command(key_file: Path, replace: bool, reason: str | None) -> None:
     say(
         "",
         "Next, write cases in a folder of their own, then:",
-        f"  export HELDOUT_KEY_FILE={shlex.quote(str(key_file.absolute()))}",
+        f"  export HELDOUT_KEY_FILE={shlex.quote(str(key_file.resolve()))}",
         "  heldout hidden run DIR",
         "  heldout hidden seal DIR",
     )
