@@ -40,6 +40,8 @@ class MutationConfig(Section):
     """Whose operators to use."""
     budget: Annotated[float, Gt(0)] = 600
     """Seconds to spend on mutants. Those left over are reported as not run."""
+    test_timeout: Annotated[float, Gt(0)] = 300
+    """Seconds that collection, or one test, may take with no mutant. A test that takes longer has failed."""
     ignore: tuple[IgnoreRule, ...] = ()
     """Mutants to leave out, each with its reason."""
     pytest_args: tuple[str, ...] = ()

@@ -71,6 +71,18 @@ class WeakArea:
 
 
 @dataclass(frozen=True)
+class FunctionCoverage:
+    """A function in scope, whatever its mutants showed."""
+
+    path: str
+    function: str
+    line: int
+    entered: bool  # some test runs some of it
+    uncovered_lines: tuple[int, ...] = ()
+    uncovered_branches: tuple[tuple[int, int], ...] = ()
+
+
+@dataclass(frozen=True)
 class SkippedFile:
     path: str
     reason: str
@@ -85,6 +97,7 @@ class MutationDetail:
     flaky_tests: tuple[str, ...] = ()  # likewise left out
     shard: tuple[int, int] | None = None
     scope: str = ""  # digest of every mutant in scope, by which shards recognise each other
+    functions: tuple[FunctionCoverage, ...] = ()
 
 
 @dataclass(frozen=True)

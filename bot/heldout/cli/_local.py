@@ -1,0 +1,67 @@
+"""What the commands that work on the current folder share."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+from heldout.config.gate import GateConfig
+from heldout.execution.interpreter import find_interpreter
+from heldout.execution.project import Project
+from heldout.execution.sandbox import require_sandbox, trusted_isolation
+from heldout.git.diff import change_between
+from heldout.git.repo import Repo
+from heldout.model.mutants import MutationResult
+from heldout.model.report import Report
+from heldout.mutation.scope import Scope
+from heldout.report.json_report import render_json
+from heldout.report.terminal import print_report
+from heldout.verdict import decide, gate_reasons
+
+
+def _repository_top(root: Path) -> Path:
+    """Tests may read from anywhere in the repository. A folder that git does not track is a project by itself."""
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    if top != root and not Repo(root).run("ls-files", ".").stdout:
+        return root
+    return top
+
+
+def local_project(python: str | None) -> Project:
+    """The user's own code needs no sandbox, unless it could get at the key."""
+    root = Path.cwd()
+    top = _repository_top(root)
+    holds_key = os.environ.get("HELDOUT_KEY") or os.environ.get("HELDOUT_KEY_FILE")
+    isolation = require_sandbox() if holds_key and os.environ.get("CI") else trusted_isolation()
+    folder = "/".join(root.relative_to(top).parts)
+    return Project(top, top, folder, find_interpreter(root, python), isolation)
+
+
+def local_scope(paths: tuple[str, ...], base: str | None, stack: ExitStack) -> Scope:
+    """With a base, uncommitted work counts as part of the change."""
+    if base is None:
+        return Scope(paths)
+    repo = stack.enter_context(Repo.discover(Path.cwd()).scratch_objects())
+    return Scope(paths, change_between(repo, repo.resolve(base), repo.snapshot()), repo)
+
+
+def mutation_report(result: MutationResult, gate: GateConfig, scope: Scope) -> Report:
+    # One shard's score is not the score.
+    reasons = () if result.detail.shard else gate_reasons(gate, result.mutants, None)
+    return Report(
+        verdict=decide(reasons),
+        reasons=reasons,
+        public=result.public,
+        mutants=result.mutants,
+        weak_areas=result.weak_areas,
+        mutation_detail=result.detail,
+        commits=scope.change.commits if scope.change else None,
+        folder=scope.repo.folder if scope.repo else "",
+    )
+
+
+def publish(report: Report, json_file: Path | None) -> int:
+    """Write and print the report, and give its exit code."""
+    if json_file:
+        json_file.write_text(render_json(report))
+    print_report(report)
+    return report.verdict.exit_code

@@ -1,0 +1,35 @@
+"""`heldout mutate`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from heldout.cli import _options as options
+from heldout.cli._group import PytestCommand
+
+
+@click.command("mutate", cls=PytestCommand)
+@click.argument("paths", metavar="[PATH ...]", nargs=-1)
+@click.option("--base", metavar="REF", help="Mutate only the lines changed since this branch left REF.")
+@options.python
+@options.engine
+@options.json_file
+def command(paths: tuple[str, ...], base: str | None, python: str | None, json_file: Path | None, **engine: Any) -> int:
+    """Find the changes to your code that the tests would miss.
+
+    Mutates whole files with PATH, changed lines with --base, and the whole project with neither.
+    """
+    from heldout.cli._local import local_project, local_scope, mutation_report, publish
+    from heldout.config import load_config
+    from heldout.mutation.engine import mutate
+    from heldout.mutation.options import MutationOptions
+    from heldout.report.terminal import progress_bar
+
+    config = load_config(Path.cwd())
+    with ExitStack() as stack:
+        scope = local_scope(paths, base, stack)
+        progress = stack.enter_context(progress_bar())
+        result = mutate(local_project(python), scope, config.mutation, MutationOptions(**engine), progress)
+    return publish(mutation_report(result, config.gate, scope), json_file)

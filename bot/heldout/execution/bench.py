@@ -1,0 +1,183 @@
+"""A bench: one room with a mutation worker in it. All that the worker says is untrusted."""
+
+import json
+import os
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from heldout.errors import MeasureError
+from heldout.execution.project import Project
+from heldout.execution.room import Room, open_room
+from heldout.execution.sandbox import Isolation, Mount
+from heldout.execution.trials import Edit, End, Message, Outcome, Stage, Trial
+
+_LARGEST_MESSAGE = 1 << 28
+_OUTPUT_SHOWN = 1500
+# Defaults only. Thread pools of numerical libraries would make forking unsafe, and fight the other workers for cores.
+_VARIABLES = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+
+class WorkerLost(MeasureError):
+    pass
+
+
+@dataclass(frozen=True)
+class BenchSpec:
+    project: Project  # whose tree is never written to
+    targets: tuple[str, ...]  # from the project's root
+    pytest_args: tuple[str, ...]
+    lock: Path  # an empty file that all benches share
+    patience: float  # seconds that collection, or one test, may take with no mutant
+
+
+class Bench:
+    """Start it from a thread that outlives it: bubblewrap ends with the thread that started it."""
+
+    room: Room
+
+    def __init__(self, spec: BenchSpec, *, trace: bool = False) -> None:
+        self.spec, self._trace = spec, trace
+        self._stack = ExitStack()
+        self._channels: dict[Stage, socket.socket] = {}
+        self._plan: Message = {}
+        self._told: set[Stage] = set()
+        self._collection: Message | None = None
+        self._interrupted = False
+
+    def start(self) -> None:
+        spec = self.spec
+        self.room = room = self._stack.enter_context(open_room(spec.project))
+        self._told, self._collection = set(), None
+        pairs = {stage: socket.socketpair() for stage in Stage}
+        self._channels = {stage: self._stack.enter_context(ours) for stage, (ours, _) in pairs.items()}
+        sandboxed = spec.project.isolation is Isolation.SANDBOX
+        copies = any(spec.project.installed_copies(room.tree / root) for root in spec.project.import_roots)
+        setting = {
+            "top": str(room.top),
+            "scratch": str(room.scratch),
+            "pristine": str(spec.project.tree),
+            "lock": None if sandboxed else str(spec.lock),
+            "targets": [str(room.root / path) for path in spec.targets],
+            "pytest_args": spec.pytest_args,
+            "trace": self._trace,
+            "redirected": copies or spec.project.isolation is Isolation.NONE,
+            "channels": {stage: theirs.fileno() for stage, (_, theirs) in pairs.items()},
+        }
+        (room.scratch / "setting.json").write_text(json.dumps(setting))
+        inherited = {} if sandboxed else os.environ
+        variables = {name: inherited.get(name, value) for name, value in _VARIABLES.items()}
+        variables["PYTHONPATH"] = ":".join(filter(None, [*room.import_roots, inherited.get("PYTHONPATH")]))
+        # Cold trials would each compile every test file again without bytecode.
+        variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": ""}
+        # Kept open, and read by descriptor: the worker could put a link in the place of its name.
+        self._output = self._stack.enter_context((room.scratch / "output").open("a+b"))
+        try:
+            room.start(
+                [*room.worker_command("mutation.main"), str(room.scratch / "setting.json")],
+                env=variables,
+                mounts=[Mount(spec.project.tree, spec.project.tree)] if sandboxed else [],
+                stdout=self._output.fileno(),
+                stderr=self._output.fileno(),
+                pass_fds=[theirs.fileno() for _, theirs in pairs.values()],
+            )
+        finally:
+            for _, theirs in pairs.values():
+                theirs.close()
+        if self._interrupted:
+            self.interrupt()
+
+    def interrupt(self) -> None:
+        """From any thread: whatever waits on the worker fails, and the worker ends what it started."""
+        self._interrupted = True
+        for channel in list(self._channels.values()):
+            with suppress(OSError):
+                channel.shutdown(socket.SHUT_WR)
+
+    def close(self) -> None:
+        # With no bubblewrap to end its processes, the worker needs a moment to do so itself.
+        if self._channels and self.spec.project.isolation is Isolation.NONE:
+            for channel in self._channels.values():
+                with suppress(OSError):
+                    channel.shutdown(socket.SHUT_WR)
+            with suppress(OSError):
+                self._channels[Stage.FRESH].settimeout(2)
+                while self._channels[Stage.FRESH].recv(1 << 16):
+                    pass
+        self._channels = {}
+        self._stack.close()
+
+    def restart(self) -> None:
+        if self._interrupted:
+            raise WorkerLost("The run was interrupted.")
+        self.close()
+        self.start()
+
+    def collection(self) -> Message:
+        """What pytest collected. Waits for it."""
+        if self._collection is None:
+            try:
+                self._collection = self._receive(Stage.HOT, self.spec.patience)
+            except WorkerLost as error:
+                raise WorkerLost(f"pytest did not get as far as running the tests. {self._tail() or error}") from None
+        return self._collection
+
+    def plan(self, plan: Message) -> None:
+        """The tests' keys and limits, which later trials refer to."""
+        self._plan, self._told = plan, set()
+
+    def run(self, trial: Trial) -> Outcome:
+        self.collection()
+        if trial.stage not in self._told:
+            preload = self._plan["preload"].get(trial.stage, [])
+            self._ask(trial.stage, {**self._plan, "do": "plan", "preload": preload}, self.spec.patience)
+            self._told.add(trial.stage)
+        # The worker keeps the limits. This one is for a worker that has been stopped or subverted.
+        tests = len(self._plan["keys"] if trial.tests is None else trial.tests)
+        answer = self._ask(trial.stage, trial.message(), 600 + 10 * min(trial.total, (tests + 1) * self.spec.patience))
+        try:
+            outcome = Outcome(End(answer["end"]), int(answer["test"]), float(answer["seconds"]), list(answer["notes"]))
+        except (KeyError, TypeError, ValueError):
+            raise WorkerLost("The test process sent an answer that makes no sense.") from None
+        if not -1 <= outcome.test < len(self._plan["keys"]):
+            raise WorkerLost("The test process named a test that does not exist.")
+        return outcome
+
+    def check(self, target: int, edits: Sequence[Edit]) -> Message:
+        """Compile a file and its edits with the project's own Python, which may be newer than heldout's."""
+        request = {"do": "check", "target": target, "edits": [edit.message() for edit in edits]}
+        return self._ask(Stage.FRESH, request, self.spec.patience)
+
+    def _ask(self, stage: Stage, request: Message, seconds: float) -> Message:
+        try:
+            self._channels[stage].settimeout(seconds)
+            self._channels[stage].sendall(json.dumps(request).encode() + b"\n")
+        except (OSError, KeyError):
+            raise WorkerLost(f"The test process has ended. {self._tail()}") from None
+        return self._receive(stage, seconds)
+
+    def _receive(self, stage: Stage, seconds: float) -> Message:
+        data, deadline = bytearray(), time.monotonic() + seconds
+        try:
+            while not data.endswith(b"\n"):
+                self._channels[stage].settimeout(max(0.001, deadline - time.monotonic()))
+                chunk = self._channels[stage].recv(1 << 16)
+                if not chunk or len(data) > _LARGEST_MESSAGE:
+                    raise WorkerLost(f"The test process has ended. {self._tail()}")
+                data += chunk
+            return dict(json.loads(data))
+        except TimeoutError:
+            raise WorkerLost(f"The test process did not answer in {seconds:g} s.") from None
+        except (OSError, KeyError, TypeError, ValueError, RecursionError):
+            raise WorkerLost(f"The test process has ended. {self._tail()}") from None
+
+    def _tail(self) -> str:
+        with suppress(OSError, ValueError):
+            size = os.fstat(self._output.fileno()).st_size
+            text = os.pread(self._output.fileno(), _OUTPUT_SHOWN, max(0, size - _OUTPUT_SHOWN)).decode(errors="replace")
+            lines = text.replace("Traceback (most recent call last):", "").strip().splitlines()[-12:]
+            return "It printed:\n" + "\n".join(f"  | {line}" for line in lines) if lines else ""
+        return ""

@@ -1,0 +1,121 @@
+"""A run with no mutant, which notes what each test reaches, costs and leaves behind."""
+
+import json
+import os
+import random
+import resource
+import sys
+import time
+from collections.abc import Generator
+from typing import Any, NoReturn
+
+import pytest
+
+from .server import Order
+from .setting import Message
+from .supervise import queued_seconds
+from .tracing import Arc, Tracer
+from .trial import Suite
+
+
+def flat(arcs: set[Arc]) -> list[int]:
+    return [number for arc in sorted(arcs) for number in arc]
+
+
+def trace_child_processes(tracer: Tracer, targets: list[str], child_lines: str) -> None:
+    if os.path.exists(child_lines):
+        os.unlink(child_lines)
+    os.environ["HELDOUT_TRACE"] = json.dumps([targets, child_lines])
+    os.environ["PYTHONPATH"] = f"{os.path.dirname(__file__)}/child:{os.environ.get('PYTHONPATH', '')}"
+    os.register_at_fork(after_in_child=tracer.report_to_parent)
+
+
+class Baseline:
+    def __init__(self, suite: Suite, order: Order, tracer: Tracer) -> None:
+        self._suite, self._request, self._keys, self._tracer = suite, order.request, order.plan["keys"], tracer
+        self._traced = self._request["record"] == "lines"
+        self._clock = time.perf_counter  # held here, where a library that freezes time does not look
+        self._pid = os.getpid()
+
+    def run(self) -> NoReturn:
+        suite = self._suite
+        before = set(sys.modules)
+        self._sense_randomness()
+        if self._traced:
+            trace_child_processes(self._tracer, suite.setting.targets, suite.setting.child_lines)
+            suite.plugin.on_wide_fixture = self._wide_fixture
+        suite.effects.written.clear()
+        suite.state.begin()
+        suite.setting.note({"start": suite.digest(), "arcs": flat(self._tracer.take())})
+        tests = [(number, suite.items.get(self._keys[number])) for number in self._request["tests"]]
+        for at, (number, item) in enumerate(tests, 1):
+            if item:
+                suite.board.start(number)
+                suite.setting.note({"test": number, **self._measure(item, tests[at][1] if at < len(tests) else None)})
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        suite.setting.note({"imported": sorted(set(sys.modules) - before), "memory": peak, "modules": module_files()})
+        suite.finish("passed")
+
+    def _measure(self, item: pytest.Item, following: pytest.Item | None) -> Message:
+        suite, tracer = self._suite, self._tracer
+        dice = random.getstate()
+        started = self._clock() - queued_seconds()
+        suite.effects.take()
+        if self._traced:
+            tracer.start()
+        outcome = suite.plugin.run(item, following)
+        intact = tracer.intact() or not self._traced
+        sys.settrace(None)
+        if os.getpid() != self._pid:
+            os._exit(0)
+        seconds = max(0.0, self._clock() - queued_seconds() - started)
+        state = suite.digest()
+        seen = suite.effects.take()
+        generated = getattr(getattr(item, "obj", None), "is_hypothesis_test", False) is True
+        return {
+            "outcome": outcome,
+            "seconds": seconds,
+            "state": state,
+            "arcs": flat(tracer.take()),
+            "reaches_all": not intact or seen.untraceable,
+            "reads": sorted(seen.read_targets),
+            "chancy": seen.chancy or generated or random.getstate() != dice,
+            "outside": seen.outside,
+            "remote": seen.remote,
+            "inputs": sorted(seen.read_outside),
+        }
+
+    def _wide_fixture(self, name: str, scope: str) -> Generator[None, None, None]:
+        """What a shared fixture runs is reached by every test that uses it, not only the first."""
+        earlier = self._tracer.take()
+        yield
+        arcs = self._tracer.take()
+        self._tracer.arcs |= earlier | arcs
+        if arcs:
+            items = self._suite.items
+            users = [
+                number
+                for number, key in enumerate(self._keys)
+                if key in items and key.startswith(scope.strip(".")) and name in getattr(items[key], "fixturenames", ())
+            ]
+            self._suite.setting.note({"users": users, "arcs": flat(arcs)})
+
+    def _sense_randomness(self) -> None:
+        effects, urandom = self._suite.effects, os.urandom
+
+        def sensing(size: int) -> Any:
+            effects.seen.chancy = True
+            return urandom(size)
+
+        os.urandom = random._urandom = sensing  # type: ignore[attr-defined]
+
+
+def module_files() -> dict[str, str]:
+    """Where each module outside the standard library came from."""
+    return {
+        name: path
+        for name, module in sys.modules.copy().items()
+        if name.partition(".")[0] not in sys.stdlib_module_names
+        and type(module) is type(sys)
+        and isinstance(path := vars(module).get("__file__"), str)
+    }

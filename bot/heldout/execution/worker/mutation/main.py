@@ -1,0 +1,223 @@
+"""One pytest run, with a server left waiting at three points of it.
+
+    fresh     before anything is imported: each trial is a new process
+    cold      just before the first target file is read: each trial imports the mutant and collects again
+    hot       after collection: each trial has the mutant swapped into functions that already exist
+
+A trial's process leaves its server's loop and carries on with the pytest run from that point.
+"""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from .effects import Effects
+from .server import Order, Server, fork_hazard
+from .setting import Board, Message, Setting
+from .supervise import queued_seconds
+from .tidy import Tidy
+from .tracing import Tracer
+
+if TYPE_CHECKING:
+    from .plugin import Plugin
+
+
+class Worker:
+    def __init__(self, values: Message, order: Order | None) -> None:
+        self._values, self._order = values, order
+        self._setting = Setting(values)
+        self._board = Board(self._setting)
+        self._effects = Effects(self._setting, self._board)
+        self._tracer = Tracer(self._setting.targets, self._setting.child_lines)
+        self._tidy = Tidy(self._setting)
+        self._own = {descriptor for descriptor in map(int, os.listdir("/dev/fd")) if _is_open(descriptor)}
+        self._plugin: Plugin
+        self._modules_at_pause: set[str] | None = None
+        self._seeded = False
+
+    def _server(self, stage: str, tidy: Tidy) -> Server:
+        return Server(self._values["channels"][stage], self._setting, self._board, tidy)
+
+    def _keep_channels(self, *stages: str) -> None:
+        """heldout knows that a server has gone, or never came, by its channel closing."""
+        channels = self._values["channels"]
+        for stage in [stage for stage in channels if stage not in stages]:
+            os.close(channels.pop(stage))
+
+    def run(self) -> NoReturn:
+        if self._order is None:
+            if os.fork():
+                self._serve_fresh()
+            self._keep_channels("cold", "hot")
+            self._effects.on_target = self._pause_before_import
+        try:
+            import pytest
+        except ImportError:
+            self._server("hot", self._tidy).send({"problem": "no_pytest"})
+            os._exit(1)
+        if int(pytest.__version__.partition(".")[0]) < 7:
+            self._server("hot", self._tidy).send({"problem": "old_pytest"})
+            os._exit(1)
+        from .plugin import Plugin
+
+        self._plugin = Plugin(self._setting, self._collected)
+        if self._order:
+            self._narrow_collection(self._order)
+        self._notice_seeding()
+        if self._setting.redirected:
+            _keep_path_in_child_processes()
+        self._effects.listen()
+        sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
+        sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *self._setting.pytest_args]
+        try:
+            pytest.main(list(self._setting.pytest_args), plugins=[self._plugin])
+        finally:
+            # Only a run that never got as far as its tests comes back here.
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(1)
+
+    def _serve_fresh(self) -> NoReturn:
+        self._keep_channels("fresh")
+        order = self._server("fresh", self._tidy).serve()
+        self._keep_channels()
+        path = f"{self._setting.scratch}/order.json"
+        with open(path, "w") as file:
+            json.dump({**self._values, "order": [order.request, order.plan]}, file)
+        boot = os.path.join(os.path.dirname(os.path.dirname(__file__)), "boot.py")
+        os.execv(sys.executable, [sys.executable, *(["-B"] * sys.dont_write_bytecode), boot, "mutation.main", path])
+
+    def _pause_before_import(self) -> None:
+        if fork_hazard(self._own) is None:
+            self._modules_at_pause = set(sys.modules)
+            dice = random.getstate()
+            child = os.fork()
+            if child:
+                self._keep_channels("cold")
+                server = self._server("cold", self._tidy)
+                self._order = server.serve()
+                self._keep_channels()
+                self._narrow_collection(self._order)
+            if self._seeded:
+                random.setstate(dice)
+            if child:
+                return
+        self._keep_channels("hot")
+        if self._setting.trace:
+            self._tracer.start()
+
+    def _narrow_collection(self, order: Order) -> None:
+        known = order.plan["collect_errors"]
+        if order.request["record"] == "lines":
+            self._tracer.start()  # so that it follows the threads that collection starts
+
+        def on_error(nodeid: str) -> None:
+            if nodeid not in known:
+                self._setting.note({"end": "failed"})
+                os._exit(0)
+
+        self._plugin.on_collect_error = on_error
+        self._plugin.brief_errors()
+        if order.request["tests"] is not None and not order.request["record"]:
+            keys = order.plan["keys"]
+            self._plugin.only_files = {keys[number].partition("::")[0] for number in order.request["tests"]}
+
+    def _notice_seeding(self) -> None:
+        """A fork reseeds `random`, which would undo a seed that the project set while it was imported."""
+        seed = random.seed
+
+        def noticing(a: Any = None, version: int = 2) -> None:
+            self._seeded = a is not None
+            seed(a, version)
+
+        random.seed = noticing
+
+    def _collected(self, plugin: "Plugin") -> NoReturn:
+        from .baseline import Baseline
+        from .trial import Suite, Trial
+
+        intact = self._tracer.intact()
+        self._tracer.stop()
+        self._effects.on_target = None
+        plugin.silence()
+        tidy = self._tidy if self._order else Tidy(self._setting, self._tidy)
+        suite = Suite(plugin, self._setting, self._board, self._effects, tidy)
+        order = self._order or self._serve_hot(suite, intact)
+        if order.request["record"]:
+            Baseline(suite, order, self._tracer).run()
+        Trial(suite, order).run()
+
+    def _serve_hot(self, suite: Any, traced: bool) -> Order:
+        import pytest
+
+        from .baseline import flat, module_files
+        from .swap import LiveCode
+
+        self._keep_channels("hot")
+        plugin, seen = suite.plugin, self._effects.take()
+        loaded = set(self._effects.opened_targets)
+        # A target that was imported before the worker started, by a .pth file, was neither seen nor traced.
+        early = {self._tracer.target(path) for path in module_files().values()} - loaded - {None}
+        hazard = fork_hazard(self._own)
+        live = LiveCode(loaded, self._tracer.target)
+        server = self._server("hot", suite.tidy)
+        server.send(
+            {
+                "tests": [[key, item.nodeid] for key, item in suite.items.items()],
+                "test_files": sorted({str(item.path) for item in plugin.keys if isinstance(item, pytest.Function)}),
+                "collect_errors": {nodeid: text[-2000:] for nodeid, text in plugin.collect_errors.items()},
+                "arcs": flat(self._tracer.take()),
+                # What was read, or run out of the tracer's sight, may have shaped anything.
+                "shaping": sorted(
+                    set(range(len(self._setting.targets)))
+                    if seen.python_spawned
+                    else seen.read_targets | early | (set() if traced else loaded)
+                ),
+                "inputs": sorted(seen.read_outside),
+                "hot": hazard is None,
+                "cold": self._modules_at_pause is not None and not early,
+                "outside": seen.outside,
+                "writes": bool(self._tidy.changed()),
+                "imported": sorted(set(sys.modules) - (self._modules_at_pause or set(sys.modules))),
+                "seconds": time.monotonic() - self._values["began"] - queued_seconds(),
+            }
+        )
+        if hazard:
+            os._exit(0)
+        _ = suite.state  # made once, here, rather than in every trial
+        dice = random.getstate()
+        order = server.serve(live.swaps)
+        self._keep_channels()
+        if self._seeded:
+            random.setstate(dice)
+        return order
+
+
+def _is_open(descriptor: int) -> bool:
+    return os.path.exists(f"/dev/fd/{descriptor}")
+
+
+def _keep_path_in_child_processes() -> None:
+    """A test that starts Python with an environment of its own must still get the mutated copy."""
+    path, start = os.environ["PYTHONPATH"], subprocess.Popen.__init__
+
+    def with_path(self: Any, *arguments: Any, **options: Any) -> None:
+        environment = os.environ if options.get("env") is None else options["env"]
+        if "PYTHONPATH" not in environment and len(arguments) < 11:
+            options["env"] = {**environment, "PYTHONPATH": path}
+        start(self, *arguments, **options)
+
+    subprocess.Popen.__init__ = with_path  # type: ignore[method-assign]
+
+
+def main() -> None:
+    with open(sys.argv[1]) as file:
+        values = json.load(file)
+    values["began"] = time.monotonic()
+    for descriptor in values["channels"].values():
+        os.set_inheritable(descriptor, False)
+    Worker(values, Order(*values["order"]) if "order" in values else None).run()

@@ -1,0 +1,100 @@
+"""Recording which lines of the target files run, as the (from, to) arcs that coverage.py analyses.
+
+It imports nothing of the worker's, because the processes that tests start load it alone.
+"""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+Arc = tuple[int, int, int]  # target, from line, to line; a negative line enters or leaves the code that starts there
+
+
+class _Reported(set[Arc]):
+    """Writes each new arc out at once: a child process may end without warning."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def add(self, arc: Arc) -> None:
+        if arc not in self:
+            super().add(arc)
+            with contextlib.suppress(OSError):
+                descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+                os.write(descriptor, b"%d %d %d\n" % arc)
+                os.close(descriptor)
+
+
+class Tracer:
+    def __init__(self, targets: list[str], child_lines: str) -> None:
+        self.arcs: set[Arc] = set()
+        self.files: dict[str, int | None] = {}  # each file name seen in a frame, and the target that it is
+        self._targets = {os.path.realpath(path): number for number, path in enumerate(targets)}
+        self._names = {os.path.basename(path) for path in targets}
+        self._child_lines, self._read = child_lines, 0
+        self._on_call = self._trace_function()
+
+    def start(self) -> None:
+        threading.settrace(self._on_call)
+        sys.settrace(self._on_call)
+
+    def stop(self) -> None:
+        sys.settrace(None)
+        threading.settrace(None)  # type: ignore[arg-type,unused-ignore]
+
+    def intact(self) -> bool:
+        """False once a debugger, another tracer or a RecursionError has put this one out."""
+        return sys.gettrace() is self._on_call
+
+    def report_to_parent(self) -> None:
+        self.arcs = _Reported(self._child_lines)
+
+    def take(self) -> set[Arc]:
+        """What has run since the last call, here or in a child process."""
+        arcs, self.arcs = self.arcs, set()
+        if os.path.exists(self._child_lines) and os.path.getsize(self._child_lines) > self._read:
+            with open(self._child_lines, "rb") as file:
+                file.seek(self._read)
+                text = file.read().rpartition(b"\n")[0]
+            self._read += len(text) + 1
+            numbers = iter(map(int, text.split()))
+            arcs.update(zip(numbers, numbers, numbers, strict=False))
+        return arcs
+
+    def target(self, path: str) -> int | None:
+        return self._targets.get(os.path.realpath(path)) if path.rpartition("/")[2] in self._names else None
+
+    def _trace_function(self) -> Callable[[FrameType, str, Any], Any]:
+        files = self.files
+
+        def on_call(frame: FrameType, event: str, argument: Any) -> Any:
+            try:
+                target = files[frame.f_code.co_filename]
+            except KeyError:
+                target = files[frame.f_code.co_filename] = self.target(frame.f_code.co_filename)
+            return None if target is None else self._follow(frame, target)
+
+        return on_call
+
+    def _follow(self, frame: FrameType, target: int) -> Callable[[FrameType, str, Any], Any]:
+        first = frame.f_code.co_firstlineno
+        last = -first
+        if frame.f_trace is not None:
+            # A generator resumes in the middle of a line, which runs on without an event of its own.
+            last = frame.f_lineno or last
+            self.arcs.add((target, last, last))
+
+        def on_event(frame: FrameType, event: str, argument: Any) -> None:
+            nonlocal last
+            if event == "line":
+                line = frame.f_lineno or last
+                self.arcs.add((target, last, line))
+                last = line
+            elif event == "return":
+                self.arcs.add((target, last, -first))
+
+        return on_event

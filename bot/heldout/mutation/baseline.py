@@ -1,0 +1,139 @@
+"""Taking the survey: the runs with no mutant."""
+
+import time
+from dataclasses import replace
+
+from heldout.errors import MeasureError
+from heldout.execution.bench import Bench, WorkerLost
+from heldout.execution.trials import COLLECTING, End, Message, Outcome, Record, Stage, Trial
+from heldout.mutation.survey import Health, Survey, TestFacts
+
+_MOST_FATAL = 20
+_REPEATS, _REPEAT_SECONDS = 20, 3.0
+
+
+def take_survey(bench: Bench) -> Survey:
+    try:
+        survey = _collected(bench, bench.collection())
+        bench.plan(survey.plan())
+        _take_in(survey, _run_to_the_end(bench, survey), len(bench.spec.targets))
+        _look_again_at_failures(bench, survey)
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+        raise WorkerLost("The test process sent an answer that makes no sense.") from None
+    if not survey.having(Health.PASSED, Health.FLAKY, Health.FAILED, Health.FATAL):
+        raise MeasureError("Every test was skipped, so there is nothing to measure. Run pytest -rs to see why.")
+    return survey
+
+
+def _collected(bench: Bench, said: Message) -> Survey:
+    python = bench.spec.project.interpreter.executable
+    if "problem" in said:
+        what = "has no pytest" if said["problem"] == "no_pytest" else "has a pytest older than 7"
+        raise MeasureError(f"{python} {what}. Install it there, or name the project's interpreter with --python.")
+    errors = {str(nodeid): str(text) for nodeid, text in said["collect_errors"].items()}
+    if errors and not said["tests"]:
+        nodeid, text = next(iter(errors.items()))
+        cause = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")] or text.splitlines()[-1:]
+        raise MeasureError(f"pytest could not collect any test. {nodeid}: {' '.join(cause[-4:])}")
+    if not said["tests"]:
+        raise MeasureError("pytest found no tests. Add some, or say where they are: `-- PATH` after heldout's options.")
+    survey = Survey(
+        tests=[TestFacts(str(key), str(nodeid)) for key, nodeid in said["tests"]],
+        stages=[stage for stage in Stage if said.get(stage, True)],
+        collect_errors=list(errors),
+        startup=float(said["seconds"]),
+        tidy_first=bool(said["writes"]),
+        one_at_a_time=bool(said["outside"]),
+        test_files={path.removeprefix(f"{bench.room.root}/") for path in said["test_files"]},
+        shaping=set(map(int, said["shaping"])),
+        preload={Stage.COLD: list(said["imported"])},
+        inputs=set(map(str, said["inputs"])),
+    )
+    survey.at_import = survey.add_arcs(said["arcs"])
+    return survey
+
+
+def _whole(bench: Bench, survey: Survey, record: Record) -> Trial:
+    tests = tuple(number for number, test in enumerate(survey.tests) if test.health is not Health.FATAL)
+    return Trial(survey.stages[0], None, tests, record=record, each=bench.spec.patience)
+
+
+def _run_to_the_end(bench: Bench, survey: Survey) -> Outcome:
+    """A test that hangs or ends the process is a failing test, unless it only does so in a forked process."""
+    for _ in range(_MOST_FATAL):
+        trial = _whole(bench, survey, Record.LINES)
+        outcome = bench.run(trial)
+        if outcome.end is End.PASSED:
+            return outcome
+        if trial.stage is not Stage.FRESH:
+            alone = replace(trial, stage=Stage.FRESH, tests=() if outcome.test == COLLECTING else (outcome.test,))
+            if bench.run(alone).end is End.PASSED:
+                survey.stages = [Stage.FRESH]
+                continue
+        if outcome.test == COLLECTING:
+            raise MeasureError("pytest collected the tests once and failed to a second time. Is the suite stable?")
+        survey.tests[outcome.test].health = Health.FATAL
+    raise MeasureError(f"More than {_MOST_FATAL} tests hang or end the test process. Run pytest to see why.")
+
+
+def _take_in(survey: Survey, outcome: Outcome, targets: int) -> None:
+    state = ""
+    for note in outcome.notes:
+        lines, tests = survey.add_arcs(note.get("arcs", ())), 0
+        if "start" in note:
+            state = note["start"]
+            survey.at_import |= lines
+        elif "users" in note:
+            tests = sum(1 << number for number in set(note["users"]) if 0 <= number < len(survey.tests))
+        elif "test" in note:
+            test, tests = survey.tests[note["test"]], 1 << note["test"]
+            test.health, test.seconds = Health(note["outcome"]), float(note["seconds"])
+            test.chancy, test.exclusive = bool(note["chancy"]), bool(note["outside"])
+            test.state, test.path = str(note["state"]), path_of(note)
+            test.writes, state = test.state != state or not state or bool(note["remote"]), test.state
+            survey.remote |= bool(note["remote"])
+            survey.inputs.update(map(str, note["inputs"]))
+            for target in range(targets) if note["reaches_all"] else note["reads"]:
+                survey.by_file[target] = survey.by_file.get(target, 0) | tests
+        elif "imported" in note:
+            survey.preload = {Stage.HOT: note["imported"], Stage.COLD: survey.preload[Stage.COLD] + note["imported"]}
+            survey.memory = int(note["memory"])
+            survey.modules = {str(name): str(path) for name, path in note["modules"].items()}
+        for line in lines if tests else ():
+            survey.by_line[line] = survey.by_line.get(line, 0) | tests
+
+
+def path_of(note: Message) -> int:
+    return hash(tuple(map(int, note["arcs"])))
+
+
+def _outcomes(outcome: Outcome) -> dict[int, bool]:
+    return {note["test"]: note["outcome"] != "failed" for note in outcome.notes if "test" in note}
+
+
+def _look_again_at_failures(bench: Bench, survey: Survey) -> None:
+    """Tell tests that fail from those that are flaky, and from those that only mind being traced or forked."""
+    failed = survey.having(Health.FAILED)
+    if not failed:
+        return
+    trial = _whole(bench, survey, Record.OUTCOMES)
+    in_suite = _outcomes(bench.run(replace(trial, stage=Stage.FRESH)))
+    recovered = {number for number in failed if in_suite.get(number)}
+    alone: dict[int, set[bool]] = {number: set() for number in failed}
+    deadline = time.monotonic() + _REPEAT_SECONDS
+    for repeat in range(_REPEATS):
+        undecided = tuple(number for number in sorted(failed) if len(alone[number]) < 2)
+        if not undecided or (repeat > 1 and time.monotonic() > deadline):
+            break
+        for number, passed in _outcomes(bench.run(replace(trial, tests=undecided))).items():
+            alone[number].add(passed)
+    for number, test in enumerate(survey.tests):
+        if len(alone.get(number, ())) == 2 or (test.health is Health.PASSED and in_suite.get(number) is False):
+            test.health = Health.FLAKY
+        elif number in recovered:
+            test.health, test.chancy = Health.PASSED, True
+            # Its trace ended where it failed.
+            for target in range(len(bench.spec.targets)):
+                survey.by_file[target] = survey.by_file.get(target, 0) | 1 << number
+            if alone[number] == {False}:
+                survey.stages = [Stage.FRESH]

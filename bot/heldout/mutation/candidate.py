@@ -1,0 +1,43 @@
+"""A mutant with all that is needed to run it. Kept apart from the parser, which takes long to import."""
+
+from dataclasses import dataclass
+
+from heldout.execution.trials import Edit
+from heldout.model.mutants import Mutant, MutantStatus, SkippedFile
+from heldout.mutation.scope import Target
+
+MODULE = "<module>"
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    name: str  # dotted
+    is_function: bool
+    lines: range  # with its decorators
+    body: range
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    mutant: Mutant
+    edit: Edit
+    lines: range  # a test that runs none of these does not reach it
+    related: tuple[int, ...]  # lines that use what it defines
+    in_function: bool
+    traceable: bool
+
+
+@dataclass(frozen=True)
+class FileCatalogue:
+    number: int
+    target: Target
+    candidates: list[Candidate]
+    definitions: list[Definition]  # outer ones first
+    skipped: list[SkippedFile]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    status: MutantStatus
+    killer: int | None = None  # a test's number
+    reason: str | None = None

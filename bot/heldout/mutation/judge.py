@@ -1,0 +1,154 @@
+"""The verdict on one mutant.
+
+Truth is what happens when the mutant is written to disk and the whole suite runs in a new process. A judge first
+hunts for a quick kill among likely tests. Failing that, it settles the matter with a run that leaves out only the
+tests that cannot be affected. Where a shortcut fails its control, it takes the next slower way.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from heldout.execution.bench import Bench
+from heldout.execution.trials import COLLECTING, End, Outcome, Stage, Trial
+from heldout.model.mutants import MutantStatus
+from heldout.mutation.candidate import Candidate, Judgement
+from heldout.mutation.knowledge import Knowledge
+from heldout.mutation.witness import Witness
+
+_MOST_SLOW_TESTS = 3  # stepped over in search of a plain failure, before waiting out the full limit
+_ATTEMPTS = 6
+_FLAKY_RETRIES = 12
+
+
+class _Unswappable(Exception):
+    pass
+
+
+@dataclass
+class _Case:
+    candidate: Candidate
+    stages: list[Stage]
+    reaching: list[int]
+    everywhere: bool  # any test may notice it
+    slow: set[int] = field(default_factory=set)
+    doubted: set[int] = field(default_factory=set)  # failed with the mutant, and then did not
+
+
+class Judge:
+    def __init__(self, bench: Bench, knowledge: Knowledge) -> None:
+        self._bench, self._known, self._survey = bench, knowledge, knowledge.survey
+        self._witness = Witness(bench, knowledge)
+
+    def judge(self, candidate: Candidate) -> Judgement:
+        survey, target = self._survey, candidate.edit.target
+        running = survey.running(target, candidate.lines)
+        at_import = any((target, line) in survey.at_import for line in candidate.lines)
+        early = at_import or target in survey.shaping or not candidate.traceable
+        reaching = self._known.usable(running | survey.by_file.get(target, 0))
+        if not reaching and not early:
+            return Judgement(MutantStatus.NO_COVERAGE, reason="only failing tests run this" if running else None)
+        later_stages: list[Stage] = [stage for stage in survey.stages if stage is not Stage.HOT]
+        case = _Case(candidate, later_stages if early else survey.stages, reaching, early or not candidate.in_function)
+        try:
+            judgement = self._decide(case)
+        except _Unswappable:
+            judgement = self._decide(_Case(candidate, later_stages, reaching, everywhere=True))
+        if judgement.killer is not None:
+            self._known.record_kill(candidate, judgement.killer)
+        if judgement.status is MutantStatus.SURVIVED and not (running or at_import) and candidate.traceable:
+            return Judgement(MutantStatus.NO_COVERAGE)
+        return judgement
+
+    def _decide(self, case: _Case) -> Judgement:
+        if judgement := self._hunt(case, self._likely(case)):
+            return judgement
+        for stage, tests in self._ways_to_settle(case):
+            if judgement := self._settle(case, stage, tests):
+                return judgement
+        return Judgement(MutantStatus.ERROR, reason="the tests gave no steady result, even with no mutant")
+
+    def _run(self, trial: Trial) -> Outcome:
+        outcome = self._bench.run(trial)
+        if outcome.end is End.UNSWAPPABLE:
+            raise _Unswappable
+        return outcome
+
+    def _likely(self, case: _Case) -> list[int]:
+        survey, candidate = self._survey, case.candidate
+        if case.stages[0] is Stage.HOT and not case.everywhere:
+            seconds = sum(survey.tests[test].seconds for test in self._known.with_writers(case.reaching))
+            return self._known.hunt(candidate, case.reaching, seconds)
+        related = self._known.usable(survey.running(candidate.edit.target, [*candidate.lines, *candidate.related]))
+        likely = self._known.hunt(candidate, related or case.reaching, survey.seconds)
+        # Each file that a cold trial takes a test from has to be collected again.
+        files = list(dict.fromkeys(survey.tests[test].key.partition("::")[0] for test in likely))[:2]
+        return [test for test in likely if survey.tests[test].key.partition("::")[0] in files]
+
+    def _hunt(self, case: _Case, tests: list[int]) -> Judgement | None:
+        while tests and len(case.slow) < _MOST_SLOW_TESTS:
+            trial = Trial(case.stages[0], case.candidate.edit, tuple(tests))
+            outcome = self._run(trial)
+            if outcome.end is End.PASSED:
+                break
+            if outcome.end is End.SLOW:
+                case.slow.add(outcome.test)
+            elif outcome.test == COLLECTING:
+                trial = self._witness.patient(trial)
+                return Judgement(MutantStatus.KILLED) if self._witness.confirms(trial, COLLECTING) else None
+            elif self._kills(case, trial.stage, outcome.test):
+                return Judgement(MutantStatus.KILLED, outcome.test)
+            tests = tests[tests.index(outcome.test) + 1 :] if outcome.test in tests else []
+        return None
+
+    def _kills(self, case: _Case, stage: Stage, test: int) -> bool:
+        return self._witness.confirms(self._witness.shortest_trial(stage, case.candidate.edit, test), test)
+
+    def _ways_to_settle(self, case: _Case) -> Iterator[tuple[Stage, tuple[int, ...] | None]]:
+        if case.stages[0] is Stage.HOT and not case.everywhere:
+            yield Stage.HOT, self._known.with_writers(case.reaching)
+        for stage in case.stages:
+            yield stage, None
+
+    def _settle(self, case: _Case, stage: Stage, tests: tuple[int, ...] | None) -> Judgement | None:
+        """None: this way of running the tests cannot be trusted."""
+        known, witness = self._known, self._witness
+        for _ in range(_ATTEMPTS):
+            tolerated = known.failing | known.flaky | case.doubted
+            trial = Trial(
+                stage, case.candidate.edit, tests, watch=tests is not None, thorough=True, tolerated=tolerated
+            )
+            outcome = self._run(witness.patient(trial) if case.slow else trial)
+            if outcome.end is End.PASSED:
+                return self._survivor(case, stage, outcome)
+            if outcome.end is End.SLOW and not case.slow:
+                case.slow.add(outcome.test)
+                others = [test for test in case.reaching if test > outcome.test]
+                if judgement := self._hunt(case, known.by_promise(case.candidate, others)):
+                    return judgement
+                continue
+            trial = witness.patient(trial)
+            if outcome.end is End.SLOW:
+                return Judgement(MutantStatus.TIMEOUT) if witness.control(trial, outcome.test) else None
+            test = outcome.test
+            if (test != COLLECTING and self._kills(case, stage, test)) or witness.confirms(trial, test):
+                return Judgement(MutantStatus.KILLED, None if test == COLLECTING else test)
+            if test not in known.flaky:
+                if known.controls.get((stage, tests)) is False or test == COLLECTING:
+                    return None
+                if witness.control(trial, test):
+                    case.doubted.add(test)
+        return None
+
+    def _survivor(self, case: _Case, stage: Stage, outcome: Outcome) -> Judgement:
+        """A flaky test proves no kill, but it must be seen to pass with the mutant before that has survived."""
+        unsure = case.doubted - self._known.flaky
+        for test in outcome.excused & self._known.flaky:
+            trial = self._witness.shortest_trial(stage, case.candidate.edit, test)
+            if not any(self._run(trial).end is End.PASSED for _ in range(_FLAKY_RETRIES)):
+                unsure.add(test)
+        if unsure:
+            name = self._survey.tests[min(unsure)].nodeid
+            return Judgement(
+                MutantStatus.ERROR, reason=f"{name} fails with this mutant, but is not steady enough to tell"
+            )
+        return Judgement(MutantStatus.SURVIVED)

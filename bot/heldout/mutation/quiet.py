@@ -1,0 +1,79 @@
+"""The stretches of a file whose mutants are not run: those under a pragma, and those under a noise rule."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import libcst as cst
+
+from heldout.mutation.noise import RULES
+from heldout.mutation.syntax import Node, Syntax
+
+_PRAGMA = re.compile(r"#.*?\bpragma[:\s]?\s*no\s*(mutate|cover)\b[:\s]*(block|start|end)?", re.IGNORECASE)
+_CLAUSES = (cst.BaseStatement, cst.Else, cst.Finally, cst.ExceptHandler, cst.ExceptStarHandler, cst.MatchCase)
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    start: int
+    end: int
+    reason: str
+    whole_lines: bool = False  # a mutant that only starts here is covered too
+
+
+class Quiet:
+    def __init__(self, syntax: Syntax, *, noise: bool) -> None:
+        self._source = syntax.source
+        self._by_line: dict[int, list[Stretch]] = {}
+        for stretch in (*_pragmas(syntax), *(_noise(syntax) if noise else ())):
+            for line in self._source.lines_of(stretch.start, stretch.end):
+                self._by_line.setdefault(line, []).append(stretch)
+
+    def reason(self, start: int, end: int) -> str | None:
+        # Dropping an argument takes its comma, and the space on one side, along.
+        text = self._source.text[start:end]
+        if core := text.strip(", \t\r\n"):
+            start += text.index(core)
+            end = start + len(core)
+        for stretch in self._by_line.get(self._source.line(start), ()):
+            if stretch.start <= start < stretch.end and (stretch.whole_lines or end <= stretch.end):
+                return stretch.reason
+        return None
+
+
+def _noise(syntax: Syntax) -> Iterator[Stretch]:
+    kinds = {kind for rule in RULES for kind in rule.nodes}
+    for node in syntax.nodes:
+        if type(node.cst) in kinds:
+            for rule in RULES:
+                for part in rule.parts(node.cst, syntax) if type(node.cst) in rule.nodes else ():
+                    yield Stretch(syntax[part].start, syntax[part].end, rule.reason)
+
+
+def _pragmas(syntax: Syntax) -> Iterator[Stretch]:
+    source, opened = syntax.source, None
+    for node in syntax.nodes:
+        match = _PRAGMA.match(node.cst.value) if isinstance(node.cst, cst.Comment) else None
+        if not match:
+            continue
+        what, extent, line = match[1].lower(), (match[2] or "").lower(), source.line(node.start)
+        reason = f"pragma: no {what}"
+        start, end = source.line_start(line), source.line_start(line + 1)
+        if extent == "start":
+            opened = start if opened is None else opened
+        elif extent == "end" and opened is not None:
+            start, opened = opened, None
+        elif extent == "block" or (what == "cover" and source.text[start : node.start].strip()):
+            start, end = _clause(node, syntax)
+        yield Stretch(start, end, reason, whole_lines=True)
+    if opened is not None:
+        yield Stretch(opened, len(source.text), "pragma: no mutate", whole_lines=True)
+
+
+def _clause(comment: Node, syntax: Syntax) -> tuple[int, int]:
+    """The statement that a comment is on, with its block but without the `else` or `except` that follows."""
+    clause = next((node for node in comment.ancestors() if isinstance(node.cst, _CLAUSES)), comment)
+    if comment.start < syntax.code_start(clause) and clause.parent:  # on a line of its own: the rest of its block
+        return comment.start, clause.parent.end
+    blocks = (child for child in clause.children if isinstance(child.cst, cst.BaseSuite))
+    return syntax.code_start(clause), next(blocks, clause).end

@@ -1,0 +1,88 @@
+"""Whether a test's failure can be believed: it must fail again with the mutant, and pass without it."""
+
+import time
+from dataclasses import replace
+
+from heldout.execution.bench import Bench
+from heldout.execution.trials import COLLECTING, Edit, End, Record, Stage, Trial
+from heldout.mutation.baseline import path_of
+from heldout.mutation.knowledge import Knowledge
+
+# For a test that uses threads, sockets, processes or randomness. One that fails a quarter of the time by chance gets
+# through these for one mutant in ten thousand, and loses all its kills the first time that it is caught.
+_CHANCY_REPEATS, _CHANCY_CONTROLS = 5, 3
+_PROBES, _LEAST_PROBES, _PROBE_SECONDS = 40, 5, 3.0
+
+
+class Witness:
+    def __init__(self, bench: Bench, knowledge: Knowledge) -> None:
+        self._bench, self._known, self._survey = bench, knowledge, knowledge.survey
+        # What counts as never ending: the limit of a plain run of the whole suite.
+        self.limit = 2 + 4 * self._survey.seconds
+
+    def patient(self, trial: Trial) -> Trial:
+        return replace(trial, each=self.limit, total=self.limit)
+
+    def shortest_trial(self, stage: Stage, edit: Edit, test: int) -> Trial:
+        """The test, in the state that the suite would have it in."""
+        tests = (test,) if self._stands_alone(test) else self._known.with_writers([test])
+        tolerated = (self._known.failing | self._known.flaky) - {test}
+        return self.patient(Trial(stage, edit, tests, tolerated=frozenset(tolerated)))
+
+    def confirms(self, trial: Trial, test: int) -> bool:
+        """`test` has failed once with this mutant. Does `trial` bear that out?"""
+        chancy = test != COLLECTING and self._survey.tests[test].chancy
+        for _ in range(_CHANCY_REPEATS if chancy else 1):
+            again = self._bench.run(trial)
+            if not again.failed or again.test != test:
+                if again.end is End.PASSED:
+                    self._probe(trial, test)
+                return False
+        return self.control(trial, test) and test not in self._known.flaky
+
+    def control(self, trial: Trial, test: int) -> bool:
+        """Does the same trial pass with no mutant, and well within the limit?"""
+        key, facts = (trial.stage, trial.tests), self._survey.tests[test] if test != COLLECTING else None
+        # What lies outside the room may have been spoiled since the last control.
+        if key in self._known.controls and not (facts and facts.exclusive):
+            return self._known.controls[key]
+        control = replace(trial, edit=None, total=self.limit / 2)
+        repeats = _CHANCY_CONTROLS if facts and facts.chancy and key not in self._known.controls else 1
+        outcomes = (self._bench.run(control) for _ in range(repeats))
+        spoiled = next((outcome for outcome in outcomes if outcome.end is not End.PASSED), None)
+        if spoiled and spoiled.failed:
+            self._probe(trial, spoiled.test, seen={False})
+        if not spoiled or (spoiled.failed and spoiled.test not in self._known.flaky):
+            self._known.controls[key] = not spoiled
+        return not spoiled
+
+    def _stands_alone(self, test: int) -> bool:
+        """Alone, it takes the same path through the code as it does after the tests before it."""
+        known, facts = self._known, self._survey.tests[test]
+        if not known.writers or known.writers[0] >= test:
+            return True
+        if test not in known.stands_alone:
+            trial = self.patient(Trial(self._survey.stages[0], None, (test,), record=Record.LINES))
+            notes = [] if facts.writes else [note for note in self._bench.run(trial).notes if "test" in note]
+            known.stands_alone[test] = any(
+                note["outcome"] != "failed" and path_of(note) == facts.path for note in notes
+            )
+            if known.stands_alone[test] and not facts.chancy:
+                known.controls[trial.stage, trial.tests] = True
+        return known.stands_alone[test]
+
+    def _probe(self, trial: Trial, test: int, seen: set[bool] | None = None) -> None:
+        """Run a suspect test with no mutant until it has both passed and failed, which makes it flaky."""
+        if test == COLLECTING or test in self._known.flaky or (test in self._known.probed and not seen):
+            return
+        seen, deadline = set(seen or ()), time.monotonic() + _PROBE_SECONDS
+        control = replace(trial, edit=None, watch=False)
+        for count in range(_PROBES):
+            if len(seen) == 2 or (count >= _LEAST_PROBES and time.monotonic() > deadline):
+                break
+            outcome = self._bench.run(control)
+            if outcome.end is End.PASSED or (outcome.failed and outcome.test == test):
+                seen.add(outcome.end is End.PASSED)
+        self._known.probed.add(test)
+        if len(seen) == 2:
+            self._known.flaky.add(test)

@@ -1,0 +1,167 @@
+"""The report and its progress, for a terminal."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from heldout.model.mutants import Mutant, MutantStatus, WeakArea, Weakness, mutation_score, telling_survivors
+from heldout.model.report import Report, Signal
+from heldout.model.score import Score
+from heldout.model.text import plural, printable
+from heldout.mutation.options import Progress, no_progress
+
+_MOST_LISTED = 20
+_DIFF_LINES = 4
+_COLOURS = {"passed": "green", "refused": "red", "error": "yellow"}
+_WEAKNESS = {
+    Weakness.NOT_RUN: "no test runs this",
+    Weakness.PARTLY_RUN: "no test runs part of this",
+    Weakness.UNCHECKED: "tests run this and check nothing",
+    Weakness.PARTLY_CHECKED: "tests run this and check only part of it",
+}
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Shows only where standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+    from rich import progress as parts
+    from rich.console import Console
+
+    columns = (
+        parts.SpinnerColumn(),
+        parts.TextColumn("{task.description}", markup=False),
+        parts.BarColumn(),
+        parts.TextColumn("{task.fields[count]}"),
+        parts.TimeElapsedColumn(),
+    )
+    with parts.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=6) as bar:
+        task = bar.add_task("Starting", total=None, count="")
+
+        def show(stage: str, done: int, total: int) -> None:
+            bar.update(
+                task, description=stage, completed=done, total=total or None, count=f"{done}/{total}" * bool(total)
+            )
+
+        yield show
+
+
+def _say(text: str = "", colour: str | None = None, *, bold: bool = False) -> None:
+    click.echo(click.style(printable(text), fg=colour, bold=bold) if colour or bold else printable(text))
+
+
+def _one_line(text: str) -> str:
+    return text.replace("\n", "\\n")
+
+
+def _heading(text: str) -> None:
+    _say()
+    _say(text, bold=True)
+
+
+def _listed(lines: list[str]) -> None:
+    for line in lines[:_MOST_LISTED]:
+        _say(f"  {_one_line(line)}")
+    if len(lines) > _MOST_LISTED:
+        _say(f"  ... and {len(lines) - _MOST_LISTED:,} more; --json has them all")
+
+
+def _share(score: Score) -> str:
+    percent = f" ({100 * score.passed // score.total}%)" if score.total else ""
+    return f"{score.passed:,} of {score.total:,}{percent}"
+
+
+def print_mutant(mutant: Mutant) -> None:
+    note = "; the base's tests caught it" if mutant.newly_missed else ""
+    _say(_one_line(f"  {mutant.path}:{mutant.start.line} in {mutant.function} ({mutant.id}{note})"))
+    indent = len(mutant.before) - len(mutant.before.lstrip())
+    for sign, colour, text in (("-", "red", mutant.before), ("+", "green", mutant.after)):
+        lines = [line[:indent].lstrip() + line[indent:] for line in text.split("\n")]
+        for line in lines[:_DIFF_LINES] + ["..."] * (len(lines) > _DIFF_LINES):
+            _say(f"    {sign} {line[:200]}", colour)
+
+
+def _area(area: WeakArea) -> str:
+    facts = [plural(area.survivors, "survivor")] if area.survivors else []
+    if area.uncovered_lines:
+        facts.append(f"{plural(len(area.uncovered_lines), 'line')} not run, from line {area.uncovered_lines[0]}")
+    if area.uncovered_branches:
+        lines = ", ".join(map(str, sorted({start for start, _ in area.uncovered_branches})))
+        facts.append(f"a branch not taken at line {lines}")
+    return f"{area.path}:{area.line} {area.function}: {_WEAKNESS[area.weakness]} ({'; '.join(facts)})"
+
+
+def _findings(report: Report) -> None:
+    if report.weak_areas:
+        _heading("Weak areas")
+        _listed([_area(area) for area in report.weak_areas])
+    lost = [m for m in report.mutants if m.newly_missed and m.status is MutantStatus.NO_COVERAGE]
+    survivors = telling_survivors(report.mutants)
+    if survivors:
+        _heading("Survivors, one a line: no test fails when the code is changed like this")
+        for mutant in survivors[:_MOST_LISTED]:
+            print_mutant(mutant)
+        if len(survivors) > _MOST_LISTED:
+            _say(f"  ... and {plural(len(survivors) - _MOST_LISTED, 'more line')}; --json has them all")
+    unsure = Counter((m.path, m.reason) for m in report.mutants if m.status is MutantStatus.ERROR)
+    detail = report.mutation_detail
+    sections = {
+        "No longer run by any test, though the base's tests checked it": list(
+            dict.fromkeys(f"{m.path}:{m.start.line} in {m.function}" for m in lost)
+        ),
+        "No verdict": [f"{path}: {plural(count, 'mutant')}: {reason}" for (path, reason), count in unsure.items()],
+        "Skipped": [f"{file.path}: {file.reason}" for file in detail.skipped] if detail else [],
+        "Failing tests, left out of mutation": list(detail.failing_tests) if detail else [],
+        "Flaky tests, whose failures count as no kill": list(detail.flaky_tests) if detail else [],
+        "Failing hidden cases": [
+            f"{each.category or 'no category'} ({each.count}){''.join(f': {hint}' for hint in each.hints)}"
+            for each in (report.hidden_detail.failing if report.hidden_detail else ())
+        ],
+    }
+    for title, lines in sections.items():
+        if lines:
+            _heading(title)
+            _listed(lines)
+
+
+def _mutant_counts(report: Report) -> str:
+    counts = Counter(mutant.status for mutant in report.mutants)
+    if not counts:
+        return "none: no line in scope can be mutated"
+    names = {MutantStatus.TIMEOUT: "timed out", MutantStatus.NO_COVERAGE: "run by no test"}
+    names |= {MutantStatus.NOT_RUN: "not run in the time budget", MutantStatus.ERROR: "with no verdict"}
+    parts = ", ".join(f"{counts[status]:,} {names.get(status, status)}" for status in MutantStatus if counts[status])
+    return f"{_share(mutation_score(report.mutants))} caught: {parts}"
+
+
+def _scores(report: Report) -> Iterator[tuple[str, str]]:
+    measured = {
+        Signal.PUBLIC: ("Public tests", report.public and f"{_share(report.public)} pass"),
+        Signal.HIDDEN: ("Hidden cases", report.hidden and f"{_share(report.hidden)} pass"),
+        Signal.MUTANTS: ("Mutants", report.mutation_detail and _mutant_counts(report)),
+        Signal.GUARD: ("Guard", report.guard and report.guard.summary),
+    }
+    for signal, (name, text) in measured.items():
+        if text or signal in report.not_run:
+            yield name, text or f"not run: {report.not_run[signal].splitlines()[0]}"
+        if signal is Signal.HIDDEN and report.gap is not None:
+            warning = ": above 0.2, so the code may be tuned to the public tests" if report.gap_warning else ""
+            yield "Gap", f"{report.gap:.2f}{warning}"
+    if report.mutation_detail and report.mutation_detail.shard:
+        yield "Shard", "{} of {}; `heldout merge` joins them".format(*report.mutation_detail.shard)
+
+
+def print_report(report: Report) -> None:
+    """The verdict comes last, where the eye is when a command ends."""
+    _findings(report)
+    _say()
+    for name, text in _scores(report):
+        _say(f"{name:<13} {text}")
+    _say(f"{'Verdict':<13} {report.verdict}", _COLOURS[report.verdict], bold=True)
+    for reason in report.reasons:
+        _say(f"  {reason.message}")
