@@ -205,7 +205,7 @@ def test_diff_reads_the_same_from_the_base_and_from_the_branch(checkout, hidden)
     from_branch = hidden.ok("diff", "main")
     checkout.git("checkout", "-q", "main")
     assert hidden.ok("diff", "pr").splitlines()[1:] == from_branch.splitlines()[1:]
-    for text in ("it edits 2 files", "Reason: docs/money.md", "+gate: {gap: 0.9}", "Binary: 1 bytes, then 2"):
+    for text in ("it edits 2 hidden files", "Reason: docs/money.md", "+gate: {gap: 0.9}", "Binary: 1 bytes, then 2"):
         assert text in from_branch
     assert "-    assert 'MARKER-SOURCE'\n+    assert 'other'" in from_branch
     refused = hidden("diff", "pr", env={"GITHUB_ACTIONS": "true"})

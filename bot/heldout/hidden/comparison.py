@@ -13,7 +13,7 @@ _MOST_RESEEDS = 100  # in one pull request
 @dataclass(frozen=True)
 class Comparison:
     steps: tuple[Step, ...]
-    amends: tuple[str, ...]  # each way in which it is an amendment, such as "edits 1 file"; safe to publish
+    amends: tuple[str, ...]  # each way in which it is an amendment, such as "edits 1 hidden file"; safe to publish
     retired: frozenset[str]  # active files that a rotation archived; private
 
 
@@ -32,9 +32,9 @@ def compare(old: CaseSet, new: CaseSet) -> Comparison:
     rest = file_edits(old.rotated(retired, brought, new.seeded).layout, layout)
     added = [holds_cases(edit.path, layout[edit.path]) for edit in rest if edit.old is None]
     counts = (
-        ("edits", "file", sum(1 for edit in rest if edit.old and edit.new)),
-        ("removes or moves", "file", sum(1 for edit in rest if edit.new is None)),
-        ("adds", "supporting file", added.count(False)),
+        ("edits", "hidden file", sum(1 for edit in rest if edit.old and edit.new)),
+        ("removes or moves", "hidden file", sum(1 for edit in rest if edit.new is None)),
+        ("adds", "hidden support file", added.count(False)),
     )
     amends = [f"{verb} {plural(count, noun)}" for verb, noun, count in counts if count]
     try:
