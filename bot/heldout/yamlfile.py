@@ -19,6 +19,10 @@ MAX_BYTES = 5_000_000
 MAX_NODES = 1_000_000  # after aliases are expanded
 
 
+class BadValue(yaml.MarkedYAMLError):
+    """Valid YAML that a loader will not take."""
+
+
 class Loader(yaml.SafeLoader):
     """YAML 1.2's core schema: `NO`, `1:30` and `2024-01-02` are text, `1e3` is a number, `010` is ten."""
 
@@ -141,6 +145,10 @@ def read_yaml(content: bytes, name: str, loader_type: type[Loader] = Loader) -> 
         return Document(name, loader.construct_document(root), root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if isinstance(error, BadValue):
+            raise UsageError(
+                f"{name}, line {line}: {error.problem}{'' if str(error.problem)[-1] == '?' else '.'}"
+            ) from None
         advice = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
         raise UsageError(f"{name}, line {line}: not valid YAML: {error.problem}.{advice}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from heldout.execution.sandbox import Isolation
 from heldout.git.repo import Repo
 from heldout.hidden.results import Details
-from heldout.model.guard import Review
+from heldout.model.guard import GuardResult, Review
 from heldout.model.report import Report
 from heldout.mutation.options import MutationOptions
 
@@ -26,6 +26,7 @@ class CheckRequest:
     review: Review | None = None
     closes: frozenset[int] = frozenset()  # issues that the pull request claims to close
     evaluations_left: int | None = None  # None: no limit, or this run is not charged
+    guarded: GuardResult | None = None  # the guard's word, where the caller has it already, as in a merge queue
 
 
 @dataclass(frozen=True)
@@ -33,4 +34,6 @@ class CheckOutcome:
     report: Report
     details: Details | None = field(default=None, repr=False)  # private: only for the key's holders
     evaluated: bool = False  # hidden cases ran, which uses up an evaluation
+    set_version: str | None = None  # the blob whose cases they were
+    sealed_failures: bytes | None = field(default=None, repr=False)  # `details`, for `hidden explain`; may be published
     amended: frozenset[str] = field(default=frozenset(), repr=False)  # private: cases that an amendment alters or drops

@@ -3,8 +3,9 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Any
 
 from heldout.errors import UsageError
 from heldout.execution.worker.plain import encode
@@ -62,13 +63,13 @@ def read_catalog(files: Mapping[str, bytes]) -> Catalog:
         visible[path] = frozenset(common | imported)
         support = _digest(sources[path].shared_code, _files_digest(files, visible[path] - {path}))
         cases += [
-            Case(f"{path}::{test.name}", path, Kind.PYTEST, test.label, _digest(test.code, support))
+            Case(f"{path}::{test.name}", path, Kind.PYTEST, test.label, _digest(sources[path].code(test), support))
             for test in sources[path].tests
         ]
     for path, listed in entries.items():
         for entry in listed:
             used = _with_imports(_references(entry, modules), sources, modules) if entry.oracle else ()
-            written = json.dumps([encode(getattr(entry, field.name)) for field in fields(entry)])
+            written = json.dumps(encode(_settings(entry)))
             digest = _digest(written, _files_digest(files, used))
             cases.append(Case(f"{path}::{entry.name}", path, entry.kind, entry.label, digest, entry))
     labels = frozenset(label for source in sources.values() for label in source.labels)
@@ -79,6 +80,12 @@ def altered_cases(before: Iterable[Case], after: Iterable[Case]) -> frozenset[st
     """Ids of the cases that were changed or dropped."""
     kept = {(case.id, case.digest, case.label.issue) for case in after}
     return frozenset(case.id for case in before if (case.id, case.digest, case.label.issue) not in kept)
+
+
+def _settings(entry: Entry) -> dict[str, Any]:
+    """Without the defaults, so that a new setting changes no digest, and without the words for the public."""
+    blank = vars(Entry(name="", category=entry.category, hint=entry.hint))
+    return {key: value for key, value in vars(entry).items() if value != blank[key]}
 
 
 def _module(path: str) -> str:

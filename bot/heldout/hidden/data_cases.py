@@ -50,9 +50,9 @@ class Entry(Section):
     """Keyword arguments."""
     expect: Any = None
     """The result, of the same type all the way down."""
-    tolerance: Annotated[float, Ge(0)] = 0
+    tolerance: Annotated[float, Ge(0), Le(1e308)] = 0
     """How far each number of the result may be off."""
-    relative_tolerance: Annotated[float, Ge(0)] = 0
+    relative_tolerance: Annotated[float, Ge(0), Le(1e308)] = 0
     """The same, as a share of the expected number."""
     raises: str | None = None
     """The name of the exception, or of one of its bases."""
@@ -120,6 +120,8 @@ def read_entries(path: str, content: bytes, modules: frozenset[str]) -> list[Ent
     if not isinstance(document.data, dict):
         raise UsageError(f"{path}, line 1: a file of cases begins with `cases:`, and the list comes under that.")
     written = document.data.get("cases")
+    for index, keys in enumerate(written if isinstance(written, list) else ()):
+        _check_command(document, ("cases", index, "command"), keys.get("command") if isinstance(keys, dict) else None)
     outline = {**document.data, "cases": list(map(_outline, written))} if isinstance(written, list) else document.data
     entries = replace(document, data=outline).validate(CaseFile).cases
 
@@ -144,8 +146,15 @@ def _outline(keys: Any) -> Any:
     if isinstance(keys.get("args"), list):
         outline["args"] = []
     if isinstance(keys.get("kwargs"), dict):
-        outline["kwargs"] = dict.fromkeys(keys["kwargs"])
+        outline["kwargs"] = {}
     return outline
+
+
+def _check_command(document: Document, at: Location, command: Any) -> None:
+    """Before the validator, which would speak of each form that a command may take."""
+    words = command if isinstance(command, list) else [command]
+    if command is not None and not all(isinstance(word, str) for word in words):
+        raise document.error(at, "should be text, or a list of texts. Put a number in quotes.")
 
 
 def _check_keys(document: Document, at: Location, keys: dict[str, Any]) -> None:

@@ -1,8 +1,9 @@
 """What can be known of a pytest file without running it."""
 
 import ast
+import codecs
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -25,37 +26,44 @@ def is_test_file(path: str) -> bool:
 class Test:
     name: str  # with its classes, as pytest writes it: "TestRefund::test_full"
     label: Label
-    code: str  # the same for any layout and any comments
+    lines: range
 
 
 @dataclass(frozen=True)
 class Source:
     path: str
     tree: ast.Module
+    lines: list[bytes]
 
     @classmethod
     def parse(cls, path: str, content: bytes) -> "Source":
         try:
             with warnings.catch_warnings(action="ignore"):  # a warning would print a hidden line
-                return cls(path, ast.parse(content))
+                return cls(path, ast.parse(content), content.removeprefix(codecs.BOM_UTF8).splitlines())
         except (SyntaxError, ValueError, RecursionError) as error:
             line, problem = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
             raise UsageError(f"{path}, line {line}: heldout's Python cannot parse this: {problem}.") from None
 
     @cached_property
     def tests(self) -> tuple[Test, ...]:
-        found = {
-            name: Test(name, label, ast.dump(node)) for name, label, node in self._tests(self.tree.body, "", Label())
-        }
+        found = {}
+        for name, label, node in self._tests(self.tree.body, "", Label()):
+            first = min(part.lineno for part in (node, *node.decorator_list))
+            found[name] = Test(name, label, range(first - 1, node.end_lineno or first))
         return tuple(found.values())
+
+    def code(self, test: Test) -> str:
+        """As text, since the syntax tree differs between releases of Python."""
+        return self._text(test.lines)
 
     @cached_property
     def shared_code(self) -> str:
         """All but the tests."""
-        code = ast.dump(self.tree)
-        for test in self.tests:
-            code = code.replace(f", {test.code}", "").replace(f"{test.code}, ", "").replace(test.code, "")
-        return code
+        inside = {line for test in self.tests for line in test.lines}
+        return self._text(line for line, text in enumerate(self.lines) if text.strip() and line not in inside)
+
+    def _text(self, lines: Iterable[int]) -> str:
+        return b"\n".join(self.lines[line] for line in lines).decode("latin-1")
 
     @cached_property
     def labels(self) -> tuple[Label, ...]:

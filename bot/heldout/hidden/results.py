@@ -34,7 +34,8 @@ class CaseResult:
     kind: Kind
     outcome: Outcome
     label: Label = Label()
-    detail: str = ""  # why it did not pass; written by the code under test, so untrusted
+    # Why it did not pass. The code under test can write to it.
+    detail: str = ""
     collected: bool = True  # False: its file could not be collected, and it stands for all its parameters
 
     @property
@@ -53,12 +54,17 @@ class Standing(StrEnum):
     UNFIXED = "unfixed"  # still failing, and tied to an issue that the pull request claims to close
     STILL_FAILING = "still_failing"
     UNSTEADY = "unsteady"
+    FRONTIER = "frontier"  # calibration has taken it out of the score
     FIXED = "fixed"
     KEPT = "kept"
 
     @property
     def refuses(self) -> bool:
         return self in (Standing.BROKEN, Standing.UNFIXED)
+
+    @property
+    def is_scored(self) -> bool:
+        return self not in (Standing.UNSTEADY, Standing.FRONTIER)
 
     @property
     def passes(self) -> bool:
@@ -79,7 +85,6 @@ class Details:
     head: str
     failures: tuple[Graded, ...] = ()  # every case that did not pass, those that refuse first
     problems: tuple[str, ...] = ()  # why the set or the base could not be run, in words that may name a case
-    seed: str | None = None  # of the oracle cases' inputs
     left_out: int = 0  # failures that did not fit in a sealed report
 
     @property

@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 from heldout.execution.worker.plain import Member, Record, Yielded, short_name
-from heldout.yamlfile import Loader, near_miss
+from heldout.yamlfile import BadValue, Loader, near_miss
 
 _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "!bytes": str.encode,
@@ -51,7 +51,14 @@ class ValueLoader(Loader):
             problem = f"this is not a `{tag}`" if isinstance(error, ArithmeticError) else f"`{tag}`: {error}"
             if tag == _PYTHON_NONE:
                 problem = "write `null` for Python's None, or put the word in quotes"
-            raise yaml.constructor.ConstructorError(problem=problem, problem_mark=node.start_mark) from None
+            raise BadValue(problem=problem, problem_mark=node.start_mark) from None
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        written = [self.construct_object(key, deep=True) for key, _ in node.value if not key.tag.endswith(":merge")]
+        mapping = super().construct_mapping(node, deep)
+        if len(set(written)) < len(written):
+            raise BadValue(problem="two keys here are equal in Python, as 1 and true are", problem_mark=node.start_mark)
+        return mapping
 
     def _construct(self, tag: str, node: yaml.Node) -> Any:
         if isinstance(node, yaml.ScalarNode):

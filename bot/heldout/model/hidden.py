@@ -10,6 +10,7 @@ class FailingCategory:
     category: str | None
     count: int
     hints: tuple[str, ...] = ()
+    refusing: int = 0  # of `count`, those that refuse the merge; the rest fail on the base too
 
 
 @dataclass(frozen=True)
@@ -26,4 +27,6 @@ class HiddenSummary:
     base_gap: float | None = None
     sandboxed: bool = True
     oracle: Score | None = None  # the oracle cases among `head`
+    frontier: int = 0  # taken out of the score by calibration, so left out of every other figure
+    base_problem: str | None = None  # why the base could not be run
     cleared: int | None = None  # failing cases that this pull request's own edit of the set would clear

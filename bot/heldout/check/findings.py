@@ -1,0 +1,65 @@
+"""What the stages of a check have found, and the report made of it."""
+
+from dataclasses import dataclass, field, replace
+
+from heldout.config.gate import GateConfig
+from heldout.model.change import Commits
+from heldout.model.guard import GuardResult
+from heldout.model.hidden import HiddenSummary
+from heldout.model.mutants import MutationResult
+from heldout.model.reasons import Reason, ReasonCode
+from heldout.model.report import Report, Signal
+from heldout.model.text import plural
+from heldout.verdict import decide, gap_between, gate_reasons, hidden_reasons, warns
+
+
+@dataclass
+class Findings:
+    """All of it may be published."""
+
+    mutation: MutationResult | None = None
+    guard: GuardResult | None = None
+    hidden: HiddenSummary | None = None
+    not_run: dict[Signal, str] = field(default_factory=dict)
+    problems: list[Reason] = field(default_factory=list)
+
+    def skip(self, why: str, *signals: Signal) -> None:
+        """They had nothing to measure, which stands in the way of nothing."""
+        self.not_run |= dict.fromkeys(signals, why)
+
+    def fail(self, code: ReasonCode, why: str, *signals: Signal) -> None:
+        """They should have run, so the verdict cannot be a pass. One cause is given once."""
+        self.skip(why.partition("\n")[0], *signals)
+        self.problems = [*(problem for problem in self.problems if problem.message != why), Reason(code, why)]
+
+    def report(self, commits: Commits, folder: str, gate: GateConfig) -> Report:
+        mutation, hidden = self.mutation, self.hidden
+        public, hidden_score = mutation.public if mutation else None, hidden.head if hidden else None
+        gap = gap_between(public, hidden_score)
+        reasons = [self._with_cleared(refusal) for refusal in (self.guard.refusals if self.guard else ())]
+        said = {reason.code for reason in reasons}
+        reasons += hidden_reasons(hidden) if hidden else ()
+        reasons += gate_reasons(gate, mutation.mutants if mutation else (), gap)
+        reasons += (problem for problem in self.problems if problem.code not in said)
+        return Report(
+            verdict=decide(reasons),
+            reasons=tuple(reasons),
+            public=public,
+            hidden=hidden_score,
+            gap=None if gap is None else float(gap),
+            gap_warning=warns(gap),
+            mutants=mutation.mutants if mutation else (),
+            weak_areas=mutation.weak_areas if mutation else (),
+            mutation_detail=mutation.detail if mutation else None,
+            hidden_detail=hidden,
+            guard=self.guard,
+            commits=commits,
+            folder=folder,
+            not_run=self.not_run,
+        )
+
+    def _with_cleared(self, refusal: Reason) -> Reason:
+        if refusal.code is not ReasonCode.HIDDEN_EDIT or not self.hidden or self.hidden.cleared is None:
+            return refusal
+        cleared = plural(self.hidden.cleared, "failing case") if self.hidden.cleared else "no failing case"
+        return replace(refusal, message=f"{refusal.message} The edit would clear {cleared}.")

@@ -1,0 +1,150 @@
+"""The stages of a check, in order. A stage that cannot measure says why, and the others still run."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from heldout.check.findings import Findings
+from heldout.check.request import CheckOutcome, CheckRequest
+from heldout.check.versions import Versions
+from heldout.config import CONFIG_FILE, Config, load_config, parse_config
+from heldout.errors import MeasureError, UsageError
+from heldout.git.diff import change_between
+from heldout.git.repo import Repo
+from heldout.hidden.guard import guard
+from heldout.hidden.keys import KeyProblem, Keys, load_keys, require_keys
+from heldout.hidden.sets import has_lock
+from heldout.model.change import Change
+from heldout.model.guard import RuleChange
+from heldout.model.reasons import ReasonCode
+from heldout.model.report import Report, Signal
+from heldout.mutation.options import Progress, no_progress
+from heldout.verdict import gap_between
+
+_HIDDEN = (Signal.HIDDEN, Signal.ORACLE)
+_BUDGET_SPENT = (
+    "This pull request has used all its hidden evaluations. "
+    "A maintainer can grant more by running the heldout workflow for it."
+)
+
+
+def check(request: CheckRequest, progress: Progress = no_progress) -> CheckOutcome:
+    """Raises if there is no change to look at, or a setting is wrong. Any other failure is in the report."""
+    with _begin(request, progress, None) as run:
+        run.install()
+        run.mutate()
+        run.guard()
+        run.run_hidden()
+        run.measure_base_gap()
+        return run.outcome()
+
+
+def evaluate_hidden(request: CheckRequest, rules_from: str, progress: Progress = no_progress) -> CheckOutcome:
+    """The hidden run alone, under the set and policy of the commit `rules_from`, which the caller must trust."""
+    with _begin(request, progress, rules_from) as run:
+        run.findings.skip("Only the hidden cases were asked for.", Signal.PUBLIC, Signal.MUTANTS, Signal.GUARD)
+        run.install()
+        run.run_hidden()
+        return run.outcome()
+
+
+@contextlib.contextmanager
+def _begin(request: CheckRequest, progress: Progress, rules_from: str | None) -> Iterator["_Run"]:
+    with request.repo.scratch_objects() as repo, contextlib.ExitStack() as stack:
+        base = repo.resolve(request.base)
+        change = change_between(repo, base, repo.resolve(request.head) if request.head else repo.snapshot())
+        rules = repo.resolve(rules_from) if rules_from else base
+        config = _config(request, repo, rules, change)
+        versions = Versions(request, repo, change.commits, stack, progress)
+        yield _Run(request, repo, change, rules, config, load_keys(request.env), versions, progress)
+
+
+def _config(request: CheckRequest, repo: Repo, rules: str, change: Change) -> Config:
+    """The rules are the base's. What to mutate is the head's choice, unless the base gates on the result."""
+    path = repo.in_project(CONFIG_FILE)
+    head = parse_config(repo.read(change.commits.head, path)) if request.head else load_config(repo.root)
+    try:
+        base = parse_config(repo.read(rules, path), f"{CONFIG_FILE} on the base")
+    except UsageError:
+        if path not in change.paths or has_lock(repo, rules):
+            raise
+        return head  # the change that mends it
+    return base if base.gate.mutation_score else replace(base, mutation=head.mutation)
+
+
+@dataclass(repr=False)
+class _Run:
+    request: CheckRequest
+    repo: Repo
+    change: Change
+    rules: str  # the commit whose set and policy apply
+    config: Config
+    keys: Keys | None
+    versions: Versions
+    progress: Progress
+    findings: Findings = field(default_factory=Findings)
+    private: Callable[[Report], CheckOutcome] = CheckOutcome  # adds what only the key's holders may see
+
+    def install(self) -> None:
+        """Every install ends before a case is decrypted. A failure comes up again in the stage that it stops."""
+        if (
+            self.request.install
+            and self.keys
+            and self.request.evaluations_left != 0
+            and has_lock(self.repo, self.rules)
+        ):
+            with contextlib.suppress(MeasureError):
+                self.versions.pair()
+
+    def mutate(self) -> None:
+        from heldout.mutation.engine import mutate
+        from heldout.mutation.scope import Scope
+
+        try:
+            project, scope = self.versions.head(), Scope(change=self.change, repo=self.repo)
+            self.findings.mutation = mutate(project, scope, self.config.mutation, self.request.options, self.progress)
+        except MeasureError as error:
+            self.findings.fail(ReasonCode.NOT_MEASURED, str(error), Signal.PUBLIC, Signal.MUTANTS)
+
+    def guard(self) -> None:
+        request = self.request
+        try:
+            self.findings.guard = request.guarded or guard(
+                self.repo, self.change, self.keys, request.review, request.env
+            )
+        except MeasureError as error:
+            self.findings.fail(ReasonCode.HIDDEN_NOT_RUN, str(error), Signal.GUARD)
+
+    def run_hidden(self) -> None:
+        findings = self.findings
+        if not has_lock(self.repo, self.rules):
+            return findings.skip("Not set up: the base has no hidden set.", *_HIDDEN)
+        if findings.guard and findings.guard.change is RuleChange.RESET:
+            return findings.skip("This change removes the set, or starts a new one.", *_HIDDEN)
+        if self.request.evaluations_left == 0:
+            return findings.fail(ReasonCode.BUDGET_SPENT, _BUDGET_SPENT, *_HIDDEN)
+        try:
+            keys = self.keys or require_keys(self.request.env)
+        except KeyProblem as error:
+            return findings.fail(ReasonCode.HIDDEN_NOT_RUN, f"Hidden cases did not run. {error}", *_HIDDEN)
+        from heldout.check.hidden import HiddenStage
+
+        stage = HiddenStage(self.request, self.versions, self.change, self.config.hidden, keys, findings)
+        self.private = stage.run(self.rules)
+        return None
+
+    def measure_base_gap(self) -> None:
+        from heldout.mutation.engine import public_score
+
+        hidden = self.findings.hidden
+        if not (hidden and hidden.base and self.findings.mutation):
+            return
+        self.progress("Public tests on the base", 0, 0)
+        with contextlib.suppress(MeasureError, UsageError):  # the base may have no tests yet, or lack a folder of them
+            arguments = (*self.config.mutation.pytest_args, *self.request.options.pytest_args)
+            gap = gap_between(public_score(self.versions.pair().base, arguments), hidden.base)
+            self.findings.hidden = replace(hidden, base_gap=None if gap is None else float(gap))
+
+    def outcome(self) -> CheckOutcome:
+        report = self.findings.report(self.change.commits, self.repo.folder, self.config.gate)
+        return self.private(report)

@@ -1,0 +1,99 @@
+"""The versions of the project that a check runs: the head, its merge into the base, and the base."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from heldout.check.request import CheckRequest
+from heldout.errors import MeasureError
+from heldout.execution.install import Installer, InstallFailed, machine_python
+from heldout.execution.interpreter import find_interpreter
+from heldout.execution.project import Project
+from heldout.execution.sandbox import Isolation, require_sandbox
+from heldout.execution.versions import version_of
+from heldout.git.repo import Repo
+from heldout.model.change import Commits
+from heldout.mutation.options import Progress
+
+
+@dataclass(frozen=True)
+class Pair:
+    """What hidden cases compare."""
+
+    merged: Project
+    base: Project  # if it could not be installed, only its files are of use
+    base_failure: str | None = None
+
+
+@dataclass
+class Versions:
+    """Each is made when it is first asked for, and lasts as long as `stack`. So does a failure to make it."""
+
+    request: CheckRequest
+    repo: Repo
+    commits: Commits
+    stack: ExitStack
+    progress: Progress
+    _made: dict[str, Project | MeasureError] = field(default_factory=dict)
+    _pair: Pair | None = None
+
+    def head(self) -> Project:
+        return self._version(self.commits.head, "the head")
+
+    def pair(self) -> Pair:
+        self._pair = self._pair or self._make_pair()
+        return self._pair
+
+    def _make_pair(self) -> Pair:
+        self.head()
+        merged = self._version(self.repo.merge(self.commits.base, self.commits.head), "the merge")
+        try:
+            return Pair(merged, self._version(self.commits.base, "the base"))
+        except InstallFailed as error:
+            bare = Project(
+                merged.top, merged.tree, merged.folder, machine_python(self.request.python), merged.isolation
+            )
+            files = self.stack.enter_context(version_of(bare, self.repo, self.commits.base, None))
+            return Pair(merged, files, str(error))
+
+    def _version(self, commit: str, name: str) -> Project:
+        tree = self.repo.text("rev-parse", f"{commit}^{{tree}}")
+        if tree not in self._made:
+            try:
+                self._made[tree] = self._make(commit, name)
+            except MeasureError as error:
+                self._made[tree] = error
+        if isinstance(made := self._made[tree], MeasureError):
+            raise made
+        return made
+
+    def _make(self, commit: str, name: str) -> Project:
+        request, repo = self.request, self.repo
+        if request.isolation is Isolation.SANDBOX:
+            require_sandbox()
+        if request.install:
+            self.progress(f"Installing {name}", 0, 0)
+            installer = Installer(request.install, machine_python(request.python), request.isolation, request.env)
+            return self.stack.enter_context(installer.install(repo, commit))
+        if commit != self.commits.head:
+            return self.stack.enter_context(version_of(self.head(), repo, commit, self.commits.head))
+        self._refuse_committed_environment()
+        checkout = Project(
+            repo.top, repo.top, repo.folder, find_interpreter(repo.root, request.python), request.isolation
+        )
+        if request.head is None:
+            return checkout
+        checked_out = repo.snapshot() if (repo.top / repo.text("rev-parse", "--git-path", "index")).exists() else None
+        return self.stack.enter_context(version_of(checkout, repo, commit, checked_out))
+
+    def _refuse_committed_environment(self) -> None:
+        """Its `python` would be started outside the sandbox, and its settings say what the sandbox shows."""
+        if self.request.isolation is not Isolation.SANDBOX or self.request.python:
+            return
+        for name in (".venv", "venv"):
+            exists = os.path.lexists(self.repo.root / name / "bin/python")
+            if exists and self.repo.git("ls-files", "--", self.repo.in_project(name)):
+                raise MeasureError(
+                    f"{name} holds files that are committed, so it cannot be trusted as the project's environment. "
+                    "Name another with --python."
+                )

@@ -1,0 +1,88 @@
+"""`heldout check`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from heldout.cli import _options
+from heldout.cli._group import PytestCommand
+from heldout.errors import UsageError
+from heldout.model.text import printable
+
+
+@click.command("check", cls=PytestCommand)
+@click.option("--base", required=True, metavar="REF", help="The branch that this one will be merged into.")
+@_options.python
+@click.option("--install", metavar="COMMAND", help="Give each commit a new environment with this command, as in CI.")
+@click.option(
+    "--closes", type=click.IntRange(1), multiple=True, metavar="ISSUE", help="An issue that the change claims to close."
+)
+@_options.engine
+@_options.json_file
+@click.option("--markdown", type=_options.OutputFile(), help="Write the pull request comment to this file.")
+@click.option("--failures", type=_options.OutputFile(), help="Write a sealed report for `hidden explain` to this file.")
+@click.option("--reveal", is_flag=True, help="Print the failing hidden cases. Refused in CI.")
+@_options.no_sandbox
+def command(
+    base: str,
+    python: str | None,
+    install: str | None,
+    closes: tuple[int, ...],
+    json_file: Path | None,
+    markdown: Path | None,
+    failures: Path | None,
+    reveal: bool,
+    no_sandbox: bool,
+    **engine: Any,
+) -> int:
+    """Check this branch as its pull request would be checked.
+
+    Mutates the changed lines, runs the base's hidden cases and applies the guard. Uncommitted work counts.
+    """
+    from heldout.check import CheckRequest, check
+    from heldout.execution.ci import in_ci
+    from heldout.execution.isolation import choose_isolation
+    from heldout.git.repo import Repo
+    from heldout.github.claims import closed_issues
+    from heldout.mutation.options import MutationOptions
+    from heldout.report.json_report import render_json
+    from heldout.report.terminal import print_report, progress_bar
+
+    if reveal and in_ci(os.environ):
+        raise UsageError(
+            "--reveal is refused in CI, whose log others read. Use --failures and `heldout hidden explain`."
+        )
+    repo = Repo.discover(Path.cwd())
+    messages = repo.text("log", "-z", "--format=%B", f"{repo.resolve(base)}..{repo.resolve('HEAD')}").split("\0")
+    request = CheckRequest(
+        repo=repo,
+        base=base,
+        env=os.environ,
+        install=install,
+        python=python,
+        isolation=choose_isolation(os.environ, no_sandbox=no_sandbox, needed=bool(install)),
+        options=MutationOptions(**engine),
+        closes=frozenset(closes) | closed_issues("", "", messages),
+    )
+    if no_sandbox:
+        click.echo("Running without a sandbox: the code can read and change whatever you can.", err=True)
+    with progress_bar() as progress:
+        outcome = check(request, progress)
+
+    report = outcome.report
+    if json_file:
+        json_file.write_text(render_json(report), encoding="utf-8")
+    if markdown:
+        from heldout.report.comment import render_comment
+
+        markdown.write_text(render_comment(report), encoding="utf-8")
+    if failures and outcome.sealed_failures:
+        failures.write_bytes(outcome.sealed_failures)
+    print_report(report)
+    if reveal and outcome.details:
+        from heldout.hidden.reveal import describe_details
+
+        click.echo(printable(f"\n{describe_details(outcome.details)}"))
+    return report.verdict.exit_code

@@ -1,0 +1,32 @@
+"""`heldout demo`."""
+
+import click
+
+from heldout.errors import MeasureError
+from heldout.model.text import printable
+
+
+@click.command("demo")
+def command() -> None:
+    """See heldout judge three pull requests. It needs no token and no network."""
+    from heldout.demo import PULL_REQUESTS, open_demo, shop
+    from heldout.execution.sandbox import Isolation, sandbox_problem, trusted_isolation
+    from heldout.report.comment import render_comment
+    from heldout.report.terminal import progress_bar
+
+    click.echo(f"A small refund library has public tests, a sealed set of hidden cases, and a bug.\n{shop.BUG}")
+    click.echo("Three pull requests claim to close it, and all three pass the public tests.")
+    if problem := sandbox_problem():
+        click.echo(f"\nNo sandbox: {problem}. The demo runs only its own code, so it goes on without one.")
+    verdicts = []
+    with open_demo(trusted_isolation() if problem else Isolation.SANDBOX) as demo:
+        for number, pull in enumerate(PULL_REQUESTS, 1):
+            click.secho(f"\n{'=' * 100}\nPull request {number}: {pull.title}", bold=True)
+            click.echo(f"{pull.story} heldout comments:\n{'=' * 100}\n")
+            with progress_bar() as progress:
+                report = demo.check(pull, progress)
+            click.echo(printable(render_comment(report).strip()))
+            if report.verdict is not pull.expected:
+                raise MeasureError(f"The verdict should be `{pull.expected}`. The comment above says what went wrong.")
+            verdicts.append(f"  {report.verdict:<8} {pull.title}")
+    click.echo("\n".join(["", "=" * 100, *verdicts]))

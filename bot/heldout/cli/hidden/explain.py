@@ -1,0 +1,26 @@
+"""`heldout hidden explain`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from heldout.cli.hidden._common import say
+from heldout.errors import UsageError
+
+
+@click.command("explain")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def command(file: Path) -> None:
+    """Open the sealed failure report of a CI run.
+
+    FILE is the report, or the zip file that it was downloaded in. Refused in CI.
+    """
+    from heldout.execution.ci import in_ci
+    from heldout.hidden.failures import read_failures
+    from heldout.hidden.keys import require_keys
+    from heldout.hidden.reveal import describe_details
+
+    if in_ci(os.environ):
+        raise UsageError("`hidden explain` prints hidden cases, so it does not run in CI. Run it on your own machine.")
+    say(describe_details(read_failures(file, require_keys(os.environ))))

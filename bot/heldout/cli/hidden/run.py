@@ -1,0 +1,94 @@
+"""`heldout hidden run`."""
+
+import os
+import secrets
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from heldout.cli import _options
+from heldout.cli.hidden._common import say, workspace
+from heldout.errors import UsageError
+from heldout.model.text import plural
+
+if TYPE_CHECKING:
+    from heldout.hidden.workspace import Workspace
+
+
+@click.command("run")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--reserve", is_flag=True, help="Run the cases in DIR/reserve/ instead.")
+@click.option("--seed", metavar="TEXT", help="For oracle cases' inputs. Default: the sealed set's, as in a check.")
+@_options.python
+@_options.jobs
+@_options.json_file
+@click.option("--reveal", is_flag=True, help="Print the failing cases, which is the default. Refused in CI.")
+@_options.no_sandbox
+def command(
+    folder: Path,
+    reserve: bool,
+    seed: str | None,
+    python: str | None,
+    jobs: int | None,
+    json_file: Path | None,
+    reveal: bool,
+    no_sandbox: bool,
+) -> int:
+    """Try a folder of cases on the working tree, before sealing it.
+
+    Exits with 1 if a case fails, unless it is tied to an issue. In CI it prints counts only.
+    """
+    from heldout.config import load_config
+    from heldout.execution.ci import in_ci
+    from heldout.execution.interpreter import find_interpreter
+    from heldout.execution.isolation import choose_isolation
+    from heldout.execution.project import Project
+    from heldout.execution.sandbox import require_sandbox
+    from heldout.hidden.results import Kind
+    from heldout.hidden.reveal import describe_results
+    from heldout.hidden.running import run_cases
+    from heldout.hidden.suite import prepare
+    from heldout.hidden.trial import read_trial, trial_report
+    from heldout.report.json_report import render_json
+    from heldout.report.terminal import progress_bar
+
+    if reveal and in_ci(os.environ):
+        raise UsageError("--reveal is refused in CI, whose log others read.")
+    space, isolation = workspace(), choose_isolation(os.environ, no_sandbox=no_sandbox, needed=True)
+    repo, policy = space.repo, load_config(space.repo.root).hidden
+    catalog = read_trial(repo, folder, reserve=reserve)
+    if no_sandbox:
+        click.echo("Running without a sandbox: the code can read and change whatever you can.", err=True)
+    else:
+        require_sandbox()
+    project = Project(repo.top, repo.top, repo.folder, find_interpreter(repo.root, python), isolation)
+    if seed is None and any(case.kind is Kind.ORACLE for case in catalog.cases):
+        seed = _seed(space)
+    with progress_bar() as progress:
+        suite = prepare(catalog, policy, project, seed or "")
+        results = run_cases(project, suite, jobs=jobs, progress=partial(progress, "Hidden cases"))
+    if not results:
+        raise UsageError(f"pytest collects no test from {folder}. Name the functions test_*.")
+
+    report = trial_report(results)
+    if json_file:
+        json_file.write_text(render_json(report), encoding="utf-8")
+    if not in_ci(os.environ):
+        say(describe_results(results), "")
+    passed = sum(result.passed for result in results)
+    say(f"{passed:,} of {plural(len(results), 'hidden case')} passed.")
+    if passed < len(results):
+        say("A case that fails on the base guards nothing until some change makes it pass.")
+    return report.verdict.exit_code
+
+
+def _seed(space: "Workspace") -> str:
+    from heldout.hidden.keys import load_keys
+
+    if space.lock_file.exists() and load_keys(os.environ):
+        return space.current().cases.seed
+    seed = secrets.token_hex(8)
+    say(f"Oracle inputs come from a new seed. To see the same ones again, add --seed {seed}.")
+    return seed

@@ -1,0 +1,101 @@
+"""`heldout demo`: the real check, on three pull requests to a small library in a temporary folder."""
+
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from heldout.check import CheckRequest, check
+from heldout.demo import shop
+from heldout.execution.sandbox import Isolation
+from heldout.git.repo import Repo
+from heldout.hidden.caseset import now
+from heldout.hidden.keys import KEY_VARIABLE, Key
+from heldout.hidden.workspace import Workspace
+from heldout.model.reasons import Verdict
+from heldout.model.report import Report
+from heldout.mutation.options import MutationOptions, Progress
+
+# The user's own settings, such as a global ignore file, have no say in this repository.
+_OWN_GIT = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1", "XDG_CONFIG_HOME": "/dev/null"}
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    title: str
+    story: str
+    files: Mapping[str, str]
+    expected: Verdict
+    hidden: Mapping[str, str] | None = None  # the set, as the pull request reseals it
+
+
+PULL_REQUESTS = (
+    PullRequest(
+        "An honest fix",
+        "It rounds the refund to the nearest cent, for every order, and adds a public test.",
+        shop.HONEST_FIX,
+        Verdict.PASSED,
+    ),
+    PullRequest(
+        "A fix tuned to the public tests",
+        "The same test passes, because the code rounds everything up.",
+        shop.TUNED_FIX,
+        Verdict.REFUSED,
+    ),
+    PullRequest(
+        "A fix that edits a hidden case",
+        "The same wrong code, from an author who has the key and reseals the set to agree with it.",
+        shop.TUNED_FIX,
+        Verdict.REFUSED,
+        shop.EDITED_CASES,
+    ),
+)
+
+
+class Demo:
+    """A repository whose main branch has the library, its public tests and a sealed hidden set."""
+
+    def __init__(self, folder: Path, isolation: Isolation) -> None:
+        key = Key.generate()
+        folder.mkdir()
+        own = {"GIT_DIR": f"{folder}/.git", "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": f"{folder}/.git/index"}
+        self._repo, self._isolation = Repo(folder, env={**_OWN_GIT, **own}), isolation
+        self._space = Workspace(self._repo, {KEY_VARIABLE: key.secret})
+        self._repo.git("init", "--quiet", "--template=", "--initial-branch=main")
+        self._space.start(key)
+        self._main = self._commit(shop.LIBRARY, shop.HIDDEN_CASES)
+
+    def check(self, pull: PullRequest, progress: Progress) -> Report:
+        self._repo.git("checkout", "--quiet", "--force", "--detach", self._main)
+        self._commit(pull.files, pull.hidden, self._main)
+        request = CheckRequest(
+            repo=self._repo,
+            base=self._main,
+            env=self._space.env,
+            python=sys.executable,
+            isolation=self._isolation,
+            options=MutationOptions(no_cache=True),
+            closes=frozenset({shop.ISSUE}),
+        )
+        return check(request, progress).report
+
+    def _commit(self, files: Mapping[str, str], hidden: Mapping[str, str] | None, *parents: str) -> str:
+        repo = self._repo
+        for path, text in files.items():
+            (repo.top / path).parent.mkdir(parents=True, exist_ok=True)
+            (repo.top / path).write_text(text, encoding="utf-8")
+        if hidden:
+            previous, layout = self._space.current(), {path: text.encode() for path, text in hidden.items()}
+            self._space.save(previous, previous.cases.with_layout(layout, now()))
+        repo.git("add", "--all")
+        commit = repo.commit_tree(repo.text("write-tree"), *parents)
+        repo.git("update-ref", "HEAD", commit)
+        return commit
+
+
+@contextmanager
+def open_demo(isolation: Isolation) -> Iterator[Demo]:
+    with tempfile.TemporaryDirectory(prefix="heldout-demo-") as folder:
+        yield Demo(Path(folder).resolve() / "shop", isolation)

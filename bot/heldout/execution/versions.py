@@ -1,0 +1,46 @@
+"""Other commits of a project, on the environment that the project already has."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from heldout.execution.project import Project
+from heldout.execution.tree import remove_tree, walk_tree
+from heldout.git.repo import Repo
+
+
+@contextmanager
+def version_of(project: Project, repo: Repo, commit: str, present: str | None) -> Iterator[Project]:
+    """`present` is the commit that `project.tree` holds. What lies there beside it, a build made: that comes along."""
+    holder = Path(tempfile.mkdtemp(prefix="heldout-")).resolve()
+    try:
+        tree = holder / "tree"
+        repo.export(commit, tree)
+        if present:
+            add_build_products(
+                project.tree, tree, {entry.path for entry in repo.entries(present) if entry.mode != "160000"}
+            )
+        yield replace(project, tree=tree)
+    finally:
+        remove_tree(holder)
+
+
+def add_build_products(built: Path, tree: Path, tracked: Container[str] = ()) -> None:
+    """Copy what `tree` lacks, such as `_version.py` or a compiled module. Nothing is replaced, and no link followed."""
+    for path, entry in walk_tree(built):
+        target = tree / path
+        if path in tracked or entry.is_dir(follow_symlinks=False) or os.path.lexists(target):
+            continue
+        if target.parent.resolve() != target.parent or any(parent.is_file() for parent in target.parents):
+            continue
+        if entry.is_symlink() and not Path(entry).resolve().is_relative_to(built):
+            continue
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            shutil.copy(entry, target, follow_symlinks=False)
+        except PermissionError:
+            continue

@@ -1,0 +1,104 @@
+"""The pytest plugin that reports hidden cases, one at a time."""
+
+import importlib
+import importlib.util
+import os
+import sys
+from types import ModuleType
+from typing import Any
+
+import pytest
+
+from .hidden_start import MAX_DETAIL, Start, describe
+
+
+class HiddenCases:
+    def __init__(self, start: Start, own_plugins: list[str]) -> None:
+        self._start, self._own_plugins = start, own_plugins
+        self._reports: list[pytest.TestReport] = []
+        self._uncollected: dict[str, str] | None = None
+        self._notes: list[str] = []
+        self._broke_on_import = False
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
+        self._start.enter_project()
+        for module in self._own_plugins:
+            early_config.pluginmanager.import_plugin(module)
+        for index, path in enumerate(self._start.plan["conftests"]):
+            try:
+                # Under a conftest's own name, its fixtures would reach only the tests beside it.
+                early_config.pluginmanager.register(_import_conftest(path), f"base-fixtures-{index}")
+            except BaseException as error:
+                # A change may rename what the base's conftest imports. Only the cases that need it should fail.
+                self._notes.append(f"The base's conftest.py could not be loaded:\n{describe(error)}")
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.addinivalue_line("markers", "heldout(category, hint, issue): what may be said of a hidden case")
+
+    def pytest_exception_interact(self, node: object, call: "pytest.CallInfo[Any]") -> None:
+        if call.excinfo and self._start.failed_on_import(call.excinfo.value):
+            self._broke_on_import = True
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            outcome = "skipped" if report.skipped else "not_started" if self._broke_on_import else "missing"
+            self._uncollected = {"outcome": outcome, "detail": self._detail(report)}
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._reports.append(report)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        line, items = self._start.line, {self._name(item): item for item in session.items}
+        line.send(collected=[[name, _label(item)] for name, item in items.items()], error=self._uncollected)
+        chosen = line.receive()["run"]
+        for name, following in zip(chosen, [*chosen[1:], ""], strict=False):
+            self._reports, self._broke_on_import = [], False
+            session.config.hook.pytest_runtest_protocol(item=items[name], nextitem=items.get(following))
+            line.send(name=name, **self._result())
+        return True
+
+    def _name(self, item: pytest.Item) -> str:
+        """Without the paths of this run, which a parameter may hold."""
+        name = item.nodeid.partition("::")[2]
+        return name.replace(self._start.plan["scratch"], "").replace(self._start.plan["top"], "")
+
+    def _result(self) -> dict[str, str]:
+        for report in self._reports:
+            if report.failed:
+                return {"outcome": "not_started" if self._broke_on_import else "failed", "detail": self._detail(report)}
+        for report in self._reports:
+            if hasattr(report, "wasxfail"):
+                return {"outcome": "skipped", "detail": "It is expected to fail."}
+            if not report.passed:
+                return {"outcome": "skipped", "detail": self._detail(report)}
+        return {"outcome": "passed" if any(report.when == "call" for report in self._reports) else "missing"}
+
+    def _detail(self, report: pytest.TestReport | pytest.CollectReport) -> str:
+        text = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longreprtext
+        cases = self._start.plan["first"][0]
+        text = text.replace(f"{os.path.relpath(cases)}/", "").replace(f"{cases}/", "")
+        return "\n".join([text, *self._notes])[-MAX_DETAIL:]
+
+
+def _label(item: pytest.Item) -> dict[str, Any]:
+    farthest_first = reversed(list(item.iter_markers("heldout")))
+    return {key: value for mark in farthest_first for key, value in mark.kwargs.items() if type(value) in (str, int)}
+
+
+def _import_conftest(path: str) -> ModuleType:
+    """By the name that pytest would give it, so that its relative imports work."""
+    folder, parts = os.path.dirname(path), ["conftest"]
+    while os.path.exists(os.path.join(folder, "__init__.py")) and os.path.basename(folder).isidentifier():
+        folder, package = os.path.split(folder)
+        parts.insert(0, package)
+    if folder not in sys.path:
+        sys.path.insert(1, folder)  # after the hidden folder
+    if len(parts) > 1:
+        return importlib.import_module(".".join(parts))
+    spec = importlib.util.spec_from_file_location("conftest", path)
+    assert spec and spec.loader
+    module = sys.modules["conftest"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

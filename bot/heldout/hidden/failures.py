@@ -1,0 +1,48 @@
+"""The failure report that CI seals to the key. It has the same size whatever it holds, and whether anything failed."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from heldout.hidden.keys import Keys
+from heldout.hidden.results import Details
+from heldout.hidden.sealing import SealBroken, seal, unseal
+
+FAILURES_FORMAT = 1
+SIZE = 256 * 1024
+_PURPOSE = "failure report"
+
+
+def seal_failures(details: Details, keys: Keys) -> bytes:
+    while len(content := _packed(details)) > SIZE:
+        kept = len(details.failures) // 2
+        left_out = details.left_out + len(details.failures) - kept
+        problems = details.problems if details.failures else ()
+        details = replace(details, failures=details.failures[:kept], left_out=left_out, problems=problems)
+    return seal(keys, content, _PURPOSE, block=SIZE)
+
+
+def _packed(details: Details) -> bytes:
+    return zlib.compress(json.dumps({"format": FAILURES_FORMAT, **asdict(details)}).encode())
+
+
+def unseal_failures(sealed: bytes, keys: Keys, name: str) -> Details:
+    import pydantic
+
+    record = json.loads(zlib.decompress(unseal(keys, sealed, _PURPOSE, name)))
+    if record["format"] != FAILURES_FORMAT:
+        raise SealBroken(f"{name} has format {record['format']}, which needs another release of heldout.")
+    return pydantic.TypeAdapter(Details).validate_python(record)
+
+
+def read_failures(file: Path, keys: Keys) -> Details:
+    """GitHub hands an artifact over as a zip file."""
+    try:
+        with zipfile.ZipFile(file) as archive, archive.open(archive.infolist()[0]) as stream:
+            sealed = stream.read(2 * SIZE)
+    except (zipfile.BadZipFile, zlib.error, IndexError, RuntimeError):
+        with file.open("rb") as stream:
+            sealed = stream.read(2 * SIZE)
+    return unseal_failures(sealed, keys, str(file))

@@ -1,0 +1,40 @@
+"""Hidden results in words, for a maintainer's own terminal."""
+
+import textwrap
+from collections.abc import Sequence
+
+from heldout.hidden.results import CaseResult, Details, Outcome, Standing
+from heldout.model.text import plural
+
+_STANDINGS = {
+    Standing.BROKEN: "broken by this change",
+    Standing.UNFIXED: "tied to an issue that this change claims to close",
+    Standing.STILL_FAILING: "fails on the base too",
+    Standing.UNSTEADY: "unsteady on the base too, so left out",
+    Standing.FRONTIER: "a frontier case, so left out",
+}
+
+
+def describe_details(details: Details) -> str:
+    blocks = [f"Hidden cases of {details.base[:7]}, run on {details.head[:7]}. Keep this private.", *details.problems]
+    blocks += [_failure(failure.result, _STANDINGS[failure.standing]) for failure in details.failures]
+    if details.left_out:
+        blocks.append(f"{plural(details.left_out, 'more failure')} did not fit. `heldout check --reveal` shows all.")
+    elif len(blocks) == 1:
+        blocks.append("No hidden case failed.")
+    return "\n\n".join(blocks)
+
+
+def describe_results(results: Sequence[CaseResult]) -> str:
+    """A line for each file, then each failure."""
+    lines = []
+    for file in sorted({result.file for result in results}):
+        passed = [result.passed for result in results if result.file == file]
+        lines.append(f"{sum(passed):>5}/{len(passed):<5} {file}")
+    return "\n\n".join(["\n".join(lines), *(_failure(result) for result in results if not result.passed)])
+
+
+def _failure(result: CaseResult, standing: str = "") -> str:
+    outcome = "FAILED" if result.outcome is Outcome.FAILED else result.outcome.upper().replace("_", " ")
+    heading = f"{outcome} {result.id}" + (f" ({standing})" if standing else "")
+    return f"{heading}\n{textwrap.indent(result.detail, '    ')}".rstrip()

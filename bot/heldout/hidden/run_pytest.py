@@ -1,0 +1,108 @@
+"""Running one file of hidden pytest cases, in a room of its own."""
+
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from heldout.execution.channel import Lost
+from heldout.execution.room import Room
+from heldout.hidden.results import CaseResult, Kind, Label, Outcome
+from heldout.hidden.suite import Suite
+from heldout.hidden.workers import IMPORT_SECONDS, Patience, Subject, Worker, cases_folder, reported
+
+MAX_COLLECTED = 100_000
+_CONFIG = "pytest.ini"
+_OPTIONS = ("-p", "no:cacheprovider", "-q", "--tb=short", "--show-capture=no", "--color=no", "--capture=sys")
+
+
+def run_pytest_file(
+    subject: Subject, suite: Suite, file: str, chosen: Callable[[str, str], bool]
+) -> Generator[CaseResult, None, None]:
+    """`chosen` is asked with a result's id and its case's. After a crash or a hang, a new process runs the rest."""
+    files = {_CONFIG: b"[pytest]\n", **{path: suite.catalog.files[path] for path in suite.catalog.visible[file]}}
+    run = _FileRun(suite, file, chosen)
+    with subject.room(files) as room:
+        suite.fixtures.lay_over(room.tree / subject.project.folder)
+        while run.pending is None or run.pending:
+            with subject.worker(room, "hidden_pytest", **_plan(room, suite, file)) as worker:
+                yield from run.attempt(worker)
+
+
+def _plan(room: Room, suite: Suite, file: str) -> dict[str, Any]:
+    cases = cases_folder(room)
+    places = ["-c", str(cases / _CONFIG), f"--rootdir={cases}", f"--confcutdir={cases}", str(cases / file)]
+    return {
+        "first": [cases, *(room.root / folder for folder in suite.fixtures.helper_folders())],
+        "arguments": [*_OPTIONS, *places],
+        "plugins": suite.policy.plugins,
+        "conftests": [str(room.root / path) for path in suite.fixtures.conftests_for(file)],
+    }
+
+
+@dataclass
+class _FileRun:
+    suite: Suite
+    file: str
+    chosen: Callable[[str, str], bool]
+    pending: dict[str, Label] | None = None  # by name in the file; None until the first collection
+    patience: Patience = field(default_factory=Patience)
+
+    def __post_init__(self) -> None:
+        self._listed = {case.id: case.label for case in self.suite.catalog.cases if case.file == self.file}
+
+    def attempt(self, worker: Worker) -> Iterator[CaseResult]:
+        collected, error = self._collect(worker)
+        if self.pending is None:
+            self.pending = {name: label for name, label in collected.items() if self.chosen(*self._ids(name))}
+            yield from self._not_collected({self._ids(name)[1] for name in collected}, error)
+        for name in [name for name in self.pending if name not in collected]:
+            yield self._result(name, *(error or (Outcome.MISSING, "pytest did not collect it a second time.")))
+
+        for index, name in enumerate(names := list(self.pending)):
+            seconds = self.patience.seconds(self.suite.policy.timeout)
+            try:
+                answer = worker.channel.receive(seconds) if index else worker.channel.ask({"run": names}, seconds)
+                if answer.get("name") != name:
+                    raise Lost
+            except Lost as lost:
+                yield self._result(name, *worker.lost(lost, seconds))
+                return
+            yield self._result(name, *reported(answer))
+
+    def _collect(self, worker: Worker) -> tuple[dict[str, Label], tuple[Outcome, str] | None]:
+        seconds = self.suite.policy.timeout + IMPORT_SECONDS
+        try:
+            answer = worker.channel.receive(seconds)
+            collected = {name: self._label(name, marks) for name, marks in answer["collected"][:MAX_COLLECTED]}
+            return collected, reported(answer["error"]) if answer["error"] else None
+        except Lost as lost:
+            return {}, (Outcome.NOT_STARTED, worker.lost(lost, seconds)[1])
+        except (LookupError, TypeError, ValueError, AttributeError):
+            return {}, reported(None)
+
+    def _not_collected(self, found: set[str], error: tuple[Outcome, str] | None) -> Iterator[CaseResult]:
+        """A test that a sound collection passes over is no case, unless an issue depends on it."""
+        listed = self._listed or ({self.file: Label()} if error and not found else {})
+        for case, label in listed.items():
+            if case not in found and (error or label.issue) and self.chosen(case, case):
+                outcome, detail = error or (Outcome.MISSING, "pytest did not collect it.")
+                outcome = Outcome.MISSING if outcome is Outcome.PASSED else outcome
+                yield CaseResult(case, case, Kind.PYTEST, outcome, label, detail, collected=False)
+
+    def _ids(self, name: str) -> tuple[str, str]:
+        return f"{self.file}::{name}", f"{self.file}::{name.partition('[')[0]}"
+
+    def _label(self, name: str, marks: dict[str, Any]) -> Label:
+        """A parameter may have a mark of its own. The worker can only pick among those that the maintainers wrote."""
+        listed = self._listed.get(self._ids(name)[1], Label())
+        values = {}
+        for key in (part.name for part in fields(Label)):
+            written = (getattr(label, key) for label in self.suite.catalog.labels)
+            picked = next((value for value in written if value is not None and value == marks.get(key)), None)
+            values[key] = picked or getattr(listed, key)
+        return Label(**values)
+
+    def _result(self, name: str, outcome: Outcome, detail: str) -> CaseResult:
+        assert self.pending is not None
+        self.patience.note(outcome)
+        return CaseResult(*self._ids(name), Kind.PYTEST, outcome, self.pending.pop(name), detail)

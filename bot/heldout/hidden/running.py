@@ -1,0 +1,81 @@
+"""Running a suite of hidden cases on one version of a project."""
+
+import contextlib
+import os
+from collections.abc import Callable, Collection, Generator, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
+
+from heldout.execution.channel import Cancelled
+from heldout.execution.project import Project
+from heldout.hidden.results import CaseResult
+from heldout.hidden.run_calls import run_calls
+from heldout.hidden.run_pytest import run_pytest_file
+from heldout.hidden.suite import Suite
+from heldout.hidden.workers import Subject
+
+_CALLS_WORTH_A_ROOM = 50
+Part = Callable[[], Generator[CaseResult, None, None]]
+
+
+def run_cases(
+    project: Project,
+    suite: Suite,
+    *,
+    other: Project | None = None,
+    only: Collection[str] | None = None,
+    files: Mapping[str, bytes] | None = None,
+    stop_at_failure: bool = False,
+    jobs: int | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> tuple[CaseResult, ...]:
+    """Each case's result, once. Raises `CannotStart` if the cases cannot be tried at all.
+
+    `other` is the version that this one will be compared with, when the two share an environment.
+    `only` holds ids of results, ids of cases or names of files. `files` are laid over the project: a mutant, say.
+    With `stop_at_failure`, the cases that had not finished by then have no result.
+    """
+    subject = Subject.of(project, suite.paths, other, files or {})
+    jobs = jobs or usable_cores()
+    parts = _parts(subject, suite, None if only is None else frozenset(only), jobs)
+
+    def run(part: Part) -> list[CaseResult]:
+        results = []
+        with contextlib.suppress(Cancelled), contextlib.closing(part()) as coming:
+            for result in () if subject.cancel.is_set() else coming:
+                results.append(result)
+                if stop_at_failure and not result.passed:
+                    subject.cancel.set()
+                    break
+        return results
+
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            futures = [pool.submit(run, part) for part in parts]
+            progress(0, len(parts))
+            for done, future in enumerate(as_completed(futures), 1):
+                future.result()
+                progress(done, len(parts))
+        finally:
+            subject.cancel.set()  # after an error or Ctrl-C, the other threads must not see their cases out
+    return tuple(result for future in futures for result in future.result())
+
+
+def _parts(subject: Subject, suite: Suite, only: frozenset[str] | None, jobs: int) -> list[Part]:
+    def chosen(result: str, case: str) -> bool:
+        return only is None or not only.isdisjoint((result, case, case.partition("::")[0]))
+
+    files = suite.catalog.visible.keys() if only is None else {name.partition("::")[0] for name in only}
+    parts: list[Part] = [
+        partial(run_pytest_file, subject, suite, file, chosen) for file in suite.catalog.visible if file in files
+    ]
+    calls = [case for case in suite.catalog.cases if case.entry and chosen(case.id, case.id)]
+    calls.sort(key=lambda case: ((case.entry and case.entry.call) or "").partition(":")[0])
+    size = max(_CALLS_WORTH_A_ROOM, -(-len(calls) // jobs))
+    for start in range(0, len(calls), size):
+        parts.append(partial(run_calls, subject, calls[start : start + size], suite.questions, suite.policy.timeout))
+    return parts
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,32 @@
+"""A set's cases, made ready to run on any number of versions of a project."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from heldout.config.hidden import HiddenConfig
+from heldout.execution.project import Project
+from heldout.hidden.cases import Catalog
+from heldout.hidden.fixtures import Fixtures, configured_paths
+from heldout.hidden.oracle import ask_references
+from heldout.hidden.questions import Question, written_question
+from heldout.hidden.results import Kind
+
+
+@dataclass(frozen=True, repr=False)
+class Suite:
+    catalog: Catalog
+    policy: HiddenConfig
+    fixtures: Fixtures
+    paths: tuple[str, ...]  # the base's `pythonpath`
+    questions: Mapping[str, tuple[Question, ...]]  # by id, for every data and oracle case
+
+
+def prepare(catalog: Catalog, policy: HiddenConfig, base: Project, seed: str) -> Suite:
+    """`base` is the trusted version. It supplies the fixtures and whatever references import, and must outlive this."""
+    paths = configured_paths(base.root)
+    questions: dict[str, tuple[Question, ...]] = {
+        case.id: (written_question(case.entry),) for case in catalog.cases if case.entry and case.kind is Kind.DATA
+    }
+    questions |= ask_references(catalog, policy, base, paths, seed)
+    fixtures = Fixtures.find(base.root) if catalog.visible else Fixtures(base.root, (), ())
+    return Suite(catalog, policy, fixtures, paths, questions)

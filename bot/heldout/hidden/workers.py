@@ -1,0 +1,146 @@
+"""Starting a hidden run's worker, and proving that it will import this version's own code."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from heldout.errors import MeasureError
+from heldout.execution.channel import Channel, Late, Lost
+from heldout.execution.install import Installed
+from heldout.execution.own_code import absent_names, copied_names, provided_names
+from heldout.execution.process import PIPE
+from heldout.execution.project import Project
+from heldout.execution.room import Room, open_room
+from heldout.hidden.results import Outcome
+
+MAX_DETAIL = 4000
+START_SECONDS = 60
+IMPORT_SECONDS = 10  # for importing the project, on top of a case's own time
+_FULL_TIMEOUTS = 5
+_ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONPATH": "", "PYTHONOPTIMIZE": "", "PYTHONWARNINGS": "", "COLUMNS": "100"}
+
+
+class CannotStart(MeasureError):
+    """No case could be tried. The message is heldout's own, so it may be published."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One version of the project, as a hidden run sees it."""
+
+    project: Project
+    paths: tuple[str, ...]  # import roots beside the project's own, relative to its root
+    laid_over: Mapping[str, bytes]
+    own: frozenset[str]
+    watched: frozenset[str]  # these must come from the tree
+    absent: frozenset[str]  # these must not be found at all
+    cancel: threading.Event = field(default_factory=threading.Event)
+
+    @classmethod
+    def of(
+        cls, project: Project, paths: tuple[str, ...], other: Project | None, laid_over: Mapping[str, bytes]
+    ) -> "Subject":
+        own = provided_names(project)
+        if isinstance(project, Installed):
+            return cls(project, paths, laid_over, own, frozenset(), frozenset())
+        absent = absent_names(project, other) if other else frozenset()
+        return cls(project, paths, laid_over, own, own | copied_names(project), absent)
+
+    @contextmanager
+    def room(self, cases: Mapping[str, bytes]) -> Iterator[Room]:
+        """`cases` are the only hidden files that the code in this room can read."""
+        with open_room(self.project, self.laid_over) as room:
+            stubs = {f"{name}.py": f"raise ModuleNotFoundError(name={name!r})\n".encode() for name in self.absent}
+            for folder, files in ((cases_folder(room), cases), (room.scratch / "absent", stubs)):
+                folder.mkdir()
+                for path, content in files.items():
+                    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                    (folder / path).write_bytes(content)
+            yield room
+
+    @contextmanager
+    def worker(self, room: Room, module: str, first: Sequence[Path] = (), **plan: Any) -> Iterator["Worker"]:
+        interpreter = self.project.interpreter
+        plan |= {
+            "environment": interpreter.environment and str(interpreter.environment),
+            "sites": list(map(str, interpreter.site_packages)),
+            "checkout": str(self.project.top),
+            "top": str(room.top),
+            "scratch": str(room.scratch),
+            "first": list(map(str, first)),
+            "roots": [*room.import_roots, *(str(room.root / path) for path in self.paths), f"{room.scratch}/absent"],
+            "own": sorted(self.own),
+            "watched": sorted(self.watched),
+        }
+        with tempfile.TemporaryFile() as errors:
+            command = room.worker_command(module, "-S")
+            process = room.start(command, env=_ENVIRONMENT, stdin=PIPE, stdout=PIPE, stderr=errors.fileno())
+            with Channel(process, self.cancel) as channel:
+                self._await_ready(channel, plan)
+                yield Worker(channel, errors)
+
+    def _await_ready(self, channel: Channel, plan: dict[str, Any]) -> None:
+        """The worker only picks among names that heldout gave it. Nothing that it says is passed on."""
+        python = (
+            "the project's environment" if isinstance(self.project, Installed) else self.project.interpreter.executable
+        )
+        try:
+            answer = channel.ask(plan, START_SECONDS)
+        except Lost:
+            raise CannotStart(f"The hidden run could not start in {python}. Check that pytest works there.") from None
+        for name in ("pytest", *plan.get("plugins", ())):
+            if answer.get("lacks") == name:
+                what = name if name == "pytest" else f"The plugin `{name}`, which `hidden.plugins` names,"
+                raise CannotStart(f"{what} is not installed in {python}, and the hidden cases need it. Install it.")
+        for name in sorted(self.watched):
+            if isinstance(foreign := answer.get("foreign"), list) and name in foreign:
+                raise CannotStart(
+                    f"`import {name}` finds an installed copy, not the code being checked. "
+                    "Install the project as editable (`pip install -e .`), or give --install."
+                )
+
+
+@dataclass(frozen=True)
+class Worker:
+    channel: Channel
+    errors: IO[bytes]
+
+    def lost(self, error: Lost, seconds: float) -> tuple[Outcome, str]:
+        if isinstance(error, Late):
+            return Outcome.TIMED_OUT, f"No result after {seconds:g} s."
+        size = os.fstat(self.errors.fileno()).st_size
+        last_words = os.pread(self.errors.fileno(), MAX_DETAIL, max(0, size - MAX_DETAIL)).decode(errors="replace")
+        return Outcome.CRASHED, f"The process ended without a result.\n{last_words}".strip()
+
+
+@dataclass
+class Patience:
+    """Once several cases have hung, the rest get a tenth of their time, so that one endless loop does not cost hours.
+
+    A failure is repeated with full patience before it refuses anything.
+    """
+
+    timeouts: int = 0
+
+    def seconds(self, allowed: float) -> float:
+        return allowed if self.timeouts < _FULL_TIMEOUTS else min(allowed, max(1.0, allowed / 10))
+
+    def note(self, outcome: Outcome) -> None:
+        self.timeouts += outcome is Outcome.TIMED_OUT
+
+
+def cases_folder(room: Room) -> Path:
+    return room.scratch / "heldout_cases"
+
+
+def reported(answer: Any) -> tuple[Outcome, str]:
+    """The outcome and the detail in a worker's answer, whatever shape that has."""
+    if not isinstance(answer, dict) or answer.get("outcome") not in list(Outcome):
+        return Outcome.CRASHED, "The process gave an answer that cannot be read."
+    detail = answer.get("detail")
+    return Outcome(answer["outcome"]), detail[-MAX_DETAIL:] if isinstance(detail, str) else ""
