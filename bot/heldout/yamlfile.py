@@ -76,11 +76,13 @@ class Document:
         except (TypeError, pydantic.ValidationError) as error:
             if isinstance(error, TypeError):
                 raise self.error((), "every key must be text") from None
-            first = error.errors()[0]
+            # A mistyped key is also a missing one, and the mistyping is what to report.
+            first = min(error.errors(), key=lambda found: found["type"] == "missing")
             location = first["loc"]
             if first["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
                 raise self.error(location, _unknown_key(location, adapter.json_schema())) from None
             problem = first["msg"].removeprefix("Value error, ").replace("a valid array", "a list")
+            problem = problem.replace("Field required", "this key is required")
             problem = problem.replace("an object", "a mapping of keys to values").replace("Input should", "should")
             choices = re.findall(r"'([^']*)'", str(first.get("ctx", {}).get("expected", "")))
             raise self.error(location, f"{problem}.{near_miss(str(first['input']), choices)}") from None

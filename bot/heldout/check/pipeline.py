@@ -18,7 +18,9 @@ from heldout.model.change import Change
 from heldout.model.guard import RuleChange
 from heldout.model.reasons import ReasonCode
 from heldout.model.report import Report, Signal
+from heldout.mutation.engine import mutate, public_score
 from heldout.mutation.options import Progress, no_progress
+from heldout.mutation.scope import Scope
 from heldout.verdict import gap_between
 
 _HIDDEN = (Signal.HIDDEN, Signal.ORACLE)
@@ -97,9 +99,6 @@ class _Run:
                 self.versions.pair()
 
     def mutate(self) -> None:
-        from heldout.mutation.engine import mutate
-        from heldout.mutation.scope import Scope
-
         try:
             project, scope = self.versions.head(), Scope(change=self.change, repo=self.repo)
             self.findings.mutation = mutate(project, scope, self.config.mutation, self.request.options, self.progress)
@@ -134,8 +133,6 @@ class _Run:
         return None
 
     def measure_base_gap(self) -> None:
-        from heldout.mutation.engine import public_score
-
         hidden = self.findings.hidden
         if not (hidden and hidden.base and self.findings.mutation):
             return

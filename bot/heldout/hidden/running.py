@@ -1,13 +1,13 @@
 """Running a suite of hidden cases on one version of a project."""
 
 import contextlib
-import os
 from collections.abc import Callable, Collection, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 
 from heldout.execution.channel import Cancelled
 from heldout.execution.project import Project
+from heldout.execution.workshop import usable_cores
 from heldout.hidden.results import CaseResult
 from heldout.hidden.run_calls import run_calls
 from heldout.hidden.run_pytest import run_pytest_file
@@ -75,7 +75,3 @@ def _parts(subject: Subject, suite: Suite, only: frozenset[str] | None, jobs: in
     for start in range(0, len(calls), size):
         parts.append(partial(run_calls, subject, calls[start : start + size], suite.questions, suite.policy.timeout))
     return parts
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
