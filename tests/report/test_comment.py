@@ -49,9 +49,9 @@ def test_a_refused_author_is_told_what_to_do_before_any_score(code, advice):
 
 
 def test_a_signal_that_did_not_run_says_why():
-    report = passed_report(hidden=None, hidden_detail=None, gap=None, not_run={Signal.HIDDEN: "not set up"})
+    report = passed_report(hidden=None, hidden_detail=None, gap=None, not_run={Signal.HIDDEN: "The set is empty."})
     comment = render_comment(report)
-    assert "| Hidden cases | Not run: not set up |" in comment
+    assert "| Hidden cases | Not run. The set is empty. |" in comment
     assert "Gap" not in comment
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from heldout.model.mutants import Mutant, mutation_score, telling_survivors
-from heldout.model.report import Report
+from heldout.model.report import Report, Signal
 from heldout.model.score import Score
 from heldout.report.templates import render_markdown
 
@@ -69,7 +69,14 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
         in_repository = quote(os.fsencode(os.path.join(report.folder, path)))
         return f"{context.repository_url}/blob/{report.commits.head}/{in_repository}#L{line}"
 
+    def why_not_run(signal: Signal) -> str:
+        why = report.not_run.get(signal, "")
+        if why and any(reason.message.startswith(why) for reason in report.reasons):
+            return "Not run, for the reason above."
+        return why if why.startswith("Not ") else f"Not run. {why}"
+
     return {
+        "why_not_run": why_not_run,
         "report": report,
         "context": context,
         "codes": {reason.code for reason in report.reasons},

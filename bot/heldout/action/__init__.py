@@ -1,0 +1,56 @@
+"""Event -> check or upkeep -> publication."""
+
+import tempfile
+from pathlib import Path
+
+from heldout.action.pulls import check_commit
+from heldout.action.workplace import Checker, Result, Settings, Workplace
+from heldout.check import check
+from heldout.errors import ExitCode
+from heldout.git.remote import Remote
+from heldout.github.api import Api
+from heldout.github.events import Activity, CheckCommit, CheckPull, Nothing, activity_for
+from heldout.github.job import Job
+
+__all__ = ["Settings", "run_action"]
+
+
+def run_action(job: Job, settings: Settings, api: Api | None = None, checker: Checker = check) -> ExitCode:
+    activity = activity_for(job.event_name, job.event())
+    api = api or Api(job.api_url, job.repository, job.token)
+    temporary = job.env.get("RUNNER_TEMP") or None
+    reports = Path(tempfile.mkdtemp(prefix="heldout-reports-", dir=temporary))
+    results: list[Result] | None = None
+    try:
+        with tempfile.TemporaryDirectory(prefix="heldout-repo-", dir=temporary) as top:
+            remote = Remote.create(Path(top), settings.folder, f"{job.repository_url}.git", job.token)
+            results = _perform(Workplace(job, api, remote, settings, checker, reports), activity)
+    finally:
+        _set_outputs(job, results, reports)
+    return max((result.exit_code for result in results), default=ExitCode.PASSED)
+
+
+def _perform(place: Workplace, activity: Activity) -> list[Result]:
+    match activity:
+        case CheckCommit():
+            return check_commit(place, activity, place.api.pulls())
+        case CheckPull():
+            return check_commit(place, CheckCommit(place.api.pull(activity.number).head), place.api.pulls())
+        case Nothing():
+            place.job.log(f"Nothing to do. {activity.why}")
+    return []
+
+
+def _set_outputs(job: Job, results: list[Result] | None, folder: Path) -> None:
+    """`results` is None if the run broke off."""
+    verdict = max(results, key=lambda result: result.severity).verdict.value if results else ""
+    written = list(folder.glob("*.json"))
+    if not written:
+        folder.rmdir()
+    job.set_outputs(
+        {
+            "verdict": "error" if results is None else verdict,
+            "report": str(written[0]) if len(written) == 1 else "",
+            "reports": str(folder) if written else "",
+        }
+    )

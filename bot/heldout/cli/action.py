@@ -1,0 +1,39 @@
+"""`heldout action`."""
+
+import os
+import shlex
+
+import click
+
+from heldout.errors import UsageError
+
+
+@click.command(context_settings={"auto_envvar_prefix": "HELDOUT_ACTION"})
+@click.option(
+    "--install", metavar="COMMAND", default="pip install -e . pytest", help="Installs the project and pytest."
+)
+@click.option("--python", metavar="EXE", default="python3", help="The interpreter to install the project for.")
+@click.option("--directory", default=".", help="The project's root within the repository.")
+@click.option("--pytest-args", default="", metavar="TEXT", help="More arguments for the public tests.")
+@click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Workers. Default: the usable cores.")
+@click.option("--fail-on-refusal", type=bool, default=True, help="With false, a refusal that got its status exits 0.")
+def command(
+    install: str, python: str, directory: str, pytest_args: str, jobs: int | None, fail_on_refusal: bool
+) -> int:
+    """Handle a GitHub Actions event: check, comment, and set the status.
+
+    This is what action.yml runs. Each option can also be set as HELDOUT_ACTION_<OPTION>.
+    """
+    from heldout.action import Settings, run_action
+    from heldout.github.job import Job
+    from heldout.mutation.options import MutationOptions
+
+    folder = os.path.normpath(directory.strip())
+    if os.path.isabs(folder) or folder.split("/")[0] == "..":
+        raise UsageError(f"`directory` is {directory}. Give a path within the repository, such as `packages/shop`.")
+    try:
+        options = MutationOptions(jobs=jobs, no_cache=True, pytest_args=tuple(shlex.split(pytest_args)))
+    except ValueError as error:
+        raise UsageError(f"Cannot split `pytest-args` into words: {error}.") from None
+    settings = Settings(install, python, "" if folder == "." else folder, options, fail_on_refusal)
+    return run_action(Job(os.environ), settings)

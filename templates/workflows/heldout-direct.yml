@@ -1,0 +1,46 @@
+# For mutation testing alone, or a private repository whose writers may all read the key: a pull request can edit
+# this file. Forks and Dependabot get no key here.
+name: heldout
+
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, edited]
+  pull_request_review:
+    types: [submitted, dismissed]
+  merge_group:
+  push: # a change to the rules has every open pull request checked again
+    branches: [main]
+    paths: [.heldout/**, .heldout.yml]
+  workflow_dispatch:
+    inputs:
+      pull-request:
+        description: The pull request to check
+        required: true
+      evaluations:
+        description: More hidden evaluations to grant it (maintainers only)
+
+permissions: {}
+
+concurrency:
+  group: heldout-${{ github.event.pull_request.head.sha || inputs.pull-request || github.sha }}
+
+jobs:
+  check:
+    name: check
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read # to fetch the commits
+      pull-requests: write # to comment
+      statuses: write # to set the status `heldout`
+    steps:
+      - uses: OWNER/heldout@COMMIT # zizmor: ignore[unpinned-uses] a placeholder for a full commit id
+        id: heldout
+        with:
+          install: pip install -e . pytest
+          key: ${{ secrets.HELDOUT_KEY }} # zizmor: ignore[secrets-outside-env] the trade that this set-up makes
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        if: always() && steps.heldout.outputs.reports
+        with:
+          name: heldout
+          path: ${{ steps.heldout.outputs.reports }}
+          overwrite: true

@@ -1,0 +1,45 @@
+# Runs from the default branch, so no pull request can edit it or reach the key. heldout-trigger.yml sets it off.
+name: heldout
+
+on: # zizmor: ignore[dangerous-triggers] nothing is checked out, and the pull request's code runs only in the sandbox
+  workflow_run:
+    workflows: [heldout-trigger]
+    types: [completed]
+  push: # a change to the rules has every open pull request checked again
+    branches: [main]
+    paths: [.heldout/**, .heldout.yml]
+  workflow_dispatch:
+    inputs:
+      pull-request:
+        description: The pull request to check
+        required: true
+      evaluations:
+        description: More hidden evaluations to grant it (maintainers only)
+
+permissions: {}
+
+concurrency:
+  group: heldout-${{ github.event.workflow_run.head_sha || inputs.pull-request || github.sha }}
+
+jobs:
+  check:
+    name: check
+    runs-on: ubuntu-latest
+    environment: heldout # holds HELDOUT_KEY, and is limited to the default branch
+    permissions:
+      contents: read # to fetch the commits
+      pull-requests: write # to comment
+      statuses: write # to set the status `heldout`
+    steps:
+      - uses: OWNER/heldout@COMMIT # zizmor: ignore[unpinned-uses] a placeholder for a full commit id
+        id: heldout
+        with:
+          install: pip install -e . pytest
+          key: ${{ secrets.HELDOUT_KEY }}
+          fail-on-refusal: false # the status refuses; this job's own result lands on the default branch
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        if: always() && steps.heldout.outputs.reports
+        with:
+          name: heldout
+          path: ${{ steps.heldout.outputs.reports }}
+          overwrite: true
