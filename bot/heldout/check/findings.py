@@ -39,7 +39,8 @@ class Findings:
         reasons = [self._with_cleared(refusal) for refusal in (self.guard.refusals if self.guard else ())]
         said = {reason.code for reason in reasons}
         reasons += hidden_reasons(hidden) if hidden else ()
-        reasons += gate_reasons(gate, mutation.mutants if mutation else (), gap)
+        whole = mutation.mutants if mutation and not mutation.detail.shard else ()  # one shard's score is not the score
+        reasons += gate_reasons(gate, whole, gap)
         reasons += (problem for problem in self.problems if problem.code not in said)
         return Report(
             verdict=decide(reasons),

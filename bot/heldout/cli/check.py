@@ -42,13 +42,13 @@ def command(
     Mutates the changed lines, runs the base's hidden cases and applies the guard. Uncommitted work counts.
     """
     from heldout.check import CheckRequest, check
+    from heldout.cli._local import publish
     from heldout.execution.ci import in_ci
     from heldout.execution.isolation import choose_isolation
     from heldout.git.repo import Repo
     from heldout.github.claims import closed_issues
     from heldout.mutation.options import MutationOptions
-    from heldout.report.json_report import render_json
-    from heldout.report.terminal import print_report, progress_bar
+    from heldout.report.terminal import progress_bar
 
     if reveal and in_ci(os.environ):
         raise UsageError(
@@ -72,17 +72,15 @@ def command(
         outcome = check(request, progress)
 
     report = outcome.report
-    if json_file:
-        json_file.write_text(render_json(report), encoding="utf-8")
     if markdown:
         from heldout.report.comment import render_comment
 
         markdown.write_text(render_comment(report), encoding="utf-8")
     if failures and outcome.sealed_failures:
         failures.write_bytes(outcome.sealed_failures)
-    print_report(report)
+    code = publish(report, json_file)
     if reveal and outcome.details:
         from heldout.hidden.reveal import describe_details
 
         click.echo(printable(f"\n{describe_details(outcome.details)}"))
-    return report.verdict.exit_code
+    return code
