@@ -41,5 +41,5 @@ def _check_pull(place: Workplace, pull: Pull) -> Result:
         place.job.warn(str(error))
     place.job.summarise(comment)
     (place.reports / f"report-{pull.number}.json").write_text(render_json(report))
-    place.job.log(f"{result.verdict.capitalize()}: {result.description}")
+    place.job.log(result.description)
     return result

@@ -1,0 +1,135 @@
+"""A project hosted on the fake GitHub, with the action run on it in this process."""
+
+import json
+from dataclasses import dataclass, replace
+
+from heldout.action import Settings, run_action
+from heldout.check import CheckOutcome
+from heldout.git.diff import change_between
+from heldout.github.api import Api
+from heldout.github.job import Job
+from heldout.hidden.guard import guard
+from heldout.hidden.keys import load_keys
+from heldout.hidden.results import CaseResult, Details, Graded, Kind, Outcome, Standing
+from heldout.hidden.sets import read_lock
+from heldout.model.reasons import Reason, ReasonCode
+from heldout.mutation.options import MutationOptions
+from heldout.verdict import decide
+from support.reports import passed_report
+from support.repos import Checkout
+from support.sets import KEY, seal
+
+CASES = {"test_limits.py": "def test_secret_limit():\n    assert True\n"}
+FAILING_CASE = "test_limits.py::test_secret_limit"
+SETTINGS = Settings("pip install pytest", "python3", "", MutationOptions(jobs=1, no_cache=True), fail_on_refusal=True)
+
+
+@dataclass
+class Ran:
+    code: int
+    summary: str
+    outputs: dict
+
+
+class QuickCheck:
+    """Stands in for the pipeline, with the real guard. One hidden case fails wherever shop.py says `broken`."""
+
+    def __init__(self):
+        self.requests = []
+        self.mutants = ()
+        self.meanwhile = []  # things that happen while a check runs, one for each check
+
+    def __call__(self, request):
+        self.requests.append(request)
+        if self.meanwhile:
+            self.meanwhile.pop(0)()
+        repo, keys = request.repo, load_keys(request.env)
+        change = change_between(repo, request.base, request.head)
+        guarded = request.guarded or guard(repo, change, keys, request.review, request.env)
+        evaluated = bool(keys) and request.evaluations_left != 0
+        broken = evaluated and b"broken" in repo.read(request.head, repo.in_project("shop.py"))
+        found = {
+            ReasonCode.HIDDEN_NOT_RUN: not keys,
+            ReasonCode.BUDGET_SPENT: request.evaluations_left == 0,
+            ReasonCode.HIDDEN_REGRESSION: broken,
+        }
+        reasons = (*guarded.refusals, *(Reason(code, f"Because of {code}.") for code, holds in found.items() if holds))
+        report = passed_report(
+            verdict=decide(reasons), reasons=reasons, guard=guarded, commits=change.commits, mutants=self.mutants
+        )
+        if not evaluated:
+            return CheckOutcome(replace(report, hidden=None, hidden_detail=None, gap=None))
+        failure = Graded(Standing.BROKEN, CaseResult(FAILING_CASE, FAILING_CASE, Kind.PYTEST, Outcome.FAILED))
+        details = Details(request.base, request.head, (failure,) if broken else ())
+        return CheckOutcome(report, details, True, read_lock(repo, request.base).blob, b"sealed")
+
+
+class Hosted:
+    """`checkout` is the repository as GitHub holds it. Its `main` has a hidden set."""
+
+    def __init__(self, folder, fake):
+        self.folder, self.fake = folder, fake
+        self.checkout = Checkout(folder / "server/o/r.git")
+        self.checker = QuickCheck()
+        self.url = f"file://{folder}/server/o/r"
+
+    def start(self, files=None, cases=CASES):
+        self.checkout.write({"shop.py": "price = 0\n", **(files or {})})
+        seal(self.checkout, cases)
+        self.checkout.commit()
+        return self
+
+    def commit(self, start, files=None, *, cases=None, reason=None, message="change"):
+        """A commit that is on no branch, as a fork's is."""
+        self.checkout.git("checkout", "-q", "--detach", start)
+        self.checkout.write(files or {})
+        if cases or reason:
+            seal(self.checkout, cases, reason)
+        return self.checkout.commit(message=message)
+
+    def move(self, branch, commit):
+        self.checkout.git("update-ref", f"refs/heads/{branch}", commit)
+
+    def open(self, files=None, *, cases=None, reason=None, **fields):
+        files = files or ({} if cases else {"shop.py": f"price = {len(self.fake.pulls) + 1}\n"})
+        return self.fake.add_pull(self.commit(fields.get("base", "main"), files, cases=cases, reason=reason), **fields)
+
+    def push(self, pull, files=None, *, by=None, **options):
+        """Add a commit, and run the action as the guarded set-up would."""
+        pull.head = self.commit(pull.head, files, message=f"push {len(self.fake.calls)}")
+        return self.ring(pull, by=by, **options)
+
+    def ring(self, pull, event="pull_request", *, by=None, **options):
+        run = {"event": event, "head_sha": pull.head, "actor": {"login": by or pull.author}}
+        return self.run("workflow_run", {"workflow_run": run}, **options)
+
+    def environment(self, name, event):
+        for file, content in {"event": json.dumps(event), "summary": "", "outputs": ""}.items():
+            (self.folder / file).write_text(content)
+        return {
+            "GITHUB_EVENT_NAME": name,
+            "GITHUB_EVENT_PATH": str(self.folder / "event"),
+            "GITHUB_STEP_SUMMARY": str(self.folder / "summary"),
+            "GITHUB_OUTPUT": str(self.folder / "outputs"),
+            "GITHUB_REPOSITORY": "o/r",
+            "GITHUB_API_URL": self.fake.url,
+            "GITHUB_SERVER_URL": self.url.removesuffix("/o/r"),
+            "GITHUB_RUN_ID": "77",
+            "GITHUB_TOKEN": "dummy-token",
+            "RUNNER_TEMP": str(self.folder),
+            "HELDOUT_KEY": KEY.secret,
+        }
+
+    def run(self, name, event, *, env=None, **settings):
+        job = Job(self.environment(name, event) | (env or {}))
+        api = Api(job.api_url, job.repository, job.token, sleep=lambda seconds: None)
+        code = run_action(job, replace(SETTINGS, **settings), api, self.checker)
+        outputs = dict(line.split("=", 1) for line in (self.folder / "outputs").read_text().splitlines())
+        return Ran(code, (self.folder / "summary").read_text(), outputs)
+
+    def comment(self, pull):
+        [comment] = pull.comments
+        return comment["body"]
+
+    def status(self, pull):
+        return self.fake.states(pull.head)[-1]
