@@ -24,8 +24,11 @@ class Record(StrEnum):
 class End(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
+    TWICE = "twice"  # failed, and failed again when it was repeated in the same process
+    CONFIRMED = "confirmed"  # a scout saw it fail with the mutant, pass without, and fail with it again
     DIED = "died"  # a crash, or an exit in the middle of a test
     SLOW = "slow"  # stopped at its limit
+    ENDLESS = "endless"  # stopped at its limit, and proven never to end
     UNSWAPPABLE = "unswappable"  # this mutant cannot start from `Stage.HOT`
 
 
@@ -62,6 +65,8 @@ class Trial:
     stage: Stage
     edit: Edit | None
     tests: tuple[int, ...] | None  # None: the whole suite
+    scout: bool = False  # in the process that is kept for hunting, instead of a new fork
+    twice: bool = False  # repeat a failed test on the spot
     watch: bool = False  # once shared state differs from the baseline's, run every later test as well
     thorough: bool = False  # collect garbage at the end, which turns leaks into warnings
     tolerated: frozenset[int] = frozenset()  # whose failure does not count
@@ -82,7 +87,7 @@ class Outcome:
 
     @property
     def failed(self) -> bool:
-        return self.end in (End.FAILED, End.DIED)
+        return self.end in (End.FAILED, End.TWICE, End.CONFIRMED, End.DIED, End.ENDLESS)
 
     @property
     def excused(self) -> set[int]:

@@ -44,6 +44,7 @@ def _collected(bench: Bench, said: Message) -> Survey:
         startup=float(said["seconds"]),
         tidy_first=bool(said["writes"]),
         one_at_a_time=bool(said["outside"]),
+        chancy_collection=bool(said["chancy"]),
         test_files={path.removeprefix(f"{bench.room.root}/") for path in said["test_files"]},
         shaping=set(map(int, said["shaping"])),
         preload={Stage.COLD: list(said["imported"])},
@@ -81,7 +82,7 @@ def _take_in(survey: Survey, outcome: Outcome, targets: int) -> None:
     for note in outcome.notes:
         lines, tests = survey.add_arcs(note.get("arcs", ())), 0
         if "start" in note:
-            state = note["start"]
+            state = survey.start = str(note["start"])
             survey.at_import |= lines
         elif "users" in note:
             tests = sum(1 << number for number in set(note["users"]) if 0 <= number < len(survey.tests))
@@ -89,7 +90,7 @@ def _take_in(survey: Survey, outcome: Outcome, targets: int) -> None:
             test, tests = survey.tests[note["test"]], 1 << note["test"]
             test.health, test.seconds = Health(note["outcome"]), float(note["seconds"])
             test.chancy, test.exclusive = bool(note["chancy"]), bool(note["outside"])
-            test.state, test.path = str(note["state"]), path_of(note)
+            test.state, test.path = str(note["state"]), int(note["path"])
             test.writes, state = test.state != state or not state or bool(note["remote"]), test.state
             survey.remote |= bool(note["remote"])
             survey.inputs.update(map(str, note["inputs"]))
@@ -101,10 +102,6 @@ def _take_in(survey: Survey, outcome: Outcome, targets: int) -> None:
             survey.modules = {str(name): str(path) for name, path in note["modules"].items()}
         for line in lines if tests else ():
             survey.by_line[line] = survey.by_line.get(line, 0) | tests
-
-
-def path_of(note: Message) -> int:
-    return hash(tuple(map(int, note["arcs"])))
 
 
 def _outcomes(outcome: Outcome) -> dict[int, bool]:

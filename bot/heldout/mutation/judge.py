@@ -34,6 +34,12 @@ class _Case:
     doubted: set[int] = field(default_factory=set)  # failed with the mutant, and then did not
 
 
+def _caught(outcome: Outcome) -> Judgement:
+    if outcome.end is End.ENDLESS:
+        return Judgement(MutantStatus.TIMEOUT)
+    return Judgement(MutantStatus.KILLED, None if outcome.test == COLLECTING else outcome.test)
+
+
 class Judge:
     def __init__(self, bench: Bench, knowledge: Knowledge) -> None:
         self._bench, self._known, self._survey = bench, knowledge, knowledge.survey
@@ -85,23 +91,24 @@ class Judge:
         return [test for test in likely if survey.tests[test].key.partition("::")[0] in files]
 
     def _hunt(self, case: _Case, tests: list[int]) -> Judgement | None:
+        stage, target = case.stages[0], case.candidate.edit.target
         while tests and len(case.slow) < _MOST_SLOW_TESTS:
-            trial = Trial(case.stages[0], case.candidate.edit, tuple(tests))
+            for_scout = [test for test in tests if stage is Stage.HOT and self._known.suits_scout(test, target)]
+            batch = for_scout or tests
+            trial = Trial(stage, case.candidate.edit, tuple(batch), scout=bool(for_scout), twice=stage is not Stage.HOT)
             outcome = self._run(trial)
-            if outcome.end is End.PASSED:
-                break
             if outcome.end is End.SLOW:
                 case.slow.add(outcome.test)
-            elif outcome.test == COLLECTING:
-                trial = self._witness.patient(trial)
-                return Judgement(MutantStatus.KILLED) if self._witness.confirms(trial, COLLECTING) else None
-            elif self._kills(case, trial.stage, outcome.test):
-                return Judgement(MutantStatus.KILLED, outcome.test)
-            tests = tests[tests.index(outcome.test) + 1 :] if outcome.test in tests else []
+            elif outcome.failed and (proof := self._witness.prove(trial, outcome)):
+                return _caught(proof)
+            elif outcome.failed and outcome.test == COLLECTING:
+                break
+            tried = batch[: batch.index(outcome.test) + 1] if outcome.test in batch else batch
+            tests = [test for test in tests if test not in tried]
+            if outcome.end is End.PASSED and for_scout:
+                # The run that settles it costs one fork too, so another is only worth it for a known killer.
+                tests = [test for test in tests if self._known.has_killed_near(case.candidate, test)]
         return None
-
-    def _kills(self, case: _Case, stage: Stage, test: int) -> bool:
-        return self._witness.confirms(self._witness.shortest_trial(stage, case.candidate.edit, test), test)
 
     def _ways_to_settle(self, case: _Case) -> Iterator[tuple[Stage, tuple[int, ...] | None]]:
         if case.stages[0] is Stage.HOT and not case.everywhere:
@@ -115,7 +122,13 @@ class Judge:
         for _ in range(_ATTEMPTS):
             tolerated = known.failing | known.flaky | case.doubted
             trial = Trial(
-                stage, case.candidate.edit, tests, watch=tests is not None, thorough=True, tolerated=tolerated
+                stage,
+                case.candidate.edit,
+                tests,
+                watch=tests is not None,
+                thorough=True,
+                twice=tests is None,
+                tolerated=tolerated,
             )
             outcome = self._run(witness.patient(trial) if case.slow else trial)
             if outcome.end is End.PASSED:
@@ -126,12 +139,11 @@ class Judge:
                 if judgement := self._hunt(case, known.by_promise(case.candidate, others)):
                     return judgement
                 continue
-            trial = witness.patient(trial)
-            if outcome.end is End.SLOW:
-                return Judgement(MutantStatus.TIMEOUT) if witness.control(trial, outcome.test) else None
             test = outcome.test
-            if (test != COLLECTING and self._kills(case, stage, test)) or witness.confirms(trial, test):
-                return Judgement(MutantStatus.KILLED, None if test == COLLECTING else test)
+            if outcome.end is End.SLOW:
+                return Judgement(MutantStatus.TIMEOUT) if witness.control(trial, test) else None
+            if proof := witness.prove(trial, outcome) or (test != COLLECTING and witness.repeat(trial, test)):
+                return _caught(proof)
             if test not in known.flaky:
                 if known.controls.get((stage, tests)) is False or test == COLLECTING:
                     return None
@@ -144,7 +156,7 @@ class Judge:
         unsure = case.doubted - self._known.flaky
         for test in outcome.excused & self._known.flaky:
             trial = self._witness.shortest_trial(stage, case.candidate.edit, test)
-            if not any(self._run(trial).end is End.PASSED for _ in range(_FLAKY_RETRIES)):
+            if not any(self._witness.run(trial).end is End.PASSED for _ in range(_FLAKY_RETRIES)):
                 unsure.add(test)
         if unsure:
             name = self._survey.tests[min(unsure)].nodeid

@@ -1,6 +1,7 @@
 """What the workers learn about the tests as they go, and the order to try them in that follows from it."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ from heldout.mutation.candidate import Candidate
 from heldout.mutation.survey import Health, Survey, members
 
 _KNOWN_KILLERS = 6
+_MOST_SPENT_SCOUTS = 3
 _LEAST_HUNT_SECONDS = 0.01
 _HUNT_SHARE = 0.15  # of the run that settles a mutant: what a survivor pays for the chance of an early kill
 
@@ -21,6 +23,7 @@ class Knowledge:
     flaky: set[int]
     controls: dict[tuple[Stage, tuple[int, ...] | None], bool] = field(default_factory=dict)
     stands_alone: dict[int, bool] = field(default_factory=dict)
+    spent_scouts: Counter[int] = field(default_factory=Counter)  # failures that a scout could not confirm
     probed: set[int] = field(default_factory=set)
     _killers: dict[tuple[object, ...], list[int]] = field(default_factory=dict)
 
@@ -33,6 +36,15 @@ class Knowledge:
         for place in _places(candidate):
             earlier = [other for other in self._killers.get(place, ()) if other != test]
             self._killers[place] = [test, *earlier][:_KNOWN_KILLERS]
+
+    def has_killed_near(self, candidate: Candidate, test: int) -> bool:
+        return test in self._killers.get(_places(candidate)[0], ())
+
+    def suits_scout(self, test: int, target: int) -> bool:
+        """It can be repeated in one process, and does not need the mutant on the disk."""
+        facts = self.survey.tests[test]
+        reads_source = self.survey.by_file.get(target, 0) >> test & 1
+        return not (facts.chancy or reads_source or self.spent_scouts[test] >= _MOST_SPENT_SCOUTS)
 
     def usable(self, tests: int) -> list[int]:
         return [number for number in members(tests) if number not in self.failing]

@@ -9,6 +9,8 @@ from heldout.model.score import Score
 
 Line = tuple[int, int]  # a target's number, and a line of it
 
+_WARM_UP_SECONDS = 0.5  # what each new scout may spend on reaching the suite's state
+
 
 class Health(StrEnum):
     PASSED = "passed"
@@ -43,6 +45,7 @@ class Survey:
     startup: float  # seconds until the first test
     tidy_first: bool
     one_at_a_time: bool  # collection itself uses something that all workers share
+    chancy_collection: bool
     test_files: set[str]
     shaping: set[int]  # targets that collection used in a way that cannot be traced
     preload: dict[Stage, list[str]]
@@ -54,6 +57,7 @@ class Survey:
     inputs: set[str] = field(default_factory=set)  # files outside the project that were read
     remote: bool = False  # a test talks to a server that it did not start
     memory: int = 0
+    start: str = ""  # the digest of shared state before the first test
 
     def add_arcs(self, numbers: Iterable[int]) -> set[Line]:
         """Take in a worker's flat list of arcs, and give back its lines."""
@@ -88,12 +92,17 @@ class Survey:
 
     def plan(self) -> Message:
         """What the worker needs to know for trials."""
+        warm_up = [number for number in sorted(self.having(Health.PASSED)) if self.tests[number].writes]
+        warm_up = [number for number in warm_up if not self.tests[number].chancy]
         return {
             "keys": [test.key for test in self.tests],
+            "start": self.start,
+            "paths": [test.path for test in self.tests],
+            "warm_up": warm_up if sum(self.tests[number].seconds for number in warm_up) < _WARM_UP_SECONDS else [],
             "states": [test.state for test in self.tests],
             # Passing one of these only puts a mutant aside for a longer look, so they can be tight.
             "limits": [0.1 + 5 * test.seconds for test in self.tests],
-            "collection_limit": 0.5 + 3 * self.startup,
+            "collection": 0.5 + 3 * self.startup,
             "left_out": sorted(
                 self.having(Health.FATAL) | {n for n in self.having(Health.FAILED) if not self.tests[n].writes}
             ),

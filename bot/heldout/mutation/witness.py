@@ -4,8 +4,7 @@ import time
 from dataclasses import replace
 
 from heldout.execution.bench import Bench
-from heldout.execution.trials import COLLECTING, Edit, End, Record, Stage, Trial
-from heldout.mutation.baseline import path_of
+from heldout.execution.trials import COLLECTING, Edit, End, Outcome, Record, Stage, Trial
 from heldout.mutation.knowledge import Knowledge
 
 # For a test that uses threads, sockets, processes or randomness. One that fails a quarter of the time by chance gets
@@ -23,22 +22,55 @@ class Witness:
     def patient(self, trial: Trial) -> Trial:
         return replace(trial, each=self.limit, total=self.limit)
 
+    def run(self, trial: Trial) -> Outcome:
+        """Under the quick limits first, since only those lead to a proof that a loop is endless."""
+        outcome = self._bench.run(replace(trial, each=None))
+        return self._bench.run(self.patient(trial)) if outcome.end is End.SLOW else outcome
+
     def shortest_trial(self, stage: Stage, edit: Edit, test: int) -> Trial:
         """The test, in the state that the suite would have it in."""
         tests = (test,) if self._stands_alone(test) else self._known.with_writers([test])
         tolerated = (self._known.failing | self._known.flaky) - {test}
-        return self.patient(Trial(stage, edit, tests, tolerated=frozenset(tolerated)))
+        return Trial(stage, edit, tests, tolerated=frozenset(tolerated))
 
-    def confirms(self, trial: Trial, test: int) -> bool:
+    def prove(self, trial: Trial, outcome: Outcome) -> Outcome | None:
+        """A failure that is the mutant's doing, if this one leads to any. What the trial has shown is not run again."""
+        test, facts = outcome.test, self._survey.tests
+        assert trial.edit
+        if outcome.end is End.CONFIRMED:
+            return None if test in self._known.flaky else outcome
+        if trial.scout:
+            self._known.spent_scouts[test] += outcome.end is End.FAILED
+            trial = replace(trial, scout=False)
+        if test == COLLECTING:
+            steady = not self._survey.chancy_collection and trial.stage is not Stage.HOT and trial.tests is not None
+            return self._controlled(trial, outcome) if steady else self.repeat(trial, test)
+        repeated = outcome.end is End.TWICE and not facts[test].chancy
+        if repeated and trial.tests is None:
+            return self._controlled(trial, outcome)
+        shortest = self.shortest_trial(trial.stage, trial.edit, test)
+        if repeated and trial.tests and shortest.tests == (test,):
+            earlier = trial.tests[: trial.tests.index(test)]
+            if not any(facts[other].writes or facts[other].chancy for other in earlier):
+                return self._controlled(shortest, outcome)
+        return self.repeat(shortest, test)
+
+    def repeat(self, trial: Trial, test: int) -> Outcome | None:
         """`test` has failed once with this mutant. Does `trial` bear that out?"""
         chancy = test != COLLECTING and self._survey.tests[test].chancy
         for _ in range(_CHANCY_REPEATS if chancy else 1):
-            again = self._bench.run(trial)
-            if not again.failed or again.test != test:
-                if again.end is End.PASSED:
-                    self._probe(trial, test)
-                return False
-        return self.control(trial, test) and test not in self._known.flaky
+            again = self.run(trial)
+            if again.end is End.PASSED:
+                self._probe(trial, test)
+            if not again.failed:
+                return None
+            if again.test != test:
+                # One of the tests that were only there to set the scene has failed first.
+                return self.prove(trial, again) if COLLECTING < again.test < test else None
+        return self._controlled(trial, again)
+
+    def _controlled(self, trial: Trial, outcome: Outcome) -> Outcome | None:
+        return outcome if self.control(trial, outcome.test) and outcome.test not in self._known.flaky else None
 
     def control(self, trial: Trial, test: int) -> bool:
         """Does the same trial pass with no mutant, and well within the limit?"""
@@ -46,7 +78,7 @@ class Witness:
         # What lies outside the room may have been spoiled since the last control.
         if key in self._known.controls and not (facts and facts.exclusive):
             return self._known.controls[key]
-        control = replace(trial, edit=None, total=self.limit / 2)
+        control = replace(trial, edit=None, twice=False, each=self.limit, total=self.limit / 2)
         repeats = _CHANCY_CONTROLS if facts and facts.chancy and key not in self._known.controls else 1
         outcomes = (self._bench.run(control) for _ in range(repeats))
         spoiled = next((outcome for outcome in outcomes if outcome.end is not End.PASSED), None)
@@ -64,9 +96,7 @@ class Witness:
         if test not in known.stands_alone:
             trial = self.patient(Trial(self._survey.stages[0], None, (test,), record=Record.LINES))
             notes = [] if facts.writes else [note for note in self._bench.run(trial).notes if "test" in note]
-            known.stands_alone[test] = any(
-                note["outcome"] != "failed" and path_of(note) == facts.path for note in notes
-            )
+            known.stands_alone[test] = any(note["outcome"] != "failed" and note["path"] == facts.path for note in notes)
             if known.stands_alone[test] and not facts.chancy:
                 known.controls[trial.stage, trial.tests] = True
         return known.stands_alone[test]
@@ -76,7 +106,7 @@ class Witness:
         if test == COLLECTING or test in self._known.flaky or (test in self._known.probed and not seen):
             return
         seen, deadline = set(seen or ()), time.monotonic() + _PROBE_SECONDS
-        control = replace(trial, edit=None, watch=False)
+        control = self.patient(replace(trial, edit=None, watch=False))
         for count in range(_PROBES):
             if len(seen) == 2 or (count >= _LEAST_PROBES and time.monotonic() > deadline):
                 break

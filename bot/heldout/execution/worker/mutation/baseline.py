@@ -7,14 +7,14 @@ import resource
 import sys
 import time
 from collections.abc import Generator
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import pytest
 
 from .server import Order
 from .setting import Message
 from .supervise import queued_seconds
-from .tracing import Arc, Tracer
+from .tracing import Arc, Tracer, path_of
 from .trial import Suite
 
 
@@ -40,7 +40,6 @@ class Baseline:
     def run(self) -> NoReturn:
         suite = self._suite
         before = set(sys.modules)
-        self._sense_randomness()
         if self._traced:
             trace_child_processes(self._tracer, suite.setting.targets, suite.setting.child_lines)
             suite.plugin.on_wide_fixture = self._wide_fixture
@@ -70,13 +69,14 @@ class Baseline:
             os._exit(0)
         seconds = max(0.0, self._clock() - queued_seconds() - started)
         state = suite.digest()
-        seen = suite.effects.take()
+        seen, arcs = suite.effects.take(), tracer.take()
         generated = getattr(getattr(item, "obj", None), "is_hypothesis_test", False) is True
         return {
             "outcome": outcome,
             "seconds": seconds,
             "state": state,
-            "arcs": flat(tracer.take()),
+            "arcs": flat(arcs),
+            "path": path_of(arcs),
             "reaches_all": not intact or seen.untraceable,
             "reads": sorted(seen.read_targets),
             "chancy": seen.chancy or generated or random.getstate() != dice,
@@ -99,15 +99,6 @@ class Baseline:
                 if key in items and key.startswith(scope.strip(".")) and name in getattr(items[key], "fixturenames", ())
             ]
             self._suite.setting.note({"users": users, "arcs": flat(arcs)})
-
-    def _sense_randomness(self) -> None:
-        effects, urandom = self._suite.effects, os.urandom
-
-        def sensing(size: int) -> Any:
-            effects.seen.chancy = True
-            return urandom(size)
-
-        os.urandom = random._urandom = sensing  # type: ignore[attr-defined]
 
 
 def module_files() -> dict[str, str]:

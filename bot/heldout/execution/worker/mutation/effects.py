@@ -1,8 +1,10 @@
 """What tests do to the world outside the interpreter, as Python's audit events tell it."""
 
+import contextlib
 import os
+import random
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .setting import Board, Setting
@@ -43,11 +45,20 @@ class Effects:
         self._stems = {os.path.basename(path)[:-3] for path in setting.targets}
         self._private: tuple[str, ...] = (setting.basetemp, setting.journal, setting.child_lines)
         self._ours = (f"{setting.top}/", f"{setting.scratch}/", f"{sys.prefix}/", f"{sys.base_prefix}/")
-        self._listening = False
+        self._listening = self._muted = False
 
     def take(self) -> Seen:
         seen, self.seen = self.seen, Seen()
         return seen
+
+    @contextlib.contextmanager
+    def muted(self) -> Iterator[None]:
+        """For what the worker does itself."""
+        self._muted = True
+        try:
+            yield
+        finally:
+            self._muted = False
 
     def listen(self) -> None:
         handlers: dict[str, Callable[[str, tuple[Any, ...]], None]] = {
@@ -60,10 +71,17 @@ class Effects:
         }
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in handlers:
+            if event in handlers and not self._muted:
                 handlers[event](event, arguments)
 
         sys.addaudithook(hook)
+        urandom = os.urandom
+
+        def sensed(size: int) -> bytes:  # it has no audit event
+            self.seen.chancy = True
+            return urandom(size)
+
+        os.urandom = random._urandom = sensed  # type: ignore[attr-defined]
 
     def _open(self, event: str, arguments: tuple[Any, ...]) -> None:
         path = _absolute(arguments[0])

@@ -16,9 +16,9 @@ import time
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .effects import Effects
-from .server import Order, Server, fork_hazard
+from .server import Order, Server, Sources
 from .setting import Board, Message, Setting
-from .supervise import queued_seconds
+from .supervise import can_fork, open_descriptors, queued_seconds
 from .tidy import Tidy
 from .tracing import Tracer
 
@@ -34,10 +34,11 @@ class Worker:
         self._effects = Effects(self._setting, self._board)
         self._tracer = Tracer(self._setting.targets, self._setting.child_lines)
         self._tidy = Tidy(self._setting)
-        self._own = {descriptor for descriptor in map(int, os.listdir("/dev/fd")) if _is_open(descriptor)}
+        self._own = open_descriptors()
         self._plugin: Plugin
         self._modules_at_pause: set[str] | None = None
         self._seeded = False
+        self._queued = 0.0  # by the process that this one was forked from
 
     def _server(self, stage: str, tidy: Tidy) -> Server:
         return Server(self._values["channels"][stage], self._setting, self._board, tidy)
@@ -68,6 +69,7 @@ class Worker:
         if self._order:
             self._narrow_collection(self._order)
         self._notice_seeding()
+        self._plugin.rewrite_untraced()
         if self._setting.redirected:
             _keep_path_in_child_processes()
         self._effects.listen()
@@ -92,16 +94,16 @@ class Worker:
         os.execv(sys.executable, [sys.executable, *(["-B"] * sys.dont_write_bytecode), boot, "mutation.main", path])
 
     def _pause_before_import(self) -> None:
-        if fork_hazard(self._own) is None:
+        if can_fork(self._own):
             self._modules_at_pause = set(sys.modules)
-            dice = random.getstate()
-            child = os.fork()
-            if child:
-                self._keep_channels("cold")
-                server = self._server("cold", self._tidy)
-                self._order = server.serve()
-                self._keep_channels()
-                self._narrow_collection(self._order)
+            dice, self._queued = random.getstate(), queued_seconds()
+            with self._effects.muted():
+                child = os.fork()
+                if child:
+                    self._keep_channels("cold")
+                    self._order = self._server("cold", self._tidy).serve()
+                    self._keep_channels()
+                    self._narrow_collection(self._order)
             if self._seeded:
                 random.setstate(dice)
             if child:
@@ -155,6 +157,7 @@ class Worker:
         import pytest
 
         from .baseline import flat, module_files
+        from .scout import Scout
         from .swap import LiveCode
 
         self._keep_channels("hot")
@@ -162,7 +165,7 @@ class Worker:
         loaded = set(self._effects.opened_targets)
         # A target that was imported before the worker started, by a .pth file, was neither seen nor traced.
         early = {self._tracer.target(path) for path in module_files().values()} - loaded - {None}
-        hazard = fork_hazard(self._own)
+        forkable = can_fork(self._own)
         live = LiveCode(loaded, self._tracer.target)
         server = self._server("hot", suite.tidy)
         server.send(
@@ -178,27 +181,27 @@ class Worker:
                     else seen.read_targets | early | (set() if traced else loaded)
                 ),
                 "inputs": sorted(seen.read_outside),
-                "hot": hazard is None,
+                "hot": forkable,
                 "cold": self._modules_at_pause is not None and not early,
                 "outside": seen.outside,
+                "chancy": seen.chancy,
                 "writes": bool(self._tidy.changed()),
                 "imported": sorted(set(sys.modules) - (self._modules_at_pause or set(sys.modules))),
-                "seconds": time.monotonic() - self._values["began"] - queued_seconds(),
+                "seconds": time.monotonic() - self._values["began"] - self._queued - queued_seconds(),
             }
         )
-        if hazard:
+        if not forkable:
             os._exit(0)
-        _ = suite.state  # made once, here, rather than in every trial
+        server.find_swaps, server.on_plan = live.swaps, suite.digest  # the first look at shared state is the slow one
         dice = random.getstate()
-        order = server.serve(live.swaps)
+        with self._effects.muted():
+            order = server.serve()
         self._keep_channels()
         if self._seeded:
             random.setstate(dice)
+        if order.scout:
+            Scout(suite, order, self._tracer, live.swaps).run()
         return order
-
-
-def _is_open(descriptor: int) -> bool:
-    return os.path.exists(f"/dev/fd/{descriptor}")
 
 
 def _keep_path_in_child_processes() -> None:
@@ -220,4 +223,6 @@ def main() -> None:
     values["began"] = time.monotonic()
     for descriptor in values["channels"].values():
         os.set_inheritable(descriptor, False)
-    Worker(values, Order(*values["order"]) if "order" in values else None).run()
+    Worker(
+        values, Order(values["order"][0], values["order"][1], Sources(Setting(values))) if "order" in values else None
+    ).run()

@@ -1,11 +1,13 @@
 """The pytest plugin through which the worker collects tests and runs them. Outcomes come from pytest's reports."""
 
 import gc
+import sys
 from collections import Counter
 from collections.abc import Callable, Generator
 from typing import Any
 
 import pytest
+from _pytest.assertion import rewrite
 
 from .setting import Setting
 
@@ -106,6 +108,13 @@ class Plugin:
             return "failed"
         return next((outcome for outcome in ("failed", "skipped", "passed") if outcome in self._outcomes), "skipped")
 
+    def run_again(self, item: pytest.Item) -> str:
+        """Run a test that this process may have run before, by itself, on a new instance of its class."""
+        if getattr(item, "cls", None) and vars(item).pop("_instance", None) is not None:
+            item._obj = None  # type: ignore[attr-defined]
+        item._report_sections.clear()
+        return self.run(item, None)
+
     def leave_scopes(self, following: pytest.Item | None) -> bool:
         """Tear down what `following` does not share. False if that fails."""
         try:
@@ -113,6 +122,20 @@ class Plugin:
         except BaseException:
             return False
         return True
+
+    def rewrite_untraced(self) -> None:
+        """pytest's rewriting of assertions runs none of the project's code, and a tracer would triple its time."""
+        original = rewrite.rewrite_asserts
+
+        def untraced(*arguments: Any, **options: Any) -> None:
+            tracer = sys.gettrace()
+            sys.settrace(None)
+            try:
+                original(*arguments, **options)
+            finally:
+                sys.settrace(tracer)
+
+        rewrite.rewrite_asserts = untraced
 
     def brief_errors(self) -> None:
         pytest.Collector.repr_failure = lambda *arguments, **options: "failed"  # type: ignore[method-assign]

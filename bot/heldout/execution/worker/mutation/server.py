@@ -1,127 +1,168 @@
-"""A paused process that forks once for each trial. There is one at each of three points of a pytest run."""
+"""A paused process that forks for each trial. There is one at each of three points of a pytest run."""
 
 import contextlib
-import fcntl
 import gc
 import importlib
 import json
 import os
-import stat
 import sys
-import threading
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from .edits import Source
-from .setting import COLLECTING, Board, Message, Setting
-from .supervise import Abandoned, adopt_orphans, children, confine, end_children, end_trial, wait_for
-from .swap import Swaps
+from .endless import PROBE
+from .setting import Board, Message, Setting
+from .supervise import Abandoned, Child, adopt_orphans, children, confine, end_children
+from .swap import Swaps, exchange
 from .tidy import Tidy
 
+_PROOF_SECONDS = 0.25
 
+
+class Sources:
+    def __init__(self, setting: Setting) -> None:
+        self._paths = setting.targets
+        self._read: dict[int, Source] = {}
+
+    def __call__(self, target: int) -> Source:
+        if target not in self._read:
+            self._read[target] = Source(self._paths[target])
+        return self._read[target]
+
+
+@dataclass
 class Order:
     """What a forked process is to do."""
 
-    def __init__(self, request: Message, plan: Message) -> None:
-        self.request, self.plan = request, plan
-
-
-def fork_hazard(own: set[int]) -> str | None:
-    """Why copies of this process would not each behave like the original. `own` are the worker's descriptors."""
-    native = len(os.listdir("/proc/self/task")) if os.path.isdir("/proc/self/task") else 1
-    if max(threading.active_count(), native) > 1:
-        return "threads are running"
-    for descriptor in map(int, os.listdir("/dev/fd")):
-        with contextlib.suppress(OSError):
-            info = os.fstat(descriptor)
-            appending = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_APPEND
-            named_file = stat.S_ISREG(info.st_mode) and info.st_nlink and not appending
-            if descriptor not in own and (named_file or stat.S_ISSOCK(info.st_mode)):
-                return "a file or a socket is open"
-    return None
+    request: Message
+    plan: Message
+    source: Sources
+    scout: tuple[int, int] | None = None  # the pipes on which a scout takes requests and answers
 
 
 class Server:
     def __init__(self, channel: int, setting: Setting, board: Board, tidy: Tidy) -> None:
         self._channel, self._setting, self._board, self._tidy = channel, setting, board, tidy
-        self._sources: dict[int, Source] = {}
         self._requests = open(channel, "rb", closefd=False)  # noqa: SIM115
+        self._source = Sources(setting)
         self._plan: Message = {}
         self._always_tidy = False
+        self._spare: set[int] = set()  # children that are no trial's
+        self._scout: tuple[Child, int, int] | None = None
+        self.find_swaps: Callable[[Source, Message], Swaps | None] = lambda source, edit: []
+        self.on_plan: Callable[[], object] = lambda: None
 
     def send(self, message: Message) -> None:
         data = json.dumps(message).encode() + b"\n"
         while data:
             data = data[os.write(self._channel, data) :]
 
-    def serve(self, swaps: Callable[[Source, Message], Swaps | None] | None = None) -> Order:
+    def serve(self) -> Order:
         """Returns only in a trial's process."""
         adopt_orphans()
-        spare = children()
-        try:
-            while request := self._receive():
+        self._spare = children()
+        with contextlib.suppress(Abandoned, ConnectionError):
+            while (line := self._requests.readline()).endswith(b"\n"):
+                request = json.loads(line)
                 if request["do"] == "check":
                     self.send(self._source(request["target"]).check(request["edits"]))
                 elif request["do"] == "plan":
-                    self._plan = request
-                    _preload(request["preload"])
-                    gc.freeze()  # or each trial's collector would touch, and so copy, every page
-                    self.send({})
-                elif order := self._trial(request, swaps, spare):
+                    self._take_plan(request)
+                elif order := self._send_scout(request, line) if request["scout"] else self._trial(request):
+                    self._requests.close()
+                    confine(self._plan["memory"])
                     return order
-        except (Abandoned, ConnectionError):
-            pass
+        self._dismiss_scout()
         end_children(set())
         os._exit(0)
 
-    def _receive(self) -> Message | None:
-        line = self._requests.readline()
-        return json.loads(line) if line.endswith(b"\n") else None
+    def _take_plan(self, plan: Message) -> None:
+        self._plan = plan
+        _preload(plan["preload"])
+        self.on_plan()
+        gc.freeze()  # or each trial's collector would touch, and so copy, every page
+        self.send({})
 
-    def _source(self, target: int) -> Source:
-        if target not in self._sources:
-            self._sources[target] = Source(self._setting.targets[target])
-        return self._sources[target]
-
-    def _trial(
-        self, request: Message, find_swaps: Callable[[Source, Message], Swaps | None] | None, spare: set[int]
-    ) -> Order | None:
+    def _trial(self, request: Message) -> Order | None:
         edit = request["edit"]
-        swaps = find_swaps(self._source(edit["target"]), edit) if edit and find_swaps else []
+        swaps = self.find_swaps(self._source(edit["target"]), edit) if edit else []
+        self._prepare()
         if swaps is None:
-            self.send({"end": "unswappable", "test": COLLECTING, "seconds": 0, "notes": []})
+            self._answer(request, "unswappable", 0)
             return None
-        if self._plan["tidy_first"]:  # collection writes to the tree, so the servers expect different files
-            self._tidy.restore()
-        self._board.reset()
         undo = self._source(edit["target"]).write_mutant(edit) if edit else None
         pid = os.fork()
         if pid == 0:
-            self._requests.close()
-            confine(self._plan["memory"])
-            for function, code in swaps:
-                function.__code__ = code
-            if edit:
-                sys.dont_write_bytecode = True
-            return Order(request, self._plan)
+            exchange(swaps)
+            sys.dont_write_bytecode |= bool(edit)
+            return Order(request, self._plan, self._source)
+        child = Child(pid, self._board, self._channel)
         try:
-            finished, seconds = wait_for(pid, self._board, self._channel, self._limit(request), request["total"])
+            finished = self._wait(child, request)
         finally:
-            end_trial(pid, spare)
+            child.end(self._spare)
         if undo:
             undo()
+        self._answer(request, None if finished else "slow", child.seconds)
+        return None
+
+    def _send_scout(self, request: Message, line: bytes) -> Order | None:
+        self._prepare()
+        if self._scout is None:
+            self._source(request["edit"]["target"]).code  # noqa: B018  (compiled once, not once a scout)
+            (requests, to_scout), (from_scout, answers) = os.pipe(), os.pipe()
+            pid = os.fork()
+            for descriptor in (requests, answers) if pid else (to_scout, from_scout):
+                os.close(descriptor)
+            if pid == 0:
+                return Order(request, self._plan, self._source, (requests, answers))
+            self._scout = Child(pid, self._board, self._channel, from_scout), to_scout, from_scout
+            self._spare.add(pid)
+        child, to_scout, from_scout = self._scout
+        with contextlib.suppress(BrokenPipeError):
+            os.write(to_scout, line)
+        finished = self._wait(child, request)
+        said = json.loads(os.read(from_scout, 4096) or b"{}") if finished and child.spoke else {}
+        if said.get("spent", True):
+            self._dismiss_scout()
+        self._answer(request, said.get("end") if finished else "slow", child.seconds)
+        return None
+
+    def _dismiss_scout(self) -> None:
+        if self._scout:
+            child, *pipes = self._scout
+            self._spare.discard(child.pid)
+            child.end(self._spare)
+            for descriptor in pipes:
+                os.close(descriptor)
+        self._scout = None
+
+    def _prepare(self) -> None:
+        if self._plan["tidy_first"]:  # collection writes to the tree, so the servers expect different files
+            self._tidy.restore()
+        self._board.reset()
+
+    def _wait(self, child: Child, request: Message) -> bool:
+        """Whether the trial ended by itself."""
+        plan, each = self._plan, request["each"]
+        if child.wait(
+            lambda test: each or (plan["limits"][test] if test >= 0 else plan["collection"]), request["total"]
+        ):
+            return True
+        if request["edit"] and not each and self._board.step()[0]:
+            os.kill(child.pid, PROBE)
+            child.wait(lambda test: _PROOF_SECONDS, _PROOF_SECONDS)
+        return False
+
+    def _answer(self, request: Message, end: str | None, seconds: float) -> None:
         notes = self._notes()
-        end = notes.pop()["end"] if notes and "end" in notes[-1] else "died" if finished else "slow"
+        own_end = notes.pop()["end"] if notes and "end" in notes[-1] else "died"
         if self._always_tidy or self._board.dirty or request["record"]:
             # Extension modules write to files without an audit event.
             self._always_tidy |= self._tidy.restore() and not self._board.dirty
+        end = own_end if end is None or own_end == "endless" else end
         self.send({"end": end, "test": self._board.step()[1], "seconds": seconds, "notes": notes})
-        return None
-
-    def _limit(self, request: Message) -> Callable[[int], float]:
-        if request["each"]:
-            return lambda test: float(request["each"])
-        return lambda test: float(self._plan["collection_limit"] if test < 0 else self._plan["limits"][test])
 
     def _notes(self) -> list[Message]:
         try:

@@ -129,7 +129,7 @@ class SharedState:
             thing = pending.pop()
             kind = type(thing)
             if kind in _ATOMS:
-                parts.append(hex(thing) if kind is int else thing)
+                parts.append(_number(thing) if kind is int else thing)
                 continue
             if kind in _UNSEEN:
                 continue
@@ -156,7 +156,9 @@ class SharedState:
             parts.append(kind.__name__)
             if kind is FunctionType:
                 parts.append(thing.__name__)
-                pending += (thing.__closure__, thing.__defaults__, thing.__kwdefaults__, thing.__dict__)
+                # What a decorator keeps around a test is the harness's own, and changes with every run.
+                if not thing.__name__.startswith("test"):
+                    pending += (thing.__closure__, thing.__defaults__, thing.__kwdefaults__, thing.__dict__)
             elif kind is dict:
                 containers.append(thing)
                 for key, value in list(thing.items()):
@@ -192,6 +194,8 @@ class SharedState:
             return []
         if issubclass(kind, dict):
             inside += dict.keys(thing)
+        if hasattr(kind, "__length_hint__") and kind.__module__ == "builtins":
+            parts.append(thing.__length_hint__())  # how far an iterator has got
         for base in (int, float, str, bytes):
             if issubclass(kind, base):
                 parts.append(base.__repr__(thing))
@@ -201,7 +205,7 @@ class SharedState:
         return [attributes, *inside] if attributes else inside
 
     def _patches(self, library: ModuleType) -> object:
-        """The names of a library that have been bound anew since it was first seen."""
+        """The public names of a library that have been bound anew since it was first seen."""
         attributes = _attributes(library)
         if library is sys:
             return []
@@ -210,8 +214,13 @@ class SharedState:
         return [
             (name, value if type(value) in _ATOMS else type(value).__name__)
             for name, value in list(attributes.items())
-            if before.get(name) is not value and name not in _BOOKKEEPING and not issubclass(type(value), ModuleType)
+            if before.get(name) is not value and name[:1] != "_" and not issubclass(type(value), ModuleType)
         ]
+
+
+def _number(value: int) -> str:
+    """An `id()` differs from one worker to the next."""
+    return "address" if 1 << 46 < value < 1 << 48 and value % 8 == 0 else hex(value)
 
 
 def _attributes(thing: Any) -> dict[str, Any]:

@@ -1,11 +1,14 @@
 """Watching one trial's process: its clock, its limits, and its end with everything that it started."""
 
 import contextlib
+import fcntl
 import os
 import resource
 import select
 import signal
+import stat
 import sys
+import threading
 import time
 from collections.abc import Callable
 
@@ -54,47 +57,59 @@ def queued_seconds(pid: int | str = "self") -> float:
         os.close(descriptor)
 
 
-def wait_for(pid: int, board: Board, channel: int, limit: Callable[[int], float], total: float) -> tuple[bool, float]:
-    """Whether the trial ended by itself, and its seconds. `limit` gives each test's, by its number."""
-    try:
-        handle = [os.pidfd_open(pid)]
-    except (AttributeError, OSError):
-        handle = []
-    poll = select.poll()
-    for descriptor in (channel, *handle):
-        poll.register(descriptor, select.POLLIN)
-    step, spent, step_began = board.step(), 0.0, 0.0
-    clock, queued = time.monotonic(), 0.0
-    try:
+class Child:
+    """A trial's process. `pipe` is where a scout, which stays alive, says that it has finished."""
+
+    def __init__(self, pid: int, board: Board, channel: int, pipe: int | None = None) -> None:
+        self.pid, self._board, self._channel, self._pipe = pid, board, channel, pipe
+        self.seconds, self.spoke = 0.0, False
+        try:
+            self._handle: int | None = os.pidfd_open(pid)
+        except (AttributeError, OSError):
+            self._handle = None
+        self._poll = select.poll()
+        for descriptor in (channel, pipe, self._handle):
+            if descriptor is not None:
+                self._poll.register(descriptor, select.POLLIN)
+
+    def wait(self, limit: Callable[[int], float], total: float) -> bool:
+        """Whether it finished in time. `limit` gives each test's seconds, by its number."""
+        step, step_began = self._board.step(), 0.0
+        self.seconds, clock, queued = 0.0, time.monotonic(), queued_seconds(self.pid) if self._pipe else 0.0
         while True:
-            ready = [descriptor for descriptor, _ in poll.poll(1000 * _TICK if handle else 1)]
-            if channel in ready:
+            ready = [descriptor for descriptor, _ in self._poll.poll(1000 * _TICK if self._handle else 1)]
+            if self._channel in ready:
                 raise Abandoned
-            ended = bool(ready) or (not handle and os.waitpid(pid, os.WNOHANG)[0] == pid)
-            now, now_queued = time.monotonic(), queued if ended else queued_seconds(pid)
-            if not board.waiting:
+            self.spoke = self._pipe in ready
+            ended = bool(ready) or (self._handle is None and self._has_exited())
+            now, now_queued = time.monotonic(), queued if ended else queued_seconds(self.pid)
+            if not self._board.waiting:
                 # A long tick means that this process was held up too: the machine stalled or slept.
-                spent += min(now - clock, 10 * _TICK) - min(now_queued - queued, now - clock, 10 * _TICK)
+                self.seconds += min(now - clock, 10 * _TICK) - (now_queued - queued)
             clock, queued = now, now_queued
             if ended:
-                return True, spent
-            if board.step() != step:
-                step, step_began = board.step(), spent
-            if spent > total or spent - step_began > limit(step[1]):
-                return False, spent
-    finally:
-        for descriptor in handle:
-            os.close(descriptor)
+                return True
+            if self._board.step() != step:
+                step, step_began = self._board.step(), self.seconds
+            if self.seconds > total or self.seconds - step_began > limit(step[1]):
+                return False
 
+    def _has_exited(self) -> bool:
+        try:
+            return os.waitpid(self.pid, os.WNOHANG)[0] == self.pid
+        except ChildProcessError:
+            return True
 
-def end_trial(pid: int, spare: set[int]) -> None:
-    """End a trial and its descendants. `spare` are this process's other children."""
-    for kill in (os.killpg, os.kill):
+    def end(self, spare: set[int]) -> None:
+        """End it and its descendants. `spare` are this process's other children."""
         with contextlib.suppress(OSError):
-            kill(pid, signal.SIGKILL)
-    with contextlib.suppress(OSError):
-        os.waitpid(pid, 0)
-    end_children(spare)
+            os.killpg(self.pid, signal.SIGKILL)
+        if not self._has_exited():
+            os.kill(self.pid, signal.SIGKILL)
+            os.waitpid(self.pid, 0)
+        if self._handle is not None:
+            os.close(self._handle)
+        end_children(spare)
 
 
 def end_children(spare: set[int]) -> None:
@@ -111,3 +126,21 @@ def children() -> set[int]:
             return set(map(int, file.read().split()))
     except OSError:
         return set()
+
+
+def can_fork(own: set[int]) -> bool:
+    """Whether copies of this process would each behave like the original. `own` are the worker's descriptors."""
+    native = len(os.listdir("/proc/self/task")) if os.path.isdir("/proc/self/task") else 1
+    if max(threading.active_count(), native) > 1:
+        return False
+    for descriptor in open_descriptors() - own:
+        info = os.fstat(descriptor)
+        appending = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_APPEND
+        # Copies would share a connection, or a position in a file.
+        if stat.S_ISSOCK(info.st_mode) or (stat.S_ISREG(info.st_mode) and info.st_nlink and not appending):
+            return False
+    return True
+
+
+def open_descriptors() -> set[int]:
+    return {int(name) for name in os.listdir("/dev/fd") if os.path.exists(f"/dev/fd/{name}")}

@@ -71,3 +71,11 @@ class LiveCode:
                     return None
                 swaps.append((function, now))
         return swaps if any(code is new for _, code in swaps) else None
+
+
+def exchange(swaps: Swaps) -> Swaps:
+    """Apply swaps, and give those that undo them."""
+    originals = [(function, function.__code__) for function, _ in swaps]
+    for function, code in swaps:
+        function.__code__ = code
+    return originals

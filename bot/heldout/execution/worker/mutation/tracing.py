@@ -14,6 +14,11 @@ from typing import Any
 Arc = tuple[int, int, int]  # target, from line, to line; a negative line enters or leaves the code that starts there
 
 
+def path_of(arcs: set[Arc]) -> int:
+    """The same in every process, since it hashes only numbers."""
+    return hash(frozenset(arcs))
+
+
 class _Reported(set[Arc]):
     """Writes each new arc out at once: a child process may end without warning."""
 
@@ -32,7 +37,6 @@ class _Reported(set[Arc]):
 class Tracer:
     def __init__(self, targets: list[str], child_lines: str) -> None:
         self.arcs: set[Arc] = set()
-        self.files: dict[str, int | None] = {}  # each file name seen in a frame, and the target that it is
         self._targets = {os.path.realpath(path): number for number, path in enumerate(targets)}
         self._names = {os.path.basename(path) for path in targets}
         self._child_lines, self._read = child_lines, 0
@@ -69,14 +73,26 @@ class Tracer:
         return self._targets.get(os.path.realpath(path)) if path.rpartition("/")[2] in self._names else None
 
     def _trace_function(self) -> Callable[[FrameType, str, Any], Any]:
-        files = self.files
+        targets: dict[str, int | None] = {}
+        elsewhere: set[str] = set()
 
         def on_call(frame: FrameType, event: str, argument: Any) -> Any:
+            # This runs for every call in the process, and reading `f_code` would raise an audit event each time.
             try:
-                target = files[frame.f_code.co_filename]
-            except KeyError:
-                target = files[frame.f_code.co_filename] = self.target(frame.f_code.co_filename)
-            return None if target is None else self._follow(frame, target)
+                if frame.f_globals["__file__"] in elsewhere:
+                    return None
+            except (KeyError, TypeError):
+                pass
+            path = frame.f_code.co_filename
+            if path not in targets:
+                targets[path] = self.target(path)
+            if (target := targets[path]) is not None:
+                return self._follow(frame, target)
+            elsewhere.add(path)
+            module = frame.f_globals.get("__file__")
+            if isinstance(module, str) and self.target(module) is None:
+                elsewhere.add(module)
+            return None
 
         return on_call
 

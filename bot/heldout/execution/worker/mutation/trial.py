@@ -7,6 +7,7 @@ from typing import NoReturn
 import pytest
 
 from .effects import Effects
+from .endless import Prover
 from .plugin import Plugin
 from .server import Order
 from .setting import COLLECTING, Board, Setting
@@ -53,6 +54,7 @@ class Trial:
         suite, request, keys = self._suite, self._request, self._plan["keys"]
         suite.effects.written.clear()
         suite.effects.take()
+        Prover(suite.setting, lambda variables: suite.state.digest(variables)).stand_by()
         if request["tests"] is None:
             # An import-time mutant may have added or removed tests.
             numbers = {key: number for number, key in enumerate(keys)}
@@ -107,7 +109,9 @@ class Trial:
             os._exit(0)
         if outcome == "failed":
             if number not in self._tolerated:
-                suite.finish("failed")
+                # A second go here is far cheaper than a second import and collection.
+                twice = self._request["twice"] and suite.plugin.leave_scopes(None) and suite.plugin.run_again(item)
+                suite.finish("twice" if twice == "failed" else "failed")
             self._excused.append(number)
 
     def _lock(self) -> None:

@@ -1,0 +1,93 @@
+"""The projects of corpus.toml as git repositories: the older release on `main`, the newer one checked out on `pr`."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+PROJECTS: dict[str, dict[str, Any]] = tomllib.loads(Path(__file__).with_name("corpus.toml").read_text())
+HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "heldout-benchmarks"
+
+
+@dataclass(frozen=True)
+class Built:
+    name: str
+    repo: Path
+    python: Path  # has pytest and an editable install of `repo`
+
+    @property
+    def module(self) -> str:
+        return str(PROJECTS[self.name]["module"])
+
+    @property
+    def package(self) -> str:
+        return str(PROJECTS[self.name]["package"])
+
+    @property
+    def tests(self) -> str:
+        return str(PROJECTS[self.name].get("tests", "tests"))
+
+
+def _call(*words: str | Path, cwd: Path | None = None) -> None:
+    subprocess.run(words, cwd=cwd, check=True, stdout=subprocess.DEVNULL)
+
+
+def _release(name: str, version: str, sha256: str) -> Path:
+    downloads = HOME / "downloads" / f"{name}-{version}"
+    if not any(downloads.glob("*.tar.gz")):
+        pip = (sys.executable, "-m", "pip", "download", "--quiet", "--no-deps")
+        _call(*pip, "--no-binary", name, "--dest", downloads, f"{name}=={version}")
+    archive = next(downloads.glob("*.tar.gz"))
+    if hashlib.sha256(archive.read_bytes()).hexdigest() != sha256:
+        raise SystemExit(f"{archive} is not the pinned file.")
+    return archive
+
+
+def _replace_files(repo: Path, archive: Path) -> None:
+    for entry in repo.iterdir():
+        if entry.name != ".git":
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+    with tempfile.TemporaryDirectory() as scratch, tarfile.open(archive) as tar:
+        tar.extractall(scratch, filter="data")
+        # Not the archive's times: two releases can share a file's time and size, and git would miss the change.
+        shutil.copytree(next(Path(scratch).iterdir()), repo, dirs_exist_ok=True, copy_function=shutil.copy)
+
+
+def build(name: str, *tools: str) -> Built:
+    """Kept between runs. A peer in `tools` gets a repository and an environment of its own."""
+    folder = HOME / "-".join((name, *tools))
+    built, project = Built(name, folder / "repo", folder / "venv/bin/python"), PROJECTS[name]
+    if not (folder / "ready").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        built.repo.mkdir(parents=True)
+        git = ("git", "-C", built.repo, "-c", "user.name=corpus", "-c", "user.email=corpus@example.invalid")
+        _call(*git, "init", "--quiet", "--initial-branch=main")
+        (built.repo / ".git/info/exclude").write_text("__pycache__/\n*.egg-info/\n")
+        for side in ("base", "head"):
+            if side == "head":
+                _call(*git, "switch", "--quiet", "--create", "pr")
+            _replace_files(built.repo, _release(name, *project[side]))
+            _call(*git, "add", "--all")
+            _call(*git, "commit", "--quiet", "--message", project[side][0])
+        uv = (sys.executable, "-m", "uv", "--quiet")
+        _call(*uv, "venv", "--python", sys.executable, folder / "venv")
+        packages = ("pytest", *project.get("needs", ()), *tools, "--editable", built.repo)
+        _call(*uv, "pip", "install", "--compile-bytecode", "--python", built.python, *packages)
+        _call(*git, "commit", "--quiet", "--all", "--allow-empty", "--amend", "--no-edit")
+        (folder / "ready").touch()
+    return built
+
+
+def clean(built: Built) -> None:
+    """Back to the commit, with no bytecode and nothing that a tool left."""
+    _call("git", "checkout", "--quiet", "--", ".", cwd=built.repo)
+    _call("git", "clean", "-fdq", cwd=built.repo)
+    for cache in list(built.repo.rglob("__pycache__")):
+        shutil.rmtree(cache)
