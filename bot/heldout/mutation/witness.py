@@ -36,7 +36,8 @@ class Witness:
     def prove(self, trial: Trial, outcome: Outcome) -> Outcome | None:
         """A failure that is the mutant's doing, if this one leads to any. What the trial has shown is not run again."""
         test, facts = outcome.test, self._survey.tests
-        assert trial.edit
+        edit = trial.edit
+        assert edit
         if outcome.end is End.CONFIRMED:
             return None if test in self._known.flaky else outcome
         if trial.scout:
@@ -48,7 +49,7 @@ class Witness:
         repeated = outcome.end is End.TWICE and not facts[test].chancy
         if repeated and trial.tests is None:
             return self._controlled(trial, outcome)
-        shortest = self.shortest_trial(trial.stage, trial.edit, test)
+        shortest = self.shortest_trial(trial.stage, edit, test)
         if repeated and trial.tests and shortest.tests == (test,):
             earlier = trial.tests[: trial.tests.index(test)]
             if not any(facts[other].writes or facts[other].chancy for other in earlier):
