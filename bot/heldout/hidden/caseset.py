@@ -1,4 +1,7 @@
-"""The hidden set, as it is inside its blob. None of it may be published."""
+"""The hidden set, as it is inside its blob. None of it may be published.
+
+The readers of case files are imported late: every check loads this module, and most never read a case.
+"""
 
 import hashlib
 from collections.abc import Mapping
@@ -7,9 +10,6 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, ClassVar
 
-from heldout.hidden.cases import list_cases
-from heldout.hidden.data_cases import is_case_file
-from heldout.hidden.pytest_cases import is_test_file
 from heldout.model.score import Score
 
 RESERVE = "reserve/"
@@ -22,6 +22,9 @@ def digest(content: bytes) -> str:
 
 def holds_cases(path: str, content: bytes) -> bool:
     """Any other file supports the cases: a conftest.py, a helper, a reference, data."""
+    from heldout.hidden.data_cases import is_case_file
+    from heldout.hidden.pytest_cases import is_test_file
+
     return is_test_file(path) or is_case_file(path, content)
 
 
@@ -134,6 +137,8 @@ class CaseSet(_Stored):
 
     def calibrated(self) -> dict[str, Calibration]:
         """The results of active cases that have not lapsed, by case id."""
+        from heldout.hidden.cases import list_cases
+
         digests = {case.id: case.digest for case in list_cases(self.active)} if self.calibrations else {}
         return {case: result for case, result in self.calibrations.items() if result.digest == digests.get(case)}
 

@@ -16,6 +16,11 @@ FOLDER = ".heldout"
 LOCK_FILE = f"{FOLDER}/hidden.lock"
 REMOVAL_FILE = f"{FOLDER}/removed.json"
 BLOBS = f"{FOLDER}/blobs"
+# A project's own rules must not leave out the lock (`*.lock`) or convert a blob's line endings (`* text`).
+GIT_SETTINGS = {
+    f"{FOLDER}/.gitignore": b"!/.git*\n!/hidden.lock\n!/removed.json\n!/blobs/\n!/blobs/*.age\n.*.heldout-tmp\n",
+    f"{FOLDER}/.gitattributes": b"/blobs/* binary\n",
+}
 _LARGEST = 1 << 16
 _DIGEST, _ID = "[0-9a-f]{64}", "[0-9a-f]{16}"
 _SHAPES = {"set_id": _ID, "key": _ID, **dict.fromkeys(("blob", "parent", "replaces", "policy", "signature"), _DIGEST)}

@@ -18,16 +18,20 @@ from heldout.hidden.atomic import write_atomically
 from heldout.hidden.caseset import CaseSet, Revision, Step, now
 from heldout.hidden.comparison import compare, file_edits
 from heldout.hidden.keys import Key, Keys, key_file, require_keys
-from heldout.hidden.lock import BLOBS, FOLDER, LOCK_FILE, REMOVAL_FILE, Lock, LockInvalid, parse_lock, policy_digest
+from heldout.hidden.lock import (
+    BLOBS,
+    FOLDER,
+    GIT_SETTINGS,
+    LOCK_FILE,
+    REMOVAL_FILE,
+    Lock,
+    LockInvalid,
+    parse_lock,
+    policy_digest,
+)
 from heldout.hidden.privacy import protect_key_file
 from heldout.hidden.sets import Version, open_lock, read_lock, seal_set
 from heldout.hidden.stores import open_store
-
-# A project's own rules must not leave out the lock (`*.lock`) or convert a blob's line endings (`* text`).
-GIT_SETTINGS = {
-    f"{FOLDER}/.gitignore": b"!/.git*\n!/hidden.lock\n!/removed.json\n!/blobs/\n!/blobs/*.age\n.*.heldout-tmp\n",
-    f"{FOLDER}/.gitattributes": b"/blobs/* binary\n",
-}
 
 
 @dataclass(frozen=True)

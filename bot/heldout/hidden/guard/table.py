@@ -2,34 +2,19 @@
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from heldout.config import CONFIG_FILE
 from heldout.errors import MeasureError
 from heldout.git.repo import Repo
-from heldout.hidden.caseset import CaseSet, Step
-from heldout.hidden.comparison import compare
-from heldout.hidden.guard import descent
-from heldout.hidden.guard.approval import missing_approval
-from heldout.hidden.guard.descent import Rejected
-from heldout.hidden.guard.footprint import Footprint, config_at, edited_workflows, footprint
-from heldout.hidden.keys import KEY_VARIABLE, Keys
-from heldout.hidden.lock import FOLDER, LOCK_FILE, REMOVAL_FILE, Lock, LockInvalid, policy_digest
-from heldout.hidden.sets import has_lock, load_version, open_lock, read_lock
-from heldout.hidden.stores.base import BlobDamaged
-from heldout.hidden.stores.repository import RepositoryStore, blob_path
-from heldout.model.change import Change, Commits
+from heldout.hidden.caseset import CaseSet
+from heldout.hidden.guard.footprint import Footprint, edited_workflows, footprint
+from heldout.hidden.keys import Keys
+from heldout.hidden.sets import has_lock, open_lock, read_lock
+from heldout.model.change import Change
 from heldout.model.guard import GuardResult, Review, RuleChange
 from heldout.model.reasons import Reason, ReasonCode
 from heldout.model.text import plural
-
-_ROUTINE = {
-    Step.ADDITION: "adds hidden cases",
-    Step.CALIBRATION: "records calibration results",
-    Step.ROTATION: "rotates the hidden set",
-    Step.REKEY: "moves the hidden set to a new key",
-}
-_RECORD = "Record why with `heldout hidden seal DIR --reason TEXT`, citing the requirement."
 
 
 def guard(repo: Repo, change: Change, keys: Keys | None, review: Review | None, env: Mapping[str, str]) -> GuardResult:
@@ -43,11 +28,9 @@ def guard(repo: Repo, change: Change, keys: Keys | None, review: Review | None, 
         elif touched.code:
             result = _mixed(touched)
         else:
-            try:
-                result = _RuleEdit(scratch, change.commits, touched, keys, review, env).judge()
-            except Rejected as error:
-                refusal = Reason(ReasonCode.HIDDEN_LOCK_INVALID, str(error))
-                result = GuardResult(RuleChange.INVALID_LOCK, "The hidden set's lock is not valid.", (refusal,))
+            from heldout.hidden.guard.rule_edit import RuleEdit  # slow to import, and seldom needed
+
+            result = RuleEdit(scratch, change.commits, touched, keys, review, env).judge()
     return replace(result, workflows_edited=edited_workflows(repo, change))
 
 
@@ -69,114 +52,3 @@ def _mixed(touched: Footprint) -> GuardResult:
     )
     summary = "The rules are changed together with code."
     return GuardResult(RuleChange.MIXED, summary, (Reason(ReasonCode.HIDDEN_EDIT, message),))
-
-
-def _this(deeds: list[str]) -> str:
-    *first, last = deeds
-    return f"This {', '.join(first)}{' and ' if first else ''}{last}"
-
-
-@dataclass(frozen=True)
-class _RuleEdit:
-    """A pull request that changes the rules, and besides them only documentation."""
-
-    repo: Repo
-    commits: Commits
-    touched: Footprint
-    keys: Keys | None
-    review: Review | None
-    env: Mapping[str, str] = field(repr=False)
-
-    def judge(self) -> GuardResult:
-        repo, after = self.repo, self.touched.after
-        if FOLDER in self.touched.set_paths:  # a link, a submodule or a file
-            raise Rejected(f"{FOLDER} is no longer a folder. Restore it from the base.")
-        if LOCK_FILE not in self.touched.set_paths:
-            return self._same_set(read_lock(repo, self.commits.base))
-        try:
-            base = read_lock(repo, self.commits.base)
-        except LockInvalid:
-            base = None  # removing the set or starting again is the way to mend this
-        if not has_lock(repo, after):
-            return self._removal(base)
-        try:
-            lock = read_lock(repo, after)
-        except LockInvalid as error:
-            raise Rejected(str(error)) from None
-        if base is None or lock.set_id != base.set_id:
-            return self._restart(lock, base)
-        return self._same_set(base) if lock == base else self._next_version(lock)
-
-    def _same_set(self, base: Lock) -> GuardResult:
-        if base.store.url is None and blob_path(base.blob) in self.touched.set_paths:
-            self._check_blob(base)
-        if self.touched.policy:
-            return self._amendment(["changes the policy"], unrecorded=_RECORD)
-        return GuardResult(RuleChange.ROUTINE, f"This changes files in {FOLDER}/, but not the hidden set itself.")
-
-    def _removal(self, base: Lock | None) -> GuardResult:
-        note = self.repo.read(self.touched.after, self.repo.in_project(REMOVAL_FILE)) or b""
-        key = self.keys.find(base.key) if self.keys and base else None
-        signed = bool(base and key and note.split() == base.removal_note(key).split())
-        return self._reset("removes the hidden set", signed, "remove it with `heldout hidden remove`")
-
-    def _restart(self, lock: Lock, base: Lock | None) -> GuardResult:
-        if lock.store.url is None:
-            self._check_blob(lock)
-        held = bool(self.keys and self.keys.find(lock.key))
-        if self.keys and held:
-            descent.check_signature(lock, self.keys)
-        # Naming the set that it replaces keeps an old, truly signed lock from being played back as a new set.
-        signed = held and base is not None and lock.replaces == base.blob and self._signs_policy(lock)
-        advice = f"start it with `heldout hidden init --replace` and put its key in {KEY_VARIABLE}"
-        return self._reset("starts a new hidden set in place of the base's", signed, advice)
-
-    def _next_version(self, lock: Lock) -> GuardResult:
-        if self.keys is None:
-            message = f"The hidden set changed, and there is no key to check that with. Set {KEY_VARIABLE}."
-            reason = Reason(ReasonCode.HIDDEN_NOT_RUN, message)
-            return GuardResult(RuleChange.UNVERIFIED, "The hidden set's new lock could not be checked.", (reason,))
-        base = load_version(self.repo, self.commits.base, self.keys, self.env)
-        descent.check_before_reading(lock, base, self.keys)
-        amends = ["changes the policy"] if self.touched.policy else []
-        if lock.store != base.lock.store:
-            amends.append("moves the hidden set to another store")
-            if (waiting := self._amendment(amends)).refusals:
-                return waiting  # no credentials go to a store that nobody has approved
-        version = descent.successor(lock, base, self.repo, self.touched.after, self.keys, self.env)
-        comparison = compare(base.cases, version.cases)
-        if amends := [*comparison.amends, *amends]:
-            reasons = [revision.reason for revision in version.cases.history[len(base.blobs) :]]
-            recorded = any(reason and reason.strip() for reason in reasons) and self._signs_policy(lock)
-            return self._amendment(amends, unrecorded=None if recorded else _RECORD)
-        steps = (*comparison.steps, *([Step.REKEY] if lock.key != base.lock.key else []))
-        deeds = [_ROUTINE[step] for step in steps] or ["changes no hidden case"]
-        return GuardResult(RuleChange.ROUTINE, f"{_this(deeds)}, which needs no approval.")
-
-    def _signs_policy(self, lock: Lock) -> bool:
-        return self.touched.policy is None or lock.policy == policy_digest(self.touched.policy)
-
-    def _check_blob(self, lock: Lock) -> None:
-        try:
-            RepositoryStore(self.repo, self.touched.after).get(lock.blob)
-        except BlobDamaged:
-            raise descent.missing_blob() from None
-
-    def _amendment(self, deeds: list[str], unrecorded: str | None = None) -> GuardResult:
-        policy = config_at(self.repo, self.commits.base).hidden
-        needs = [unrecorded, missing_approval(self.review, self.commits.head, policy, signed=True)]
-        return _result(RuleChange.AMENDMENT, _this(deeds), needs)
-
-    def _reset(self, deed: str, signed: bool, how_to_sign: str) -> GuardResult:
-        policy = config_at(self.repo, self.commits.base).hidden
-        missing = missing_approval(self.review, self.commits.head, policy, signed=signed)
-        alone = f"A sole maintainer can instead {how_to_sign}." if missing and not policy.approvals else None
-        return _result(RuleChange.RESET, _this([deed]), [missing, alone])
-
-
-def _result(change: RuleChange, deeds: str, needs: list[str | None]) -> GuardResult:
-    if not any(needs):
-        return GuardResult(change, f"{deeds}: an amendment, with the approval that the policy asks for.")
-    summary = f"{deeds}, so it is an amendment."
-    message = " ".join(filter(None, (summary, *needs)))
-    return GuardResult(change, summary, (Reason(ReasonCode.AMENDMENT_UNAPPROVED, message),))
