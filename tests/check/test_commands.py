@@ -30,6 +30,7 @@ def test_refusal_exits_with_1_and_a_maintainer_can_see_why(pull, tmp_path):
     assert "doubling" in comment.read_text()
 
     with zipfile.ZipFile(tmp_path / "artifact.zip", "w") as archive:
+        archive.write(comment, "comment.md")
         archive.write(sealed, "failures.age")
     assert failure in checkout.heldout("hidden", "explain", tmp_path / "artifact.zip").out
     stranger = checkout.heldout("hidden", "explain", sealed, env={"HELDOUT_KEY": Key.generate().secret})

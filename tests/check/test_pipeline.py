@@ -36,7 +36,7 @@ def test_adoption_passes_and_says_that_hidden_cases_are_not_set_up(pull):
     seal(checkout, data_cases((1, 3)))
     outcome = checked(checkout)
     assert (outcome.report.verdict, outcome.report.hidden, outcome.evaluated) == (Verdict.PASSED, None, False)
-    assert "no hidden set" in outcome.report.not_run[Signal.HIDDEN]
+    assert "Not set up" in outcome.report.not_run[Signal.HIDDEN]
 
 
 def test_edit_together_with_code_is_refused_and_its_cleared_cases_counted(pull):

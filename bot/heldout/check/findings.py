@@ -20,6 +20,7 @@ class Findings:
     mutation: MutationResult | None = None
     guard: GuardResult | None = None
     hidden: HiddenSummary | None = None
+    evaluated: bool = False  # the head's code met hidden cases, even if no result came of it
     not_run: dict[Signal, str] = field(default_factory=dict)
     problems: list[Reason] = field(default_factory=list)
 

@@ -64,7 +64,7 @@ class HiddenStage:
         return partial(
             CheckOutcome,
             details=details if blob else None,
-            evaluated=self.findings.hidden is not None,
+            evaluated=self.findings.evaluated,
             set_version=blob,
             sealed_failures=seal_failures(details, self.keys) if blob else None,
             amended=amended,
@@ -128,6 +128,7 @@ class HiddenStage:
 
     def _on_head(self, suite: Suite, only: Collection[str] | None) -> Sequence[CaseResult]:
         pair, jobs = self.versions.pair(), self.request.options.jobs
+        self.findings.evaluated = True
         progress = partial(self.versions.progress, "Hidden cases" if only is None else "Repeating failures")
         return run_cases(pair.merged, suite, other=pair.base, only=only, jobs=jobs, progress=progress)
 

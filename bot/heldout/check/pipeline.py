@@ -117,7 +117,7 @@ class _Run:
     def run_hidden(self) -> None:
         findings = self.findings
         if not has_lock(self.repo, self.rules):
-            return findings.skip("Not set up: the base has no hidden set.", *_HIDDEN)
+            return findings.skip("Not set up on the base.", *_HIDDEN)
         if findings.guard and findings.guard.change is RuleChange.RESET:
             return findings.skip("This change removes the set, or starts a new one.", *_HIDDEN)
         if self.request.evaluations_left == 0:

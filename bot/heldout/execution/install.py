@@ -72,7 +72,7 @@ class Installer:
         options = ["--without-pip"] if without_pip else []
         done = subprocess.run(
             [self.python.executable, "-I", "-m", "venv", *options, environment],
-            env={"PATH": os.defpath},
+            env={"PATH": os.defpath, **self.python.variables},
             cwd="/",
             stdout=PIPE,
             stderr=STDOUT,
@@ -99,6 +99,7 @@ class Installer:
             cwd="/" if sandboxed else root,
             env={
                 **settings,
+                **interpreter.variables,
                 **_activated(environment),
                 "PATH": f"{environment}/bin:{tools}:{system_path}",
                 "HOME": str(home),
@@ -149,8 +150,6 @@ def _outermost(mounts: list[Mount]) -> list[Mount]:
 def _export_with_version(repo: Repo, commit: str, top: Path) -> None:
     """With a one-commit repository under the nearest tag, from which setuptools-scm and its like read the version."""
     repo.export(commit, top)
-    if not (top / ".heldout").is_symlink():
-        remove_tree(top / ".heldout")
     own = {"GIT_DIR": str(top / ".git"), "GIT_WORK_TREE": str(top), "GIT_INDEX_FILE": str(top / ".git/index")}
     copy = Repo(top, env={**own, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"})
     copy.git("init", "--quiet", "--template=")

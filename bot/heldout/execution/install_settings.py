@@ -8,6 +8,7 @@ from pathlib import Path
 from heldout.errors import HeldoutError
 from heldout.execution.interpreter import inspect_interpreter
 from heldout.execution.sandbox import Mount
+from heldout.execution.secrets import credentials
 
 # Settings that name files or folders, which the sandbox has to show.
 _PATH_SETTING = re.compile(
@@ -20,7 +21,6 @@ _SETTING = re.compile(
     r"|UV_(INDEX|DEFAULT_INDEX|INDEX_STRATEGY|INSECURE_HOST|NATIVE_TLS|SYSTEM_CERTS|HTTP_TIMEOUT|EXCLUDE_NEWER|OFFLINE)"
     r"|POETRY_(REPOSITORIES_\w+_URL|REQUESTS_TIMEOUT)|SETUPTOOLS_SCM_PRETEND_VERSION\w*"
 )
-_SECRET = re.compile(r"HELDOUT_KEY|.*_TOKEN")
 _SHORTEST_SECRET = 8
 _MACHINE_FILES = ("/etc/pip.conf", "/etc/xdg/pip", "/etc/uv/uv.toml")
 _USER_FILES = (".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml")
@@ -29,7 +29,7 @@ _INSTALLERS = ("uv", "uvx", "poetry", "pdm", "hatch", "pipenv")
 
 def installer_variables(env: Mapping[str, str]) -> dict[str, str]:
     """A setting with one of the job's own secrets in it stays behind."""
-    secrets = [value for name, value in env.items() if _SECRET.fullmatch(name) and len(value) >= _SHORTEST_SECRET]
+    secrets = [value for value in credentials(env) if len(value) >= _SHORTEST_SECRET]
     return {
         name: value
         for name, value in env.items()

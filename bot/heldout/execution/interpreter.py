@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heldout.errors import MeasureError, UsageError
+from heldout.execution.secrets import without_secrets
 
 OLDEST = (3, 10)
 _PROBE = """
@@ -27,6 +28,13 @@ class Interpreter:
     environment: Path | None  # the virtual environment, if it is one
     site_packages: tuple[Path, ...]
     needs: tuple[Path, ...]  # what a sandbox must show for it to start and to import its packages
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """What it needs of this process's environment: a Python that was moved finds its library by this."""
+        folders = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+        own = [folder for folder in folders if any(Path(folder).is_relative_to(need) for need in self.needs)]
+        return {"LD_LIBRARY_PATH": ":".join(own)} if own else {}
 
 
 def find_interpreter(root: Path, explicit: str | None = None) -> Interpreter:
@@ -48,7 +56,8 @@ def inspect_interpreter(executable: Path) -> Interpreter:
     executable = Path(os.path.realpath(executable.absolute().parent), executable.name)
     try:
         # -S: the environment's .pth files are the project's code.
-        probe = subprocess.run([executable, "-I", "-S", "-c", _PROBE], capture_output=True, text=True, timeout=60)
+        command = [str(executable), "-I", "-S", "-c", _PROBE]
+        probe = subprocess.run(command, env=without_secrets(os.environ), capture_output=True, text=True, timeout=60)
         version_line, *paths = probe.stdout.splitlines()
         major, minor = json.loads(version_line)
         actual, prefix, user_site, *system_sites = map(Path, paths)
@@ -90,4 +99,4 @@ def editable_roots(site_packages: list[Path] | tuple[Path, ...]) -> list[Path]:
                 roots += [Path(path).parent for path in re.findall(r"'[\w]+'[:,] '(/[^']+)'", text)]
             else:
                 roots += [Path(line.strip()) for line in text.splitlines() if line.startswith("/")]
-    return [root for root in roots if root.is_dir()]
+    return [Path(os.path.normpath(root)) for root in roots if os.path.isdir(root)]

@@ -3,9 +3,10 @@
 On a maintainer's machine the base and the head share one environment, which may hold a copy of either.
 """
 
-import csv
 import json
+import re
 import sys
+import tomllib
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -20,21 +21,22 @@ def provided_names(project: Project) -> frozenset[str]:
     names = set()
     for root in project.import_roots:
         folder = project.tree / root
+        if not folder.resolve().is_relative_to(project.tree.resolve()):
+            continue
         names |= {module.stem for module in folder.glob("*.py")}
         names |= {package.parent.name for package in folder.glob("*/__init__.py")}
     return frozenset(filter(str.isidentifier, names)) - _NEVER_OWN - sys.stdlib_module_names
 
 
 def copied_names(project: Project) -> frozenset[str]:
-    """The top-level modules and packages that were copied into the environment from this checkout."""
-    names = set()
+    """The top-level modules and packages of the environment's copy of the project, if it has one."""
+    declared, names = _declared_name(project.root), set()
     for site in project.interpreter.site_packages:
-        for origin in site.glob("*.dist-info/direct_url.json"):
-            for path in _copied_files(origin, project.top):
-                name = path.removesuffix("/__init__.py").removesuffix(".py")
-                if name != path and name.isidentifier():
-                    names.add(name)
-    return frozenset(names) - _NEVER_OWN
+        for record in site.glob("*.dist-info/RECORD"):
+            if _normalised(record.parent.name.partition("-")[0]) == declared or _built_from(record.parent, project.top):
+                names |= set(re.findall(r"(?m)^(\w+)(?:/__init__)?\.py,", record.read_text(errors="replace")))
+    # An editable install copies only its own machinery.
+    return frozenset(name for name in names if not name.startswith("_")) - _NEVER_OWN
 
 
 def absent_names(project: Project, other: Project) -> frozenset[str]:
@@ -48,14 +50,22 @@ def absent_names(project: Project, other: Project) -> frozenset[str]:
     return only_there - dependencies - namespaces
 
 
-def _copied_files(origin: Path, top: Path) -> list[str]:
+def _declared_name(root: Path) -> str | None:
     try:
-        record = json.loads(origin.read_bytes())
-        url = urlsplit(record["url"])
-        here = url.scheme == "file" and Path(unquote(url.path)).resolve().is_relative_to(top)
-        # A wheel that the repository carries is a dependency; one that it builds is compared by name elsewhere.
-        if not here or "dir_info" not in record or record["dir_info"].get("editable"):
-            return []
-        return [row[0] for row in csv.reader(origin.with_name("RECORD").read_text().splitlines()) if row]
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return []
+        tables = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8-sig"))
+        return _normalised((tables.get("project") or tables["tool"]["poetry"])["name"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def _normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "_", name).lower()
+
+
+def _built_from(distribution: Path, top: Path) -> bool:
+    """From a folder of the checkout. A wheel that the repository carries is a dependency."""
+    try:
+        origin = json.loads((distribution / "direct_url.json").read_bytes())
+        return "dir_info" in origin and Path(unquote(urlsplit(origin["url"]).path)).resolve().is_relative_to(top)
+    except (OSError, ValueError, LookupError, TypeError):
+        return False

@@ -1,7 +1,6 @@
 """A room: a private, disposable copy of a project, and the only place where its code runs."""
 
 import os
-import re
 import shutil
 import subprocess
 import tempfile
@@ -14,10 +13,10 @@ from heldout.errors import MeasureError
 from heldout.execution.process import DEVNULL, PIPE, STDOUT, Finished, Process, finish, stop
 from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation, Mount, mounts_command, sandbox_command
+from heldout.execution.secrets import without_secrets
 from heldout.execution.tree import copy_tree, remove_tree
 
 WORKER = Path(__file__).resolve().parent / "worker"
-_SECRET_VARIABLE = re.compile(r"HELDOUT_.*|GITHUB_TOKEN|GH_TOKEN|VAULT_TOKEN|ACTIONS_.*|INPUT_.*")
 # An installed copy may hold these although the source tree does not.
 _BUILD_PRODUCTS = ("*.so", "*.mo", "_version.py")
 
@@ -109,10 +108,11 @@ class Room:
         bin_folder = self.project.interpreter.executable.parent
         if self.project.isolation is Isolation.SANDBOX:
             variables = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": str(self.scratch / "home")}
+            variables |= self.project.interpreter.variables
             if user_base := _user_base(self.project):
                 variables["PYTHONUSERBASE"] = user_base
         else:
-            variables = {name: value for name, value in os.environ.items() if not _SECRET_VARIABLE.fullmatch(name)}
+            variables = without_secrets(os.environ)
             variables["TMPDIR"] = str(self.scratch / "tmp")
         return {**variables, "PATH": f"{bin_folder}:{variables.get('PATH', os.defpath)}"}
 

@@ -10,6 +10,7 @@ from enum import Enum
 from pathlib import Path
 
 from heldout.errors import MeasureError
+from heldout.execution.tree import key_path
 
 
 class Isolation(Enum):
@@ -41,7 +42,7 @@ _ETC = (
 
 def sandbox_command(mounts: Iterable[Mount], cwd: Path, *, network: bool = False) -> list[str]:
     """Start it with no more environment than the code may read: bubblewrap's own stays visible in /proc."""
-    command = [_bwrap(), *_LOCKED, "--die-with-parent"]
+    command, mounts = [_bwrap(), *_LOCKED, "--die-with-parent"], list(mounts)
     for path in _SYSTEM:
         command += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind-try", path, path]
     for name in (*_ETC, *(("resolv.conf",) if network else ())):
@@ -49,7 +50,19 @@ def sandbox_command(mounts: Iterable[Mount], cwd: Path, *, network: bool = False
     command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"]
     # Root may write to /proc/sys with no capability at all.
     command += ["--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger"]
-    return [*command, *(["--share-net"] if network else []), *_mount_options(mounts), "--chdir", str(cwd), "--"]
+    command += [*(["--share-net"] if network else []), *_mount_options(mounts), *_key_masks(mounts)]
+    return [*command, "--chdir", str(cwd), "--"]
+
+
+def _key_masks(mounts: list[Mount]) -> list[str]:
+    """The key file may lie in a folder that the code needs, such as its virtual environment."""
+    key = key_path()
+    if key is None or not key.is_file():
+        return []
+    system = (Mount(Path(path), Path(path)) for path in _SYSTEM if not os.path.islink(path))
+    shown = [(mount.source.resolve(), mount.target) for mount in (*system, *mounts)]
+    places = [target / key.relative_to(source) for source, target in shown if key.is_relative_to(source)]
+    return [word for place in places for word in ("--ro-bind", os.devnull, str(place))]
 
 
 def mounts_command(mounts: Iterable[Mount], cwd: Path) -> list[str]:

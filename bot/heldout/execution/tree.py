@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import re
 import shutil
 import stat
-from collections.abc import Iterator
+import subprocess
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 # A folder that holds a file of this name has plain hidden cases in it, and is never copied.
@@ -13,8 +15,8 @@ _LEFT_OUT = frozenset(
     {".git", ".hg", ".heldout", ".tox", ".nox", ".mypy_cache", ".ruff_cache", ".pytest_cache", ".import_linter_cache"}
 )
 _NOT_OURS = ("pyvenv.cfg", "conda-meta", PRIVATE_MARKER)
-_KEY_PREFIX = b"AGE-SECRET-KEY-1"
-_LARGEST_KEY_FILE = 2048
+_KEY_FILE_START = b"# heldout key "
+_LARGEST_SEARCHED = 1 << 20
 
 
 def walk_tree(tree: Path, *, bytecode: bool = False) -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -45,34 +47,54 @@ def walk_tree(tree: Path, *, bytecode: bool = False) -> Iterator[tuple[str, os.D
 def copy_tree(tree: Path, destination: Path, *, bytecode: bool) -> None:
     """Ignored files come too, since builds and tests need them; keys and plain hidden cases never do."""
     destination.mkdir()
+    secrets = key_marks()
     for path, entry in walk_tree(tree, bytecode=bytecode):
-        target = f"{destination}/{path}"
-        if entry.is_symlink():
-            os.symlink(os.readlink(entry), target)
-        elif entry.is_dir():
-            os.mkdir(target)
+        if entry.is_dir(follow_symlinks=False):
+            os.mkdir(f"{destination}/{path}")
         else:
-            with contextlib.suppress(FileNotFoundError, PermissionError):
-                _copy_file(entry, target)
+            copy_entry(entry, f"{destination}/{path}", secrets)
 
 
-def _copy_file(entry: os.DirEntry[str], target: str) -> None:
-    info = entry.stat()
-    if info.st_size <= _LARGEST_KEY_FILE and not entry.name.endswith((".py", ".pyc")):
-        with open(entry, "rb") as file:
-            if _KEY_PREFIX in file.read():
-                return
-    shutil.copyfile(entry, target)
-    os.chmod(target, stat.S_IMODE(info.st_mode) & 0o777)
-    os.utime(target, ns=(info.st_atime_ns, info.st_mtime_ns))
+def copy_entry(entry: os.DirEntry[str], target: str, secrets: Collection[bytes]) -> None:
+    """A link or a file, unless it is a key file or holds one of `secrets`."""
+    if entry.is_symlink():
+        return os.symlink(os.readlink(entry), target)
+    with contextlib.suppress(FileNotFoundError, PermissionError):
+        info = entry.stat()
+        if info.st_size > _LARGEST_SEARCHED:
+            shutil.copyfile(entry, target)
+        else:
+            with open(entry, "rb") as file:
+                content = file.read()
+            if content.startswith(_KEY_FILE_START) or any(secret in content for secret in secrets):
+                return None
+            with open(target, "xb") as copy:
+                copy.write(content)
+        os.chmod(target, stat.S_IMODE(info.st_mode) & 0o777)
+        os.utime(target, ns=(info.st_atime_ns, info.st_mtime_ns))
+    return None
+
+
+def key_path() -> Path | None:
+    named = os.environ.get("HELDOUT_KEY_FILE")
+    return Path(os.path.realpath(os.path.expanduser(named))) if named else None
+
+
+def key_marks() -> frozenset[bytes]:
+    """The keys that this process was given, as a file would hold them. A project may have age keys of its own."""
+    text = os.fsencode(os.environ.get("HELDOUT_KEY", ""))
+    if (file := key_path()) and file.is_file():
+        with contextlib.suppress(OSError), file.open("rb") as stream:
+            text += b"\n" + stream.read(_LARGEST_SEARCHED).replace(b"\0", b"")
+    keys = re.findall(rb"AGE-SECRET-KEY-1[0-9A-Z]+", text)
+    return frozenset(form for key in keys for form in (key, key.decode().encode("utf-16-le")[:-1]))
 
 
 def remove_tree(folder: Path) -> None:
-    """Remove a folder that the project's code wrote to, whatever permissions it left."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        for parent, folders, _ in os.walk(folder):
-            for path in (os.path.join(parent, name) for name in folders):
-                if not os.path.islink(path):
-                    os.chmod(path, 0o700)
+    """Remove a folder that the project's code wrote to, whatever permissions and depth it left."""
+    with contextlib.suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_dir() and not folder.is_symlink():
+        # Neither follows the links that it meets.
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+            subprocess.run([*command, folder.absolute()], env={"PATH": os.defpath}, capture_output=True)

@@ -1,7 +1,6 @@
 """Other commits of a project, on the environment that the project already has."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from heldout.execution.project import Project
-from heldout.execution.tree import remove_tree, walk_tree
+from heldout.execution.tree import copy_entry, key_marks, remove_tree, walk_tree
 from heldout.git.repo import Repo
 
 
@@ -31,6 +30,7 @@ def version_of(project: Project, repo: Repo, commit: str, present: str | None) -
 
 def add_build_products(built: Path, tree: Path, tracked: Container[str] = ()) -> None:
     """Copy what `tree` lacks, such as `_version.py` or a compiled module. Nothing is replaced, and no link followed."""
+    secrets = key_marks()
     for path, entry in walk_tree(built):
         target = tree / path
         if path in tracked or entry.is_dir(follow_symlinks=False) or os.path.lexists(target):
@@ -40,7 +40,4 @@ def add_build_products(built: Path, tree: Path, tracked: Container[str] = ()) ->
         if entry.is_symlink() and not Path(entry).resolve().is_relative_to(built):
             continue
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            shutil.copy(entry, target, follow_symlinks=False)
-        except PermissionError:
-            continue
+        copy_entry(entry, str(target), secrets)

@@ -6,6 +6,7 @@ import zlib
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from heldout.errors import UsageError
 from heldout.hidden.keys import Keys
 from heldout.hidden.results import Details
 from heldout.hidden.sealing import SealBroken, seal, unseal
@@ -37,12 +38,14 @@ def unseal_failures(sealed: bytes, keys: Keys, name: str) -> Details:
     return pydantic.TypeAdapter(Details).validate_python(record)
 
 
-def read_failures(file: Path, keys: Keys) -> Details:
-    """GitHub hands an artifact over as a zip file."""
+def read_failures(file: Path, keys: Keys) -> list[Details]:
+    """GitHub hands an artifact over as a zip file, with a report for each pull request that the run checked."""
     try:
-        with zipfile.ZipFile(file) as archive, archive.open(archive.infolist()[0]) as stream:
-            sealed = stream.read(2 * SIZE)
-    except (zipfile.BadZipFile, zlib.error, IndexError, RuntimeError):
+        with zipfile.ZipFile(file) as archive:
+            sealed = [archive.open(name).read(2 * SIZE) for name in archive.namelist() if name.endswith(".age")]
+    except (zipfile.BadZipFile, zlib.error, RuntimeError):
         with file.open("rb") as stream:
-            sealed = stream.read(2 * SIZE)
-    return unseal_failures(sealed, keys, str(file))
+            sealed = [stream.read(2 * SIZE)]
+    if not sealed:
+        raise UsageError(f"{file} holds no sealed report (*.age), so that run did not get as far as the hidden cases.")
+    return [unseal_failures(content, keys, str(file)) for content in sealed]

@@ -86,20 +86,20 @@ def print_mutant(mutant: Mutant) -> None:
             _say(f"    {sign} {line[:200]}", colour)
 
 
-def _area(area: WeakArea) -> str:
+def describe_area(area: WeakArea) -> str:
     facts = [plural(area.survivors, "survivor")] if area.survivors else []
     if area.uncovered_lines:
         facts.append(f"{plural(len(area.uncovered_lines), 'line')} not run, from line {area.uncovered_lines[0]}")
     if area.uncovered_branches:
         lines = ", ".join(map(str, sorted({start for start, _ in area.uncovered_branches})))
         facts.append(f"a branch not taken at line {lines}")
-    return f"{area.path}:{area.line} {area.function}: {_WEAKNESS[area.weakness]} ({'; '.join(facts)})"
+    return f"{_WEAKNESS[area.weakness]} ({'; '.join(facts)})"
 
 
 def _findings(report: Report) -> None:
     if report.weak_areas:
         _heading("Weak areas")
-        _listed([_area(area) for area in report.weak_areas])
+        _listed([f"{area.path}:{area.line} {area.function}: {describe_area(area)}" for area in report.weak_areas])
     lost = [m for m in report.mutants if m.newly_missed and m.status is MutantStatus.NO_COVERAGE]
     survivors = telling_survivors(report.mutants)
     if survivors:
@@ -139,10 +139,27 @@ def _mutant_counts(report: Report) -> str:
     return f"{_share(mutation_score(report.mutants))} caught: {parts}"
 
 
-def _scores(report: Report) -> Iterator[tuple[str, str]]:
+def _standings(report: Report) -> str:
+    if (detail := report.hidden_detail) is None:
+        return ""
+    if detail.base is None:
+        return f". {detail.base_problem}"
+    counts = {
+        "fixed": detail.fixed,
+        "kept": detail.kept,
+        "broken": detail.broken,
+        "still failing": detail.still_failing,
+    }
+    counts |= {"unsteady and left out": detail.unsteady, "frontier and left out": detail.frontier}
+    return (
+        ": " + ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) if any(counts.values()) else ""
+    )
+
+
+def score_rows(report: Report) -> Iterator[tuple[str, str]]:
     measured = {
         Signal.PUBLIC: ("Public tests", report.public and f"{_share(report.public)} pass"),
-        Signal.HIDDEN: ("Hidden cases", report.hidden and f"{_share(report.hidden)} pass"),
+        Signal.HIDDEN: ("Hidden cases", report.hidden and f"{_share(report.hidden)} pass{_standings(report)}"),
         Signal.MUTANTS: ("Mutants", report.mutation_detail and _mutant_counts(report)),
         Signal.GUARD: ("Guard", report.guard and report.guard.summary),
     }
@@ -151,7 +168,9 @@ def _scores(report: Report) -> Iterator[tuple[str, str]]:
             yield name, text or f"not run: {report.not_run[signal].splitlines()[0]}"
         if signal is Signal.HIDDEN and report.gap is not None:
             warning = ": above 0.2, so the code may be tuned to the public tests" if report.gap_warning else ""
-            yield "Gap", f"{report.gap:.2f}{warning}"
+            base_gap = report.hidden_detail.base_gap if report.hidden_detail else None
+            on_base = "" if base_gap is None else f" ({base_gap:.2f} on the base)"
+            yield "Gap", f"{report.gap:.2f}{on_base}{warning}"
     if report.mutation_detail and report.mutation_detail.shard:
         yield "Shard", "{} of {}; `heldout merge` joins them".format(*report.mutation_detail.shard)
 
@@ -160,7 +179,7 @@ def print_report(report: Report) -> None:
     """The verdict comes last, where the eye is when a command ends."""
     _findings(report)
     _say()
-    for name, text in _scores(report):
+    for name, text in score_rows(report):
         _say(f"{name:<13} {text}")
     _say(f"{'Verdict':<13} {report.verdict}", _COLOURS[report.verdict], bold=True)
     for reason in report.reasons:

@@ -23,4 +23,4 @@ def command(file: Path) -> None:
 
     if in_ci(os.environ):
         raise UsageError("`hidden explain` prints hidden cases, so it does not run in CI. Run it on your own machine.")
-    say(describe_details(read_failures(file, require_keys(os.environ))))
+    say("\n\n".join(map(describe_details, read_failures(file, require_keys(os.environ)))))

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import inspect
 import os
 import sys
 from types import ModuleType
@@ -10,6 +11,9 @@ from typing import Any
 import pytest
 
 from .hidden_start import MAX_DETAIL, Start, describe
+
+# What fixtures may depend on. Any other hook, once merged, could decide the result of every later run.
+_HOOKS_FOR_FIXTURES = ("pytest_addoption", "pytest_configure", "pytest_generate_tests", "pytest_sessionstart")
 
 
 class HiddenCases:
@@ -28,7 +32,7 @@ class HiddenCases:
         for index, path in enumerate(self._start.plan["conftests"]):
             try:
                 # Under a conftest's own name, its fixtures would reach only the tests beside it.
-                early_config.pluginmanager.register(_import_conftest(path), f"base-fixtures-{index}")
+                early_config.pluginmanager.register(_without_hooks(_import_conftest(path)), f"base-fixtures-{index}")
             except BaseException as error:
                 # A change may rename what the base's conftest imports. Only the cases that need it should fail.
                 self._notes.append(f"The base's conftest.py could not be loaded:\n{describe(error)}")
@@ -85,6 +89,13 @@ class HiddenCases:
 def _label(item: pytest.Item) -> dict[str, Any]:
     farthest_first = reversed(list(item.iter_markers("heldout")))
     return {key: value for mark in farthest_first for key, value in mark.kwargs.items() if type(value) in (str, int)}
+
+
+def _without_hooks(conftest: ModuleType) -> ModuleType:
+    for name, value in list(vars(conftest).items()):
+        if name.startswith("pytest_") and inspect.isroutine(value) and name not in _HOOKS_FOR_FIXTURES:
+            delattr(conftest, name)
+    return conftest
 
 
 def _import_conftest(path: str) -> ModuleType:
