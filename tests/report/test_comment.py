@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from heldout.model.guard import Approval, Review
 from heldout.model.hidden import FailingCategory
 from heldout.model.mutants import MutantStatus, MutationDetail, SkippedFile, Weakness
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.report import Report, Signal
 from heldout.model.score import Score
-from heldout.report.comment import MAX_BYTES, CommentContext, mutant_diff, render_comment
+from heldout.report.comment import MAX_BYTES, CommentContext, mutant_diff, render_comment, with_review
 from support.reports import passed_report, refused_report, survivor, weak_area
 
 CONTEXT = CommentContext("https://github.example/o/r", "https://github.example/o/r/actions/runs/1")
@@ -106,6 +107,40 @@ def test_the_largest_report_fits_and_still_gives_the_verdict(letter):
     comment = render_comment(replace(report, reasons=reasons), CONTEXT)
     assert len(comment.encode()) <= MAX_BYTES
     assert comment.startswith("### ❌ heldout: refused")
+
+
+def test_mutants_that_the_bases_tests_caught_are_pointed_out():
+    lost = (
+        survivor(3, newly_missed=True),
+        survivor(9, function="f", status=MutantStatus.NO_COVERAGE, newly_missed=True),
+    )
+    comment = render_comment(passed_report(mutants=lost))
+    assert "they miss 2 mutants that the base's tests caught" in comment
+    assert "`src/shop/refund.py:3` in `refund`: tests run it, and no longer check it." in comment
+    assert "`src/shop/refund.py:9` in `f`: no test runs it any more." in comment
+
+
+def test_tests_and_files_that_were_left_out_are_named():
+    detail = MutationDetail((SkippedFile("new.py", "It is too large."),), ("t.py::test_red",), ("t.py::test_coin",))
+    comment = render_comment(passed_report(mutation_detail=detail))
+    for line in ("`t.py::test_red` fails", "`t.py::test_coin` is flaky", "`new.py`: It is too large."):
+        assert line in comment
+
+
+@pytest.mark.parametrize(
+    ("approvals", "said"),
+    [
+        ([("ann", "a", "write"), ("bo", "a", "admin")], "is approved by `ann`, `bo` |"),
+        ([("ann", "c", "write")], "is not approved; an earlier one was |"),
+        ([("passer-by", "a", "read")], "is not approved |"),
+    ],
+)
+def test_human_review_counts_writers_who_approved_this_commit(approvals, said):
+    review = Review("agent", tuple(Approval(login, commit * 40, role) for login, commit, role in approvals))
+    report = refused_report()
+    comment = render_comment(report, CommentContext(review=review))
+    assert f"| Human review | This commit {said}" in comment
+    assert with_review(render_comment(report), review, report.commits.head) == comment
 
 
 def test_a_diff_shows_only_the_lines_that_differ():

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heldout.model.guard import GuardResult, RuleChange
+from heldout.model.guard import Approval, GuardResult, Review, RuleChange
 from heldout.model.hidden import FailingCategory, HiddenSummary
 from heldout.model.mutants import MutationDetail, SkippedFile
 from heldout.model.reasons import Reason, ReasonCode
@@ -10,7 +10,7 @@ from heldout.model.report import Signal
 from heldout.model.score import Score
 from heldout.model.text import printable
 from heldout.report import markdown
-from heldout.report.comment import CommentContext, render_comment
+from heldout.report.comment import CommentContext, render_comment, render_line_comment
 from support.rendering import Page
 from support.reports import refused_report, survivor, weak_area
 
@@ -27,7 +27,17 @@ def comment_full_of(text):
     failing = (FailingCategory(text, 1, (text,)),)
     report = refused_report(
         reasons=(Reason(ReasonCode.HIDDEN_REGRESSION, f"{text.replace(chr(10), chr(32))}.\n{text}."),),
-        mutants=(survivor(path=text, function=text, original=text, before=f"a{text}", after=f"b{text}"),),
+        mutants=(
+            survivor(
+                path=text,
+                function=text,
+                operator="number",
+                original=text,
+                before=f"a{text}",
+                after=f"b{text}",
+                newly_missed=True,
+            ),
+        ),
         weak_areas=(weak_area(path=text, function=text),),
         mutation_detail=MutationDetail((SkippedFile(text, text),), (text,), (text,)),
         hidden_detail=HiddenSummary(Score(7, 10), None, 0, 7, 3, 0, failing=failing),
@@ -36,7 +46,9 @@ def comment_full_of(text):
         not_run={Signal.PUBLIC: text},
         folder="project",
     )
-    return render_comment(report, CommentContext("https://github.example/o/r"))
+    review = Review(text, (Approval(text, report.commits.head, "write"),))
+    comment = render_comment(report, CommentContext("https://github.example/o/r", review=review))
+    return comment + "\n" + render_line_comment(report.mutants[0])
 
 
 def structure(page):

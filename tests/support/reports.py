@@ -48,7 +48,10 @@ def passed_report(**changes):
 
 
 def refused_report(**changes):
-    failing = (FailingCategory("rounding", 2, ('See "Rounding" in docs/money.md.',)), FailingCategory(None, 1))
+    failing = (
+        FailingCategory("rounding", 2, ('See "Rounding" in docs/money.md.',), 2),
+        FailingCategory(None, 1, (), 1),
+    )
     made = passed_report(
         verdict=Verdict.REFUSED,
         reasons=(Reason(ReasonCode.HIDDEN_REGRESSION, "3 hidden cases pass on the base and fail here."),),

@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from heldout.model.mutants import Mutant, mutation_score, telling_survivors
+from heldout.model.guard import Review
+from heldout.model.mutants import Mutant, MutantStatus, mutation_score, telling_survivors
+from heldout.model.reasons import Verdict
 from heldout.model.report import Report, Signal
+from heldout.model.roles import WRITER_ROLES
 from heldout.model.score import Score
+from heldout.report.advice import missing_test
 from heldout.report.templates import render_markdown
 
 # GitHub takes 65,536 characters. The rest is kept for the state that the action stores in the comment.
@@ -19,11 +23,25 @@ _LENGTHS = ((3, 40), (3, 15), (3, 0), (1, 0))
 
 
 @dataclass(frozen=True)
+class AmendmentEffect:
+    """What an amendment would do to the other open pull requests."""
+
+    changed: tuple[tuple[int, Verdict], ...]  # each one's number and new verdict
+    unknown: int  # how many could not be tried
+
+
+@dataclass(frozen=True)
 class CommentContext:
     """What is known only on GitHub."""
 
     repository_url: str | None = None
     run_url: str | None = None
+    has_status: bool = True
+    review: Review | None = None
+    earlier_survivors: tuple[str, ...] | None = None  # ids, at the push before; None: not known
+    evaluations_left: int | None = None
+    failure_report: str | None = None  # the sealed file's name
+    effect: AmendmentEffect | None = None
 
 
 def render_comment(report: Report, context: CommentContext | None = None) -> str:
@@ -33,6 +51,17 @@ def render_comment(report: Report, context: CommentContext | None = None) -> str
         if len(comment.encode()) <= MAX_BYTES:
             break
     return comment
+
+
+def with_review(comment: str, review: Review, head: str) -> str:
+    """Bring the row on human review up to date."""
+    row = render_markdown("comment/review_row.md.j2", approvals=_approvals(review, head)).rstrip("\n")
+    first_cell = row[: row.index("|", 1) + 1]
+    return "\n".join(row if line.startswith(first_cell) else line for line in comment.split("\n"))
+
+
+def render_line_comment(mutant: Mutant) -> str:
+    return render_markdown("comment/line.md.j2", mutant=mutant, advice=missing_test(mutant), diff=mutant_diff(mutant))
 
 
 def mutant_diff(mutant: Mutant, most_lines: int = 5) -> str:
@@ -62,6 +91,26 @@ def _percent(score: Score) -> str:
     return f"{min(max(rounded, 1), 99) if 0 < score.passed < score.total else rounded}%"
 
 
+def _approvals(review: Review | None, head: str | None) -> dict[str, list[str]] | None:
+    """Anyone can approve a public pull request, so only those who may write are counted."""
+    if review is None:
+        return None
+    counted = [approval for approval in review.approvals if approval.role in WRITER_ROLES]
+    return {
+        "current": [approval.login for approval in counted if approval.commit == head],
+        "outdated": [approval.login for approval in counted if approval.commit != head],
+    }
+
+
+def _since_last_push(report: Report, earlier: tuple[str, ...] | None) -> dict[str, set[str]] | None:
+    """A survivor is gone once it is caught or no longer there, not when it merely has no verdict this time."""
+    if earlier is None:
+        return None
+    survivors = {mutant.id for mutant in report.mutants if mutant.status is MutantStatus.SURVIVED}
+    uncaught = {m.id for m in report.mutants if not m.status.caught and m.status is not MutantStatus.IGNORED}
+    return {"new": survivors.difference(earlier), "gone": set(earlier) - uncaught}
+
+
 def _values(report: Report, context: CommentContext) -> dict[str, Any]:
     def line_url(path: str, line: int) -> str | None:
         if not (context.repository_url and report.commits):
@@ -83,7 +132,11 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
         "mutation_score": mutation_score(report.mutants),
         "statuses": Counter(mutant.status for mutant in report.mutants),
         "survivors": telling_survivors(report.mutants),
+        "since": _since_last_push(report, context.earlier_survivors),
+        "approvals": _approvals(context.review, report.commits.head if report.commits else None),
+        "advice": missing_test,
         "line_url": line_url,
+        "pull_url": lambda number: context.repository_url and f"{context.repository_url}/pull/{number}",
         "diff": mutant_diff,
         "percent": _percent,
     }
