@@ -37,6 +37,9 @@ inputs:
   fail-on-refusal:
     description: Whether a refusal fails the job as well as the commit status. An error always does.
     default: "true"
+  line-comments:
+    description: How many survivors one push may get review comments for, on their lines of the diff. 0 turns them off.
+    default: "5"
 
 outputs:
   verdict:
@@ -69,6 +72,7 @@ runs:
         HELDOUT_ACTION_PYTEST_ARGS: ${{ inputs.pytest-args }}
         HELDOUT_ACTION_JOBS: ${{ inputs.jobs }}
         HELDOUT_ACTION_FAIL_ON_REFUSAL: ${{ inputs.fail-on-refusal }}
+        HELDOUT_ACTION_LINE_COMMENTS: ${{ inputs.line-comments }}
       run: |
         export PATH="$PATH:$RUNNER_TEMP/heldout-tool/uv/bin" # for an install command that uses uv
         exec "$RUNNER_TEMP/heldout-tool/venv/bin/python" -I -m heldout action

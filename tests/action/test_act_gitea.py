@@ -99,6 +99,7 @@ def test_an_honest_fix_merges_and_an_edit_of_a_hidden_case_cannot(site):
     assert "A refund never exceeds the price." in first["body"]
     assert "test_secret" not in first["body"] + log
     assert f"uploaded report-{number}.json" in log
+    assert f"uploaded failures-{number}.age" in log
     assert remote.states(head) == ["pending", "failure"]
     assert remote.merge(number, "agent").status_code == 405
 
@@ -106,6 +107,7 @@ def test_an_honest_fix_merges_and_an_edit_of_a_hidden_case_cannot(site):
     [second] = remote.comments(number)
     assert second["id"] == first["id"]
     assert "heldout: passed" in second["body"]
+    assert "8 hidden evaluations left" in second["body"]
     assert f"/blob/{head}/shop.py#L2" in second["body"]
     assert remote.states(head) == ["pending", "success"]
 

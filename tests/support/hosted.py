@@ -1,6 +1,7 @@
 """A project hosted on the fake GitHub, with the action run on it in this process."""
 
 import json
+import re
 from dataclasses import dataclass, replace
 
 from heldout.action import Settings, run_action
@@ -11,7 +12,7 @@ from heldout.github.job import Job
 from heldout.hidden.guard import guard
 from heldout.hidden.keys import load_keys
 from heldout.hidden.results import CaseResult, Details, Graded, Kind, Outcome, Standing
-from heldout.hidden.sets import read_lock
+from heldout.hidden.sets import load_set, read_lock
 from heldout.model.reasons import Reason, ReasonCode
 from heldout.mutation.options import MutationOptions
 from heldout.verdict import decide
@@ -19,9 +20,14 @@ from support.reports import passed_report
 from support.repos import Checkout
 from support.sets import KEY, seal
 
-CASES = {"test_limits.py": "def test_secret_limit():\n    assert True\n"}
+
+def banning(word):
+    return f"def test_secret_limit():\n    assert {word!r} not in open('shop.py').read()\n"
+
+
+CASES = {"test_limits.py": banning("broken")}
 FAILING_CASE = "test_limits.py::test_secret_limit"
-SETTINGS = Settings("pip install pytest", "python3", "", MutationOptions(jobs=1, no_cache=True), fail_on_refusal=True)
+SETTINGS = Settings("pip install pytest", "python3", "", MutationOptions(jobs=1, no_cache=True), True, 5)
 
 
 @dataclass
@@ -32,7 +38,7 @@ class Ran:
 
 
 class QuickCheck:
-    """Stands in for the pipeline, with the real guard. One hidden case fails wherever shop.py says `broken`."""
+    """Stands in for the pipeline, with the real guard. One hidden case fails if shop.py has the word that the set bans."""
 
     def __init__(self):
         self.requests = []
@@ -43,17 +49,23 @@ class QuickCheck:
         self.requests.append(request)
         if self.meanwhile:
             self.meanwhile.pop(0)()
+        change = change_between(request.repo, request.base, request.head)
+        guarded = request.guarded or guard(request.repo, change, load_keys(request.env), request.review, request.env)
+        return self.hidden_only(request, request.base, guarded)
+
+    def hidden_only(self, request, rules, guarded=None):
         repo, keys = request.repo, load_keys(request.env)
         change = change_between(repo, request.base, request.head)
-        guarded = request.guarded or guard(repo, change, keys, request.review, request.env)
         evaluated = bool(keys) and request.evaluations_left != 0
-        broken = evaluated and b"broken" in repo.read(request.head, repo.in_project("shop.py"))
+        cases = b"".join(load_set(repo, rules, keys, request.env).active.values()) if evaluated else b""
+        broken = any(word in repo.read(request.head, "shop.py") for word in re.findall(rb"'(\w+)' not in", cases))
         found = {
             ReasonCode.HIDDEN_NOT_RUN: not keys,
             ReasonCode.BUDGET_SPENT: request.evaluations_left == 0,
             ReasonCode.HIDDEN_REGRESSION: broken,
         }
-        reasons = (*guarded.refusals, *(Reason(code, f"Because of {code}.") for code, holds in found.items() if holds))
+        refusals = guarded.refusals if guarded else ()
+        reasons = (*refusals, *(Reason(code, f"Because of {code}.") for code, holds in found.items() if holds))
         report = passed_report(
             verdict=decide(reasons), reasons=reasons, guard=guarded, commits=change.commits, mutants=self.mutants
         )
@@ -61,7 +73,7 @@ class QuickCheck:
             return CheckOutcome(replace(report, hidden=None, hidden_detail=None, gap=None))
         failure = Graded(Standing.BROKEN, CaseResult(FAILING_CASE, FAILING_CASE, Kind.PYTEST, Outcome.FAILED))
         details = Details(request.base, request.head, (failure,) if broken else ())
-        return CheckOutcome(report, details, True, read_lock(repo, request.base).blob, b"sealed")
+        return CheckOutcome(report, details, True, read_lock(repo, rules).blob, b"sealed")
 
 
 class Hosted:
@@ -123,7 +135,7 @@ class Hosted:
     def run(self, name, event, *, env=None, **settings):
         job = Job(self.environment(name, event) | (env or {}))
         api = Api(job.api_url, job.repository, job.token, sleep=lambda seconds: None)
-        code = run_action(job, replace(SETTINGS, **settings), api, self.checker)
+        code = run_action(job, replace(SETTINGS, **settings), api, self.checker, self.checker.hidden_only)
         outputs = dict(line.split("=", 1) for line in (self.folder / "outputs").read_text().splitlines())
         return Ran(code, (self.folder / "summary").read_text(), outputs)
 

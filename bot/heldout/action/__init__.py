@@ -4,18 +4,35 @@ import tempfile
 from pathlib import Path
 
 from heldout.action.pulls import check_commit
-from heldout.action.workplace import Checker, Result, Settings, Workplace
-from heldout.check import check
-from heldout.errors import ExitCode
+from heldout.action.queue import check_queue
+from heldout.action.rechecks import check_again, check_by_hand
+from heldout.action.workplace import Checker, Evaluator, Result, Settings, Workplace
+from heldout.check import check, evaluate_hidden
+from heldout.errors import ExitCode, UsageError
 from heldout.git.remote import Remote
 from heldout.github.api import Api
-from heldout.github.events import Activity, CheckCommit, CheckPull, Nothing, activity_for
+from heldout.github.events import (
+    Activity,
+    BranchMoved,
+    CheckCommit,
+    CheckPull,
+    CheckQueue,
+    Nothing,
+    Rotate,
+    activity_for,
+)
 from heldout.github.job import Job
 
 __all__ = ["Settings", "run_action"]
 
 
-def run_action(job: Job, settings: Settings, api: Api | None = None, checker: Checker = check) -> ExitCode:
+def run_action(
+    job: Job,
+    settings: Settings,
+    api: Api | None = None,
+    checker: Checker = check,
+    evaluator: Evaluator = evaluate_hidden,
+) -> ExitCode:
     activity = activity_for(job.event_name, job.event())
     api = api or Api(job.api_url, job.repository, job.token)
     temporary = job.env.get("RUNNER_TEMP") or None
@@ -24,7 +41,7 @@ def run_action(job: Job, settings: Settings, api: Api | None = None, checker: Ch
     try:
         with tempfile.TemporaryDirectory(prefix="heldout-repo-", dir=temporary) as top:
             remote = Remote.create(Path(top), settings.folder, f"{job.repository_url}.git", job.token)
-            results = _perform(Workplace(job, api, remote, settings, checker, reports), activity)
+            results = _perform(Workplace(job, api, remote, settings, checker, evaluator, reports), activity)
     finally:
         _set_outputs(job, results, reports)
     return max((result.exit_code for result in results), default=ExitCode.PASSED)
@@ -35,10 +52,16 @@ def _perform(place: Workplace, activity: Activity) -> list[Result]:
         case CheckCommit():
             return check_commit(place, activity, place.api.pulls())
         case CheckPull():
-            return check_commit(place, CheckCommit(place.api.pull(activity.number).head), place.api.pulls())
+            return check_by_hand(place, activity)
+        case CheckQueue():
+            return check_queue(place, activity)
+        case BranchMoved():
+            return check_again(place, activity)
+        case Rotate():
+            raise UsageError("This event names no pull request. Give the workflow an input called `pull-request`.")
         case Nothing():
             place.job.log(f"Nothing to do. {activity.why}")
-    return []
+            return []
 
 
 def _set_outputs(job: Job, results: list[Result] | None, folder: Path) -> None:

@@ -1,45 +1,114 @@
-"""Checking pull requests, and publishing what was found."""
+"""Checking pull requests: when to, at what cost, and whether the result still holds once it is ready."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
+from heldout.action.amendments import effect_of_amendment
+from heldout.action.publishing import publish, publish_failure, write_comment
+from heldout.action.situation import Situation
 from heldout.action.workplace import Result, Workplace
+from heldout.check import CheckOutcome
+from heldout.errors import ExitCode, HeldoutError, MeasureError
 from heldout.github.api import Pull, StatusState
 from heldout.github.events import CheckCommit
-from heldout.github.retry import ApiError
-from heldout.report.comment import CommentContext, render_comment
-from heldout.report.json_report import render_json
+from heldout.hidden.keys import KEY_FILE_VARIABLE, KEY_VARIABLE
+from heldout.model.reasons import ReasonCode, Verdict
+from heldout.model.report import Signal
+from heldout.report.comment import with_review
+
+_TRIES = 3
+# No more than this is said of an outdated commit: it was not charged for, so its result must not show.
+_OUTDATED = Result(Verdict.ERROR, "A newer commit replaced this one before the check ended.", ExitCode.PASSED)
+_NO_KEY = (
+    "Hidden cases did not run: this run has no key. On `pull_request`, forks and Dependabot get no secrets. "
+    "A maintainer can pass HELDOUT_KEY as the action's `key`, or use the guarded set-up."
+)
+_UNLISTED = "Hidden cases did not run: they run only against the default branch and those in its `hidden.bases`."
 
 
 def check_commit(place: Workplace, trigger: CheckCommit, open_pulls: Sequence[Pull]) -> list[Result]:
     """A status belongs to a commit. So every pull request at that commit is checked, and the worst result stands."""
-    pulls = [pull for pull in open_pulls if pull.head == trigger.head and place.is_listed(pull.base)]
+    pulls = [pull for pull in open_pulls if pull.head == trigger.head]
     if not pulls:
-        place.job.log(f"Nothing to do. No open pull request against a listed base is at {trigger.head[:7]}.")
-        return []
-    place.set_status(trigger.head, StatusState.PENDING, "Checking.")
-    results = [_check_pull(place, pull) for pull in pulls]
-    return [place.conclude(trigger.head, max(results, key=lambda result: result.severity))]
+        place.job.log(f"Nothing to do. No open pull request is at {trigger.head[:7]} any more.")
+    listed = [pull for pull in pulls if place.is_listed(pull.base)]
+    results = [_check_listed(place, trigger, listed)] if listed else []
+    for pull in pulls:
+        if pull not in listed:
+            place.job.log(f"Pull request {pull.number} gets no status: `hidden.bases` does not list its base.")
+            result = _check_pull(place, pull, trigger, listed=False)
+            results.append(result if place.settings.fail_on_refusal else result.excused())
+    return results
 
 
-def _check_pull(place: Workplace, pull: Pull) -> Result:
+def _check_listed(place: Workplace, trigger: CheckCommit, pulls: Sequence[Pull]) -> Result:
+    may_recall = trigger.may_be_idle and not place.job.is_rerun
+    recalled = [_recall(place, pull) if may_recall else None for pull in pulls]
+    if not all(recalled):
+        place.set_status(trigger.head, StatusState.PENDING, "Checking.")
+    results = [
+        known or _check_pull(place, pull, trigger, listed=True) for pull, known in zip(pulls, recalled, strict=True)
+    ]
+    return place.conclude(trigger.head, max(results, key=lambda result: result.severity))
+
+
+def _recall(place: Workplace, pull: Pull) -> Result | None:
+    """The verdict already given, if it stands. So a review neither holds up the merge nor asks the cases again."""
+    with contextlib.suppress(HeldoutError):  # the check that follows meets the same error, and reports it
+        now = Situation.read(place, pull, None)
+        if (settled := now.ledger.settled) and now.upholds(place, settled):
+            place.job.log(f"Nothing that the verdict on pull request {pull.number} rests on has changed.")
+            write_comment(place, pull, with_review(now.text, now.review, pull.head), now.state)
+            return Result(settled.verdict, settled.description, settled.verdict.exit_code)
+    return None
+
+
+def _check_pull(place: Workplace, pull: Pull, trigger: CheckCommit, *, listed: bool) -> Result:
     place.job.log(f"Checking pull request {pull.number} at {pull.head[:7]}.")
     try:
-        base = place.remote.branch(pull.base)
-        place.remote.commit(pull.head)
-        request = replace(
-            place.request(base, pull.head), review=place.api.review(pull), closes=place.claims(pull, base)
-        )
-        report = place.checker(request).report
-        result = Result.of(report)
+        before = Situation.read(place, pull, trigger.pusher)
+        for _ in range(_TRIES):
+            outcome = _measure(place, before, listed=listed)
+            effect = effect_of_amendment(place, before, outcome.report) if listed else None
+            # A check takes minutes, in which the pull request, the rules and the comment may all have changed.
+            pull_now = place.api.pull(pull.number)
+            if pull_now.head != pull.head or (listed and not place.is_listed(pull_now.base)):
+                return _OUTDATED
+            now = Situation.read(place, pull_now, trigger.pusher)
+            if _still_holds(place, outcome, before, now):
+                return publish(place, now, outcome, effect, listed=listed) or _OUTDATED
+            before = now
+        raise MeasureError("The pull request or its rules kept changing during the check. Run the job again.")
     except Exception as error:
-        report, result = place.failure(error)
-    comment = render_comment(report, CommentContext(place.job.repository_url, place.job.run_url))
-    try:
-        place.api.set_comment(pull.number, pull.head, comment)
-    except ApiError as error:
-        place.job.warn(str(error))
-    place.job.summarise(comment)
-    (place.reports / f"report-{pull.number}.json").write_text(render_json(report))
-    place.job.log(result.description)
-    return result
+        return publish_failure(place, pull, error)
+
+
+def _measure(place: Workplace, situation: Situation, *, listed: bool) -> CheckOutcome:
+    request = replace(
+        place.request(situation.base, situation.pull.head),
+        review=situation.review,
+        closes=situation.closes,
+        evaluations_left=situation.evaluations_left,
+    )
+    if not listed:  # any writer can make such a branch, with any policy, so it gets no key
+        env = {name: value for name, value in request.env.items() if name not in (KEY_VARIABLE, KEY_FILE_VARIABLE)}
+        return _without_key(place.checker(replace(request, env=env, evaluations_left=None)), _UNLISTED)
+    outcome = place.checker(request)
+    return outcome if place.keys else _without_key(outcome, _NO_KEY)
+
+
+def _without_key(outcome: CheckOutcome, why: str) -> CheckOutcome:
+    """Say `why` in place of the pipeline's advice, which is for someone at a terminal."""
+    report = outcome.report
+    reasons = tuple(replace(r, message=why) if r.code is ReasonCode.HIDDEN_NOT_RUN else r for r in report.reasons)
+    not_run = report.not_run | (dict.fromkeys((Signal.HIDDEN, Signal.ORACLE), why) if reasons != report.reasons else {})
+    return replace(outcome, report=replace(report, reasons=reasons, not_run=not_run))
+
+
+def _still_holds(place: Workplace, outcome: CheckOutcome, before: Situation, now: Situation) -> bool:
+    return (
+        before.ledger.question == now.ledger.question
+        and (before.evaluations_left == 0) == (now.evaluations_left == 0)
+        and now.upholds(place, before.settle(outcome.report, ""))
+    )

@@ -3,10 +3,11 @@
 import fnmatch
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from heldout.check import CheckOutcome, CheckRequest
+from heldout.config.hidden import HiddenConfig
 from heldout.errors import ExitCode, HeldoutError, MeasureError
 from heldout.git.remote import Remote
 from heldout.git.repo import Repo
@@ -14,13 +15,16 @@ from heldout.github.api import Api, Pull, StatusState
 from heldout.github.claims import closed_issues
 from heldout.github.job import Job
 from heldout.github.retry import Forbidden
+from heldout.hidden.guard import rules_differ
 from heldout.hidden.guard.footprint import config_at
 from heldout.hidden.keys import Keys, load_keys
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.report import Report
 from heldout.mutation.options import MutationOptions
+from heldout.report.comment import CommentContext
 
 Checker = Callable[[CheckRequest], CheckOutcome]
+Evaluator = Callable[[CheckRequest, str], CheckOutcome]  # the hidden run alone, under the rules of a commit
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Settings:
     folder: str
     options: MutationOptions
     fail_on_refusal: bool
+    line_comments: int
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,10 @@ class Result:
         description = report.reasons[0].message if report.reasons else f"{passed}{warning}."
         return cls(report.verdict, description, report.verdict.exit_code)
 
+    def excused(self) -> "Result":
+        """The same, except that it does not fail the job."""
+        return replace(self, exit_code=ExitCode.PASSED)
+
     @property
     def severity(self) -> int:
         return (Verdict.PASSED, Verdict.REFUSED, Verdict.ERROR).index(self.verdict)
@@ -62,6 +71,7 @@ class Workplace:
     remote: Remote
     settings: Settings
     checker: Checker
+    evaluator: Evaluator
     reports: Path  # a folder, all of which may be published
 
     @property
@@ -72,11 +82,28 @@ class Workplace:
     def keys(self) -> Keys | None:
         return load_keys(self.job.env)
 
+    @property
+    def context(self) -> CommentContext:
+        return CommentContext(self.job.repository_url, self.job.run_url)
+
+    def policy(self, commit: str) -> HiddenConfig:
+        return config_at(self.repo, commit).hidden
+
+    def rules_changed(self, old: str | None, new: str) -> bool:
+        """True also where it cannot be told: `old` is gone from the server, or a config is broken."""
+        if old is None or old == new:
+            return old is None
+        try:
+            self.remote.commit(old)
+            return rules_differ(self.repo, old, new)
+        except HeldoutError:
+            return True
+
     def is_listed(self, branch: str) -> bool:
         """Whether pull requests against `branch` get a status. Only the default branch's policy can say so."""
         if branch == self.api.default_branch:
             return True
-        bases = config_at(self.repo, self.remote.branch(self.api.default_branch)).hidden.bases
+        bases = self.policy(self.remote.branch(self.api.default_branch)).bases
         return any(fnmatch.fnmatchcase(branch, pattern) for pattern in bases)
 
     def claims(self, pull: Pull, base: str) -> frozenset[int]:
@@ -109,7 +136,7 @@ class Workplace:
         states = {Verdict.PASSED: StatusState.SUCCESS, Verdict.REFUSED: StatusState.FAILURE}
         told = self.set_status(commit, states.get(result.verdict, StatusState.ERROR), result.description)
         if told and result.verdict is Verdict.REFUSED and not self.settings.fail_on_refusal:
-            return Result(result.verdict, result.description, ExitCode.PASSED)
+            return result.excused()
         return result
 
     def failure(self, error: Exception) -> tuple[Report, Result]:

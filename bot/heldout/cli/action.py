@@ -17,8 +17,17 @@ from heldout.errors import UsageError
 @click.option("--pytest-args", default="", metavar="TEXT", help="More arguments for the public tests.")
 @click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Workers. Default: the usable cores.")
 @click.option("--fail-on-refusal", type=bool, default=True, help="With false, a refusal that got its status exits 0.")
+@click.option(
+    "--line-comments", type=click.IntRange(0, 30), default=5, metavar="N", help="Survivors to mark in the diff."
+)
 def command(
-    install: str, python: str, directory: str, pytest_args: str, jobs: int | None, fail_on_refusal: bool
+    install: str,
+    python: str,
+    directory: str,
+    pytest_args: str,
+    jobs: int | None,
+    fail_on_refusal: bool,
+    line_comments: int,
 ) -> int:
     """Handle a GitHub Actions event: check, comment, and set the status.
 
@@ -35,5 +44,5 @@ def command(
         options = MutationOptions(jobs=jobs, no_cache=True, pytest_args=tuple(shlex.split(pytest_args)))
     except ValueError as error:
         raise UsageError(f"Cannot split `pytest-args` into words: {error}.") from None
-    settings = Settings(install, python, "" if folder == "." else folder, options, fail_on_refusal)
+    settings = Settings(install, python, "" if folder == "." else folder, options, fail_on_refusal, line_comments)
     return run_action(Job(os.environ), settings)

@@ -31,13 +31,17 @@ class Remote:
         """Fetch by id, which no push in the meantime can turn into another commit."""
         if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
             raise GitError(f"`{commit}` is not a commit id.")
-        if self.repo.run("show-ref", "--verify", "--quiet", ref := f"refs/fetched/{commit}").returncode:
-            self._talk("fetch", "--quiet", "--no-recurse-submodules", self.url, f"{commit}:{ref}")
+        if self.repo.run("cat-file", "-e", commit).returncode:  # every fetch here brings whole histories
+            self._talk("fetch", "--quiet", "--no-recurse-submodules", self.url, f"{commit}:refs/fetched/{commit}")
 
     def branches(self, prefix: str) -> dict[str, str]:
         """The tip of each branch on the server whose name starts with `prefix`."""
         rows = (line.split("\t") for line in self._talk("ls-remote", self.url, f"refs/heads/{prefix}*").splitlines())
         return {ref.removeprefix("refs/heads/"): commit for commit, ref in rows}
+
+    def commits(self, base: str, head: str) -> list[str]:
+        """The commits that `head` would bring to `base`, newest first."""
+        return self.repo.text("rev-list", "--topo-order", f"{base}..{head}").split()
 
     def messages(self, base: str, head: str) -> list[str]:
         """The messages of the commits that `head` would bring to `base`."""

@@ -15,6 +15,7 @@ from github.PullRequest import PullRequest, ReviewComment
 from github import Auth, Github, UnknownObjectException
 from heldout.github.retry import Forbidden, NotFound, attempt
 from heldout.model.guard import Approval, Review
+from heldout.model.roles import ROLES
 from heldout.model.text import printable
 
 T = TypeVar("T")
@@ -22,7 +23,6 @@ T = TypeVar("T")
 STATUS_CONTEXT = "heldout"
 MARKER = "<!-- heldout -->\n"
 _DESCRIPTION_LENGTH = 140
-_ROLES = ("admin", "maintain", "write", "triage", "read")
 
 
 class StatusState(StrEnum):
@@ -105,7 +105,7 @@ class Api:
         except (Forbidden, NotFound):
             return "none"
         # A custom role has a name of its own, and counts as the permission that it builds on.
-        return next((role for role in (found.get("role_name"), found.get("permission")) if role in _ROLES), "none")
+        return next((role for role in (found.get("role_name"), found.get("permission")) if role in ROLES), "none")
 
     def review(self, pull: Pull) -> Review:
         reviews = self.attempt("read the reviews", lambda: list(self.repository.get_pull(pull.number).get_reviews()))
@@ -115,11 +115,9 @@ class Api:
         return Review(pull.author, tuple(approvals))
 
     def set_status(self, commit: str, state: StatusState, description: str, url: str | None) -> None:
-        # GitHub refuses a description with a character of four bytes.
-        line = "".join(c if ord(c) < 0x10000 else "?" for c in " ".join(printable(description).split()))
-        if len(line) > _DESCRIPTION_LENGTH:
-            line = line[: _DESCRIPTION_LENGTH - 1] + "…"
-        fields = {"description": line, "context": STATUS_CONTEXT} | ({"target_url": url} if url else {})
+        fields = {"description": status_description(description), "context": STATUS_CONTEXT} | (
+            {"target_url": url} if url else {}
+        )
         self.attempt("set the status", lambda: self.repository.get_commit(commit).create_status(state.value, **fields))
 
     def comment(self, number: int) -> str | None:
@@ -169,6 +167,12 @@ class Api:
     def _own_comments(self, number: int, login: str) -> list[IssueComment]:
         comments = self.repository.get_issue(number).get_comments()
         return [c for c in comments if c.user and c.user.login == login and _text(c).startswith(MARKER)]
+
+
+def status_description(text: str) -> str:
+    """GitHub refuses one that is long, or has a character of four bytes."""
+    line = "".join(c if ord(c) < 0x10000 else "?" for c in " ".join(printable(text).split()))
+    return line if len(line) <= _DESCRIPTION_LENGTH else line[: _DESCRIPTION_LENGTH - 1] + "…"
 
 
 def _text(comment: IssueComment) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from heldout.errors import UsageError
 
 QUEUE_PREFIX = "gh-readonly-queue/"
-_QUEUE_BRANCH = re.compile(rf"(?:refs/heads/)?{QUEUE_PREFIX}(.+)/pr-([0-9]+)-([0-9a-f]+)")
+_QUEUE_BRANCH = re.compile(rf"(?:refs/heads/)?{QUEUE_PREFIX}(.+)/pr-([0-9]+)-[0-9a-f]+")
 _PULL_EVENTS = ("pull_request", "pull_request_target", "pull_request_review")
 
 
@@ -18,7 +18,7 @@ class CheckCommit:
 
     head: str
     pusher: str | None = None  # None: the event was not a push
-    may_be_idle: bool = False  # a review or an edit, which often changes nothing that the verdict rests on
+    may_be_idle: bool = False  # perhaps a review or an edit, which often changes nothing that the verdict rests on
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,11 @@ class CheckPull:
 
 @dataclass(frozen=True)
 class CheckQueue:
-    """Check an entry of a merge queue: pull request `number`, merged into `parent`, gave `head`."""
+    """Check an entry of a merge queue: `head` is pull request `number`, merged into the entries ahead of it."""
 
     head: str
     base: str
     number: int
-    parent: str
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,7 @@ def queue_entry(branch: str, head: str) -> CheckQueue:
     match = _QUEUE_BRANCH.fullmatch(branch)
     if not match:
         raise UsageError(f"`{branch}` is not named like a branch of a merge queue.")
-    return CheckQueue(head, match[1], int(match[2]), match[3])
+    return CheckQueue(head, match[1], int(match[2]))
 
 
 def _pull_event(event: Mapping[str, Any]) -> Activity:
@@ -97,7 +96,7 @@ def _pull_event(event: Mapping[str, Any]) -> Activity:
         return Nothing("The pull request is closed.")
     pushed = action in ("opened", "synchronize")
     pusher = event.get("sender", {}).get("login") if pushed else None
-    return CheckCommit(event["pull_request"]["head"]["sha"], pusher, may_be_idle=not pushed and action != "reopened")
+    return CheckCommit(event["pull_request"]["head"]["sha"], pusher, may_be_idle=not pushed)
 
 
 def _workflow_run(run: Mapping[str, Any]) -> Activity:

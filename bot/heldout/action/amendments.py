@@ -1,0 +1,71 @@
+"""Which other open pull requests would get another verdict once an amendment is merged."""
+
+from dataclasses import replace
+
+from heldout.action.situation import Situation
+from heldout.action.workplace import Workplace
+from heldout.errors import HeldoutError, MeasureError
+from heldout.github.api import Pull
+from heldout.hidden.guard.footprint import config_at
+from heldout.hidden.lock import policy_digest
+from heldout.hidden.sets import read_lock
+from heldout.model.guard import RuleChange
+from heldout.model.reasons import Reason, ReasonCode, Verdict
+from heldout.model.report import Report
+from heldout.report.comment import AmendmentEffect
+from heldout.verdict import decide
+
+MOST_TRIED = 10  # each costs two installs and a hidden run
+_FROM_CASES = (ReasonCode.HIDDEN_REGRESSION, ReasonCode.HIDDEN_UNFIXED)
+
+
+def effect_of_amendment(place: Workplace, amendment: Situation, report: Report) -> AmendmentEffect | None:
+    if not (report.guard and report.guard.change is RuleChange.AMENDMENT and report.hidden):
+        return None
+    own = amendment.pull
+    others = [pull for pull in place.api.pulls() if pull.base == own.base and pull.number != own.number]
+    others.sort(key=lambda pull: pull.updated, reverse=True)
+    rules = _proposed_rules(place, amendment)
+    changed, unknown = [], len(others)
+    for pull in others[:MOST_TRIED] if rules else ():
+        try:
+            verdict = _new_verdict(place, pull, rules)
+        except HeldoutError:
+            continue
+        unknown -= 1
+        changed += [(pull.number, verdict)] if verdict else []
+    return AmendmentEffect(tuple(sorted(changed)), unknown)
+
+
+def _proposed_rules(place: Workplace, amendment: Situation) -> str:
+    """The commit that holds them; empty unless a holder of the key signed them and they name the base's store."""
+    repo, base = place.repo, amendment.base
+    try:
+        merged = repo.merge(base, amendment.pull.head)
+        lock, policy = read_lock(repo, merged), policy_digest(config_at(repo, merged))
+        # The lock's own signature is checked when its set is opened.
+        signed = policy in (lock.policy, policy_digest(config_at(repo, base)))
+        return merged if signed and lock.store == read_lock(repo, base).store else ""
+    except HeldoutError:
+        return ""
+
+
+def _new_verdict(place: Workplace, pull: Pull, rules: str) -> Verdict | None:
+    """None if it stays the same. Only a commit that has paid for its evaluation is tried, or this would be a free one."""
+    other = Situation.read(place, pull, None)
+    settled = other.ledger.settled
+    if not (settled and other.ledger.paid):
+        raise MeasureError("It has no verdict yet.")
+    request = replace(place.request(other.base, pull.head), closes=other.closes)
+    rest = [Reason(code, "") for code in settled.codes if code not in _FROM_CASES]
+
+    def verdict_under(commit: str) -> Verdict:
+        report = place.evaluator(request, commit).report
+        if report.verdict is Verdict.ERROR:
+            raise MeasureError("Its hidden cases could not be run.")
+        return decide([*rest, *report.reasons])
+
+    after = verdict_under(rules)
+    # Its last verdict may be older than the base's newest code, so a difference is confirmed under today's rules.
+    same = after is settled.verdict or after is verdict_under(other.base)
+    return None if same else after

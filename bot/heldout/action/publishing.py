@@ -1,0 +1,104 @@
+"""A result's way to the comment, the diff, the job summary and the reports folder. The status is set afterwards."""
+
+import contextlib
+from dataclasses import replace
+
+from heldout.action.situation import Situation
+from heldout.action.workplace import Result, Workplace
+from heldout.check import CheckOutcome
+from heldout.errors import HeldoutError
+from heldout.git.diff import change_between
+from heldout.github.api import Pull
+from heldout.github.line_comments import REVIEW_SUMMARY, choose_line_comments
+from heldout.github.retry import ApiError
+from heldout.github.state import State, join_comment, split_comment
+from heldout.model.mutants import telling_survivors
+from heldout.model.reasons import Verdict
+from heldout.model.report import Report
+from heldout.report.comment import AmendmentEffect, render_comment
+from heldout.report.json_report import render_json
+
+
+def publish(
+    place: Workplace, now: Situation, outcome: CheckOutcome, effect: AmendmentEffect | None, *, listed: bool
+) -> Result | None:
+    """None, with nothing published, if the pull request moved on at the last moment."""
+    report, pull, ledger = outcome.report, now.pull, now.ledger
+    result = Result.of(report)
+    if outcome.evaluated:
+        failures = outcome.details.failures if outcome.details else ()
+        ledger = ledger.evaluated(outcome.set_version or "", {failure.result.case for failure in failures})
+    # An error is worth trying again, unless the cases have answered already.
+    lasting = listed and (outcome.evaluated or report.verdict is not Verdict.ERROR)
+    ledger = replace(ledger, settled=now.settle(report, result.description) if lasting else None)
+    state = replace(now.state, pushes=now.state.pushes.after(pull.head, report)).with_ledger(ledger, place.keys)
+
+    name = str(pull.number)
+    budgeted = listed and (ledger.evaluations or now.evaluations_left == 0)
+    context = replace(
+        place.context,
+        review=now.review,
+        earlier_survivors=state.pushes.earlier if state.pushes.head == pull.head else None,
+        evaluations_left=ledger.left(now.policy.evaluations) if budgeted else None,
+        failure_report=_failures_file(name) if outcome.sealed_failures else None,
+        effect=effect,
+        has_status=listed,
+    )
+    text = render_comment(report, context)
+    # The comment holds the charge, so it goes before anything else that shows the result.
+    if not write_comment(place, pull, text, state):
+        return None
+    record(place, name, outcome, text)
+    _comment_on_lines(place, pull, report)
+    return result
+
+
+def publish_failure(place: Workplace, pull: Pull, error: Exception) -> Result:
+    report, result = place.failure(error)
+    text = render_comment(report, place.context)
+    # A comment that cannot be read is left alone: writing over it would lose the count of evaluations.
+    with contextlib.suppress(HeldoutError):
+        _, state = split_comment(place.api.comment(pull.number))
+        with contextlib.suppress(HeldoutError):  # the key may be the very problem
+            if state.sealed:
+                state = state.with_ledger(replace(state.ledger(pull.number, place.keys), settled=None), place.keys)
+        write_comment(place, pull, text, state)
+    record(place, str(pull.number), CheckOutcome(report), text)
+    return result
+
+
+def write_comment(place: Workplace, pull: Pull, text: str, state: State) -> bool:
+    """False if the pull request has moved on. A comment that cannot be written does not hold up the status."""
+    try:
+        return place.api.set_comment(pull.number, pull.head, join_comment(text, state))
+    except ApiError as error:
+        place.job.warn(str(error))
+        return True
+
+
+def record(place: Workplace, name: str, outcome: CheckOutcome, text: str) -> None:
+    """Write to the run's own pages: the log, the summary and the reports."""
+    place.job.log(
+        "\n".join(reason.message for reason in outcome.report.reasons) or Result.of(outcome.report).description
+    )
+    place.job.summarise(text)
+    (place.reports / f"report-{name}.json").write_text(render_json(outcome.report))
+    if outcome.sealed_failures:
+        (place.reports / _failures_file(name)).write_bytes(outcome.sealed_failures)
+
+
+def _failures_file(name: str) -> str:
+    return f"failures-{name}.age"
+
+
+def _comment_on_lines(place: Workplace, pull: Pull, report: Report) -> None:
+    most = place.settings.line_comments
+    if not (most and report.commits and telling_survivors(report.mutants)):
+        return
+    try:
+        change = change_between(place.repo, report.commits.base, pull.head)
+        place.api.add_line_comments(
+            pull, REVIEW_SUMMARY, lambda earlier: choose_line_comments(report, change, earlier, most)
+        )
+    except HeldoutError as error:
+        place.job.warn(str(error))

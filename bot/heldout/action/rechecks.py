@@ -1,0 +1,57 @@
+"""Checks that no push to the pull request asked for: by hand, or because the rules changed."""
+
+from dataclasses import replace
+
+from heldout.action.pulls import check_commit
+from heldout.action.workplace import Result, Workplace
+from heldout.errors import RefusedError, UsageError
+from heldout.github.api import Pull, StatusState
+from heldout.github.events import BranchMoved, CheckCommit, CheckPull
+from heldout.github.state import join_comment, split_comment
+from heldout.hidden.guard.approval import approvers
+from heldout.hidden.keys import require_keys
+from heldout.model.guard import Approval, Review
+from heldout.model.text import plural
+
+
+def check_by_hand(place: Workplace, request: CheckPull) -> list[Result]:
+    pull = place.api.pull(request.number)
+    if not pull.is_open:
+        raise UsageError(f"Pull request {pull.number} is closed. Reopen it first.")
+    if request.grant and place.job.is_rerun:  # any writer may run a maintainer's job again
+        place.job.warn("A job that is run again grants nothing. Start the workflow afresh to grant more.")
+    elif request.grant:
+        _grant(place, pull, request)
+    return check_commit(place, CheckCommit(pull.head), place.api.pulls())
+
+
+def _grant(place: Workplace, pull: Pull, request: CheckPull) -> None:
+    policy = place.policy(place.remote.branch(pull.base if place.is_listed(pull.base) else place.api.default_branch))
+    # Whoever could approve an amendment can grant evaluations.
+    word = Approval(request.sender, pull.head, place.api.role(request.sender))
+    if not approvers(Review("", (word,)), pull.head, policy):
+        raise RefusedError(
+            f"{request.sender} cannot grant evaluations. That takes the maintain or admin role, "
+            "or a place in `hidden.maintainers`."
+        )
+    keys = require_keys(place.job.env)
+    text, state = split_comment(place.api.comment(pull.number))
+    ledger = state.ledger(pull.number, keys)
+    state = state.with_ledger(replace(ledger, granted=ledger.granted + request.grant, settled=None), keys)
+    if not place.api.set_comment(pull.number, pull.head, join_comment(text or "heldout is checking.\n", state)):
+        raise RefusedError(f"Pull request {pull.number} got a new commit just now. Start the workflow again.")
+    place.job.log(f"Granted {plural(request.grant, 'more evaluation')} to pull request {pull.number}.")
+
+
+def check_again(place: Workplace, push: BranchMoved) -> list[Result]:
+    if not (place.is_listed(push.branch) and place.rules_changed(push.before, place.remote.branch(push.branch))):
+        place.job.log("Nothing to do. The push changed no rules that a status depends on.")
+        return []
+    open_pulls = place.api.pulls()
+    newest_first = sorted(open_pulls, key=lambda pull: pull.updated, reverse=True)
+    heads = dict.fromkeys(pull.head for pull in newest_first if pull.base == push.branch)
+    # All of them first: if this job is stopped halfway, no pass under the old rules is left standing.
+    for head in heads:
+        place.set_status(head, StatusState.PENDING, "The rules changed. Waiting to be checked again.")
+    # Their verdicts are on their own statuses, and say nothing against the commit that was pushed.
+    return [result.excused() for head in heads for result in check_commit(place, CheckCommit(head), open_pulls)]

@@ -1,0 +1,61 @@
+"""`heldout action` with nothing standing in but GitHub."""
+
+import re
+import sys
+import sysconfig
+from pathlib import Path
+
+from support.rendering import Page
+from support.sets import KEY
+
+HOSTILE = "@octocat [a](www.example.com) <img src=x> ##[error] #1\n::error::x"
+SHOP = "def label(price):\n    return price\n"
+PUBLIC = "from shop import label\n\n\ndef test_label():\n    label(1)\n"
+HIDDEN = {"test_label.py": "from shop import label\n\n\ndef test_secret_label():\n    assert label(731) == 731\n"}
+
+
+def run(site, pull, **env):
+    event = {"action": "opened", "pull_request": {"head": {"sha": pull.head}}}
+    env = {
+        **site.environment("pull_request", event),
+        "CI": "true",
+        "PATH": f"{sysconfig.get_path('scripts')}:/usr/local/bin:/usr/bin:/bin",
+        "HELDOUT_ACTION_INSTALL": "UV_COMPILE_BYTECODE=0 uv pip install pytest",
+        "HELDOUT_ACTION_PYTHON": sys.executable,
+        **env,
+    }
+    return site.checkout.heldout("action", env=env)
+
+
+def test_a_hostile_change_of_5000_files_gets_one_harmless_comment_and_a_true_status(empty_site, sandbox):
+    site = empty_site.start({"shop.py": SHOP, "test_shop.py": PUBLIC}, HIDDEN)
+    hostile_source = f"def label(price):\n    return price + len({HOSTILE + '```'!r})\n"
+    filler = {f"data/{number}.txt": b"x" for number in range(4998)}
+    pull = site.open({**filler, "shop.py": hostile_source, f"{HOSTILE}.py": "def f(a):\n    return a > 1\n"})
+    ran = run(site, pull)
+    assert (ran.code, site.fake.states(pull.head)) == (1, ["pending", "failure"]), ran.text
+
+    own = "https://github.example/o/r"  # Markdown makes no link of a file: address
+    pages = [Page(comment["body"].replace(site.url, own)) for comment in (*pull.comments, *pull.line_comments)]
+    assert len(pull.comments) == len(pull.line_comments) == 1
+    assert "@octocat" in pages[0].text
+    for page in pages:
+        assert (page.live_words, "img" in page.tags) == ([], False)
+        assert all(link.startswith(own) for link in page.links)
+    assert not re.search(r"^\s*::|##\[", ran.text, re.MULTILINE)
+
+    reports = Path(re.search("reports=(.*)", (site.folder / "outputs").read_text())[1])
+    published = [*reports.iterdir(), site.folder / "summary", site.folder / "outputs"]
+    everything = b"".join(file.read_bytes() for file in published) + (ran.text + site.comment(pull)).encode()
+    assert not any(secret.encode() in everything for secret in ("test_secret", KEY.secret, "dummy-token"))
+    assert "test_secret_label" in site.checkout.heldout("hidden", "explain", reports / "failures-1.age").out
+
+
+def test_with_no_key_mutants_are_reported_and_the_status_says_that_hidden_cases_did_not_run(empty_site, sandbox):
+    site = empty_site.start({"shop.py": SHOP, "test_shop.py": PUBLIC}, HIDDEN)
+    pull = site.open({"shop.py": SHOP.replace("return price", "return price * 1")}, author="dependabot[bot]")
+    ran = run(site, pull, HELDOUT_KEY="")
+    status = site.fake.statuses[pull.head][-1]
+    assert (ran.code, status["state"]) == (3, "error")
+    assert status["description"].startswith("Hidden cases did not run: this run has no key.")
+    assert "+ return price / 1" in site.comment(pull)
