@@ -59,3 +59,13 @@ def test_with_no_key_mutants_are_reported_and_the_status_says_that_hidden_cases_
     assert (ran.code, status["state"]) == (3, "error")
     assert status["description"].startswith("Hidden cases did not run: this run has no key.")
     assert "+ return price / 1" in site.comment(pull)
+
+
+def test_an_amendment_names_the_pull_request_that_it_would_let_pass(empty_site, sandbox):
+    site = empty_site.start({"shop.py": SHOP, "test_shop.py": PUBLIC}, HIDDEN)
+    assert run(site, site.open({"shop.py": SHOP.replace("return price", "return -price")})).code == 1
+    either_sign = {"test_label.py": HIDDEN["test_label.py"].replace("label(731)", "abs(label(731))")}
+    amendment = site.open(cases=either_sign, reason="The README leaves the sign open.")
+    site.fake.add_review(amendment, "maintainer")
+    assert (run(site, amendment).code, site.status(amendment)) == (0, "success")
+    assert "/pull/1) (would pass)." in site.comment(amendment)

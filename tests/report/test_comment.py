@@ -17,7 +17,8 @@ CONTEXT = CommentContext("https://github.example/o/r", "https://github.example/o
 
 
 def in_view(comment):
-    return re.sub(r"<details>.*?</details>", "", comment, flags=re.DOTALL)
+    shorter = re.sub(r"<details>(?:(?!<details>).)*?</details>", "", comment, flags=re.DOTALL)
+    return comment if shorter == comment else in_view(shorter)
 
 
 def crowded(text="x"):
@@ -94,9 +95,12 @@ def test_mutants_with_no_verdict_are_counted_apart():
     assert "1 of 1 caught (100%): 1 not run, 1 undecided, 1 ignored" in comment
 
 
-def test_a_large_report_shows_three_of_each_and_folds_the_rest():
-    comment = render_comment(crowded(), CONTEXT)
-    assert in_view(comment).count("```diff") == in_view(comment).count("| No test runs") == 3
+@pytest.mark.parametrize(
+    ("code", "shown"), [(ReasonCode.MUTATION_SCORE, (3, 2)), (ReasonCode.HIDDEN_REGRESSION, (0, 0))]
+)
+def test_a_large_report_shows_what_matters_and_folds_the_rest(code, shown):
+    comment = render_comment(replace(crowded(), reasons=(Reason(code, "Because."),)), CONTEXT)
+    assert (in_view(comment).count("| No test runs"), in_view(comment).count("```diff")) == shown
     assert f"The JSON report has {1999 - comment.count('```diff'):,} more survivors" in comment
 
 

@@ -38,7 +38,7 @@ class Ran:
 
 
 class QuickCheck:
-    """Stands in for the pipeline, with the real guard. One hidden case fails if shop.py has the word that the set bans."""
+    """Stands in for the pipeline, with the real guard. A case fails if shop.py has a word that the set bans."""
 
     def __init__(self):
         self.requests = []

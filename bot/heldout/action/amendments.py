@@ -51,7 +51,7 @@ def _proposed_rules(place: Workplace, amendment: Situation) -> str:
 
 
 def _new_verdict(place: Workplace, pull: Pull, rules: str) -> Verdict | None:
-    """None if it stays the same. Only a commit that has paid for its evaluation is tried, or this would be a free one."""
+    """None if it stays the same. A commit that has not paid for an evaluation must not get one here."""
     other = Situation.read(place, pull, None)
     settled = other.ledger.settled
     if not (settled and other.ledger.paid):

@@ -124,6 +124,8 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
             return "Not run, for the reason above."
         return why if why.startswith("Not ") else f"Not run. {why}"
 
+    since = _since_last_push(report, context.earlier_survivors)
+    new = since["new"] if since else set()
     return {
         "why_not_run": why_not_run,
         "report": report,
@@ -131,8 +133,8 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
         "codes": {reason.code for reason in report.reasons},
         "mutation_score": mutation_score(report.mutants),
         "statuses": Counter(mutant.status for mutant in report.mutants),
-        "survivors": telling_survivors(report.mutants),
-        "since": _since_last_push(report, context.earlier_survivors),
+        "survivors": sorted(telling_survivors(report.mutants), key=lambda mutant: mutant.id not in new),
+        "since": since,
         "approvals": _approvals(context.review, report.commits.head if report.commits else None),
         "advice": missing_test,
         "line_url": line_url,
