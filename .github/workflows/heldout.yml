@@ -1,4 +1,5 @@
 # heldout checks its own pull requests with the default branch's copy of itself. There is no hidden set, so no key.
+# Tests that need a server or a sandbox of their own are skipped in there, so they catch no mutant.
 name: heldout
 
 on: # zizmor: ignore[dangerous-triggers] only the default branch is checked out, and the pull request runs in the sandbox
@@ -27,7 +28,11 @@ jobs:
       - uses: ./
         id: heldout
         with:
-          install: uv pip install -e '.[dev]'
+          # The tests build environments that hold pytest, and in the sandbox they have no network to get it from.
+          install: |
+            uv pip install -e '.[dev]'
+            pip download --quiet --dest .wheels pytest
+            printf 'no-index = true\nfind-links = [".wheels"]\n' >uv.toml
           fail-on-refusal: false # the status refuses; this job's own result lands on the default branch
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         if: always() && steps.heldout.outputs.reports
