@@ -49,8 +49,8 @@ def render_comment(report: Report, context: CommentContext | None = None) -> str
     for in_view, folded in _LENGTHS:
         comment = render_markdown("comment/comment.md.j2", **values, in_view=in_view, folded=folded)
         if len(comment.encode()) <= MAX_BYTES:
-            break
-    return comment
+            return comment
+    return render_markdown("comment/verdict.md.j2", **values, in_view=1)
 
 
 def with_review(comment: str, review: Review, head: str) -> str:
