@@ -5,6 +5,7 @@ from typing import Annotated
 
 from annotated_types import Ge, Gt
 
+from heldout.config.rotation import RotationConfig
 from heldout.config.section import Section
 from heldout.config.store import StoreConfig
 
@@ -25,5 +26,9 @@ class HiddenConfig(Section):
     """Branches or globs, beside the default branch, whose pull requests get a status."""
     evaluations: Annotated[int, Ge(1)] = 10
     """Hidden evaluations that one pull request gets."""
+    score_uncalibrated: bool = True
+    """With false, a case is outside the score and the gate until it is calibrated or marked as a regression case."""
+    rotation: RotationConfig = field(default_factory=RotationConfig)
+    """When cases are worn, and what becomes of them."""
     store: StoreConfig = field(default_factory=StoreConfig)
     """Where the next sealed set is put. Default: in this repository."""

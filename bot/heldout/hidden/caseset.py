@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, ClassVar
 
+from heldout.config.hidden import HiddenConfig
 from heldout.model.score import Score
 
 RESERVE = "reserve/"
@@ -146,6 +147,18 @@ class CaseSet(_Stored):
         """Ids of the cases that calibration has taken out of the score and the gate."""
         return frozenset(case for case, result in self.calibrated().items() if result.finding is Finding.FRONTIER)
 
+    def uncalibrated(self) -> frozenset[str]:
+        """Ids of the cases with no result, but for regression cases, which need none."""
+        from heldout.hidden.cases import list_cases
+
+        calibrated = self.calibrated()
+        cases = list_cases(self.active)
+        return frozenset(case.id for case in cases if not case.label.regression and case.id not in calibrated)
+
+    def unscored(self, policy: HiddenConfig) -> frozenset[str]:
+        """Ids of the cases that run, but outside the score and the gate."""
+        return self.frontier() if policy.score_uncalibrated else self.frontier() | self.uncalibrated()
+
     def with_layout(self, layout: Files, time: datetime) -> "CaseSet":
         """An edited file keeps its age: the cases in it that did not change are as worn as they were."""
         active, reserve = split_reserve(layout)
@@ -153,7 +166,9 @@ class CaseSet(_Stored):
             self, active=active, reserve=reserve, since={path: self.since.get(path, time) for path in active}
         )
 
-    def rotated(self, retire: frozenset[str], bring: frozenset[str], time: datetime) -> "CaseSet":
+    def rotated(
+        self, retire: frozenset[str], bring: frozenset[str], time: datetime, *, reseed: bool = True
+    ) -> "CaseSet":
         """Archive the active files `retire`, put the reserve files `bring` to use, and move to the next seed."""
         kept = {path: content for path, content in self.active.items() if path not in retire}
         if clash := bring & kept.keys():
@@ -161,8 +176,8 @@ class CaseSet(_Stored):
         retired = (Retired(path, self.active[path], self.since[path], time) for path in sorted(retire))
         return replace(
             self,
-            seed=next_seed(self.seed),
-            seeded=time,
+            seed=next_seed(self.seed) if reseed else self.seed,
+            seeded=time if reseed else self.seeded,
             active={**kept, **{path: self.reserve[path] for path in sorted(bring)}},
             reserve={path: content for path, content in self.reserve.items() if path not in bring},
             archive=(*self.archive, *retired),

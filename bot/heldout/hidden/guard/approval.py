@@ -7,15 +7,19 @@ from heldout.model.text import plural
 _MAINTAINER_ROLES = ("maintain", "admin")
 
 
+def is_maintainer(login: str, role: str, policy: HiddenConfig) -> bool:
+    listed = {name.removeprefix("@").lower() for name in policy.maintainers}
+    return role in _MAINTAINER_ROLES or login.lower() in listed
+
+
 def approvers(review: Review | None, head: str, policy: HiddenConfig) -> frozenset[str]:
     """The maintainers, other than its author, who approved this very commit."""
     if review is None:
         return frozenset()
-    listed = {login.removeprefix("@").lower() for login in policy.maintainers}
     return frozenset(
         approval.login.lower()
         for approval in review.approvals
-        if approval.commit == head and (approval.role in _MAINTAINER_ROLES or approval.login.lower() in listed)
+        if approval.commit == head and is_maintainer(approval.login, approval.role, policy)
     ) - {review.author.lower()}
 
 
