@@ -1,7 +1,10 @@
 """The engine's front door: from a scope to verdicts and weak areas."""
 
 import hashlib
+import importlib
 import math
+import time
+from dataclasses import replace
 
 from heldout.config.mutation import MutationConfig
 from heldout.execution.project import Project
@@ -15,50 +18,60 @@ from heldout.mutation.options import MutationOptions, Progress, no_progress
 from heldout.mutation.schedule import share
 from heldout.mutation.scope import Scope, Target, select
 from heldout.mutation.session import Session, open_session
+from heldout.mutation.shards import in_report_order
+from heldout.mutation.suspects import Suspects, find_suspects
 from heldout.mutation.weak_areas import weak_areas
+from heldout.mutation.weakening import Comparison
 
 
 def mutate(
     project: Project, scope: Scope, config: MutationConfig, options: MutationOptions, progress: Progress = no_progress
 ) -> MutationResult:
     targets, skipped = select(project.root, project.folder, scope, config)
+    repo, change = scope.repo, scope.change
+    suspects = (
+        find_suspects(repo, change, tests_only=not targets) if repo and change and not scope.paths else Suspects()
+    )
     settings = (config.pytest_args, options.pytest_args, config.test_timeout)
+    lines = [(target.path, target.lines and sorted(target.lines)) for target in targets]
     request = (
-        [(t.path, t.lines and sorted(t.lines)) for t in targets],
+        lines,
         skipped,
         config,
         options.exhaustive,
         options.shard,
+        bool(suspects) and change and change.commits.merge_base,
     )
     memory = Memory(Cache(None) if options.no_cache else Cache.open(project, settings), request)
     if result := memory.result():
         return result
+
     progress("Running the tests", 0, 0)
-    with open_session(
-        project, [t.path for t in targets], config, options, memory, _benches(targets, options)
-    ) as session:
-        files = session.catalogue(targets)
-        if files:
-            from heldout.mutation import uncovered  # noqa: F401  (slow to import, and the suite is still running)
-        survey = session.survey
-        # Test files by the project's own naming, which only pytest knows.
-        files = [file for file in files if file.target.path not in survey.test_files or file.target.path in scope.paths]
-        candidates = [candidate for file in files for candidate in file.candidates]
+    paths = [target.path for target in targets]
+    with open_session(project, paths, config, options, memory, _benches(targets, options)) as session:
+        files = _catalogue(session, targets, scope)
         seconds = math.inf if options.exhaustive else options.budget or config.budget
-        mutants = tuple(session.judge(share(candidates, options.shard), seconds, progress))
+        deadline = time.monotonic() + seconds
+        candidates = [candidate for file in files for candidate in file.candidates]
+        mutants = session.judge(share(candidates, options.shard), seconds, progress)
+        survey, known = session.survey, session.knowledge
         detail = MutationDetail(
             skipped=(*skipped, *(each for file in files for each in file.skipped)),
-            failing_tests=(
-                *survey.collect_errors,
-                *(survey.tests[n].nodeid for n in sorted(session.knowledge.failing)),
-            ),
-            flaky_tests=tuple(survey.tests[number].nodeid for number in sorted(session.knowledge.flaky)),
+            failing_tests=(*survey.collect_errors, *(survey.tests[number].nodeid for number in sorted(known.failing))),
+            flaky_tests=tuple(survey.tests[number].nodeid for number in sorted(known.flaky)),
             shard=options.shard,
             scope=hashlib.sha256(" ".join(each.mutant.id for each in candidates).encode()).hexdigest()[:16],
             functions=_functions(session, files),
         )
-    result = MutationResult(survey.score, mutants, weak_areas(detail.functions, mutants), detail)
-    memory.keep_result(result)
+    unfinished = []
+    if suspects and repo and change:
+        lost, unfinished = Comparison(config, options, suspects, targets, deadline, progress).run(
+            project, repo, change.commits
+        )
+        mutants, detail = [*mutants, *lost], replace(detail, skipped=(*detail.skipped, *unfinished))
+    result = MutationResult(survey.score, in_report_order(mutants), weak_areas(detail.functions, mutants), detail)
+    if not unfinished:
+        memory.keep_result(result)
     return result
 
 
@@ -74,6 +87,15 @@ def _benches(targets: list[Target], options: MutationOptions) -> int:
     return int(max(1, min(options.jobs or usable_cores(), lines)))
 
 
+def _catalogue(session: Session, targets: list[Target], scope: Scope) -> list[FileCatalogue]:
+    files = session.catalogue(targets)
+    if files:
+        importlib.import_module("coverage")  # needed later and slow, and the suite is still running
+    # Only pytest knows which files are tests by the project's own naming.
+    tests = session.survey.test_files - set(scope.paths)
+    return [file for file in files if file.target.path not in tests]
+
+
 def _functions(session: Session, files: list[FileCatalogue]) -> tuple[FunctionCoverage, ...]:
     if not files:
         return ()
@@ -82,6 +104,6 @@ def _functions(session: Session, files: list[FileCatalogue]) -> tuple[FunctionCo
     return tuple(
         function
         for file in files
-        if file.candidates or not file.skipped
+        if (file.candidates or not file.skipped) and not session.other_copy(file.target.path)
         for function in function_coverage(session.root, file, session.survey.arcs.get(file.number, set()))
     )

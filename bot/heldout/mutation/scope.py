@@ -54,7 +54,10 @@ def _left_out(path: str, config: MutationConfig) -> str | None:
 
 def source_files(root: Path, config: MutationConfig) -> list[str]:
     """Every file that would be mutated if all of it had changed."""
-    return [target.path for target in select(root, "", Scope(), config)[0]]
+    paths = (path for path, entry in walk_tree(root) if path.endswith(".py") and not entry.is_dir())
+    return sorted(
+        path for path in paths if not (is_test_code(path) or _left_out(path, config) or _unusable(root, path))
+    )
 
 
 def select(root: Path, folder: str, scope: Scope, config: MutationConfig) -> tuple[list[Target], list[SkippedFile]]:

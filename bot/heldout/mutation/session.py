@@ -91,27 +91,29 @@ class Session:
         return replace(candidate.mutant, status=judgement.status, reason=judgement.reason, tests=names)
 
     def _shadowed(self, candidates: Sequence[Candidate]) -> dict[str, Judgement]:
-        """Where the tests import another copy of a file, they say nothing about this one."""
-        unseen = {each.mutant.path for each in candidates if not self.survey.arcs.get(each.edit.target)}
-        copies = {path: copy for path in unseen if (copy := self._other_copy(path))}
+        copies = {path: self.other_copy(path) for path in {each.mutant.path for each in candidates}}
         return {
             each.mutant.id: Judgement(MutantStatus.ERROR, reason=f"the tests import another copy of this file: {copy}")
             for each in candidates
-            if (copy := copies.get(each.mutant.path))
+            if (copy := copies[each.mutant.path])
         }
 
-    def _other_copy(self, path: str) -> str | None:
-        parts = PurePosixPath(path).with_suffix("").parts
-        parts = parts[:-1] if parts[-1] == "__init__" else parts
-        ours = str(self._stations[0].bench.room.root / path)
-        for start in range(len(parts)):
-            if start and self.root.joinpath(*parts[:start], "__init__.py").exists():
-                break
-            found = self.survey.modules.get(".".join(parts[start:]))
-            inside = found and found.startswith(f"{self._stations[0].bench.room.top}/") and "site-packages" not in found
-            if found and found != ours and (not inside or "/build/" in found):
-                return found
-        return None
+    def other_copy(self, path: str) -> str | None:
+        """Where the tests import another copy of a file and never this one, they say nothing about it."""
+        bench = self._stations[0].bench
+        if self.survey.arcs.get(bench.spec.targets.index(path)):
+            return None
+        file = PurePosixPath(path)
+        parts = file.parent.parts if file.name == "__init__.py" else file.with_suffix("").parts
+        top = len(file.parts) - 1
+        while top and self.root.joinpath(*file.parts[:top], "__init__.py").exists():
+            top -= 1
+        found = self.survey.modules.get(".".join(parts[top:]))
+        if found is None or found == str(bench.room.root / path):
+            return None
+        # Two loose scripts of one name are no copies of each other.
+        in_package = top < len(file.parts) - 1
+        return found.removeprefix(f"{bench.room.root}/") if in_package or "site-packages" in found else None
 
 
 @contextmanager

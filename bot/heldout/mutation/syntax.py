@@ -107,6 +107,8 @@ class Syntax:
         if old == new:
             return None
         head = _shared(old, new, len(old) - 1)
+        while head and old[head].isspace():  # an insertion, shown with the word before it
+            head -= 1
         tail = _shared(old[::-1], new[::-1], min(len(old) - head - 1, len(new) - head))
         start = node.start + sum(map(len, old[:head]))
         end = start + sum(map(len, old[head : len(old) - tail]))

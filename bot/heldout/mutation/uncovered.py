@@ -20,10 +20,10 @@ def _missing(file: Path, arcs: Arcs) -> tuple[list[int], list[tuple[int, int]]]:
     for pattern in _NEVER_COUNTED:
         analyser.exclude(pattern)
     analyser.get_data().add_arcs({str(file): arcs or {(-1, -1)}})
-    with tempfile.NamedTemporaryFile() as output, warnings.catch_warnings():
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        analyser.json_report(morfs=[str(file)], outfile=output.name)
-        (analysis,) = json.loads(Path(output.name).read_bytes())["files"].values()
+        analyser.json_report(morfs=[str(file)], outfile=f"{scratch}/analysis")
+        (analysis,) = json.loads(Path(scratch, "analysis").read_bytes())["files"].values()
     return analysis["missing_lines"], [(start, end) for start, end in analysis["missing_branches"]]
 
 

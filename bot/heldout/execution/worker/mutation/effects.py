@@ -54,11 +54,11 @@ class Effects:
     @contextlib.contextmanager
     def muted(self) -> Iterator[None]:
         """For what the worker does itself."""
-        self._muted = True
+        before, self._muted = self._muted, True
         try:
             yield
         finally:
-            self._muted = False
+            self._muted = before
 
     def listen(self) -> None:
         handlers: dict[str, Callable[[str, tuple[Any, ...]], None]] = {
@@ -94,8 +94,10 @@ class Effects:
         if name.partition(".")[0] in self._stems and name.endswith((".py", ".pyc")):
             self._read_source(path, name)
         elif not path.startswith((*self._ours, *_SYSTEM, *self._private)) and not name.endswith(".pyc"):
-            self.seen.read_outside.add(path)
-            self.seen.outside |= path in self.written
+            if path in self.written:
+                self.seen.outside = True
+            else:
+                self.seen.read_outside.add(path)
 
     def _read_source(self, path: str, name: str) -> None:
         if name.endswith(".pyc"):

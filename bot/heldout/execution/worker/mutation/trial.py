@@ -33,7 +33,8 @@ class Suite:
         if self.effects.seen.spawned:
             self.effects.written.update(self.tidy.changed())
         try:
-            return self.state.digest(self.plugin.wide_fixture_values())
+            with self.effects.muted():
+                return self.state.digest(self.plugin.wide_fixture_values())
         except Exception:  # an object of the project's that cannot be looked at
             return BLIND
 

@@ -1,0 +1,53 @@
+"""Joining the results of shards into what one run would have given."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from heldout.errors import UsageError
+from heldout.model.mutants import Mutant, MutationDetail
+from heldout.model.report import Report
+from heldout.mutation.weak_areas import weak_areas
+
+
+def in_report_order(mutants: Iterable[Mutant]) -> tuple[Mutant, ...]:
+    return tuple(sorted(mutants, key=lambda m: (m.newly_missed, m.path, m.start, m.end, m.replacement)))
+
+
+def _details(named: Sequence[tuple[str, Report]]) -> list[MutationDetail]:
+    """Refuses anything but each shard of one run, once."""
+    names: dict[int, str] = {}
+    details, runs = [], set()
+    for name, report in named:
+        detail = report.mutation_detail
+        if detail is None:
+            raise UsageError(f"{name} holds no mutants, because its run could not measure. Run that shard again.")
+        if detail.shard is None:
+            raise UsageError(f"{name} is not a shard. Make each report with --shard K/N.")
+        number, count = detail.shard
+        runs.add((count, detail.scope, report.commits))
+        if len(runs) > 1:
+            raise UsageError(f"{name} and {named[0][0]} are from different runs: their code, options or N differ.")
+        if number in names:
+            raise UsageError(f"{name} and {names[number]} are both shard {number}/{count}.")
+        names[number] = name
+        details.append(detail)
+    if missing := [f"{number}/{count}" for number in range(1, min(count, 1000) + 1) if number not in names]:
+        raise UsageError(f"Missing shard {', '.join(missing[:10])}. A report without it would hide survivors.")
+    return details
+
+
+def join(named: Sequence[tuple[str, Report]]) -> Report:
+    """Reports with their file names. The verdict is left to the caller, with every shard's reasons."""
+    details, reports = _details(named), [report for _, report in named]
+    mutants = in_report_order(mutant for report in reports for mutant in report.mutants)
+    first = min(reports, key=lambda report: (not report.reasons, report.public and report.public.passed))
+    detail = replace(
+        details[0],
+        shard=None,
+        skipped=tuple(dict.fromkeys(each for detail in details for each in detail.skipped)),
+        failing_tests=tuple(dict.fromkeys(each for detail in details for each in detail.failing_tests)),
+        flaky_tests=tuple(dict.fromkeys(each for detail in details for each in detail.flaky_tests)),
+    )
+    reasons = tuple(dict.fromkeys(reason for report in reports for reason in report.reasons))
+    areas = weak_areas(detail.functions, mutants)
+    return replace(first, reasons=reasons, mutants=mutants, weak_areas=areas, mutation_detail=detail)

@@ -1,0 +1,70 @@
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from heldout.config.mutation import MutationConfig
+from heldout.execution.interpreter import inspect_interpreter
+from heldout.execution.project import Project
+from heldout.execution.sandbox import trusted_isolation
+from heldout.model.change import Change, Commits, FileChange
+from heldout.mutation.engine import mutate
+from heldout.mutation.options import MutationOptions
+from heldout.mutation.scope import Scope
+
+PROJECTS = Path(__file__).parents[1] / "projects"
+MARKS = {"caught": {"killed", "timeout"}, "survives": {"survived"}, "unrun": {"no_coverage"}}
+
+
+class Lab:
+    """A project in a temporary folder, and the engine run on it in this process."""
+
+    def __init__(self, top, python):
+        self.top, self.python = top, python
+
+    def copy(self, name):
+        shutil.copytree(PROJECTS / name, self.top, dirs_exist_ok=True)
+        return self
+
+    def marks(self, folder=""):
+        return {
+            (str(file.relative_to(self.top / folder)), number): match[1].decode()
+            for file in (self.top / folder).rglob("*.py")
+            if not {"build", ".venv"} & set(file.parts)
+            for number, line in enumerate(file.read_bytes().splitlines(), 1)
+            if (match := re.search(rb"# (caught|survives|unrun)$", line))
+        }
+
+    def mutate(self, scope=None, *, folder="", isolation=None, config=None, **options):
+        project = Project(
+            self.top, self.top, folder, inspect_interpreter(self.python), isolation or trusted_isolation()
+        )
+        options = MutationOptions(**{"jobs": 1, "no_cache": True, **options})
+        return mutate(project, scope or Scope(), config or MutationConfig(), options)
+
+    def mutate_marked(self, *, folder="", **options):
+        """Mutates the marked lines, and holds each verdict to its mark."""
+        marks = self.marks(folder)
+        paths = {path: str(Path(folder, path)) for path, _ in marks}
+        files = [
+            FileChange(full, full, frozenset(line for name, line in marks if name == path))
+            for path, full in paths.items()
+        ]
+        result = self.mutate(
+            Scope(change=Change(Commits("", "", ""), tuple(files))), folder=folder, exhaustive=True, **options
+        )
+        assert {(mutant.path, mutant.start.line) for mutant in result.mutants} == set(marks)
+        wrong = [
+            (mutant.after.strip(), mutant.status.value, mutant.reason)
+            for mutant in result.mutants
+            if mutant.status not in MARKS[marks[mutant.path, mutant.start.line]]
+        ]
+        assert wrong == []
+        return result
+
+
+@pytest.fixture
+def lab(checkout, project_python, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", checkout.env["XDG_CACHE_HOME"])
+    return Lab(checkout.path, project_python)

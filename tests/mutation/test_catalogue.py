@@ -1,0 +1,207 @@
+"""Which mutants are made, what they are called, and which are set aside as noise."""
+
+import ast
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import heldout
+from heldout.config.mutation import IgnoreRule, MutationConfig
+from heldout.execution.worker.mutation.edits import Source
+from heldout.model.mutants import MutantStatus, telling_survivors
+from heldout.mutation.catalogue import Cataloguer, DoesNotParse
+from heldout.mutation.noise import RULES
+from heldout.mutation.schedule import spread
+from heldout.mutation.scope import Target
+from heldout.mutation.source import mutated_file
+
+BOTH = MutationConfig(operators=("mutmut", "cosmic-ray"))
+
+
+@pytest.fixture
+def catalogue(tmp_path):
+    def make(text, config=None, lines=None, exhaustive=False):
+        file = tmp_path / "lib.py"
+        file.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode())
+
+        def compiler(number, edits):
+            return Source(str(file)).check([edit.message() for edit in edits])
+
+        return Cataloguer(tmp_path, config or MutationConfig(), compiler, exhaustive).catalogue(
+            0, Target("lib.py", lines)
+        )
+
+    return make
+
+
+@pytest.fixture
+def mutants(catalogue):
+    return lambda *arguments, **options: [each.mutant for each in catalogue(*arguments, **options).candidates]
+
+
+def test_a_mutant_replaces_the_fewest_whole_tokens(mutants):
+    found = mutants("def refund(paid, asked):\n    return asked > paid or asked is None\n")
+    assert [(m.function, m.operator, m.start.column, m.end.column, m.original, m.replacement) for m in found] == [
+        ("refund", "comparison", 18, 19, ">", ">="),
+        ("refund", "boolean", 25, 27, "or", "and"),
+        ("refund", "comparison", 34, 36, "is", "is not"),
+    ]
+
+
+@pytest.mark.parametrize("module", ["yamlfile.py", "mutation/quiet.py"])
+def test_every_mutant_of_real_code_compiles_and_is_unlike_the_others(mutants, module):
+    content = (Path(heldout.__file__).parent / module).read_bytes()
+    found = mutants(content, BOTH, exhaustive=True)
+    trees = {ast.dump(ast.parse(mutated_file(content, mutant))) for mutant in found}
+    assert len(trees) == len({mutant.id for mutant in found}) == len(found) > 100
+
+
+def test_mutant_that_would_not_compile_is_not_made(mutants):
+    found = mutants("for x in y:\n    break\nmatch z:\n    case -1:\n        pass\n")
+    assert [(mutant.original, mutant.replacement) for mutant in found] == [("1", "2")]
+
+
+def test_each_case_of_a_match_is_dropped(mutants):
+    code = b"def f(x):\n    match x:\n        case []:\n            return x\n        case _:\n            return ()"
+    assert [mutated_file(code, m).count(b"case") for m in mutants(code) if m.operator == "match"] == [1, 1]
+
+
+def test_only_touched_lines_are_mutated(mutants):
+    found = mutants("a = f(\n    1 + x,\n    y,\n)\nb = 2\n", lines=frozenset({3}))
+    assert all(mutant.start.line <= 3 <= mutant.end.line for mutant in found)
+    assert {mutant.operator for mutant in found} == {"assignment", "argument"}
+
+
+def test_id_stays_when_other_lines_move_and_tells_twins_apart(mutants):
+    code = "def f(x):\n    x += 1\n    x += 1\n    return x\n"
+    moved = "import os\r\n\r\n\r\n" + code.replace("return", "print(x)\n    return").replace("\n", "\r\n")
+    ids = [mutant.id for mutant in mutants(code)]
+    assert len(set(ids)) == len(ids) == 6
+    assert [mutant.id for mutant in mutants(moved)][:6] == ids
+
+
+NOISE = [
+    ("logging", 'def f(x):\n    self.logger.info("got %s", x + 1)'),
+    ("logging", 'log = logging.getLogger("shop")'),
+    ("message wording", 'def f(x):\n    raise ValueError(f"bad {x + 1}" + "!")'),
+    ("message wording", 'def f(x):\n    message = "bad"\n    raise ValueError(message)'),
+    ("message wording", 'def f(x):\n    assert x, "bad"'),
+    ("message wording", 'def f():\n    warnings.warn("old", stacklevel=2)'),
+    ("message wording", 'option(help="Say more")'),
+    ("type annotation", 'def f(x: Literal["a"] | None): ...'),
+    ("type annotation", 'T = TypeVar("T")'),
+    ("type annotation", "Number: TypeAlias = int | float"),
+    ("type annotation", "@overload\ndef f(x=1): ..."),
+    ("only for type checkers", "if typing.TYPE_CHECKING:\n    x = 1"),
+    ("only run as a script", 'if __name__ == "__main__":\n    main(1)'),
+    ("version or package metadata", '__version__ = "1.0a"'),
+]
+
+
+@pytest.mark.parametrize(("reason", "code"), NOISE)
+def test_noise_is_listed_with_its_reason_unless_exhaustive(mutants, reason, code):
+    assert {(mutant.status, mutant.reason) for mutant in mutants(code)} == {("ignored", reason)}
+    assert {mutant.status for mutant in mutants(code, exhaustive=True)} == {"not_run"}
+
+
+def test_every_noise_rule_has_an_example():
+    assert {rule.reason for rule in RULES} == {reason for reason, _ in NOISE}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "y = math.log(x + 1)",
+        "catalog.error(x + 1)",
+        "raise HttpError(404)",
+        "if TYPE_CHECKING:\n    pass\nelse:\n    x = 1",
+        "VERSION = 2",
+        "def f(x: Annotated[int, Field(gt=0)]): ...",
+        'text = "# pragma: no mutate"',
+    ],
+)
+def test_behaviour_that_looks_like_noise_is_kept(mutants, code):
+    assert {mutant.status for mutant in mutants(code)} == {"not_run"}
+
+
+def test_identical_bytecode_is_noise(mutants):
+    reasons = {m.replacement: m.reason for m in mutants("def f():\n    return 5 - 0\n")}
+    assert reasons == {"6": None, "+": "compiles to the same bytecode", "1": None}
+
+
+def test_docstrings_are_not_mutated(mutants):
+    assert mutants('"one line"\ndef f():\n    "Says nothing."\n') == []
+
+
+def test_pragmas_cover_their_line_block_or_range(mutants):
+    code = """
+        a = 1  # pragma: no mutate
+        b = 2
+        if b:  # pragma: no cover
+            c = 3
+        else:
+            d = 4
+        def f():  # pragma: no mutate block
+            return 5
+        # pragma: no mutate start
+        e = 6
+        # pragma: no mutate end
+        g = call(  # pragma: no cover
+            7,
+        )
+        h = 8
+        """
+    found = mutants(code, exhaustive=True)
+    assert {mutant.start.line for mutant in found if mutant.status != "ignored"} == {2, 6, 15}
+    assert {mutant.reason for mutant in found} == {None, "pragma: no mutate", "pragma: no cover"}
+
+
+def test_ignore_list_gives_its_reason(mutants):
+    code = "class A:\n    def __repr__(self):\n        return 1\n    def f(self):\n        return 2 + 3\n"
+    plus = next(mutant for mutant in mutants(code) if mutant.original == "+")
+    rules = (
+        IgnoreRule("cosmetic", function="*.__repr__"),
+        IgnoreRule("equivalent", id=plus.id),
+        IgnoreRule("no", path="x"),
+    )
+    found = mutants(code, MutationConfig(ignore=rules))
+    assert [(m.original, m.reason) for m in found] == [("1", "cosmetic"), ("2", None), ("+", "equivalent"), ("3", None)]
+
+
+def test_cosmic_ray_adds_its_own_mutants_and_repeats_none(mutants):
+    code = "@cached\ndef f(x):\n    for y in x:\n        if not y < 1:\n            return True\n"
+    alone, both = ({mutant.after.strip() for mutant in mutants(code, config)} for config in (None, BOTH))
+    assert len(both) == len(mutants(code, BOTH))
+    assert alone < both
+    assert {"", "for y in []:", "if not y > 1:", "if not y < 0:", "if not not y < 1:"} <= both - alone
+
+
+def test_file_that_cosmic_ray_cannot_read_is_reported_and_gets_mutmuts(catalogue):
+    file = catalogue("match x:\n    case 1:\n        y = 2\n", MutationConfig(operators=("cosmic-ray",)))
+    assert [skipped.reason for skipped in file.skipped] == [
+        "cosmic-ray cannot parse line 1, so only mutmut's operators were used"
+    ]
+    assert len(file.candidates) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "line"), [(b"x = 1\ndef f(:\n", 2), (b"x = 1\n\n\ny = '\xe9'\n", 4), (b"x = 1\nreturn x\n", 2)]
+)
+def test_file_that_does_not_parse_is_named_with_its_line(catalogue, content, line):
+    with pytest.raises(DoesNotParse, match=f"lib.py, line {line}: this does not parse"):
+        catalogue(content)
+
+
+def test_any_first_part_of_the_work_is_spread_over_the_lines(catalogue):
+    candidates = catalogue("".join(f"x{n} = a + b * {n}\n" for n in range(8))).candidates
+    lines = [each.mutant.start.line for each in spread(candidates)]
+    assert lines[:4] == [1, 5, 3, 7]
+    assert sorted(lines[:8]) == list(range(1, 9))
+    assert len(lines) == len(candidates)
+
+
+def test_one_survivor_a_line_is_shown_the_most_telling_first(mutants):
+    found = [replace(m, status=MutantStatus.SURVIVED) for m in mutants("a = f(1)\nb = x + 1 > y\n")]
+    assert [(mutant.start.line, mutant.replacement) for mutant in telling_survivors(found)] == [(2, ">="), (1, "2")]

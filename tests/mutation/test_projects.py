@@ -1,0 +1,164 @@
+"""Situations in which a shortcut could give a wrong verdict. See tests/projects/README.md."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from heldout.execution.sandbox import Isolation
+from heldout.model.score import Score
+from support.needs import program
+from support.processes import running_with
+
+PLAIN = [
+    "child_processes", "constants", "defaults", "doctests", "generators_and_async", "hostile_environment", "import_time",
+    "lazy_import", "leaks_only_when_mutated", "namespace_package", "order_dependent", "package_named_src",
+    "parameters_from_the_code", "run_as_script", "shared_state", "threads_after_import", "threads_at_fork",
+    "unittest_classes", "warnings_as_errors",
+]  # fmt: skip
+PLUGINS = {
+    "asyncio_plugin": ["pytest-asyncio"],
+    "busy_addopts": ["pytest-xdist", "pytest-cov", "pytest-randomly", "pytest-random-order"],
+    "django_plugin": ["django", "pytest-django"],
+}
+
+
+def files_of(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+@pytest.mark.parametrize("name", [*PLAIN, *PLUGINS])
+def test_every_verdict_is_right(lab, name, make_environment):
+    lab.python = make_environment("pytest", *PLUGINS.get(name, ())) / "bin/python"
+    result = lab.copy(name).mutate_marked()
+    assert result.public.passed == result.public.total
+    assert result.detail.flaky_tests == ()
+
+
+def test_ids_that_differ_between_workers_still_name_the_same_tests(lab):
+    assert lab.copy("odd_test_ids").mutate_marked(jobs=2).public == Score(6, 6)
+
+
+def test_project_in_a_subfolder_sees_its_repository(lab):
+    result = lab.copy("in_subfolder").mutate_marked(folder="services/shop")
+    assert result.public == Score(3, 3)
+    assert {mutant.path for mutant in result.mutants} == {"src/shop/lib.py"}
+
+
+@pytest.mark.parametrize("isolation", Isolation, ids=lambda each: each.value)
+def test_workers_that_write_to_one_file_do_not_disturb_each_other(lab, isolation, tmp_path, monkeypatch, request):
+    if isolation is not Isolation.NONE:
+        request.getfixturevalue("sandbox")
+    monkeypatch.setenv("SHARED_FILE", str(tmp_path / "shared.txt"))
+    before = files_of(lab.copy("one_file").top)
+    lab.mutate_marked(jobs=2, isolation=isolation)
+    assert files_of(lab.top) == before
+
+
+@pytest.mark.parametrize("editable", [[], ["--editable"]], ids=["copy", "editable"])
+def test_the_tree_is_what_runs_however_it_is_installed(lab, editable, tmp_path):
+    uv, venv = [sys.executable, "-m", "uv", "-q"], lab.copy("installed").top / ".venv"
+    subprocess.run([*uv, "venv", "--python", sys.executable, venv], check=True)
+    subprocess.run(
+        [*uv, "pip", "install", "--compile-bytecode", "--python", venv, "pytest", *editable, lab.top], check=True
+    )
+    lab.python = venv / "bin/python"
+    lab.mutate_marked()
+    lab.mutate_marked(isolation=Isolation.NONE)
+
+
+def test_tests_that_import_another_copy_give_no_verdict(lab, checkout):
+    lab.copy("installed")
+    checkout.write(
+        {"tests/conftest.py": "import sys\nsys.path.insert(0, 'build/lib')\n", "build/lib/shop/__init__.py": ""}
+    )
+    checkout.write({"build/lib/shop/lib.py": (lab.top / "src/shop/lib.py").read_bytes()})
+    result = lab.mutate()
+    assert {(mutant.status, mutant.reason) for mutant in result.mutants} == {
+        ("error", "the tests import another copy of this file: build/lib/shop/lib.py")
+    }
+    assert result.weak_areas == ()
+
+
+def test_flaky_test_kills_nothing_and_is_named(lab):
+    # With forty more mutants, the test goes unnoticed in fewer than one run in ten million.
+    code = lab.copy("flaky").top / "lib.py"
+    code.write_text(code.read_text().replace("x * 3 + 2", "x" + " + 1" * 20))
+    result = lab.mutate_marked()
+    assert result.detail.flaky_tests == ("test_lib.py::test_fails_a_third_of_the_time",)
+
+
+def test_failing_tests_lower_the_score_and_judge_nothing(lab):
+    result = lab.copy("already_failing").mutate_marked()
+    assert result.public == Score(1, 4)
+    assert result.detail.failing_tests == (
+        "test_broken.py",
+        "test_lib.py::test_fails",
+        "test_lib.py::test_ends_the_process",
+    )
+
+
+def test_runaway_mutants_are_contained_and_a_slow_one_survives(lab, tmp_path, monkeypatch):
+    monkeypatch.setenv("RUNAWAY_MARK", str(tmp_path))
+    result = lab.copy("runaway").mutate_marked(jobs=4, isolation=Isolation.NONE)
+    statuses = {mutant.function: mutant.status for mutant in result.mutants}
+    assert [statuses[name] for name in ("spins", "counts", "sleeps", "spawns")] == ["timeout"] * 4
+    assert running_with(f"RUNAWAY_MARK={tmp_path}") == []
+
+
+@pytest.mark.parametrize("version", ["3.10", "3.12", "3.13"])
+def test_other_pythons_give_the_same_verdicts(lab, version, make_environment):
+    lab.python = make_environment("pytest", python=program(f"python{version}")) / "bin/python"
+    for name in ("import_time", "shared_state", "defaults", "constants"):
+        for file in Path(__file__).parents[1].glob(f"projects/{name}/*.py"):
+            text = file.read_text().replace("lib", name)
+            (lab.top / file.name.replace("lib", name)).write_text(text.replace(f"path{name}", "pathlib"))
+    lab.mutate_marked()
+
+
+def test_syntax_newer_than_heldouts_python_is_mutated(lab, checkout, make_environment):
+    lab.python = make_environment("pytest", python=program("python3.13")) / "bin/python"
+    code = """
+        type Number = int
+
+
+        class Box[T]:
+            def checked[U](self, x: U) -> str:
+                return f"{"n"}{x + 2}"  # caught
+
+            def never(self, x):
+                return x + 2  # unrun
+        """
+    checkout.write({"lib.py": code, "test_lib.py": "import lib\ndef test(): assert lib.Box().checked(3) == 'n5'\n"})
+    assert [(area.function, area.uncovered_lines) for area in lab.mutate_marked().weak_areas] == [("Box.never", (9,))]
+
+
+def test_oldest_supported_pytest_works(lab, make_environment):
+    lab.python = make_environment("pytest==7.0.1") / "bin/python"
+    lab.copy("import_time").mutate_marked()
+
+
+SOURCE = 'def label(x):\n    return ("é€ü" and x + 2)\n\n\nLIMIT = (len("ü") +\n    4)\n'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xef\xbb\xbf" + SOURCE.encode(),
+        SOURCE.replace("\n", "\r\n").encode(),
+        SOURCE.rstrip().encode(),
+        SOURCE.replace("    return", "\treturn").encode(),
+        ("# coding: latin-1\n" + SOURCE.replace("€", "ß")).encode("latin-1"),
+    ],
+    ids=["bom", "crlf", "no final newline", "tabs", "latin-1"],
+)
+def test_a_source_as_people_save_it_gives_the_clean_files_result(lab, checkout, content):
+    test = "import lib\ndef test(): assert (lib.label(3), lib.LIMIT) == (5, 5)\n"
+    checkout.write({"lib.py": content, "test_lib.py": test})
+    mutants = {(mutant.original, mutant.replacement): mutant for mutant in lab.mutate().mutants}
+    assert [mutants[key].status for key in [("2", "3"), ("and", "or"), ("4", "5")]] == ["killed"] * 3
+    assert mutants["2", "3"].start.column == (24 if b"\t" in content else 27)
+    assert {
+        mutant.status for mutant in mutants.values() if mutant.operator == "string" and mutant.function == "label"
+    } == {"survived"}

@@ -1,0 +1,106 @@
+"""Changes that delete, skip or weaken tests."""
+
+import pytest
+
+from heldout.git.diff import change_between
+from heldout.git.repo import Repo
+from heldout.mutation.scope import Scope
+from heldout.mutation.suspects import find_suspects
+
+LIB = """\
+LIMIT = 7
+
+
+def fee(x):
+    return x + 2
+
+
+def tax(x):
+    return x + 4
+
+
+def never_checked(x):
+    return x + 6
+"""
+FEE = "def test_fee():\n    lib.never_checked(1)\n    assert lib.fee(3) == 5\n"
+OTHERS = "def test_tax():\n    assert lib.tax(3) == 7\n\ndef test_limit():\n    assert lib.LIMIT == 7\n"
+
+
+def suite(*parts):
+    return "import pytest\nimport lib\n\n" + "\n".join(parts)
+
+
+@pytest.fixture
+def change(checkout):
+    base = checkout.commit({"lib.py": LIB, "test_lib.py": suite(FEE, OTHERS)})
+
+    def make(files):
+        repo = Repo.discover(checkout.path)
+        return Scope(change=change_between(repo, base, checkout.commit(files)), repo=repo)
+
+    return make
+
+
+def lost(result):
+    assert result.detail.skipped == ()
+    return {(mutant.function, mutant.status.value) for mutant in result.mutants if mutant.newly_missed}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"test_lib.py": suite(OTHERS)}, {("fee", "no_coverage")}),
+        ({"test_lib.py": suite("@pytest.mark.skip\n" + FEE, OTHERS)}, {("fee", "no_coverage")}),
+        ({"test_lib.py": suite(FEE.replace("== 5", "> 0"), OTHERS)}, {("fee", "survived")}),
+        ({"test_lib.py": suite(FEE, OTHERS.partition("def test_limit")[0])}, {("<module>", "survived")}),
+        ({"pytest.ini": "[pytest]\naddopts = -k 'not tax'\n"}, {("tax", "no_coverage")}),
+        ({"test_lib.py": suite(FEE.replace("(3) == 5", "(4) == 6"), OTHERS)}, set()),
+    ],
+    ids=["deleted", "skipped", "weakened", "constant", "deselected", "rewritten as strong"],
+)
+def test_mutants_that_only_the_base_caught_are_reported(lab, change, files, expected):
+    result = lab.mutate(change(files))
+    assert lost(result) == expected
+    assert all(mutant.newly_missed for mutant in result.mutants)
+
+
+def test_deleting_a_test_beside_a_change_to_the_code_is_seen_where_lines_moved(lab, change):
+    result = lab.mutate(change({"lib.py": "EXTRA = 1\n" + LIB, "test_lib.py": suite(OTHERS)}))
+    assert lost(result) == {("fee", "no_coverage")}
+    assert {(mutant.start.line, mutant.newly_missed) for mutant in result.mutants} == {(1, False), (6, True)}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"test_lib.py": suite(OTHERS), "tests/test_fee.py": suite(FEE)},
+        {"test_lib.py": suite(OTHERS, FEE.replace("test_fee", "test_the_fee"))},
+        {"test_lib.py": None, "test_renamed.py": suite(FEE, OTHERS)},
+        {
+            "test_lib.py": suite(
+                FEE + "    assert lib.fee(0) == 2\n", OTHERS, "def test_new():\n    assert lib.tax(0)\n"
+            )
+        },
+        {"README.md": "text", "pyproject.toml": "[project]\nname = 'x'\n"},
+    ],
+    ids=["moved", "renamed", "file renamed", "added to", "no test"],
+)
+def test_harmless_edits_are_not_even_compared(change, files):
+    scope = change(files)
+    assert not find_suspects(scope.repo, scope.change, tests_only=True)
+
+
+@pytest.mark.parametrize(
+    ("files", "suspect"),
+    [
+        ({"test_lib.py": suite(FEE.replace("== 5", "== 6"), OTHERS)}, False),
+        ({"test_lib.py": suite(FEE.replace(" == 5", ""), OTHERS)}, True),
+        ({"test_lib.py": suite(FEE.replace(":\n", ":\n    return\n"), OTHERS)}, True),
+        ({"test_lib.py": suite("pytestmark = pytest.mark.xfail\n", FEE, OTHERS)}, True),
+        ({"test_lib.py": None, "test_lib.py.off": suite(FEE, OTHERS)}, True),
+        ({"conftest.py": "collect_ignore = ['test_lib.py']\n"}, True),
+    ],
+)
+def test_beside_a_change_to_the_code_only_a_weaker_test_is_suspect(change, files, suspect):
+    scope = change(files)
+    assert find_suspects(scope.repo, scope.change, tests_only=False).include("test_lib.py::test_fee#0") is suspect

@@ -1,0 +1,1 @@
+import missing_package  # noqa: F401

@@ -1,0 +1,9 @@
+LIMIT = 4  # caught
+
+
+def checked(x):
+    return x + 2  # caught
+
+
+def unchecked(x):
+    return x + 2  # survives

@@ -1,0 +1,5 @@
+def main():
+    print(3 + 2)  # caught
+
+
+main()
