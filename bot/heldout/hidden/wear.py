@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from heldout.config.rotation import RotationConfig
 from heldout.hidden.cases import Case
+from heldout.hidden.caseset import CaseSet
 from heldout.hidden.results import Kind
 from heldout.hidden.sets import Version
 
@@ -37,11 +38,11 @@ def rotating_files(cases: Iterable[Case]) -> dict[str, list[Case]]:
     return {file: listed for file, listed in by_file.items() if any(case.kind is not Kind.ORACLE for case in listed)}
 
 
-def aged_cases(version: Version, cases: Iterable[Case], limits: RotationConfig, time: datetime) -> frozenset[str]:
+def aged_cases(cases: CaseSet, listed: Iterable[Case], limits: RotationConfig, time: datetime) -> frozenset[str]:
     """Ids of the cases that age alone has worn, which a check can tell without reading other pull requests."""
 
     def start(case: Case) -> datetime:
-        since = version.cases.since[case.file]
-        return max(since, version.cases.seeded) if case.kind is Kind.ORACLE else since
+        since = cases.since[case.file]
+        return max(since, cases.seeded) if case.kind is Kind.ORACLE else since
 
-    return frozenset(case.id for case in cases if Wear(time - start(case), 0).share(limits) > 1)
+    return frozenset(case.id for case in listed if Wear(time - start(case), 0).share(limits) > 1)
