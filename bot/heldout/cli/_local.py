@@ -4,6 +4,7 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
+from heldout.cli._options import Outputs
 from heldout.config.gate import GateConfig
 from heldout.execution.interpreter import find_interpreter
 from heldout.execution.project import Project
@@ -14,6 +15,7 @@ from heldout.model.mutants import MutationResult
 from heldout.model.report import Report
 from heldout.mutation.scope import Scope
 from heldout.report.json_report import render_json
+from heldout.report.last_report import keep_report, last_report_file
 from heldout.report.terminal import print_report
 from heldout.verdict import decide, gate_reasons
 
@@ -59,9 +61,21 @@ def mutation_report(result: MutationResult, gate: GateConfig, scope: Scope) -> R
     )
 
 
-def publish(report: Report, json_file: Path | None) -> int:
-    """Write and print the report, and give its exit code."""
-    if json_file:
-        json_file.write_text(render_json(report))
+def last_report() -> Path:
+    """Where the current folder's latest report is kept."""
+    return last_report_file(_repository_top(Path.cwd()), Path.cwd())
+
+
+def publish(report: Report, outputs: Outputs) -> int:
+    """Keep, write and print the report, and give its exit code."""
+    if report.mutation_detail:
+        keep_report(report, last_report())
+    if outputs.json:
+        outputs.json.write_text(render_json(report))
+    if views := {name: file for name, file in outputs._asdict().items() if file and name != "json"}:
+        from heldout.report.formats import Format, write_formats
+        from heldout.report.sources import read_from_folder
+
+        write_formats(report, read_from_folder(Path.cwd()), {Format(name): file for name, file in views.items()})
     print_report(report)
     return report.verdict.exit_code

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import click
 
@@ -20,6 +20,23 @@ class OutputFile(click.Path):
         if not Path(value).absolute().parent.is_dir():
             self.fail(f"the folder {Path(value).parent} does not exist.", param, ctx)
         return super().convert(value, param, ctx)
+
+
+class Outputs(NamedTuple):
+    """The files that a report is to be written to."""
+
+    json: Path | None = None
+    html: Path | None = None
+    sarif: Path | None = None
+    stryker: Path | None = None
+
+
+def _output(ctx: click.Context, param: click.Parameter, file: Path | None) -> None:
+    chosen = ctx.params.get("outputs", Outputs())
+    for name, other in chosen._asdict().items():
+        if file and other and file.resolve() == other.resolve():
+            raise click.BadParameter(f"--{name} already writes {file}. Give each format a file of its own.")
+    ctx.params["outputs"] = chosen._replace(**{str(param.name): file})
 
 
 def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, int] | None:
@@ -51,4 +68,19 @@ def engine(function: F) -> F:
     """--jobs, --exhaustive, --no-cache, --shard and --budget: with `pytest_args`, the fields of `MutationOptions`."""
     for option in reversed((jobs, *_ENGINE)):
         function = option(function)
+    return function
+
+
+_OUTPUTS = {
+    "--json": "Write the report to this file.",
+    "--html": "Write a page with the annotated source to this file.",
+    "--sarif": "Write the missed mutants to this file as SARIF.",
+    "--stryker": "Write the mutants to this file in Stryker's format.",
+}
+
+
+def outputs(function: F) -> F:
+    """--json, --html, --sarif and --stryker, which the command gets as its one parameter `outputs`."""
+    for flag, text in reversed(_OUTPUTS.items()):
+        function = click.option(flag, type=OutputFile(), help=text, expose_value=False, callback=_output)(function)
     return function

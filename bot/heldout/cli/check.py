@@ -20,7 +20,7 @@ from heldout.model.text import printable
     "--closes", type=click.IntRange(1), multiple=True, metavar="ISSUE", help="An issue that the change claims to close."
 )
 @_options.engine
-@_options.json_file
+@_options.outputs
 @click.option("--markdown", type=_options.OutputFile(), help="Write the pull request comment to this file.")
 @click.option("--failures", type=_options.OutputFile(), help="Write a sealed report for `hidden explain` to this file.")
 @click.option("--reveal", is_flag=True, help="Print the failing hidden cases. Refused in CI.")
@@ -30,7 +30,7 @@ def command(
     python: str | None,
     install: str | None,
     closes: tuple[int, ...],
-    json_file: Path | None,
+    outputs: _options.Outputs,
     markdown: Path | None,
     failures: Path | None,
     reveal: bool,
@@ -78,7 +78,7 @@ def command(
         markdown.write_text(render_comment(report), encoding="utf-8")
     if failures and outcome.sealed_failures:
         failures.write_bytes(outcome.sealed_failures)
-    code = publish(report, json_file)
+    code = publish(report, outputs)
     if reveal and outcome.details:
         from heldout.hidden.reveal import describe_details
 

@@ -15,8 +15,10 @@ from heldout.cli._group import PytestCommand
 @click.option("--base", metavar="REF", help="Mutate only the lines changed since this branch left REF.")
 @options.python
 @options.engine
-@options.json_file
-def command(paths: tuple[str, ...], base: str | None, python: str | None, json_file: Path | None, **engine: Any) -> int:
+@options.outputs
+def command(
+    paths: tuple[str, ...], base: str | None, python: str | None, outputs: options.Outputs, **engine: Any
+) -> int:
     """Find the changes to your code that the tests would miss.
 
     Mutates whole files with PATH, changed lines with --base, and the whole project with neither.
@@ -32,4 +34,4 @@ def command(paths: tuple[str, ...], base: str | None, python: str | None, json_f
         scope = local_scope(paths, base, stack)
         progress = stack.enter_context(progress_bar())
         result = mutate(local_project(python), scope, config.mutation, MutationOptions(**engine), progress)
-    return publish(mutation_report(result, config.gate, scope), json_file)
+    return publish(mutation_report(result, config.gate, scope), outputs)

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from heldout.config.gate import GateConfig
+from heldout.config.grow import GrowConfig
 from heldout.config.hidden import HiddenConfig
 from heldout.config.mutation import MutationConfig
 from heldout.config.section import Section
+from heldout.config.verifier import VerifierConfig
 from heldout.errors import UsageError
 
 CONFIG_FILE = ".heldout.yml"
@@ -19,6 +21,8 @@ class Config(Section):
     mutation: MutationConfig = field(default_factory=MutationConfig)
     hidden: HiddenConfig = field(default_factory=HiddenConfig)
     gate: GateConfig = field(default_factory=GateConfig)
+    grow: GrowConfig = field(default_factory=GrowConfig)
+    verifier: VerifierConfig = field(default_factory=VerifierConfig)
 
 
 def parse_config(content: bytes | None, name: str = CONFIG_FILE) -> Config:

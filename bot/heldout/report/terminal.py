@@ -51,24 +51,24 @@ def progress_bar() -> Iterator[Progress]:
         yield show
 
 
-def _say(text: str = "", colour: str | None = None, *, bold: bool = False) -> None:
+def say(text: str = "", colour: str | None = None, *, bold: bool = False) -> None:
     click.echo(click.style(printable(text), fg=colour, bold=bold) if colour or bold else printable(text))
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return text.replace("\n", "\\n")
 
 
-def _heading(text: str) -> None:
-    _say()
-    _say(text, bold=True)
+def heading(text: str) -> None:
+    say()
+    say(text, bold=True)
 
 
 def _listed(lines: list[str]) -> None:
     for line in lines[:_MOST_LISTED]:
-        _say(f"  {_one_line(line)}")
+        say(f"  {one_line(line)}")
     if len(lines) > _MOST_LISTED:
-        _say(f"  ... and {len(lines) - _MOST_LISTED:,} more; --json has them all")
+        say(f"  ... and {len(lines) - _MOST_LISTED:,} more; --json has them all")
 
 
 def _share(score: Score) -> str:
@@ -78,12 +78,12 @@ def _share(score: Score) -> str:
 
 def print_mutant(mutant: Mutant) -> None:
     note = "; the base's tests caught it" if mutant.newly_missed else ""
-    _say(_one_line(f"  {mutant.path}:{mutant.start.line} in {mutant.function} ({mutant.id}{note})"))
+    say(one_line(f"  {mutant.path}:{mutant.start.line} in {mutant.function} ({mutant.id}{note})"))
     indent = len(mutant.before) - len(mutant.before.lstrip())
     for sign, colour, text in (("-", "red", mutant.before), ("+", "green", mutant.after)):
         lines = [line[:indent].lstrip() + line[indent:] for line in text.split("\n")]
         for line in lines[:_DIFF_LINES] + ["..."] * (len(lines) > _DIFF_LINES):
-            _say(f"    {sign} {line[:200]}", colour)
+            say(f"    {sign} {line[:200]}", colour)
 
 
 def describe_area(area: WeakArea) -> str:
@@ -98,16 +98,16 @@ def describe_area(area: WeakArea) -> str:
 
 def _findings(report: Report) -> None:
     if report.weak_areas:
-        _heading("Weak areas")
+        heading("Weak areas")
         _listed([f"{area.path}:{area.line} {area.function}: {describe_area(area)}" for area in report.weak_areas])
     lost = [m for m in report.mutants if m.newly_missed and m.status is MutantStatus.NO_COVERAGE]
     survivors = telling_survivors(report.mutants)
     if survivors:
-        _heading("Survivors, one a line: no test fails when the code is changed like this")
+        heading("Survivors, one a line: no test fails when the code is changed like this")
         for mutant in survivors[:_MOST_LISTED]:
             print_mutant(mutant)
         if len(survivors) > _MOST_LISTED:
-            _say(f"  ... and {plural(len(survivors) - _MOST_LISTED, 'more line')}; --json has them all")
+            say(f"  ... and {plural(len(survivors) - _MOST_LISTED, 'more line')}; --json has them all")
     unsure = Counter((m.path, m.reason) for m in report.mutants if m.status is MutantStatus.ERROR)
     detail = report.mutation_detail
     sections = {
@@ -125,7 +125,7 @@ def _findings(report: Report) -> None:
     }
     for title, lines in sections.items():
         if lines:
-            _heading(title)
+            heading(title)
             _listed(lines)
 
 
@@ -178,9 +178,9 @@ def score_rows(report: Report) -> Iterator[tuple[str, str]]:
 def print_report(report: Report) -> None:
     """The verdict comes last, where the eye is when a command ends."""
     _findings(report)
-    _say()
+    say()
     for name, text in score_rows(report):
-        _say(f"{name:<13} {text}")
-    _say(f"{'Verdict':<13} {report.verdict}", _COLOURS[report.verdict], bold=True)
+        say(f"{name:<13} {text}")
+    say(f"{'Verdict':<13} {report.verdict}", _COLOURS[report.verdict], bold=True)
     for reason in report.reasons:
-        _say(f"  {reason.message}")
+        say(f"  {reason.message}")
