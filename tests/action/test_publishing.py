@@ -32,6 +32,7 @@ def test_a_pass_is_published_everywhere(site, fake, name):
     assert ran.summary.startswith("### ✅ heldout: passed")
     assert ran.summary.strip() in site.comment(pull)
     assert json.loads(Path(ran.outputs["report"]).read_text())["commits"]["head"] == pull.head
+    assert Path(ran.outputs["reports"], "report-1.html").exists()
 
 
 @pytest.mark.parametrize(("fail_on_refusal", "code"), [(True, ExitCode.REFUSED), (False, ExitCode.PASSED)])

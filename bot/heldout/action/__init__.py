@@ -6,9 +6,10 @@ from pathlib import Path
 from heldout.action.pulls import check_commit
 from heldout.action.queue import check_queue
 from heldout.action.rechecks import check_again, check_by_hand
+from heldout.action.rotation import rotate
 from heldout.action.workplace import Checker, Evaluator, Result, Settings, Workplace
 from heldout.check import check, evaluate_hidden
-from heldout.errors import ExitCode, UsageError
+from heldout.errors import ExitCode
 from heldout.git.remote import Remote
 from heldout.github.api import Api
 from heldout.github.events import (
@@ -58,7 +59,7 @@ def _perform(place: Workplace, activity: Activity) -> list[Result]:
         case BranchMoved():
             return check_again(place, activity)
         case Rotate():
-            raise UsageError("This event names no pull request. Give the workflow an input called `pull-request`.")
+            return rotate(place)
         case Nothing():
             place.job.log(f"Nothing to do. {activity.why}")
             return []
@@ -67,7 +68,7 @@ def _perform(place: Workplace, activity: Activity) -> list[Result]:
 def _set_outputs(job: Job, results: list[Result] | None, folder: Path) -> None:
     """`results` is None if the run broke off."""
     verdict = max(results, key=lambda result: result.severity).verdict.value if results else ""
-    written = list(folder.glob("*.json"))
+    written = [file for file in folder.iterdir() if file.suffixes == [".json"]]
     if not written:
         folder.rmdir()
     job.set_outputs(

@@ -16,7 +16,9 @@ from heldout.model.mutants import telling_survivors
 from heldout.model.reasons import Verdict
 from heldout.model.report import Report
 from heldout.report.comment import AmendmentEffect, render_comment
+from heldout.report.formats import write_all
 from heldout.report.json_report import render_json
+from heldout.report.sources import sources_at
 
 
 def publish(
@@ -82,7 +84,10 @@ def record(place: Workplace, name: str, outcome: CheckOutcome, text: str) -> Non
         "\n".join(reason.message for reason in outcome.report.reasons) or Result.of(outcome.report).description
     )
     place.job.summarise(text)
-    (place.reports / f"report-{name}.json").write_text(render_json(outcome.report))
+    stem = place.reports / f"report-{name}"
+    stem.with_suffix(".json").write_text(render_json(outcome.report))
+    if outcome.report.mutation_detail:
+        write_all(outcome.report, sources_at(place.repo, outcome.report), stem)
     if outcome.sealed_failures:
         (place.reports / _failures_file(name)).write_bytes(outcome.sealed_failures)
 

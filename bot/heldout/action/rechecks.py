@@ -8,9 +8,8 @@ from heldout.errors import RefusedError, UsageError
 from heldout.github.api import Pull, StatusState
 from heldout.github.events import BranchMoved, CheckCommit, CheckPull
 from heldout.github.state import join_comment, split_comment
-from heldout.hidden.guard.approval import approvers
+from heldout.hidden.guard.approval import is_maintainer
 from heldout.hidden.keys import require_keys
-from heldout.model.guard import Approval, Review
 from heldout.model.text import plural
 
 
@@ -27,9 +26,7 @@ def check_by_hand(place: Workplace, request: CheckPull) -> list[Result]:
 
 def _grant(place: Workplace, pull: Pull, request: CheckPull) -> None:
     policy = place.policy(place.remote.branch(pull.base if place.is_listed(pull.base) else place.api.default_branch))
-    # Whoever could approve an amendment can grant evaluations.
-    word = Approval(request.sender, pull.head, place.api.role(request.sender))
-    if not approvers(Review("", (word,)), pull.head, policy):
+    if not is_maintainer(request.sender, place.api.role(request.sender), policy):
         raise RefusedError(
             f"{request.sender} cannot grant evaluations. That takes the maintain or admin role, "
             "or a place in `hidden.maintainers`."

@@ -47,7 +47,12 @@ class Remote:
         """The messages of the commits that `head` would bring to `base`."""
         return self.repo.git("log", "-z", "--format=%B", f"{base}..{head}").decode(errors="replace").split("\0")
 
-    def _talk(self, *args: str) -> str:
+    def push(self, commit: str, branch: str, expected: str | None) -> None:
+        """Move a branch to `commit`, but only from `expected`; with None, only if there is no such branch yet."""
+        lease = f"--force-with-lease=refs/heads/{branch}:{expected or ''}"
+        self._talk("push", "--quiet", lease, self.url, f"{commit}:refs/heads/{branch}", needs="write")
+
+    def _talk(self, *args: str, needs: str = "read") -> str:
         # In this one command's environment, the token reaches no file and no command line.
         credentials = base64.b64encode(f"x-access-token:{self.token}".encode()).decode()
         settings = {
@@ -61,4 +66,4 @@ class Remote:
         try:
             return self.repo.text(*args, env=env)
         except GitError as error:
-            raise GitError(f"{error}\nCheck that the job has `contents: read`, then run it again.") from None
+            raise GitError(f"{error}\nCheck that the job has `contents: {needs}`, then run it again.") from None
