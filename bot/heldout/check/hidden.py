@@ -12,15 +12,16 @@ from heldout.config.hidden import HiddenConfig
 from heldout.errors import HeldoutError, MeasureError, UsageError
 from heldout.execution.sandbox import Isolation
 from heldout.hidden.cases import Catalog, altered_cases, list_cases, read_catalog
-from heldout.hidden.caseset import CaseSet
+from heldout.hidden.caseset import CaseSet, now
 from heldout.hidden.failures import seal_failures
 from heldout.hidden.grading import Grading, grade
 from heldout.hidden.guard import proposed_set
 from heldout.hidden.keys import Keys
-from heldout.hidden.results import CaseResult, Details, Kind
+from heldout.hidden.results import CaseResult, Details, Kind, Standing
 from heldout.hidden.running import run_cases
 from heldout.hidden.sets import load_version
 from heldout.hidden.suite import Suite, prepare
+from heldout.hidden.wear import aged_cases
 from heldout.hidden.workers import CannotStart
 from heldout.model.change import Change
 from heldout.model.guard import RuleChange
@@ -88,9 +89,12 @@ class HiddenStage:
     def _evaluate(self, cases: CaseSet, catalog: Catalog, details: Details) -> Details:
         suite = self._prepare(catalog, cases.seed)
         on_head, on_base = partial(self._on_head, suite), partial(self._on_base, suite)
-        grading = grade(on_head, on_base, self.request.closes, cases.frontier())
+        grading = grade(on_head, on_base, self.request.closes, cases.unscored(self.policy))
         sandboxed = self.request.isolation is Isolation.SANDBOX
-        self.findings.hidden = replace(grading.summary(), sandboxed=sandboxed, cleared=self._cleared(grading))
+        kept = {graded.result.case for graded in grading.cases if graded.standing is Standing.KEPT}
+        worn = len(kept & aged_cases(cases, catalog.cases, self.policy.rotation, now()))
+        cleared = self._cleared(grading)
+        self.findings.hidden = replace(grading.summary(), sandboxed=sandboxed, cleared=cleared, worn=worn)
         if not any(case.kind is Kind.ORACLE for case in catalog.cases):
             self.findings.skip("The hidden set has no oracle cases.", Signal.ORACLE)
         problems = tuple(filter(None, (grading.base_problem, self.versions.pair().base_failure)))
@@ -118,7 +122,7 @@ class HiddenStage:
             after = self._on_head(suite, {result.file for result in failing})
         except HeldoutError:
             return None
-        unscored = proposed.frontier()
+        unscored = proposed.unscored(self.policy)
         still = {result.id for result in after if not result.passed and result.case not in unscored}
         return sum(still.isdisjoint((result.id, result.case)) for result in failing)
 

@@ -84,7 +84,7 @@ def altered_cases(before: Iterable[Case], after: Iterable[Case]) -> frozenset[st
 
 def _settings(entry: Entry) -> dict[str, Any]:
     """Without the defaults, so that a new setting changes no digest, and without the words for the public."""
-    blank = vars(Entry(name="", category=entry.category, hint=entry.hint))
+    blank = vars(Entry(name="", category=entry.category, hint=entry.hint, regression=entry.regression))
     return {key: value for key, value in vars(entry).items() if value != blank[key]}
 
 

@@ -17,7 +17,7 @@ from heldout.yamlfile import Document, Location, read_yaml
 
 _DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
 _VALUES = ("args", "kwargs", "expect")
-_ANY_CASE = {"name", "category", "hint", "issue", "timeout"}
+_ANY_CASE = {"name", "category", "hint", "issue", "regression", "timeout"}
 # The key that says what kind of case an entry is, and the keys that go with it. The first that is present decides.
 _SHAPES = {
     "command": {"stdin", "files", "stdout", "stderr", "exit_code", "expect_files"},
@@ -39,6 +39,8 @@ class Entry(Section):
     """Public: shown when the case fails."""
     issue: Annotated[int, Ge(1)] | None = None
     """The case must pass in a pull request that claims to close this issue."""
+    regression: bool | None = None
+    """The case protects existing behaviour, so it needs no calibration."""
     timeout: Annotated[float, Gt(0), Le(86_400)] | None = None
     """Seconds that the case may take. Default: `hidden.timeout`."""
 
@@ -87,7 +89,7 @@ class Entry(Section):
 
     @property
     def label(self) -> Label:
-        return Label(self.category, self.hint, self.issue)
+        return Label(self.category, self.hint, self.issue, self.regression)
 
     @property
     def allowed(self) -> Tolerance:

@@ -56,6 +56,7 @@ def grade(
     closes: Collection[int] = (),
     frontier: Collection[str] = (),
     clock: Callable[[], float] = time.monotonic,
+    repeats: int = REPEATS,
 ) -> Grading:
     """`closes` are the issues that the change claims to close, and `frontier` the cases outside the score."""
     first = run_head(None)
@@ -68,11 +69,11 @@ def grade(
 
     failed = [case for case in known if case.case not in frontier and head.failures[case.id]]
     suspects = [case for case in failed if problem or base.passes[case.id] or tied(case)]
-    head.repeat(suspects, REPEATS, settled=lambda id: head.wavers(id) and head.failed_again(id))
+    head.repeat(suspects, repeats, settled=lambda id: head.wavers(id) and head.failed_again(id))
     confirmed = [case for case in suspects if head.failed_again(case.id)]
     if not problem:
         base.repeat(
-            [case for case in confirmed if base.passes[case.id] and not head.wavers(case.id)], REPEATS, base.wavers
+            [case for case in confirmed if base.passes[case.id] and not head.wavers(case.id)], repeats, base.wavers
         )
         base.repeat([case for case in confirmed if head.wavers(case.id)], REPEATS_WHEN_WAVERING, base.wavers)
     suspected = {case.id for case in suspects}

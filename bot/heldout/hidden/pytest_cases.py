@@ -113,14 +113,14 @@ class Source:
             return label
         where = f"{self.path}, line {mark.lineno}: the `heldout` mark"
         if mark.args:
-            raise UsageError(f"{where} takes only `category=`, `hint=` and `issue=`.")
+            raise UsageError(f"{where} takes only `category=`, `hint=`, `issue=` and `regression=`.")
         for keyword in mark.keywords:
             if keyword.arg not in _LABEL_KEYS:
                 suggestion = near_miss(keyword.arg or "", _LABEL_KEYS)
-                raise UsageError(f"{where} takes only `category=`, `hint=` and `issue=`.{suggestion}")
-            node, kind = self._resolved(keyword.value), int if keyword.arg == "issue" else str
+                raise UsageError(f"{where} takes only `category=`, `hint=`, `issue=` and `regression=`.{suggestion}")
+            node, kind = self._resolved(keyword.value), {"issue": int, "regression": bool}.get(keyword.arg, str)
             if not isinstance(node, ast.Constant) or type(node.value) not in (kind, type(None)):
-                literal = "a number" if kind is int else "a string"
+                literal = {int: "a number", bool: "True or False", str: "a string"}[kind]
                 raise UsageError(f"{where} needs {literal} for `{keyword.arg}`, written there or in a constant.")
             given: dict[str, Any] = {keyword.arg: node.value}
             label = replace(label, **given)

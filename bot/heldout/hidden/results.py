@@ -15,6 +15,7 @@ class Label:
     category: str | None = None
     hint: str | None = None
     issue: int | None = None
+    regression: bool | None = None  # it protects existing behaviour, so it needs no calibration
 
 
 class Outcome(StrEnum):

@@ -28,5 +28,6 @@ class HiddenSummary:
     sandboxed: bool = True
     oracle: Score | None = None  # the oracle cases among `head`
     frontier: int = 0  # taken out of the score by calibration, so left out of every other figure
+    worn: int = 0  # passing cases that are older than the policy allows
     base_problem: str | None = None  # why the base could not be run
     cleared: int | None = None  # failing cases that this pull request's own edit of the set would clear
