@@ -38,7 +38,9 @@ class HiddenCases:
                 self._notes.append(f"The base's conftest.py could not be loaded:\n{describe(error)}")
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        config.addinivalue_line("markers", "heldout(category, hint, issue): what may be said of a hidden case")
+        config.addinivalue_line(
+            "markers", "heldout(category, hint, issue, regression): what may be said of a hidden case"
+        )
 
     def pytest_exception_interact(self, node: object, call: "pytest.CallInfo[Any]") -> None:
         if call.excinfo and self._start.failed_on_import(call.excinfo.value):
@@ -88,7 +90,9 @@ class HiddenCases:
 
 def _label(item: pytest.Item) -> dict[str, Any]:
     farthest_first = reversed(list(item.iter_markers("heldout")))
-    return {key: value for mark in farthest_first for key, value in mark.kwargs.items() if type(value) in (str, int)}
+    return {
+        key: value for mark in farthest_first for key, value in mark.kwargs.items() if type(value) in (str, int, bool)
+    }
 
 
 def _without_hooks(conftest: ModuleType) -> ModuleType:

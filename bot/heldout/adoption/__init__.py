@@ -1,0 +1,1 @@
+"""Setting heldout up in a project, and checking that set-up."""

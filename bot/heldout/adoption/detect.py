@@ -1,0 +1,146 @@
+"""How a project is laid out and installed, as far as its files say."""
+
+import re
+import shlex
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from heldout.errors import UsageError
+
+_RUNNERS_PYTHON = 12  # the minor version on ubuntu-latest
+_LIKELIEST_FIRST = ("test", "tests", "testing", "dev")
+_REQUIREMENTS = (
+    "requirements*.txt",
+    "*-requirements.txt",
+    "*_requirements.txt",
+    "requirements/*.txt",
+    "tests/req*.txt",
+)
+# Those that tests cannot be written without. The likes of pytest-cov and pytest-xdist only change how they run.
+_FIXTURE_PLUGINS = ("pytest-asyncio", "pytest-django", "pytest-mock", "pytest-trio")
+
+Groups = Mapping[str, frozenset[str]]  # the names of the packages in each
+
+
+@dataclass(frozen=True)
+class Setup:
+    layout: str  # "src" or "flat"
+    installer: str  # "pip", "uv" or "Poetry"
+    install: str
+    plugins: tuple[str, ...]
+    python: str | None  # where the runner's own will not do
+
+
+def detect(root: Path) -> Setup:
+    tables = _pyproject(root)
+    tool = tables.get("tool", {})
+    try:
+        if (root / "uv.lock").exists() or ("uv" in tool and "project" in tables and "poetry" not in tool):
+            installer, (install, packages) = "uv", _with_uv(root, tables)
+        elif (root / "poetry.lock").exists() or "poetry" in tool:
+            installer, (install, packages) = "Poetry", _with_poetry(tables)
+        else:
+            installer, (install, packages) = "pip", _with_pip(root, tables)
+        python = _python(root, tables)
+    except (AttributeError, TypeError):
+        raise UsageError("pyproject.toml lists its dependencies in a form that no installer reads. Mend it.") from None
+    layout = "src" if any(root.glob("src/**/*.py")) else "flat"
+    return Setup(layout, installer, install, tuple(name for name in _FIXTURE_PLUGINS if name in packages), python)
+
+
+def _text(file: Path) -> str:
+    content = file.read_bytes() if file.is_file() else b""
+    return content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", errors="replace")
+
+
+def _pyproject(root: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_text(root / "pyproject.toml"))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"pyproject.toml is not valid TOML: {error}.") from None
+
+
+def _names(requirements: Iterable[Any]) -> frozenset[str]:
+    found = (re.match(r"\s*(\w[\w.-]*)", line) for line in requirements if isinstance(line, str))
+    return frozenset(re.sub(r"[-_.]+", "-", name[1]).lower() for name in found if name)
+
+
+def _has_pytest(names: frozenset[str]) -> bool:
+    """Every plugin depends on it."""
+    return any(name == "pytest" or name.startswith("pytest-") for name in names)
+
+
+def _with_pytest(groups: Groups) -> str | None:
+    holding = [name for name, names in groups.items() if _has_pytest(names)]
+    return next((name for name in _LIKELIEST_FIRST if name in holding), holding[0] if holding else None)
+
+
+def _extras(tables: dict[str, Any]) -> Groups:
+    return {name: _names(lines) for name, lines in tables.get("project", {}).get("optional-dependencies", {}).items()}
+
+
+def _groups(tables: dict[str, Any]) -> Groups:
+    return {name: _names(lines) for name, lines in tables.get("dependency-groups", {}).items()}
+
+
+def _with_uv(root: Path, tables: dict[str, Any]) -> tuple[str, frozenset[str]]:
+    sync = "uv sync --locked" if (root / "uv.lock").exists() else "uv sync"
+    groups, extras = dict(_groups(tables)), _extras(tables)
+    if older := tables.get("tool", {}).get("uv", {}).get("dev-dependencies"):
+        groups["dev"] = groups.get("dev", frozenset()) | _names(older)
+    if group := _with_pytest(groups):
+        return f"{sync} --group {shlex.quote(group)}", groups[group]
+    if extra := _with_pytest(extras):
+        return f"{sync} --extra {shlex.quote(extra)}", extras[extra]
+    return f"{sync} && uv pip install pytest", frozenset()
+
+
+def _with_poetry(tables: dict[str, Any]) -> tuple[str, frozenset[str]]:
+    poetry, extras = tables.get("tool", {}).get("poetry", {}), _extras(tables)
+    groups = {
+        **_groups(tables),
+        **{
+            name: _names(table.get("dependencies", ()))
+            for name, table in poetry.get("group", {}).items()
+            if "dependencies" in table
+        },
+    }
+    if "dev-dependencies" in poetry:
+        groups["dev"] = _names(poetry["dev-dependencies"])
+    if group := _with_pytest(groups):
+        optional = poetry.get("group", {}).get(group, {}).get("optional")
+        return f"poetry install --with {shlex.quote(group)}" if optional else "poetry install", groups[group]
+    if extra := _with_pytest(extras):
+        return f"poetry install --extras {shlex.quote(extra)}", extras[extra]
+    return "poetry install && pip install pytest", frozenset()
+
+
+def _with_pip(root: Path, tables: dict[str, Any]) -> tuple[str, frozenset[str]]:
+    installable = "project" in tables or "build-system" in tables or (root / "setup.py").exists()
+    found = (path for pattern in _REQUIREMENTS for path in sorted(root.glob(pattern)))
+    files = {str(path.relative_to(root)): _names(_text(path).splitlines()) for path in found}
+    extras, groups, file = _extras(tables), _groups(tables), _with_pytest(files)
+    words = ["pip", "install", *(["-e", "."] if installable else [])]
+    if extra := _with_pytest(extras):
+        return shlex.join(["pip", "install", "-e", f".[{extra}]"]), extras[extra]
+    if group := _with_pytest(groups):  # --group came with pip 25.1
+        return f"pip install -U pip && {shlex.join([*words, '--group', group])}", groups[group]
+    for name in dict.fromkeys(("requirements.txt", file)):
+        if name in files:
+            words += ["-r", name]
+    return (shlex.join(words), files[file]) if file else (shlex.join([*words, "pytest"]), frozenset())
+
+
+def _python(root: Path, tables: dict[str, Any]) -> str | None:
+    if pinned := re.match(r"\s*(3\.\d+)", _text(root / ".python-version")):
+        return pinned[1]
+    wanted = tables.get("project", {}).get("requires-python")
+    wanted = wanted or tables.get("tool", {}).get("poetry", {}).get("dependencies", {}).get("python", "")
+    if (lowest := re.search(r"(?:>=|\^|~=?|==)\s*3\.(\d+)", wanted)) and int(lowest[1]) > _RUNNERS_PYTHON:
+        return f"3.{lowest[1]}"
+    if (beyond := re.search(r"<\s*3\.(\d+)", wanted)) and int(beyond[1]) <= _RUNNERS_PYTHON:
+        return f"3.{int(beyond[1]) - 1}"
+    return only[1] if (only := re.fullmatch(r"(?:==|~)\s*(3\.\d+)(?:\.\*)?", wanted)) else None

@@ -1,0 +1,175 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from heldout.adoption.doctor_github import github_findings
+from heldout.adoption.doctor_local import local_findings
+from heldout.adoption.finding import Level
+from heldout.git.repo import Repo
+from heldout.hidden.keys import Key
+from support.fake_github import FakeGitHub, Refusal, route, running_fake
+from support.sets import seal
+from support.shop import CASES, PROJECT
+
+REPO = "/repos/{owner}/{repo}"
+ENVIRONMENT = REPO + "/environments/{environment_name}"
+WORKFLOWS = {
+    ".github/workflows/heldout.yml": "jobs:\n  check:\n    environment: heldout\n",
+    ".github/workflows/rotate.yml": "name: heldout\non:\n  schedule: []\n",
+}
+
+
+def days_ago(days):
+    return f"{datetime.now(UTC) - timedelta(days=days):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def named(key, names):
+    return {"total_count": len(names), key: [{"name": name} for name in names]}
+
+
+class SoundGitHub(FakeGitHub):
+    """A repository with every setting right, until a test changes one."""
+
+    ruleset_checks = ({"context": "heldout", "integration_id": 7},)
+    older_checks = ()
+    branch_policy = (False, True)  # protected branches, custom policies
+    branches = ("main",)
+    has_environment = True
+    in_environment, in_repository, in_organisation = ("HELDOUT_KEY",), (), ()
+    workflow_state, workflow_age, runs = "active", 100, ((3, "success"),)
+
+    def get_repository(self):
+        return {**super().get_repository(), "owner": {"type": "Organization"}}
+
+    @route("GET", REPO + "/rules/branches/{branch}")
+    def list_rules(self, branch):
+        checks = {"strict_required_status_checks_policy": False, "required_status_checks": list(self.ruleset_checks)}
+        return [{"type": "required_status_checks", "parameters": checks}]
+
+    @route("GET", REPO + "/branches/{branch}")
+    def get_branch_protection(self, branch):
+        contexts = [check["context"] for check in self.older_checks]
+        return {"protection": {"required_status_checks": {"contexts": contexts, "checks": list(self.older_checks)}}}
+
+    @route("GET", ENVIRONMENT)
+    def get_environment(self, name):
+        if not self.has_environment:
+            raise Refusal(404, "Not Found")
+        keys = ("protected_branches", "custom_branch_policies")
+        return {"deployment_branch_policy": self.branch_policy and dict(zip(keys, self.branch_policy, strict=True))}
+
+    @route("GET", ENVIRONMENT + "/deployment-branch-policies")
+    def list_branch_policies(self, name):
+        return named("branch_policies", self.branches)
+
+    @route("GET", ENVIRONMENT + "/secrets")
+    def list_environment_secrets(self, name):
+        return named("secrets", self.in_environment)
+
+    @route("GET", REPO + "/actions/secrets")
+    def list_secrets(self):
+        return named("secrets", self.in_repository)
+
+    @route("GET", REPO + "/actions/organization-secrets")
+    def list_organisation_secrets(self):
+        return named("secrets", self.in_organisation)
+
+    @route("GET", REPO + "/actions/workflows/{workflow_id}")
+    def get_workflow(self, file):
+        return {"state": self.workflow_state, "created_at": days_ago(self.workflow_age)}
+
+    @route("GET", REPO + "/actions/workflows/{workflow_id}/runs")
+    def list_runs(self, file, event):
+        runs = [{"created_at": days_ago(age), "conclusion": conclusion} for age, conclusion in self.runs]
+        return {"total_count": len(runs), "workflow_runs": runs}
+
+
+@pytest.fixture
+def on_github(checkout):
+    checkout.write({**WORKFLOWS, ".heldout/hidden.lock": ""})
+    with running_fake(SoundGitHub()) as fake:
+
+        def findings(**settings):
+            vars(fake).update(settings)
+            env = {"GH_TOKEN": "dummy", "GITHUB_REPOSITORY": "o/r", "GITHUB_API_URL": fake.url}
+            return {finding.subject: finding for finding in github_findings(Repo(checkout.path), env)}
+
+        findings.fake = fake
+        yield findings
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"ruleset_checks": (), "older_checks": ({"context": "heldout", "app_id": 7},)},
+        {"runs": (), "workflow_age": 2},
+    ],
+)
+def test_sound_settings_are_found_sound(on_github, settings):
+    found = on_github(**settings)
+    assert {subject: found[subject].level for subject in found} == dict.fromkeys(("Status", "Secret", "Schedule"), "ok")
+
+
+@pytest.mark.parametrize(
+    ("settings", "subject", "level", "fix"),
+    [
+        ({"ruleset_checks": ({"context": "tests"},)}, "Status", "problem", "repos/o/r/rulesets"),
+        ({"ruleset_checks": ({"context": "heldout"},)}, "Status", "warning", "GitHub App"),
+        ({"ruleset_checks": ({"context": "heldout", "integration_id": 15368},)}, "Status", "warning", "GitHub App"),
+        ({"has_environment": False}, "Secret", "problem", "--method PUT repos/o/r/environments/heldout"),
+        ({"branch_policy": None}, "Secret", "problem", "deployment-branch-policies"),
+        ({"branch_policy": (True, False)}, "Secret", "problem", "select that one branch"),
+        ({"branches": ("main", "*")}, "Secret", "problem", "select that one branch"),
+        ({"in_environment": ()}, "Secret", "problem", "gh secret set HELDOUT_KEY --env heldout"),
+        ({"in_repository": ("HELDOUT_KEY",)}, "Secret", "problem", "gh secret delete"),
+        ({"in_organisation": ("HELDOUT_KEY",)}, "Secret", "problem", "guarded set-up"),
+        ({"workflow_state": "disabled_inactivity"}, "Schedule", "problem", "gh workflow enable rotate.yml"),
+        ({"runs": ((40, "success"),)}, "Schedule", "problem", "cron"),
+        ({"runs": ((1, "failure"),)}, "Schedule", "problem", "log"),
+    ],
+)
+def test_each_wrong_setting_is_found_alone_with_its_fix(on_github, settings, subject, level, fix):
+    [finding] = (finding for finding in on_github(**settings).values() if finding.level is not Level.OK)
+    assert (finding.subject, finding.level) == (subject, level)
+    assert fix in finding.fix
+
+
+def test_setting_that_the_token_may_not_read_is_not_called_sound(on_github):
+    on_github.fake.fail("list_secrets", 403, "Must have admin rights")
+    assert on_github()["Secret"].level is Level.SKIPPED
+    on_github.fake.fail("get_repository", 401, "Bad credentials")
+    assert [(finding.level, "Bad credentials" in finding.text) for finding in on_github().values()] == [
+        ("problem", True)
+    ]
+
+
+def test_sound_project_exits_with_0_and_says_what_it_skipped(checkout, sandbox):
+    checkout.write({**PROJECT, **WORKFLOWS})
+    seal(checkout, CASES)
+    ran = checkout.heldout("doctor")
+    assert ran.code == 0, ran.text
+    assert [line.split()[:2] for line in ran.out.splitlines() if not line.startswith(("ok", " "))] == [
+        ["skipped", "GitHub"]
+    ]
+    assert "1 of 1 pass in the sandbox" in ran.out
+    assert "with 3 cases" in ran.out
+
+
+def test_one_problem_hides_no_other(checkout, sandbox):
+    seal(checkout, CASES)
+    checkout.write({".heldout.yml": "hiden: {}"})
+    ran = checkout.heldout("doctor", env={"HELDOUT_KEY": Key.generate().secret})
+    assert ran.code == 3
+    assert [line.split()[1] for line in ran.out.splitlines() if line.startswith("problem")] == [
+        "Config",
+        "Tests",
+        "Key",
+    ]
+
+
+def test_missing_interpreter_and_lost_blob_are_problems(checkout, sandbox):
+    seal(checkout, CASES)
+    checkout.write(dict.fromkeys(checkout.path.glob(".heldout/blobs/*")))
+    findings = local_findings(Repo(checkout.path), "/no/python", checkout.env)
+    assert [finding.subject for finding in findings if finding.level is Level.PROBLEM] == ["Interpreter", "Store"]
