@@ -134,6 +134,16 @@ def _check_nodes(root: yaml.Node, name: str) -> None:
                     seen[key.tag, key.value] = line
 
 
+def _advice(text: str, problem: str) -> str:
+    if "'\\t'" in problem:
+        return " Indent with spaces, not tabs."
+    if text.lstrip().startswith("```"):
+        return " Remove the Markdown fence around it."
+    if found := re.search(r"(?m)(^ *|[:-])\xa0", text):
+        return f" Line {text.count(chr(10), 0, found.end()) + 1} has a no-break space: make it a plain one."
+    return ""
+
+
 def read_yaml(content: bytes, name: str, loader_type: type[Loader] = Loader) -> Document:
     if len(content) > MAX_BYTES:
         raise UsageError(f"{name} is larger than {MAX_BYTES:,} bytes.")
@@ -151,7 +161,7 @@ def read_yaml(content: bytes, name: str, loader_type: type[Loader] = Loader) -> 
             raise UsageError(
                 f"{name}, line {line}: {error.problem}{'' if str(error.problem)[-1] == '?' else '.'}"
             ) from None
-        advice = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        advice = _advice(text, str(error.problem))
         raise UsageError(f"{name}, line {line}: not valid YAML: {error.problem}.{advice}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{name}: not valid YAML: {str(error).splitlines()[0]}.") from None

@@ -37,7 +37,8 @@ def test_one_command_makes_an_adoption_that_passes_and_a_second_changes_nothing(
     config = load_config(checkout.path)
     assert (config.hidden.approvals, config.mutation.paths) == (0, ("src",))
     assert "/.github/workflows/ @ada\n" in (checkout.path / ".github/CODEOWNERS").read_text()
-    assert {"heldout.yml", "heldout-trigger.yml"} <= {file.name for file in checkout.path.glob(".github/workflows/*")}
+    workflows = sorted(file.stem for file in checkout.path.glob(".github/workflows/*"))
+    assert workflows == ["heldout", "heldout-rotate", "heldout-trigger"]
     assert checked(checkout, env={"HELDOUT_KEY_FILE": str(tmp_path / "my key")}).report.verdict == "passed"
 
     before = files_of(checkout)
@@ -62,6 +63,8 @@ def test_workflows_fit_the_project_and_pass_the_linters(checkout):
         "branches": ["release/1.x"],
         "paths": ["my lib/.heldout/**", "my lib/.heldout.yml"],
     }
+    [rotation] = workflow(checkout, "heldout-rotate.yml")["jobs"].values()
+    assert (rotation["steps"][2]["uses"], rotation["steps"][2]["with"]["directory"]) == (ACTION, "my lib")
     assert load_config(checkout.path / "my lib").hidden.plugins == ("pytest-mock",)
     for linter in (["actionlint"], ["zizmor", "--offline"]):
         files = checkout.path.glob(".github/workflows/*")

@@ -120,6 +120,8 @@ def test_mistake_in_a_case_is_named_with_its_line(entry, message):
     ("files", "message"),
     [
         ({"a.yml": "- name: a"}, "a file of cases begins with `cases:`"),
+        ({"a.yml": "cases:\n- name:\xa0a\n  command: b"}, "Line 2 has a no-break space"),
+        ({"a.yml": "```yaml\ncases: []\n```"}, "Remove the Markdown fence"),
         ({"a.yml": "case: []"}, "Did you mean `cases`?"),
         ({"a.yml": "cases:\n- {name: a, command: b}\n- {name: a, command: c}"}, "line 2 has a case of this name"),
         ({"test_a.py": "\n\n".join(["x = 1", "def test_a(:"])}, "test_a.py, line 3: heldout's Python cannot parse"),

@@ -9,6 +9,7 @@ from heldout.execution.sandbox import Isolation
 from heldout.hidden.results import Label, Outcome
 from heldout.hidden.running import run_cases
 from heldout.hidden.workers import CannotStart
+from support.needs import program
 
 SHOP = {"src/shop/__init__.py": "def double(n):\n    return 2 * n\n"}
 DOUBLES = {"test_a.py": "from shop import double\n\ndef test_double():\n    assert double(2) == 4\n"}
@@ -226,3 +227,22 @@ def test_without_a_sandbox_each_version_still_runs_its_own_code(version, suite_o
     )
     suite = suite_of(DOUBLES, base)
     assert [run_cases(project, suite)[0].outcome for project in (head, base)] == [Outcome.FAILED, Outcome.PASSED]
+
+
+def test_every_kind_of_case_runs_on_the_oldest_python_with_an_old_pytest(version, suite_of, make_environment):
+    environment = make_environment("pytest==7.4.4", python=program("python3.10"))
+    project = version(
+        {**SHOP, "tests/conftest.py": "import pytest\n\n@pytest.fixture\ndef two():\n    return 2\n"},
+        inspect_interpreter(environment / "bin/python"),
+    )
+    cases = {
+        "test_a.py": "from shop import double\n\ndef test_it(two):\n    assert double(two) == 4\n",
+        "reference.py": "def double(n: list[float]):\n    return n + n\n",
+        "cases.yml": """
+            cases:
+              - {name: data, call: "shop:double", args: [!timedelta {days: 1}], expect: !timedelta {hours: 48}}
+              - {name: command, command: python -c pass}
+              - {name: oracle, call: "shop:double", oracle: "reference:double", examples: 5}
+        """,
+    }
+    assert [result.detail for result in run_cases(project, suite_of(cases, project))] == [""] * 4

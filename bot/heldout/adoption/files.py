@@ -17,8 +17,9 @@ from heldout.report.templates import TEMPLATES
 
 PLACEHOLDER = "OWNER/heldout@COMMIT"
 WORKFLOWS = ".github/workflows"
-_DIRECT = "heldout-direct.yml"
-_GUARDED_ONLY = ("heldout.yml", "heldout-trigger.yml")
+# The templates of each set-up, by the name that they get.
+_GUARDED = {name: name for name in ("heldout.yml", "heldout-trigger.yml", "heldout-rotate.yml")}
+_DIRECT = {"heldout.yml": "heldout-direct.yml", "heldout-rotate.yml": "heldout-rotate.yml"}
 _CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")  # GitHub reads the first that exists
 _SETUP_PYTHON = "actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0"
 
@@ -55,10 +56,9 @@ def write_files(repo: Repo, choices: Choices) -> dict[str, Done]:
     schema = choices.action and f"https://raw.githubusercontent.com/{choices.action.replace('@', '/')}/docs/schemas"
     config = render("config.yml.j2", setup=choices.setup, solo=choices.solo, schema=schema)
     wanted = {repo.in_project(CONFIG_FILE): config}
-    for template in sorted((TEMPLATES / "workflows").glob("*.yml")):
-        if template.name not in (_GUARDED_ONLY if choices.direct else (_DIRECT,)):
-            name = "heldout.yml" if template.name == _DIRECT else template.name
-            wanted[f"{WORKFLOWS}/{name}"] = _workflow(template.read_text(encoding="utf-8"), repo, choices)
+    for name, template in (_DIRECT if choices.direct else _GUARDED).items():
+        text = (TEMPLATES / "workflows" / template).read_text(encoding="utf-8")
+        wanted[f"{WORKFLOWS}/{name}"] = _workflow(text, repo, choices)
     done = {path: _create(repo.top / path, text) for path, text in wanted.items()}
     owners_file = next((path for path in _CODEOWNERS if (repo.top / path).is_file()), _CODEOWNERS[0])
     return {**done, owners_file: _add_owners(repo, owners_file, choices.owners)}
