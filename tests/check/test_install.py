@@ -10,7 +10,7 @@ from heldout.execution.room import open_room
 from heldout.execution.sandbox import Isolation
 from heldout.git.repo import Repo
 from heldout.model.score import Score
-from support.shop import CODE, PROJECT, RIGHT, TUNED, codes, hidden_only
+from support.shop import CODE, PROJECT, RIGHT, TUNED, checked, codes, hidden_only
 
 WITH_UV = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 # `uv` in a command spares the seconds that putting pip into the environment takes.
@@ -98,3 +98,23 @@ def test_base_that_cannot_be_installed_makes_every_failure_a_regression(pull):
 def test_head_that_cannot_be_installed_is_an_error(pull):
     outcome = hidden_only(pull({}), head="pr", install=f"{QUICK} false", env=WITH_UV)
     assert (codes(outcome), outcome.evaluated) == (["hidden_not_run"], False)
+
+
+def test_nothing_that_the_install_plants_is_run_outside_the_sandbox(pull, tmp_path):
+    """Each plant tries to leave a trace in a folder that exists only outside."""
+    plant = f"""
+        trace='touch {tmp_path}/trace 2>/dev/null'
+        git config core.fsmonitor "$trace; false"
+        git config filter.planted.smudge "$trace; cat"
+        echo '* filter=planted' > .gitattributes
+        for folder in . src {SITE}; do
+            echo "import os; os.system('$trace')" | tee $folder/sitecustomize.py $folder/coverage.py > $folder/planted.pth
+        done
+        python=$(readlink -f $VIRTUAL_ENV/bin/python)
+        rm $VIRTUAL_ENV/bin/python
+        printf '#!/bin/sh\\n%s\\nexec %s "$@"\\n' "$trace" $python > $VIRTUAL_ENV/bin/python
+        chmod +x $VIRTUAL_ENV/bin/python
+    """
+    checkout = pull({CODE: TUNED}, base={"plant.sh": plant})
+    outcome = checked(checkout, head="pr", install=f"{QUICK} sh -e plant.sh", env=WITH_UV)
+    assert (outcome.report.hidden, (tmp_path / "trace").exists()) == (Score(1, 3), False)

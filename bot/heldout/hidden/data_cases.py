@@ -13,7 +13,7 @@ from heldout.errors import UsageError
 from heldout.execution.worker.plain import NotPlain, encode
 from heldout.hidden.results import Kind, Label
 from heldout.hidden.values import Tolerance, ValueLoader
-from heldout.yamlfile import Document, Location, read_yaml
+from heldout.yamlfile import Document, Location, near_miss, read_yaml
 
 _DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
 _VALUES = ("args", "kwargs", "expect")
@@ -119,8 +119,11 @@ def read_entries(path: str, content: bytes, modules: frozenset[str]) -> list[Ent
     document = read_yaml(content, path, ValueLoader)
     if document.data is None or document.data == {"cases": None}:
         return []
-    if not isinstance(document.data, dict):
-        raise UsageError(f"{path}, line 1: a file of cases begins with `cases:`, and the list comes under that.")
+    if not isinstance(document.data, dict) or not any(near_miss(str(key), ["cases"]) for key in document.data):
+        raise UsageError(
+            f"{path}, line 1: a file of cases begins with `cases:`, and the list comes under that. "
+            "If this is data for a pytest case, end its name in .yaml."
+        )
     written = document.data.get("cases")
     for index, keys in enumerate(written if isinstance(written, list) else ()):
         _check_command(document, ("cases", index, "command"), keys.get("command") if isinstance(keys, dict) else None)

@@ -122,7 +122,7 @@ class Worker:
 class Patience:
     """Once several cases have hung, the rest get a tenth of their time, so that one endless loop does not cost hours.
 
-    A failure is repeated with full patience before it refuses anything.
+    The repeat that comes before any refusal starts with full patience again.
     """
 
     timeouts: int = 0
