@@ -27,6 +27,7 @@ def test_new_user_makes_seals_edits_and_seals_again_in_a_real_process(checkout):
     checkout.env["HELDOUT_KEY_FILE"] = str(checkout.path / "key.txt")
     assert "Sealed 1 case in 1 file" in checkout.heldout("hidden", "seal", "cases").out
     checkout.write({"cases/test_marker.py": EDITED})
+    checkout.commit()
     assert "needs a reason" in checkout.heldout("hidden", "seal", "cases").out
 
     text = committed_text(checkout)

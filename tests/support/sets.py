@@ -2,6 +2,7 @@
 
 import textwrap
 from dataclasses import replace
+from datetime import timedelta
 
 from heldout.config import load_config
 from heldout.hidden.caseset import now
@@ -39,3 +40,10 @@ def seal(checkout, files=None, reason=None, folder=""):
     )
     cases = previous.cases.with_layout(as_bytes({**previous.cases.layout, **(files or {})}), now())
     return space.save(previous, cases, reason=reason, lock=lock)
+
+
+def backdate(checkout, days):
+    """Make the working tree's cases and seed that many days old."""
+    space, then = workspace(checkout), now() - timedelta(days=days)
+    version = space.current()
+    return space.save(version, replace(version.cases, since=dict.fromkeys(version.cases.since, then), seeded=then))

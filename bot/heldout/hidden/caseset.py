@@ -14,6 +14,7 @@ from heldout.config.hidden import HiddenConfig
 from heldout.model.score import Score
 
 RESERVE = "reserve/"
+FEWEST_RUNS, USUAL_RUNS = 5, 10  # of each side of a calibration
 Files = Mapping[str, bytes]  # by relative path, with forward slashes
 
 
@@ -68,6 +69,10 @@ class Calibration(_Stored):
     expert: Score
     finding: Finding
     measured: datetime
+
+    @property
+    def provisional(self) -> bool:
+        return min(self.naive.total, self.expert.total) < USUAL_RUNS
 
 
 @dataclass(frozen=True)

@@ -17,15 +17,23 @@ def describe_counts(version: Version) -> Iterator[str]:
     active, reserve = len(list_cases(cases.active)), len(list_cases(cases.usable_reserve))
     frontier = len(cases.frontier())
     outside = f", {frontier:,} outside the score" if frontier else ""
-    yield f"{plural(active, 'case')} in use: {active - len(cases.calibrated()):,} uncalibrated{outside}."
+    yield f"{plural(active, 'case')} in use: {len(cases.uncalibrated()):,} uncalibrated{outside}."
     yield f"{plural(reserve, 'case')} in reserve, {plural(len(cases.archive), 'file')} archived."
     yield f"Version {lock.blob[:12]}, key {lock.key}, kept in {lock.store.url or 'this repository'}."
 
 
 def describe_set(cases: CaseSet) -> Iterator[str]:
-    findings = {case: result.finding.value for case, result in cases.calibrated().items()}
+    findings = {
+        case: f"{result.finding} ({result.naive.passed}/{result.naive.total}, "
+        f"{result.expert.passed}/{result.expert.total}{', provisional' if result.provisional else ''})"
+        for case, result in cases.calibrated().items()
+    }
     active = [
-        (*_columns(case), f"since {cases.since[case.file]:%Y-%m-%d}", findings.get(case.id, ""))
+        (
+            *_columns(case),
+            f"since {cases.since[case.file]:%Y-%m-%d}",
+            findings.get(case.id, "regression" if case.label.regression else ""),
+        )
         for case in list_cases(cases.active)
     ]
     yield from _table("In use", active)

@@ -72,7 +72,7 @@ class Workspace:
         """An empty set, in place of any that is here."""
         config, time = load_config(self.repo.root), now()
         first = Revision(None, time, self._author(), key.id, (Step.START,), reason)
-        lock = Lock(secrets.token_hex(8), "", None, self._last_committed(), config.hidden.store, policy_digest(config))
+        lock = Lock(secrets.token_hex(8), "", None, self.last_committed(), config.hidden.store, policy_digest(config))
         with self._exclusive():
             version = self._commit(lock, CaseSet(secrets.token_hex(32), time, history=(first,)), key)
             (self.repo.root / REMOVAL_FILE).unlink(missing_ok=True)
@@ -110,7 +110,7 @@ class Workspace:
         with self._exclusive():
             lock = self.lock()
             key = lock.authenticate(self.keys)
-            if self._last_committed() != lock.blob:
+            if self.last_committed() != lock.blob:
                 raise RefusedError(f"{LOCK_FILE} is not committed, so removing it would lose cases. Commit it first.")
             write_atomically(self.repo.root / REMOVAL_FILE, lock.removal_note(key))
             self.lock_file.unlink()
@@ -140,7 +140,7 @@ class Workspace:
     def _author(self) -> str:
         return self.repo.run("config", "user.name").stdout.decode(errors="replace").strip()
 
-    def _last_committed(self) -> str | None:
+    def last_committed(self) -> str | None:
         """The blob of the last lock that was committed, even if it has since been deleted."""
         path = f":(literal){self.repo.in_project(LOCK_FILE)}"
         commit = self.repo.run("log", "-1", "--format=%H", "--diff-filter=AM", "-m", "-s", "--", path).stdout.split()

@@ -10,6 +10,7 @@ from heldout.errors import UsageError
 from heldout.model.text import plural, printable
 
 if TYPE_CHECKING:
+    from heldout.execution.project import Project
     from heldout.hidden.caseset import CaseSet
     from heldout.hidden.workspace import Workspace
 
@@ -20,6 +21,20 @@ def workspace() -> "Workspace":
     from heldout.hidden.workspace import Workspace
 
     return Workspace.at(Path.cwd(), os.environ)
+
+
+def working_tree(space: "Workspace", python: str | None, no_sandbox: bool) -> "Project":
+    from heldout.execution.interpreter import find_interpreter
+    from heldout.execution.isolation import choose_isolation
+    from heldout.execution.project import Project
+    from heldout.execution.sandbox import require_sandbox
+
+    repo, isolation = space.repo, choose_isolation(os.environ, no_sandbox=no_sandbox, needed=True)
+    if no_sandbox:
+        click.echo("Running without a sandbox: the code can read and change whatever you can.", err=True)
+    else:
+        require_sandbox()
+    return Project(repo.top, repo.top, repo.folder, find_interpreter(repo.root, python), isolation)
 
 
 def say(*lines: str) -> None:

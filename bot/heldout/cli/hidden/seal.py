@@ -25,7 +25,8 @@ def command(folder: Path, reason: str | None, merge: bool) -> None:
     from heldout.hidden.comparison import compare
     from heldout.hidden.editing import seal_folder
 
-    previous, version = seal_folder(workspace(), folder, reason=reason, merge=merge)
+    space = workspace()
+    previous, version = seal_folder(space, folder, reason=reason, merge=merge)
     if version is previous:
         say(f"Nothing to seal: the set already matches {folder}, with {contents(version.cases)}.")
         return
@@ -37,7 +38,7 @@ def command(folder: Path, reason: str | None, merge: bool) -> None:
         amends.append("moves the set to another store")
     if reason and version.lock.policy != previous.lock.policy:
         say("The lock now also signs the `hidden` and `gate` sections of .heldout.yml as they are here.")
-    if amends:
+    if amends and space.last_committed():  # a set that was never committed is being adopted
         say(f"This {' and '.join(amends)}. Against a base that has the previous version, that is an amendment.")
         if not reason:
             say("An amendment needs a reason: run this again with --reason TEXT, citing the requirement.")

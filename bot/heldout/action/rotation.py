@@ -1,0 +1,136 @@
+"""The scheduled job: rotate the default branch's set in a pull request, and ask for cases when they run out.
+
+Nothing is removed from any store, and the default branch changes only by a merge. So the job can be stopped at any
+step, or run twice at once, and the next run takes up from what it finds.
+"""
+
+import contextlib
+import tempfile
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from heldout.action.proposals import open_and_check, proposal_for, push_unless
+from heldout.action.retired import offer_retired
+from heldout.action.workplace import Result, Workplace
+from heldout.check.versions import Versions
+from heldout.errors import HeldoutError, MeasureError
+from heldout.git.authoring import commit_files
+from heldout.git.diff import change_between
+from heldout.git.repo import Repo
+from heldout.github.state import split_comment
+from heldout.github.upkeep import keep_issue
+from heldout.hidden.caseset import CaseSet, now
+from heldout.hidden.guard import guard, proposed_set
+from heldout.hidden.keys import Keys, require_keys
+from heldout.hidden.lock import LOCK_FILE
+from heldout.hidden.sets import Version, has_lock, load_version
+from heldout.hidden.stores.repository import blob_path
+from heldout.hidden.workspace import Workspace
+from heldout.model.change import Commits
+from heldout.model.guard import RuleChange
+from heldout.model.text import plural
+from heldout.mutation.options import no_progress
+from heldout.upkeep.examiner import naming_no_case
+from heldout.upkeep.rotation import prepare_rotation
+from heldout.upkeep.rotation_plan import Plan, Usage, describe_counts
+
+RECENT = timedelta(days=30)
+_MOST_OLDER_PULLS = 500  # each costs a request, of 1,000 an hour; leaving one out only puts a rotation off
+_TITLE = "Rotate the hidden set"
+
+
+def rotate(place: Workplace) -> list[Result]:
+    try:
+        return _rotate(place)
+    except HeldoutError:
+        raise
+    except Exception as error:  # its text may quote a case
+        raise MeasureError(place.failure(error)[1].description) from None
+
+
+def _rotate(place: Workplace) -> list[Result]:
+    base = place.remote.branch(place.api.default_branch)
+    if not has_lock(place.repo, base):
+        place.job.log("Nothing to do. The default branch has no hidden set.")
+        return []
+    keys, policy, time = require_keys(place.job.env), place.policy(base), now()
+    with contextlib.ExitStack() as stack:
+        # The install has the network, so it ends before any case is decrypted.
+        project = Versions(place.request(base, base), place.repo, Commits(base, base, base), stack, no_progress).head()
+        version = load_version(place.repo, base, keys, place.job.env)
+        usage = _usage(place, version, keys, time, timedelta(days=policy.rotation.days))
+        with naming_no_case(public=True):
+            plan, rotated = prepare_rotation(version, project, policy, usage, time, jobs=place.settings.options.jobs)
+        summary = "\n".join(describe_counts(plan))
+        place.job.log(summary)
+        place.job.summarise(summary)
+        results = _Rotation(place, base, version, keys).propose(plan, rotated, time)
+        _ask_for_cases(place, plan.needed)
+        if policy.rotation.publish:
+            results += offer_retired(place, base, project, version.cases, policy.rotation.publish)
+    return results
+
+
+def _usage(place: Workplace, version: Version, keys: Keys, time: datetime, lifetime: timedelta) -> Usage:
+    """A case from before `lifetime` is worn anyway, so no older pull request is read."""
+    pulls = sorted(place.api.pulls("all"), key=lambda pull: pull.updated, reverse=True)
+    recent = [pull for pull in pulls if time - pull.updated <= RECENT]
+    older = [pull for pull in pulls[len(recent) :] if time - pull.updated <= lifetime][:_MOST_OLDER_PULLS]
+    ledgers = [split_comment(place.api.comment(pull.number))[1].ledger(pull.number, keys) for pull in recent + older]
+    return Usage(
+        {blob: sum(ledger.evaluations_of(blob) for ledger in ledgers) for blob in version.blobs},
+        lambda case: any(ledger.may_fail(case) for ledger in ledgers[: len(recent)]),
+    )
+
+
+def _ask_for_cases(place: Workplace, needed: int) -> None:
+    folder = place.repo.folder
+    title = f"The hidden set{f' of {folder}' if folder else ''} needs {plural(needed, 'more case')} in reserve"
+    body = (
+        "Some hidden cases are worn, and the reserve cannot replace them. Open the set with `heldout hidden open DIR`, "
+        "add files under `DIR/reserve/`, and seal it. Do not post the cases here.\n\n"
+        "The next rotation updates this issue, or closes it.\n"
+    )
+    keep_issue(place.api, f"<!-- heldout-reserve {folder} -->\n", title, body if needed else None)
+
+
+@dataclass(frozen=True, repr=False)
+class _Rotation:
+    place: Workplace
+    base: str
+    version: Version
+    keys: Keys
+
+    def propose(self, plan: Plan, rotated: CaseSet, time: datetime) -> list[Result]:
+        proposal = proposal_for(self.place, "rotation")
+        if not plan.changes:
+            proposal.close()  # what it would retire may have begun to fail
+            return []
+        head = push_unless(
+            self.place, proposal, lambda tip: self._holds(tip, rotated), lambda: self._commit(rotated, time)
+        )
+        body = "".join(f"- {line}\n" for line in describe_counts(plan))
+        body += "\nRetired cases stay archived in the set. To see the change: `heldout hidden diff REF`.\n"
+        return open_and_check(self.place, proposal, head, _TITLE, body)
+
+    def _holds(self, tip: str, rotated: CaseSet) -> bool:
+        """Any writer can push to the branch, so it is kept only if it is still this rotation and nothing else."""
+        repo, env = self.place.repo, self.place.job.env
+        with contextlib.suppress(HeldoutError):
+            change = change_between(repo, self.base, tip)
+            there = proposed_set(repo, change, self.keys, env)
+            same = there and (there.layout, there.seed) == (rotated.layout, rotated.seed)
+            return bool(same) and guard(repo, change, self.keys, None, env).change is RuleChange.ROUTINE
+        return False
+
+    def _commit(self, rotated: CaseSet, time: datetime) -> str:
+        repo = self.place.repo
+        with tempfile.TemporaryDirectory(prefix="heldout-rotation-") as top:
+            workspace = Workspace(Repo(Path(top), repo.folder), self.place.job.env)
+            workspace.lock_file.parent.mkdir(parents=True)
+            workspace.lock_file.write_bytes(self.version.lock.render())
+            lock = workspace.save(self.version, rotated, time=time).lock
+            paths = [LOCK_FILE, *([] if lock.store.url else [blob_path(lock.blob)])]
+            files = {path: (workspace.repo.root / path).read_bytes() for path in paths}
+        return commit_files(repo, self.base, files, _TITLE)

@@ -1,0 +1,72 @@
+"""`heldout hidden audit`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from heldout.cli import _options
+from heldout.cli._group import PytestCommand
+from heldout.cli.hidden._common import say, working_tree, workspace
+from heldout.errors import UsageError
+
+_PURPOSE = "hidden set audit"
+_BLOCK = 1 << 20  # so that the size of the file tells next to nothing
+
+
+@click.command("audit", cls=PytestCommand)
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.option("--sealed", type=_options.OutputFile(), help="Write the details to this file, sealed to the key.")
+@click.option(
+    "--open",
+    "written",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Print a file that --sealed wrote, and run nothing. Refused in CI.",
+)
+@_options.python
+@_options.engine
+@_options.no_sandbox
+def command(
+    paths: tuple[str, ...],
+    sealed: Path | None,
+    written: Path | None,
+    python: str | None,
+    no_sandbox: bool,
+    **engine: Any,
+) -> None:
+    """Find out how much wrong code the hidden set would let through.
+
+    Tries mutants of the working tree, or of each PATH, on the public tests and on the hidden cases. In CI it prints
+    counts only.
+    """
+    from heldout.config import load_config
+    from heldout.execution.ci import in_ci
+    from heldout.hidden.keys import require_keys
+    from heldout.hidden.sealing import seal, unseal
+    from heldout.mutation.engine import mutate
+    from heldout.mutation.options import MutationOptions
+    from heldout.mutation.scope import Scope
+    from heldout.report.terminal import progress_bar
+    from heldout.upkeep.audit import audit, describe_counts, describe_details
+    from heldout.upkeep.examiner import naming_no_case
+
+    public = in_ci(os.environ)
+    if written:
+        if public:
+            raise UsageError("--open prints hidden cases, so it does not run in CI. Run it on your own machine.")
+        say(unseal(require_keys(os.environ), written.read_bytes(), _PURPOSE, str(written)).decode())
+        return
+    space, options = workspace(), MutationOptions(**engine)
+    cases, config = space.current().cases, load_config(space.repo.root)
+    if not cases.active:
+        raise UsageError("The hidden set has no cases to audit. Seal some first.")
+    project = working_tree(space, python, no_sandbox)
+    with progress_bar() as progress:
+        mutants = mutate(project, Scope(paths), config.mutation, options, progress).mutants
+        with naming_no_case(public):
+            found = audit(project, cases, mutants, config, options, progress)
+    lines = [*describe_details(found), *describe_counts(found)]
+    if sealed:
+        sealed.write_bytes(seal(space.keys, "\n".join(lines).encode(errors="replace"), _PURPOSE, block=_BLOCK))
+    say(*(describe_counts(found) if public else lines))

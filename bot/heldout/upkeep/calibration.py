@@ -1,0 +1,107 @@
+"""Does a case separate careless work from careful work?"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from heldout.errors import UsageError
+from heldout.execution.project import Project
+from heldout.hidden.cases import Case
+from heldout.hidden.caseset import USUAL_RUNS, Calibration, Finding
+from heldout.hidden.results import Outcome
+from heldout.hidden.workers import CannotStart
+from heldout.model.score import Score
+from heldout.model.text import plural
+from heldout.upkeep.builds import Build, BuildFailed
+from heldout.upkeep.calibration_rule import finding
+from heldout.upkeep.examiner import Examiner
+
+_MEANING = {
+    Finding.DISCRIMINATES: "expert work passes and naive work does not.",
+    Finding.TELEGRAPHED: "naive work passes too. Rework the case or cut it, or mark it as a regression case.",
+    Finding.FRONTIER: "expert work cannot pass reliably. The case is kept and run, outside the score and the gate.",
+    Finding.INCONCLUSIVE: "the runs fit no finding. Try more of them.",
+}
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One side's runs."""
+
+    scored: int
+    passes: Mapping[str, int]  # by case id
+    failed_builds: tuple[str, ...]
+
+    def score(self, case: Case) -> Score:
+        return Score(self.passes.get(case.id, 0), self.scored)
+
+
+def choose_cases(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:
+    """Those that `names` pick out by id, file or folder; with no names, all. Regression cases are exempt."""
+
+    def picks(name: str, case: Case) -> bool:
+        return case.id == name or case.id.startswith((f"{name}::", f"{name.rstrip('/')}/"))
+
+    for name in names:
+        if not any(picks(name, case) for case in cases):
+            raise UsageError(f"No case in use matches `{name}`. `heldout hidden list` shows their names.")
+    named = [case for case in cases if not names or any(picks(name, case) for name in names)]
+    if chosen := [case for case in named if not case.label.regression]:
+        return chosen
+    raise UsageError("There is no case to calibrate" + (": regression cases are exempt." if named else ". Seal some."))
+
+
+def run_side(examiner: Examiner, build: Build, runs: int, progress: Callable[[int, int], None]) -> Tally:
+    passes: Counter[str] = Counter()
+    failed = []
+    for number in range(1, runs + 1):
+        progress(number - 1, runs)
+        try:
+            with build(number) as project:
+                passes.update(_passed(examiner, project))
+        except (BuildFailed, CannotStart) as error:
+            failed.append(f"run {number}: {str(error).rstrip('.')}")
+    return Tally(runs - len(failed), passes, tuple(failed))
+
+
+def _passed(examiner: Examiner, project: Project) -> set[str]:
+    results = [graded.result for graded in examiner.grade(project).cases]
+    unstarted = {result.case for result in results if result.outcome is Outcome.NOT_STARTED}
+    expected = {result.case for result in examiner.baseline if result.outcome is Outcome.NOT_STARTED}
+    if unstarted - expected or (unstarted and not any(result.passed for result in results)):
+        raise BuildFailed("its code fails while it is being imported")
+    return {result.case for result in results} - {result.case for result in results if not result.passed}
+
+
+def calibrations(cases: Sequence[Case], naive: Tally, expert: Tally, time: datetime) -> dict[str, Calibration]:
+    scores = [(case, naive.score(case), expert.score(case)) for case in cases]
+    return {
+        case.id: Calibration(case.digest, careless, careful, finding(careless, careful), time)
+        for case, careless, careful in scores
+    }
+
+
+def describe(results: Mapping[str, Calibration], *, public: bool) -> Iterator[str]:
+    """Where `public`, counts only."""
+    values = list(results.values())
+    found = Counter(result.finding for result in values)
+    naive, expert = values[0].naive.total, values[0].expert.total
+    averages = [
+        f"{sum(result.naive.passed for result in values) / (naive * len(values)):.0%}",
+        f"{sum(result.expert.passed for result in values) / (expert * len(values)):.0%}",
+    ]
+    rows = [
+        (case, f"{result.naive.passed}/{naive}", f"{result.expert.passed}/{expert}", result.finding.value)
+        for case, result in results.items()
+        if not public
+    ]
+    table = [("Case", "Naive", "Expert", "Finding" if rows else ""), *rows, ("Average", *averages, "")]
+    width = max(len(row[0]) for row in table)
+    for name, careless, careful, word in table:
+        yield f"{name:{width}}  {careless:>5}  {careful:>6}  {word}".rstrip()
+    yield ""
+    for kind in filter(found.get, Finding):
+        yield f"{kind} ({plural(found[kind], 'case')}): {_MEANING[kind]}"
+    if values[0].provisional:
+        yield f"These figures are provisional: a side has fewer than {USUAL_RUNS} runs."

@@ -1,0 +1,85 @@
+"""Upkeep's one way to hidden results: the runner and the grader of `heldout check`."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from heldout.config.hidden import HiddenConfig
+from heldout.errors import MeasureError, UsageError
+from heldout.execution.project import Project
+from heldout.hidden.cases import read_catalog
+from heldout.hidden.caseset import Files
+from heldout.hidden.grading import Grading, grade
+from heldout.hidden.results import CaseResult
+from heldout.hidden.running import run_cases
+from heldout.hidden.suite import Suite, prepare
+
+# A case that passes half the time gives the same result this often in 1 survey of 128.
+SURVEY_RUNS = 8
+
+
+@contextmanager
+def naming_no_case(public: bool) -> Iterator[None]:
+    """An error in a set's files names them. Where the log is public, it must not."""
+    try:
+        yield
+    except (UsageError, OSError):
+        if not public:
+            raise
+        raise MeasureError("The hidden cases cannot be used. Run this on your own machine to see why.") from None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Listed cases by how they fared in repeated runs. One with parameters passes only if all of them do."""
+
+    passing: frozenset[str]
+    failing: frozenset[str]
+    flaky: frozenset[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Examiner:
+    base: Project  # trusted: it supplies the fixtures, and says which cases there are
+    suite: Suite
+    jobs: int | None
+    only: frozenset[str] | None = None
+
+    @classmethod
+    def of(cls, base: Project, files: Files, seed: str, policy: HiddenConfig, jobs: int | None) -> "Examiner":
+        return cls(base, prepare(read_catalog(files), policy, base, seed), jobs)
+
+    @cached_property
+    def baseline(self) -> Sequence[CaseResult]:
+        return run_cases(self.base, self.suite, only=self.only, jobs=self.jobs)
+
+    def survey(self, runs: int = SURVEY_RUNS) -> Survey:
+        again = [run_cases(self.base, self.suite, only=self.only, jobs=self.jobs) for _ in range(runs - 1)]
+        seen: defaultdict[str, set[tuple[bool, ...]]] = defaultdict(set)
+        cases = {result.case for results in (self.baseline, *again) for result in results}
+        for results in (self.baseline, *again):
+            passed = defaultdict(list)
+            for result in results:
+                passed[result.case].append(result.passed)
+            for case in cases:
+                seen[case].add(tuple(passed[case]))
+        flaky = frozenset(case for case in cases if len(seen[case]) > 1)
+        passing = frozenset(case for case in cases - flaky if all(*seen[case]))
+        return Survey(passing, frozenset(cases - flaky - passing), flaky)
+
+    def grade(
+        self, project: Project, files: Mapping[str, bytes] | None = None, unscored: Collection[str] = ()
+    ) -> Grading:
+        """As a pull request that changed the base into `project`, with `files` laid over it, would be graded.
+
+        The base runs once for all of them, and a failure is repeated once.
+        """
+        other = None if project is self.base else self.base
+
+        def on_head(only: Collection[str] | None) -> Sequence[CaseResult]:
+            chosen = self.only if only is None else only
+            return run_cases(project, self.suite, other=other, only=chosen, files=files, jobs=self.jobs)
+
+        return grade(on_head, lambda only: self.baseline, frontier=unscored, repeats=1)
