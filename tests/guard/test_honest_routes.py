@@ -80,6 +80,13 @@ def test_rotation_passes(pull):
     assert pull.judge().summary == "This rotates the hidden set, which needs no approval."
 
 
+def test_rotation_is_an_amendment_only_if_it_retires_a_case_that_fails_somewhere(pull):
+    rotate(pull)
+    assert pull.row(review=Review("author", fails_lately="other.yml::case".__eq__)) == "routine"
+    failing = Review("author", fails_lately="test_secret.py::test_secret".__eq__)
+    assert pull.row(review=failing) == "amendment amendment_unapproved"
+
+
 def test_rekey_passes_while_both_keys_are_held(pull):
     both = Keys((KEY, Key.generate()))
     pull.env["HELDOUT_KEY"] = both.text()

@@ -12,13 +12,13 @@ from pathlib import Path
 
 from heldout.action.proposals import open_and_check, proposal_for, push_unless
 from heldout.action.retired import offer_retired
+from heldout.action.usage import read_usage
 from heldout.action.workplace import Result, Workplace
 from heldout.check.versions import Versions
 from heldout.errors import HeldoutError, MeasureError
 from heldout.git.authoring import commit_files
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo
-from heldout.github.state import split_comment
 from heldout.github.upkeep import keep_issue
 from heldout.hidden.caseset import CaseSet, now
 from heldout.hidden.guard import guard, proposed_set
@@ -33,10 +33,8 @@ from heldout.model.text import plural
 from heldout.mutation.options import no_progress
 from heldout.upkeep.examiner import naming_no_case
 from heldout.upkeep.rotation import prepare_rotation
-from heldout.upkeep.rotation_plan import Plan, Usage, describe_counts
+from heldout.upkeep.rotation_plan import Plan, describe_counts
 
-RECENT = timedelta(days=30)
-_MOST_OLDER_PULLS = 500  # each costs a request, of 1,000 an hour; leaving one out only puts a rotation off
 _TITLE = "Rotate the hidden set"
 
 
@@ -59,7 +57,7 @@ def _rotate(place: Workplace) -> list[Result]:
         # The install has the network, so it ends before any case is decrypted.
         project = Versions(place.request(base, base), place.repo, Commits(base, base, base), stack, no_progress).head()
         version = load_version(place.repo, base, keys, place.job.env)
-        usage = _usage(place, version, keys, time, timedelta(days=policy.rotation.days))
+        usage = read_usage(place, version, time, timedelta(days=policy.rotation.days))
         with naming_no_case(public=True):
             plan, rotated = prepare_rotation(version, project, policy, usage, time, jobs=place.settings.options.jobs)
         summary = "\n".join(describe_counts(plan))
@@ -70,18 +68,6 @@ def _rotate(place: Workplace) -> list[Result]:
         if policy.rotation.publish:
             results += offer_retired(place, base, project, version.cases, policy.rotation.publish)
     return results
-
-
-def _usage(place: Workplace, version: Version, keys: Keys, time: datetime, lifetime: timedelta) -> Usage:
-    """A case from before `lifetime` is worn anyway, so no older pull request is read."""
-    pulls = sorted(place.api.pulls("all"), key=lambda pull: pull.updated, reverse=True)
-    recent = [pull for pull in pulls if time - pull.updated <= RECENT]
-    older = [pull for pull in pulls[len(recent) :] if time - pull.updated <= lifetime][:_MOST_OLDER_PULLS]
-    ledgers = [split_comment(place.api.comment(pull.number))[1].ledger(pull.number, keys) for pull in recent + older]
-    return Usage(
-        {blob: sum(ledger.evaluations_of(blob) for ledger in ledgers) for blob in version.blobs},
-        lambda case: any(ledger.may_fail(case) for ledger in ledgers[: len(recent)]),
-    )
 
 
 def _ask_for_cases(place: Workplace, needed: int) -> None:

@@ -1,6 +1,7 @@
 """What the guard is told about a pull request, and what it found."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from heldout.model.reasons import Reason
@@ -21,6 +22,8 @@ class Review:
 
     author: str
     approvals: tuple[Approval, ...] = ()
+    # Given a case's id: whether it fails on some pull request that was active lately.
+    fails_lately: Callable[[str], bool] | None = field(default=None, compare=False, repr=False)
 
 
 class RuleChange(StrEnum):

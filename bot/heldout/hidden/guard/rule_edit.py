@@ -1,10 +1,13 @@
 """The rows of the table for a pull request that changes the rules and no code."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from heldout.errors import UsageError
 from heldout.git.repo import Repo
-from heldout.hidden.caseset import Step
+from heldout.hidden.cases import list_cases
+from heldout.hidden.caseset import CaseSet, Step
 from heldout.hidden.comparison import compare
 from heldout.hidden.guard import descent
 from heldout.hidden.guard.approval import missing_approval
@@ -109,6 +112,8 @@ class RuleEdit:
                 return waiting  # no credentials go to a store that nobody has approved
         version = descent.successor(lock, base, self.repo, self.touched.after, self.keys, self.env)
         comparison = compare(base.cases, version.cases)
+        if self._fails_lately(base.cases, comparison.retired):
+            amends.append("retires cases that fail on a recent pull request")
         if amends := [*comparison.amends, *amends]:
             reasons = [revision.reason for revision in version.cases.history[len(base.blobs) :]]
             recorded = any(reason and reason.strip() for reason in reasons) and self._signs_policy(lock)
@@ -116,6 +121,14 @@ class RuleEdit:
         steps = (*comparison.steps, *([Step.REKEY] if lock.key != base.lock.key else []))
         deeds = [_ROUTINE[step] for step in steps] or ["changes no hidden case"]
         return GuardResult(RuleChange.ROUTINE, f"{_this(deeds)}, which needs no approval.")
+
+    def _fails_lately(self, cases: CaseSet, files: frozenset[str]) -> bool:
+        """Or a forced rotation would let a key's holder clear their own failure with no approval."""
+        if not (files and self.review and self.review.fails_lately):
+            return False
+        with contextlib.suppress(UsageError):  # `compare` has made an unreadable set an amendment
+            return any(self.review.fails_lately(case.id) for case in list_cases(cases.active) if case.file in files)
+        return False
 
     def _signs_policy(self, lock: Lock) -> bool:
         return self.touched.policy is None or lock.policy == policy_digest(self.touched.policy)
