@@ -64,13 +64,10 @@ def test_weak_areas_tell_unrun_from_unchecked(shop):
 
 
 def test_base_follows_a_rename_from_the_merge_base_and_sees_uncommitted_work(shop):
+    alias = "import importlib, sys\nsys.modules['shop.lib'] = importlib.import_module('shop.my lïb')\n"
     shop.branch()
     shop.git("mv", "src/shop/lib.py", "src/shop/my lïb.py")
-    shop.commit(
-        {
-            "src/shop/__init__.py": "import importlib, sys\nsys.modules['shop.lib'] = importlib.import_module('shop.my lïb')\n"
-        }
-    )
+    shop.commit({"src/shop/__init__.py": alias})
     shop.git("checkout", "-q", "main")
     shop.commit({"src/shop/lib.py": LIB.replace("-x", "0 - x")})
     shop.git("checkout", "-q", "pr")

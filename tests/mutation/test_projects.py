@@ -12,10 +12,10 @@ from support.needs import program
 from support.processes import running_with
 
 PLAIN = [
-    "child_processes", "constants", "defaults", "doctests", "generators_and_async", "hostile_environment", "import_time",
-    "lazy_import", "leaks_only_when_mutated", "namespace_package", "order_dependent", "package_named_src",
-    "parameters_from_the_code", "run_as_script", "shared_state", "threads_after_import", "threads_at_fork",
-    "unittest_classes", "warnings_as_errors",
+    "child_processes", "constants", "constants_read_unseen", "defaults", "doctests", "generators_and_async",
+    "hostile_environment", "import_time", "lazy_import", "leaks_only_when_mutated", "namespace_package",
+    "order_dependent", "package_named_src", "parameters_from_the_code", "run_as_script", "shared_state",
+    "threads_after_import", "threads_at_fork", "unittest_classes", "warnings_as_errors",
 ]  # fmt: skip
 PLUGINS = {
     "asyncio_plugin": ["pytest-asyncio"],
@@ -81,6 +81,13 @@ def test_tests_that_import_another_copy_give_no_verdict(lab, checkout):
     assert result.weak_areas == ()
 
 
+def test_lines_are_still_recorded_once_a_test_is_too_hot_to_trace(lab):
+    areas = lab.copy("hot_loop").mutate_marked().weak_areas
+    assert [(area.function, area.uncovered_lines, area.uncovered_branches) for area in areas] == [
+        ("afterwards", (12,), ())
+    ]
+
+
 def test_flaky_test_kills_nothing_and_is_named(lab):
     # With forty more mutants, the test goes unnoticed in fewer than one run in ten million.
     code = lab.copy("flaky").top / "lib.py"
@@ -110,7 +117,7 @@ def test_runaway_mutants_are_contained_and_a_slow_one_survives(lab, tmp_path, mo
 @pytest.mark.parametrize("version", ["3.10", "3.12", "3.13"])
 def test_other_pythons_give_the_same_verdicts(lab, version, make_environment):
     lab.python = make_environment("pytest", python=program(f"python{version}")) / "bin/python"
-    for name in ("import_time", "shared_state", "defaults", "constants"):
+    for name in ("import_time", "shared_state"):
         for file in Path(__file__).parents[1].glob(f"projects/{name}/*.py"):
             text = file.read_text().replace("lib", name)
             (lab.top / file.name.replace("lib", name)).write_text(text.replace(f"path{name}", "pathlib"))

@@ -18,6 +18,16 @@ class Definition:
 
 
 @dataclass(frozen=True, slots=True)
+class Constant:
+    """A name that a module binds to a literal, at its top level."""
+
+    name: str
+    start: int  # of the value
+    end: int
+    mentions: tuple[int, ...]  # the module's other lines that may read it
+
+
+@dataclass(frozen=True, slots=True)
 class Candidate:
     mutant: Mutant
     edit: Edit
@@ -25,6 +35,7 @@ class Candidate:
     related: tuple[int, ...]  # lines that use what it defines
     in_function: bool
     traceable: bool
+    constant: Constant | None
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,9 @@ class Cataloguer:
                 mutant = replace(mutant, status=MutantStatus.IGNORED, reason=reason)
             reshapes = site.in_function and _SHAPES_FUNCTION.search(mutant.original)
             lines = site.function_lines if reshapes else site.lines
-            candidates.append(Candidate(mutant, edit, lines, site.related, site.in_function, site.traceable))
+            candidates.append(
+                Candidate(mutant, edit, lines, site.related, site.in_function, site.traceable, site.constant)
+            )
         return FileCatalogue(number, target, candidates, outline.definitions, skipped)
 
     def _compile(self, number: int, target: Target, edits: list[Edit]) -> list[object]:
@@ -124,7 +126,7 @@ def _effect(source: SourceText, proposal: Proposal) -> object:
     """Equal for two proposals that give the same code, however each cuts it and spaces it."""
     before, after = _around(source, proposal)
     words = re.findall(r"""\w+|"[^"\n]*"|'[^'\n]*'|\S""", after)
-    return source.line(proposal.start), len(before), tuple(words)
+    return source.line(proposal.start), len(before), " ".join(words).replace(", )", ")")
 
 
 def _mutant(path: str, source: SourceText, proposal: Proposal, site: Site) -> Mutant:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from heldout.config.mutation import MutationConfig
 from heldout.execution.project import Project
 from heldout.execution.workshop import usable_cores
-from heldout.model.mutants import FunctionCoverage, MutationDetail, MutationResult
+from heldout.model.mutants import FunctionCoverage, MutationDetail, MutationResult, SkippedFile
 from heldout.model.score import Score
 from heldout.mutation.cache import Cache
 from heldout.mutation.candidate import FileCatalogue
@@ -63,7 +63,7 @@ def mutate(
             scope=hashlib.sha256(" ".join(each.mutant.id for each in candidates).encode()).hexdigest()[:16],
             functions=_functions(session, files),
         )
-    unfinished = []
+    unfinished: list[SkippedFile] = []
     if suspects and repo and change:
         lost, unfinished = Comparison(config, options, suspects, targets, deadline, progress).run(
             project, repo, change.commits

@@ -54,6 +54,8 @@ class Judge:
         if not reaching and not early:
             return Judgement(MutantStatus.NO_COVERAGE, reason="only failing tests run this" if running else None)
         later_stages: list[Stage] = [stage for stage in survey.stages if stage is not Stage.HOT]
+        if self._is_unread(candidate, later_stages[0]):
+            return Judgement(MutantStatus.SURVIVED)
         case = _Case(candidate, later_stages if early else survey.stages, reaching, early or not candidate.in_function)
         try:
             judgement = self._decide(case)
@@ -64,6 +66,15 @@ class Judge:
         if judgement.status is MutantStatus.SURVIVED and not (running or at_import) and candidate.traceable:
             return Judgement(MutantStatus.NO_COVERAGE)
         return judgement
+
+    def _is_unread(self, candidate: Candidate, stage: Stage) -> bool:
+        known, unread = self._known, self._known.unread.get(candidate.edit.target)
+        if unread is None or candidate.mutant.id not in unread.mutants:
+            return False
+        if unread.spoiler not in known.spoiled_in_vain:
+            trial = Trial(stage, unread.spoiler, None, thorough=True, tolerated=known.failing)
+            known.spoiled_in_vain[unread.spoiler] = self._witness.run(trial).end is End.PASSED
+        return known.spoiled_in_vain[unread.spoiler]
 
     def _decide(self, case: _Case) -> Judgement:
         if judgement := self._hunt(case, self._likely(case)):

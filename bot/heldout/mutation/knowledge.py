@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from heldout.execution.trials import Stage
+from heldout.execution.trials import Edit, Stage
 from heldout.mutation.candidate import Candidate
 from heldout.mutation.survey import Health, Survey, members
+from heldout.mutation.unread import Unread
 
 _KNOWN_KILLERS = 6
 _MOST_SPENT_SCOUTS = 3
@@ -24,6 +25,8 @@ class Knowledge:
     controls: dict[tuple[Stage, tuple[int, ...] | None], bool] = field(default_factory=dict)
     stands_alone: dict[int, bool] = field(default_factory=dict)
     spent_scouts: Counter[int] = field(default_factory=Counter)  # failures that a scout could not confirm
+    unread: dict[int, Unread] = field(default_factory=dict)  # by target
+    spoiled_in_vain: dict[Edit, bool] = field(default_factory=dict)  # the suite passed with this spoiler
     probed: set[int] = field(default_factory=set)
     _killers: dict[tuple[object, ...], list[int]] = field(default_factory=dict)
 

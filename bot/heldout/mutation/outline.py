@@ -1,5 +1,6 @@
 """Where a piece of code stands: in which statement, in which function, and what runs it."""
 
+import ast
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -8,13 +9,15 @@ from functools import cached_property
 import libcst as cst
 
 from heldout.execution.trials import Unit
-from heldout.mutation.candidate import MODULE, Definition
+from heldout.execution.worker.mutation.tracing import attribute_line
+from heldout.mutation.candidate import MODULE, Constant, Definition
 from heldout.mutation.syntax import Node, Syntax
 
 _STATEMENTS = (
     cst.SimpleStatementLine, cst.SimpleStatementSuite, cst.BaseCompoundStatement, cst.ExceptHandler,
     cst.ExceptStarHandler, cst.MatchCase,
 )  # fmt: skip
+_SEE_GLOBALS = ("globals", "locals", "vars", "eval", "exec")
 _DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
 _BLOCKS = (cst.IndentedBlock, cst.SimpleStatementSuite, cst.MatchCase)
 # Decorators that compile a function from its bytecode or source, after which no tracer sees it run.
@@ -33,6 +36,7 @@ class Site:
     related: tuple[int, ...]  # lines that use what it defines, where its killers are likely to be found
     in_function: bool
     traceable: bool
+    constant: Constant | None
     unit: Unit
 
 
@@ -80,6 +84,7 @@ class Outline:
             related=() if around else self._related(node),
             in_function=bool(around),
             traceable=not any(_COMPILERS.search(text.partition("(")[0]) for text in decorators),
+            constant=self._constant(node),
             unit=self._unit(functions[-1] if functions else node),
         )
 
@@ -102,16 +107,43 @@ class Outline:
 
     def _related(self, node: Node) -> tuple[int, ...]:
         if isinstance(node.cst, _DEFINITIONS):
-            return tuple(self._body(node))
+            return (*self._body(node), *self._uses.get(_name(node), ()), attribute_line(_name(node)))
         bound = re.match(r"\s*(\w+)", self._source.text[slice(*self._header(node))])
-        return tuple(self._uses.get(bound[1], ())) if bound else ()
+        uses = [*self._uses.get(bound[1], ()), attribute_line(bound[1])] if bound else []
+        owner = next((outer for outer in node.ancestors() if isinstance(outer.cst, cst.ClassDef)), None)
+        if owner and bound and bound[1].endswith("__"):  # such as `__slots__`, which Python uses for every instance
+            uses += self._uses.get(_name(owner), ())
+            uses += self._body(owner)
+        return tuple(uses)
+
+    def _constant(self, node: Node) -> Constant | None:
+        if not (isinstance(node.cst, cst.SimpleStatementLine) and node.parent is self._syntax.nodes[0]):
+            return None
+        statement, *others = node.cst.body
+        if others or not isinstance(statement, cst.Assign | cst.AnnAssign) or statement.value is None:
+            return None
+        targets = (
+            [each.target for each in statement.targets] if isinstance(statement, cst.Assign) else [statement.target]
+        )
+        annotation = self._syntax.text(statement.annotation) if isinstance(statement, cst.AnnAssign) else ""
+        if len(targets) > 1 or not isinstance(targets[0], cst.Name) or re.search(r"[|(\"'\d]", annotation):
+            return None
+        try:
+            ast.literal_eval(self._syntax.text(statement.value))
+        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+            return None
+        name, value, own = targets[0].value, self._syntax[statement.value], self._lines(node)
+        mentions = (line for word in (name, *_SEE_GLOBALS) for line in self._uses.get(word, ()) if line not in own)
+        return Constant(name, value.start, value.end, tuple(mentions))
 
     @cached_property
     def _uses(self) -> dict[str, list[int]]:
         uses: dict[str, list[int]] = {}
         for node in self._syntax.nodes:
             if isinstance(node.cst, cst.Name):
-                uses.setdefault(node.cst.value, []).append(self._source.line(node.start))
+                # Any line of its statement may be the one that the tracer reports.
+                statement = next((outer for outer in node.ancestors() if isinstance(outer.cst, _STATEMENTS)), node)
+                uses.setdefault(node.cst.value, []).extend(self._source.lines_of(*self._header(statement)))
         return uses
 
     def _unit(self, node: Node) -> Unit:

@@ -22,6 +22,7 @@ from heldout.mutation.options import MutationOptions, Progress
 from heldout.mutation.schedule import judge_all
 from heldout.mutation.scope import Target
 from heldout.mutation.survey import Health, Survey
+from heldout.mutation.unread import find_unread
 
 _TESTS_LISTED = 10
 _OUT_OF_TIME = Judgement(MutantStatus.NOT_RUN, reason="the time budget was spent")
@@ -68,6 +69,7 @@ class Session:
         runnable = [each for each in candidates if each.mutant.status is not MutantStatus.IGNORED]
         judged = self._memory.judgements(survey, runnable) | self._shadowed(runnable)
         alone = survey.one_at_a_time and self._project.isolation is not Isolation.SANDBOX
+        known.unread = find_unread(self.root, runnable, survey)
         flaky = None
         # A test that turns out to be flaky loses the kills that it has already made.
         while flaky != known.flaky:

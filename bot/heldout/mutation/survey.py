@@ -7,7 +7,7 @@ from enum import StrEnum
 from heldout.execution.trials import Message, Stage
 from heldout.model.score import Score
 
-Line = tuple[int, int]  # a target's number, and a line of it
+Line = tuple[int, int]  # a target's number, and a line of it or an `attribute_line`
 
 _WARM_UP_SECONDS = 0.5  # what each new scout may spend on reaching the suite's state
 
@@ -64,8 +64,9 @@ class Survey:
         stream = map(int, numbers)
         lines = set()
         for target, start, end in zip(stream, stream, stream, strict=True):
-            self.arcs.setdefault(target, set()).add((start, end))
-            if end > 0:
+            if start:
+                self.arcs.setdefault(target, set()).add((start, end))
+            if end > 0 or not start:
                 lines.add((target, end))
         return lines
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import coverage
 
+from heldout.execution.worker.mutation.tracing import ANY_BRANCH
 from heldout.model.mutants import FunctionCoverage
 from heldout.mutation.candidate import MODULE, FileCatalogue
 
@@ -55,7 +56,7 @@ def function_coverage(root: Path, file: FileCatalogue, arcs: Arcs) -> list[Funct
         missing_lines.setdefault(name(line), []).append(line)
     for start, end in branches:
         # A branch from or to a line that never ran says nothing more than that line does.
-        if counts(start) and start in ran and (end < 0 or end in ran):
+        if counts(start) and start in ran and (ANY_BRANCH, start) not in arcs and (end < 0 or end in ran):
             missing_branches.setdefault(name(start), []).append((start, end))
     return [
         FunctionCoverage(

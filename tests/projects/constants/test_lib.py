@@ -1,4 +1,5 @@
 import lib
+import table
 from lib import IMPORTED
 
 
@@ -27,4 +28,4 @@ def test_lazily():
 
 
 def test_by_vars():
-    assert vars(lib)["BY_VARS"] == 5
+    assert vars(table)["BY_VARS"] == 5

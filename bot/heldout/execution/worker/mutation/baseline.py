@@ -11,6 +11,7 @@ from typing import NoReturn
 
 import pytest
 
+from .recorder import Recorder
 from .server import Order
 from .setting import Message
 from .supervise import queued_seconds
@@ -22,26 +23,31 @@ def flat(arcs: set[Arc]) -> list[int]:
     return [number for arc in sorted(arcs) for number in arc]
 
 
-def trace_child_processes(tracer: Tracer, targets: list[str], child_lines: str) -> None:
-    if os.path.exists(child_lines):
-        os.unlink(child_lines)
-    os.environ["HELDOUT_TRACE"] = json.dumps([targets, child_lines])
-    os.environ["PYTHONPATH"] = f"{os.path.dirname(__file__)}/child:{os.environ.get('PYTHONPATH', '')}"
-    os.register_at_fork(after_in_child=tracer.report_to_parent)
-
-
 class Baseline:
-    def __init__(self, suite: Suite, order: Order, tracer: Tracer) -> None:
-        self._suite, self._request, self._keys, self._tracer = suite, order.request, order.plan["keys"], tracer
-        self._traced = self._request["record"] == "lines"
+    def __init__(self, suite: Suite, order: Order, tracer: Tracer, recorder: Recorder) -> None:
+        self._suite, self._request, self._keys = suite, order.request, order.plan["keys"]
+        self._tracer, self._recorder = tracer, recorder
+        self._recording = self._request["record"] == "lines"
         self._clock = time.perf_counter  # held here, where a library that freezes time does not look
         self._pid = os.getpid()
+
+    def _follow_child_processes(self) -> None:
+        setting = self._suite.setting
+        if os.path.exists(setting.child_lines):
+            os.unlink(setting.child_lines)
+        os.environ["HELDOUT_TRACE"] = json.dumps([setting.targets, setting.child_lines])
+        os.environ["PYTHONPATH"] = f"{os.path.dirname(__file__)}/child:{os.environ.get('PYTHONPATH', '')}"
+        os.register_at_fork(after_in_child=self._in_forked_child)
+
+    def _in_forked_child(self) -> None:
+        self._recorder.withdraw()
+        self._tracer.report_to_parent()
 
     def run(self) -> NoReturn:
         suite = self._suite
         before = set(sys.modules)
-        if self._traced:
-            trace_child_processes(self._tracer, suite.setting.targets, suite.setting.child_lines)
+        if self._recording:
+            self._follow_child_processes()
             suite.plugin.on_wide_fixture = self._wide_fixture
         suite.effects.written.clear()
         suite.state.begin()
@@ -56,20 +62,18 @@ class Baseline:
         suite.finish("passed")
 
     def _measure(self, item: pytest.Item, following: pytest.Item | None) -> Message:
-        suite, tracer = self._suite, self._tracer
-        dice = random.getstate()
-        started = self._clock() - queued_seconds()
+        suite, dice = self._suite, random.getstate()
+        if self._recording:
+            self._recorder.start()
         suite.effects.take()
-        if self._traced:
-            tracer.start()
+        started = self._clock() - queued_seconds()
         outcome = suite.plugin.run(item, following)
-        intact = tracer.intact() or not self._traced
-        sys.settrace(None)
+        intact = self._recorder.stop()
         if os.getpid() != self._pid:
             os._exit(0)
         seconds = max(0.0, self._clock() - queued_seconds() - started)
         state = suite.digest()
-        seen, arcs = suite.effects.take(), tracer.take()
+        seen, arcs = suite.effects.take(), self._recorder.take()
         generated = getattr(getattr(item, "obj", None), "is_hypothesis_test", False) is True
         return {
             "outcome": outcome,
@@ -87,10 +91,10 @@ class Baseline:
 
     def _wide_fixture(self, name: str, scope: str) -> Generator[None, None, None]:
         """What a shared fixture runs is reached by every test that uses it, not only the first."""
-        earlier = self._tracer.take()
+        earlier = self._recorder.take()
         yield
-        arcs = self._tracer.take()
-        self._tracer.arcs |= earlier | arcs
+        arcs = self._recorder.take()
+        self._recorder.give_back(earlier | arcs)
         if arcs:
             items = self._suite.items
             users = [

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from .setting import Message
+from .setting import Message, Setting
 
 # Python trusts bytecode whose source has the same size and second, so each mutant gets a second of its own.
 _SECONDS = itertools.count(10**8 + os.getpid() % 1000 * 10**6)
@@ -100,6 +100,17 @@ class Source:
             os.ftruncate(descriptor, len(content))
         finally:
             os.close(descriptor)
+
+
+class Sources:
+    def __init__(self, setting: Setting) -> None:
+        self._paths = setting.targets
+        self._read: dict[int, Source] = {}
+
+    def __call__(self, target: int) -> Source:
+        if target not in self._read:
+            self._read[target] = Source(self._paths[target])
+        return self._read[target]
 
 
 def _essence(value: Any) -> object:

@@ -13,12 +13,16 @@ import random
 import subprocess
 import sys
 import time
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from .edits import Sources
 from .effects import Effects
-from .server import Order, Server, Sources
+from .recorder import Recorder
+from .server import Order, Server
 from .setting import Board, Message, Setting
 from .supervise import can_fork, open_descriptors, queued_seconds
+from .swap import LiveCode
 from .tidy import Tidy
 from .tracing import Tracer
 
@@ -37,11 +41,12 @@ class Worker:
         self._own = open_descriptors()
         self._plugin: Plugin
         self._modules_at_pause: set[str] | None = None
+        self._sources = Sources(self._setting)
         self._seeded = False
         self._queued = 0.0  # by the process that this one was forked from
 
     def _server(self, stage: str, tidy: Tidy) -> Server:
-        return Server(self._values["channels"][stage], self._setting, self._board, tidy)
+        return Server(self._values["channels"][stage], self._setting, self._board, tidy, self._sources)
 
     def _keep_channels(self, *stages: str) -> None:
         """heldout knows that a server has gone, or never came, by its channel closing."""
@@ -150,15 +155,22 @@ class Worker:
         suite = Suite(plugin, self._setting, self._board, self._effects, tidy)
         order = self._order or self._serve_hot(suite, intact)
         if order.request["record"]:
-            Baseline(suite, order, self._tracer).run()
+            Baseline(suite, order, self._tracer, self._recorder).run()
         Trial(suite, order).run()
+
+    @cached_property
+    def _live(self) -> LiveCode:
+        return LiveCode(self._sources, set(self._effects.opened_targets), self._tracer.target)
+
+    @cached_property
+    def _recorder(self) -> Recorder:
+        return Recorder(self._sources, self._live, self._tracer, self._effects)
 
     def _serve_hot(self, suite: Any, traced: bool) -> Order:
         import pytest
 
         from .baseline import flat, module_files
         from .scout import Scout
-        from .swap import LiveCode
 
         self._keep_channels("hot")
         plugin, seen = suite.plugin, self._effects.take()
@@ -166,7 +178,7 @@ class Worker:
         # A target that was imported before the worker started, by a .pth file, was neither seen nor traced.
         early = {self._tracer.target(path) for path in module_files().values()} - loaded - {None}
         forkable = can_fork(self._own)
-        live = LiveCode(loaded, self._tracer.target)
+        live = self._live
         server = self._server("hot", suite.tidy)
         server.send(
             {
@@ -192,7 +204,14 @@ class Worker:
         )
         if not forkable:
             os._exit(0)
-        server.find_swaps, server.on_plan = live.swaps, suite.digest  # the first look at shared state is the slow one
+
+        def prepare(plan: Message) -> None:
+            """Once, here, rather than in every trial."""
+            if any(state != plan["start"] for state in plan["states"]):
+                self._recorder.prepare(loaded)
+            suite.digest()
+
+        server.find_swaps, server.on_plan = live.swaps, prepare
         dice = random.getstate()
         with self._effects.muted():
             order = server.serve()
@@ -200,7 +219,7 @@ class Worker:
         if self._seeded:
             random.setstate(dice)
         if order.scout:
-            Scout(suite, order, self._tracer, live.swaps).run()
+            Scout(suite, order, self._recorder, live.swaps).run()
         return order
 
 
@@ -223,6 +242,4 @@ def main() -> None:
     values["began"] = time.monotonic()
     for descriptor in values["channels"].values():
         os.set_inheritable(descriptor, False)
-    Worker(
-        values, Order(values["order"][0], values["order"][1], Sources(Setting(values))) if "order" in values else None
-    ).run()
+    Worker(values, Order(*values["order"]) if "order" in values else None).run()

@@ -10,21 +10,21 @@ import os
 from collections.abc import Callable
 from typing import NoReturn
 
-from .edits import Source
 from .endless import Prover
+from .recorder import Recorder
 from .server import Order
 from .setting import Message
 from .shared_state import BLIND
 from .swap import Swaps, exchange
-from .tracing import Tracer, path_of
+from .tracing import path_of
 from .trial import Suite
 
 
 class Scout:
     def __init__(
-        self, suite: Suite, order: Order, tracer: Tracer, find_swaps: Callable[[Source, Message], Swaps | None]
+        self, suite: Suite, order: Order, recorder: Recorder, find_swaps: Callable[[Message], Swaps | None]
     ) -> None:
-        self._suite, self._order, self._tracer, self._find_swaps = suite, order, tracer, find_swaps
+        self._suite, self._order, self._recorder, self._find_swaps = suite, order, recorder, find_swaps
         self._pid = os.getpid()
         self._clean = BLIND
         self._at_home: dict[int, bool] = {}
@@ -44,8 +44,7 @@ class Scout:
         os._exit(0)
 
     def _hunt(self, request: Message) -> Message:
-        edit = request["edit"]
-        swaps = self._find_swaps(self._order.source(edit["target"]), edit)
+        swaps = self._find_swaps(request["edit"])
         if not swaps:  # a mutant of a module that is not imported yet has to be on the disk
             return {"end": "unswappable" if swaps is None else "passed", "spent": False}
         killer = self._first_failure(request["tests"], swaps)
@@ -73,11 +72,12 @@ class Scout:
         if test in self._at_home or self._clean == (plan["states"][test - 1] if test else plan["start"]):
             self._at_home.setdefault(test, True)
             return not self._fails(test)
-        self._tracer.take()
-        self._tracer.start()
+        self._recorder.take()
+        self._recorder.start()
         failed = self._fails(test)
-        self._tracer.stop()
-        self._at_home[test] = path_of(self._tracer.take()) == plan["paths"][test]
+        self._recorder.stop()
+        self._recorder.withdraw()
+        self._at_home[test] = path_of(self._recorder.take()) == plan["paths"][test]
         return not failed
 
     def _is_clean(self) -> bool:

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .edits import Source
+from .edits import Sources
 from .endless import PROBE
 from .setting import Board, Message, Setting
 from .supervise import Abandoned, Child, adopt_orphans, children, confine, end_children
@@ -20,38 +20,26 @@ from .tidy import Tidy
 _PROOF_SECONDS = 0.25
 
 
-class Sources:
-    def __init__(self, setting: Setting) -> None:
-        self._paths = setting.targets
-        self._read: dict[int, Source] = {}
-
-    def __call__(self, target: int) -> Source:
-        if target not in self._read:
-            self._read[target] = Source(self._paths[target])
-        return self._read[target]
-
-
 @dataclass
 class Order:
     """What a forked process is to do."""
 
     request: Message
     plan: Message
-    source: Sources
     scout: tuple[int, int] | None = None  # the pipes on which a scout takes requests and answers
 
 
 class Server:
-    def __init__(self, channel: int, setting: Setting, board: Board, tidy: Tidy) -> None:
+    def __init__(self, channel: int, setting: Setting, board: Board, tidy: Tidy, source: Sources) -> None:
         self._channel, self._setting, self._board, self._tidy = channel, setting, board, tidy
         self._requests = open(channel, "rb", closefd=False)  # noqa: SIM115
-        self._source = Sources(setting)
+        self._source = source
         self._plan: Message = {}
         self._always_tidy = False
         self._spare: set[int] = set()  # children that are no trial's
         self._scout: tuple[Child, int, int] | None = None
-        self.find_swaps: Callable[[Source, Message], Swaps | None] = lambda source, edit: []
-        self.on_plan: Callable[[], object] = lambda: None
+        self.find_swaps: Callable[[Message], Swaps | None] = lambda edit: []
+        self.on_plan: Callable[[Message], None] = lambda plan: None
 
     def send(self, message: Message) -> None:
         data = json.dumps(message).encode() + b"\n"
@@ -80,13 +68,13 @@ class Server:
     def _take_plan(self, plan: Message) -> None:
         self._plan = plan
         _preload(plan["preload"])
-        self.on_plan()
+        self.on_plan(plan)
         gc.freeze()  # or each trial's collector would touch, and so copy, every page
         self.send({})
 
     def _trial(self, request: Message) -> Order | None:
         edit = request["edit"]
-        swaps = self.find_swaps(self._source(edit["target"]), edit) if edit else []
+        swaps = self.find_swaps(edit) if edit else []
         self._prepare()
         if swaps is None:
             self._answer(request, "unswappable", 0)
@@ -96,7 +84,7 @@ class Server:
         if pid == 0:
             exchange(swaps)
             sys.dont_write_bytecode |= bool(edit)
-            return Order(request, self._plan, self._source)
+            return Order(request, self._plan)
         child = Child(pid, self._board, self._channel)
         try:
             finished = self._wait(child, request)
@@ -116,7 +104,7 @@ class Server:
             for descriptor in (requests, answers) if pid else (to_scout, from_scout):
                 os.close(descriptor)
             if pid == 0:
-                return Order(request, self._plan, self._source, (requests, answers))
+                return Order(request, self._plan, (requests, answers))
             self._scout = Child(pid, self._board, self._channel, from_scout), to_scout, from_scout
             self._spare.add(pid)
         child, to_scout, from_scout = self._scout

@@ -17,6 +17,7 @@ from typing import Any
 
 from .effects import Effects
 from .setting import Setting
+from .swap import SUSPENDED
 
 BLIND = ""  # in place of a digest: there is state that cannot be looked into
 _MOST_OBJECTS = 200_000
@@ -150,7 +151,10 @@ class SharedState:
                 continue
             seen[identity] = len(seen)
             kept.append(thing)
-            if len(seen) > _MOST_OBJECTS or (kind.__name__ in _OPAQUE and home not in modules and _is_open(thing)):
+            opaque = kind.__name__ in _OPAQUE and home not in modules and _is_open(thing)
+            # A paused generator carries on in the middle of a statement, where no probe sees it.
+            paused = kind in SUSPENDED and getattr(thing, SUSPENDED[kind]).co_filename in self._setting.targets
+            if opaque or paused or len(seen) > _MOST_OBJECTS:
                 self._containers = []
                 return BLIND
             parts.append(kind.__name__)

@@ -4,19 +4,29 @@ It imports nothing of the worker's, because the processes that tests start load 
 """
 
 import contextlib
+import functools
 import os
 import sys
 import threading
+import zlib
 from collections.abc import Callable
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
 Arc = tuple[int, int, int]  # target, from line, to line; a negative line enters or leaves the code that starts there
+# As an arc's start, from a probe: its line ran. The second also says that no branch from that line is to be missed.
+ANY_LINE, ANY_BRANCH = 1 << 30, 1 << 31
+
+
+@functools.cache
+def attribute_line(name: str) -> int:
+    """A read of a module's attribute is recorded as an arc from line 0 to this made-up line."""
+    return -1 - zlib.crc32(name.encode(errors="replace"))
 
 
 def path_of(arcs: set[Arc]) -> int:
-    """The same in every process, since it hashes only numbers."""
-    return hash(frozenset(arcs))
+    """Of the lines alone. The same in every process, since it hashes only numbers."""
+    return hash(frozenset(arc for arc in arcs if arc[1]))
 
 
 class _Reported(set[Arc]):
@@ -40,7 +50,15 @@ class Tracer:
         self._targets = {os.path.realpath(path): number for number, path in enumerate(targets)}
         self._names = {os.path.basename(path) for path in targets}
         self._child_lines, self._read = child_lines, 0
+        self.events_left = -1  # in target files, until `on_overflow` is called
+        self.on_overflow: Callable[[], None] = self.stop
+        self._modules: dict[ModuleType, type[ModuleType]] = {}
         self._on_call = self._trace_function()
+
+    def watch_modules(self) -> None:
+        for module, watched in self._modules.items():
+            if type(module) is ModuleType:
+                module.__class__ = watched
 
     def start(self) -> None:
         threading.settrace(self._on_call)
@@ -49,13 +67,18 @@ class Tracer:
     def stop(self) -> None:
         sys.settrace(None)
         threading.settrace(None)  # type: ignore[arg-type,unused-ignore]
+        for module, watched in self._modules.items():
+            if type(module) is watched:
+                module.__class__ = ModuleType
 
     def intact(self) -> bool:
         """False once a debugger, another tracer or a RecursionError has put this one out."""
         return sys.gettrace() is self._on_call
 
     def report_to_parent(self) -> None:
-        self.arcs = _Reported(self._child_lines)
+        """In a child process."""
+        self.arcs, self.events_left = _Reported(self._child_lines), -1
+        self.start()
 
     def take(self) -> set[Arc]:
         """What has run since the last call, here or in a child process."""
@@ -83,34 +106,48 @@ class Tracer:
                     return None
             except (KeyError, TypeError):
                 pass
-            path = frame.f_code.co_filename
-            if path not in targets:
-                targets[path] = self.target(path)
-            if (target := targets[path]) is not None:
-                return self._follow(frame, target)
-            elsewhere.add(path)
-            module = frame.f_globals.get("__file__")
-            if isinstance(module, str) and self.target(module) is None:
-                elsewhere.add(module)
-            return None
+            code = frame.f_code
+            try:
+                target = targets[code.co_filename]
+            except KeyError:
+                target = targets[code.co_filename] = self.target(code.co_filename)
+            if target is None:
+                module = frame.f_globals.get("__file__")
+                if isinstance(module, str) and self.target(module) is None:
+                    elsewhere.add(module)
+                return None
+            if code.co_name == "<module>":
+                self._notice_module(frame, target)
+            first = code.co_firstlineno
+            last = -first
+            if frame.f_trace is not None:
+                # A generator resumes in the middle of a line, which runs on without an event of its own.
+                last = frame.f_lineno or last
+                self.arcs.add((target, last, last))
+
+            def on_event(frame: FrameType, event: str, argument: Any) -> None:
+                nonlocal last
+                self.events_left -= 1
+                if not self.events_left:
+                    self.on_overflow()
+                if event == "line":
+                    self.arcs.add((target, last, last := frame.f_lineno or last))
+                elif event == "return":
+                    self.arcs.add((target, last, -first))
+
+            return on_event
 
         return on_call
 
-    def _follow(self, frame: FrameType, target: int) -> Callable[[FrameType, str, Any], Any]:
-        first = frame.f_code.co_firstlineno
-        last = -first
-        if frame.f_trace is not None:
-            # A generator resumes in the middle of a line, which runs on without an event of its own.
-            last = frame.f_lineno or last
-            self.arcs.add((target, last, last))
+    def _notice_module(self, frame: FrameType, target: int) -> None:
+        """Give a target's module a class that records which of its attributes are read from outside."""
+        module, tracer = sys.modules.get(frame.f_globals.get("__name__", "")), self
+        if module is None or type(module) is not ModuleType or module.__dict__ is not frame.f_globals:
+            self.arcs.add((target, 0, attribute_line("__dict__")))
+            return
 
-        def on_event(frame: FrameType, event: str, argument: Any) -> None:
-            nonlocal last
-            if event == "line":
-                line = frame.f_lineno or last
-                self.arcs.add((target, last, line))
-                last = line
-            elif event == "return":
-                self.arcs.add((target, last, -first))
+        def read(module: ModuleType, name: str) -> Any:
+            tracer.arcs.add((target, 0, attribute_line(name)))
+            return ModuleType.__getattribute__(module, name)
 
-        return on_event
+        self._modules[module] = module.__class__ = type("module", (ModuleType,), {"__getattribute__": read})

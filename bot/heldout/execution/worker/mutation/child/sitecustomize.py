@@ -14,9 +14,7 @@ def _start() -> None:
     if spec and spec.loader and "HELDOUT_TRACE" in os.environ:
         tracing = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(tracing)
-        tracer = tracing.Tracer(*json.loads(os.environ["HELDOUT_TRACE"]))
-        tracer.report_to_parent()
-        tracer.start()
+        tracing.Tracer(*json.loads(os.environ["HELDOUT_TRACE"])).report_to_parent()
     # Give way to the module of this name that the project may have.
     ours = sys.modules.pop("sitecustomize")
     try:

@@ -1,0 +1,1 @@
+BY_VARS = 5  # caught
