@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from heldout.model.change import Commits
+from heldout.model.grow import Growth
 from heldout.model.guard import GuardResult
 from heldout.model.hidden import HiddenSummary
 from heldout.model.mutants import Mutant, MutationDetail, WeakArea
 from heldout.model.reasons import Reason, Verdict
 from heldout.model.score import Score
+from heldout.model.verifier import Opinion, Scorecard
 
 REPORT_FORMAT = 1
 
@@ -37,6 +39,9 @@ class Report:
     mutation_detail: MutationDetail | None = None
     hidden_detail: HiddenSummary | None = None
     guard: GuardResult | None = None
+    grown: Growth | None = None
+    opinion: Opinion | None = None
+    scorecard: Scorecard | None = None
     commits: Commits | None = None
     folder: str = ""  # the project's root within the repository, which mutants' paths start from
     not_run: dict[Signal, str] = field(default_factory=dict)  # each signal that did not run, and why
