@@ -48,6 +48,7 @@ def _collected(bench: Bench, said: Message) -> Survey:
         test_files={path.removeprefix(f"{bench.room.root}/") for path in said["test_files"]},
         shaping=set(map(int, said["shaping"])),
         preload={Stage.COLD: list(said["imported"])},
+        patterns=list(said["patterns"]),
         inputs=set(map(str, said["inputs"])),
     )
     survey.at_import = survey.add_arcs(said["arcs"])

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from heldout.execution.interpreter import editable_roots
 from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation
 from heldout.execution.tree import walk_tree
+from heldout.execution.user_cache import cache_folder
 
 CACHE_FORMAT = 1
 _KEPT = 8  # states of one project, so that switching branches and back costs nothing
@@ -90,10 +90,7 @@ class Cache:
 
     @classmethod
     def open(cls, project: Project, settings: object) -> "Cache":
-        home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-        folder = home / "heldout" / hashlib.blake2b(os.fsencode(project.top), digest_size=8).hexdigest()
-        if folder.is_relative_to(project.tree):  # it would change the fingerprint that names it
-            folder = Path(tempfile.gettempdir(), f"heldout-cache-{os.getuid()}", folder.name)
+        folder = cache_folder(project.top)
         with suppress(OSError):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             for old in sorted(folder.glob("*.jsonl"), key=lambda file: file.stat().st_mtime)[:-_KEPT]:

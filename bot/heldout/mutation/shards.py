@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from heldout.errors import UsageError
+from heldout.model.grow import Growth
 from heldout.model.mutants import Mutant, MutationDetail
 from heldout.model.report import Report
 from heldout.mutation.weak_areas import weak_areas
@@ -50,4 +51,8 @@ def join(named: Sequence[tuple[str, Report]]) -> Report:
     )
     reasons = tuple(dict.fromkeys(reason for report in reports for reason in report.reasons))
     areas = weak_areas(detail.functions, mutants)
+    grown = [report.grown for report in reports if report.grown]
+    if grown:
+        tests = tuple(test for growth in grown for test in growth.tests)
+        first = replace(first, grown=Growth(tests, tuple(each for growth in grown for each in growth.abstentions)))
     return replace(first, reasons=reasons, mutants=mutants, weak_areas=areas, mutation_detail=detail)

@@ -49,6 +49,7 @@ class Survey:
     test_files: set[str]
     shaping: set[int]  # targets that collection used in a way that cannot be traced
     preload: dict[Stage, list[str]]
+    patterns: list[object]  # the regular expressions that collection compiled
     arcs: dict[int, set[tuple[int, int]]] = field(default_factory=dict)
     at_import: set[Line] = field(default_factory=set)
     by_line: dict[Line, int] = field(default_factory=dict)
@@ -112,6 +113,7 @@ class Survey:
             "memory": self.memory and max(3 << 30, 4 * self.memory),
             "tidy_first": self.tidy_first,
             "preload": self.preload,
+            "patterns": self.patterns,
         }
 
 

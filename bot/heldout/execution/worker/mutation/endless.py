@@ -18,7 +18,7 @@ from .setting import Setting
 from .shared_state import BLIND
 
 PROBE = signal.SIGXCPU  # sent by the server when a test passes its limit
-_LAPS = 100  # between the two looks, so that a counter which moves only now and then is seen to move
+_LAPS = 50  # between the two looks, so that a counter which moves only now and then is seen to move
 _PURE = frozenset(
     {"builtins", "re", "_sre", "collections", "_collections", "math", "_operator", "_heapq", "_bisect", "_abc"}
 )

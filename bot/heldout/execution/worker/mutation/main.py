@@ -10,6 +10,7 @@ A trial's process leaves its server's loop and carries on with the pytest run fr
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import time
@@ -68,6 +69,7 @@ class Worker:
         if int(pytest.__version__.partition(".")[0]) < 7:
             self._server("hot", self._tidy).send({"problem": "old_pytest"})
             os._exit(1)
+        from . import baseline, scout  # noqa: F401  (now, or every cold trial would import them)
         from .plugin import Plugin
 
         self._plugin = Plugin(self._setting, self._collected)
@@ -199,6 +201,7 @@ class Worker:
                 "chancy": seen.chancy,
                 "writes": bool(self._tidy.changed()),
                 "imported": sorted(set(sys.modules) - (self._modules_at_pause or set(sys.modules))),
+                "patterns": _compiled_patterns(),
                 "seconds": time.monotonic() - self._values["began"] - self._queued - queued_seconds(),
             }
         )
@@ -221,6 +224,12 @@ class Worker:
         if order.scout:
             Scout(suite, order, self._recorder, live.swaps).run()
         return order
+
+
+def _compiled_patterns() -> list[tuple[str, bool, int]]:
+    """What `re` has cached: each pattern as text, whether it is bytes, and its flags."""
+    keys = [key for key in list(getattr(re, "_cache", ())) if key[0] in (str, bytes)]
+    return [(text.decode("latin-1") if kind is bytes else text, kind is bytes, flags) for kind, text, flags in keys]
 
 
 def _keep_path_in_child_processes() -> None:

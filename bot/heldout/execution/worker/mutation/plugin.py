@@ -146,6 +146,8 @@ class Plugin:
             for name in ("repr_failure", "_repr_failure_py"):
                 if name in vars(kind):
                     setattr(kind, name, lambda *arguments, **options: "failed")
+        for item in self.session.items:
+            vars(item).setdefault("location", (item.nodeid.partition("::")[0], 0, item.name))
         manager = self.session.config.pluginmanager
         for name in ("terminalreporter", "lfplugin", "nfplugin"):
             plugin = manager.get_plugin(name)

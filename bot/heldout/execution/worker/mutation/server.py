@@ -5,6 +5,7 @@ import gc
 import importlib
 import json
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -67,7 +68,7 @@ class Server:
 
     def _take_plan(self, plan: Message) -> None:
         self._plan = plan
-        _preload(plan["preload"])
+        _preload(plan["preload"], plan["patterns"])
         self.on_plan(plan)
         gc.freeze()  # or each trial's collector would touch, and so copy, every page
         self.send({})
@@ -162,11 +163,14 @@ class Server:
         return [json.loads(line) for line in lines]
 
 
-def _preload(modules: list[str]) -> None:
-    """Import once what every trial would. Only the standard library, whose imports cannot depend on the project."""
+def _preload(modules: list[str], patterns: list[tuple[str, bool, int]]) -> None:
+    """Import and compile once what every trial would. Only the standard library: it cannot depend on the project."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for name in modules:
             if name.partition(".")[0] in sys.stdlib_module_names:
                 with contextlib.suppress(Exception):
                     importlib.import_module(name)
+        for text, is_bytes, flags in patterns:
+            with contextlib.suppress(Exception):
+                re.compile(text.encode("latin-1") if is_bytes else text, flags)

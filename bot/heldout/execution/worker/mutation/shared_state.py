@@ -53,10 +53,13 @@ class SharedState:
         self._setting, self._effects = setting, effects
         self._environment = dict(os.environ)
         self._raw_environment: object = None
-        self._libraries: dict[str, dict[str, Any]] = {}
+        self._libraries: dict[ModuleType, tuple[dict[str, Any], dict[str, Any]]] = {}  # now, and when first seen
+        self._library_contents: list[Any] = []
+        self._patched: list[object] = []
         self._containers: list[Any] = []
         self._changing: list[Any] = []
         self._contents: list[Any] = []
+        self._counted = (0, 0)
         self._marks: object = None
         self._objects = BLIND
         self.digest([])
@@ -71,12 +74,18 @@ class SharedState:
         roots = [*fixtures, *contextvars.copy_context().values()]
         # Walking every object is slow, so first see whether any container holds anything new.
         contents = [*gc.get_referents(*self._containers), *roots]
-        marks = (len(sys.modules), [_content(thing) for thing in self._changing])
-        if marks != self._marks or len(contents) != len(self._contents) or not all(map(is_, contents, self._contents)):
+        marks = (self._module_count(), [_content(thing) for thing in self._changing])
+        if marks != self._marks or not _identical(contents, self._contents):
             self._objects = self._walk(roots)
             self._contents = [*gc.get_referents(*self._containers), *roots]
-            self._marks = (len(sys.modules), [_content(thing) for thing in self._changing])
-        return self._objects and self._hash([self._objects, *self._process(), *self._files()])
+            self._marks = (self._module_count(), [_content(thing) for thing in self._changing])
+        return self._objects and self._hash([self._objects, self._patches(), *self._process(), *self._files()])
+
+    def _module_count(self) -> int:
+        """Of the project's. Looking through them all is slow, so only when some module has come or gone."""
+        if self._counted[0] != len(sys.modules):
+            self._counted = len(sys.modules), sum(map(self._is_ours, sys.modules.copy().values()))
+        return self._counted[1]
 
     def _hash(self, parts: Iterable[object]) -> str:
         text = repr(parts).replace(self._setting.top, "")
@@ -178,7 +187,7 @@ class SharedState:
                 if self._is_ours(thing):
                     pending.append(_attributes(thing))
                 else:
-                    parts.append(self._patches(thing))
+                    self._watch_library(thing)
             else:
                 pending += self._inside(thing, parts)
         return self._hash(parts)
@@ -208,18 +217,26 @@ class SharedState:
             parts.append(text.partition(" at 0x")[0])
         return [attributes, *inside] if attributes else inside
 
-    def _patches(self, library: ModuleType) -> object:
-        """The public names of a library that have been bound anew since it was first seen."""
-        attributes = _attributes(library)
-        if library is sys:
-            return []
-        self._containers.append(attributes)
-        before = self._libraries.setdefault(attributes.get("__name__", ""), dict(attributes))
-        return [
-            (name, value if type(value) in _ATOMS else type(value).__name__)
-            for name, value in list(attributes.items())
-            if before.get(name) is not value and name[:1] != "_" and not issubclass(type(value), ModuleType)
-        ]
+    def _watch_library(self, library: ModuleType) -> None:
+        if library is not sys and library not in self._libraries:
+            self._libraries[library] = _attributes(library), dict(_attributes(library))
+
+    def _patches(self) -> list[object]:
+        """The public names that have been bound anew, in the libraries that the project imports."""
+        contents = gc.get_referents(*(now for now, _ in self._libraries.values()))
+        if not _identical(contents, self._library_contents):
+            self._library_contents = contents
+            self._patched = [
+                (name, value if type(value) in _ATOMS else type(value).__name__)
+                for now, before in self._libraries.values()
+                for name, value in list(now.items())
+                if before.get(name) is not value and name[:1] != "_" and not issubclass(type(value), ModuleType)
+            ]
+        return self._patched
+
+
+def _identical(these: list[Any], those: list[Any]) -> bool:
+    return len(these) == len(those) and all(map(is_, these, those))
 
 
 def _number(value: int) -> str:

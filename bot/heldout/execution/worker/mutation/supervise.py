@@ -62,7 +62,7 @@ class Child:
 
     def __init__(self, pid: int, board: Board, channel: int, pipe: int | None = None) -> None:
         self.pid, self._board, self._channel, self._pipe = pid, board, channel, pipe
-        self.seconds, self.spoke = 0.0, False
+        self.seconds, self.spoke, self._waited = 0.0, False, False
         try:
             self._handle: int | None = os.pidfd_open(pid)
         except (AttributeError, OSError):
@@ -75,7 +75,8 @@ class Child:
     def wait(self, limit: Callable[[int], float], total: float) -> bool:
         """Whether it finished in time. `limit` gives each test's seconds, by its number."""
         step, step_began = self._board.step(), 0.0
-        self.seconds, clock, queued = 0.0, time.monotonic(), queued_seconds(self.pid) if self._pipe else 0.0
+        self.seconds, clock, queued = 0.0, time.monotonic(), queued_seconds(self.pid) if self._waited else 0.0
+        self._waited = True
         while True:
             ready = [descriptor for descriptor, _ in self._poll.poll(1000 * _TICK if self._handle else 1)]
             if self._channel in ready:
