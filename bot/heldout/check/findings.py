@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from heldout.config.gate import GateConfig
 from heldout.model.change import Commits
+from heldout.model.grow import Growth
 from heldout.model.guard import GuardResult
 from heldout.model.hidden import HiddenSummary
 from heldout.model.mutants import MutationResult
@@ -18,6 +19,7 @@ class Findings:
     """All of it may be published."""
 
     mutation: MutationResult | None = None
+    grown: Growth | None = None
     guard: GuardResult | None = None
     hidden: HiddenSummary | None = None
     evaluated: bool = False  # the head's code met hidden cases, even if no result came of it
@@ -53,6 +55,7 @@ class Findings:
             mutants=mutation.mutants if mutation else (),
             weak_areas=mutation.weak_areas if mutation else (),
             mutation_detail=mutation.detail if mutation else None,
+            grown=self.grown,
             hidden_detail=hidden,
             guard=self.guard,
             commits=commits,

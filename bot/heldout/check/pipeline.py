@@ -35,6 +35,7 @@ def check(request: CheckRequest, progress: Progress = no_progress) -> CheckOutco
     with _begin(request, progress, None) as run:
         run.install()
         run.mutate()
+        run.grow()
         run.guard()
         run.run_hidden()
         run.measure_base_gap()
@@ -71,7 +72,7 @@ def _config(request: CheckRequest, repo: Repo, rules: str, change: Change) -> Co
         if path not in change.paths or has_lock(repo, rules):
             raise
         return head  # the change that mends it
-    return base if base.gate.mutation_score else replace(base, mutation=head.mutation)
+    return base if base.gate.mutation_score else replace(base, mutation=head.mutation, grow=head.grow)
 
 
 @dataclass(repr=False)
@@ -104,6 +105,14 @@ class _Run:
             self.findings.mutation = mutate(project, scope, self.config.mutation, self.request.options, self.progress)
         except MeasureError as error:
             self.findings.fail(ReasonCode.NOT_MEASURED, str(error), Signal.PUBLIC, Signal.MUTANTS)
+
+    def grow(self) -> None:
+        """Before any case is decrypted, so that no grown test can owe anything to one."""
+        if self.config.grow.enabled and (mutation := self.findings.mutation):
+            from heldout.grow.engine import grow_for_comment
+
+            project, options = self.versions.head(), self.request.options
+            self.findings.grown = grow_for_comment(project, mutation.mutants, self.config, options, self.progress)
 
     def guard(self) -> None:
         request = self.request

@@ -1,5 +1,6 @@
 """Tests grown for survivors, and the reasons where there are none."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -34,3 +35,7 @@ class Growth:
 
     def test_for(self, mutant: str) -> GrownTest | None:
         return next((test for test in self.tests if mutant in test.kills), None)
+
+    def commonest_reason(self) -> tuple[str, int]:
+        """For having no test, with the number of survivors that it applies to."""
+        return Counter(abstention.reason for abstention in self.abstentions).most_common(1)[0]

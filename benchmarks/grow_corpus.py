@@ -1,0 +1,66 @@
+"""`heldout grow` on real projects: how many survivors it kills, and whether its tests hold under other seeds.
+
+python benchmarks/grow_corpus.py [PROJECT ...] [--hypothesis] [--keep FOLDER]
+"""
+
+import argparse
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from corpus import build
+
+from heldout.config import Config
+from heldout.execution.grow import try_tests
+from heldout.execution.interpreter import inspect_interpreter
+from heldout.execution.project import Project
+from heldout.execution.sandbox import require_sandbox
+from heldout.grow.destination import Destination
+from heldout.grow.engine import grow
+from heldout.grow.verify import RUNS
+from heldout.model.grow import Claim
+from heldout.mutation.engine import mutate
+from heldout.mutation.options import MutationOptions
+from heldout.mutation.scope import Scope
+
+SEEDS = range(RUNS, RUNS + 20)  # for Hypothesis and for string hashing; grow itself used the ones below
+
+
+def measure(name: str, tools: tuple[str, ...], keep: Path | None) -> None:
+    built, config, options = build(name, *tools), Config(), MutationOptions(jobs=1)
+    # So that the machine's speed has no say.
+    config = replace(config, grow=replace(config.grow, budget=7200), mutation=replace(config.mutation, budget=7200))
+    project = Project(built.repo, built.repo, "", inspect_interpreter(built.python), require_sandbox())
+    mutants = mutate(project, Scope((built.package,)), config.mutation, options).mutants
+    path = f"{built.tests}/test_grown.py"
+    destination = Destination(path=path)
+    growth = grow(project, mutants, config, replace(options, no_cache=True), destination)
+
+    content, names = destination.draft.extended(growth.tests), [test.name for test in growth.tests]
+    if keep:
+        (keep / f"test_{name}.py").write_bytes(content)
+    runs = [try_tests(project, {path: content}, path, names, (), 600, seed=seed) for seed in SEEDS if names]
+    failing = sorted({test for run in runs for test in names if test not in run.passed})
+    kills = {claim: [len(test.kills) for test in growth.tests if test.claim is claim] for claim in Claim}
+    killed = sum(map(sum, kills.values()))
+    survivors = killed + len(growth.abstentions)
+    print(f"{name}: {killed} of {survivors} survivors killed ({killed / survivors:.0%})")
+    for claim, counts in kills.items():
+        print(f"  {claim}: {sum(counts)} killed by {len(counts)} tests")
+    print(f"  tests that fail on the real code under {len(SEEDS)} other seeds: {len(failing)} {' '.join(failing)}")
+    for reason, count in Counter(each.reason.rpartition("` ")[2] for each in growth.abstentions).most_common():
+        print(f"  no test for {count}: {reason}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("projects", nargs="*", default=["humanize", "h11", "cachetools"])
+    parser.add_argument("--hypothesis", action="store_true", help="give each project's environment Hypothesis")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write the grown tests to this folder")
+    arguments = parser.parse_args()
+    for name in arguments.projects:
+        measure(name, ("hypothesis",) if arguments.hypothesis else (), arguments.keep)
+
+
+if __name__ == "__main__":
+    main()

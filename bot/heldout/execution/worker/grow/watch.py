@@ -1,0 +1,72 @@
+"""Notices when code reaches outside itself: files, the network, other processes, the clock, chance."""
+
+import io
+import os
+import sys
+from types import FrameType
+from typing import Any
+
+from . import naming
+
+IO, CLOCK, CHANCE, ENVIRONMENT = "io", "clock", "chance", "environment"
+_IO_EVENTS = (
+    "open", "os.", "socket.", "subprocess.", "shutil.", "tempfile.", "glob.", "sqlite3.", "builtins.input", "ctypes.",
+    "_thread.start", "signal.", "resource.", "syslog.", "webbrowser.", "fcntl.", "mmap.",
+)  # fmt: skip
+# What raises no audit event, by module or by qualified name.
+_CALLS = {
+    "datetime.now": CLOCK, "datetime.utcnow": CLOCK, "datetime.today": CLOCK, "date.today": CLOCK,
+    "datetime.timestamp": ENVIRONMENT, "datetime.fromtimestamp": ENVIRONMENT, "date.fromtimestamp": ENVIRONMENT,
+    "time": CLOCK, "Random.random": CHANCE, "Random.getrandbits": CHANCE, "urandom": CHANCE, "getrandom": CHANCE,
+    "posix": IO,
+}  # fmt: skip
+_HARMLESS = frozenset({"fspath", "_path_normpath", "_path_splitroot_ex", "strftime", "struct_time"})
+# An import inside a function does not count, nor the time on a log record, nor heldout's own look at a result.
+_EXEMPT = ("importlib._bootstrap", "_frozen_importlib", "logging", naming.__name__)
+_ENVIRONMENT = os.environ.__class__.__getitem__.__code__
+
+
+class Outside(BaseException):
+    """Raised in place of the I/O, which does not happen."""
+
+
+class _Output(io.TextIOBase):
+    def __init__(self, watch: "Watch") -> None:
+        self._watch = watch
+
+    def write(self, text: str) -> int:
+        self._watch.note(IO, sys._getframe())
+        return len(text)
+
+
+class Watch:
+    """For the rest of the process: an audit hook cannot be removed."""
+
+    def __init__(self) -> None:
+        self.active = False
+        self.seen: str | None = None
+        sys.addaudithook(self._audit)
+        sys.stdout = sys.stderr = _Output(self)
+
+    def note(self, what: str, frame: FrameType | None) -> bool:
+        """Says whether it counted."""
+        while frame:
+            if frame.f_globals.get("__name__") in _EXEMPT:
+                return False
+            frame = frame.f_back
+        if self.active:
+            self.seen = self.seen or what
+        return self.active
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if self.active and event.startswith(_IO_EVENTS) and self.note(IO, sys._getframe()):
+            raise Outside
+
+    def profile(self, frame: FrameType, event: str, function: Any) -> None:
+        """For `sys.setprofile`."""
+        if event == "c_call":
+            what = _CALLS.get(function.__qualname__) or _CALLS.get(function.__module__)
+            if what and function.__name__ not in _HARMLESS:
+                self.note(what, frame)
+        elif event == "call" and frame.f_code is _ENVIRONMENT:
+            self.note(ENVIRONMENT, frame)

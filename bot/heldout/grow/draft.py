@@ -1,0 +1,87 @@
+"""The file that grown tests are written to."""
+
+import ast
+import sys
+from collections.abc import Iterable, Sequence
+
+from heldout.errors import UsageError
+from heldout.model.grow import GrownTest
+
+FIRST_LINE = '"""Tests grown by heldout. Read them before you keep them.'
+_HEADER = f'''{FIRST_LINE}
+
+A test marked "Property" states something that held on every generated input. A test marked "Pins" records what the
+code does today, right or wrong: check it against the requirement. Each fails on a mutant that the suite missed.
+"""
+'''
+WIDTH = 88
+
+
+def _import_block(statements: Iterable[str]) -> str:
+    """The standard library, then the test tools, then the project."""
+    sections: list[dict[tuple[bool, str, str], list[str]]] = [{}, {}, {}]
+    for statement in sorted(set(statements)):
+        module = statement.split()[1]
+        top, (start, _, names) = module.partition(".")[0], statement.partition("import ")
+        section = sections[0 if top in sys.stdlib_module_names else 1 if top in ("pytest", "hypothesis") else 2]
+        section.setdefault((bool(start), module, names if " as " in names else ""), []).append(names)
+    blocks = [
+        "".join(_import(module if is_from else "", names) for (is_from, module, _), names in sorted(section.items()))
+        for section in sections
+    ]
+    return "\n".join(filter(None, blocks))
+
+
+def _import(module: str, names: list[str]) -> str:
+    start = f"from {module} import " if module else "import "
+    line = start + ", ".join(names)
+    return f"{line}\n" if len(line) <= WIDTH else f"{start}(\n" + "".join(f"    {name},\n" for name in names) + ")\n"
+
+
+def with_imports(test: GrownTest) -> str:
+    return f"{_import_block(test.imports)}\n\n{test.source}"
+
+
+class Draft:
+    """A file of grown tests. New ones are added to it, and nothing in it is ever replaced."""
+
+    def __init__(self, content: bytes = b"", name: str = "") -> None:
+        try:
+            text = content.decode("utf-8-sig").replace("\r\n", "\n")
+            text = text if text.strip() else _HEADER
+            body = ast.parse(text).body if text.lstrip().startswith(FIRST_LINE) else None
+        except (SyntaxError, ValueError) as error:
+            raise UsageError(f"{name} is not valid Python ({error}). Mend it, or give --out a new file.") from None
+        if body is None:
+            raise UsageError(f"{name} exists, and heldout did not grow it. Give --out a new file.")
+        self._newline = "\r\n" if b"\r\n" in content else "\n"
+        self._names = {node.name for node in body if isinstance(node, ast.FunctionDef)}
+        self._sources = {ast.dump(node) for node in body}
+        opening = [body[0]]
+        for node in body[1:]:
+            if not isinstance(node, (ast.Import, ast.ImportFrom)):
+                break
+            opening.append(node)
+        self._imported = {
+            f"{f'from {node.module} ' if isinstance(node, ast.ImportFrom) else ''}import {ast.unparse(alias)}"
+            for node in opening
+            if isinstance(node, (ast.Import, ast.ImportFrom))
+            for alias in node.names
+        }
+        lines = (text.rstrip("\n") + "\n").split("\n")
+        self._top, self._rest = (
+            "\n".join(part) for part in (lines[: opening[-1].end_lineno], lines[opening[-1].end_lineno :])
+        )
+
+    def holds(self, test: GrownTest) -> bool:
+        return ast.dump(ast.parse(test.source).body[0]) in self._sources
+
+    def is_taken(self, name: str) -> bool:
+        return name in self._names
+
+    def extended(self, tests: Sequence[GrownTest]) -> bytes:
+        new = [test for test in tests if not self.holds(test)]
+        imports = _import_block({line for test in new for line in test.imports} - self._imported)
+        gap = "\n" if imports and not self._imported else ""
+        text = f"{self._top}\n{gap}{imports}{self._rest}" + "".join(f"\n\n{test.source}" for test in new)
+        return text.replace("\n", self._newline).encode()

@@ -1,0 +1,169 @@
+"""What the source says about a function: its literals, its statements, and where a mutant takes effect."""
+
+import ast
+import contextlib
+import hashlib
+import math
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from heldout.model.mutants import Mutant
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Where a mutant shows."""
+
+    functions: frozenset[int]  # first lines; none: anywhere in its file
+    lines: frozenset[int]  # a call must run one of these; none: any call
+
+
+class File:
+    def __init__(self, path: Path) -> None:
+        self.content = path.read_bytes()
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self._tree = ast.parse(self.content)
+        except (SyntaxError, ValueError, RecursionError):  # the project's Python may be newer than heldout's
+            self._tree = ast.Module([], [])
+        self._functions = {_first_line(node): node for node in ast.walk(self._tree) if isinstance(node, _FUNCTIONS)}
+        self._constants: dict[str, ast.stmt] = {
+            name: node for node in _outside_functions(self._tree) for name in _assigned(node)
+        }
+
+    def reach(self, mutant: Mutant) -> Reach:
+        line = mutant.start.line
+        around = [node for first, node in self._functions.items() if first <= line <= (node.end_lineno or 0)]
+        if around:
+            inner = max(around, key=_first_line)
+            spans = [span for span in map(_header, _statements(inner.body)) if line in span]
+            return Reach(frozenset(map(_first_line, around)), frozenset(spans[-1] if spans else ()))
+        names = {name for name, node in self._constants.items() if line in _header(node)}
+        for name, node in self._constants.items():  # a table built from the constant, say
+            if names & _mentioned(node):
+                names.add(name)
+        return Reach(
+            frozenset(first for first, node in self._functions.items() if names & _mentioned(node)), frozenset()
+        )
+
+    def digest(self, line: int) -> str:
+        """Stays the same when the function moves, or its comments change."""
+        node = self._functions.get(line)
+        return hashlib.sha256(ast.dump(node).encode() if node else self.content).hexdigest()[:16]
+
+    def literals(self, line: int) -> list[Any]:
+        """Of a function, and of the constants that it uses."""
+        if not (node := self._functions.get(line)):
+            return []
+        body = node.body[ast.get_docstring(node) is not None :]
+        used = [self._constants[name] for name in sorted(_mentioned(node) & self._constants.keys())]
+        return [value for part in (*node.args.defaults, *body, *used) for value in _literals(part)]
+
+    def compared_with(self, line: int, parameter: str) -> list[Any]:
+        """Literals that a function tests a parameter against. A test of its truth counts as one against 0."""
+        found: list[Any] = []
+        for node in ast.walk(self._functions[line]) if line in self._functions else ():
+            if isinstance(node, ast.Compare):
+                sides = [node.left, *node.comparators]
+                if any(ast.unparse(side) in (parameter, f"len({parameter})") for side in sides):
+                    found += [value for side in sides for value in _literals(side)]
+            elif isinstance(node, (ast.If, ast.IfExp, ast.While)):
+                found += [0] * (ast.unparse(node.test) in (parameter, f"not {parameter}"))
+        return found
+
+    def unreached(self, line: int, lines_run: set[int]) -> bool:
+        """Whether a function has a statement that did not run, leaving aside those on the way to a `raise`."""
+        if not (node := self._functions.get(line)):
+            return True
+        return any(lines_run.isdisjoint(_header(statement)) for statement in _statements(node.body, returning=True))
+
+    def lists_a_set(self, line: int) -> bool:
+        """The order of `list(set(...))` is an accident, even where it is the same in every run."""
+        return line in self._functions and any(
+            isinstance(node, ast.Call) and ast.unparse(node).startswith(("list(set(", "tuple(set(", "list({"))
+            for node in ast.walk(self._functions[line])
+        )
+
+
+def _first_line(node: _Function) -> int:
+    return min(each.lineno for each in (node, *node.decorator_list))
+
+
+def _blocks(node: ast.AST) -> list[list[ast.stmt]]:
+    clauses = [node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())]
+    return [
+        block for each in clauses for name in ("body", "orelse", "finalbody") if (block := getattr(each, name, None))
+    ]
+
+
+def _statements(block: list[ast.stmt], *, returning: bool = False) -> Iterator[ast.stmt]:
+    """Those that run when they are reached, outer ones first."""
+    if returning and isinstance(block[-1], ast.Raise):
+        return
+    for node in block:
+        silent = isinstance(node, (ast.Expr, ast.AnnAssign)) and isinstance(node.value, (ast.Constant, type(None)))
+        if not (silent or isinstance(node, (ast.Global, ast.Nonlocal, ast.Pass, ast.Try))):
+            yield node
+        for inner in _blocks(node):
+            yield from _statements(inner, returning=returning)
+
+
+def _header(node: ast.stmt) -> range:
+    """A statement's own lines, without its block."""
+    blocks = _blocks(node)
+    last = max(node.lineno, blocks[0][0].lineno - 1) if blocks else node.end_lineno or node.lineno
+    return range(node.lineno, last + 1)
+
+
+def _outside_functions(node: ast.AST) -> Iterator[ast.stmt]:
+    for statement in (statement for block in _blocks(node) for statement in block):
+        if not isinstance(statement, _FUNCTIONS):
+            yield statement
+            yield from _outside_functions(statement)
+
+
+def _assigned(node: ast.stmt) -> set[str]:
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else []
+    return {name for target in targets for name in _mentioned(target)}
+
+
+def _mentioned(node: ast.AST) -> set[str]:
+    return {
+        each.id if isinstance(each, ast.Name) else each.attr
+        for each in ast.walk(node)
+        if isinstance(each, (ast.Name, ast.Attribute))
+    }
+
+
+def _literals(node: ast.AST) -> Iterable[Any]:
+    if isinstance(node, ast.Raise):  # the words of a message make poor inputs
+        return
+    if isinstance(node, ast.Constant) and type(node.value) in (str, bytes):
+        yield node.value
+    elif (number := _folded(node)) is not None:
+        yield number
+    for child in ast.iter_child_nodes(node):
+        yield from _literals(child)
+
+
+def _folded(node: ast.AST) -> int | float | None:
+    """The value of `-1`, `24 * 3600` or `2**16`."""
+    number: Any = None
+    if isinstance(node, ast.Constant) and type(node.value) in (int, float):
+        number = node.value
+    elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and (inner := _folded(node.operand)):
+        number = -inner
+    elif isinstance(node, ast.BinOp) and (left := _folded(node.left)) and (right := _folded(node.right)):
+        with contextlib.suppress(ArithmeticError):
+            if isinstance(node.op, ast.Mult):
+                number = left * right
+            elif isinstance(node.op, ast.Pow) and 0 < right <= 128 and left > 0:
+                number = left**right
+    return number if number is not None and abs(number) < 1e150 and math.isfinite(number) else None

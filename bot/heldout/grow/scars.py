@@ -1,0 +1,54 @@
+"""Refuted properties, each with its counterexample. One stays refuted until its function changes."""
+
+import contextlib
+import json
+from pathlib import Path
+from typing import Any
+
+from heldout.errors import UsageError
+from heldout.hidden.atomic import write_atomically
+
+SCARS_FORMAT = 1
+
+
+class Scars:
+    def __init__(self, file: Path | None) -> None:
+        """With no file, they last for one run."""
+        self._file = file
+        self._functions: dict[str, dict[str, Any]] = _read(file) if file else {}
+
+    def has(self, function: str, digest: str, check: str) -> bool:
+        known = self._functions.get(function)
+        return known is not None and known["digest"] == digest and check in known["refuted"]
+
+    def add(self, function: str, digest: str, check: str, counterexample: str) -> None:
+        if self._functions.get(function, {}).get("digest") != digest:
+            self._functions[function] = {"digest": digest, "refuted": {}}
+        self._functions[function]["refuted"][check] = counterexample
+
+    def save(self) -> None:
+        if self._file and self._functions:
+            with contextlib.suppress(OSError):  # the next attack will have to find them again
+                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                stored = {"format": SCARS_FORMAT, "functions": self._functions}
+                write_atomically(self._file, json.dumps(stored, indent=1).encode() + b"\n")
+
+
+def _read(file: Path) -> dict[str, dict[str, Any]]:
+    try:
+        stored = json.loads(file.read_bytes())
+        if stored["format"] != SCARS_FORMAT:
+            raise UsageError(
+                f"{file} has format {stored['format']}, which needs another release of heldout. "
+                "Delete it, or give --no-cache."
+            )
+        return {
+            name: {"digest": entry["digest"], "refuted": dict(entry["refuted"])}
+            for name, entry in stored["functions"].items()
+        }
+    except OSError:
+        return {}
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise UsageError(
+            f"{file}, the list of refuted properties, is damaged. Delete it, or give --no-cache."
+        ) from None
