@@ -8,6 +8,7 @@ from heldout.adoption.finding import Level
 from heldout.git.repo import Repo
 from heldout.hidden.keys import Key
 from support.fake_github import FakeGitHub, Refusal, route, running_fake
+from support.openapi import Operation, _problems
 from support.sets import seal
 from support.shop import CASES, PROJECT
 
@@ -41,10 +42,15 @@ class SoundGitHub(FakeGitHub):
     def get_repository(self):
         return {**super().get_repository(), "owner": {"type": "Organization"}}
 
-    @route("GET", REPO + "/rules/branches/{branch}")
-    def list_rules(self, branch):
+    def answer(self, method, address, body):
+        """A rule is one of many shapes, which the fake cannot fill in, so this one is written out whole."""
+        if not address.startswith("/repos/o/r/rules/branches/main?"):
+            return super().answer(method, address, body)
         checks = {"strict_required_status_checks_policy": False, "required_status_checks": list(self.ruleset_checks)}
-        return [{"type": "required_status_checks", "parameters": checks}]
+        rules = [{"type": "deletion"}, {"type": "required_status_checks", "parameters": checks}]
+        response = Operation(method, REPO + "/rules/branches/{branch}").spec["responses"]["200"]
+        self.problems += _problems(response["content"]["application/json"]["schema"], rules)
+        return 200, rules, {}
 
     @route("GET", REPO + "/branches/{branch}")
     def get_branch_protection(self, branch):

@@ -108,7 +108,9 @@ def test_nothing_that_the_install_plants_is_run_outside_the_sandbox(pull, tmp_pa
         git config filter.planted.smudge "$trace; cat"
         echo '* filter=planted' > .gitattributes
         for folder in . src {SITE}; do
-            echo "import os; os.system('$trace')" | tee $folder/sitecustomize.py $folder/coverage.py > $folder/planted.pth
+            for name in sitecustomize.py coverage.py planted.pth; do
+                echo "import os; os.system('$trace')" > $folder/$name
+            done
         done
         python=$(readlink -f $VIRTUAL_ENV/bin/python)
         rm $VIRTUAL_ENV/bin/python

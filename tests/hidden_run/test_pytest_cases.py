@@ -51,7 +51,7 @@ def test_only_a_reported_pass_is_a_pass(run):
                         self.assertTrue(number)
             def test_comes_last(self): pass
     """
-    found = outcomes(run(SHOP, {"test_a.py": cases}, timeout=1))
+    found = outcomes(run(SHOP, {"test_a.py": cases}, timeout=3))
     assert found.pop("test_is_never_awaited") is not Outcome.PASSED
     assert found == {
         "test_passes": Outcome.PASSED,

@@ -61,7 +61,11 @@ class HiddenCases:
         chosen = line.receive()["run"]
         for name, following in zip(chosen, [*chosen[1:], ""], strict=False):
             self._reports, self._broke_on_import = [], False
-            session.config.hook.pytest_runtest_protocol(item=items[name], nextitem=items.get(following))
+            try:
+                session.config.hook.pytest_runtest_protocol(item=items[name], nextitem=items.get(following))
+            except BaseException as error:  # pytest.exit(), say: a new process takes the remaining cases
+                os.write(2, describe(error).encode(errors="replace"))
+                os._exit(1)
             line.send(name=name, **self._result())
         return True
 
