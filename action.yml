@@ -40,6 +40,12 @@ inputs:
   line-comments:
     description: How many survivors one push may get review comments for, on their lines of the diff. 0 turns them off.
     default: "5"
+  verifier-key:
+    description: The API key of the model verifier's endpoint, if .heldout.yml turns the verifier on.
+    default: ""
+  agent-log:
+    description: The path, on the runner, of a log of the agent's steps for the model verifier to read.
+    default: ""
 
 outputs:
   verdict:
@@ -73,6 +79,8 @@ runs:
         HELDOUT_ACTION_JOBS: ${{ inputs.jobs }}
         HELDOUT_ACTION_FAIL_ON_REFUSAL: ${{ inputs.fail-on-refusal }}
         HELDOUT_ACTION_LINE_COMMENTS: ${{ inputs.line-comments }}
+        HELDOUT_ACTION_AGENT_LOG: ${{ inputs.agent-log }}
+        HELDOUT_VERIFIER_KEY: ${{ inputs.verifier-key || env.HELDOUT_VERIFIER_KEY }}
       run: |
         export PATH="$PATH:$RUNNER_TEMP/heldout-tool/uv/bin" # for an install command that uses uv
         exec "$RUNNER_TEMP/heldout-tool/venv/bin/python" -I -m heldout action

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from heldout.errors import ExitCode, UsageError
+from support.fake_model import FakeModel
 
 BROKEN = {"shop.py": "broken = 1\n"}
 
@@ -115,6 +116,18 @@ def test_of_two_pull_requests_at_one_commit_the_worse_sets_the_status(empty_site
     site.ring(pulls["lax"])
     assert "heldout: passed" in site.comment(pulls["lax"])
     assert fake.states(head) == ["pending", "failure"]
+
+
+@pytest.mark.parametrize("base", ["main", "unlisted"])
+def test_the_verifier_is_asked_only_on_a_listed_base_and_changes_no_status(empty_site, fake, base):
+    with FakeModel() as model:
+        site = empty_site.start({".heldout.yml": f"verifier:\n  url: {model.url}\n  model: tiny\n"})
+        site.move("unlisted", "main")
+        site.ring(pull := site.open(BROKEN, base=base, body="Round half to even."))
+    listed = base == "main"
+    assert any("Round half to even." in prompt for prompt in model.prompts) == bool(model.requests) == listed
+    assert ("of 1, in the opinion of `tiny` |" in site.comment(pull)) == listed
+    assert fake.states(pull.head) == (["pending", "failure"] if listed else [])
 
 
 def test_a_run_for_a_commit_that_is_no_longer_the_head_does_nothing(site, fake):

@@ -16,6 +16,7 @@ from heldout.hidden.keys import KEY_FILE_VARIABLE, KEY_VARIABLE
 from heldout.model.reasons import ReasonCode, Verdict
 from heldout.model.report import Signal
 from heldout.report.comment import with_review
+from heldout.verifier import with_opinion
 
 _TRIES = 3
 # No more than this is said of an outdated commit: it was not charged for, so its result must not show.
@@ -94,8 +95,11 @@ def _measure(place: Workplace, situation: Situation, *, listed: bool) -> CheckOu
     if not listed:  # any writer can make such a branch, with any policy, so it gets no key
         env = {name: value for name, value in request.env.items() if name not in (KEY_VARIABLE, KEY_FILE_VARIABLE)}
         return _without_key(place.checker(replace(request, env=env, evaluations_left=None)), _UNLISTED)
-    outcome = place.checker(request)
-    return outcome if place.keys else _without_key(outcome, _NO_KEY)
+    outcome = place.checker(request) if place.keys else _without_key(place.checker(request), _NO_KEY)
+    # Only here: an unlisted base's config could name any endpoint to send the verifier's key to.
+    intent = f"{situation.pull.title}\n\n{situation.pull.body}"
+    report = with_opinion(outcome.report, place.repo, place.job.env, intent=intent, agent_log=place.settings.agent_log)
+    return replace(outcome, report=report)
 
 
 def _without_key(outcome: CheckOutcome, why: str) -> CheckOutcome:

@@ -37,6 +37,7 @@ class Settings:
     options: MutationOptions
     fail_on_refusal: bool
     line_comments: int
+    agent_log: Path | None = None
 
 
 @dataclass(frozen=True)

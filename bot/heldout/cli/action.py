@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from pathlib import Path
 
 import click
 
@@ -20,6 +21,7 @@ from heldout.errors import UsageError
 @click.option(
     "--line-comments", type=click.IntRange(0, 30), default=5, metavar="N", help="Survivors to mark in the diff."
 )
+@click.option("--agent-log", type=click.Path(path_type=Path), help="A log of an agent's steps, for the model verifier.")
 def command(
     install: str,
     python: str,
@@ -28,6 +30,7 @@ def command(
     jobs: int | None,
     fail_on_refusal: bool,
     line_comments: int,
+    agent_log: Path | None,
 ) -> int:
     """Handle a GitHub Actions event: check, comment, and set the status.
 
@@ -44,5 +47,7 @@ def command(
         options = MutationOptions(jobs=jobs, no_cache=True, pytest_args=tuple(shlex.split(pytest_args)))
     except ValueError as error:
         raise UsageError(f"Cannot split `pytest-args` into words: {error}.") from None
-    settings = Settings(install, python, "" if folder == "." else folder, options, fail_on_refusal, line_comments)
+    settings = Settings(
+        install, python, "" if folder == "." else folder, options, fail_on_refusal, line_comments, agent_log
+    )
     return run_action(Job(os.environ), settings)
