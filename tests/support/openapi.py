@@ -40,6 +40,11 @@ def _filled(schema, given):
     schema = _resolve(schema)
     if choices := schema.get("oneOf") or schema.get("anyOf"):
         return _filled(choices[0], given)
+    if "allOf" in schema and isinstance(given, dict):
+        whole = {}
+        for part in map(_resolve, schema["allOf"]):
+            whole |= _filled(part, {name: value for name, value in given.items() if name in part.get("properties", {})})
+        return whole
     if isinstance(given, list):
         return [_filled(schema["items"], item) for item in given]
     if given is ... and schema.get("nullable"):

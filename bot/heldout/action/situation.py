@@ -1,7 +1,8 @@
 """Everything that a pull request's verdict rests on, as it stands at one moment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from heldout.action.usage import recent_failures
 from heldout.action.workplace import Workplace
 from heldout.config.hidden import HiddenConfig
 from heldout.github.api import Pull, status_description
@@ -36,7 +37,8 @@ class Situation:
         )
         question = short_digest(f"{pull.base} {sorted(closes)}", 32)
         ledger = state.ledger(pull.number, place.keys).asked(pull.head, question, pushed_by_another=another)
-        return cls(pull, base, place.policy(base), place.api.review(pull), closes, text, state, ledger)
+        review = replace(place.api.review(pull), fails_lately=recent_failures(place))
+        return cls(pull, base, place.policy(base), review, closes, text, state, ledger)
 
     @property
     def evaluations_left(self) -> int | None:
