@@ -213,3 +213,15 @@ def test_a_killed_run_leaves_no_process_and_keeps_what_it_finished(checkout, tmp
     report = checkout.heldout("mutate", "--jobs", "1", report=True).report
     assert [mutant["status"] for mutant in report["mutants"]] == ["killed", "survived"]
     assert "11 20" not in log.read_text()
+
+
+def test_beside_a_token_the_code_runs_in_the_sandbox(shop, sandbox, tmp_path):
+    (tmp_path / "private").touch()
+    shop.write(
+        {"tests/test_reach.py": f"import os\ndef test(): assert os.path.exists({str(tmp_path / 'private')!r})\n"}
+    )
+    runs = [
+        shop.heldout("mutate", "src/shop/__init__.py", *options, env={"GITHUB_TOKEN": "dummy"}, report=True)
+        for options in ([], ["--no-sandbox"])
+    ]
+    assert [ran.report["public"]["passed"] for ran in runs] == [1, 2]

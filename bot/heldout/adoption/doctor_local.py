@@ -10,10 +10,10 @@ from heldout.adoption.finding import Finding, Level
 from heldout.config import CONFIG_FILE, Config, load_config
 from heldout.errors import HeldoutError
 from heldout.execution.ci import in_ci
-from heldout.execution.interpreter import find_interpreter
 from heldout.execution.isolation import choose_isolation
 from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation, sandbox_problem
+from heldout.execution.versions import checked_out
 from heldout.git.repo import Repo
 from heldout.hidden.cases import list_cases
 from heldout.hidden.keys import key_file, require_keys
@@ -47,7 +47,7 @@ def _sandbox(repo: Repo, env: Mapping[str, str]) -> Finding:
 
 def _interpreter_and_tests(repo: Repo, python: str | None, config: Config, env: Mapping[str, str]) -> Iterator[Finding]:
     try:
-        interpreter = find_interpreter(repo.root, python)
+        interpreter = checked_out(repo, python, Isolation.SANDBOX).interpreter
     except HeldoutError as error:
         yield Finding("Interpreter", Level.PROBLEM, str(error))
         yield Finding("Tests", Level.SKIPPED, "There is no interpreter to run them.")

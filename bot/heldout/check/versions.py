@@ -1,16 +1,14 @@
 """The versions of the project that a check runs: the head, its merge into the base, and the base."""
 
-import os
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from heldout.check.request import CheckRequest
 from heldout.errors import MeasureError
 from heldout.execution.install import Installer, InstallFailed, machine_python
-from heldout.execution.interpreter import find_interpreter
 from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation, require_sandbox
-from heldout.execution.versions import version_of
+from heldout.execution.versions import checked_out, version_of
 from heldout.git.repo import Repo
 from heldout.model.change import Commits
 from heldout.mutation.options import Progress
@@ -77,23 +75,8 @@ class Versions:
             return self.stack.enter_context(installer.install(repo, commit))
         if commit != self.commits.head:
             return self.stack.enter_context(version_of(self.head(), repo, commit, self.commits.head))
-        self._refuse_committed_environment()
-        checkout = Project(
-            repo.top, repo.top, repo.folder, find_interpreter(repo.root, request.python), request.isolation
-        )
+        checkout = checked_out(repo, request.python, request.isolation)
         if request.head is None:
             return checkout
-        checked_out = repo.snapshot() if (repo.top / repo.text("rev-parse", "--git-path", "index")).exists() else None
-        return self.stack.enter_context(version_of(checkout, repo, commit, checked_out))
-
-    def _refuse_committed_environment(self) -> None:
-        """Its `python` would be started outside the sandbox, and its settings say what the sandbox shows."""
-        if self.request.isolation is not Isolation.SANDBOX or self.request.python:
-            return
-        for name in (".venv", "venv"):
-            exists = os.path.lexists(self.repo.root / name / "bin/python")
-            if exists and self.repo.git("ls-files", "--", self.repo.in_project(name)):
-                raise MeasureError(
-                    f"{name} holds files that are committed, so it cannot be trusted as the project's environment. "
-                    "Name another with --python."
-                )
+        present = repo.snapshot() if (repo.top / repo.text("rev-parse", "--git-path", "index")).exists() else None
+        return self.stack.enter_context(version_of(checkout, repo, commit, present))

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from heldout.cli._options import Outputs
 from heldout.config.gate import GateConfig
-from heldout.execution.interpreter import find_interpreter
+from heldout.execution.isolation import choose_isolation
 from heldout.execution.project import Project
-from heldout.execution.sandbox import require_sandbox, trusted_isolation
+from heldout.execution.sandbox import Isolation, require_sandbox, trusted_isolation
+from heldout.execution.secrets import credentials
+from heldout.execution.versions import checked_out
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo
 from heldout.model.mutants import MutationResult
@@ -28,14 +30,14 @@ def _repository_top(root: Path) -> Path:
     return top
 
 
-def local_project(python: str | None) -> Project:
-    """The user's own code needs no sandbox, unless it could get at the key."""
+def local_project(python: str | None, *, no_sandbox: bool = False) -> Project:
+    """The user's own code needs no sandbox, unless it could get at a key or a token."""
     root = Path.cwd()
     top = _repository_top(root)
-    holds_key = os.environ.get("HELDOUT_KEY") or os.environ.get("HELDOUT_KEY_FILE")
-    isolation = require_sandbox() if holds_key and os.environ.get("CI") else trusted_isolation()
-    folder = "/".join(root.relative_to(top).parts)
-    return Project(top, top, folder, find_interpreter(root, python), isolation)
+    isolation = choose_isolation(os.environ, no_sandbox=no_sandbox) if credentials(os.environ) else trusted_isolation()
+    if isolation is Isolation.SANDBOX:
+        require_sandbox()
+    return checked_out(Repo(top, "/".join(root.relative_to(top).parts)), python, isolation)
 
 
 def local_scope(paths: tuple[str, ...], base: str | None, stack: ExitStack) -> Scope:

@@ -66,7 +66,7 @@ def command(
         click.echo("Running without a sandbox: generated inputs can reach whatever you can.", err=True)
     else:
         require_sandbox()
-    project = local_project(python)
+    project = local_project(python, no_sandbox=no_sandbox)
     with ExitStack() as stack:
         scope = local_scope(paths, base, stack)
         progress = stack.enter_context(progress_bar())

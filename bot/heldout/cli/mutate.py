@@ -16,12 +16,19 @@ from heldout.cli._group import PytestCommand
 @options.python
 @options.engine
 @options.outputs
+@options.no_sandbox
 def command(
-    paths: tuple[str, ...], base: str | None, python: str | None, outputs: options.Outputs, **engine: Any
+    paths: tuple[str, ...],
+    base: str | None,
+    python: str | None,
+    outputs: options.Outputs,
+    no_sandbox: bool,
+    **engine: Any,
 ) -> int:
     """Find the changes to your code that the tests would miss.
 
-    Mutates whole files with PATH, changed lines with --base, and the whole project with neither.
+    Mutates whole files with PATH, changed lines with --base, and the whole project with neither. With a key or a
+    token in the environment, the code runs in the sandbox.
     """
     from heldout.cli._local import local_project, local_scope, mutation_report, publish
     from heldout.config import load_config
@@ -33,5 +40,6 @@ def command(
     with ExitStack() as stack:
         scope = local_scope(paths, base, stack)
         progress = stack.enter_context(progress_bar())
-        result = mutate(local_project(python), scope, config.mutation, MutationOptions(**engine), progress)
+        project = local_project(python, no_sandbox=no_sandbox)
+        result = mutate(project, scope, config.mutation, MutationOptions(**engine), progress)
     return publish(mutation_report(result, config.gate, scope), outputs)

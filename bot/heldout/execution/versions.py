@@ -1,4 +1,4 @@
-"""Other commits of a project, on the environment that the project already has."""
+"""A project's working tree and its other commits, on the environment that it already has."""
 
 import os
 import tempfile
@@ -7,9 +7,26 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from heldout.errors import MeasureError
+from heldout.execution.interpreter import find_interpreter
 from heldout.execution.project import Project
+from heldout.execution.sandbox import Isolation
 from heldout.execution.tree import copy_entry, key_marks, remove_tree, walk_tree
 from heldout.git.repo import Repo
+
+
+def checked_out(repo: Repo, python: str | None, isolation: Isolation) -> Project:
+    # A committed `python` would be started outside the sandbox, and its settings say what the sandbox shows.
+    for name in (".venv", "venv") if isolation is Isolation.SANDBOX and not python else ():
+        if (
+            os.path.lexists(repo.root / name / "bin/python")
+            and repo.run("ls-files", "--", repo.in_project(name)).stdout
+        ):
+            raise MeasureError(
+                f"{name} holds files that are committed, so it cannot be trusted as the project's environment. "
+                "Name another with --python."
+            )
+    return Project(repo.top, repo.top, repo.folder, find_interpreter(repo.root, python), isolation)
 
 
 @contextmanager

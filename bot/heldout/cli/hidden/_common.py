@@ -24,17 +24,16 @@ def workspace() -> "Workspace":
 
 
 def working_tree(space: "Workspace", python: str | None, no_sandbox: bool) -> "Project":
-    from heldout.execution.interpreter import find_interpreter
     from heldout.execution.isolation import choose_isolation
-    from heldout.execution.project import Project
     from heldout.execution.sandbox import require_sandbox
+    from heldout.execution.versions import checked_out
 
     repo, isolation = space.repo, choose_isolation(os.environ, no_sandbox=no_sandbox, needed=True)
     if no_sandbox:
         click.echo("Running without a sandbox: the code can read and change whatever you can.", err=True)
     else:
         require_sandbox()
-    return Project(repo.top, repo.top, repo.folder, find_interpreter(repo.root, python), isolation)
+    return checked_out(repo, python, isolation)
 
 
 def say(*lines: str) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from heldout.cli import _options
-from heldout.cli.hidden._common import say, workspace
+from heldout.cli.hidden._common import say, working_tree, workspace
 from heldout.errors import UsageError
 from heldout.model.text import plural
 
@@ -42,10 +42,6 @@ def command(
     """
     from heldout.config import load_config
     from heldout.execution.ci import in_ci
-    from heldout.execution.interpreter import find_interpreter
-    from heldout.execution.isolation import choose_isolation
-    from heldout.execution.project import Project
-    from heldout.execution.sandbox import require_sandbox
     from heldout.hidden.results import Kind
     from heldout.hidden.reveal import describe_results
     from heldout.hidden.running import run_cases
@@ -56,14 +52,10 @@ def command(
 
     if reveal and in_ci(os.environ):
         raise UsageError("--reveal is refused in CI, whose log others read.")
-    space, isolation = workspace(), choose_isolation(os.environ, no_sandbox=no_sandbox, needed=True)
+    space = workspace()
     repo, policy = space.repo, load_config(space.repo.root).hidden
     catalog = read_trial(repo, folder, reserve=reserve)
-    if no_sandbox:
-        click.echo("Running without a sandbox: the code can read and change whatever you can.", err=True)
-    else:
-        require_sandbox()
-    project = Project(repo.top, repo.top, repo.folder, find_interpreter(repo.root, python), isolation)
+    project = working_tree(space, python, no_sandbox)
     if seed is None and any(case.kind is Kind.ORACLE for case in catalog.cases):
         seed = _seed(space)
     with progress_bar() as progress:

@@ -142,8 +142,9 @@ class Effects:
         if event in _SPAWN_EVENTS:
             command_at, environment_at = _SPAWN_EVENTS[event]
             given = None if environment_at is None else arguments[environment_at]
-            self.seen.python_spawned |= "python" in str(arguments[command_at])
-            self.seen.untraceable |= not _traceable(arguments[command_at], os.environ if given is None else given)
+            words = _words(arguments[command_at])
+            self.seen.python_spawned |= any("python" in word.rpartition("/")[2] for word in _program(words))
+            self.seen.untraceable |= not _traceable(words, os.environ if given is None else given)
 
     def _socket(self, event: str, arguments: tuple[Any, ...]) -> None:
         address = arguments[1]
@@ -181,8 +182,16 @@ def _read_to_run_or_show() -> bool:
     return False
 
 
-def _traceable(command: Any, environment: Any) -> bool:
-    words = " ".join(map(str, command if isinstance(command, (list, tuple)) else [command])).split()
+def _words(command: Any) -> list[str]:
+    return " ".join(map(str, command if isinstance(command, (list, tuple)) else [command])).split()
+
+
+def _program(words: list[str]) -> list[str]:
+    """The words that may name the program: the first, or after a shell or `env` any."""
+    return words if words and words[0].rpartition("/")[2] in ("sh", "bash", "env") else words[:1]
+
+
+def _traceable(words: list[str], environment: Any) -> bool:
     isolated = any(
         word[:1] == "-" and word[1:].isalpha() and len(word) < 6 and set(word) & set("IES") for word in words
     )

@@ -101,7 +101,8 @@ class Worker:
         os.execv(sys.executable, [sys.executable, *(["-B"] * sys.dont_write_bytecode), boot, "mutation.main", path])
 
     def _pause_before_import(self) -> None:
-        if can_fork(self._own):
+        # A Python process that has already run may have used the target, and a cold trial would not repeat that.
+        if can_fork(self._own) and not self._effects.seen.python_spawned:
             self._modules_at_pause = set(sys.modules)
             dice, self._queued = random.getstate(), queued_seconds()
             with self._effects.muted():
