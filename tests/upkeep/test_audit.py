@@ -38,7 +38,7 @@ def test_audit_sorts_mutants_and_names_weak_cases_but_in_ci_only_counts(checkout
         "Mutants that are caught only by hidden cases": ["10"],
         "Mutants that pass both: wrong patches that the gate would let in": ["14"],
     }
-    assert found["Hidden cases that catch nothing"] == ["  secret.yml::secret idle"]
+    assert found["Hidden cases that catch nothing among these mutants"] == ["  secret.yml::secret idle"]
     assert found["Hidden cases that fail with no mutant"] == ["  secret.yml::secret failing"]
     assert found["Hidden cases that copy a public test"] == ["  secret.yml::secret copy  copies test_shop.py::test_it"]
 

@@ -128,7 +128,7 @@ def describe_details(found: Audit) -> Iterator[str]:
 
 def _faults(found: Audit) -> dict[str, Sequence[str]]:
     return {
-        "catch none of the mutants tried" if found.untried else "catch nothing": list(found.idle),
+        "catch nothing among these mutants": list(found.idle),
         "are flaky": list(found.survey.flaky),
         "fail with no mutant": list(found.survey.failing),
         "copy a public test": [f"{case}  copies {test}" for case, test in found.copies.items()],
