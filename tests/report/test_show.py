@@ -122,7 +122,9 @@ def test_an_unknown_or_ambiguous_id_is_a_usage_error(project, given, complaint):
         shown(given)
 
 
-@pytest.mark.parametrize("now", [f"import os\n{REFUND}", REFUND.replace("amount > price", "others > total"), None, b"\xff"])
+@pytest.mark.parametrize(
+    "now", [f"import os\n{REFUND}", REFUND.replace("amount > price", "others > total"), None, b"\xff"]
+)
 def test_a_file_that_has_changed_gets_no_patch(project, now):
     mutant = refund_mutants()[0]
     ran(mutant)

@@ -19,6 +19,14 @@ from heldout.model.text import printable
 @click.option(
     "--closes", type=click.IntRange(1), multiple=True, metavar="ISSUE", help="An issue that the change claims to close."
 )
+@click.option(
+    "--intent", metavar="TEXT", help="For the model verifier: the change's purpose. Default: its commit messages."
+)
+@click.option(
+    "--agent-log",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="For the model verifier: a log of the agent's steps, as text or JSON Lines.",
+)
 @_options.engine
 @_options.outputs
 @click.option("--markdown", type=_options.OutputFile(), help="Write the pull request comment to this file.")
@@ -30,6 +38,8 @@ def command(
     python: str | None,
     install: str | None,
     closes: tuple[int, ...],
+    intent: str | None,
+    agent_log: Path | None,
     outputs: _options.Outputs,
     markdown: Path | None,
     failures: Path | None,
@@ -49,6 +59,7 @@ def command(
     from heldout.github.claims import closed_issues
     from heldout.mutation.options import MutationOptions
     from heldout.report.terminal import progress_bar
+    from heldout.verifier import with_opinion
 
     if reveal and in_ci(os.environ):
         raise UsageError(
@@ -70,8 +81,10 @@ def command(
         click.echo("Running without a sandbox: the code can read and change whatever you can.", err=True)
     with progress_bar() as progress:
         outcome = check(request, progress)
+        progress("Finishing", 0, 0)
+        intent = intent or "\n".join(reversed(messages))
+        report = with_opinion(outcome.report, repo, os.environ, intent=intent, agent_log=agent_log, working_tree=True)
 
-    report = outcome.report
     if markdown:
         from heldout.report.comment import render_comment
 

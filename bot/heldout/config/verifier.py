@@ -9,7 +9,7 @@ from annotated_types import Ge, Gt, Le, MaxLen, MinLen
 from heldout.config.section import Section
 
 MOST_FOR_OPINION = 15
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _CRITERIA = {
     "cause": "Does the change fix the cause of the problem, or meet the stated intent in general, "
     "rather than hide a symptom or special-case the examples?",
@@ -76,6 +76,6 @@ def url_problem(url: str) -> str | None:
         return "should be an address such as https://models.example.com/v1"
     if "@" in address.netloc:
         return "must not hold credentials: put the key in HELDOUT_VERIFIER_KEY"
-    if address.scheme == "http" and address.hostname not in _LOOPBACK:
+    if address.scheme == "http" and address.hostname not in LOOPBACK:
         return "must use https unless it is on this machine, or the code and the key would travel in the clear"
     return None

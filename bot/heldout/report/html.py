@@ -16,6 +16,7 @@ from heldout.model.score import Score
 from heldout.model.text import plural, printable
 from heldout.report.advice import missing_test
 from heldout.report.listing import Stretch, listing
+from heldout.report.opinion import opinion_sections
 from heldout.report.sources import MutatedFile
 from heldout.report.templates import TEMPLATES
 from heldout.report.terminal import describe_area, score_rows
@@ -57,6 +58,7 @@ def render_html(report: Report, files: Sequence[MutatedFile]) -> str:
         report=report,
         version=__version__,
         scores=list(score_rows(report)),
+        opinion_sections=opinion_sections(report),
         sections=sorted(sections, key=lambda section: -section.missed),
         anchors={section.file.path: section.anchor for section in sections},
         opened={mutant.id for mutant in telling_survivors(report.mutants)[:_OPEN_AT_FIRST]},

@@ -12,6 +12,7 @@ from heldout.model.report import Report, Signal
 from heldout.model.score import Score
 from heldout.model.text import plural, printable
 from heldout.mutation.options import Progress, no_progress
+from heldout.report.opinion import opinion_rows, opinion_sections
 
 _MOST_LISTED = 20
 _DIFF_LINES = 4
@@ -123,7 +124,7 @@ def _findings(report: Report) -> None:
             for each in (report.hidden_detail.failing if report.hidden_detail else ())
         ],
     }
-    for title, lines in sections.items():
+    for title, lines in (sections | opinion_sections(report)).items():
         if lines:
             heading(title)
             _listed(lines)
@@ -171,6 +172,7 @@ def score_rows(report: Report) -> Iterator[tuple[str, str]]:
             base_gap = report.hidden_detail.base_gap if report.hidden_detail else None
             on_base = "" if base_gap is None else f" ({base_gap:.2f} on the base)"
             yield "Gap", f"{report.gap:.2f}{on_base}{warning}"
+    yield from opinion_rows(report)
     if report.mutation_detail and report.mutation_detail.shard:
         yield "Shard", "{} of {}; `heldout merge` joins them".format(*report.mutation_detail.shard)
 

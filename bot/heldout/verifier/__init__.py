@@ -1,1 +1,75 @@
-"""The optional model opinion."""
+"""The optional model opinion. It is handed a finished report, and can only add to it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from heldout.config.verifier import VerifierConfig
+from heldout.errors import HeldoutError, MeasureError
+from heldout.git.repo import Repo
+from heldout.hidden.guard.footprint import config_at
+from heldout.model.report import Report, Signal
+from heldout.model.verifier import Opinion
+from heldout.verifier.scorecard import scorecard
+
+__all__ = ["with_opinion"]
+
+
+def with_opinion(
+    report: Report,
+    repo: Repo,
+    env: Mapping[str, str],
+    *,
+    intent: str,
+    agent_log: Path | None = None,
+    working_tree: bool = False,
+) -> Report:
+    """Adds the opinion and the scorecard, if the base's config or the environment asks for them.
+
+    Whatever stops the opinion is told in `not_run`. With `working_tree`, the change includes uncommitted edits.
+    """
+    if report.commits is None:
+        return report
+    url = env.get("HELDOUT_VERIFIER_URL", "").strip()
+    try:
+        config = config_at(repo, report.commits.base).verifier
+    except HeldoutError:
+        return _without_opinion(report, "The base's .heldout.yml cannot be read.") if url else report
+    if url := url or config.url or "":
+        try:
+            report = replace(report, opinion=_ask(report, repo, config, url, env, intent, agent_log, working_tree))
+        except HeldoutError as error:
+            report = _without_opinion(report, str(error))
+    elif agent_log or config.model:
+        report = _without_opinion(report, "Set `verifier.url` on the base, or HELDOUT_VERIFIER_URL.")
+    return replace(report, scorecard=scorecard(report, config.weights)) if config.scorecard else report
+
+
+def _without_opinion(report: Report, why: str) -> Report:
+    return replace(report, not_run={**report.not_run, Signal.VERIFIER: why})
+
+
+def _ask(
+    report: Report,
+    repo: Repo,
+    config: VerifierConfig,
+    url: str,
+    env: Mapping[str, str],
+    intent: str,
+    agent_log: Path | None,
+    working_tree: bool,
+) -> Opinion:
+    from heldout.verifier.endpoint import Endpoint
+    from heldout.verifier.evidence import gather
+    from heldout.verifier.opinion import form_opinion
+
+    assert report.commits
+    if report.mutation_detail and report.mutation_detail.shard:
+        raise MeasureError("A shard asks no model.")
+    model = env.get("HELDOUT_VERIFIER_MODEL", "").strip() or config.model
+    if not model:
+        raise MeasureError("No model is named. Set `verifier.model` on the base, or HELDOUT_VERIFIER_MODEL.")
+    head = None if working_tree else report.commits.head
+    evidence = gather(repo, report.commits.merge_base, head, intent, agent_log, config.max_characters, env)
+    endpoint = Endpoint(url, model, env.get("HELDOUT_VERIFIER_KEY", "").strip(), config.timeout)
+    return form_opinion(endpoint, evidence, config, report)

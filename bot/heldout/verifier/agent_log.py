@@ -1,0 +1,53 @@
+"""A log of an agent's steps, as text or JSON Lines of any shape."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from heldout.errors import MeasureError
+
+_LARGEST = 20_000_000
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+def read_agent_log(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_LARGEST + 1)
+    except OSError as error:
+        raise MeasureError(f"It cannot be read: {error.strerror}.") from None
+    if len(content) > _LARGEST:
+        raise MeasureError(f"It is larger than {_LARGEST:,} bytes.")
+    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise MeasureError("It is neither text nor JSON Lines.")
+    steps = [_step(line) for line in re.split(r"\r\n|\r|\n", text) if line.strip()]
+    if not steps:
+        raise MeasureError("It is empty.")
+    return _COLOUR.sub("", "\n".join(steps))
+
+
+def _step(line: str) -> str:
+    """A JSON record is spelled out, since a model reads code badly through escapes. Any other line stays as it is."""
+    try:
+        record = json.loads(line)
+        return "\n".join([*_fields(record, ""), ""]) if isinstance(record, dict) else line.rstrip()
+    except (ValueError, RecursionError):
+        return line.rstrip()
+
+
+def _fields(value: object, name: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _fields(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _fields(item, name)
+    elif value is not None and value != "":
+        yield f"{name}: {value}"
