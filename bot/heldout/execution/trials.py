@@ -72,6 +72,7 @@ class Trial:
     tolerated: frozenset[int] = frozenset()  # whose failure does not count
     record: Record | None = None
     each: float | None = None  # seconds for each test; None: the plan's
+    slack: float = 0  # added to the plan's
     total: float = 1e9
 
     def message(self) -> Message:

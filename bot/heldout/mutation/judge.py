@@ -85,7 +85,7 @@ class Judge:
         return Judgement(MutantStatus.ERROR, reason="the tests gave no steady result, even with no mutant")
 
     def _run(self, trial: Trial) -> Outcome:
-        outcome = self._bench.run(trial)
+        outcome = self._bench.run(trial) if trial.each else self._witness.run_quickly(trial)
         if outcome.end is End.UNSWAPPABLE:
             raise _Unswappable
         return outcome

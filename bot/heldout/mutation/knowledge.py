@@ -27,6 +27,8 @@ class Knowledge:
     spent_scouts: Counter[int] = field(default_factory=Counter)  # failures that a scout could not confirm
     unread: dict[int, Unread] = field(default_factory=dict)  # by target
     spoiled_in_vain: dict[Edit, bool] = field(default_factory=dict)  # the suite passed with this spoiler
+    slack: float = 0  # seconds that a trial may need for set-up that the baseline paid for only once
+    timed: set[int] = field(default_factory=set)
     probed: set[int] = field(default_factory=set)
     _killers: dict[tuple[object, ...], list[int]] = field(default_factory=dict)
 

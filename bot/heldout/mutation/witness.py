@@ -22,9 +22,22 @@ class Witness:
     def patient(self, trial: Trial) -> Trial:
         return replace(trial, each=self.limit, total=self.limit)
 
+    def run_quickly(self, trial: Trial) -> Outcome:
+        """Under the quick limits. A test that is as slow with no mutant, when it runs first, gets more time."""
+        known = self._known
+        outcome = self._bench.run(replace(trial, each=None, slack=known.slack))
+        if outcome.end is End.SLOW and outcome.test != COLLECTING and outcome.test not in known.timed:
+            known.timed.add(outcome.test)
+            alone = self._bench.run(self.patient(Trial(trial.stage, None, (outcome.test,))))
+            usual = self._survey.tests[outcome.test].seconds
+            if alone.end is End.PASSED and trial.stage is Stage.HOT and alone.seconds > usual + known.slack / 2 + 0.05:
+                known.slack = 3 * (alone.seconds - usual)
+                return self.run_quickly(trial)
+        return outcome
+
     def run(self, trial: Trial) -> Outcome:
         """Under the quick limits first, since only those lead to a proof that a loop is endless."""
-        outcome = self._bench.run(replace(trial, each=None))
+        outcome = self.run_quickly(trial)
         return self._bench.run(self.patient(trial)) if outcome.end is End.SLOW else outcome
 
     def shortest_trial(self, stage: Stage, edit: Edit, test: int) -> Trial:
@@ -96,7 +109,7 @@ class Witness:
             return True
         if test not in known.stands_alone:
             trial = self.patient(Trial(self._survey.stages[0], None, (test,), record=Record.LINES))
-            notes = [] if facts.writes else [note for note in self._bench.run(trial).notes if "test" in note]
+            notes = [note for note in self._bench.run(trial).notes if "test" in note]
             known.stands_alone[test] = any(note["outcome"] != "failed" and note["path"] == facts.path for note in notes)
             if known.stands_alone[test] and not facts.chancy:
                 known.controls[trial.stage, trial.tests] = True

@@ -7,6 +7,7 @@
 A trial's process leaves its server's loop and carries on with the pytest run from that point.
 """
 
+import gc
 import json
 import os
 import random
@@ -156,6 +157,8 @@ class Worker:
         plugin.silence()
         tidy = self._tidy if self._order else Tidy(self._setting, self._tidy)
         suite = Suite(plugin, self._setting, self._board, self._effects, tidy)
+        if self._order and not self._order.request["record"]:
+            gc.freeze()  # as in a hot trial, where the tests' limits were measured
         order = self._order or self._serve_hot(suite, intact)
         if order.request["record"]:
             Baseline(suite, order, self._tracer, self._recorder).run()

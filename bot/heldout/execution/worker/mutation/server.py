@@ -135,9 +135,11 @@ class Server:
     def _wait(self, child: Child, request: Message) -> bool:
         """Whether the trial ended by itself."""
         plan, each = self._plan, request["each"]
-        if child.wait(
-            lambda test: each or (plan["limits"][test] if test >= 0 else plan["collection"]), request["total"]
-        ):
+
+        def limit(test: int) -> float:
+            return float(each or request["slack"] + (plan["limits"][test] if test >= 0 else plan["collection"]))
+
+        if child.wait(limit, request["total"]):
             return True
         if request["edit"] and not each and self._board.step()[0]:
             os.kill(child.pid, PROBE)
