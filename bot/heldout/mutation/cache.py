@@ -17,7 +17,13 @@ from heldout.execution.user_cache import cache_folder
 
 CACHE_FORMAT = 1
 _KEPT = 8  # states of one project, so that switching branches and back costs nothing
-_OWN_OUTPUT = (b'{\n "format": 1,\n "verdict"', b"<!-- heldout")
+_OWN_OUTPUT = (
+    b'{\n "format": 1,\n "verdict"',
+    b"<!-- heldout",
+    b"<!doctype html><!-- heldout",
+    b'{\n "version": "2.1.0",\n "runs": [\n  {\n   "tool": {\n    "driver": {\n     "name": "heldout"',
+    b'{\n "schemaVersion": "2",\n "framework": {\n  "name": "heldout"',
+)
 _HASHED_WHOLE = 1 << 24
 # Set anew by shells and terminals, and read by no test.
 _VOLATILE = ("_", "OLDPWD", "PWD", "SHLVL", "COLUMNS", "LINES", "PYTEST_CURRENT_TEST")

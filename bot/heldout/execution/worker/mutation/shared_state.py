@@ -84,7 +84,9 @@ class SharedState:
                 (name, value if type(value) in ATOMS else type(value).__name__)
                 for now, before in self._libraries.values()
                 for name, value in list(now.items())
-                if before.get(name) is not value and name[:1] != "_" and not issubclass(type(value), ModuleType)
+                if not _unchanged(before.get(name), value)
+                and name[:1] != "_"
+                and not issubclass(type(value), ModuleType)
             ]
         return self._patched
 
@@ -118,6 +120,13 @@ class SharedState:
             finally:
                 os.close(descriptor)
         return found
+
+
+def _unchanged(before: Any, now: Any) -> bool:
+    """`time.tzname`, for one, is bound anew to an equal value."""
+    if type(before) is tuple and type(now) is tuple and len(before) == len(now):
+        return all(map(_unchanged, before, now))
+    return before is now or (type(before) is type(now) and type(now) in ATOMS and before == now)
 
 
 def _raw_environment() -> dict[Any, Any]:
