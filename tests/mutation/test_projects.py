@@ -110,7 +110,7 @@ def test_runaway_mutants_are_contained_and_a_slow_one_survives(lab, tmp_path, mo
     monkeypatch.setenv("RUNAWAY_MARK", str(tmp_path))
     result = lab.copy("runaway").mutate_marked(jobs=4, isolation=Isolation.NONE)
     statuses = {mutant.function: mutant.status for mutant in result.mutants}
-    assert [statuses[name] for name in ("spins", "counts", "sleeps", "spawns")] == ["timeout"] * 4
+    assert [statuses[name] for name in ("spins", "counts", "sleeps", "spawns", "never_exits")] == ["timeout"] * 5
     assert running_with(f"RUNAWAY_MARK={tmp_path}") == []
 
 

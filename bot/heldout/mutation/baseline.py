@@ -46,6 +46,7 @@ def _collected(bench: Bench, said: Message) -> Survey:
         one_at_a_time=bool(said["outside"]),
         chancy_collection=bool(said["chancy"]),
         test_files={path.removeprefix(f"{bench.room.root}/") for path in said["test_files"]},
+        loaded=set(map(int, said["loaded"])),
         shaping=set(map(int, said["shaping"])),
         preload={Stage.COLD: list(said["imported"])},
         patterns=list(said["patterns"]),
@@ -99,6 +100,7 @@ def _take_in(survey: Survey, outcome: Outcome, targets: int) -> None:
                 survey.by_file[target] = survey.by_file.get(target, 0) | tests
         elif "imported" in note:
             survey.preload = {Stage.HOT: note["imported"], Stage.COLD: survey.preload[Stage.COLD] + note["imported"]}
+            survey.threads_end = bool(note["threads_end"])
             survey.memory = int(note["memory"])
             survey.modules = {str(name): str(path) for name, path in note["modules"].items()}
         for line in lines if tests else ():

@@ -48,7 +48,7 @@ class Knowledge:
     def suits_scout(self, test: int, target: int) -> bool:
         """It can be repeated in one process, and does not need the mutant on the disk."""
         facts = self.survey.tests[test]
-        reads_source = self.survey.by_file.get(target, 0) >> test & 1
+        reads_source = self.survey.by_file.get(target, 0) >> test & 1 or target not in self.survey.loaded
         return not (facts.chancy or reads_source or self.spent_scouts[test] >= _MOST_SPENT_SCOUTS)
 
     def usable(self, tests: int) -> list[int]:

@@ -47,6 +47,7 @@ class Survey:
     one_at_a_time: bool  # collection itself uses something that all workers share
     chancy_collection: bool
     test_files: set[str]
+    loaded: set[int]  # targets that collection imported
     shaping: set[int]  # targets that collection used in a way that cannot be traced
     preload: dict[Stage, list[str]]
     patterns: list[object]  # the regular expressions that collection compiled
@@ -58,6 +59,7 @@ class Survey:
     inputs: set[str] = field(default_factory=set)  # files outside the project that were read
     remote: bool = False  # a test talks to a server that it did not start
     memory: int = 0
+    threads_end: bool = True  # the tests leave no thread that would keep the process alive
     start: str = ""  # the digest of shared state before the first test
 
     def add_arcs(self, numbers: Iterable[int]) -> set[Line]:
@@ -111,6 +113,7 @@ class Survey:
             "exclusive": [number for number, test in enumerate(self.tests) if test.exclusive],
             "collect_errors": self.collect_errors,
             "memory": self.memory and max(3 << 30, 4 * self.memory),
+            "threads_end": self.threads_end,
             "tidy_first": self.tidy_first,
             "preload": self.preload,
             "patterns": self.patterns,

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 
 STEP = 1
@@ -37,6 +38,11 @@ def spawns(x):
         subprocess.Popen(
             [sys.executable, "-c", "import time; time.sleep(1000)", os.getcwd()], start_new_session=True
         ).wait()
+
+
+def never_exits(x):
+    if x is None:  # caught
+        threading.Timer(1000, print).start()
 
 
 def only_slower(x):

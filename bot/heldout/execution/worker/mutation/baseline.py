@@ -58,7 +58,8 @@ class Baseline:
                 suite.board.start(number)
                 suite.setting.note({"test": number, **self._measure(item, tests[at][1] if at < len(tests) else None)})
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        suite.setting.note({"imported": sorted(set(sys.modules) - before), "memory": peak, "modules": module_files()})
+        ending = {"memory": peak, "modules": module_files(), "threads_end": suite.join_threads(0.5)}
+        suite.setting.note({"imported": sorted(set(sys.modules) - before), **ending})
         suite.finish("passed")
 
     def _measure(self, item: pytest.Item, following: pytest.Item | None) -> Message:

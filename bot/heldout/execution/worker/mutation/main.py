@@ -30,6 +30,7 @@ from .tracing import Tracer
 
 if TYPE_CHECKING:
     from .plugin import Plugin
+    from .trial import Suite
 
 
 class Worker:
@@ -172,7 +173,7 @@ class Worker:
     def _recorder(self) -> Recorder:
         return Recorder(self._sources, self._live, self._tracer, self._effects)
 
-    def _serve_hot(self, suite: Any, traced: bool) -> Order:
+    def _serve_hot(self, suite: "Suite", traced: bool) -> Order:
         import pytest
 
         from .baseline import flat, module_files
@@ -199,6 +200,7 @@ class Worker:
                     else seen.read_targets | early | (set() if traced else loaded)
                 ),
                 "inputs": sorted(seen.read_outside),
+                "loaded": sorted(loaded),
                 "hot": forkable,
                 "cold": self._modules_at_pause is not None and not early,
                 "outside": seen.outside,

@@ -45,8 +45,8 @@ class Scout:
 
     def _hunt(self, request: Message) -> Message:
         swaps = self._find_swaps(request["edit"])
-        if not swaps:  # a mutant of a module that is not imported yet has to be on the disk
-            return {"end": "unswappable" if swaps is None else "passed", "spent": False}
+        if swaps is None:
+            return {"end": "unswappable", "spent": False}
         killer = self._first_failure(request["tests"], swaps)
         end, spent = "passed", False
         if killer is not None:

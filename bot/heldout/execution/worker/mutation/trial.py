@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import threading
 from typing import NoReturn
 
 import pytest
@@ -21,6 +22,7 @@ class Suite:
     def __init__(self, plugin: Plugin, setting: Setting, board: Board, effects: Effects, tidy: Tidy) -> None:
         self.plugin, self.setting, self.board, self.effects, self.tidy = plugin, setting, board, effects, tidy
         self.items = {plugin.keys[item]: item for item in plugin.session.items}
+        self._threads = threading.enumerate()
         self._state: SharedState | None = None
 
     @property
@@ -37,6 +39,15 @@ class Suite:
                 return self.state.digest(self.plugin.wide_fixture_values())
         except Exception:  # an object of the project's that cannot be looked at
             return BLIND
+
+    def join_threads(self, seconds: float | None = None) -> bool:
+        """As Python does before it exits, for the threads that tests started. Whether they all ended."""
+        threads = [thread for thread in threading.enumerate() if not thread.daemon and thread not in self._threads]
+        for stop_pool in reversed(getattr(threading, "_threading_atexits", []) if threads else []):
+            threading.Thread(target=stop_pool, daemon=True).start()
+        for thread in threads:
+            thread.join(seconds)
+        return not any(thread.is_alive() for thread in threads)
 
     def finish(self, end: str) -> NoReturn:
         self.setting.note({"end": end})
@@ -70,7 +81,11 @@ class Trial:
             self._run_all(self._found(request["tests"]))
         if self._excused:
             suite.setting.note({"excused": self._excused})
-        suite.finish("passed" if suite.plugin.leave_scopes(None) else "failed")
+        if not suite.plugin.leave_scopes(None):
+            suite.finish("failed")
+        if request["thorough"] and self._plan["threads_end"]:
+            suite.join_threads()  # a run that passes and then never exits has not passed
+        suite.finish("passed")
 
     def _found(self, numbers: "list[int] | range") -> list[tuple[int, pytest.Item]]:
         items, keys = self._suite.items, self._plan["keys"]
