@@ -225,3 +225,17 @@ def test_beside_a_token_the_code_runs_in_the_sandbox(shop, sandbox, tmp_path):
         for options in ([], ["--no-sandbox"])
     ]
     assert [ran.report["public"]["passed"] for ran in runs] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "note", ["[1]", '{"test": 99, "outcome": "passed", "path": 0}', '{"test": 0}', '{"arcs": [1]}']
+)
+def test_tests_that_forge_the_workers_answers_get_an_error(shop, note):
+    forge = f"""
+        def test(tmp_path_factory):
+            with open(tmp_path_factory.getbasetemp().parent / "journal", "a") as journal:
+                print({note!r}, file=journal)
+        """
+    shop.write({"tests/test_forge.py": forge})
+    ran = shop.heldout("mutate", "src/shop/__init__.py")
+    assert (ran.code, ran.err) == (3, "heldout: The test process sent an answer that makes no sense.\n")

@@ -13,8 +13,9 @@ from heldout.errors import MeasureError
 from heldout.execution.project import Project
 from heldout.execution.room import Room, open_room
 from heldout.execution.sandbox import Isolation, Mount
-from heldout.execution.trials import Edit, End, Message, Outcome, Stage, Trial
+from heldout.execution.trials import COLLECTING, Edit, End, Message, Outcome, Stage, Trial
 
+NONSENSE = "The test process sent an answer that makes no sense."
 _LARGEST_MESSAGE = 1 << 28
 _OUTPUT_SHOWN = 1500
 # Defaults only. Thread pools of numerical libraries would make forking unsafe, and fight the other workers for cores.
@@ -140,16 +141,21 @@ class Bench:
         answer = self._ask(trial.stage, trial.message(), 600 + 10 * min(trial.total, (tests + 1) * self.spec.patience))
         try:
             outcome = Outcome(End(answer["end"]), int(answer["test"]), float(answer["seconds"]), list(answer["notes"]))
-        except (KeyError, TypeError, ValueError):
-            raise WorkerLost("The test process sent an answer that makes no sense.") from None
-        if not -1 <= outcome.test < len(self._plan["keys"]):
-            raise WorkerLost("The test process named a test that does not exist.")
-        return outcome
+            if _is_sound(outcome, range(len(self._plan["keys"]))):
+                return outcome
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+            pass
+        raise WorkerLost(NONSENSE)
 
     def check(self, target: int, edits: Sequence[Edit]) -> Message:
         """Compile a file and its edits with the project's own Python, which may be newer than heldout's."""
         request = {"do": "check", "target": target, "edits": [edit.message() for edit in edits]}
-        return self._ask(Stage.FRESH, request, self.spec.patience)
+        answer = self._ask(Stage.FRESH, request, self.spec.patience)
+        if "error" not in answer and not (
+            isinstance(results := answer.get("results"), list) and len(results) == len(edits)
+        ):
+            raise WorkerLost(NONSENSE)
+        return answer
 
     def _ask(self, stage: Stage, request: Message, seconds: float) -> Message:
         try:
@@ -181,3 +187,12 @@ class Bench:
             lines = text.replace("Traceback (most recent call last):", "").strip().splitlines()[-12:]
             return "It printed:\n" + "\n".join(f"  | {line}" for line in lines) if lines else ""
         return ""
+
+
+def _is_sound(outcome: Outcome, tests: range) -> bool:
+    measured = [note for note in outcome.notes if "test" in note]
+    return (
+        (outcome.test == COLLECTING or outcome.test in tests)
+        and all(test == COLLECTING or test in tests for test in outcome.excused)
+        and all(note["test"] in tests and {"outcome", "path"} <= note.keys() for note in measured)
+    )

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from heldout.errors import MeasureError
-from heldout.execution.bench import Bench, WorkerLost
+from heldout.execution.bench import NONSENSE, Bench, WorkerLost
 from heldout.execution.trials import COLLECTING, End, Message, Outcome, Record, Stage, Trial
 from heldout.mutation.survey import Health, Survey, TestFacts
 
@@ -18,8 +18,8 @@ def take_survey(bench: Bench) -> Survey:
         bench.plan(survey.plan())
         _take_in(survey, _run_to_the_end(bench, survey), len(bench.spec.targets))
         _look_again_at_failures(bench, survey)
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
-        raise WorkerLost("The test process sent an answer that makes no sense.") from None
+    except (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError):
+        raise WorkerLost(NONSENSE) from None
     if not survey.having(Health.PASSED, Health.FLAKY, Health.FAILED, Health.FATAL):
         raise MeasureError("Every test was skipped, so there is nothing to measure. Run pytest -rs to see why.")
     return survey
