@@ -9,7 +9,9 @@ from heldout.model.hidden import FailingCategory
 from heldout.model.mutants import MutantStatus, MutationDetail, SkippedFile
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.report import Report, Signal
+from heldout.model.score import Score
 from heldout.model.verifier import Method, Opinion, Rating
+from heldout.report.comment import render_comment
 from heldout.report.html import render_html
 from heldout.report.sources import mutated_files
 from support.needs import program
@@ -65,6 +67,7 @@ def test_the_page_leads_with_the_verdict_and_loads_nothing(view):
     page = view()
     assert page.inner_text("h1") == "heldout: refused"
     assert "7 of 10 (70%) pass" in page.inner_text("#signals")
+    assert "2 of 4 (50%) caught" in page.inner_text("#signals")
     assert 'See "Rounding" in docs/money.md.' in page.inner_text("#hidden")
     assert page.locator("script, link, [src], a:not([href^='#'])").count() == 0
     assert "url(" not in page.content()
@@ -136,6 +139,12 @@ def test_text_from_the_pull_request_stays_text(view):
     page = view(report, {nasty: source})
     assert page.locator("img, marquee").count() == 0
     assert page.text_content(".line > code") == source.rstrip("\n").replace("\u202e", r"\u202e")
+
+
+def test_a_share_is_rounded_as_in_the_comment(view):
+    report = passed_report(public=Score(11, 12))
+    assert "11 of 12 (92%)" in view(report).inner_text("#signals")
+    assert "11 of 12 pass (92%)" in render_comment(report)
 
 
 def test_a_changed_file_shows_only_the_lines_that_were_mutated(view):

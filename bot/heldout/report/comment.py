@@ -12,7 +12,6 @@ from heldout.model.mutants import Mutant, MutantStatus, mutation_score, telling_
 from heldout.model.reasons import Verdict
 from heldout.model.report import Report, Signal
 from heldout.model.roles import WRITER_ROLES
-from heldout.model.score import Score
 from heldout.report.advice import missing_test
 from heldout.report.templates import render_markdown
 
@@ -85,12 +84,6 @@ def mutant_diff(mutant: Mutant, most_lines: int = 5) -> str:
     )
 
 
-def _percent(score: Score) -> str:
-    """Never 100% with a failure, nor 0% with a pass."""
-    rounded = round(100 * (score.rate or 0))
-    return f"{min(max(rounded, 1), 99) if 0 < score.passed < score.total else rounded}%"
-
-
 def _approvals(review: Review | None, head: str | None) -> dict[str, list[str]] | None:
     """Anyone can approve a public pull request, so only those who may write are counted."""
     if review is None:
@@ -140,5 +133,4 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
         "line_url": line_url,
         "pull_url": lambda number: context.repository_url and f"{context.repository_url}/pull/{number}",
         "diff": mutant_diff,
-        "percent": _percent,
     }

@@ -73,7 +73,7 @@ def _listed(lines: list[str]) -> None:
 
 
 def _share(score: Score) -> str:
-    percent = f" ({100 * score.passed // score.total}%)" if score.total else ""
+    percent = f" ({score.percent})" if score.total else ""
     return f"{score.passed:,} of {score.total:,}{percent}"
 
 
