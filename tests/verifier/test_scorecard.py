@@ -5,7 +5,6 @@ import pytest
 from heldout.config import parse_config
 from heldout.config.verifier import Weights
 from heldout.errors import UsageError
-from heldout.model.mutants import MutationDetail
 from heldout.model.score import Score
 from heldout.model.verifier import Opinion
 from heldout.report.comment import render_comment
@@ -37,7 +36,6 @@ def test_without_an_opinion_the_rest_are_rescaled_and_the_card_says_so():
         ({"hidden": None}, "hidden cases"),
         ({"public": Score(0, 0)}, "public tests"),
         ({"mutants": ()}, "mutants"),
-        ({"mutation_detail": MutationDetail(shard=(1, 2))}, "mutants"),
     ],
 )
 def test_a_missing_measurement_leaves_no_total_and_the_opinion_gains_nothing(missing, name):

@@ -28,7 +28,8 @@ def _opinion(opinion: Opinion) -> Iterator[str]:
     for rating in opinion.ratings:
         spread = f"{rating.lowest:.2f} to {rating.highest:.2f} over {plural(rating.answers, 'answer')}"
         yield f"{rating.criterion}: {rating.score:.2f} ({spread}, from {rating.method.words})"
-    yield f"It was asked about the diff and the stated intent{', with the log of the agent' * opinion.saw_agent_log}."
+    with_log = ", with the agent's log" if opinion.saw_agent_log else ""
+    yield f"It was asked about the diff and the stated intent{with_log}."
     yield from opinion.notes
     if opinion.diagnosis:
         yield f"In its words: {opinion.diagnosis}"

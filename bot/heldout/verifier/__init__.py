@@ -35,7 +35,10 @@ def with_opinion(
         config = config_at(repo, report.commits.base).verifier
     except HeldoutError:
         return _without_opinion(report, "The base's .heldout.yml cannot be read.") if url else report
-    if url := url or config.url or "":
+    url = url or config.url or ""
+    if report.mutation_detail and report.mutation_detail.shard and (url or config.scorecard):
+        return _without_opinion(report, "A run in shards asks no model, and has no scorecard.")
+    if url:
         try:
             report = replace(report, opinion=_ask(report, repo, config, url, env, intent, agent_log, working_tree))
         except HeldoutError as error:
@@ -64,8 +67,6 @@ def _ask(
     from heldout.verifier.opinion import form_opinion
 
     assert report.commits
-    if report.mutation_detail and report.mutation_detail.shard:
-        raise MeasureError("A shard asks no model.")
     model = env.get("HELDOUT_VERIFIER_MODEL", "").strip() or config.model
     if not model:
         raise MeasureError("No model is named. Set `verifier.model` on the base, or HELDOUT_VERIFIER_MODEL.")

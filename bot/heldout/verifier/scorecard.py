@@ -10,11 +10,10 @@ from heldout.model.verifier import CardRow, Part, Scorecard
 
 def scorecard(report: Report, weights: Weights) -> Scorecard:
     """Only the opinion's share is ever given to the others: a missing measurement leaves no total."""
-    is_shard = report.mutation_detail and report.mutation_detail.shard
     parts = {
         Part.HIDDEN: (weights.hidden, report.hidden.rate if report.hidden else None),
         Part.PUBLIC: (weights.public, report.public.rate if report.public else None),
-        Part.MUTANTS: (weights.mutants, None if is_shard else mutation_score(report.mutants).rate),
+        Part.MUTANTS: (weights.mutants, mutation_score(report.mutants).rate),
     }
     if report.opinion:
         parts[Part.OPINION] = (weights.opinion, Fraction(report.opinion.score))
