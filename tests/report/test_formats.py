@@ -148,6 +148,14 @@ def test_a_refused_check_writes_every_format_with_nothing_hidden_in_it(checkout,
     assert "-    return 4\n+    return 5" in checkout.heldout("show", file["mutants"][0]["id"]).out
 
 
+def test_reports_left_in_a_subfolder_project_name_its_folder_and_do_not_void_the_cache(checkout):
+    checkout.commit({f"pkg/{path}": text for path, text in {**PROJECT, CODE: TUNED}.items()})
+    for _ in range(2):
+        ran = checkout.heldout("mutate", "--jobs", "1", "--html=a", "--sarif=b", "--stryker=c", cwd="pkg", report=True)
+    assert len(list(Path(checkout.env["XDG_CACHE_HOME"]).rglob("*.jsonl"))) == 1
+    assert ran.report["folder"] == "pkg"
+
+
 def test_two_formats_cannot_share_a_file(tmp_path):
     ran = Checkout(tmp_path).heldout("mutate", "--json", "out", "--html", "./out")
     assert (ran.code, "--json already writes out" in ran.err) == (2, True)

@@ -10,6 +10,7 @@ from heldout.cli import show
 from heldout.cli._local import last_report, publish
 from heldout.cli._options import Outputs
 from heldout.errors import MeasureError, UsageError
+from heldout.model.grow import Claim, GrownTest, Growth
 from heldout.model.mutants import MutantStatus
 from heldout.mutation.source import mutated_file
 from heldout.report.json_report import render_json
@@ -140,6 +141,14 @@ def test_every_status_is_explained_and_only_a_miss_asks_for_a_test(project, stat
     text = shown(mutant.id).decode()
     assert "Reason: it is a log line" in text
     assert ("Add a test" in text) == status.missed
+
+
+def test_a_grown_test_is_shown_with_the_mutant_that_it_kills(project):
+    killed, other, _ = refund_mutants()
+    test = GrownTest("test_all", Claim.PINNED, ("import shop",), "def test_all(): ...", (killed.id,))
+    publish(passed_report(mutants=(killed, other), grown=Growth((test,))), Outputs())
+    assert b"  import shop\n\n  def test_all(): ..." in shown(killed.id)
+    assert b"test_all" not in shown(other.id)
 
 
 def test_source_cannot_give_orders_to_a_terminal_or_a_log(project):

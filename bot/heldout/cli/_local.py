@@ -30,14 +30,18 @@ def _repository_top(root: Path) -> Path:
     return top
 
 
-def local_project(python: str | None, *, no_sandbox: bool = False) -> Project:
-    """The user's own code needs no sandbox, unless it could get at a key or a token."""
+def _local_repo() -> Repo:
     root = Path.cwd()
     top = _repository_top(root)
+    return Repo(top, "/".join(root.relative_to(top).parts))
+
+
+def local_project(python: str | None, *, no_sandbox: bool = False) -> Project:
+    """The user's own code needs no sandbox, unless it could get at a key or a token."""
     isolation = choose_isolation(os.environ, no_sandbox=no_sandbox) if credentials(os.environ) else trusted_isolation()
     if isolation is Isolation.SANDBOX:
         require_sandbox()
-    return checked_out(Repo(top, "/".join(root.relative_to(top).parts)), python, isolation)
+    return checked_out(_local_repo(), python, isolation)
 
 
 def local_scope(paths: tuple[str, ...], base: str | None, stack: ExitStack) -> Scope:
@@ -59,13 +63,13 @@ def mutation_report(result: MutationResult, gate: GateConfig, scope: Scope) -> R
         weak_areas=result.weak_areas,
         mutation_detail=result.detail,
         commits=scope.change.commits if scope.change else None,
-        folder=scope.repo.folder if scope.repo else "",
+        folder=scope.repo.folder if scope.repo else _local_repo().folder,
     )
 
 
 def last_report() -> Path:
     """Where the current folder's latest report is kept."""
-    return last_report_file(_repository_top(Path.cwd()), Path.cwd())
+    return last_report_file(_local_repo().top, Path.cwd())
 
 
 def publish(report: Report, outputs: Outputs) -> int:

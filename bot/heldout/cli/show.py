@@ -34,10 +34,11 @@ def command(mutant_id: str, report_file: Path | None, patch_only: bool) -> None:
             "heldout has not run in this folder. Run `heldout mutate` or `heldout check` in the project's root "
             "first, or name a JSON report with --report."
         )
-    mutant = find_mutant(read_report(file), mutant_id, str(report_file or "the last run in this folder"))
+    report = read_report(file)
+    mutant = find_mutant(report, mutant_id, str(report_file or "the last run in this folder"))
     patch = mutant_patch(mutant, read_from_folder(Path.cwd())(mutant.path))
     if not patch_only:
-        print_details(mutant)
+        print_details(mutant, report.grown)
     if patch is None:
         raise MeasureError(
             f"There is no patch: {mutant.path} has changed since the run, or is not in this folder. "

@@ -13,8 +13,8 @@ def _fields(value: Any) -> dict[str, Any]:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
-def render_json(report: Report) -> str:
-    return json.dumps(report, default=_fields, indent=1) + "\n"
+def render_json(report: Report, indent: int | None = 1) -> str:
+    return json.dumps(report, default=_fields, indent=indent) + "\n"
 
 
 def read_report(path: Path) -> Report:

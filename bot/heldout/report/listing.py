@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from pygments.lexers.python import PythonLexer
-from pygments.token import Token
+from pygments.token import Token, is_token_subtype
 
 from heldout.model.mutants import Mutant, MutantStatus
 from heldout.report.sources import MutatedFile
@@ -64,7 +64,7 @@ def listing(file: MutatedFile) -> list[Stretch]:
 def _coloured(lines: Sequence[str]) -> Iterator[tuple[tuple[str, str], ...]]:
     pieces: list[tuple[str, str]] = []
     for _, token, text in PythonLexer().get_tokens_unprocessed("".join(f"{line}\n" for line in lines)):
-        colour = next((colour for kind, colour in _COLOURS if token in kind), "")
+        colour = next((colour for kind, colour in _COLOURS if is_token_subtype(token, kind)), "")
         for index, part in enumerate(text.split("\n")):
             if index:
                 yield tuple(pieces)

@@ -1,8 +1,10 @@
 """One mutant in full, for a terminal."""
 
 import sys
+import textwrap
 
 from heldout.errors import UsageError
+from heldout.model.grow import Growth
 from heldout.model.mutants import Mutant, MutantStatus
 from heldout.model.report import Report
 from heldout.model.text import printable
@@ -38,7 +40,7 @@ def find_mutant(report: Report, start: str, where: str) -> Mutant:
     return found[0]
 
 
-def print_details(mutant: Mutant) -> None:
+def print_details(mutant: Mutant, grown: Growth | None) -> None:
     say(_OUTCOMES[mutant.status], bold=True)
     print_mutant(mutant)
     if mutant.reason:
@@ -50,6 +52,9 @@ def print_details(mutant: Mutant) -> None:
         heading("Tests that run it and still pass (of many, a report keeps the first few)")
         for test in mutant.tests:
             say(one_line(f"  {test}"))
+    if grown and (killer := grown.test_for(mutant.id)):
+        heading("A grown test that fails on it. Check that what it asserts is right")
+        say(textwrap.indent("\n".join([*killer.imports, "", killer.source.rstrip()]), "  "))
 
 
 def print_patch(mutant: Mutant, patch: bytes) -> None:

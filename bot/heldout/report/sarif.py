@@ -58,7 +58,7 @@ def render_sarif(report: Report, files: Sequence[MutatedFile]) -> str:
     # An empty list would say that the mutants ran and none was missed, and close every open alert.
     if report.mutation_detail:
         run["results"] = [_result(mutant, file, report.folder) for mutant, file in missed[:_MOST_RESULTS]]
-    document = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+    document = {"version": "2.1.0", "runs": [run], "$schema": "https://json.schemastore.org/sarif-2.1.0.json"}
     return json.dumps(document, indent=1) + "\n"
 
 
