@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from corpus import build
+from corpus import HOME, build
 
 from heldout.config import Config
 from heldout.execution.grow import try_tests
@@ -19,9 +19,12 @@ from heldout.grow.destination import Destination
 from heldout.grow.engine import grow
 from heldout.grow.verify import RUNS
 from heldout.model.grow import Claim
+from heldout.model.reasons import Verdict
+from heldout.model.report import Report
 from heldout.mutation.engine import mutate
 from heldout.mutation.options import MutationOptions
 from heldout.mutation.scope import Scope
+from heldout.report.json_report import read_report, render_json
 
 SEEDS = range(RUNS, RUNS + 20)  # for Hypothesis and for string hashing; grow itself used the ones below
 
@@ -31,7 +34,11 @@ def measure(name: str, tools: tuple[str, ...], keep: Path | None) -> None:
     # So that the machine's speed has no say.
     config = replace(config, grow=replace(config.grow, budget=7200), mutation=replace(config.mutation, budget=7200))
     project = Project(built.repo, built.repo, "", inspect_interpreter(built.python), require_sandbox())
-    mutants = mutate(project, Scope((built.package,)), config.mutation, options).mutants
+    report = HOME / f"grow-{name}.json"  # the releases are pinned, so their mutants need running only once
+    if not report.exists():
+        result = mutate(project, Scope((built.package,)), config.mutation, options)
+        report.write_text(render_json(Report(verdict=Verdict.PASSED, mutants=result.mutants)))
+    mutants = read_report(report).mutants
     path = f"{built.tests}/test_grown.py"
     destination = Destination(path=path)
     growth = grow(project, mutants, config, replace(options, no_cache=True), destination)

@@ -88,7 +88,7 @@ def attempt(action: Callable[[], Any]) -> Any:
     try:
         return action()
     except (Exception, pytest.fail.Exception) as error:
-        return type(error)
+        return ValueError if isinstance(error, ValueError) else type(error)
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
 

@@ -1,6 +1,7 @@
 """The file that grown tests are written to."""
 
 import ast
+import itertools
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -57,20 +58,12 @@ class Draft:
         self._newline = "\r\n" if b"\r\n" in content else "\n"
         self._names = {node.name for node in body if isinstance(node, ast.FunctionDef)}
         self._sources = {ast.dump(node) for node in body}
-        opening = [body[0]]
-        for node in body[1:]:
-            if not isinstance(node, (ast.Import, ast.ImportFrom)):
-                break
-            opening.append(node)
-        self._imported = {
-            f"{f'from {node.module} ' if isinstance(node, ast.ImportFrom) else ''}import {ast.unparse(alias)}"
-            for node in opening
-            if isinstance(node, (ast.Import, ast.ImportFrom))
-            for alias in node.names
-        }
+        imports = list(itertools.takewhile(lambda node: isinstance(node, (ast.Import, ast.ImportFrom)), body[1:]))
+        self._imported = {statement for node in imports for statement in _single_imports(node)}
         lines = (text.rstrip("\n") + "\n").split("\n")
-        self._top, self._rest = (
-            "\n".join(part) for part in (lines[: opening[-1].end_lineno], lines[opening[-1].end_lineno :])
+        start, end = body[0].end_lineno, [body[0], *imports][-1].end_lineno
+        self._top, self._imports, self._rest = (
+            "\n".join(part) for part in (lines[:start], lines[start:end], lines[end:])
         )
 
     def holds(self, test: GrownTest) -> bool:
@@ -81,7 +74,17 @@ class Draft:
 
     def extended(self, tests: Sequence[GrownTest]) -> bytes:
         new = [test for test in tests if not self.holds(test)]
-        imports = _import_block({line for test in new for line in test.imports} - self._imported)
-        gap = "\n" if imports and not self._imported else ""
-        text = f"{self._top}\n{gap}{imports}{self._rest}" + "".join(f"\n\n{test.source}" for test in new)
+        needed = {line for test in new for line in test.imports}
+        if self._imports.strip() == _import_block(self._imported).strip():
+            imports = _import_block(self._imported | needed)
+            imports = imports and f"\n{imports}"
+        else:  # as the user arranged them
+            imports = f"{self._imports}\n{_import_block(needed - self._imported)}"
+        text = f"{self._top}\n{imports}{self._rest}" + "".join(f"\n\n{test.source}" for test in new)
         return text.replace("\n", self._newline).encode()
+
+
+def _single_imports(node: ast.stmt) -> list[str]:
+    assert isinstance(node, (ast.Import, ast.ImportFrom))
+    start = f"from {node.module} " if isinstance(node, ast.ImportFrom) else ""
+    return [f"{start}import {ast.unparse(alias)}" for alias in node.names]

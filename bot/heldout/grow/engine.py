@@ -96,9 +96,12 @@ def grow_for_comment(
     try:
         sandboxed = project if project.isolation is Isolation.SANDBOX else replace(project, isolation=require_sandbox())
         return grow(sandboxed, mutants, config, options, Destination(), progress)
-    except HeldoutError as error:
+    except Exception as error:
+        why = (
+            str(error) if isinstance(error, HeldoutError) else f"heldout failed to grow tests ({type(error).__name__})."
+        )
         survivors = (mutant for mutant in mutants if mutant.status is MutantStatus.SURVIVED)
-        return Growth(abstentions=tuple(Abstention(mutant.id, str(error)) for mutant in survivors))
+        return Growth(abstentions=tuple(Abstention(mutant.id, why) for mutant in survivors))
 
 
 def _sources(project: Project) -> list[str]:

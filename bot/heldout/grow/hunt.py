@@ -45,14 +45,21 @@ class Hunt:
                 self.reasons.setdefault(mutant.id, OUT_OF_TIME)
                 continue
             progress("Looking further" if turn else "Looking for tests", done, len(survivors))
-            if search := next(ways[mutant], None):
-                if lead := search.lead(mutant):
-                    self.leads[mutant] = lead
-                    self.reasons.pop(mutant.id, None)
-                elif time.monotonic() <= self.bench.deadline:
-                    self.reasons.setdefault(mutant.id, _NO_DIFFERENCE)
+            try:
+                found = self._next(mutant, ways[mutant])
+            except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
+                # The values are the project's, and can be anything. One odd function must not cost the others.
+                found = f"heldout could not work with the values involved ({type(error).__name__})."
+            if isinstance(found, Lead):
+                self.leads[mutant] = found
+                self.reasons.pop(mutant.id, None)
             else:
-                self.reasons.setdefault(mutant.id, _UNCALLED)
+                self.reasons.setdefault(mutant.id, found)
+
+    def _next(self, mutant: Mutant, searches: Iterator[Search]) -> Lead | str:
+        if not (search := next(searches, None)):
+            return _UNCALLED
+        return search.lead(mutant) or (_NO_DIFFERENCE if time.monotonic() <= self.bench.deadline else OUT_OF_TIME)
 
     def _searches_for(self, mutant: Mutant) -> Iterator[Search]:
         """Through its own function if a test may call that, and then through the nearest callers."""

@@ -35,6 +35,8 @@ def _is_number(value: Any) -> bool:
 
 
 def _shape(parameter: Parameter, seen: list[Any], clues: Clues) -> Shape | None:
+    if parameter.name.startswith("_") and not parameter.required:
+        return None
     if parameter.closed:
         return Choice(list(parameter.hinted))
     if parameter.starred:

@@ -9,6 +9,7 @@ from heldout.execution.worker.plain import Member, NotPlain, Record
 from heldout.grow.outcomes import Outcome, Raised, Returned, alike
 from heldout.grow.pool import Pool, Sample
 from heldout.grow.spelling import Names
+from heldout.grow.subjects import is_public
 
 _LONGEST = 700  # characters of a test's body
 _ADDRESS = re.compile(r" at 0x[0-9a-f]{6}")
@@ -31,7 +32,11 @@ def pin(pool: Pool, sample: Sample, mutated: Outcome) -> Pin | None:
     except NotPlain:
         return None
     body = "\n".join(lines or ())
-    return Pin(sample, body) if body and len(body) <= _LONGEST and not _ADDRESS.search(body) else None
+    if not body or len(body) > _LONGEST or _ADDRESS.search(body):
+        return None
+    subject = pool.subject
+    names_private = not all(is_public(line.partition(" as ")[0]) for line in subject.names.imports(body))
+    return None if names_private and is_public(subject.owner) else Pin(sample, body)
 
 
 def _scene(pool: Pool, sample: Sample, needed: str = "") -> tuple[list[str], str]:
@@ -50,12 +55,13 @@ def _scene(pool: Pool, sample: Sample, needed: str = "") -> tuple[list[str], str
 
 def _raises(pool: Pool, sample: Sample, real: Raised, mutated: Outcome) -> list[str] | None:
     """By class alone: a message may be reworded."""
-    if mutated is None or not real.kinds or (isinstance(mutated, Raised) and real.kinds[0] in mutated.kinds):
+    kind = next(filter(is_public, real.kinds), "builtins:Exception")
+    if mutated is None or kind == "builtins:Exception" or (isinstance(mutated, Raised) and kind in mutated.kinds):
         return None
     lines, call = _scene(pool, sample)
     maybe_lazy = any(isinstance(each.outcome, Returned) and each.outcome.lazy for each in pool.recorded)
     call = f"list({call})" if maybe_lazy else call
-    return [*lines, f"with pytest.raises({pool.subject.names.refer(real.kinds[0])}):", f"    {call}"]
+    return [*lines, f"with pytest.raises({pool.subject.names.refer(kind)}):", f"    {call}"]
 
 
 def _returns(pool: Pool, sample: Sample, real: Returned, mutated: Outcome) -> list[str] | None:

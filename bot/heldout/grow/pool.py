@@ -151,6 +151,8 @@ def replay(subject: Subject, bench: Bench) -> list[Sample]:
     if not subject.calls:
         raise LeftAlone("gets arguments that a test cannot build")
     samples = _Explorer(subject, bench).observe(subject.calls)
+    if not any(sample.outcome for sample in samples):
+        raise LeftAlone("is too slow to try on many inputs, or its arguments cannot be built again")
     if not any(_is_answer(sample.outcome) for sample in samples):
         raise LeftAlone("fails when the suite's calls are made again, outside their tests")
     return samples
@@ -170,9 +172,10 @@ def explore(subject: Subject, bench: Bench, examples: int, seed: int) -> Pool:
     near = explorer.observe(domain.near(examples // 3, seed))
     explorer.observe(domain.far(examples - examples // 3, seed))
     vary(list(dict.fromkeys([*pathfinders(returning), *returning[:3]])), _VARIATIONS * examples)
-    # Branches that the suite's calls did not take have boundaries of their own.
+    # Branches that the suite's calls did not take have boundaries of their own, and small inputs meet them exactly.
     taken = {arc for sample in returning for arc in sample.arcs}
-    vary(pathfinders(_returning(_ranked(explorer.samples, domain).values()), taken), examples)
+    found = _returning(_ranked(explorer.samples, domain).values())
+    vary([*found[:2], *pathfinders(found, taken)], examples)
 
     ranked = _ranked(explorer.samples, domain)
     recorded, near = ([ranked[_key(each.script)] for each in group] for group in (recorded, near))

@@ -113,7 +113,8 @@ def propose(pool: Pool, others: Sequence[Subject]) -> list[Property]:
 
 def _bindings(entry: Entry, kinds: Mapping[str, set[type]]) -> Iterator[dict[str, str]]:
     choose: Any = itertools.combinations if entry.symmetric else itertools.permutations
-    for names in choose(kinds, len(entry.parameters)):
+    # An entry whose name does not say which parameter it means is about the first.
+    for names in choose(kinds if "{a}" in entry.name else list(kinds)[:1], len(entry.parameters)):
         if all(kinds[name] <= kind for name, kind in zip(names, entry.parameters, strict=True)):
             yield dict(zip("ab", names, strict=False))
 
@@ -144,7 +145,7 @@ def attack(pool: Pool, proposed: Sequence[Property], bench: Bench, scars: Scars)
     answers = bench.run(subject, [sample.script for sample in samples], checks=[each.check for each in standing])
     ends: dict[tuple[str, int], list[Sample]] = {}
     for sample, answer in zip(samples, answers, strict=False):
-        for end in ("held", "failed", "broke"):
+        for end in ("held", "failed", "broke", "dropped"):
             for number in numbers_in(answer, end):
                 ends.setdefault((end, number), []).append(sample)
     supported, trusted = [], set(pool.trusted)
@@ -153,6 +154,8 @@ def attack(pool: Pool, proposed: Sequence[Property], bench: Bench, scars: Scars)
         if failed := ends.get(("failed", number)):
             scars.add(subject.key, digest, each.check, failed[0].script["setup"])
         # The wildest inputs come last, so an attack that was cut short proves little.
-        elif len(answers) == len(samples) and len(held) >= LEAST_SUPPORT and trusted.isdisjoint(broke):
+        elif len(answers) < len(samples) or ("dropped", number) in ends:
+            continue
+        elif len(held) >= LEAST_SUPPORT and trusted.isdisjoint(broke):
             supported.append(Supported(each, frozenset(held)))
     return supported

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from heldout.execution.worker.plain import Member, Record, encode
-from heldout.grow.recipes import Recipe, one_of
+from heldout.grow.recipes import Recipe, one_of, sampled
 from heldout.grow.scalars import Choice, Clues, Day, Number, Shape, Strays, Text, is_finite, total
 
 _ORDERED = (int, float, str, bytes, decimal.Decimal)
@@ -137,7 +137,8 @@ class Collection:
         self._sorted = self._sorted and all(map(_is_sorted, lists))
         self._untied = telling and all(len(distinct(items)) == len(items) for items in lists)
         # A dict with named keys is a record in all but name: other keys would be nonsense.
-        self._keys = {key for example in examples for key in example} if self._kind is dict else set()
+        keys = distinct(key for key, _ in self._pool) if self._kind is dict else []
+        self._keys = keys if all(type(key) in (str, Member) for key in keys) else []
 
     def _items(self, value: Any) -> list[Any]:
         if self._kind is dict:
@@ -152,6 +153,9 @@ class Collection:
 
     def near(self) -> Recipe:
         sizes = {"min_size": min(self._shortest, 1), "max_size": self._longest + 5}
+        if self._keys:
+            values = shape_of([value for _, value in self._pool], self._clues, _DEEPEST - 1)
+            return Recipe("dictionaries", (sampled(self._keys), values.near()), sizes)
         return self._recipe(self._item.near(), sizes, tidy=True)
 
     def far(self) -> Recipe:
@@ -179,7 +183,7 @@ class Collection:
             not items and self._shortest > 0 and not self._clues.minds_zero,
             self._sorted and not _is_sorted(items),
             self._untied and len(distinct(items)) < len(items),
-            any(type(key) in (str, Member) and key not in self._keys for key in value) and self._kind is dict,
+            bool(self._keys) and len(distinct([*self._keys, *value])) > len(self._keys),
         ]
         resized = not self._shortest <= len(items) <= self._longest
         return Strays(sum(firm) + max(each.firm for each in inner), resized + max(each.soft for each in inner))

@@ -107,8 +107,7 @@ class Subject:
         special = self.form is Form.METHOD and self.attribute.endswith("__")
         if special and self.attribute not in (*_SPECIAL, "__call__"):
             return False
-        path = self.owner if special else self.key
-        return self.direct or not any(part.startswith("_") for part in re.split("[.:]", path))
+        return self.direct or is_public(self.owner if special else self.key)
 
     @property
     def is_statement(self) -> bool:
@@ -167,6 +166,11 @@ class Subject:
         }
 
 
+def is_public(name: str) -> bool:
+    """Of a dotted name, or of an import statement."""
+    return not re.search(r"\b_", name)
+
+
 def snake_case(name: str) -> str:
     return "_".join(re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W_A-Z]+", name)).lower() or "subject"
 
@@ -198,8 +202,8 @@ def _read_subject(data: Mapping[str, Any], names: Names) -> Subject:
             checked_name(each["name"]),
             Passing[each["kind"]],
             bool(each["required"]) and not each["kind"].startswith("VAR"),
-            (decode(each["default"]),) if "default" in each else (),
-            tuple(map(decode, each["hinted"])),
+            _writable([each["default"]] if "default" in each else [], names),
+            _writable(each["hinted"], names),
             bool(each.get("closed")),
         )
         for each in data["parameters"]
@@ -220,6 +224,15 @@ def _read_subject(data: Mapping[str, Any], names: Names) -> Subject:
         frozenset((str(path), int(line)) for path, line in data["reaches"]),
         bool(data["direct"]),
     )
+
+
+def _writable(encoded: list[Any], names: Names) -> tuple[Any, ...]:
+    values = []
+    for data in encoded:
+        with contextlib.suppress(NotPlain):
+            names.spell(value := decode(data))
+            values.append(value)
+    return tuple(values)
 
 
 def _read_call(data: Mapping[str, Any], parameters: list[Parameter], names: Names) -> Call:

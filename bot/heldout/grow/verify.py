@@ -1,5 +1,6 @@
 """The verdict on proposed tests, from the project's own pytest in new processes."""
 
+import functools
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -87,14 +88,12 @@ class Verifier:
 
         The last comes after the whole suite, whose tests may leave state behind.
         """
-        suite = self.suite_seconds if run == RUNS - 1 else None
-        return try_tests(
-            self.project,
-            {self.file: self.draft.extended(tests)},
-            self.file,
-            [test.name for test in tests],
-            self.pytest_args,
-            _SECONDS + 3 * (suite or 0),
-            seed=run or None,
-            after_suite=suite is not None,
+        files, names = {self.file: self.draft.extended(tests)}, [test.name for test in tests]
+        attempt = functools.partial(
+            try_tests, self.project, files, self.file, names, self.pytest_args, seed=run or None
         )
+        if run == RUNS - 1 and self.suite_seconds is not None:
+            tried = attempt(_SECONDS + 3 * self.suite_seconds, after_suite=True)
+            if tried != Tried():  # or the suite's own options left the file out
+                return tried
+        return attempt(_SECONDS)

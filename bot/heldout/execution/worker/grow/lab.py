@@ -21,6 +21,7 @@ from .probe import Message, Probe
 
 _IMPORT_SECONDS = 60.0
 _STALL_SECONDS = 5.0  # arithmetic on huge numbers, for one, does not heed a signal
+_MOST_BYTES = 12_000_000  # less than the channel takes
 _MEMORY = 1 << 30  # on top of what the imports took
 
 
@@ -50,7 +51,7 @@ def _answers(code: Code, request: Message, line: Line) -> list[Message]:
             os._exit(0)
     os.close(writing)
     received, deadline = bytearray(), time.monotonic() + request["seconds"]
-    while (left := deadline - time.monotonic()) > 0:
+    while (left := deadline - time.monotonic()) > 0 and len(received) < _MOST_BYTES:
         ready = select.select([reading], [], [], min(left, _STALL_SECONDS if received else _IMPORT_SECONDS))[0]
         if not ready or not (chunk := os.read(reading, 1 << 16)):
             break

@@ -12,11 +12,10 @@ from typing import Any
 
 from ..plain import NotPlain
 from .naming import MOST_PARTS, Code
-from .watch import Outside, Watch
+from .watch import Watch
 
 _CPU_SECONDS = 0.05
-_FIRST_CPU_SECONDS = 2.0  # the first calls pay for lazy imports and compiled patterns
-_WARM_UP = 3
+_FIRST_CPU_SECONDS = 0.5  # the first call pays for compiled patterns and filled caches
 _MOST_VIEWS = 30
 _RAISE = dis.opmap["RAISE_VARARGS"]
 Message = dict[str, Any]
@@ -52,7 +51,7 @@ class Probe:
     def _limited(self) -> Iterator[None]:
         self._tried += 1
         self._watch.seen, self._watch.active = None, True
-        signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS if self._tried > _WARM_UP else _FIRST_CPU_SECONDS, 0.01)
+        signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS if self._tried > 1 else _FIRST_CPU_SECONDS, 0.01)
         sys.setprofile(self._watch.profile if self._watched else None)
         try:
             yield
@@ -151,8 +150,8 @@ class Probe:
         return step
 
     def check(self, script: Message) -> Message:
-        """Which checks held, failed and broke. One that has failed is not tried again."""
-        answer: Message = {"held": [], "failed": [], "broke": []}
+        """Which checks held, failed, broke or were dropped. One that failed or was dropped is not tried again."""
+        answer: Message = {"held": [], "failed": [], "broke": [], "dropped": []}
         setup = compile(script["setup"], "<setup>", "exec")
         for number, check in list(self._checks.items()):
             names = dict(self._names)
@@ -163,13 +162,13 @@ class Probe:
                 end = "held" if names.get("applied") else None
             except AssertionError:
                 end = "failed"
-                del self._checks[number]
-            except (Late, Outside, MemoryError):
-                return answer | {"late": True}
+            except (Late, MemoryError):
+                end = "dropped"
             except BaseException:
                 end = "broke"
-            if self._watch.seen:
-                return answer | {"late": True}
+            end = "dropped" if self._watch.seen else end  # it calls another function, and that one is not pure
             if end:
                 answer[end].append(number)
+            if end in ("failed", "dropped"):
+                del self._checks[number]
         return answer | {"last": not self._checks}

@@ -100,6 +100,11 @@ class Recorder:
         if bound and any(first_argument(caller) is receiver for caller in callers):
             return  # an object's calls of its own methods may meet it half-way through a change
         passed = target.passed(frame)
+        if any(
+            each.name in passed and each.name[0] == "_" and each.default is not each.empty for each in target.parameters
+        ):
+            self._histories.pop(id(receiver), None)
+            return  # an option that is the project's own business
         self._keep(seen, {"self": receiver, **passed} if target.form in ("method", "property") else passed)
         if target.form == "constructor":
             fields = self._fields(target, passed)

@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from ..hidden_start import Line
-from ..mutation.plugin import _override
+from ..mutation.plugin import override_options
 from .naming import Code
 from .recorder import Recorder
 
@@ -21,12 +21,12 @@ class _Serial:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, None, None]:
-        _override(early_config.known_args_namespace)
+        override_options(early_config.known_args_namespace)
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
-        _override(config.option)
+        override_options(config.option)
         config.option.continue_on_collection_errors = True
         yield
 

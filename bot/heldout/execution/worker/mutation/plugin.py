@@ -38,12 +38,12 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, None, None]:
-        _override(early_config.known_args_namespace)
+        override_options(early_config.known_args_namespace)
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
-        _override(config.option)
+        override_options(config.option)
         config.option.basetemp = self._setting.basetemp
         if getattr(config.option, "randomly_seed", None) == "default":
             config.option.randomly_seed = 0
@@ -157,7 +157,7 @@ class Plugin:
                     caller._remove_plugin(plugin)
 
 
-def _override(options: Any) -> None:
+def override_options(options: Any) -> None:
     for name, value in _OVERRIDES.items():
         if hasattr(options, name):
             setattr(options, name, value)
