@@ -15,7 +15,7 @@ PLAIN = [
     "child_processes", "constants", "constants_read_unseen", "defaults", "doctests", "generators_and_async",
     "hostile_environment", "import_time", "lazy_import", "leaks_only_when_mutated", "namespace_package",
     "order_dependent", "package_named_src", "parameters_from_the_code", "run_as_script", "shared_state",
-    "threads_after_import", "threads_at_fork", "unittest_classes", "warnings_as_errors",
+    "reads_explanations", "threads_after_import", "threads_at_fork", "unittest_classes", "warnings_as_errors",
 ]  # fmt: skip
 PLUGINS = {
     "asyncio_plugin": ["pytest-asyncio"],

@@ -3,6 +3,7 @@
 A command imports what it calls inside its function, so that `--help` and its neighbours do not pay for it.
 """
 
+import gc
 import signal
 import sys
 from types import FrameType
@@ -45,3 +46,5 @@ def main() -> None:
         where = f"{error.filename}: " if error.filename else ""
         click.echo(f"heldout: {printable(where)}{error.strerror or error}.", err=True)
         sys.exit(ExitCode.NOT_MEASURED)
+    finally:
+        gc.freeze()  # or Python would walk every object once more on its way out

@@ -112,7 +112,7 @@ def _outcomes(outcome: Outcome) -> dict[int, bool]:
 
 
 def _look_again_at_failures(bench: Bench, survey: Survey) -> None:
-    """Tell tests that fail from those that are flaky, and from those that only mind being traced or forked."""
+    """Tell tests that fail from those that are flaky, and from those that only mind the worker's shortcuts."""
     failed = survey.having(Health.FAILED)
     if not failed:
         return

@@ -105,7 +105,7 @@ class Survey:
             "warm_up": warm_up if sum(self.tests[number].seconds for number in warm_up) < _WARM_UP_SECONDS else [],
             "states": [test.state for test in self.tests],
             # Passing one of these only puts a mutant aside for a longer look, so they can be tight.
-            "limits": [0.1 + 5 * test.seconds for test in self.tests],
+            "limits": [0.06 + 5 * test.seconds for test in self.tests],
             "collection": 0.5 + 3 * self.startup,
             "left_out": sorted(
                 self.having(Health.FATAL) | {n for n in self.having(Health.FAILED) if not self.tests[n].writes}

@@ -57,13 +57,14 @@ class Witness:
             self._known.spent_scouts[test] += outcome.end is End.FAILED
             trial = replace(trial, scout=False)
         if test == COLLECTING:
-            steady = not self._survey.chancy_collection and trial.stage is not Stage.HOT and trial.tests is not None
+            # An import that raises will do so again. A process that died may have been killed from outside.
+            steady = outcome.end is not End.DIED and not self._survey.chancy_collection and trial.stage is not Stage.HOT
             return self._controlled(trial, outcome) if steady else self.repeat(trial, test)
-        repeated = outcome.end is End.TWICE and not facts[test].chancy
+        repeated = outcome.end in (End.TWICE, End.ENDLESS) and not facts[test].chancy
         if repeated and trial.tests is None:
             return self._controlled(trial, outcome)
         shortest = self.shortest_trial(trial.stage, edit, test)
-        if repeated and trial.tests and shortest.tests == (test,):
+        if repeated and trial.tests and test in trial.tests and shortest.tests == (test,):
             earlier = trial.tests[: trial.tests.index(test)]
             if not any(facts[other].writes or facts[other].chancy for other in earlier):
                 return self._controlled(shortest, outcome)

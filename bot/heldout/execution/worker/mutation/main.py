@@ -78,14 +78,16 @@ class Worker:
         if self._order:
             self._narrow_collection(self._order)
         self._notice_seeding()
-        self._plugin.rewrite_untraced()
         if self._setting.redirected:
             _keep_path_in_child_processes()
         self._effects.listen()
         sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
         sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *self._setting.pytest_args]
+        # Rewritten assertions only explain failures, and are slow to make. A new process keeps them, for the rare
+        # test that reads such an explanation.
+        plain = [] if self._order else ["--assert=plain"]
         try:
-            pytest.main(list(self._setting.pytest_args), plugins=[self._plugin])
+            pytest.main([*plain, *self._setting.pytest_args], plugins=[self._plugin])
         finally:
             # Only a run that never got as far as its tests comes back here.
             sys.stdout.flush()

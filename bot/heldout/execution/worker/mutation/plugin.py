@@ -1,13 +1,11 @@
 """The pytest plugin through which the worker collects tests and runs them. Outcomes come from pytest's reports."""
 
 import gc
-import sys
 from collections import Counter
 from collections.abc import Callable, Generator
 from typing import Any
 
 import pytest
-from _pytest.assertion import rewrite
 
 from .setting import Setting
 
@@ -122,20 +120,6 @@ class Plugin:
         except BaseException:
             return False
         return True
-
-    def rewrite_untraced(self) -> None:
-        """pytest's rewriting of assertions runs none of the project's code, and a tracer would triple its time."""
-        original = rewrite.rewrite_asserts
-
-        def untraced(*arguments: Any, **options: Any) -> None:
-            tracer = sys.gettrace()
-            sys.settrace(None)
-            try:
-                original(*arguments, **options)
-            finally:
-                sys.settrace(tracer)
-
-        rewrite.rewrite_asserts = untraced
 
     def brief_errors(self) -> None:
         pytest.Collector.repr_failure = lambda *arguments, **options: "failed"  # type: ignore[method-assign]

@@ -1,0 +1,6 @@
+def checked(x):
+    return x + 2  # caught
+
+
+def unchecked(x):
+    return x + 2  # survives
