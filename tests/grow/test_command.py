@@ -49,7 +49,7 @@ def test_the_comment_folds_a_test_under_its_survivor(checkout, sandbox):
     checkout.commit({"src/shop/__init__.py": CODE, "tests/test_shop.py": TESTS})
     ran = checkout.heldout("check", "--base", "main", "--jobs", 1, "--markdown", checkout.path.parent / "comment.md")
     page = Page((checkout.path.parent / "comment.md").read_text())
-    assert ran.code == 0
+    assert (ran.code, "kill 2 of 2 survivors" in ran.out) == (0, True)
     assert page.text.index("cents >= 5000") < page.text.index("pinning today's") < page.text.index("fee(5000) == 499")
     assert "Grown tests kill 2 of 2 survivors." in page.text
 

@@ -66,9 +66,8 @@ def grow(
     with hypothesis_home(), open_lab(project, sources, 0) as lab, open_lab(project, sources, 1) as other_lab:
         file = functools.cache(lambda path: File(project.root / path))
         bench = Bench(lab, other_lab, file, start + _SEARCHING * budget)
-        hunt = Hunt(
-            bench, subjects, scars, config.grow.examples, random.SystemRandom() if destination.reserve else None
-        )
+        secret = random.SystemRandom() if destination.reserve else None
+        hunt = Hunt(bench, subjects, scars, config.grow.examples, secret)
         hunt.run(survivors, progress)
     scars.save()
 
@@ -97,9 +96,7 @@ def grow_for_comment(
         sandboxed = project if project.isolation is Isolation.SANDBOX else replace(project, isolation=require_sandbox())
         return grow(sandboxed, mutants, config, options, Destination(), progress)
     except Exception as error:
-        why = (
-            str(error) if isinstance(error, HeldoutError) else f"heldout failed to grow tests ({type(error).__name__})."
-        )
+        why = str(error) if isinstance(error, HeldoutError) else f"heldout itself failed ({type(error).__name__})."
         survivors = (mutant for mutant in mutants if mutant.status is MutantStatus.SURVIVED)
         return Growth(abstentions=tuple(Abstention(mutant.id, why) for mutant in survivors))
 

@@ -18,6 +18,7 @@ from heldout.grow.subjects import Call, Subject
 Arc = tuple[str, int, int]  # a path, and a step from one line of it to the next; 0 is the way in or out
 _VARIATIONS = 3  # for each example that Hypothesis draws
 _MOST_BASES = 12
+_MOST_REPEATED = 400
 _RESTARTS = 3
 _LONGEST_RUN = 20.0
 _UNSTEADY = "does not always give the same result for the same arguments"
@@ -216,7 +217,7 @@ def _is_answer(outcome: Outcome) -> bool:
 
 def _require_determinism(subject: Subject, bench: Bench, samples: list[Sample]) -> None:
     """Backwards and in another process, which shows up hidden state, addresses and the order of sets."""
-    again = samples[::-1]
+    again = samples[:: -1 - len(samples) // _MOST_REPEATED]
     answers = bench.run(subject, [sample.script for sample in again], other=True)
     for sample, answer in zip(again, answers, strict=False):
         if "late" not in answer and essence(answer) != sample.answer:

@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -47,7 +48,8 @@ class _Binder(ast.NodeTransformer):
         self._wrapper = "sorted" if pool.unordered else "list" if any(each.lazy for each in results) else ""
 
     def text(self, template: str) -> str:
-        return ast.unparse(self.visit(ast.parse(template)))
+        written = ast.unparse(self.visit(ast.parse(template)))
+        return re.sub(r"all\(\((.*)\)\)", r"all(\1)", written)  # `unparse` brackets a generator twice
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         return ast.parse(self._words.get(node.id, node.id), mode="eval").body

@@ -162,7 +162,8 @@ class Day:
                     yield value + datetime.timedelta(sign * days)
 
     def strays(self, value: Any) -> Strays:
-        return Strays(soft=not self.low <= value <= self.high)
+        days_outside = max((self.low - value).days, (value - self.high).days)
+        return Strays(soft=(days_outside > 0) + (days_outside > 366))
 
 
 def _as_text(value: str | bytes) -> str:

@@ -33,6 +33,7 @@ class Entry:
 
 VOCABULARY = (
     # Arithmetic
+    Entry("gives_{a}_back", "gives {a} back", "assert f() == a", (ANY,)),
     Entry("is_{a}_plus_{b}", "is {a} plus {b}", "assert f() == a + b", (NUMBER, NUMBER), NUMBER, symmetric=True),
     Entry("is_{a}_minus_{b}", "is {a} minus {b}", "assert f() == a - b", (NUMBER, NUMBER), NUMBER),
     Entry("is_{a}_times_{b}", "is {a} times {b}", "assert f() == a * b", (NUMBER, NUMBER), NUMBER, symmetric=True),
@@ -75,7 +76,14 @@ VOCABULARY = (
         NUMBER,
         when="a <= b",
     ),
-    Entry("is_within_{a}", "is within the range of {a}", "assert min(a) <= f() <= max(a)", (LIST,), NUMBER, when="a"),
+    Entry(
+        "is_within_{a}",
+        "is within the range of {a}",
+        "assert min(a) <= f() <= max(a)",
+        (LIST,),
+        NUMBER,
+        when="len(a) > 0",
+    ),
     Entry("is_no_longer_than_{a}", "is no longer than {a}", "assert len(f()) <= len(a)", (SIZED,), SIZED),
     Entry("fits_in_{a}", "has a length of at most {a}", "assert len(f()) <= a", (INTEGER,), SIZED, when="a >= 0"),
     Entry("counts_within_{a}", "is from 0 to the length of {a}", "assert 0 <= f() <= len(a)", (SIZED,), INTEGER),
@@ -88,7 +96,7 @@ VOCABULARY = (
         "assert f() >= f(a=a[:-1])",
         (SEQUENCE,),
         NUMBER,
-        "a[1:]",
+        when="len(a) > 1",
     ),
     Entry("is_at_most_{a}", "is at most {a}", "assert f() <= a", (NUMBER,), NUMBER, when="a >= 0"),
     Entry("is_at_least_{a}", "is at least {a}", "assert f() >= a", (NUMBER,), NUMBER),

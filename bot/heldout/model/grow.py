@@ -33,6 +33,10 @@ class Growth:
     tests: tuple[GrownTest, ...] = ()
     abstentions: tuple[Abstention, ...] = ()
 
+    @property
+    def killed(self) -> int:
+        return sum(len(test.kills) for test in self.tests)
+
     def test_for(self, mutant: str) -> GrownTest | None:
         return next((test for test in self.tests if mutant in test.kills), None)
 

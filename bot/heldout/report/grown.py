@@ -15,8 +15,7 @@ _MOST_IDS = 3
 
 def print_growth(growth: Growth, mutants: Sequence[Mutant], out: Path, *, reserve: bool) -> None:
     """Of tests for the reserve only counts are given: which mutants they kill would say what they ask."""
-    killed = sum(len(test.kills) for test in growth.tests)
-    survivors = killed + len(growth.abstentions)
+    survivors = growth.killed + len(growth.abstentions)
     if not survivors:
         say("No mutant survived, so there is nothing to grow a test for.")
     if not reserve:
@@ -30,7 +29,7 @@ def print_growth(growth: Growth, mutants: Sequence[Mutant], out: Path, *, reserv
         return
     pinned = sum(test.claim is Claim.PINNED for test in growth.tests)
     kinds = f"{plural(len(growth.tests) - pinned, 'property test')} and {plural(pinned, 'pinned example')}"
-    say(f"Killed {killed:,} of {plural(survivors, 'survivor')} with {kinds}, now in {out}.", "green", bold=True)
+    say(f"Killed {growth.killed:,} of {plural(survivors, 'survivor')} with {kinds}, now in {out}.", "green", bold=True)
     if pinned:
         say("A pinned example records what the code does today. Check each against the requirement.")
     if any(test.needs_hypothesis for test in growth.tests):

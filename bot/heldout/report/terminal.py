@@ -172,6 +172,9 @@ def score_rows(report: Report) -> Iterator[tuple[str, str]]:
             base_gap = report.hidden_detail.base_gap if report.hidden_detail else None
             on_base = "" if base_gap is None else f" ({base_gap:.2f} on the base)"
             yield "Gap", f"{report.gap:.2f}{on_base}{warning}"
+    if (grown := report.grown) and (survivors := grown.killed + len(grown.abstentions)):
+        hint = "; `heldout show ID` prints a survivor's" if grown.killed else f". {grown.commonest_reason()[0]}"
+        yield "Grown tests", f"kill {grown.killed:,} of {plural(survivors, 'survivor')}{hint}"
     yield from opinion_rows(report)
     if report.mutation_detail and report.mutation_detail.shard:
         yield "Shard", "{} of {}; `heldout merge` joins them".format(*report.mutation_detail.shard)

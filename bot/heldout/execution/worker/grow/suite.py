@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from ..hidden_start import Line
-from ..mutation.plugin import override_options
+from ..mutation.plugin import Plugin, override_options
 from .naming import Code
 from .recorder import Recorder
 
@@ -19,10 +19,7 @@ from .recorder import Recorder
 class _Serial:
     """One process, in the order of collection, and no other tracer."""
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, None, None]:
-        override_options(early_config.known_args_namespace)
-        yield
+    pytest_load_initial_conftests = Plugin.pytest_load_initial_conftests
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
