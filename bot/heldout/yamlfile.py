@@ -1,6 +1,5 @@
 """Reading the YAML that people type: no surprising scalars, and errors that name the key and the line."""
 
-import codecs
 import difflib
 import json
 import re
@@ -11,6 +10,7 @@ import pydantic
 import yaml
 
 from heldout.errors import UsageError
+from heldout.model.text import encoding_of
 
 T = TypeVar("T")
 Location = tuple[str | int, ...]
@@ -85,7 +85,16 @@ class Document:
             problem = problem.replace("Field required", "this key is required")
             problem = problem.replace("an object", "a mapping of keys to values").replace("Input should", "should")
             choices = re.findall(r"'([^']*)'", str(first.get("ctx", {}).get("expected", "")))
-            raise self.error(location, f"{problem}.{near_miss(str(first['input']), choices)}") from None
+            advice = near_miss(str(first["input"]), choices) or _quoting(first["type"], first["input"])
+            raise self.error(location, f"{problem}.{advice}") from None
+
+
+def _quoting(fault: str, value: Any) -> str:
+    if fault == "string_type" and isinstance(value, int | float):
+        return " Put it in quotes."
+    if fault in ("int_type", "float_type", "bool_type") and isinstance(value, str):
+        return " Write it without quotes." if re.fullmatch(r"[\d.]+|true|false", value) else ""
+    return " It is empty." if fault.endswith("_type") and value is None else ""
 
 
 def near_miss(word: str, known: list[str]) -> str:
@@ -106,9 +115,8 @@ def _unknown_key(location: Location, schema: dict[str, Any]) -> str:
 
 
 def _decode(content: bytes, name: str) -> str:
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if utf16 else "utf-8-sig")
+        return content.decode(encoding_of(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{name}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None

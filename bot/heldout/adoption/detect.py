@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from heldout.errors import UsageError
+from heldout.model.text import encoding_of
 
 _RUNNERS_PYTHON = 12  # the minor version on ubuntu-latest
 _LIKELIEST_FIRST = ("test", "tests", "testing", "dev")
@@ -53,7 +54,7 @@ def detect(root: Path) -> Setup:
 
 def _text(file: Path) -> str:
     content = file.read_bytes() if file.is_file() else b""
-    return content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", errors="replace")
+    return content.decode(encoding_of(content), errors="replace")
 
 
 def _pyproject(root: Path) -> dict[str, Any]:

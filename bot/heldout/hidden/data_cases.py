@@ -168,6 +168,8 @@ def _check_keys(document: Document, at: Location, keys: dict[str, Any]) -> None:
         raise document.error(at, "a case needs a `call` with `expect`, `raises` or `oracle`; or a `command`.")
     if shape != "expect" and not keys[shape]:
         raise document.error((*at, shape), "this is empty.")
+    if "issue" in keys and keys["issue"] is None:
+        raise document.error((*at, "issue"), "give the number alone: to YAML, `#` starts a comment.")
     for key in keys:
         if key not in _ANY_CASE | _SHAPES[shape] | {shape}:
             raise document.error((*at, key), f"this does not go with `{shape}`.")

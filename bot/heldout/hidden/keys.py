@@ -1,6 +1,5 @@
 """The maintainers' key: an age identity, which also authenticates what is sealed to it."""
 
-import codecs
 import hmac
 import re
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from pathlib import Path
 import pyrage
 
 from heldout.errors import MeasureError, UsageError
+from heldout.model.text import encoding_of
 
 KEY_VARIABLE, KEY_FILE_VARIABLE = "HELDOUT_KEY", "HELDOUT_KEY_FILE"
 _SECRET = re.compile(r"AGE-SECRET-KEY-[0-9A-Z-]+")
@@ -85,8 +85,7 @@ def read_key_file(path: Path) -> Keys:
             content = file.read(_LARGEST_KEY_FILE)
     except OSError as error:
         raise UsageError(f"Cannot read the key file {path}: {error.strerror}.") from None
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return parse_keys(content.decode("utf-16" if utf16 else "utf-8", errors="replace"), str(path))
+    return parse_keys(content.decode(encoding_of(content), errors="replace"), str(path))
 
 
 def key_file(env: Mapping[str, str]) -> Path | None:
