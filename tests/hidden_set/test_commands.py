@@ -59,7 +59,7 @@ def test_open_gives_back_every_byte_and_no_litter(checkout, hidden):
 def test_sealing_twice_changes_nothing_more(checkout, hidden):
     seal(checkout)
     checkout.write({"cases/test_a.py": CASE})
-    hidden.ok("seal", "cases", "--reason", "why")
+    assert "The reason is in the set's history" in hidden.ok("seal", "cases", "--reason", "why")
     checkout.commit()
     assert "Nothing to seal" in hidden.ok("seal", "cases", "--reason", "why")
     assert "Nothing to seal" in hidden.ok("seal", "cases")

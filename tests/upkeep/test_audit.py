@@ -33,14 +33,14 @@ def test_audit_sorts_mutants_and_names_weak_cases_but_in_ci_only_counts(checkout
     found = sections(hidden.ok("audit", "--open", "../audit.age"))
     lines = {title: re.findall(r"shop.py:(\d+)", "".join(rows)) for title, rows in found.items() if "Mutants" in title}
     assert lines == {
-        "Mutants that are caught by both": ["2"],
-        "Mutants that are caught only by public tests": ["6"],
-        "Mutants that are caught only by hidden cases": ["10"],
-        "Mutants that pass both: wrong patches that the gate would let in": ["14"],
+        "Mutants caught by both": ["2"],
+        "Mutants caught only by public tests": ["6"],
+        "Mutants caught only by hidden cases": ["10"],
+        "Mutants missed by both: wrong patches that the gate would let in": ["14"],
     }
-    assert found["Hidden cases that catch nothing among these mutants"] == ["  secret.yml::secret idle"]
-    assert found["Hidden cases that fail with no mutant"] == ["  secret.yml::secret failing"]
-    assert found["Hidden cases that copy a public test"] == ["  secret.yml::secret copy  copies test_shop.py::test_it"]
+    assert found["Hidden cases catching nothing among these mutants"] == ["  secret.yml::secret idle"]
+    assert found["Hidden cases failing on the unmutated code"] == ["  secret.yml::secret failing"]
+    assert found["Hidden cases copying a public test"] == ["  secret.yml::secret copy  copies test_shop.py::test_it"]
 
 
 def test_flaky_case_is_named_and_catches_nothing(checkout, hidden):
@@ -51,8 +51,8 @@ def test_flaky_case_is_named_and_catches_nothing(checkout, hidden):
     seal(checkout, {"test_coin.py": flaky})
     checkout.commit(shop.PROJECT)
     found = sections(hidden.ok("audit"))
-    assert found["Hidden cases that are flaky"] == ["  test_coin.py::test_coin"]
-    assert not any("by both" in title or "only by hidden" in title for title in found)
+    assert found["Hidden cases found to be flaky"] == ["  test_coin.py::test_coin"]
+    assert not any("caught by both" in title or "only by hidden" in title for title in found)
 
 
 def test_mutants_that_time_did_not_reach_are_not_counted_as_let_in(checkout, hidden):

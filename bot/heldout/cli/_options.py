@@ -54,6 +54,7 @@ python = click.option(
 jobs = click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Workers. Default: the usable cores.")
 json_file = click.option("--json", "json_file", type=OutputFile(), help="Write the report to this file.")
 no_sandbox = click.option("--no-sandbox", is_flag=True, help="Run the code without bubblewrap. Refused in CI.")
+NO_SANDBOX_NOTICE = "Running without a sandbox: the code can read and change whatever you can."
 _ENGINE = (
     click.option("--exhaustive", is_flag=True, help="Every mutant: no noise filter and no time budget."),
     click.option("--no-cache", is_flag=True, help="Neither read nor write earlier results."),

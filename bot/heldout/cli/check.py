@@ -8,7 +8,6 @@ import click
 
 from heldout.cli import _options
 from heldout.cli._group import PytestCommand
-from heldout.errors import UsageError
 from heldout.model.text import printable
 
 
@@ -53,7 +52,7 @@ def command(
     """
     from heldout.check import CheckRequest, check
     from heldout.cli._local import publish
-    from heldout.execution.ci import in_ci
+    from heldout.execution.ci import refuse_in_ci
     from heldout.execution.isolation import choose_isolation
     from heldout.git.repo import Repo
     from heldout.github.claims import closed_issues
@@ -61,10 +60,8 @@ def command(
     from heldout.report.terminal import progress_bar
     from heldout.verifier import with_opinion
 
-    if reveal and in_ci(os.environ):
-        raise UsageError(
-            "--reveal is refused in CI, whose log others read. Use --failures and `heldout hidden explain`."
-        )
+    if reveal:
+        refuse_in_ci(os.environ, "--reveal", "Use --failures and `heldout hidden explain`.")
     repo = Repo.discover(Path.cwd())
     messages = repo.text("log", "-z", "--format=%B", f"{repo.resolve(base)}..{repo.resolve('HEAD')}").split("\0")
     request = CheckRequest(
@@ -78,7 +75,7 @@ def command(
         closes=frozenset(closes) | closed_issues("", "", messages),
     )
     if no_sandbox:
-        click.echo("Running without a sandbox: the code can read and change whatever you can.", err=True)
+        click.echo(_options.NO_SANDBOX_NOTICE, err=True)
     with progress_bar() as progress:
         outcome = check(request, progress)
         progress("Finishing", 0, 0)

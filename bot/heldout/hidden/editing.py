@@ -114,7 +114,7 @@ def _check_unknown_age(folder: Path, files: Files, version: Version) -> None:
     if missing or older:
         fault = f"lacks {_some(missing)}" if missing else f"holds an older version of {_some(older)}"
         raise StaleFolder(
-            f"{folder} was not opened from this set, and {fault}. Run `heldout hidden open` into a new folder "
+            f"The folder {folder} was not opened from this set, and {fault}. Run `heldout hidden open` into a new one "
             "and add your cases there. If you do mean to replace the set's files, say why with --reason."
         )
 

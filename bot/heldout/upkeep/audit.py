@@ -25,10 +25,10 @@ _SHORTEST_TIMEOUT = 2
 
 
 class Catcher(Enum):
-    NEITHER = "pass both: wrong patches that the gate would let in"
-    HIDDEN = "are caught only by hidden cases"
-    PUBLIC = "are caught only by public tests"
-    BOTH = "are caught by both"
+    NEITHER = "missed by both: wrong patches that the gate would let in"
+    HIDDEN = "caught only by hidden cases"
+    PUBLIC = "caught only by public tests"
+    BOTH = "caught by both"
 
 
 @dataclass(frozen=True)
@@ -120,18 +120,18 @@ def describe_details(found: Audit) -> Iterator[str]:
     for catcher in reversed(Catcher):
         chosen = sorted((t for t in found.tried if t.catcher is catcher), key=lambda t: (t.mutant.path, t.mutant.start))
         if chosen:
-            yield from (f"Mutants that {catcher.value}", *map(_mutant_line, chosen), "")
+            yield from (f"Mutants {catcher.value}", *map(_mutant_line, chosen), "")
     for fault, cases in _faults(found).items():
         if cases:
-            yield from (f"Hidden cases that {fault}", *(f"  {case}" for case in sorted(cases)), "")
+            yield from (f"Hidden cases {fault}", *(f"  {case}" for case in sorted(cases)), "")
 
 
 def _faults(found: Audit) -> dict[str, Sequence[str]]:
     return {
-        "catch nothing among these mutants": list(found.idle),
-        "are flaky": list(found.survey.flaky),
-        "fail with no mutant": list(found.survey.failing),
-        "copy a public test": [f"{case}  copies {test}" for case, test in found.copies.items()],
+        "catching nothing among these mutants": list(found.idle),
+        "found to be flaky": list(found.survey.flaky),
+        "failing on the unmutated code": list(found.survey.failing),
+        "copying a public test": [f"{case}  copies {test}" for case, test in found.copies.items()],
     }
 
 

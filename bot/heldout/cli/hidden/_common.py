@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from heldout.cli._options import NO_SANDBOX_NOTICE
 from heldout.errors import UsageError
 from heldout.model.text import plural, printable
 
@@ -30,7 +31,7 @@ def working_tree(space: "Workspace", python: str | None, no_sandbox: bool) -> "P
 
     repo, isolation = space.repo, choose_isolation(os.environ, no_sandbox=no_sandbox, needed=True)
     if no_sandbox:
-        click.echo("Running without a sandbox: the code can read and change whatever you can.", err=True)
+        click.echo(NO_SANDBOX_NOTICE, err=True)
     else:
         require_sandbox()
     return checked_out(repo, python, isolation)

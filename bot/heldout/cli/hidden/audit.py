@@ -41,7 +41,7 @@ def command(
     counts only.
     """
     from heldout.config import load_config
-    from heldout.execution.ci import in_ci
+    from heldout.execution.ci import in_ci, refuse_in_ci
     from heldout.hidden.keys import require_keys
     from heldout.hidden.sealing import seal, unseal
     from heldout.mutation.engine import mutate
@@ -53,8 +53,7 @@ def command(
 
     public = in_ci(os.environ)
     if written:
-        if public:
-            raise UsageError("--open prints hidden cases, so it does not run in CI. Run it on your own machine.")
+        refuse_in_ci(os.environ, "--open")
         say(unseal(require_keys(os.environ), written.read_bytes(), _PURPOSE, str(written)).decode())
         return
     space, options = workspace(), MutationOptions(**engine)

@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from heldout.cli.hidden._common import say
-from heldout.errors import UsageError
 
 
 @click.command("explain")
@@ -16,11 +15,10 @@ def command(file: Path) -> None:
 
     FILE is the report, or the zip file that it was downloaded in. Refused in CI.
     """
-    from heldout.execution.ci import in_ci
+    from heldout.execution.ci import refuse_in_ci
     from heldout.hidden.failures import read_failures
     from heldout.hidden.keys import require_keys
     from heldout.hidden.reveal import describe_details
 
-    if in_ci(os.environ):
-        raise UsageError("`hidden explain` prints hidden cases, so it does not run in CI. Run it on your own machine.")
+    refuse_in_ci(os.environ, "`hidden explain`")
     say("\n\n".join(map(describe_details, read_failures(file, require_keys(os.environ)))))

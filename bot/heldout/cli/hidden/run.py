@@ -41,7 +41,7 @@ def command(
     Exits with 1 if a case fails, unless it is tied to an issue. In CI it prints counts only.
     """
     from heldout.config import load_config
-    from heldout.execution.ci import in_ci
+    from heldout.execution.ci import in_ci, refuse_in_ci
     from heldout.hidden.results import Kind
     from heldout.hidden.reveal import describe_results
     from heldout.hidden.running import run_cases
@@ -50,8 +50,8 @@ def command(
     from heldout.report.json_report import render_json
     from heldout.report.terminal import progress_bar
 
-    if reveal and in_ci(os.environ):
-        raise UsageError("--reveal is refused in CI, whose log others read.")
+    if reveal:
+        refuse_in_ci(os.environ, "--reveal", "Leave it out to get the counts.")
     space = workspace()
     repo, policy = space.repo, load_config(space.repo.root).hidden
     catalog = read_trial(repo, folder, reserve=reserve)
@@ -72,7 +72,7 @@ def command(
     passed = sum(result.passed for result in results)
     say(f"{passed:,} of {plural(len(results), 'hidden case')} passed.")
     if passed < len(results):
-        say("A case that fails on the base guards nothing until some change makes it pass.")
+        say("While a case fails on the base, it refuses only a pull request that claims to close its issue.")
     return report.verdict.exit_code
 
 

@@ -30,7 +30,7 @@ def command(folder: Path, reason: str | None, merge: bool) -> None:
     if version is previous:
         say(f"Nothing to seal: the set already matches {folder}, with {contents(version.cases)}.")
         return
-    say(f"Sealed {contents(version.cases)}.")
+    say(f"Sealed {contents(version.cases)}." + (" The reason is in the set's history." if reason else ""))
     if not any(holds_cases(path, content) for path, content in version.cases.active.items()):
         say("No case is in use. Cases go in test_*.py and *.yml files, outside reserve/.")
     amends = list(compare(previous.cases, version.cases).amends)
