@@ -93,6 +93,7 @@ NOISE = [
     ("type annotation", 'def f(x: Literal["a"] | None): ...'),
     ("type annotation", 'T = TypeVar("T")'),
     ("type annotation", "Number: TypeAlias = int | float"),
+    ("type annotation", "Run = Callable[[str | None], int]"),
     ("type annotation", "@overload\ndef f(x=1): ..."),
     ("only for type checkers", "if typing.TYPE_CHECKING:\n    x = 1"),
     ("only run as a script", 'if __name__ == "__main__":\n    main(1)'),
@@ -196,8 +197,8 @@ def test_file_that_does_not_parse_is_named_with_its_line(catalogue, content, lin
 
 def test_any_first_part_of_the_work_is_spread_over_the_lines(catalogue):
     candidates = catalogue("".join(f"x{n} = a + b * {n}\n" for n in range(8))).candidates
-    lines = [each.mutant.start.line for each in spread(candidates)]
-    assert lines[:4] == [1, 5, 3, 7]
+    lines = [each.mutant.start.line for each in spread(candidates, lambda each: each.mutant.start.line == 5)]
+    assert (lines[:3], lines[7]) == ([1, 3, 7], 5)
     assert sorted(lines[:8]) == list(range(1, 9))
     assert len(lines) == len(candidates)
 

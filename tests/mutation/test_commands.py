@@ -102,7 +102,10 @@ def test_merged_shards_are_one_runs_report_and_are_gated_together(shop, tmp_path
 
 def test_spent_budget_is_reported_and_not_remembered(shop):
     ran = shop.heldout("mutate", "--budget", "0.000001", report=True)
-    assert {(m["status"], m["reason"]) for m in ran.report["mutants"]} == {("not_run", "the time budget was spent")}
+    assert {(m["status"], m["reason"]) for m in ran.report["mutants"]} == {
+        ("not_run", "the time budget was spent"),
+        ("no_coverage", None),
+    }
     assert "not run in the time budget" in ran.out
     assert "not_run" not in {m["status"] for m in shop.heldout("mutate", report=True).report["mutants"]}
 

@@ -40,6 +40,15 @@ def _caught(outcome: Outcome) -> Judgement:
     return Judgement(MutantStatus.KILLED, None if outcome.test == COLLECTING else outcome.test)
 
 
+def without_a_run(candidate: Candidate, knowledge: Knowledge) -> Judgement | None:
+    """The verdict on a mutant that nothing reaches. Every other goes to a `Judge`."""
+    survey = knowledge.survey
+    if survey.acts_early(candidate) or knowledge.reaching(candidate):
+        return None
+    failing = survey.running(candidate.edit.target, candidate.lines)
+    return Judgement(MutantStatus.NO_COVERAGE, reason="only failing tests run this" if failing else None)
+
+
 class Judge:
     def __init__(self, bench: Bench, knowledge: Knowledge) -> None:
         self._bench, self._known, self._survey = bench, knowledge, knowledge.survey
@@ -47,12 +56,7 @@ class Judge:
 
     def judge(self, candidate: Candidate) -> Judgement:
         survey, target = self._survey, candidate.edit.target
-        running = survey.running(target, candidate.lines)
-        at_import = any((target, line) in survey.at_import for line in candidate.lines)
-        early = at_import or target in survey.shaping or not candidate.traceable
-        reaching = self._known.usable(running | survey.by_file.get(target, 0))
-        if not reaching and not early:
-            return Judgement(MutantStatus.NO_COVERAGE, reason="only failing tests run this" if running else None)
+        early, reaching = survey.acts_early(candidate), self._known.reaching(candidate)
         later_stages: list[Stage] = [stage for stage in survey.stages if stage is not Stage.HOT]
         if self._is_unread(candidate, later_stages[0]):
             return Judgement(MutantStatus.SURVIVED)
@@ -63,7 +67,8 @@ class Judge:
             judgement = self._decide(_Case(candidate, later_stages, reaching, everywhere=True))
         if judgement.killer is not None:
             self._known.record_kill(candidate, judgement.killer)
-        if judgement.status is MutantStatus.SURVIVED and not (running or at_import) and candidate.traceable:
+        seen = survey.running(target, candidate.lines) or survey.ran_at_import(target, candidate.lines)
+        if judgement.status is MutantStatus.SURVIVED and not seen and candidate.traceable:
             return Judgement(MutantStatus.NO_COVERAGE)
         return judgement
 

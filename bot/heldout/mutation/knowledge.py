@@ -54,6 +54,10 @@ class Knowledge:
     def usable(self, tests: int) -> list[int]:
         return [number for number in members(tests) if number not in self.failing]
 
+    def reaching(self, candidate: Candidate) -> list[int]:
+        target = candidate.edit.target
+        return self.usable(self.survey.running(target, candidate.lines) | self.survey.by_file.get(target, 0))
+
     def with_writers(self, tests: Iterable[int]) -> tuple[int, ...]:
         """In the suite's order, with every earlier test that leaves something behind."""
         chosen = set(tests)

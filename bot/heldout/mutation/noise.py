@@ -18,6 +18,9 @@ _LOG_CALL = re.compile(
     re.IGNORECASE,
 )
 _TYPING_CALL = re.compile(r"((typing|typing_extensions|t)\.)?(TypeVar|ParamSpec|TypeVarTuple|NewType)")
+_GENERIC = re.compile(
+    r"(\w+\.)*(Callable|Union|Optional|Mapping|Sequence|Iterable|Iterator|Dict|List|Tuple|Type|dict|list|tuple|set)"
+)
 _METADATA = re.compile(r"__(version|version_info|version_tuple|author|email|license|copyright|credits|all)__|_?VERSION")
 _PROSE_ARGUMENTS = ("help", "description", "epilog", "doc", "help_text", "verbose_name")
 
@@ -101,6 +104,12 @@ def _type_alias(node: cst.AnnAssign | cst.TypeAlias, syntax: Syntax) -> Parts:
         yield node
 
 
+def _implicit_alias(node: cst.Assign, syntax: Syntax) -> Parts:
+    is_type = isinstance(node.value, cst.Subscript) and _GENERIC.fullmatch(syntax.text(node.value.value))
+    if is_type and not syntax[node].indents:
+        yield node
+
+
 def _overload(node: cst.FunctionDef, syntax: Syntax) -> Parts:
     if any(syntax.text(each.decorator).rpartition(".")[2] == "overload" for each in node.decorators):
         yield node
@@ -137,6 +146,7 @@ RULES = (
     Rule("type annotation", (cst.Annotation,), _annotation),
     Rule("type annotation", (cst.Call,), _typing_call),
     Rule("type annotation", (cst.AnnAssign, cst.TypeAlias), _type_alias),
+    Rule("type annotation", (cst.Assign,), _implicit_alias),
     Rule("type annotation", (cst.FunctionDef,), _overload),
     Rule("only for type checkers", (cst.If,), _guarded_by(r"(\w+\.)?TYPE_CHECKING")),
     Rule("only run as a script", (cst.If,), _guarded_by(r"__name__\s*==\s*.__main__.|.__main__.\s*==\s*__name__")),

@@ -4,7 +4,7 @@ import itertools
 import queue
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from heldout.execution.bench import Bench, WorkerLost
@@ -21,13 +21,14 @@ def share(candidates: Sequence[Candidate], shard: tuple[int, int] | None) -> lis
     return list(candidates if shard is None else candidates[shard[0] - 1 :: shard[1]])
 
 
-def spread(candidates: Sequence[Candidate]) -> list[Candidate]:
+def spread(candidates: Sequence[Candidate], is_costly: Callable[[Candidate], bool]) -> list[Candidate]:
     """One mutant of every line before a second of any, files in turn, so that any first part is a fair sample."""
     by_file: dict[str, dict[int, list[Candidate]]] = {}
     for candidate in candidates:
         by_file.setdefault(candidate.mutant.path, {}).setdefault(candidate.mutant.start.line, []).append(candidate)
     lines = _in_turn([_scattered(list(lines.values())) for lines in by_file.values()])
-    return _in_turn(lines)
+    # In each round, the lines that may each cost a run of the whole suite come last.
+    return _in_turn(sorted(lines, key=lambda line: is_costly(line[0])))
 
 
 def _in_turn(groups: list[list[T]]) -> list[T]:
@@ -43,7 +44,7 @@ def judge_all(
     stations: Sequence[Station], knowledge: Knowledge, candidates: Sequence[Candidate], deadline: float
 ) -> Iterator[tuple[Candidate, Judgement]]:
     """Judgements as they come. No mutant is started after the deadline."""
-    waiting, plan = deque(spread(candidates)), knowledge.survey.plan()
+    waiting, plan = deque(spread(candidates, knowledge.survey.acts_early)), knowledge.survey.plan()
     done: queue.SimpleQueue[tuple[Candidate, Judgement] | None] = queue.SimpleQueue()
 
     def work(bench: Bench) -> None:

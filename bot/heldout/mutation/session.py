@@ -16,6 +16,7 @@ from heldout.execution.workshop import Workshop, open_workshop
 from heldout.model.mutants import Mutant, MutantStatus
 from heldout.mutation.baseline import take_survey
 from heldout.mutation.candidate import Candidate, FileCatalogue, Judgement
+from heldout.mutation.judge import without_a_run
 from heldout.mutation.knowledge import Knowledge
 from heldout.mutation.memory import Memory
 from heldout.mutation.options import MutationOptions, Progress
@@ -67,7 +68,8 @@ class Session:
         survey, known = self.survey, self.knowledge
         deadline = time.monotonic() + seconds
         runnable = [each for each in candidates if each.mutant.status is not MutantStatus.IGNORED]
-        judged = self._memory.judgements(survey, runnable) | self._shadowed(runnable)
+        judged = {each.mutant.id: free for each in runnable if (free := without_a_run(each, known))}
+        judged |= self._memory.judgements(survey, runnable) | self._shadowed(runnable)
         alone = survey.one_at_a_time and self._project.isolation is not Isolation.SANDBOX
         known.unread = find_unread(self.root, runnable, survey)
         flaky = None

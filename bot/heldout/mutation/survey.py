@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from heldout.execution.trials import Message, Stage
 from heldout.model.score import Score
+from heldout.mutation.candidate import Candidate
 
 Line = tuple[int, int]  # a target's number, and a line of it or an `attribute_line`
 
@@ -79,6 +80,14 @@ class Survey:
         for line in lines:
             tests |= self.by_line.get((target, line), 0)
         return tests
+
+    def ran_at_import(self, target: int, lines: Iterable[int]) -> bool:
+        return any((target, line) in self.at_import for line in lines)
+
+    def acts_early(self, candidate: Candidate) -> bool:
+        """It may take effect before any test starts, so it has to be in place from the import."""
+        target = candidate.edit.target
+        return self.ran_at_import(target, candidate.lines) or target in self.shaping or not candidate.traceable
 
     def having(self, *healths: Health) -> frozenset[int]:
         return frozenset(number for number, test in enumerate(self.tests) if test.health in healths)

@@ -28,9 +28,8 @@ def _is_unread(candidate: Candidate, survey: Survey) -> bool:
     if constant is None or target in survey.shaping or survey.by_file.get(target):
         return False
     reads = [*constant.mentions, attribute_line(constant.name), attribute_line("__dict__")]
-    imported = any((target, line) in survey.at_import for line in candidate.lines)
-    read_at_import = any((target, line) in survey.at_import for line in reads)
-    return imported and not read_at_import and not survey.running(target, [*reads, *candidate.lines])
+    only_bound = survey.ran_at_import(target, candidate.lines) and not survey.ran_at_import(target, reads)
+    return only_bound and not survey.running(target, [*reads, *candidate.lines])
 
 
 def find_unread(root: Path, candidates: Iterable[Candidate], survey: Survey) -> dict[int, Unread]:

@@ -18,9 +18,12 @@ class Witness:
         self._bench, self._known, self._survey = bench, knowledge, knowledge.survey
         # What counts as never ending: the limit of a plain run of the whole suite.
         self.limit = 2 + 4 * self._survey.seconds
+        # In a long suite, one endless test would otherwise cost minutes.
+        slowest = max(self._survey.startup, *(test.seconds for test in self._survey.tests))
+        self._each = min(self.limit, 30 + 10 * slowest)
 
     def patient(self, trial: Trial) -> Trial:
-        return replace(trial, each=self.limit, total=self.limit)
+        return replace(trial, each=self._each, total=self.limit)
 
     def run_quickly(self, trial: Trial) -> Outcome:
         """Under the quick limits. A test that is as slow with no mutant, when it runs first, gets more time."""
@@ -93,7 +96,7 @@ class Witness:
         # What lies outside the room may have been spoiled since the last control.
         if key in self._known.controls and not (facts and facts.exclusive):
             return self._known.controls[key]
-        control = replace(trial, edit=None, twice=False, each=self.limit, total=self.limit / 2)
+        control = replace(trial, edit=None, twice=False, each=self._each / 2, total=self.limit / 2)
         repeats = _CHANCY_CONTROLS if facts and facts.chancy and key not in self._known.controls else 1
         outcomes = (self._bench.run(control) for _ in range(repeats))
         spoiled = next((outcome for outcome in outcomes if outcome.end is not End.PASSED), None)
