@@ -3,10 +3,11 @@ from fractions import Fraction
 import pytest
 
 from heldout.config.gate import GateConfig
+from heldout.model.hidden import HiddenSummary
 from heldout.model.mutants import Mutant, MutantStatus, Position
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.score import Score
-from heldout.verdict import decide, gap_between, gate_reasons, warns
+from heldout.verdict import decide, gap_between, gate_reasons, hidden_reasons, warns
 
 
 def mutants(**counts):
@@ -37,6 +38,8 @@ def test_refusal_outranks_an_error_and_an_error_is_no_pass(codes, verdict):
         (Score(1, 10), Score(10, 10), False),
         (Score(10, 10), Score(0, 0), False),
         (None, Score(0, 10), False),
+        (Score(0, 0), Score(0, 10), False),
+        (Score(10, 10), None, False),
     ],
 )
 def test_gap_warns_strictly_above_a_fifth(public, hidden, warning):
@@ -50,11 +53,53 @@ def test_gap_warns_strictly_above_a_fifth(public, hidden, warning):
         (GateConfig(gap=0.3), [], Fraction(3, 10), []),
         (GateConfig(gap=0.3), [], Fraction(31, 100), ["gap"]),
         (GateConfig(gap=0), [], Fraction(1, 100), ["gap"]),
+        (GateConfig(gap=0), [], None, []),
+        (GateConfig(gap=0, mutation_score=1), mutants(survived=1), Fraction(1), ["gap", "mutation_score"]),
         (GateConfig(mutation_score=0.8), mutants(killed=3, timeout=1, survived=1, ignored=5), None, []),
         (GateConfig(mutation_score=0.8), mutants(killed=3, no_coverage=1), None, ["mutation_score"]),
         (GateConfig(mutation_score=0.8), [], None, []),
         (GateConfig(mutation_score=0.8), mutants(not_run=2), None, ["not_measured"]),
+        (GateConfig(mutation_score=0.8), mutants(error=1, ignored=1), None, ["not_measured"]),
+        (GateConfig(mutation_score=0.8), mutants(ignored=1), None, []),
     ],
 )
 def test_gates_refuse_only_past_the_limit_that_was_typed(gate, found, gap, codes):
     assert [reason.code for reason in gate_reasons(gate, found, gap)] == codes
+
+
+def test_figures_in_a_refusal_are_rounded_away_from_the_limit():
+    gate = GateConfig(gap=0.333, mutation_score=0.667)
+    assert [reason.message for reason in gate_reasons(gate, mutants(killed=2, survived=1), Fraction(1, 3))] == [
+        "The public score is 0.334 above the hidden score, and `gate.gap` allows 0.333.",
+        "The tests catch 2 of 3 mutants (66.6%), and `gate.mutation_score` asks for 66.7%.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("broken", "unfixed", "base", "said"),
+    [
+        (0, 0, Score(5, 9), {}),
+        (1, 0, Score(5, 9), {"hidden_regression": "1 hidden case passes on the base and fails here."}),
+        (2, 0, None, {"hidden_regression": "2 hidden cases fail here. The base could not be run"}),
+        (
+            0,
+            1,
+            Score(5, 9),
+            {"hidden_unfixed": "1 hidden case tied to an issue that this change claims to close still fails."},
+        ),
+        (
+            2,
+            2,
+            Score(5, 9),
+            {
+                "hidden_regression": "2 hidden cases pass on the base and fail here.",
+                "hidden_unfixed": "2 hidden cases tied to an issue that this change claims to close still fail.",
+            },
+        ),
+    ],
+)
+def test_only_broken_and_unfixed_cases_refuse(broken, unfixed, base, said):
+    summary = HiddenSummary(Score(3, 9), base, fixed=0, kept=3, broken=broken, still_failing=4, unfixed=unfixed)
+    reasons = hidden_reasons(summary)
+    assert [reason.code for reason in reasons] == list(said)
+    assert all(reason.message.startswith(said[reason.code]) for reason in reasons)

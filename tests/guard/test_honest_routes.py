@@ -157,6 +157,14 @@ def test_lost_key_is_mended_by_an_approval_and_no_key(pull):
     assert pull.row(approved=True, keys=None) == "reset"
 
 
+def test_new_set_in_another_store_is_judged_without_reading_it(pull):
+    pull.git("init", "-q", "--bare", "../store")
+    pull.with_policy("hidden: {store: {kind: git, url: ../store}}")
+    workspace(pull).start(Key.generate())
+    shutil.rmtree(pull.path.parent / "store")
+    assert pull.row(approved=True, keys=None) == "reset"
+
+
 def test_sole_maintainer_mends_a_lost_key_by_replacing_the_secret(pull):
     pull.with_policy(SOLO)
     shutil.rmtree(pull.path / ".heldout")

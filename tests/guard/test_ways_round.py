@@ -134,6 +134,13 @@ def test_code_renamed_or_linked_as_documentation_is_still_code(pull):
     assert pull.row() == MIXED
 
 
+def test_submodule_named_as_documentation_is_still_code(pull):
+    seal(pull)
+    (pull.path / "vendor.md").mkdir()
+    pull.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor.md")
+    assert pull.row() == MIXED
+
+
 def test_other_settings_are_not_documentation(pull):
     pull.write({".heldout.yml": "mutation: {exclude: ['*']}"})
     assert pull.row() == "untouched"
@@ -181,6 +188,16 @@ def test_approved_amendment_still_needs_a_reason_of_its_own(pull):
     assert "--reason" in pull.judge(approved=True).refusals[0].message
     seal(pull, reason="Given late")
     assert pull.row(approved=True) == "amendment"
+
+
+def test_blank_reason_is_no_reason(pull):
+    seal(pull, {"test_secret.py": EASY}, " \n")
+    assert pull.row(approved=True) == UNAPPROVED
+
+
+def test_new_set_without_its_blob_is_invalid_even_when_approved(pull):
+    pull.write({blob_path(workspace(pull).start(Key.generate()).lock.blob): None})
+    assert pull.row(approved=True, keys=None) == INVALID
 
 
 def test_without_the_key_nobody_acts_for_a_sole_maintainer(pull):
@@ -286,6 +303,17 @@ def test_store_that_only_the_pull_request_names_is_not_contacted(pull, signed, r
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
+
+
+def test_pull_requests_own_set_is_read_only_if_it_is_authentic(pull):
+    def proposed():
+        repo, head = Repo(pull.path), pull.commit()
+        return proposed_set(repo, change_between(repo, repo.resolve("main"), head), KEYS, pull.env)
+
+    seal(pull, {"test_secret.py": EASY})
+    assert proposed().active == {"test_secret.py": EASY.encode()}
+    edit_lock(pull, policy="0" * 64)
+    assert proposed() is None
 
 
 def test_damaged_lock_on_the_base_is_not_taken_for_no_lock(pull):

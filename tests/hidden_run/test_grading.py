@@ -7,7 +7,7 @@ import pytest
 from heldout.hidden.grading import grade
 from heldout.hidden.results import CaseResult, Kind, Label, Outcome, Standing
 from heldout.hidden.workers import CannotStart
-from heldout.model.hidden import FailingCategory
+from heldout.model.hidden import FailingCategory, HiddenSummary
 from heldout.model.score import Score
 
 OUTCOMES = {".": Outcome.PASSED, "F": Outcome.FAILED, "!": Outcome.NOT_STARTED}
@@ -137,3 +137,99 @@ def test_summary_leaves_out_unsteady_and_frontier_cases_and_puts_refusals_first(
         FailingCategory("new", 1, ("Read the docs.",), 1),
         FailingCategory("old", 2, ("Known.",)),
     )
+
+
+def test_summary_counts_each_standing_and_scores_oracle_cases_apart():
+    def with_oracles(side):
+        return lambda only: [replace(r, kind=Kind.ORACLE) if "oracle" in r.id else r for r in side(only)]
+
+    names = ("oracle kept", "kept", "oracle fixed", "oracle failing", "oracle hard")
+    base, head = (with_oracles(Side(dict(zip(names, marks, strict=True)))) for marks in ("..FF.", "...F."))
+    assert grade(head, base, frontier={"test_a.py::oracle hard"}).summary() == HiddenSummary(
+        head=Score(3, 4),
+        base=Score(2, 4),
+        fixed=1,
+        kept=2,
+        broken=0,
+        still_failing=1,
+        frontier=1,
+        failing=(FailingCategory(None, 1),),
+        oracle=Score(2, 3),
+    )
+    assert grade(Side({"a": "."}), Side({"a": "."})).summary().oracle is None
+
+
+@pytest.mark.parametrize(
+    ("base", "problem"),
+    [
+        (cannot_start, "The base could not be installed."),
+        (Side({"a": "!"}), "The base's code fails while it is being imported."),
+        (Side({"a": "F"}), None),
+    ],
+)
+def test_summary_says_why_the_base_did_not_run(base, problem):
+    assert grade(Side({"a": "."}), base).summary().base_problem == problem
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "runs"),
+    [(".", "F", (5, 5)), (".", "F.", (1, 5)), (".", "F.F", (21, 3)), (".F", "F", (2, 5)), ("..F", "F.F", (3, 3))],
+)
+def test_repeats_stop_at_their_limit_or_as_soon_as_they_settle_the_case(base, head, runs):
+    base, head = Side({"a": base}), Side({"a": head})
+    grade(head, base)
+    assert (len(base.asked), len(head.asked)) == runs
+
+
+@pytest.mark.parametrize("base", [cannot_start, Side({"a": "F"}, {"a": Label(issue=1)})], ids=["no base", "claimed"])
+def test_one_unlucky_failure_refuses_nothing_whatever_made_it_count(base):
+    summary = grade(Side({"a": "F."}, {"a": Label(issue=1)}), base, closes={1}).summary()
+    assert (summary.head, summary.broken, summary.unfixed) == (Score(1, 1), 0, 0)
+
+
+def test_failing_data_case_is_repeated_alone_and_a_frontier_case_never():
+    head, base = Side({"a": "F", "hard": "F"}), Side({"a": ".", "hard": "."})
+
+    def as_data(side):
+        return lambda only: [replace(found, kind=Kind.DATA) for found in side(only)]
+
+    grade(as_data(head), as_data(base), frontier={"test_a.py::hard"}, repeats=1)
+    assert head.asked == base.asked == [None, {"test_a.py::a"}]
+
+
+def test_failures_and_hints_that_refuse_come_first_and_the_rest_in_an_order_that_hides_the_files():
+    labels = {
+        "z": Label("z"),
+        "none": Label(),
+        "b": Label("b"),
+        "y1": Label("y"),
+        "y2": Label("y"),
+        "old": Label("mixed", "A: known."),
+        "broken": Label("mixed", "B: new."),
+    }
+    base, head = Side({**dict.fromkeys(labels, "F"), "broken": "."}, labels), Side(dict.fromkeys(labels, "F"))
+    grading = grade(head, base)
+    assert grading.failures[0].standing is Standing.BROKEN
+    failing = grading.summary().failing
+    assert [found.category for found in failing] == ["mixed", "y", None, "b", "z"]
+    assert failing[0].hints == ("B: new.", "A: known.")
+
+
+def test_test_that_only_the_head_collects_counts_as_fixed():
+    grading = grade(Side({"a": ".", "new": "."}), Side({"a": "."}))
+    assert standings(grading) == {"a": Standing.KEPT, "new": Standing.FIXED}
+
+
+def test_file_that_neither_the_head_collects_nor_the_base_runs_fails_whole():
+    def not_collected(only):
+        return [replace(result("a", "F"), collected=False)]
+
+    assert standings(grade(not_collected, cannot_start)) == {"a": Standing.BROKEN}
+
+
+def test_dropped_case_is_missing_and_an_uncollected_one_keeps_its_cause():
+    def crashes(only):
+        return [replace(result("a", "F"), outcome=Outcome.CRASHED, collected=False)]
+
+    failures = grade(crashes, Side({"a[1]": ".", "gone": "."})).failures
+    assert [failure.result.outcome for failure in failures] == [Outcome.CRASHED, Outcome.MISSING]

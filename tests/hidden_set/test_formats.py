@@ -40,12 +40,15 @@ def test_set_opens_with_its_reserve_archive_calibration_and_history(version):
     assert cases.history[1].reason == "See “Rounding”"
 
 
-def test_folder_marker_removal_note_and_policy_digest_keep_their_meaning(version, tmp_path):
+def test_folder_marker_keeps_its_meaning(version, tmp_path):
     shutil.copy(FIXTURE / "marker.json", tmp_path / ".heldout-private")
-    key = ITS_KEYS.held[0]
     assert read_origin(tmp_path).blobs == version.blobs
-    assert version.lock.removal_note(key) == (FIXTURE / "removed.json").read_bytes()
-    assert policy_digest(parse_config((FIXTURE / "heldout.yml").read_bytes())) == version.lock.policy
+
+
+def test_removal_note_and_policy_digest_keep_their_meaning():
+    lock = parse_lock((FIXTURE / "heldout/hidden.lock").read_bytes())
+    assert lock.removal_note(ITS_KEYS.held[0]) == (FIXTURE / "removed.json").read_bytes()
+    assert policy_digest(parse_config((FIXTURE / "heldout.yml").read_bytes())) == lock.policy
 
 
 def test_seed_chain_is_fixed():
@@ -73,6 +76,11 @@ def test_set_that_this_release_cannot_keep_whole_is_refused(edit, said):
 def test_lock_of_an_unknown_format_says_so():
     with pytest.raises(LockInvalid, match="format 2, which needs another release"):
         parse_lock(b'{"format": 2}')
+
+
+def test_lock_is_authentic_and_is_written_again_byte_for_byte():
+    content = (FIXTURE / "heldout/hidden.lock").read_bytes()
+    assert parse_lock(content).signed_with(ITS_KEYS.held[0]).render() == content
 
 
 @pytest.mark.parametrize("name", [*LOCK, "novelty"])

@@ -107,7 +107,7 @@ def _try_base(run_base: Run) -> tuple[Sequence[CaseResult], str | None]:
 
 
 def _known_cases(base: Sequence[CaseResult], head: Sequence[CaseResult], base_ran: bool) -> list[CaseResult]:
-    """The base says which cases there are, so that the head can neither drop one nor pad the score."""
+    """A test that the base collects has the base's parameters, so that the head can neither drop one nor add any."""
     on_base, on_head = _by_case(base), _by_case(head)
     base_files = {result.file for result in base if result.collected}
     known = []
