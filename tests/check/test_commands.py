@@ -103,7 +103,7 @@ def test_no_sandbox_runs_nothing_unless_the_maintainer_says_so(pull, without_bub
     checkout = pull({CODE: TUNED})
     refused = checkout.heldout("check", "--base", "main", env=without_bubblewrap, report=True)
     assert (refused.code, refused.report["public"], len(refused.reasons)) == (3, None, 1)
-    assert "bubblewrap is not installed" in refused.out
+    assert refused.out.count("bubblewrap is not installed") == 1
     allowed = checkout.heldout("check", "--base", "main", "--no-sandbox", env=without_bubblewrap, report=True)
     assert (allowed.reasons, allowed.report["hidden_detail"]["sandboxed"]) == (["hidden_regression"], False)
     assert "without a sandbox" in allowed.err

@@ -45,3 +45,8 @@ class Report:
     commits: Commits | None = None
     folder: str = ""  # the project's root within the repository, which mutants' paths start from
     not_run: dict[Signal, str] = field(default_factory=dict)  # each signal that did not run, and why
+
+    def stopped_by_a_reason(self, signal: Signal) -> bool:
+        """Whether one of `reasons` already says why the signal did not run."""
+        why = self.not_run.get(signal, "")
+        return bool(why) and any(reason.message.startswith(why) for reason in self.reasons)

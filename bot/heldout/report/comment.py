@@ -113,7 +113,7 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
 
     def why_not_run(signal: Signal) -> str:
         why = report.not_run.get(signal, "")
-        if why and any(reason.message.startswith(why) for reason in report.reasons):
+        if report.stopped_by_a_reason(signal):
             return "Not run, for the reason above."
         return why if why.startswith("Not ") else f"Not run. {why}"
 

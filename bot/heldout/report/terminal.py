@@ -165,7 +165,9 @@ def score_rows(report: Report) -> Iterator[tuple[str, str]]:
         Signal.GUARD: ("Guard", report.guard and report.guard.summary),
     }
     for signal, (name, text) in measured.items():
-        if text or signal in report.not_run:
+        if not text and report.stopped_by_a_reason(signal):
+            yield name, "not run, for the reason given with the verdict"
+        elif text or signal in report.not_run:
             yield name, text or f"not run: {report.not_run[signal].splitlines()[0]}"
         if signal is Signal.HIDDEN and report.gap is not None:
             warning = ": above 0.2, so the code may be tuned to the public tests" if report.gap_warning else ""
