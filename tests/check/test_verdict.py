@@ -2,9 +2,11 @@ from fractions import Fraction
 
 import pytest
 
+from heldout.check.findings import Findings
 from heldout.config.gate import GateConfig
+from heldout.model.guard import GuardResult, RuleChange
 from heldout.model.hidden import HiddenSummary
-from heldout.model.mutants import Mutant, MutantStatus, Position
+from heldout.model.mutants import Mutant, MutantStatus, MutationDetail, MutationResult, Position
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.score import Score
 from heldout.verdict import decide, gap_between, gate_reasons, hidden_reasons, warns
@@ -103,3 +105,14 @@ def test_only_broken_and_unfixed_cases_refuse(broken, unfixed, base, said):
     reasons = hidden_reasons(summary)
     assert [reason.code for reason in reasons] == list(said)
     assert all(reason.message.startswith(said[reason.code]) for reason in reasons)
+
+
+@pytest.mark.parametrize(("change", "codes"), [("untouched", ["gap"]), ("routine", []), ("amendment", [])])
+def test_gap_past_its_limit_does_not_block_the_amendment_that_would_raise_it(change, codes):
+    findings = Findings(
+        mutation=MutationResult(Score(1, 1), (), (), MutationDetail()),
+        guard=GuardResult(RuleChange(change), ""),
+        hidden=HiddenSummary(Score(1, 2), Score(1, 2), fixed=0, kept=1, broken=0, still_failing=1),
+    )
+    report = findings.report(None, "", GateConfig(gap=0.2))
+    assert ([reason.code for reason in report.reasons], report.gap_warning) == (codes, True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from heldout.config.gate import GateConfig
 from heldout.model.change import Commits
 from heldout.model.grow import Growth
-from heldout.model.guard import GuardResult
+from heldout.model.guard import GuardResult, RuleChange
 from heldout.model.hidden import HiddenSummary
 from heldout.model.mutants import MutationResult
 from heldout.model.reasons import Reason, ReasonCode
@@ -43,7 +43,9 @@ class Findings:
         said = {reason.code for reason in reasons}
         reasons += hidden_reasons(hidden) if hidden else ()
         whole = mutation.mutants if mutation and not mutation.detail.shard else ()  # one shard's score is not the score
-        reasons += gate_reasons(gate, whole, gap)
+        # A change of the rules alone cannot close the gap, and may be the very one that raises its limit.
+        rules_alone = self.guard and self.guard.change in (RuleChange.ROUTINE, RuleChange.AMENDMENT)
+        reasons += gate_reasons(gate, whole, None if rules_alone else gap)
         reasons += (problem for problem in self.problems if problem.code not in said)
         return Report(
             verdict=decide(reasons),
