@@ -135,8 +135,7 @@ def mine(project: Project, real: ModuleType) -> list[Test]:
         bench = Bench(lab, lab, lambda path: File(project.root / path), float("inf"))
         for subject in subjects:
             pool = explore(subject, bench, 3, 0)
-            defaults = {each.name: each.default[0] for each in subject.parameters if each.default}
-            seen = [defaults | dict(sample.call.arguments) for sample in pool.recorded if fits(pool, sample)]
+            seen = [subject.defaults | dict(sample.call.arguments) for sample in pool.recorded if fits(pool, sample)]
             proposed = [Test(subject.title, "mined", each.name, None, each.check) for each in propose(pool, subjects)]
             mined += [test for test in proposed if not fails_later(test, real, seen)]
     return mined

@@ -87,6 +87,9 @@ SHOP = """
     def shout(word, _raw=False):
         return word if _raw else word.upper()
 
+    def below(ordered, limit, unit="item"):
+        return sum(each < limit for each in ordered)
+
     def spin(n):
         while n % 10:
             n += 1
@@ -138,7 +141,7 @@ TESTS = """
         total([Line(100, 1)]), total([Line(3000, 2), Line(5, 1)]), days(Speed.SLOW)
         clamp(5, 2, 10), clamp(1, 2, 10), clamp(12, 2, 10), capped(3), capped(5), rare(4), rare(9)
         unpack(pack("abc")), label(3), peak([1, 5, 3]), third(10), tags([1, 9]), check(5), spin(8)
-        shout("a"), shout("a", _raw=True)
+        below([1, 4, 6], 5), below([2, 9], 1, "box"), shout("a"), shout("a", _raw=True)
         basket = Basket(2)
         basket["tea"] = 1
         basket.room()
@@ -249,6 +252,12 @@ def test_a_scar_keeps_a_property_out_until_its_function_changes(study, tmp_path)
         earlier.add("shop:capped", digest, check, "n = 123456")
         earlier.save()
         assert ("divides_n" in study.supported("capped", Scars(tmp_path / "scars.json"))) is comes_back
+
+
+def test_a_property_may_not_scramble_a_sorted_list_or_an_option(study):
+    supported = study.supported("below", Scars(None))
+    assert "counts_within_ordered" in supported
+    assert supported.isdisjoint({"ignores_the_order_of_ordered", "ignores_the_order_of_unit"})
 
 
 def test_a_branch_that_no_input_took_leaves_every_property_unsupported(study):

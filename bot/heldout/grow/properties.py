@@ -1,10 +1,11 @@
 """From the vocabulary to statements about one subject, and the attack on them."""
 
 import ast
+import functools
 import itertools
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from heldout.grow.outcomes import Returned
 from heldout.grow.pool import Bench, Pool, Sample
 from heldout.grow.scars import Scars
 from heldout.grow.shapes import family
-from heldout.grow.subjects import SELF, Form, Subject, snake_case
+from heldout.grow.subjects import SELF, Call, Form, Subject, snake_case
 from heldout.grow.vocabulary import NUMBER, VOCABULARY, Entry
 
 LEAST_SUPPORT = 100  # different inputs on which a property was put to the test, and held
@@ -26,6 +27,7 @@ class Property:
     says: str
     body: str
     when: str
+    related: tuple[Callable[[Call], Call], ...] = ()  # from a call to each other call that the property makes
 
     @property
     def check(self) -> str:
@@ -38,7 +40,8 @@ class Supported:
     """A property that withstood the attack."""
 
     claim: Property
-    held: frozenset[Sample]
+    held: frozenset[Sample]  # less those whose related calls break a habit of the suite
+    always_tame: bool  # no trusted input was left out for that
 
 
 class _Binder(ast.NodeTransformer):
@@ -108,7 +111,7 @@ def propose(pool: Pool, others: Sequence[Subject]) -> list[Property]:
             says = entry.says.format(
                 **{role: f"`{word}`" if role not in constants else word for role, word in words.items()}
             )
-            made = Property(name, says, binder.text(entry.check), binder.text(entry.when))
+            made = Property(name, says, binder.text(entry.check), binder.text(entry.when), _related(entry, roles))
             proposed[made.check] = made
     return list(proposed.values())
 
@@ -119,6 +122,32 @@ def _bindings(entry: Entry, kinds: Mapping[str, set[type]]) -> Iterator[dict[str
     for names in choose(kinds if "{a}" in entry.name else list(kinds)[:1], len(entry.parameters)):
         if all(kinds[name] <= kind for name, kind in zip(names, entry.parameters, strict=True)):
             yield dict(zip("ab", names, strict=False))
+
+
+def _related(entry: Entry, roles: Mapping[str, str]) -> tuple[Callable[[Call], Call], ...]:
+    """Those made from the arguments alone. A result that is fed back is the function's own idea of a value."""
+
+    def make(changes: list[ast.keyword], call: Call) -> Call:
+        values = {role: call.arguments[name] for role, name in roles.items()}
+        for change in changes:  # the text is the vocabulary's
+            call = call.but(roles[change.arg or ""], eval(ast.unparse(change.value), dict(values)))
+        return call
+
+    return tuple(
+        functools.partial(make, node.keywords)
+        for node in ast.walk(ast.parse(entry.check))
+        if isinstance(node, ast.Call) and node.keywords
+        if all(name.id in roles for each in node.keywords for name in ast.walk(each) if isinstance(name, ast.Name))
+    )
+
+
+def _is_tame(pool: Pool, claim: Property, sample: Sample) -> bool:
+    """Reversing a list that must be sorted, or an option's name, asks about input that the code is not meant for."""
+    call = Call(pool.subject.defaults | dict(sample.call.arguments))
+    try:
+        return all(pool.domain.strays(made(call)).firm <= pool.domain.strays(call).firm for made in claim.related)
+    except (TypeError, ArithmeticError):
+        return False
 
 
 def fits(pool: Pool, sample: Sample) -> bool:
@@ -158,6 +187,8 @@ def attack(pool: Pool, proposed: Sequence[Property], bench: Bench, scars: Scars)
         # The wildest inputs come last, so an attack that was cut short proves little.
         elif len(answers) < len(samples) or ("dropped", number) in ends:
             continue
-        elif len(held) >= LEAST_SUPPORT and trusted.isdisjoint(broke):
-            supported.append(Supported(each, frozenset(held)))
+        elif trusted.isdisjoint(broke):
+            wild = {sample for sample in held if not _is_tame(pool, each, sample)}
+            if len(held) - len(wild) >= LEAST_SUPPORT and 2 * len(wild & trusted) < len(trusted.intersection(held)):
+                supported.append(Supported(each, frozenset(held) - wild, trusted.isdisjoint(wild)))
     return supported

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+from heldout.grow.outcomes import alike
 from heldout.grow.recipes import Recipe, one_of, sampled
 
 _MOST_CHOICES = 30
@@ -70,7 +71,7 @@ class Choice:
         return iter(self.values)
 
     def strays(self, value: Any) -> Strays:
-        return Strays()
+        return Strays(firm=not any(alike(value, each) for each in self.values))
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,11 @@ class Number:
             (-size, 2 * size, 2**31, -(2**31), 2**64),
             # A literal is often an exponent, or a count of some larger or smaller unit.
             (times * 10 ** (power + step) for power in (*small, *range(2, 10)) for step in (0, -1) for times in (1, 2)),
-            (first * second + step for first, second in itertools.combinations(literals[:12], 2) for step in (0, -1)),
+            (
+                first * second + step
+                for first, second in itertools.combinations_with_replacement(literals[:12], 2)
+                for step in (0, -1)
+            ),
         ]
         if self.kind is datetime.timedelta:
             units = (86_400, 3600, 60, 1e-3, 1e-6)

@@ -110,6 +110,10 @@ class Subject:
         return self.direct or is_public(self.owner if special else self.key)
 
     @property
+    def defaults(self) -> dict[str, Any]:
+        return {each.name: each.default[0] for each in self.parameters if each.default}
+
+    @property
     def is_statement(self) -> bool:
         return self.attribute in _STATEMENTS
 
@@ -156,7 +160,7 @@ class Subject:
 
     def script(self, call: Call) -> dict[str, Any]:
         """What the lab runs. Every parameter gets a variable, so that a property can refer to it."""
-        values = {each.name: each.default[0] for each in self.parameters if each.default} | dict(call.arguments)
+        values = self.defaults | dict(call.arguments)
         setup = [f"{self.variable(name)} = {self.names.spell(value)}" for name, value in values.items()]
         text = self.call_text({name: self.variable(name) for name in call.arguments})
         return {

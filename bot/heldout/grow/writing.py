@@ -35,7 +35,7 @@ def property_test(pool: Pool, supported: Supported, killers: Sequence[Sample], *
     subject, claim = pool.subject, supported.claim
     variables = ", ".join(map(subject.variable, pool.domain.usual))
     doc = f"Property: `{subject.title}` {claim.says}" + (f", when `{claim.when}`." if claim.when else ".")
-    assumed = _assumptions(pool, supported) if hypothesis else None
+    assumed = _assumptions(pool, supported) if hypothesis and supported.always_tame else None
     if assumed is None:
         usable = [sample for sample in pool.trusted if sample in supported.held]
         spread = usable[:: max(1, len(usable) // (4 * _ROWS))]  # over the plainest quarter
@@ -57,8 +57,7 @@ def property_test(pool: Pool, supported: Supported, killers: Sequence[Sample], *
 
 
 def _texts(pool: Pool, sample: Sample) -> dict[str, str]:
-    values = {each.name: each.default[0] for each in pool.subject.parameters if each.default}
-    values |= sample.call.arguments
+    values = pool.subject.defaults | dict(sample.call.arguments)
     return {name: pool.subject.names.spell(values[name]) for name in pool.domain.usual}
 
 
