@@ -63,7 +63,7 @@ def command(
         _check_reserve(out)
     isolation = choose_isolation(os.environ, no_sandbox=no_sandbox, needed=True)
     if no_sandbox:
-        click.echo("Running without a sandbox: generated inputs can reach whatever you can.", err=True)
+        click.echo(options.NO_SANDBOX_NOTICE, err=True)
     else:
         require_sandbox()
     project = local_project(python, no_sandbox=no_sandbox)
