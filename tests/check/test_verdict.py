@@ -116,3 +116,12 @@ def test_gap_past_its_limit_does_not_block_the_amendment_that_would_raise_it(cha
     )
     report = findings.report(None, "", GateConfig(gap=0.2))
     assert ([reason.code for reason in report.reasons], report.gap_warning) == (codes, True)
+
+
+def test_gap_is_shown_as_it_is_where_it_needs_no_rounding():
+    assert "is 0.9 above" in gate_reasons(GateConfig(gap=0), [], Fraction(9, 10))[0].message
+
+
+def test_gate_with_no_verdict_to_go_by_says_so():
+    (reason,) = gate_reasons(GateConfig(mutation_score=0.8), mutants(not_run=1), None)
+    assert reason.message == "No mutant got a verdict, and `gate.mutation_score` asks for 80%."

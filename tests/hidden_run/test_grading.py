@@ -233,3 +233,20 @@ def test_dropped_case_is_missing_and_an_uncollected_one_keeps_its_cause():
 
     failures = grade(crashes, Side({"a[1]": ".", "gone": "."})).failures
     assert [failure.result.outcome for failure in failures] == [Outcome.CRASHED, Outcome.MISSING]
+
+
+def test_claimed_case_that_neither_side_collects_still_refuses():
+    def passes_it_over(only):
+        return [result("a", "."), result("tied", "F", label=Label(issue=1), collected=False)]
+
+    assert standings(grade(passes_it_over, passes_it_over, closes={1}))["tied"] is Standing.UNFIXED
+
+
+def test_repeats_get_five_seconds_each():
+    head = Side({"a": "F"})
+    grade(head, Side({"a": "."}), clock=itertools.count(step=7).__next__)
+    assert len(head.asked) == 1 + 3  # the third repeat ends after 21 s, and four may take 20
+
+
+def test_grading_shows_no_case_in_a_traceback_or_a_log():
+    assert "secret" not in repr(grade(Side({"secret": "F"}), Side({"secret": "."})))

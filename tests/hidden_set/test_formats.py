@@ -11,7 +11,7 @@ from heldout.config import parse_config
 from heldout.hidden.caseset import Finding, next_seed
 from heldout.hidden.folder import read_origin
 from heldout.hidden.keys import KeyProblem, parse_keys
-from heldout.hidden.lock import LockInvalid, parse_lock, policy_digest
+from heldout.hidden.lock import BLOBS, LOCK_FILE, REMOVAL_FILE, LockInvalid, parse_lock, policy_digest
 from heldout.hidden.sealing import SealBroken, seal, unseal
 from heldout.hidden.sets import unseal_set
 from support.sets import KEY, KEYS, workspace
@@ -49,6 +49,10 @@ def test_removal_note_and_policy_digest_keep_their_meaning():
     lock = parse_lock((FIXTURE / "heldout/hidden.lock").read_bytes())
     assert lock.removal_note(ITS_KEYS.held[0]) == (FIXTURE / "removed.json").read_bytes()
     assert policy_digest(parse_config((FIXTURE / "heldout.yml").read_bytes())) == lock.policy
+
+
+def test_files_stay_where_existing_repositories_have_them():
+    assert (LOCK_FILE, REMOVAL_FILE, BLOBS) == (".heldout/hidden.lock", ".heldout/removed.json", ".heldout/blobs")
 
 
 def test_seed_chain_is_fixed():

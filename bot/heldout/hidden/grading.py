@@ -61,7 +61,7 @@ def grade(
     """`closes` are the issues that the change claims to close, and `frontier` the cases outside the score."""
     first = run_head(None)
     base_first, problem = _try_base(run_base)
-    known = _known_cases(base_first, first, base_ran=not problem)
+    known = _known_cases(base_first, first)
     head, base = _Side(run_head, known, first, clock), _Side(run_base, known, base_first, clock)
 
     def tied(case: CaseResult) -> bool:
@@ -106,7 +106,7 @@ def _try_base(run_base: Run) -> tuple[Sequence[CaseResult], str | None]:
     return results, None
 
 
-def _known_cases(base: Sequence[CaseResult], head: Sequence[CaseResult], base_ran: bool) -> list[CaseResult]:
+def _known_cases(base: Sequence[CaseResult], head: Sequence[CaseResult]) -> list[CaseResult]:
     """A test that the base collects has the base's parameters, so that the head can neither drop one nor add any."""
     on_base, on_head = _by_case(base), _by_case(head)
     base_files = {result.file for result in base if result.collected}
@@ -115,7 +115,7 @@ def _known_cases(base: Sequence[CaseResult], head: Sequence[CaseResult], base_ra
         there, here = on_base[case], on_head[case]
         if there and there[0].collected:
             known += there
-        elif here and (here[0].collected or there or not base_ran or here[0].file not in base_files):
+        elif here and (here[0].collected or there or here[0].file not in base_files):
             known += here
     return known
 
