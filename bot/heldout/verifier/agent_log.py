@@ -1,12 +1,12 @@
 """A log of an agent's steps, as text or JSON Lines of any shape."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from heldout.errors import MeasureError
+from heldout.model.text import encoding_of
 
 _LARGEST = 20_000_000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -20,9 +20,8 @@ def read_agent_log(path: Path) -> str:
         raise MeasureError(f"It cannot be read: {error.strerror}.") from None
     if len(content) > _LARGEST:
         raise MeasureError(f"It is larger than {_LARGEST:,} bytes.")
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if utf16 else "utf-8-sig")
+        text = content.decode(encoding_of(content))
     except UnicodeDecodeError:
         text = content.decode("cp1252", errors="replace")
     if "\0" in text:
