@@ -1,6 +1,6 @@
 """`heldout grow` on real projects: how many survivors it kills, and whether its tests hold under other seeds.
 
-python benchmarks/grow_corpus.py [PROJECT ...] [--hypothesis] [--keep FOLDER]
+python benchmarks/grow_corpus.py [PROJECT ...] [--keep FOLDER]
 """
 
 import argparse
@@ -29,8 +29,8 @@ from heldout.report.json_report import read_report, render_json
 SEEDS = range(RUNS, RUNS + 20)  # for Hypothesis and for string hashing; grow itself used the ones below
 
 
-def measure(name: str, tools: tuple[str, ...], keep: Path | None) -> None:
-    built, config, options = build(name, *tools), Config(), MutationOptions(jobs=1)
+def measure(name: str, keep: Path | None) -> None:
+    built, config, options = build(name), Config(), MutationOptions(jobs=1)
     # So that the machine's speed has no say.
     config = replace(config, grow=replace(config.grow, budget=7200), mutation=replace(config.mutation, budget=7200))
     project = Project(built.repo, built.repo, "", inspect_interpreter(built.python), require_sandbox())
@@ -62,11 +62,10 @@ def measure(name: str, tools: tuple[str, ...], keep: Path | None) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("projects", nargs="*", default=["humanize", "h11", "cachetools"])
-    parser.add_argument("--hypothesis", action="store_true", help="give each project's environment Hypothesis")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write the grown tests to this folder")
     arguments = parser.parse_args()
     for name in arguments.projects:
-        measure(name, ("hypothesis",) if arguments.hypothesis else (), arguments.keep)
+        measure(name, arguments.keep)
 
 
 if __name__ == "__main__":
