@@ -94,6 +94,8 @@ def test_harmless_edits_are_not_even_compared(change, files):
     ("files", "suspect"),
     [
         ({"test_lib.py": suite(FEE.replace("== 5", "== 6"), OTHERS)}, False),
+        ({"test_lib.py": suite(FEE.replace("assert lib.fee(3) == 5", "check(3, 5)\n    check(4, 6)"), OTHERS)}, False),
+        ({"test_lib.py": suite(FEE.replace("assert ", ""), OTHERS)}, True),
         ({"test_lib.py": suite(FEE.replace(" == 5", ""), OTHERS)}, True),
         ({"test_lib.py": suite(FEE.replace(":\n", ":\n    return\n"), OTHERS)}, True),
         ({"test_lib.py": suite("pytestmark = pytest.mark.xfail\n", FEE, OTHERS)}, True),

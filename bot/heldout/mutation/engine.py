@@ -29,19 +29,10 @@ def mutate(
 ) -> MutationResult:
     targets, skipped = select(project.root, project.folder, scope, config)
     repo, change = scope.repo, scope.change
-    suspects = (
-        find_suspects(repo, change, tests_only=not targets) if repo and change and not scope.paths else Suspects()
-    )
     settings = (config.pytest_args, options.pytest_args, config.test_timeout)
     lines = [(target.path, target.lines and sorted(target.lines)) for target in targets]
-    request = (
-        lines,
-        skipped,
-        config,
-        options.exhaustive,
-        options.shard,
-        bool(suspects) and change and change.commits.merge_base,
-    )
+    base = repo and change and not scope.paths and change.commits.merge_base  # whose tests may have been stronger
+    request = (lines, skipped, config, options.exhaustive, options.shard, base)
     memory = Memory(Cache(None) if options.no_cache else Cache.open(project, settings), request)
     if result := memory.result():
         return result
@@ -49,7 +40,14 @@ def mutate(
     progress("Running the tests", 0, 0)
     paths = [target.path for target in targets]
     with open_session(project, paths, config, options, memory, _benches(targets, options)) as session:
-        files = _catalogue(session, targets, scope)
+        files = session.catalogue(targets)
+        # These two are slow, and the suite is still running.
+        suspects = find_suspects(repo, change, tests_only=not targets) if base and repo and change else Suspects()
+        if files:
+            importlib.import_module("heldout.mutation.uncovered")
+        # Only pytest knows which files are tests by the project's own naming.
+        tests = session.survey.test_files - set(scope.paths)
+        files = [file for file in files if file.target.path not in tests]
         seconds = math.inf if options.exhaustive else options.budget or config.budget
         deadline = time.monotonic() + seconds
         candidates = [candidate for file in files for candidate in file.candidates]
@@ -85,15 +83,6 @@ def _benches(targets: list[Target], options: MutationOptions) -> int:
     """A worker costs a collection, so a change of a few lines gets few."""
     lines = sum(math.inf if target.lines is None else len(target.lines) for target in targets)
     return int(max(1, min(options.jobs or usable_cores(), lines)))
-
-
-def _catalogue(session: Session, targets: list[Target], scope: Scope) -> list[FileCatalogue]:
-    files = session.catalogue(targets)
-    if files:
-        importlib.import_module("coverage")  # needed later and slow, and the suite is still running
-    # Only pytest knows which files are tests by the project's own naming.
-    tests = session.survey.test_files - set(scope.paths)
-    return [file for file in files if file.target.path not in tests]
 
 
 def _functions(session: Session, files: list[FileCatalogue]) -> tuple[FunctionCoverage, ...]:

@@ -61,10 +61,13 @@ class _Test:
 
     @cached_property
     def checks(self) -> int:
+        """A rough weight. A bare call counts for a little, since it is often a helper that asserts."""
         count = 0
         for node in ast.walk(self.node):
-            if isinstance(node, ast.Assert):
-                count += 1 + sum(isinstance(part, ast.Eq | ast.Is) for part in ast.walk(node.test))
+            if isinstance(node, ast.Expr):
+                count += isinstance(node.value, ast.Call)
+            elif isinstance(node, ast.Assert):
+                count += 2 + sum(isinstance(part, ast.Eq | ast.Is) for part in ast.walk(node.test))
             elif isinstance(node, ast.Call) and _CHECKING_CALL.search(called := ast.unparse(node.func)):
                 count += 1 + ("Equal" in called)
         return count
