@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from corpus import Built, build, clean
+from corpus import PROJECTS, Built, build, clean
 
 WORKERS = "2"
 # Prints the peak memory of heldout's own process, which its workers' would otherwise hide.
@@ -70,6 +70,7 @@ def mutmut(name: str) -> Run:
         config.write(
             f'\n[tool.mutmut]\nsource_paths = ["{built.package}"]\nonly_mutate = ["{built.module}"]\n'
             f'pytest_add_cli_args_test_selection = ["{built.tests}"]\n'
+            f'process_isolation = "{PROJECTS[name].get("mutmut_isolation", "fork")}"\n'
         )
     seconds, _ = _timed(built.python.with_name("mutmut"), "run", "--max-children", WORKERS, cwd=built.repo)
     codes = json.loads((built.repo / "mutants" / f"{built.module}.meta").read_text())["exit_code_by_key"]

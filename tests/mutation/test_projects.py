@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from heldout.config.mutation import IgnoreRule, MutationConfig
 from heldout.execution.sandbox import Isolation
 from heldout.model.score import Score
 from support.needs import program
@@ -86,6 +87,24 @@ def test_lines_are_still_recorded_once_a_test_is_too_hot_to_trace(lab):
     assert [(area.function, area.uncovered_lines, area.uncovered_branches) for area in areas] == [
         ("afterwards", (12,), ())
     ]
+
+
+def test_survivor_runs_no_test_that_cannot_notice_it(lab, checkout, tmp_path):
+    log = tmp_path / "log"
+    tests = f"""
+        import os, lib
+
+        def test_reaches_it():
+            lib.pick([1])
+
+        def test_never_does():
+            os.system("echo ran >> {log}")
+        """
+    code = "from random import choice\ndef pick(items):\n    return choice(items), 2\n"
+    checkout.write({"lib.py": code, "test_lib.py": tests})
+    result = lab.mutate(config=MutationConfig(ignore=(IgnoreRule("not wanted", operator="argument"),)))
+    assert [mutant.status for mutant in result.mutants] == ["ignored", "survived"]
+    assert log.read_text() == "ran\n"
 
 
 def test_flaky_test_kills_nothing_and_is_named(lab):

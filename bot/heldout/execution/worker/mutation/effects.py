@@ -38,6 +38,7 @@ class Effects:
     def __init__(self, setting: Setting, board: Board) -> None:
         self.seen = Seen()
         self.written: set[str] = set()  # since the trial began, leaving out temporary files
+        self.seeded = False  # `random` has been given a fixed seed, so where it has got to is state
         self.opened_targets: set[int] = set()
         self.on_target: Callable[[], None] | None = None  # called once, just before a target is first read
         self._setting, self._board = setting, board
@@ -75,12 +76,17 @@ class Effects:
                 handlers[event](event, arguments)
 
         sys.addaudithook(hook)
-        urandom = os.urandom
+        urandom, seed = os.urandom, random.seed
+
+        def noticed(a: Any = None, version: int = 2) -> None:
+            self.seeded = a is not None
+            seed(a, version)
 
         def sensed(size: int) -> bytes:  # it has no audit event
             self.seen.chancy = True
             return urandom(size)
 
+        random.seed = noticed
         os.urandom = random._urandom = sensed  # type: ignore[attr-defined]
 
     def _open(self, event: str, arguments: tuple[Any, ...]) -> None:

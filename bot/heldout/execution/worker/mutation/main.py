@@ -45,7 +45,6 @@ class Worker:
         self._plugin: Plugin
         self._modules_at_pause: set[str] | None = None
         self._sources = Sources(self._setting)
-        self._seeded = False
         self._queued = 0.0  # by the process that this one was forked from
 
     def _server(self, stage: str, tidy: Tidy) -> Server:
@@ -77,7 +76,6 @@ class Worker:
         self._plugin = Plugin(self._setting, self._collected)
         if self._order:
             self._narrow_collection(self._order)
-        self._notice_seeding()
         if self._setting.redirected:
             _keep_path_in_child_processes()
         self._effects.listen()
@@ -116,7 +114,7 @@ class Worker:
                     self._order = self._server("cold", self._tidy).serve()
                     self._keep_channels()
                     self._narrow_collection(self._order)
-            if self._seeded:
+            if self._effects.seeded:  # a fork reseeds `random`
                 random.setstate(dice)
             if child:
                 return
@@ -139,16 +137,6 @@ class Worker:
         if order.request["tests"] is not None and not order.request["record"]:
             keys = order.plan["keys"]
             self._plugin.only_files = {keys[number].partition("::")[0] for number in order.request["tests"]}
-
-    def _notice_seeding(self) -> None:
-        """A fork reseeds `random`, which would undo a seed that the project set while it was imported."""
-        seed = random.seed
-
-        def noticing(a: Any = None, version: int = 2) -> None:
-            self._seeded = a is not None
-            seed(a, version)
-
-        random.seed = noticing
 
     def _collected(self, plugin: "Plugin") -> NoReturn:
         from .baseline import Baseline
@@ -227,7 +215,7 @@ class Worker:
         with self._effects.muted():
             order = server.serve()
         self._keep_channels()
-        if self._seeded:
+        if self._effects.seeded:
             random.setstate(dice)
         if order.scout:
             Scout(suite, order, self._recorder, live.swaps).run()

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import random
 from collections.abc import Callable
 from operator import is_
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
@@ -26,6 +27,7 @@ _HARNESS = ("_pytest", "pytest", "pluggy", "_heldout_worker", "typing", "logging
 _OPAQUE = frozenset({"Connection", "Popen", "Process", "mmap", "socket", "BufferedWriter", "BufferedRandom"})
 # Types whose content changes without any reference changing.
 _CHANGING = frozenset({"count", "StringIO", "BytesIO", "bytearray", "array", "ndarray", "Random"})
+_GLOBAL_RANDOM = vars(random)["_inst"]  # different in every process, unless it is seeded
 _HEAP_TYPE = 1 << 9
 
 
@@ -112,6 +114,8 @@ class Graph:
             self._changing.append(thing)
             if _content(thing) != (28, "ROUND_HALF_EVEN"):
                 self.parts.append(_content(thing))
+            return True
+        if thing is _GLOBAL_RANDOM:
             return True
         if not home.startswith(_HARNESS) or home in self._modules:
             return False

@@ -9,6 +9,7 @@ import gc
 import hashlib
 import locale
 import os
+import random
 import sys
 from types import ModuleType
 from typing import Any
@@ -101,7 +102,8 @@ class SharedState:
             folder = ""
         root = getattr(sys.modules.get("logging"), "root", None)
         logging = root and (root.level, root.manager.disable, len(root.handlers))
-        return [changed, folder, locale.setlocale(locale.LC_ALL), sys.getrecursionlimit(), len(sys.path), logging]
+        dice = self._effects.seeded and hash(random.getstate()[1])
+        return [changed, folder, locale.setlocale(locale.LC_ALL), sys.getrecursionlimit(), len(sys.path), logging, dice]
 
     def _files(self) -> list[object]:
         found: list[object] = []
