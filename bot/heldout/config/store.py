@@ -5,9 +5,8 @@ from dataclasses import dataclass, fields
 from typing import Literal
 from urllib.parse import urlsplit
 
+from heldout.config.loopback import LOOPBACK
 from heldout.config.section import Section
-
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class StoreConfig(Section):
             address = urlsplit(self.url)
             if "@" in address.netloc:
                 raise ValueError("`url` must not hold credentials, since this file is committed")
-            if address.scheme == "http" and address.hostname not in _LOOPBACK:
+            if address.scheme == "http" and address.hostname not in LOOPBACK:
                 raise ValueError("`url` must use https, or the store's token would travel in the clear")
         elif self.kind == "vault":
             raise ValueError("`url` should be the server's address, such as https://vault.example.com:8200")

@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 from annotated_types import Ge, Gt, Le, MaxLen, MinLen
 
+from heldout.config.loopback import LOOPBACK
 from heldout.config.section import Section
 
 MOST_FOR_OPINION = 15
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _CRITERIA = {
     "cause": "Does the change fix the cause of the problem, or meet the stated intent in general, "
     "rather than hide a symptom or special-case the examples?",

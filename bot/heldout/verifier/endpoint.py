@@ -11,7 +11,8 @@ import requests
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
-from heldout.config.verifier import LOOPBACK, url_problem
+from heldout.config.loopback import LOOPBACK
+from heldout.config.verifier import url_problem
 from heldout.errors import MeasureError
 from heldout.verifier.replies import Reply, parse_reply
 
