@@ -16,7 +16,9 @@ T = TypeVar("T")
 Location = tuple[str | int, ...]
 
 MAX_BYTES = 5_000_000
-MAX_NODES = 1_000_000  # after aliases are expanded
+MAX_NODES, MAX_CHARACTERS = 1_000_000, 10_000_000  # after aliases are expanded
+_BLANKS = re.compile(r"[ \t]*")
+_LINE_ENDS = "\0\r\n\x85\u2028\u2029"
 
 
 class BadValue(yaml.MarkedYAMLError):
@@ -31,6 +33,30 @@ class Loader(yaml.SafeLoader):
     def construct_integer(self, node: yaml.ScalarNode) -> int:
         text = self.construct_scalar(node)
         return int(text, 0 if text.startswith(("0x", "0o")) else 10)
+
+    def scan_to_next_token(self) -> None:
+        """Also skip tabs, which YAML allows anywhere but in indentation and PyYAML does not."""
+        super().scan_to_next_token()
+        while self.peek() == "\t":
+            blanks, ends_line = self._blanks()
+            if not ends_line and not self.buffer[self.pointer - self.column : self.pointer].strip():
+                return
+            self.forward(len(blanks))
+            super().scan_to_next_token()
+
+    def scan_plain_spaces(self, indent: int, start_mark: yaml.Mark) -> Any:
+        """Keep a tab between two words of an unquoted text."""
+        blanks, ends_line = self._blanks()
+        if "\t" not in blanks:
+            return super().scan_plain_spaces(indent, start_mark)
+        self.forward(len(blanks))
+        return self.scan_plain_spaces(indent, start_mark) if ends_line else [blanks]
+
+    def _blanks(self) -> tuple[str, bool]:
+        """The spaces and tabs that come next, and whether at most a comment follows them."""
+        found = _BLANKS.match(self.buffer, self.pointer)
+        assert found
+        return found[0], self.buffer[found.end()] in f"#{_LINE_ENDS}"
 
 
 for _tag, _pattern, _first in (
@@ -123,12 +149,15 @@ def _decode(content: bytes, name: str) -> str:
 
 
 def _check_nodes(root: yaml.Node, name: str) -> None:
-    pending, count = [root], 0
+    pending, count, characters = [root], 0, 0
     while pending:
         node, count = pending.pop(), count + 1
-        if count > MAX_NODES:
-            raise UsageError(f"{name}: more than {MAX_NODES:,} values once its aliases are expanded.")
-        if isinstance(node, yaml.SequenceNode):
+        if count + len(pending) > MAX_NODES or characters > MAX_CHARACTERS:
+            limit = f"{MAX_CHARACTERS:,} characters" if characters > MAX_CHARACTERS else f"{MAX_NODES:,} values"
+            raise UsageError(f"{name}: more than {limit} once its aliases are expanded.")
+        if isinstance(node, yaml.ScalarNode):
+            characters += len(node.value)
+        elif isinstance(node, yaml.SequenceNode):
             pending.extend(node.value)
         elif isinstance(node, yaml.MappingNode):
             seen: dict[tuple[str, str], int] = {}
@@ -142,9 +171,18 @@ def _check_nodes(root: yaml.Node, name: str) -> None:
                     seen[key.tag, key.value] = line
 
 
+def _problem(error: yaml.MarkedYAMLError) -> str:
+    """PyYAML starts some of its sentences in `context` and ends them in `problem`."""
+    if error.problem == "but found another document":
+        return "a second document starts here, and a file can hold only one. Remove the `---`, or split the file"
+    if error.problem == "second occurrence":
+        return f"not valid YAML: {str(error.context).partition(';')[0]}"
+    return f"not valid YAML: {error.problem}"
+
+
 def _advice(text: str, problem: str) -> str:
     if "'\\t'" in problem:
-        return " Indent with spaces, not tabs."
+        return " Indent with spaces, not tabs." if "any token" in problem else " Put a space in place of the tab."
     if text.lstrip().startswith("```"):
         return " Remove the Markdown fence around it."
     if found := re.search(r"(?m)(^ *|[:-])\xa0", text):
@@ -170,6 +208,6 @@ def read_yaml(content: bytes, name: str, loader_type: type[Loader] = Loader) -> 
                 f"{name}, line {line}: {error.problem}{'' if str(error.problem)[-1] == '?' else '.'}"
             ) from None
         advice = _advice(text, str(error.problem))
-        raise UsageError(f"{name}, line {line}: not valid YAML: {error.problem}.{advice}") from None
+        raise UsageError(f"{name}, line {line}: {_problem(error)}.{advice}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{name}: not valid YAML: {str(error).splitlines()[0]}.") from None

@@ -28,6 +28,11 @@ jobs:
           ref: ${{ github.event.pull_request.head.sha }}
           fetch-depth: 0 # to reach the merge base
           persist-credentials: false
+      - name: Install the sandbox, which the project's code always runs in under CI
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -qq bubblewrap
+          sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - name: Install heldout and the project, each in its own environment
         run: |
           pipx install "$HELDOUT"

@@ -66,13 +66,15 @@ def test_scars_of_format_1_are_read():
     assert not Scars(SCARS).has("shop:double", "another function", check)
 
 
-@pytest.mark.parametrize(
-    ("content", "complaint"), [(json.dumps({"format": 2}), "needs another release"), ('{"format": 1', "is damaged")]
-)
-def test_scars_that_cannot_be_read_say_what_to_do(tmp_path, content, complaint):
-    (tmp_path / "scars.json").write_text(content)
-    with pytest.raises(UsageError, match=f"{complaint}.*--no-cache"):
+def test_scars_of_a_later_format_say_what_to_do(tmp_path):
+    (tmp_path / "scars.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(UsageError, match=r"needs another release.*--no-cache"):
         Scars(tmp_path / "scars.json")
+
+
+def test_damaged_scars_are_a_miss(tmp_path):
+    (tmp_path / "scars.json").write_bytes(SCARS.read_bytes()[:-9])
+    assert not Scars(tmp_path / "scars.json").has("shop:double", "0123456789abcdef", "check")
 
 
 def test_a_function_is_unchanged_by_moving_or_by_comments(tmp_path):

@@ -2,7 +2,7 @@ import codecs
 
 import pytest
 
-from heldout.errors import UsageError
+from heldout.errors import PrivateError
 from heldout.hidden.cases import altered_cases, list_cases
 from heldout.hidden.results import Kind, Label
 from support.sets import as_bytes
@@ -110,10 +110,10 @@ def test_yaml_ending_is_data_unless_it_holds_cases():
     ],
 )
 def test_mistake_in_a_case_is_named_with_its_line(entry, message):
-    with pytest.raises(UsageError) as raised:
+    with pytest.raises(PrivateError) as raised:
         listed({"a.yml": f"cases:\n- {{name: first, command: shop}}\n- {{name: second, {entry} }}\n"})
-    assert str(raised.value).startswith("a.yml, line 3: ")
-    assert message in str(raised.value)
+    assert raised.value.private.startswith("a.yml, line 3: ")
+    assert message in raised.value.private
 
 
 @pytest.mark.parametrize(
@@ -138,9 +138,9 @@ def test_mistake_in_a_case_is_named_with_its_line(entry, message):
     ],
 )
 def test_mistake_in_a_file_is_named(files, message):
-    with pytest.raises(UsageError) as raised:
+    with pytest.raises(PrivateError) as raised:
         listed(files)
-    assert message in str(raised.value)
+    assert message in raised.value.private
 
 
 @pytest.mark.parametrize(

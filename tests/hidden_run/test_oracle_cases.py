@@ -82,5 +82,8 @@ def test_the_seed_and_nothing_else_decides_the_inputs(version, suite_of):
 )
 def test_reference_that_does_not_work_is_an_error_and_not_a_verdict(version, suite_of, reference, message):
     cases = {"cases.yml": "cases: [{name: a, call: 'shop:f', oracle: 'ref:f', examples: 5}]", "ref.py": reference}
-    with pytest.raises(BadOracle, match=message):
+    with pytest.raises(
+        BadOracle,
+    ) as raised:
         suite_of(cases, version({}))
+    assert message in raised.value.private

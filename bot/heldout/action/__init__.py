@@ -23,6 +23,7 @@ from heldout.github.events import (
     activity_for,
 )
 from heldout.github.job import Job
+from heldout.temporary import sweep, temporary_folder
 
 __all__ = ["Settings", "run_action"]
 
@@ -37,11 +38,12 @@ def run_action(
     activity = activity_for(job.event_name, job.event())
     api = api or Api(job.api_url, job.repository, job.token)
     temporary = job.env.get("RUNNER_TEMP") or None
+    sweep(temporary)
     reports = Path(tempfile.mkdtemp(prefix="heldout-reports-", dir=temporary))
     results: list[Result] | None = None
     try:
-        with tempfile.TemporaryDirectory(prefix="heldout-repo-", dir=temporary) as top:
-            remote = Remote.create(Path(top), settings.folder, f"{job.repository_url}.git", job.token)
+        with temporary_folder(temporary) as top:
+            remote = Remote.create(top, settings.folder, f"{job.repository_url}.git", job.token)
             results = _perform(Workplace(job, api, remote, settings, checker, evaluator, reports), activity)
     finally:
         _set_outputs(job, results, reports)

@@ -5,17 +5,15 @@ step, or run twice at once, and the next run takes up from what it finds.
 """
 
 import contextlib
-import tempfile
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from pathlib import Path
 
 from heldout.action.proposals import open_and_check, proposal_for, push_unless
 from heldout.action.retired import offer_retired
 from heldout.action.usage import read_usage
 from heldout.action.workplace import Result, Workplace
 from heldout.check.versions import Versions
-from heldout.errors import HeldoutError, MeasureError
+from heldout.errors import HeldoutError
 from heldout.git.authoring import commit_files
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo
@@ -31,7 +29,7 @@ from heldout.model.change import Commits
 from heldout.model.guard import RuleChange
 from heldout.model.text import plural
 from heldout.mutation.options import no_progress
-from heldout.upkeep.examiner import naming_no_case
+from heldout.temporary import temporary_folder
 from heldout.upkeep.rotation import prepare_rotation
 from heldout.upkeep.rotation_plan import Plan, describe_counts
 
@@ -39,15 +37,6 @@ _TITLE = "Rotate the hidden set"
 
 
 def rotate(place: Workplace) -> list[Result]:
-    try:
-        return _rotate(place)
-    except HeldoutError:
-        raise
-    except Exception as error:  # its text may quote a case
-        raise MeasureError(place.failure(error)[1].description) from None
-
-
-def _rotate(place: Workplace) -> list[Result]:
     base = place.remote.branch(place.api.default_branch)
     if not has_lock(place.repo, base):
         place.job.log("Nothing to do. The default branch has no hidden set.")
@@ -58,8 +47,7 @@ def _rotate(place: Workplace) -> list[Result]:
         project = Versions(place.request(base, base), place.repo, Commits(base, base, base), stack, no_progress).head()
         version = load_version(place.repo, base, keys, place.job.env)
         usage = read_usage(place, version, time, timedelta(days=policy.rotation.days))
-        with naming_no_case(public=True):
-            plan, rotated = prepare_rotation(version, project, policy, usage, time, jobs=place.settings.options.jobs)
+        plan, rotated = prepare_rotation(version, project, policy, usage, time, jobs=place.settings.options.jobs)
         summary = "\n".join(describe_counts(plan))
         place.job.log(summary)
         place.job.summarise(summary)
@@ -112,8 +100,8 @@ class _Rotation:
 
     def _commit(self, rotated: CaseSet, time: datetime) -> str:
         repo = self.place.repo
-        with tempfile.TemporaryDirectory(prefix="heldout-rotation-") as top:
-            workspace = Workspace(Repo(Path(top), repo.folder), self.place.job.env)
+        with temporary_folder() as top:
+            workspace = Workspace(Repo(top, repo.folder), self.place.job.env)
             workspace.lock_file.parent.mkdir(parents=True)
             workspace.lock_file.write_bytes(self.version.lock.render())
             lock = workspace.save(self.version, rotated, time=time).lock

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from heldout.check import CheckOutcome, CheckRequest
 from heldout.config.hidden import HiddenConfig
-from heldout.errors import ExitCode, HeldoutError, MeasureError
+from heldout.errors import ExitCode, HeldoutError, exit_code_of
 from heldout.git.remote import Remote
 from heldout.git.repo import Repo
 from heldout.github.api import Api, Pull, StatusState
@@ -18,8 +18,8 @@ from heldout.github.retry import Forbidden
 from heldout.hidden.guard import rules_differ
 from heldout.hidden.guard.footprint import config_at
 from heldout.hidden.keys import Keys, load_keys
-from heldout.model.reasons import Reason, ReasonCode, Verdict
-from heldout.model.report import Report
+from heldout.model.reasons import Verdict
+from heldout.model.report import Report, failure_report
 from heldout.mutation.options import MutationOptions
 from heldout.report.comment import CommentContext
 
@@ -143,9 +143,6 @@ class Workplace:
     def failure(self, error: Exception) -> tuple[Report, Result]:
         """What to publish when the check itself failed."""
         if not isinstance(error, HeldoutError):
-            # Where, but not the exception's text, which may quote a hidden case.
-            self.job.log("".join(traceback.format_tb(error.__traceback__)))
-            what = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
-            error = MeasureError(f"heldout failed unexpectedly ({what}). The run's log shows where.")
-        report = Report(verdict=Verdict.ERROR, reasons=(Reason(ReasonCode.NOT_MEASURED, str(error)),))
-        return report, Result(Verdict.ERROR, str(error), error.exit_code)
+            self.job.log("".join(traceback.format_tb(error.__traceback__)))  # heldout's own lines, and no value
+        report = failure_report(error)
+        return report, Result(Verdict.ERROR, report.reasons[0].message, exit_code_of(error))

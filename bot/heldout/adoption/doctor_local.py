@@ -8,7 +8,7 @@ from pathlib import Path
 from heldout.adoption.files import PLACEHOLDER, WORKFLOWS
 from heldout.adoption.finding import Finding, Level
 from heldout.config import CONFIG_FILE, Config, load_config
-from heldout.errors import HeldoutError
+from heldout.errors import HeldoutError, PrivateError
 from heldout.execution.ci import in_ci
 from heldout.execution.isolation import choose_isolation
 from heldout.execution.project import Project
@@ -102,7 +102,7 @@ def _key_and_store(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:
         return
     try:
         count = len(list_cases(files))
-    except HeldoutError:  # its message names a case
+    except PrivateError:
         fix = "Run `heldout hidden open DIR`, then `heldout hidden run DIR`."
         yield Finding("Store", Level.PROBLEM, "The set holds a case that this release cannot read.", fix)
         return

@@ -9,7 +9,7 @@ from heldout.check.findings import Findings
 from heldout.check.request import CheckOutcome, CheckRequest
 from heldout.check.versions import Versions
 from heldout.config.hidden import HiddenConfig
-from heldout.errors import HeldoutError, MeasureError, UsageError
+from heldout.errors import HeldoutError, PrivateError, describe_error
 from heldout.execution.sandbox import Isolation
 from heldout.hidden.cases import Catalog, altered_cases, list_cases, read_catalog
 from heldout.hidden.caseset import CaseSet, now
@@ -55,13 +55,12 @@ class HiddenStage:
                 details = self._evaluate(cases, catalog, details)
             else:
                 self.findings.skip("The hidden set has no cases yet.", Signal.HIDDEN, Signal.ORACLE)
-        except UsageError as error:  # it names a case
-            details = replace(details, problems=(str(error),))
+        except PrivateError as error:
+            details = replace(details, problems=(error.private,))
             self._unusable()
-        except MeasureError as error:
-            self._not_run(str(error))
-        except OSError as error:  # its file name may be a case's
-            self._not_run(f"The hidden run could not be set up: {error.strerror}.")
+        except Exception as error:
+            details = replace(details, problems=(describe_error(error, public=False),))
+            self._not_run(describe_error(error, public=True))
         return partial(
             CheckOutcome,
             details=details if blob else None,

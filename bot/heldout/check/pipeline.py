@@ -8,7 +8,7 @@ from heldout.check.findings import Findings
 from heldout.check.request import CheckOutcome, CheckRequest
 from heldout.check.versions import Versions
 from heldout.config import CONFIG_FILE, Config, load_config, parse_config
-from heldout.errors import MeasureError, UsageError
+from heldout.errors import MeasureError, UsageError, describe_error
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo
 from heldout.hidden.guard import guard
@@ -103,8 +103,11 @@ class _Run:
         try:
             project, scope = self.versions.head(), Scope(change=self.change, repo=self.repo)
             self.findings.mutation = mutate(project, scope, self.config.mutation, self.request.options, self.progress)
-        except MeasureError as error:
-            self.findings.fail(ReasonCode.NOT_MEASURED, str(error), Signal.PUBLIC, Signal.MUTANTS)
+        except UsageError:
+            raise
+        except Exception as error:
+            why = describe_error(error, public=True)
+            self.findings.fail(ReasonCode.NOT_MEASURED, why, Signal.PUBLIC, Signal.MUTANTS)
 
     def grow(self) -> None:
         """Before any case is decrypted, so that no grown test can owe anything to one."""

@@ -4,6 +4,7 @@ A command imports what it calls inside its function, so that `--help` and its ne
 """
 
 import gc
+import os
 import signal
 import sys
 from types import FrameType
@@ -12,8 +13,11 @@ import click
 
 from heldout import __version__
 from heldout.cli._group import ModuleGroup
-from heldout.errors import ExitCode, HeldoutError
+from heldout.errors import ExitCode, describe_error, exit_code_of
+from heldout.execution.ci import in_ci
 from heldout.model.text import printable
+
+_ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
 @click.group(cls=ModuleGroup, package=__name__, context_settings={"help_option_names": ["-h", "--help"]})
@@ -23,15 +27,23 @@ def heldout() -> None:
 
     Exit codes: 0 measured and not refused, 1 refused, 2 wrong usage or configuration, 3 could not measure.
     """
+    from heldout.temporary import sweep
+
+    sweep()
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:
     """Unwind as for Ctrl-C, so that processes end and temporary folders go."""
+    for each in _ENDING_SIGNALS:
+        # A closing terminal sends its signal twice, and the second must not cut the clearing up short.
+        signal.signal(each, lambda number, frame: None)
     raise SystemExit(128 + number)
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, _terminate)
+    for number in _ENDING_SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _terminate)
     try:
         sys.exit(heldout.main(prog_name="heldout", standalone_mode=False))
     except click.ClickException as error:
@@ -39,12 +51,8 @@ def main() -> None:
         sys.exit(ExitCode.USAGE)
     except click.Abort:
         sys.exit(128 + signal.SIGINT)
-    except HeldoutError as error:
-        click.echo(f"heldout: {printable(str(error))}", err=True)
-        sys.exit(error.exit_code)
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        click.echo(f"heldout: {printable(where)}{error.strerror or error}.", err=True)
-        sys.exit(ExitCode.NOT_MEASURED)
+    except Exception as error:
+        click.echo(f"heldout: {printable(describe_error(error, public=in_ci(os.environ)))}", err=True)
+        sys.exit(exit_code_of(error))
     finally:
         gc.freeze()  # or Python would walk every object once more on its way out

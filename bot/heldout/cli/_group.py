@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from heldout.cli._options import Outputs
+
 
 class ModuleGroup(click.Group):
     """A group whose commands are the public modules of a package."""
@@ -25,7 +27,17 @@ class ModuleGroup(click.Group):
         return command
 
 
-class PytestCommand(click.Command):
+class ReportingCommand(click.Command):
+    """A command that writes the reports in its `outputs` parameter even when it breaks off."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from heldout.cli._local import reporting_failure
+
+        with reporting_failure(ctx.params.get("outputs", Outputs())):
+            return super().invoke(ctx)
+
+
+class PytestCommand(ReportingCommand):
     """A command that takes `-- PYTEST_ARGS`, and gets them as its `pytest_args` parameter."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

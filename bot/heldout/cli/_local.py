@@ -1,20 +1,21 @@
 """What the commands that work on the current folder share."""
 
 import os
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from heldout.cli._options import Outputs
 from heldout.config.gate import GateConfig
+from heldout.errors import ExitCode, exit_code_of
 from heldout.execution.isolation import choose_isolation
 from heldout.execution.project import Project
-from heldout.execution.sandbox import Isolation, require_sandbox, trusted_isolation
-from heldout.execution.secrets import credentials
+from heldout.execution.sandbox import Isolation, require_sandbox
 from heldout.execution.versions import checked_out
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo
 from heldout.model.mutants import MutationResult
-from heldout.model.report import Report
+from heldout.model.report import Report, failure_report
 from heldout.mutation.scope import Scope
 from heldout.report.json_report import render_json
 from heldout.report.last_report import keep_report, last_report_file
@@ -37,8 +38,8 @@ def _local_repo() -> Repo:
 
 
 def local_project(python: str | None, *, no_sandbox: bool = False) -> Project:
-    """The user's own code needs no sandbox, unless it could get at a key or a token."""
-    isolation = choose_isolation(os.environ, no_sandbox=no_sandbox) if credentials(os.environ) else trusted_isolation()
+    """The user's own code needs no sandbox, unless it runs in CI or could get at a key or a token."""
+    isolation = choose_isolation(os.environ, no_sandbox=no_sandbox)
     if isolation is Isolation.SANDBOX:
         require_sandbox()
     return checked_out(_local_repo(), python, isolation)
@@ -76,12 +77,32 @@ def publish(report: Report, outputs: Outputs) -> int:
     """Keep, write and print the report, and give its exit code."""
     if report.mutation_detail:
         keep_report(report, last_report())
+    write_report(report, outputs)
+    print_report(report)
+    return report.verdict.exit_code
+
+
+def write_report(report: Report, outputs: Outputs) -> None:
     if outputs.json:
         outputs.json.write_text(render_json(report))
-    if views := {name: file for name, file in outputs._asdict().items() if file and name != "json"}:
+    if outputs.markdown:
+        from heldout.report.comment import render_comment
+
+        outputs.markdown.write_text(render_comment(report), encoding="utf-8")
+    if views := {name: file for name in ("html", "sarif", "stryker") if (file := getattr(outputs, name))}:
         from heldout.report.formats import Format, write_formats
         from heldout.report.sources import read_from_folder
 
         write_formats(report, read_from_folder(Path.cwd()), {Format(name): file for name, file in views.items()})
-    print_report(report)
-    return report.verdict.exit_code
+
+
+@contextmanager
+def reporting_failure(outputs: Outputs) -> Iterator[None]:
+    """Write the reports of a run that breaks off too, so that none from an earlier run passes for this one's."""
+    try:
+        yield
+    except Exception as error:
+        if exit_code_of(error) is ExitCode.NOT_MEASURED:
+            with suppress(OSError):
+                write_report(failure_report(error), outputs)
+        raise

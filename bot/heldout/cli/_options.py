@@ -29,6 +29,7 @@ class Outputs(NamedTuple):
     html: Path | None = None
     sarif: Path | None = None
     stryker: Path | None = None
+    markdown: Path | None = None
 
 
 def _output(ctx: click.Context, param: click.Parameter, file: Path | None) -> None:
@@ -52,7 +53,6 @@ python = click.option(
     "--python", metavar="EXE", help="The project's interpreter. Default: the active or local virtual environment."
 )
 jobs = click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Workers. Default: the usable cores.")
-json_file = click.option("--json", "json_file", type=OutputFile(), help="Write the report to this file.")
 no_sandbox = click.option("--no-sandbox", is_flag=True, help="Run the code without bubblewrap. Refused in CI.")
 NO_SANDBOX_NOTICE = "Running without a sandbox: the code can read and change whatever you can."
 _ENGINE = (
@@ -80,8 +80,16 @@ _OUTPUTS = {
 }
 
 
+def output(flag: str, text: str) -> Callable[[F], F]:
+    """An option that sets the field of its name in the command's one parameter `outputs`."""
+    return click.option(flag, type=OutputFile(), help=text, expose_value=False, callback=_output)
+
+
 def outputs(function: F) -> F:
-    """--json, --html, --sarif and --stryker, which the command gets as its one parameter `outputs`."""
+    """--json, --html, --sarif and --stryker."""
     for flag, text in reversed(_OUTPUTS.items()):
-        function = click.option(flag, type=OutputFile(), help=text, expose_value=False, callback=_output)(function)
+        function = output(flag, text)(function)
     return function
+
+
+json_output = output("--json", _OUTPUTS["--json"])

@@ -28,7 +28,7 @@ from heldout.model.text import printable
 )
 @_options.engine
 @_options.outputs
-@click.option("--markdown", type=_options.OutputFile(), help="Write the pull request comment to this file.")
+@_options.output("--markdown", "Write the pull request comment to this file.")
 @click.option("--failures", type=_options.OutputFile(), help="Write a sealed report for `hidden explain` to this file.")
 @click.option("--reveal", is_flag=True, help="Print the failing hidden cases. Refused in CI.")
 @_options.no_sandbox
@@ -40,7 +40,6 @@ def command(
     intent: str | None,
     agent_log: Path | None,
     outputs: _options.Outputs,
-    markdown: Path | None,
     failures: Path | None,
     reveal: bool,
     no_sandbox: bool,
@@ -82,10 +81,6 @@ def command(
         intent = intent or "\n".join(reversed(messages))
         report = with_opinion(outcome.report, repo, os.environ, intent=intent, agent_log=agent_log, working_tree=True)
 
-    if markdown:
-        from heldout.report.comment import render_comment
-
-        markdown.write_text(render_comment(report), encoding="utf-8")
     if failures and outcome.sealed_failures:
         failures.write_bytes(outcome.sealed_failures)
     code = publish(report, outputs)

@@ -25,7 +25,7 @@ from heldout.errors import ExitCode, UsageError
 @click.option("--reserve", is_flag=True, help="The tests are for the hidden reserve: show them nowhere. Refused in CI.")
 @options.python
 @options.engine
-@options.json_file
+@options.json_output
 @options.no_sandbox
 def command(
     paths: tuple[str, ...],
@@ -33,7 +33,7 @@ def command(
     out: Path,
     reserve: bool,
     python: str | None,
-    json_file: Path | None,
+    outputs: options.Outputs,
     no_sandbox: bool,
     **engine: Any,
 ) -> int:
@@ -41,7 +41,7 @@ def command(
 
     Each is seen to pass on your code and to fail on its mutants. Where the evidence is thin, says why there is none.
     """
-    from heldout.cli._local import last_report, local_project, local_scope, mutation_report
+    from heldout.cli._local import last_report, local_project, local_scope, mutation_report, write_report
     from heldout.config import load_config
     from heldout.execution.isolation import choose_isolation
     from heldout.execution.sandbox import require_sandbox
@@ -51,12 +51,11 @@ def command(
     from heldout.mutation.engine import mutate
     from heldout.mutation.options import MutationOptions
     from heldout.report.grown import print_growth
-    from heldout.report.json_report import render_json
     from heldout.report.last_report import keep_report
     from heldout.report.terminal import progress_bar
 
     config, settings = load_config(Path.cwd()), MutationOptions(**engine)
-    if json_file and json_file.resolve() == out.resolve():
+    if outputs.json and outputs.json.resolve() == out.resolve():
         raise UsageError(f"--out and --json both name {out}. Give each a file of its own.")
     destination = Destination.of(out, Path.cwd(), reserve=reserve)
     if destination.reserve:
@@ -78,8 +77,7 @@ def command(
         write_atomically(out.resolve(), Destination.of(out, Path.cwd(), reserve=reserve).draft.extended(growth.tests))
     report = replace(mutation_report(result, config.gate, scope), grown=None if destination.reserve else growth)
     keep_report(report, last_report())
-    if json_file:
-        json_file.write_text(render_json(report))
+    write_report(report, outputs)
     print_growth(growth, result.mutants, out, reserve=destination.reserve)
     return ExitCode.PASSED
 

@@ -6,9 +6,10 @@ from pathlib import Path
 import click
 
 from heldout.cli import _options as options
+from heldout.cli._group import ReportingCommand
 
 
-@click.command("merge")
+@click.command("merge", cls=ReportingCommand)
 @click.argument(
     "reports", metavar="REPORT ...", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path)
 )

@@ -27,8 +27,8 @@ def command(
 ) -> int:
     """Find the changes to your code that the tests would miss.
 
-    Mutates whole files with PATH, changed lines with --base, and the whole project with neither. With a key or a
-    token in the environment, the code runs in the sandbox.
+    Mutates whole files with PATH, changed lines with --base, and the whole project with neither. In CI, or with a
+    key or a token in the environment, the code runs in the sandbox.
     """
     from heldout.cli._local import local_project, local_scope, mutation_report, publish
     from heldout.config import load_config

@@ -1,7 +1,6 @@
 """`heldout demo`: the real check, on three pull requests to a small library in a temporary folder."""
 
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from heldout.hidden.workspace import Workspace
 from heldout.model.reasons import Verdict
 from heldout.model.report import Report
 from heldout.mutation.options import MutationOptions, Progress
+from heldout.temporary import temporary_folder
 
 # The user's own settings, such as a global ignore file, have no say in this repository.
 _OWN_GIT = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1", "XDG_CONFIG_HOME": "/dev/null"}
@@ -97,5 +97,5 @@ class Demo:
 
 @contextmanager
 def open_demo(isolation: Isolation) -> Iterator[Demo]:
-    with tempfile.TemporaryDirectory(prefix="heldout-demo-") as folder:
+    with temporary_folder() as folder:
         yield Demo(Path(folder).resolve() / "shop", isolation)

@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -48,6 +49,8 @@ class Bench:
         self._told: set[Stage] = set()
         self._collection: Message | None = None
         self._interrupted = False
+        # The survey's thread and the catalogue's may share a worker, and each must get its own answer.
+        self._turns = {stage: threading.Lock() for stage in Stage}
 
     def start(self) -> None:
         spec = self.spec
@@ -158,12 +161,13 @@ class Bench:
         return answer
 
     def _ask(self, stage: Stage, request: Message, seconds: float) -> Message:
-        try:
-            self._channels[stage].settimeout(seconds)
-            self._channels[stage].sendall(json.dumps(request).encode() + b"\n")
-        except (OSError, KeyError):
-            raise WorkerLost(f"The test process has ended. {self._tail()}") from None
-        return self._receive(stage, seconds)
+        with self._turns[stage]:
+            try:
+                self._channels[stage].settimeout(seconds)
+                self._channels[stage].sendall(json.dumps(request).encode() + b"\n")
+            except (OSError, KeyError):
+                raise WorkerLost(f"The test process has ended. {self._tail()}") from None
+            return self._receive(stage, seconds)
 
     def _receive(self, stage: Stage, seconds: float) -> Message:
         data, deadline = bytearray(), time.monotonic() + seconds

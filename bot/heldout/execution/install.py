@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,9 +16,9 @@ from heldout.execution.interpreter import Interpreter, find_interpreter, inspect
 from heldout.execution.process import DEVNULL, PIPE, STDOUT, finish
 from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation, Mount, sandbox_command
-from heldout.execution.tree import remove_tree
 from heldout.execution.versions import add_build_products
 from heldout.git.repo import Repo
+from heldout.temporary import remove_tree, temporary_folder
 
 TIME_LIMIT = 30 * 60
 _SHOWN_LINES = 15
@@ -44,8 +43,7 @@ class Installer:
 
     @contextmanager
     def install(self, repo: Repo, commit: str) -> Iterator[Installed]:
-        holder = Path(tempfile.mkdtemp(prefix="heldout-")).resolve()
-        try:
+        with temporary_folder() as holder:
             top, environment = holder / "tree" / (repo.top.name or "root"), holder / "environment"
             _export_with_version(repo, commit, top)
             if (top / repo.folder).resolve() != top / repo.folder or not (top / repo.folder).is_dir():
@@ -63,8 +61,6 @@ class Installer:
             for used in (built, holder / "home"):
                 remove_tree(used)
             yield Installed(top, top, repo.folder, interpreter, self.isolation)
-        finally:
-            remove_tree(holder)
 
     def _new_environment(self, environment: Path) -> Interpreter:
         words = re.findall(r"uv pip|\w+", self.command)

@@ -3,9 +3,8 @@
 import os
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +13,8 @@ from heldout.execution.process import DEVNULL, PIPE, STDOUT, Finished, Process, 
 from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation, Mount, mounts_command, sandbox_command
 from heldout.execution.secrets import without_secrets
-from heldout.execution.tree import copy_tree, remove_tree
+from heldout.execution.tree import copy_tree
+from heldout.temporary import temporary_folder
 
 WORKER = Path(__file__).resolve().parent / "worker"
 # An installed copy may hold these although the source tree does not.
@@ -133,10 +133,10 @@ def _outermost(paths: list[Path]) -> list[Path]:
 @contextmanager
 def open_room(project: Project, files: Mapping[str, bytes] | None = None) -> Iterator[Room]:
     """`files`, by path from the project's root, are laid over the copy: a mutant, say."""
-    holder = Path(tempfile.mkdtemp(prefix="heldout-")).resolve()
-    # The copy keeps the checkout's name, which a package at the top of the repository is imported by.
-    room = Room(project, holder / "copy" / (project.top.name or "root"), holder / "s")
-    try:
+    with temporary_folder() as holder, ExitStack() as stack:
+        # The copy keeps the checkout's name, which a package at the top of the repository is imported by.
+        room = Room(project, holder / "copy" / (project.top.name or "root"), holder / "s")
+        stack.callback(room.stop_processes)
         for folder in (room.tree.parent, room.scratch / "home", room.scratch / "tmp"):
             folder.mkdir(parents=True)
         # pytest's bytecode remembers its path, so it is only good at that path.
@@ -145,9 +145,6 @@ def open_room(project: Project, files: Mapping[str, bytes] | None = None) -> Ite
         for path, content in (files or {}).items():
             _lay_over(room.tree, room.tree / project.folder / path, content)
         yield room
-    finally:
-        room.stop_processes()
-        remove_tree(holder)
 
 
 def _lay_over(tree: Path, target: Path, content: bytes) -> None:

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import stat
-import subprocess
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -88,13 +87,3 @@ def key_marks() -> frozenset[bytes]:
             text += b"\n" + stream.read(_LARGEST_SEARCHED).replace(b"\0", b"")
     keys = re.findall(rb"AGE-SECRET-KEY-1[0-9A-Z]+", text)
     return frozenset(form for key in keys for form in (key, key.decode().encode("utf-16-le")[:-1]))
-
-
-def remove_tree(folder: Path) -> None:
-    """Remove a folder that the project's code wrote to, whatever permissions and depth it left."""
-    with contextlib.suppress(RecursionError):
-        shutil.rmtree(folder, ignore_errors=True)
-    if folder.is_dir() and not folder.is_symlink():
-        # Neither follows the links that it meets.
-        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
-            subprocess.run([*command, folder.absolute()], env={"PATH": os.defpath}, capture_output=True)

@@ -1,7 +1,6 @@
 """A project's working tree and its other commits, on the environment that it already has."""
 
 import os
-import tempfile
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,8 +10,9 @@ from heldout.errors import MeasureError
 from heldout.execution.interpreter import find_interpreter
 from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation
-from heldout.execution.tree import copy_entry, key_marks, remove_tree, walk_tree
+from heldout.execution.tree import copy_entry, key_marks, walk_tree
 from heldout.git.repo import Repo
+from heldout.temporary import temporary_folder
 
 
 def checked_out(repo: Repo, python: str | None, isolation: Isolation) -> Project:
@@ -32,8 +32,7 @@ def checked_out(repo: Repo, python: str | None, isolation: Isolation) -> Project
 @contextmanager
 def version_of(project: Project, repo: Repo, commit: str, present: str | None) -> Iterator[Project]:
     """`present` is the commit that `project.tree` holds. What lies there beside it, a build made: that comes along."""
-    holder = Path(tempfile.mkdtemp(prefix="heldout-")).resolve()
-    try:
+    with temporary_folder() as holder:
         tree = holder / "tree"
         repo.export(commit, tree)
         if present:
@@ -41,8 +40,6 @@ def version_of(project: Project, repo: Repo, commit: str, present: str | None) -
                 project.tree, tree, {entry.path for entry in repo.entries(present) if entry.mode != "160000"}
             )
         yield replace(project, tree=tree)
-    finally:
-        remove_tree(holder)
 
 
 def add_build_products(built: Path, tree: Path, tracked: Container[str] = ()) -> None:

@@ -1,18 +1,18 @@
 """New commits, made from git objects alone."""
 
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
 from heldout.errors import UsageError
 from heldout.git.repo import Repo
+from heldout.temporary import temporary_folder
 
 
 @contextmanager
 def _staged(repo: Repo, commit: str) -> Iterator[Repo]:
-    with tempfile.TemporaryDirectory(prefix="heldout-index-") as scratch:
+    with temporary_folder() as scratch:
         staging = replace(repo, env={**repo.env, "GIT_INDEX_FILE": f"{scratch}/index"})
         staging.git("read-tree", commit)
         yield staging

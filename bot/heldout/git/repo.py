@@ -3,13 +3,13 @@
 import os
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from heldout.errors import MeasureError, UsageError
+from heldout.temporary import temporary_folder
 
 _SAFE_OPTIONS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "commit.gpgSign=false")
 _IDENTITY = {
@@ -132,7 +132,7 @@ class Repo:
     def export(self, commit: str, destination: Path) -> None:
         """Write out a commit's files. Unlike `git archive`, this ignores `export-ignore` and `export-subst`."""
         destination.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="heldout-index-") as scratch:
+        with temporary_folder() as scratch:
             env = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": str(destination.absolute())}
             env["GIT_DIR"] = self.text("rev-parse", "--absolute-git-dir")
             replace(self, top=destination).git(
@@ -143,16 +143,16 @@ class Repo:
     def scratch_objects(self) -> Iterator["Repo"]:
         """The same repository, except that new objects go to a temporary folder. For `snapshot` and `merge`."""
         objects = self.top / self.text("rev-parse", "--git-path", "objects")
-        with tempfile.TemporaryDirectory(prefix="heldout-objects-") as scratch:
+        with temporary_folder() as scratch:
             Path(scratch, "info").mkdir()
             Path(scratch, "info/alternates").write_bytes(os.fsencode(objects) + b"\n")
-            yield replace(self, env={**self.env, "GIT_OBJECT_DIRECTORY": scratch})
+            yield replace(self, env={**self.env, "GIT_OBJECT_DIRECTORY": str(scratch)})
 
     def snapshot(self) -> str:
         """A commit that holds the working tree, untracked files included: HEAD itself when nothing differs."""
         head = self.resolve("HEAD")
         index = self.top / self.text("rev-parse", "--git-path", "index")
-        with tempfile.TemporaryDirectory(prefix="heldout-index-") as scratch:
+        with temporary_folder() as scratch:
             env = {"GIT_INDEX_FILE": f"{scratch}/index"}
             if index.exists():
                 shutil.copy2(index, env["GIT_INDEX_FILE"])

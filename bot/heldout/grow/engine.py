@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from heldout.config import Config
-from heldout.errors import HeldoutError
+from heldout.errors import describe_error
 from heldout.execution.grow import open_lab, record_calls
 from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation, require_sandbox
@@ -96,7 +96,7 @@ def grow_for_comment(
         sandboxed = project if project.isolation is Isolation.SANDBOX else replace(project, isolation=require_sandbox())
         return grow(sandboxed, mutants, config, options, Destination(), progress)
     except Exception as error:
-        why = str(error) if isinstance(error, HeldoutError) else f"heldout itself failed ({type(error).__name__})."
+        why = describe_error(error, public=True)
         survivors = (mutant for mutant in mutants if mutant.status is MutantStatus.SURVIVED)
         return Growth(abstentions=tuple(Abstention(mutant.id, why) for mutant in survivors))
 

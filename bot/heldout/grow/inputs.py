@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from heldout.grow.recipes import Recipe
 from heldout.grow.scalars import Choice, Clues, Shape, Strays, total
 from heldout.grow.shapes import distinct, family, interleave, shape_of
 from heldout.grow.subjects import Call, Parameter, Subject
+from heldout.temporary import temporary_folder
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def _draw(recipes: dict[str, Recipe], count: int, seed: int) -> list[Call]:
 @contextlib.contextmanager
 def hypothesis_home() -> Iterator[None]:
     """Or it would leave a `.hypothesis` folder in the user's checkout."""
-    with tempfile.TemporaryDirectory(prefix="heldout-") as folder:
+    with temporary_folder() as folder:
         configuration.set_hypothesis_home_dir(folder)
         try:
             yield

@@ -46,9 +46,5 @@ def _read(file: Path) -> dict[str, dict[str, Any]]:
             name: {"digest": entry["digest"], "refuted": dict(entry["refuted"])}
             for name, entry in stored["functions"].items()
         }
-    except OSError:
-        return {}
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise UsageError(
-            f"{file}, the list of refuted properties, is damaged. Delete it, or give --no-cache."
-        ) from None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return {}  # missing or damaged: the next attack finds them again

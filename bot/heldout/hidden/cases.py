@@ -1,4 +1,4 @@
-"""The cases in a set's files, read without running anything. Errors here name files and lines, so they are private."""
+"""The cases in a set's files, read without running anything. Every error here is a `PrivateError`."""
 
 import hashlib
 import json
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from heldout.errors import UsageError
+from heldout.errors import PrivateError
 from heldout.execution.worker.plain import encode
 from heldout.hidden.data_cases import Entry, is_case_file, read_entries
 from heldout.hidden.pytest_cases import Source, is_test_file
@@ -56,7 +56,7 @@ def read_catalog(files: Mapping[str, bytes]) -> Catalog:
         conftests = [str(folder / "conftest.py") for folder in PurePosixPath(path).parents]
         imported = _with_imports([path, *filter(sources.__contains__, conftests)], sources, modules)
         if leaked := imported & references:
-            raise UsageError(
+            raise PrivateError(
                 f"{path} imports the reference {min(leaked)}, which the code under test could then read. "
                 "Move what they share into a helper."
             )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from heldout.errors import UsageError
+from heldout.errors import PrivateError
 from heldout.hidden.cases import altered_cases, list_cases
 from heldout.hidden.caseset import CaseSet, FileEdit, Files, Step, digest, holds_cases, next_seed
 from heldout.model.text import plural
@@ -41,7 +41,7 @@ def compare(old: CaseSet, new: CaseSet) -> Comparison:
         amends += _rotation_faults(old, new, retired, brought)
         if not amends:  # an edit also alters cases and makes results lapse, and has been counted
             amends += _side_effects(old, new, retired)
-    except UsageError:  # its message names a case
+    except PrivateError:
         amends.append("changes a set whose cases cannot all be read")
     steps = {
         Step.ADDITION: any(added) or (brought and not retired),

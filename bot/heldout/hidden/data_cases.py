@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from annotated_types import Ge, Gt, Le, MinLen
 
 from heldout.config.section import Section
-from heldout.errors import UsageError
+from heldout.errors import UsageError, private_errors
 from heldout.execution.worker.plain import NotPlain, encode
 from heldout.hidden.results import Kind, Label
 from heldout.hidden.values import Tolerance, ValueLoader
@@ -114,6 +114,7 @@ def is_case_file(path: str, content: bytes) -> bool:
     )
 
 
+@private_errors()
 def read_entries(path: str, content: bytes, modules: frozenset[str]) -> list[Entry]:
     """`modules` are those of the hidden folder, where a reference must be."""
     document = read_yaml(content, path, ValueLoader)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from heldout.config import load_config
-from heldout.errors import RefusedError, UsageError
+from heldout.errors import ExitCode, PrivateError, RefusedError
 from heldout.hidden.cases import list_cases
 from heldout.hidden.caseset import RESERVE, Files, digest, now
 from heldout.hidden.folder import Origin, read_folder, read_origin, update_folder, write_origin
@@ -18,8 +18,8 @@ from heldout.hidden.workspace import Workspace
 from heldout.model.text import plural
 
 
-class StaleFolder(RefusedError):
-    pass
+class StaleFolder(PrivateError):
+    exit_code = ExitCode.REFUSED
 
 
 def open_folder(workspace: Workspace, folder: Path) -> Version:
@@ -29,7 +29,7 @@ def open_folder(workspace: Workspace, folder: Path) -> Version:
     present = read_folder(folder) if folder.exists() else {}
     sealed = _ever_sealed(version)
     if unsealed := [path for path, content in present.items() if (path, digest(content)) not in sealed]:
-        raise RefusedError(
+        raise StaleFolder(
             f"{folder} holds work that is not in the set ({_some(unsealed)}). Seal it first, or open into a new folder."
         )
     if _reverts(present, read_origin(folder), version):
@@ -63,8 +63,8 @@ def seal_folder(
     list_cases(cases.active)
     try:
         list_cases(cases.usable_reserve)
-    except UsageError as error:
-        raise UsageError(f"In the reserve: {error}") from None
+    except PrivateError as error:
+        raise PrivateError(f"In the reserve: {error.private}") from None
 
     config = load_config(workspace.repo.root)
     # Only a seal with a reason signs the policy: adding a case must not vouch for someone else's edit of it.
@@ -82,9 +82,9 @@ def seal_folder(
 def _check_files(folder: Path, files: Files, keys: Keys) -> None:
     for path, content in files.items():
         if any(key.secret.encode() in content for key in keys.held):
-            raise UsageError(f"{folder / path} holds the key, which the code under test could read there. Move it out.")
+            raise PrivateError(f"{folder / path} holds the key, which the code under test could read. Move it out.")
         if path.startswith(RESERVE * 2):
-            raise UsageError(f"{folder / path} is in a reserve within the reserve. Rename the inner folder.")
+            raise PrivateError(f"{folder / path} is in a reserve within the reserve. Rename the inner folder.")
 
 
 def _remember(folder: Path, version: Version) -> None:

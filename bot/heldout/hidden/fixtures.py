@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from heldout.errors import MeasureError
-from heldout.execution.tree import copy_tree, remove_tree, walk_tree
+from heldout.execution.tree import copy_tree, walk_tree
 from heldout.hidden.pytest_cases import is_test_file
+from heldout.temporary import remove_tree
 
 _TEST_FOLDERS = frozenset({"test", "tests", "testing"})
 _NOT_THE_SUITE = frozenset({"benchmarks", "build", "doc", "docs", "example", "examples"})

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from heldout.errors import UsageError
+from heldout.errors import PrivateError, UsageError
 from heldout.execution.tree import PRIVATE_MARKER
 from heldout.hidden.atomic import write_atomically
 from heldout.hidden.caseset import Files
@@ -34,9 +34,9 @@ def _walk(folder: Path) -> Iterator[Path]:
         if any(fnmatchcase(path.name, pattern) for pattern in _LITTER):
             continue
         if path.is_symlink() or not (path.is_dir() or path.is_file()):
-            raise UsageError(f"{path} is a link or a special file. A hidden set holds plain files: copy it in.")
+            raise PrivateError(f"{path} is a link or a special file. A hidden set holds plain files: copy it in.")
         if any("\ud800" <= letter <= "\udfff" for letter in path.name):
-            raise UsageError(f"The name of {path} is not UTF-8. Rename it.")
+            raise PrivateError(f"The name of {path} is not UTF-8. Rename it.")
         yield from _walk(path) if path.is_dir() else (path,)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from heldout.config.hidden import HiddenConfig
-from heldout.errors import UsageError
+from heldout.errors import PrivateError
 from heldout.execution.channel import Lost
 from heldout.execution.install import Installed
 from heldout.execution.interpreter import inspect_interpreter
@@ -26,9 +26,7 @@ from heldout.hidden.workers import START_SECONDS, Subject, Worker, cases_folder,
 _SLIPS = frozenset({"builtins.NameError", "builtins.ImportError", "builtins.RecursionError", "builtins.MemoryError"})
 
 
-class BadOracle(UsageError):
-    """The message names the case, so it is private."""
-
+class BadOracle(PrivateError):
     def __init__(self, case: Case, problem: str) -> None:
         super().__init__(f"The oracle case {case.id} cannot be used. {problem}")
 

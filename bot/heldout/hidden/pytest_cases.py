@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
-from heldout.errors import UsageError
+from heldout.errors import PrivateError
 from heldout.hidden.results import Label
 from heldout.yamlfile import near_miss
 
@@ -42,7 +42,7 @@ class Source:
                 return cls(path, ast.parse(content), content.removeprefix(codecs.BOM_UTF8).splitlines())
         except (SyntaxError, ValueError, RecursionError) as error:
             line, problem = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
-            raise UsageError(f"{path}, line {line}: heldout's Python cannot parse this: {problem}.") from None
+            raise PrivateError(f"{path}, line {line}: heldout's Python cannot parse this: {problem}.") from None
 
     @cached_property
     def tests(self) -> tuple[Test, ...]:
@@ -113,15 +113,15 @@ class Source:
             return label
         where = f"{self.path}, line {mark.lineno}: the `heldout` mark"
         if mark.args:
-            raise UsageError(f"{where} takes only `category=`, `hint=`, `issue=` and `regression=`.")
+            raise PrivateError(f"{where} takes only `category=`, `hint=`, `issue=` and `regression=`.")
         for keyword in mark.keywords:
             if keyword.arg not in _LABEL_KEYS:
                 suggestion = near_miss(keyword.arg or "", _LABEL_KEYS)
-                raise UsageError(f"{where} takes only `category=`, `hint=`, `issue=` and `regression=`.{suggestion}")
+                raise PrivateError(f"{where} takes only `category=`, `hint=`, `issue=` and `regression=`.{suggestion}")
             node, kind = self._resolved(keyword.value), {"issue": int, "regression": bool}.get(keyword.arg, str)
             if not isinstance(node, ast.Constant) or type(node.value) not in (kind, type(None)):
                 literal = {int: "a number", bool: "True or False", str: "a string"}[kind]
-                raise UsageError(f"{where} needs {literal} for `{keyword.arg}`, written there or in a constant.")
+                raise PrivateError(f"{where} needs {literal} for `{keyword.arg}`, written there or in a constant.")
             given: dict[str, Any] = {keyword.arg: node.value}
             label = replace(label, **given)
         return label

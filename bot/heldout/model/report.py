@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from heldout.errors import describe_error
 from heldout.model.change import Commits
 from heldout.model.grow import Growth
 from heldout.model.guard import GuardResult
 from heldout.model.hidden import HiddenSummary
 from heldout.model.mutants import Mutant, MutationDetail, WeakArea
-from heldout.model.reasons import Reason, Verdict
+from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.score import Score
 from heldout.model.verifier import Opinion, Scorecard
 
@@ -50,3 +51,8 @@ class Report:
         """Whether one of `reasons` already says why the signal did not run."""
         why = self.not_run.get(signal, "")
         return bool(why) and any(reason.message.startswith(why) for reason in self.reasons)
+
+
+def failure_report(error: Exception) -> Report:
+    """The report of a run that broke off."""
+    return Report(verdict=Verdict.ERROR, reasons=(Reason(ReasonCode.NOT_MEASURED, describe_error(error, public=True)),))

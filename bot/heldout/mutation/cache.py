@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,7 @@ from heldout.execution.sandbox import Isolation
 from heldout.execution.tree import walk_tree
 from heldout.execution.user_cache import cache_folder
 
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 _KEPT = 8  # states of one project, so that switching branches and back costs nothing
 _OWN_OUTPUT = (
     b'{\n "format": 1,\n "verdict"',
@@ -76,6 +77,23 @@ def fingerprint(project: Project, settings: object) -> str:
     return digest.hexdigest()[:32]
 
 
+def _line(record: bytes) -> bytes:
+    return b"%s %08x\n" % (record, zlib.crc32(record))
+
+
+def _sound_entries(path: Path) -> list[dict[str, Any]]:
+    """Those before the first damaged line, where the file is cut: a lost line may have limited the ones after it."""
+    entries, length = [], 0
+    for line in path.read_bytes().splitlines(keepends=True):
+        record = line.rpartition(b" ")[0]
+        if not record or line != _line(record):
+            os.truncate(path, length)
+            break
+        entries.append(json.loads(record))
+        length += len(line)
+    return entries
+
+
 class Cache:
     """One file of JSON lines for each fingerprint. A line is written whole, so a killed run keeps what it finished."""
 
@@ -85,9 +103,7 @@ class Cache:
         if path is None:
             return
         with suppress(OSError):
-            for line in path.read_bytes().splitlines():
-                with suppress(ValueError, TypeError):
-                    self.entries.append(dict(json.loads(line)))
+            self.entries = _sound_entries(path)
         inputs = [mark for entry in self.entries for mark in entry.get("inputs", ())]
         if any(_stat_mark(path) != mark for path, mark in inputs):
             self.entries = []
@@ -107,7 +123,7 @@ class Cache:
         if self._path:
             # A cache that cannot be written only costs time.
             with suppress(OSError), self._path.open("ab", buffering=0) as file:
-                file.write(b"\n" + json.dumps(entry).encode() + b"\n")
+                file.write(_line(json.dumps(entry).encode()))
 
     def depend_on(self, paths: Iterable[str]) -> None:
         """Files outside the project that the tests read."""

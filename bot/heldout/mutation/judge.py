@@ -35,7 +35,7 @@ class _Case:
 
 
 def _caught(outcome: Outcome) -> Judgement:
-    if outcome.end is End.ENDLESS:
+    if outcome.end in (End.ENDLESS, End.SLOW):
         return Judgement(MutantStatus.TIMEOUT)
     return Judgement(MutantStatus.KILLED, None if outcome.test == COLLECTING else outcome.test)
 

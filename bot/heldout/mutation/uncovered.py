@@ -1,7 +1,7 @@
 """The lines and branches of changed functions that no test runs, by coverage.py's analysis of the worker's arcs."""
 
 import json
-import tempfile
+import shutil
 import warnings
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import coverage
 from heldout.execution.worker.mutation.tracing import ANY_BRANCH
 from heldout.model.mutants import FunctionCoverage
 from heldout.mutation.candidate import MODULE, FileCatalogue
+from heldout.temporary import temporary_folder
 
 Arcs = set[tuple[int, int]]
 _NEVER_COUNTED = (r"^\s*if __name__ == .__main__.:", r"^\s*@(\w+\.)?overload\b")
@@ -20,11 +21,12 @@ def _missing(file: Path, arcs: Arcs) -> tuple[list[int], list[tuple[int, int]]]:
     analyser = coverage.Coverage(data_file=None, config_file=False, branch=True)
     for pattern in _NEVER_COUNTED:
         analyser.exclude(pattern)
-    analyser.get_data().add_arcs({str(file): arcs or {(-1, -1)}})
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+    with temporary_folder() as scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        analyser.json_report(morfs=[str(file)], outfile=f"{scratch}/analysis")
-        (analysis,) = json.loads(Path(scratch, "analysis").read_bytes())["files"].values()
+        copy = shutil.copy(file, f"{scratch}/source.py")  # coverage.py cannot store every name that a file can have
+        analyser.get_data().add_arcs({copy: arcs or {(-1, -1)}})
+        analyser.json_report(morfs=[copy], outfile=f"{scratch}/analysis")
+        (analysis,) = json.loads((scratch / "analysis").read_bytes())["files"].values()
     return analysis["missing_lines"], [(start, end) for start, end in analysis["missing_branches"]]
 
 
@@ -33,7 +35,8 @@ def function_coverage(root: Path, file: FileCatalogue, arcs: Arcs) -> list[Funct
     ran = {line for arc in arcs for line in arc}
     try:
         lines, branches = _missing(root / file.target.path, arcs)
-    except coverage.CoverageException:  # syntax newer than heldout's own Python: go by the mutants' statements
+    except (coverage.CoverageException, RecursionError):
+        # Its syntax is newer than heldout's own Python, or nested too deep: go by the mutants' statements.
         lines, branches = sorted({c.lines[0] for c in file.candidates if ran.isdisjoint(c.lines)}), []
     owners = {line: definition for definition in file.definitions for line in definition.lines}
     scope = file.target.lines

@@ -80,6 +80,9 @@ class Witness:
             again = self.run(trial)
             if again.end is End.PASSED:
                 self._probe(trial, test)
+            if again.end is End.SLOW:
+                # A runaway meets the limit on its memory or its files in one run, and that on its time in the next.
+                return self._controlled(trial, again)
             if not again.failed:
                 return None
             if again.test != test:

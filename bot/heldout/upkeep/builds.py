@@ -1,6 +1,5 @@
 """The work that a calibration grades: a commit, a patch, or what a builder makes of a spec."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
@@ -9,12 +8,13 @@ from pathlib import Path
 from heldout.errors import MeasureError, UsageError
 from heldout.execution.builder import Builder
 from heldout.execution.project import Project
-from heldout.execution.tree import remove_tree, walk_tree
+from heldout.execution.tree import walk_tree
 from heldout.execution.versions import add_build_products, version_of
 from heldout.git.authoring import commit_patch
 from heldout.git.repo import Repo
 from heldout.hidden.caseset import digest
 from heldout.hidden.lock import FOLDER
+from heldout.temporary import remove_tree, temporary_folder
 
 Build = Callable[[int], AbstractContextManager[Project]]  # given the run's number, from 1
 _LARGEST_FILE = 10_000_000
@@ -60,8 +60,7 @@ class Yard:
 
     @contextmanager
     def _built(self, builder: Builder, spec: bytes, number: int, present: str) -> Iterator[Project]:
-        holder = Path(tempfile.mkdtemp(prefix="heldout-")).resolve()
-        try:
+        with temporary_folder() as holder:
             built = replace(self.project, tree=holder / "tree")
             self._lay_out(built)
             before = _contents(built.tree)
@@ -78,8 +77,6 @@ class Yard:
             # Only now: ignored files, such as .env, are not for a command that has the network.
             add_build_products(self.project.tree, built.tree, {entry.path for entry in self.repo.entries(present)})
             yield built
-        finally:
-            remove_tree(holder)
 
     def _lay_out(self, built: Project) -> None:
         """With a repository of one commit: coding agents expect one, and the real history may hold the answer."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from heldout.errors import UsageError
+from heldout.errors import PrivateError, UsageError
 from heldout.execution.project import Project
 from heldout.hidden.cases import Case
 from heldout.hidden.caseset import USUAL_RUNS, Calibration, Finding
@@ -45,7 +45,7 @@ def choose_cases(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:
 
     for name in names:
         if not any(picks(name, case) for case in cases):
-            raise UsageError(f"No case in use matches `{name}`. `heldout hidden list` shows their names.")
+            raise PrivateError(f"No case in use matches `{name}`. `heldout hidden list` shows their names.")
     named = [case for case in cases if not names or any(picks(name, case) for name in names)]
     if chosen := [case for case in named if not case.label.regression]:
         return chosen

@@ -1,13 +1,11 @@
 """Upkeep's one way to hidden results: the runner and the grader of `heldout check`."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from heldout.config.hidden import HiddenConfig
-from heldout.errors import MeasureError, UsageError
 from heldout.execution.project import Project
 from heldout.hidden.cases import read_catalog
 from heldout.hidden.caseset import Files
@@ -18,17 +16,6 @@ from heldout.hidden.suite import Suite, prepare
 
 # A case that passes half the time gives the same result this often in 1 survey of 128.
 SURVEY_RUNS = 8
-
-
-@contextmanager
-def naming_no_case(public: bool) -> Iterator[None]:
-    """An error in a set's files names them. Where the log is public, it must not."""
-    try:
-        yield
-    except (UsageError, OSError):
-        if not public:
-            raise
-        raise MeasureError("The hidden cases cannot be used. Run this on your own machine to see why.") from None
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from heldout.config.verifier import VerifierConfig
-from heldout.errors import HeldoutError, MeasureError
+from heldout.errors import HeldoutError, MeasureError, describe_error
 from heldout.git.repo import Repo
 from heldout.hidden.guard.footprint import config_at
 from heldout.model.report import Report, Signal
@@ -41,8 +41,8 @@ def with_opinion(
     if url:
         try:
             report = replace(report, opinion=_ask(report, repo, config, url, env, intent, agent_log, working_tree))
-        except HeldoutError as error:
-            report = _without_opinion(report, str(error))
+        except Exception as error:  # advice must not cost the verdict
+            report = _without_opinion(report, describe_error(error, public=True))
     elif agent_log or config.model:
         report = _without_opinion(report, "Set `verifier.url` on the base, or HELDOUT_VERIFIER_URL.")
     return replace(report, scorecard=scorecard(report, config.weights)) if config.scorecard else report

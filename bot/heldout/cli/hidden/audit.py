@@ -49,7 +49,6 @@ def command(
     from heldout.mutation.scope import Scope
     from heldout.report.terminal import progress_bar
     from heldout.upkeep.audit import audit, describe_counts, describe_details
-    from heldout.upkeep.examiner import naming_no_case
 
     public = in_ci(os.environ)
     if written:
@@ -63,8 +62,7 @@ def command(
     project = working_tree(space, python, no_sandbox)
     with progress_bar() as progress:
         mutants = mutate(project, Scope(paths), config.mutation, options, progress).mutants
-        with naming_no_case(public):
-            found = audit(project, cases, mutants, config, options, progress)
+        found = audit(project, cases, mutants, config, options, progress)
     lines = [*describe_details(found), *describe_counts(found)]
     if sealed:
         sealed.write_bytes(seal(space.keys, "\n".join(lines).encode(errors="replace"), _PURPOSE, block=_BLOCK))

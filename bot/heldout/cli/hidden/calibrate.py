@@ -67,7 +67,7 @@ def command(
     from heldout.report.terminal import progress_bar
     from heldout.upkeep.builds import Yard, is_spec
     from heldout.upkeep.calibration import calibrations, choose_cases, describe, run_side
-    from heldout.upkeep.examiner import Examiner, naming_no_case
+    from heldout.upkeep.examiner import Examiner
 
     space, public = workspace(), in_ci(os.environ)
     version, policy = space.current(), load_config(space.repo.root).hidden
@@ -82,9 +82,8 @@ def command(
     with space.repo.scratch_objects() as repo, progress_bar() as progress:
         yard = Yard(project, repo, repo.resolve(start), agent, withheld)
         sides = {"Naive": yard.side(naive), "Expert": yard.side(expert)}
-        with naming_no_case(public):
-            chosen = choose_cases(list_cases(version.cases.active), names)
-            examiner = Examiner.of(project, version.cases.active, version.cases.seed, policy, jobs)
+        chosen = choose_cases(list_cases(version.cases.active), names)
+        examiner = Examiner.of(project, version.cases.active, version.cases.seed, policy, jobs)
         examiner = replace(examiner, only=frozenset(case.id for case in chosen))
         tallies = []
         for name, build in sides.items():

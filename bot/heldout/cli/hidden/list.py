@@ -15,10 +15,8 @@ def command() -> None:
     """
     from heldout.execution.ci import in_ci
     from heldout.hidden.describe import describe_counts, describe_set
-    from heldout.upkeep.examiner import naming_no_case
 
     version = workspace().current()
-    with naming_no_case(in_ci(os.environ)):
-        say(*describe_counts(version))
+    say(*describe_counts(version))
     if not in_ci(os.environ):
         say(*describe_set(version.cases))

@@ -23,7 +23,6 @@ def command(dry_run: bool, force: bool, python: str | None, jobs: int | None, no
     from heldout.config import load_config
     from heldout.execution.ci import in_ci
     from heldout.hidden.caseset import Step, now
-    from heldout.upkeep.examiner import naming_no_case
     from heldout.upkeep.rotation import prepare_rotation
     from heldout.upkeep.rotation_plan import Usage, describe_counts, describe_files
 
@@ -33,8 +32,7 @@ def command(dry_run: bool, force: bool, python: str | None, jobs: int | None, no
         say("The set has just been rotated. Commit .heldout/ before rotating it again.")
         return
     project = working_tree(space, python, no_sandbox)
-    with naming_no_case(public):
-        plan, rotated = prepare_rotation(version, project, policy, Usage(), time, jobs=jobs, force=force)
+    plan, rotated = prepare_rotation(version, project, policy, Usage(), time, jobs=jobs, force=force)
     say(*describe_counts(plan), *(() if public else describe_files(plan)))
     say("", "Evaluations, and failures on pull requests, are known only to the scheduled workflow.")
     if plan.changes and not dry_run:

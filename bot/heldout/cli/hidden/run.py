@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from heldout.cli import _options
+from heldout.cli._group import ReportingCommand
 from heldout.cli.hidden._common import say, working_tree, workspace
 from heldout.errors import UsageError
 from heldout.model.text import plural
@@ -17,13 +18,13 @@ if TYPE_CHECKING:
     from heldout.hidden.workspace import Workspace
 
 
-@click.command("run")
+@click.command("run", cls=ReportingCommand)
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @click.option("--reserve", is_flag=True, help="Run the cases in DIR/reserve/ instead.")
 @click.option("--seed", metavar="TEXT", help="For oracle cases' inputs. Default: the sealed set's, as in a check.")
 @_options.python
 @_options.jobs
-@_options.json_file
+@_options.json_output
 @click.option("--reveal", is_flag=True, help="Print the failing cases, which is the default. Refused in CI.")
 @_options.no_sandbox
 def command(
@@ -32,7 +33,7 @@ def command(
     seed: str | None,
     python: str | None,
     jobs: int | None,
-    json_file: Path | None,
+    outputs: _options.Outputs,
     reveal: bool,
     no_sandbox: bool,
 ) -> int:
@@ -40,6 +41,7 @@ def command(
 
     Exits with 1 if a case fails, unless it is tied to an issue. In CI it prints counts only.
     """
+    from heldout.cli._local import write_report
     from heldout.config import load_config
     from heldout.execution.ci import in_ci, refuse_in_ci
     from heldout.hidden.results import Kind
@@ -47,7 +49,6 @@ def command(
     from heldout.hidden.running import run_cases
     from heldout.hidden.suite import prepare
     from heldout.hidden.trial import read_trial, trial_report
-    from heldout.report.json_report import render_json
     from heldout.report.terminal import progress_bar
 
     if reveal:
@@ -65,8 +66,7 @@ def command(
         raise UsageError(f"pytest collects no test from {folder}. Name the functions test_*.")
 
     report = trial_report(results)
-    if json_file:
-        json_file.write_text(render_json(report), encoding="utf-8")
+    write_report(report, outputs)
     if not in_ci(os.environ):
         say(describe_results(results), "")
     passed = sum(result.passed for result in results)

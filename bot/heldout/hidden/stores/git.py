@@ -2,7 +2,6 @@
 
 import base64
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from heldout.git.repo import Repo
 from heldout.hidden.stores.base import Store, StoreDown
+from heldout.temporary import temporary_folder
 
 TOKEN_VARIABLE = "HELDOUT_STORE_TOKEN"
 _FILE = "set.age"
@@ -35,9 +35,9 @@ class GitStore(Store):
 
     @contextmanager
     def _scratch(self) -> Iterator[Repo]:
-        with tempfile.TemporaryDirectory(prefix="heldout-store-") as folder:
+        with temporary_folder() as folder:
             env = {
-                "GIT_DIR": folder,
+                "GIT_DIR": str(folder),
                 "GIT_ALLOW_PROTOCOL": "file:http:https:ssh",
                 "GIT_HTTP_LOW_SPEED_LIMIT": "1",
                 "GIT_HTTP_LOW_SPEED_TIME": "30",
@@ -49,7 +49,7 @@ class GitStore(Store):
                 env["GIT_CONFIG_COUNT"] = str(at + 1)
                 env[f"GIT_CONFIG_KEY_{at}"] = f"http.{self.url}.extraHeader"
                 env[f"GIT_CONFIG_VALUE_{at}"] = f"Authorization: Basic {basic}"
-            scratch = Repo(Path(folder), env=env)
+            scratch = Repo(folder, env=env)
             scratch.git("init", "--quiet", "--bare", "--template=")
             yield scratch
 

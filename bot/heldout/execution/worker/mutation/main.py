@@ -15,6 +15,7 @@ import re
 import subprocess
 import sys
 import time
+import traceback
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -84,8 +85,12 @@ class Worker:
         # Rewritten assertions only explain failures, and are slow to make. A new process keeps them, for the rare
         # test that reads such an explanation.
         plain = [] if self._order else ["--assert=plain"]
+        errors = os.dup(2)  # pytest may still be capturing when it stops
+        self._own.add(errors)
         try:
             pytest.main([*plain, *self._setting.pytest_args], plugins=[self._plugin])
+        except BaseException:
+            os.write(errors, traceback.format_exc().encode(errors="replace"))
         finally:
             # Only a run that never got as far as its tests comes back here.
             sys.stdout.flush()
