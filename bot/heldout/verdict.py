@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from heldout.config.gate import GateConfig
 from heldout.model.hidden import HiddenSummary
-from heldout.model.mutants import Mutant, MutantStatus, mutation_score
+from heldout.model.mutants import Mutant, MutantStatus, MutationDetail, SetAside, mutation_score
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.score import Score
 from heldout.model.text import plural
@@ -36,39 +36,83 @@ def warns(gap: Fraction | None) -> bool:
 def hidden_reasons(summary: HiddenSummary) -> tuple[Reason, ...]:
     reasons = []
     if summary.broken:
-        cases, fail = plural(summary.broken, "hidden case"), "fails" if summary.broken == 1 else "fail"
-        if summary.base is None:
-            message = f"{cases} {fail} here. The base could not be run, so every failure counts as a regression."
-        else:
-            message = f"{cases} {'passes' if summary.broken == 1 else 'pass'} on the base and {fail} here."
-        reasons.append(Reason(ReasonCode.HIDDEN_REGRESSION, message))
+        reasons.append(Reason(ReasonCode.HIDDEN_REGRESSION, _regression(summary)))
     if summary.unfixed:
         cases, fail = plural(summary.unfixed, "hidden case"), "fails" if summary.unfixed == 1 else "fail"
         message = f"{cases} tied to an issue that this change claims to close still {fail}."
         reasons.append(Reason(ReasonCode.HIDDEN_UNFIXED, message))
+    if summary.unmeasured:
+        message = (
+            f"{plural(summary.unmeasured, 'hidden case')} never reached the code, here or on the base: a fixture, an "
+            "import or a service failed. That is for the maintainers to mend, not the author. "
+            "`heldout check --reveal` or `heldout hidden explain` shows the cause."
+        )
+        reasons.append(Reason(ReasonCode.HIDDEN_NOT_RUN, message))
     return tuple(reasons)
 
 
-def gate_reasons(gate: GateConfig, mutants: Iterable[Mutant], gap: Fraction | None) -> tuple[Reason, ...]:
+def _regression(summary: HiddenSummary) -> str:
+    cases, fail = plural(summary.broken, "hidden case"), "fails" if summary.broken == 1 else "fail"
+    if summary.base is None:
+        return f"{cases} {fail} here. The base could not be run, so every failure counts as a regression."
+    if summary.without_base:
+        return f"{cases} {fail} here. The base does not excuse that: {summary.without_base:,} could not be run there."
+    return f"{cases} {'passes' if summary.broken == 1 else 'pass'} on the base and {fail} here."
+
+
+def gate_reasons(
+    gate: GateConfig,
+    mutants: Iterable[Mutant],
+    gap: Fraction | None,
+    detail: MutationDetail | None = None,
+    *,
+    approved: bool = False,
+) -> tuple[Reason, ...]:
     """What the optional gates refuse. A limit is taken as the decimal that was typed, so 0.7 is seven tenths."""
-    reasons = []
+    reasons, detail = [], detail or MutationDetail()
     if gate.gap is not None and gap is not None and gap > Fraction(str(gate.gap)):
         shown = math.ceil(gap * 1000) / 1000  # rounded away from the limit
         message = f"The public score is {shown:g} above the hidden score, and `gate.gap` allows {gate.gap:g}."
         reasons.append(Reason(ReasonCode.GAP, message))
-    if gate.mutation_score:
-        reasons += _mutation_gate(gate.mutation_score, tuple(mutants))
+    if gate.mutation_score and not detail.shard:  # one shard's score is not the score
+        set_aside = () if approved else detail.set_aside
+        reasons += _mutation_gate(gate.mutation_score, tuple(mutants), set_aside, detail.uncompared)
     return tuple(reasons)
 
 
-def _mutation_gate(limit: float, mutants: tuple[Mutant, ...]) -> list[Reason]:
-    score = mutation_score(mutants)
+def _mutation_gate(
+    limit: float, mutants: tuple[Mutant, ...], set_aside: tuple[SetAside, ...], uncompared: int
+) -> list[Reason]:
+    """Pass only if the score holds with every unjudged mutant missed, and refuse only if it fails with all caught."""
+    score, aside = mutation_score(mutants), sum(each.mutants for each in set_aside)
+    not_run = sum(mutant.status is MutantStatus.NOT_RUN for mutant in mutants)
+    undecided = sum(mutant.status is MutantStatus.ERROR for mutant in mutants)
+    total, needed = score.total + aside + not_run + undecided, Fraction(str(limit))
+    if score.passed >= needed * (total + uncompared):
+        return []
     wanted = f"`gate.mutation_score` asks for {limit * 100:g}%"
-    if score.rate is None:
-        if any(mutant.status in (MutantStatus.NOT_RUN, MutantStatus.ERROR) for mutant in mutants):
-            return [Reason(ReasonCode.NOT_MEASURED, f"No mutant got a verdict, and {wanted}.")]
-        return []
-    if score.rate >= Fraction(str(limit)):
-        return []
-    caught = f"{score.passed:,} of {plural(score.total, 'mutant')} ({math.floor(score.rate * 1000) / 10:g}%)"
-    return [Reason(ReasonCode.MUTATION_SCORE, f"The tests catch {caught}, and {wanted}.")]
+    if (at_best := score.passed + not_run + undecided) < needed * total:
+        share = f"{at_best:,} of {plural(total, 'mutant')} ({1000 * at_best // total / 10:g}%)"
+        message = f"The tests catch {'at most ' if at_best > score.passed else ''}{share}, and {wanted}."
+        return [Reason(ReasonCode.MUTATION_SCORE, message + _set_aside_note(set_aside))]
+    unjudged = not_run + undecided + uncompared
+    message = (
+        f"The mutation score was not measured: {plural(unjudged, 'mutant')} got no verdict beside the "
+        f"{score.passed:,} caught, and {wanted}."
+    )
+    if not_run or uncompared:
+        message += " To finish, raise `mutation.budget` on the base, split the change, or run it in shards."
+    if undecided:
+        message += " To finish, mend what each `error` mutant gives as its reason, such as a flaky test."
+    return [Reason(ReasonCode.NOT_MEASURED, message + _set_aside_note(set_aside))]
+
+
+def _set_aside_note(set_aside: tuple[SetAside, ...]) -> str:
+    if not set_aside:
+        return ""
+    first, count = set_aside[0], sum(each.mutants for each in set_aside)
+    others = f", and in {plural(len(set_aside) - 1, 'other file')}" if set_aside[1:] else ""
+    return (
+        f" This change sets aside {plural(count, 'mutant')}, in `{first.path}` ({first.how}){others}. "
+        "Those count as missed until a maintainer approves this commit."
+    )

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from heldout.errors import UsageError
-from heldout.execution.tree import PRIVATE_MARKER
+from heldout.git.repo import PRIVATE_MARKER
 from heldout.grow.destination import Destination
 from heldout.grow.draft import Draft
 from heldout.grow.reading import File

@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 
 from heldout.hidden.grading import grade
-from heldout.hidden.results import CaseResult, Kind, Label, Outcome, Standing
-from heldout.hidden.workers import CannotStart
+from heldout.hidden.results import CannotStart, CaseResult, Kind, Label, Outcome, Standing
 from heldout.model.hidden import FailingCategory, HiddenSummary
 from heldout.model.score import Score
 

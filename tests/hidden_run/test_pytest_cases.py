@@ -6,9 +6,8 @@ import pytest
 
 from heldout.execution.interpreter import inspect_interpreter
 from heldout.execution.sandbox import Isolation
-from heldout.hidden.results import Label, Outcome
+from heldout.hidden.results import CannotStart, Label, Outcome
 from heldout.hidden.running import run_cases
-from heldout.hidden.workers import CannotStart
 from support.needs import program
 
 SHOP = {"src/shop/__init__.py": "def double(n):\n    return 2 * n\n"}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from heldout.action.situation import Situation
 from heldout.action.workplace import Result, Workplace
 from heldout.check import CheckOutcome
-from heldout.errors import HeldoutError
+from heldout.errors import HeldoutError, MeasureError
 from heldout.git.diff import change_between
 from heldout.github.api import Pull
 from heldout.github.line_comments import REVIEW_SUMMARY, choose_line_comments
@@ -48,7 +48,7 @@ def publish(
     )
     text = render_comment(report, context)
     # The comment holds the charge, so it goes before anything else that shows the result.
-    if not write_comment(place, pull, text, state):
+    if not write_comment(place, pull, text, state, holds_charge=ledger.spent > now.ledger.spent):
         return None
     record(place, name, outcome, text)
     _comment_on_lines(place, pull, report)
@@ -69,11 +69,16 @@ def publish_failure(place: Workplace, pull: Pull, error: Exception) -> Result:
     return result
 
 
-def write_comment(place: Workplace, pull: Pull, text: str, state: State) -> bool:
-    """False if the pull request has moved on. A comment that cannot be written does not hold up the status."""
+def write_comment(place: Workplace, pull: Pull, text: str, state: State, *, holds_charge: bool = False) -> bool:
+    """False if the pull request has moved on. Only a comment that `holds_charge` has to be written for a status."""
     try:
         return place.api.set_comment(pull.number, pull.head, join_comment(text, state))
     except ApiError as error:
+        if holds_charge:
+            raise MeasureError(
+                "The result is withheld, because the comment that counts hidden evaluations could not be written. "
+                f"Run the job again. {error}"
+            ) from None
         place.job.warn(str(error))
         return True
 

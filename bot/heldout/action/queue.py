@@ -10,6 +10,7 @@ from heldout.git.diff import change_between
 from heldout.github.api import Pull, StatusState
 from heldout.github.events import QUEUE_PREFIX, CheckQueue, queue_entry
 from heldout.hidden.guard import guard
+from heldout.hidden.guard.approval import is_approved
 from heldout.model.guard import GuardResult, RuleChange
 from heldout.report.comment import render_comment
 
@@ -44,7 +45,9 @@ def _measure(place: Workplace, entry: CheckQueue) -> CheckOutcome:
     ):
         raise MeasureError("The rules change in this merge group, but in none of its pull requests. Queue them again.")
     closes = frozenset(issue for pull in pulls for issue in place.claims(pull, base))
-    request = replace(place.request(base, entry.head), guarded=guarded, closes=closes)
+    # Each has passed by itself, so what any of them sets aside from the mutation gate was approved or did not matter.
+    approved = any(is_approved(place.api.review(pull), pull.head, place.policy(base)) for pull in pulls)
+    request = replace(place.request(base, entry.head), guarded=guarded, closes=closes, approved=approved)
     outcome = place.checker(request)
     if not outcome.report.reasons and ahead and place.rules_changed(base, ahead[0].head):
         # The guard has let these rules through, and they will be in force by the time this entry merges.

@@ -51,8 +51,11 @@ class Situation:
 
     def settle(self, report: Report, description: str) -> Settled:
         amends = report.guard is None or report.guard.change in (RuleChange.AMENDMENT, RuleChange.RESET)
+        sets_aside = bool(report.base_gate and report.mutation_detail and report.mutation_detail.set_aside)
         codes = tuple(dict.fromkeys(reason.code for reason in report.reasons))
-        return Settled(codes, status_description(description), self.base, self.approvers if amends else None)
+        return Settled(
+            codes, status_description(description), self.base, self.approvers if amends or sets_aside else None
+        )
 
     def upholds(self, place: Workplace, settled: Settled) -> bool:
         """Whether a verdict on this head and these claims still stands. New code on the base does not unsettle it."""

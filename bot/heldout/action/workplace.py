@@ -20,6 +20,7 @@ from heldout.hidden.guard.footprint import config_at
 from heldout.hidden.keys import Keys, load_keys
 from heldout.model.reasons import Verdict
 from heldout.model.report import Report, failure_report
+from heldout.model.text import plural
 from heldout.mutation.options import MutationOptions
 from heldout.report.comment import CommentContext
 
@@ -53,6 +54,8 @@ class Result:
         ]
         passed = "Passed" + (f": {', '.join(measured)}" if measured else "")
         warning = ". Possible overfitting" if report.gap_warning else ""
+        if report.hidden_detail and (idle := report.hidden_detail.still_failing):
+            warning = f". {plural(idle, 'hidden case')} failing on the base too{warning}"
         description = report.reasons[0].message if report.reasons else f"{passed}{warning}."
         return cls(report.verdict, description, report.verdict.exit_code)
 

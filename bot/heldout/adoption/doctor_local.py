@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from heldout.adoption.files import PLACEHOLDER, WORKFLOWS
@@ -11,7 +12,6 @@ from heldout.config import CONFIG_FILE, Config, load_config
 from heldout.errors import HeldoutError, PrivateError
 from heldout.execution.ci import in_ci
 from heldout.execution.isolation import choose_isolation
-from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation, sandbox_problem
 from heldout.execution.versions import checked_out
 from heldout.git.repo import Repo
@@ -47,11 +47,12 @@ def _sandbox(repo: Repo, env: Mapping[str, str]) -> Finding:
 
 def _interpreter_and_tests(repo: Repo, python: str | None, config: Config, env: Mapping[str, str]) -> Iterator[Finding]:
     try:
-        interpreter = checked_out(repo, python, Isolation.SANDBOX).interpreter
+        project = checked_out(repo, python, Isolation.SANDBOX)
     except HeldoutError as error:
         yield Finding("Interpreter", Level.PROBLEM, str(error))
         yield Finding("Tests", Level.SKIPPED, "There is no interpreter to run them.")
         return
+    interpreter = project.interpreter
     yield Finding("Interpreter", Level.OK, "{}, Python {}.{}.".format(interpreter.executable, *interpreter.version))
 
     # In the sandbox wherever there is one, since that is where the action will run them.
@@ -60,9 +61,7 @@ def _interpreter_and_tests(repo: Repo, python: str | None, config: Config, env: 
         yield Finding("Tests", Level.SKIPPED, "Beside a key or a token, and in CI, they run only in the sandbox.")
         return
     try:
-        score = public_score(
-            Project(repo.top, repo.top, repo.folder, interpreter, isolation), config.mutation.pytest_args
-        )
+        score = public_score(replace(project, isolation=isolation), config.mutation.pytest_args)
     except HeldoutError as error:
         yield Finding("Tests", Level.PROBLEM, str(error))
         return

@@ -23,6 +23,9 @@ class Findings:
     guard: GuardResult | None = None
     hidden: HiddenSummary | None = None
     evaluated: bool = False  # the head's code met hidden cases, even if no result came of it
+    mends_set: bool = False  # an amendment under which fewer cases go unmeasured; it has no code to answer for the rest
+    clears_failures: bool = False  # a rotation under which a failing case is gone, or passes
+    approved: bool = False  # by as many maintainers as an amendment needs
     not_run: dict[Signal, str] = field(default_factory=dict)
     problems: list[Reason] = field(default_factory=list)
 
@@ -38,14 +41,14 @@ class Findings:
     def report(self, commits: Commits, folder: str, gate: GateConfig) -> Report:
         mutation, hidden = self.mutation, self.hidden
         public, hidden_score = mutation.public if mutation else None, hidden.head if hidden else None
-        gap = gap_between(public, hidden_score)
+        gap = None if hidden and hidden.unmeasured else gap_between(public, hidden_score)
         reasons = [self._with_cleared(refusal) for refusal in (self.guard.refusals if self.guard else ())]
         said = {reason.code for reason in reasons}
-        reasons += hidden_reasons(hidden) if hidden else ()
-        whole = mutation.mutants if mutation and not mutation.detail.shard else ()  # one shard's score is not the score
+        reasons += hidden_reasons(replace(hidden, unmeasured=0) if self.mends_set else hidden) if hidden else ()
+        mutants, detail = (mutation.mutants, mutation.detail) if mutation else ((), None)
         # A change of the rules alone cannot close the gap, and may be the very one that raises its limit.
         rules_alone = self.guard and self.guard.change in (RuleChange.ROUTINE, RuleChange.AMENDMENT)
-        reasons += gate_reasons(gate, whole, None if rules_alone else gap)
+        reasons += gate_reasons(gate, mutants, None if rules_alone else gap, detail, approved=self.approved)
         reasons += (problem for problem in self.problems if problem.code not in said)
         return Report(
             verdict=decide(reasons),
@@ -54,9 +57,10 @@ class Findings:
             hidden=hidden_score,
             gap=None if gap is None else float(gap),
             gap_warning=warns(gap),
-            mutants=mutation.mutants if mutation else (),
+            mutants=mutants,
             weak_areas=mutation.weak_areas if mutation else (),
-            mutation_detail=mutation.detail if mutation else None,
+            mutation_detail=detail,
+            base_gate=gate.mutation_score or 0,
             grown=self.grown,
             hidden_detail=hidden,
             guard=self.guard,

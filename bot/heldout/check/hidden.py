@@ -1,6 +1,7 @@
 """The hidden stage of a check: the base's cases, on the merge and on the base."""
 
 import contextlib
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,28 +11,46 @@ from heldout.check.request import CheckOutcome, CheckRequest
 from heldout.check.versions import Versions
 from heldout.config.hidden import HiddenConfig
 from heldout.errors import HeldoutError, PrivateError, describe_error
+from heldout.execution.layout import is_test_code
 from heldout.execution.sandbox import Isolation
 from heldout.hidden.cases import Catalog, altered_cases, list_cases, read_catalog
 from heldout.hidden.caseset import CaseSet, now
 from heldout.hidden.failures import seal_failures
 from heldout.hidden.grading import Grading, grade
 from heldout.hidden.guard import proposed_set
+from heldout.hidden.guard.footprint import config_at
 from heldout.hidden.keys import Keys
-from heldout.hidden.results import CaseResult, Details, Kind, Standing
+from heldout.hidden.patience import Repeat
+from heldout.hidden.results import CannotStart, CaseResult, Details, Kind, Standing
 from heldout.hidden.running import run_cases
 from heldout.hidden.sets import load_version
 from heldout.hidden.suite import Suite, prepare
 from heldout.hidden.wear import aged_cases
-from heldout.hidden.workers import CannotStart
 from heldout.model.change import Change
 from heldout.model.guard import RuleChange
 from heldout.model.reasons import ReasonCode
 from heldout.model.report import Report, Signal
+from heldout.verdict import hidden_reasons
 
 _UNUSABLE = (
     "A case of the hidden set cannot be used. "
     "A maintainer can see which with `heldout check --reveal` or `heldout hidden explain`."
 )
+
+
+@dataclass(frozen=True, repr=False)
+class _Attempt:
+    """What came of trying one set."""
+
+    cases: CaseSet
+    grading: Grading | None = None  # None: the set has no cases, or `failure` says why none ran
+    failure: str | None = None  # may be published
+    problems: tuple[str, ...] = ()  # private
+    own_fixtures: int = 0
+
+    @property
+    def unmeasured(self) -> float:
+        return math.inf if self.failure else len(self.grading.unmeasured) if self.grading else 0
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,18 +67,14 @@ class HiddenStage:
         details, blob, amended = Details(rules, self.change.commits.head), None, frozenset[str]()
         try:
             version = load_version(self.versions.repo, rules, self.keys, self.request.env)
-            cases, blob = version.cases, version.lock.blob
-            catalog = read_catalog(cases.active)
-            amended = self._amended(cases, catalog)
-            if catalog.cases or catalog.visible:
-                details = self._evaluate(cases, catalog, details)
-            else:
-                self.findings.skip("The hidden set has no cases yet.", Signal.HIDDEN, Signal.ORACLE)
-        except PrivateError as error:
-            details = replace(details, problems=(error.private,))
-            self._unusable()
+            blob = version.lock.blob
+            attempt = self._attempt(version.cases, self.policy)
+            failures = attempt.grading.failures if attempt.grading else ()
+            details = replace(details, failures=failures, problems=attempt.problems)
+            amended = self._amended(version.cases) if attempt.grading else amended
+            self._record(self._mended(attempt) if attempt.unmeasured else attempt)
         except Exception as error:
-            details = replace(details, problems=(describe_error(error, public=False),))
+            details = replace(details, problems=(*details.problems, describe_error(error, public=False)))
             self._not_run(describe_error(error, public=True))
         return partial(
             CheckOutcome,
@@ -77,67 +92,143 @@ class HiddenStage:
     def _not_run(self, why: str) -> None:
         self.findings.fail(ReasonCode.HIDDEN_NOT_RUN, why, Signal.HIDDEN, Signal.ORACLE)
 
-    def _unusable(self) -> None:
-        """An amendment is the only cure for such a set, so it is judged by the set that it brings."""
-        with contextlib.suppress(HeldoutError, OSError):
-            if self._rule_change is RuleChange.AMENDMENT and (proposed := self._proposed()):
-                self._evaluate(proposed, read_catalog(proposed.active), Details("", ""))
-                return
-        self._not_run(_UNUSABLE)
-
-    def _evaluate(self, cases: CaseSet, catalog: Catalog, details: Details) -> Details:
-        suite = self._prepare(catalog, cases.seed)
-        on_head, on_base = partial(self._on_head, suite), partial(self._on_base, suite)
-        grading = grade(on_head, on_base, self.request.closes, cases.unscored(self.policy))
-        sandboxed = self.request.isolation is Isolation.SANDBOX
-        kept = {graded.result.case for graded in grading.cases if graded.standing is Standing.KEPT}
-        worn = len(kept & aged_cases(cases, catalog.cases, self.policy.rotation, now()))
-        cleared = self._cleared(grading)
-        self.findings.hidden = replace(grading.summary(), sandboxed=sandboxed, cleared=cleared, worn=worn)
-        if not any(case.kind is Kind.ORACLE for case in catalog.cases):
-            self.findings.skip("The hidden set has no oracle cases.", Signal.ORACLE)
+    def _attempt(self, cases: CaseSet, policy: HiddenConfig) -> _Attempt:
+        """Raises `CannotStart` where only the merge is at fault."""
+        try:
+            catalog = read_catalog(cases.active)
+            if not (catalog.cases or catalog.visible):
+                return _Attempt(cases)
+            suite = self._prepare(catalog, policy, cases.seed)
+        except PrivateError as error:
+            return _Attempt(cases, failure=_UNUSABLE, problems=(error.private,))
+        unscored = cases.unscored(policy)
+        try:
+            first = self._grade(suite, None, unscored)
+        except CannotStart as error:
+            if self._base_starts(suite):
+                raise
+            return _Attempt(cases, failure=str(error))
+        grading = self._with_own_fixtures(first, suite, unscored) if first.unmeasured else first
         problems = tuple(filter(None, (grading.base_problem, self.versions.pair().base_failure)))
-        return replace(details, failures=grading.failures, problems=problems)
+        return _Attempt(cases, grading, None, problems, max(0, len(first.unmeasured) - len(grading.unmeasured)))
+
+    def _base_starts(self, suite: Suite) -> bool:
+        try:
+            self._on_base(suite, None, None)
+        except CannotStart:
+            return False
+        return True
+
+    def _with_own_fixtures(self, grading: Grading, suite: Suite, unscored: Collection[str]) -> Grading:
+        """Cases that the base's fixtures cannot set up get the merge's, or no pull request could repair a fixture."""
+        own = suite.with_fixtures_of(self.versions.pair().merged)
+        prefix = self.versions.repo.in_project("")
+        edits_tests = any(is_test_code(path.removeprefix(prefix)) for path in self.change.paths)
+        if own.paths == suite.paths and not (edits_tests and suite.catalog.visible):
+            return grading
+        return grading.with_regraded(self._grade(own, {result.file for result in grading.unmeasured}, unscored))
+
+    def _mended(self, attempt: _Attempt) -> _Attempt:
+        """An amendment may be the only cure, so it is judged by the rules that it brings if those measure more."""
+        guard = self.findings.guard
+        if not guard or guard.change is not RuleChange.AMENDMENT or not (proposed := self._proposed()):
+            return attempt
+        repo, commits = self.versions.repo, self.change.commits
+        policy = self.policy if guard.refusals else config_at(repo, repo.merge(commits.base, commits.head)).hidden
+        mended = self._attempt(proposed, policy)
+        self.findings.mends_set = mended.unmeasured < attempt.unmeasured
+        return mended if self.findings.mends_set else attempt
+
+    def _record(self, attempt: _Attempt) -> None:
+        findings, grading, cases = self.findings, attempt.grading, attempt.cases
+        if grading is None:
+            findings.evaluated = False
+            if attempt.failure:
+                self._not_run(attempt.failure)
+            else:
+                findings.skip("The hidden set has no cases yet.", Signal.HIDDEN, Signal.ORACLE)
+            return
+        listed = list_cases(cases.active)
+        kept = {graded.result.case for graded in grading.cases if graded.standing is Standing.KEPT}
+        summary = replace(
+            grading.summary(),
+            sandboxed=self.request.isolation is Isolation.SANDBOX,
+            cleared=self._cleared(grading),
+            worn=len(kept & aged_cases(cases, listed, self.policy.rotation, now())),
+            own_fixtures=attempt.own_fixtures,
+        )
+        if summary.unmeasured and not (summary.broken or summary.unfixed or findings.mends_set):
+            findings.evaluated = False
+            # What costs no evaluation must tell nothing of the cases that did run.
+            if self.request.evaluations_left is not None or not summary.head.total:
+                self._not_run(hidden_reasons(summary)[0].message)
+                return
+        findings.clears_failures = self._rotation_clears_failures(cases, grading)
+        findings.hidden = summary
+        if not any(case.kind is Kind.ORACLE for case in listed):
+            findings.skip("The hidden set has no oracle cases.", Signal.ORACLE)
 
     def _proposed(self) -> CaseSet | None:
         with contextlib.suppress(HeldoutError):
             return proposed_set(self.versions.repo, self.change, self.keys, self.request.env)
         return None
 
-    def _amended(self, cases: CaseSet, catalog: Catalog) -> frozenset[str]:
+    def _amended(self, cases: CaseSet) -> frozenset[str]:
         if self._rule_change is not RuleChange.AMENDMENT or not (proposed := self._proposed()):
             return frozenset()
-        return altered_cases(catalog.cases, list_cases(proposed.active)) | (proposed.frontier() ^ cases.frontier())
+        altered = altered_cases(list_cases(cases.active), list_cases(proposed.active))
+        return altered | (proposed.frontier() ^ cases.frontier())
 
     def _cleared(self, grading: Grading) -> int | None:
         """How many failing cases would be gone, unscored or passing under the pull request's own set."""
         if self._rule_change is not RuleChange.MIXED or not (proposed := self._proposed()):
             return None
-        failing = [failure.result for failure in grading.failures if failure.standing.is_scored]
+        with contextlib.suppress(HeldoutError):
+            return self._count_cleared(_failing(grading), proposed)
+        return None
+
+    def _rotation_clears_failures(self, cases: CaseSet, grading: Grading) -> bool:
+        """Whether a change that looks routine retires a failing case, or gives one a seed that it passes with."""
+        failing = _failing(grading)
+        if self._rule_change is not RuleChange.ROUTINE or not failing or not (proposed := self._proposed()):
+            return False
+        if any(proposed.active.get(result.file) != cases.active[result.file] for result in failing):
+            return True
+        reseeded = [result for result in failing if result.kind is Kind.ORACLE and proposed.seed != cases.seed]
+        return self._count_cleared(reseeded, proposed) > 0
+
+    def _count_cleared(self, failing: list[CaseResult], proposed: CaseSet) -> int:
         if not failing:
             return 0
-        try:
-            suite = self._prepare(read_catalog(proposed.active), proposed.seed)
-            after = self._on_head(suite, {result.file for result in failing})
-        except HeldoutError:
-            return None
+        suite = self._prepare(read_catalog(proposed.active), self.policy, proposed.seed)
+        after = self._on_head(suite, {result.file for result in failing}, None)
         unscored = proposed.unscored(self.policy)
         still = {result.id for result in after if not result.passed and result.case not in unscored}
         return sum(still.isdisjoint((result.id, result.case)) for result in failing)
 
-    def _prepare(self, catalog: Catalog, seed: str) -> Suite:
+    def _prepare(self, catalog: Catalog, policy: HiddenConfig, seed: str) -> Suite:
         self.versions.progress("Preparing hidden cases", 0, 0)
-        return prepare(catalog, self.policy, self.versions.pair().base, seed)
+        return prepare(catalog, policy, self.versions.pair().base, seed)
 
-    def _on_head(self, suite: Suite, only: Collection[str] | None) -> Sequence[CaseResult]:
+    def _grade(self, suite: Suite, only: Collection[str] | None, unscored: Collection[str]) -> Grading:
+        on_head, on_base = partial(self._on_head, suite, only), partial(self._on_base, suite, only)
+        return grade(on_head, on_base, self.request.closes, unscored)
+
+    def _on_head(self, suite: Suite, only: Collection[str] | None, ids: Collection[str] | None) -> Sequence[CaseResult]:
         pair, jobs = self.versions.pair(), self.request.options.jobs
         self.findings.evaluated = True
-        progress = partial(self.versions.progress, "Hidden cases" if only is None else "Repeating failures")
-        return run_cases(pair.merged, suite, other=pair.base, only=only, jobs=jobs, progress=progress)
+        repeat = None if ids is None else Repeat(frozenset(ids))
+        progress = partial(self.versions.progress, "Repeating failures" if repeat else "Hidden cases")
+        return run_cases(pair.merged, suite, other=pair.base, only=only, repeat=repeat, jobs=jobs, progress=progress)
 
-    def _on_base(self, suite: Suite, only: Collection[str] | None) -> Sequence[CaseResult]:
+    def _on_base(self, suite: Suite, only: Collection[str] | None, ids: Collection[str] | None) -> Sequence[CaseResult]:
         pair, jobs = self.versions.pair(), self.request.options.jobs
         if pair.base_failure:
             raise CannotStart("The base could not be installed.")
-        progress = partial(self.versions.progress, "Hidden cases on the base" if only is None else "Repeating failures")
-        return run_cases(pair.base, suite, other=pair.merged, only=only, jobs=jobs, progress=progress)
+        repeat = None if ids is None else Repeat(frozenset(ids), on_base=True)
+        progress = partial(self.versions.progress, "Repeating failures" if repeat else "Hidden cases on the base")
+        return run_cases(pair.base, suite, other=pair.merged, only=only, repeat=repeat, jobs=jobs, progress=progress)
+
+
+def _failing(grading: Grading) -> list[CaseResult]:
+    return [failure.result for failure in grading.failures if failure.standing.is_scored]

@@ -12,6 +12,7 @@ from heldout.errors import MeasureError, UsageError, describe_error
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo
 from heldout.hidden.guard import guard
+from heldout.hidden.guard.approval import is_approved
 from heldout.hidden.keys import KeyProblem, Keys, load_keys, require_keys
 from heldout.hidden.sets import has_lock
 from heldout.model.change import Change
@@ -121,10 +122,12 @@ class _Run:
         request = self.request
         try:
             self.findings.guard = request.guarded or guard(
-                self.repo, self.change, self.keys, request.review, request.env
+                self.repo, self.change, self.keys, request.review, request.env, self.findings.clears_failures
             )
-        except MeasureError as error:
-            self.findings.fail(ReasonCode.HIDDEN_NOT_RUN, str(error), Signal.GUARD)
+        except UsageError:
+            raise
+        except Exception as error:
+            self.findings.fail(ReasonCode.HIDDEN_NOT_RUN, describe_error(error, public=True), Signal.GUARD)
 
     def run_hidden(self) -> None:
         findings = self.findings
@@ -142,18 +145,22 @@ class _Run:
 
         stage = HiddenStage(self.request, self.versions, self.change, self.config.hidden, keys, findings)
         self.private = stage.run(self.rules)
+        if findings.clears_failures:  # which only running the cases could show
+            self.guard()
         return None
 
     def measure_base_gap(self) -> None:
         hidden = self.findings.hidden
-        if not (hidden and hidden.base and self.findings.mutation):
+        if not (hidden and hidden.base and self.findings.mutation) or hidden.unmeasured:
             return
         self.progress("Public tests on the base", 0, 0)
-        with contextlib.suppress(MeasureError, UsageError):  # the base may have no tests yet, or lack a folder of them
+        with contextlib.suppress(Exception):  # it decides nothing, and the base may have no tests yet
             arguments = (*self.config.mutation.pytest_args, *self.request.options.pytest_args)
             gap = gap_between(public_score(self.versions.pair().base, arguments), hidden.base)
             self.findings.hidden = replace(hidden, base_gap=None if gap is None else float(gap))
 
     def outcome(self) -> CheckOutcome:
+        review, head = self.request.review, self.change.commits.head
+        self.findings.approved = self.request.approved or is_approved(review, head, self.config.hidden)
         report = self.findings.report(self.change.commits, self.repo.folder, self.config.gate)
         return self.private(report)

@@ -27,6 +27,7 @@ class CheckRequest:
     closes: frozenset[int] = frozenset()  # issues that the pull request claims to close
     evaluations_left: int | None = None  # None: no limit, or this run is not charged
     guarded: GuardResult | None = None  # the guard's word, where the caller has it already, as in a merge queue
+    approved: bool = False  # a maintainer's approval, where the caller has it already
 
 
 @dataclass(frozen=True)

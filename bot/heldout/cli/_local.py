@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from heldout.cli._options import Outputs
+from heldout.config import CONFIG_FILE, Config, load_config, parse_config
 from heldout.config.gate import GateConfig
-from heldout.errors import ExitCode, exit_code_of
+from heldout.errors import ExitCode, MeasureError, UsageError, exit_code_of
 from heldout.execution.isolation import choose_isolation
 from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation, require_sandbox
@@ -53,9 +55,39 @@ def local_scope(paths: tuple[str, ...], base: str | None, stack: ExitStack) -> S
     return Scope(paths, change_between(repo, repo.resolve(base), repo.snapshot()), repo)
 
 
+def local_config(scope: Scope) -> Config:
+    """The working tree's; but where the base gates on the mutation score, its gate and what it mutates."""
+    config, base = load_config(Path.cwd()), _base_config(scope)
+    return replace(config, gate=base.gate, mutation=base.mutation) if base and base.gate.mutation_score else config
+
+
+def _base_config(scope: Scope) -> Config | None:
+    if not (scope.repo and scope.change):
+        return None
+    try:
+        return parse_config(scope.repo.read(scope.change.commits.base, scope.repo.in_project(CONFIG_FILE)))
+    except UsageError:
+        return Config()  # the change may be the one that mends it
+
+
+def gate_of(report: Report) -> GateConfig:
+    """The gate of the base that a report was measured against. With no base, the working tree's."""
+    if report.commits is None:
+        return load_config(Path.cwd()).gate
+    try:
+        repo = Repo(Repo.discover(Path.cwd()).top, report.folder)
+        return parse_config(repo.read(repo.resolve(report.commits.base), repo.in_project(CONFIG_FILE))).gate
+    except UsageError:
+        if report.base_gate is None:
+            raise MeasureError(
+                f"The gate is that of the base, {report.commits.base[:7]}, which cannot be read here. "
+                "Run this in a clone that has that commit."
+            ) from None
+        return GateConfig(mutation_score=report.base_gate)
+
+
 def mutation_report(result: MutationResult, gate: GateConfig, scope: Scope) -> Report:
-    # One shard's score is not the score.
-    reasons = () if result.detail.shard else gate_reasons(gate, result.mutants, None)
+    reasons, base = gate_reasons(gate, result.mutants, None, result.detail), _base_config(scope)
     return Report(
         verdict=decide(reasons),
         reasons=reasons,
@@ -65,6 +97,7 @@ def mutation_report(result: MutationResult, gate: GateConfig, scope: Scope) -> R
         mutation_detail=result.detail,
         commits=scope.change.commits if scope.change else None,
         folder=scope.repo.folder if scope.repo else _local_repo().folder,
+        base_gate=(base.gate.mutation_score or 0) if base else None,
     )
 
 

@@ -1,7 +1,6 @@
 """`heldout mutate`."""
 
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import click
@@ -30,15 +29,14 @@ def command(
     Mutates whole files with PATH, changed lines with --base, and the whole project with neither. In CI, or with a
     key or a token in the environment, the code runs in the sandbox.
     """
-    from heldout.cli._local import local_project, local_scope, mutation_report, publish
-    from heldout.config import load_config
+    from heldout.cli._local import local_config, local_project, local_scope, mutation_report, publish
     from heldout.mutation.engine import mutate
     from heldout.mutation.options import MutationOptions
     from heldout.report.terminal import progress_bar
 
-    config = load_config(Path.cwd())
     with ExitStack() as stack:
         scope = local_scope(paths, base, stack)
+        config = local_config(scope)
         progress = stack.enter_context(progress_bar())
         project = local_project(python, no_sandbox=no_sandbox)
         result = mutate(project, scope, config.mutation, MutationOptions(**engine), progress)

@@ -24,6 +24,12 @@ class Config(Section):
     grow: GrowConfig = field(default_factory=GrowConfig)
     verifier: VerifierConfig = field(default_factory=VerifierConfig)
 
+    @property
+    def rules(self) -> "Config":
+        """The settings that a pull request is judged by, or that say where a key is sent. The rest are defaults."""
+        mutation = self.mutation if self.gate.mutation_score else MutationConfig()
+        return Config(mutation, self.hidden, self.gate, verifier=VerifierConfig(url=self.verifier.url))
+
 
 def parse_config(content: bytes | None, name: str = CONFIG_FILE) -> Config:
     if not content:

@@ -13,7 +13,7 @@ from heldout.errors import UsageError
 from heldout.execution.process import PIPE, STDOUT, Finished, finish
 from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation, Mount, sandbox_command
-from heldout.execution.tree import PRIVATE_MARKER
+from heldout.git.repo import PRIVATE_MARKER
 
 _SECRET = re.compile(r"HELDOUT_.*|GITHUB_TOKEN|GH_TOKEN|VAULT_TOKEN|ACTIONS_.*")
 _NETWORK_SETTING = re.compile(r"(?i:(https?|all|no)_proxy)")

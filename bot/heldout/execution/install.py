@@ -60,7 +60,7 @@ class Installer:
             add_build_products(built, top)
             for used in (built, holder / "home"):
                 remove_tree(used)
-            yield Installed(top, top, repo.folder, interpreter, self.isolation)
+            yield Installed(top, top, repo.folder, interpreter, self.isolation, repo.files(commit))
 
     def _new_environment(self, environment: Path) -> Interpreter:
         words = re.findall(r"uv pip|\w+", self.command)
@@ -146,6 +146,9 @@ def _outermost(mounts: list[Mount]) -> list[Mount]:
 def _export_with_version(repo: Repo, commit: str, top: Path) -> None:
     """With a one-commit repository under the nearest tag, from which setuptools-scm and its like read the version."""
     repo.export(commit, top)
+    for path in repo.files(commit):
+        if path.endswith(".pyc") and "__pycache__" in path.split("/"):  # or the install could copy it with the source
+            (top / path).unlink()
     own = {"GIT_DIR": str(top / ".git"), "GIT_WORK_TREE": str(top), "GIT_INDEX_FILE": str(top / ".git/index")}
     copy = Repo(top, env={**own, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"})
     copy.git("init", "--quiet", "--template=")

@@ -10,10 +10,10 @@ import tomllib
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from heldout.execution.project import Project
+from heldout.execution.project import Project, packages_in
 
 # pytest is started before the project is on the path, and has to stay what it is.
-_NEVER_OWN = frozenset({"pytest", "_pytest", "pluggy", "py", "__main__", "__init__"})
+NEVER_OWN = frozenset({"pytest", "_pytest", "pluggy", "py", "__main__", "__init__"})
 
 
 def provided_names(project: Project) -> frozenset[str]:
@@ -24,19 +24,31 @@ def provided_names(project: Project) -> frozenset[str]:
         if not folder.resolve().is_relative_to(project.tree.resolve()):
             continue
         names |= {module.stem for module in folder.glob("*.py")}
-        names |= {package.parent.name for package in folder.glob("*/__init__.py")}
-    return frozenset(filter(str.isidentifier, names)) - _NEVER_OWN - sys.stdlib_module_names
+        names |= {package.name for package in packages_in(folder)}
+    return frozenset(filter(str.isidentifier, names)) - NEVER_OWN - sys.stdlib_module_names
 
 
 def copied_names(project: Project) -> frozenset[str]:
     """The top-level modules and packages of the environment's copy of the project, if it has one."""
+    # An editable install copies only its own machinery.
+    return frozenset(name for name in _recorded_names(project, own=True) if not name.startswith("_")) - NEVER_OWN
+
+
+def dependency_names(project: Project) -> frozenset[str]:
+    """The top-level modules and packages that other distributions have installed."""
+    return _recorded_names(project, own=False)
+
+
+def _recorded_names(project: Project, *, own: bool) -> frozenset[str]:
     declared, names = _declared_name(project.root), set()
+    # A dependency's namespace package counts too. The project's own may share one with a dependency.
+    pattern = r"(?m)^(\w+)(?:/__init__)?\.py," if own else r"(?m)^(\w+)(?:/|\.py,)"
     for site in project.interpreter.site_packages:
         for record in site.glob("*.dist-info/RECORD"):
-            if _normalised(record.parent.name.partition("-")[0]) == declared or _built_from(record.parent, project.top):
-                names |= set(re.findall(r"(?m)^(\w+)(?:/__init__)?\.py,", record.read_text(errors="replace")))
-    # An editable install copies only its own machinery.
-    return frozenset(name for name in names if not name.startswith("_")) - _NEVER_OWN
+            named = _normalised(record.parent.name.partition("-")[0]) == declared
+            if own == (named or _built_from(record.parent, project.top)):
+                names |= set(re.findall(pattern, record.read_text(errors="replace")))
+    return frozenset(names)
 
 
 def absent_names(project: Project, other: Project) -> frozenset[str]:

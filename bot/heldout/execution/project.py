@@ -1,14 +1,19 @@
 """One version of a project: its files, its interpreter, and where it imports from."""
 
+import glob
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from heldout.execution.interpreter import Interpreter, editable_roots
+from heldout.execution.layout import in_test_folder, module_name
 from heldout.execution.sandbox import Isolation
+from heldout.execution.tree import walk_tree
 
 _NOT_SOURCE = frozenset({"build", "dist", "doc", "docs", "example", "examples", "test", "tests", "testing"})
+_COMPILED = (".pyx", ".c", ".cpp", ".rs")
 
 
 @dataclass(frozen=True)
@@ -18,11 +23,58 @@ class Project:
     folder: str  # the project's root within the repository
     interpreter: Interpreter
     isolation: Isolation
+    committed: frozenset[str] | None = None  # the files of its commit, from `tree`; None: not known, so any may be
 
     @property
     def root(self) -> Path:
         """Where heldout reads this version's project files."""
         return self.tree / self.folder
+
+    def walk(self, *, bytecode: bool = False) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """What its code gets to see, by path from `tree`. Ignored files come too, since builds and tests need them."""
+        walked = walk_tree(self.tree, self.committed or (), bytecode=bytecode)
+        return ((path, entry) for path, entry in walked if not self.stands_in(path))
+
+    def files(self) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """The files and links of `walk` that lie in the project's folder, by path from its root."""
+        prefix = f"{self.folder}/" if self.folder else ""
+        for path, entry in self.walk():
+            if path.startswith(prefix) and not entry.is_dir(follow_symlinks=False):
+                yield path.removeprefix(prefix), entry
+
+    def stands_in(self, path: str) -> bool:
+        """Whether Python could load this file in place of the commit's source, which is what has to be judged."""
+        if self.committed is None or not path.endswith((".py", ".pyc", ".so")):
+            return False
+        if path.endswith(".pyc"):
+            if "__pycache__" in path.split("/"):
+                return path in self.committed
+            return not in_test_folder(path)  # there it is a test's data
+        if path.endswith(".py") and path in self.committed:
+            return False
+        names = (module_name(path, str(root)) for root in self.import_roots)
+        return any(name in self.modules and not self.is_compiled(name) for name in names if name)
+
+    def is_compiled(self, module: str) -> bool:
+        """Whether the commit has C or Cython for this module, beside which its Python file is only a fallback."""
+        sources = (path.removesuffix(".py") + suffix for path in self.modules.get(module, ()) for suffix in _COMPILED)
+        return any((self.tree / source).is_file() for source in sources)
+
+    @cached_property
+    def python_files(self) -> tuple[str, ...]:
+        """The commit's, by path from `tree`."""
+        paths = (path for path, _ in walk_tree(self.tree)) if self.committed is None else self.committed
+        return tuple(sorted(path for path in paths if path.endswith(".py")))
+
+    @cached_property
+    def modules(self) -> dict[str, list[str]]:
+        """The commit's Python files by the name that imports them, in the order of the import roots."""
+        modules: dict[str, list[str]] = {}
+        for root in map(str, self.import_roots):
+            for path in self.python_files:
+                if name := module_name(path, root):
+                    modules.setdefault(name, []).append(path)
+        return modules
 
     @cached_property
     def import_roots(self) -> tuple[Path, ...]:
@@ -39,9 +91,9 @@ class Project:
         ]
         for name in sorted(os.listdir(self.root)) if self.root.is_dir() else ():
             candidate = self.root / name
-            if name.startswith(".") or name in _NOT_SOURCE or not candidate.is_dir():
+            if name.startswith(".") or name in _NOT_SOURCE or not os.path.isdir(candidate):
                 continue
-            if (candidate / "__init__.py").exists():  # a package, perhaps one named `src`
+            if os.path.exists(candidate / "__init__.py"):  # a package, perhaps one named `src`
                 if name == "src" and self.installed_copies(candidate):
                     roots.append(folder / name)
             elif name == "src" or (name in ("lib", "python", "source") and self.installed_copies(candidate)):
@@ -51,8 +103,13 @@ class Project:
     def installed_copies(self, source: Path) -> list[tuple[Path, Path]]:
         """Packages in the folder `source` of which the environment holds a copy, each with that copy."""
         return [
-            (package.parent, site / package.parent.name)
-            for package in sorted(source.glob("*/__init__.py"))
+            (package, site / package.name)
+            for package in packages_in(source)
             for site in self.interpreter.site_packages
-            if (site / package.parent.name / "__init__.py").is_file() and not (site / package.parent.name).is_symlink()
+            if (site / package.name / "__init__.py").is_file() and not (site / package.name).is_symlink()
         ]
+
+
+def packages_in(folder: Path) -> list[Path]:
+    """A folder that cannot be read, such as a database's volume, is no package."""
+    return sorted(folder / os.path.dirname(found) for found in glob.glob("*/__init__.py", root_dir=folder))

@@ -13,7 +13,7 @@ from heldout.execution.process import DEVNULL, PIPE, STDOUT, Finished, Process, 
 from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation, Mount, mounts_command, sandbox_command
 from heldout.execution.secrets import without_secrets
-from heldout.execution.tree import copy_tree
+from heldout.execution.tree import copy_files
 from heldout.temporary import temporary_folder
 
 WORKER = Path(__file__).resolve().parent / "worker"
@@ -94,7 +94,8 @@ class Room:
         needs = [*project.interpreter.needs, WORKER]
         # The copy stands in for the checkout, but for what was not copied, such as a virtual environment.
         installations = [path for path in needs if (path / "bin").is_dir() and any(path.glob("lib/python3*"))]
-        shown = [path for path in installations if top in path.parents]
+        own_roots = [top / root for root in project.import_roots]  # a commit can make one look like an installation
+        shown = [path for path in installations if top in path.parents and path not in own_roots]
         if project.isolation is Isolation.MOUNTS:
             shown += [path for name in (".git", "node_modules") if (path := top / name).exists()]
         else:
@@ -131,8 +132,11 @@ def _outermost(paths: list[Path]) -> list[Path]:
 
 
 @contextmanager
-def open_room(project: Project, files: Mapping[str, bytes] | None = None) -> Iterator[Room]:
-    """`files`, by path from the project's root, are laid over the copy: a mutant, say."""
+def open_room(project: Project, files: Mapping[str, bytes] | None = None, *, bytecode: bool = True) -> Iterator[Room]:
+    """`files`, by path from the project's root, are laid over the copy: a mutant, say.
+
+    `bytecode` brings along what Python has cached in a working tree, which saves compiling it again.
+    """
     with temporary_folder() as holder, ExitStack() as stack:
         # The copy keeps the checkout's name, which a package at the top of the repository is imported by.
         room = Room(project, holder / "copy" / (project.top.name or "root"), holder / "s")
@@ -140,14 +144,15 @@ def open_room(project: Project, files: Mapping[str, bytes] | None = None) -> Ite
         for folder in (room.tree.parent, room.scratch / "home", room.scratch / "tmp"):
             folder.mkdir(parents=True)
         # pytest's bytecode remembers its path, so it is only good at that path.
-        copy_tree(project.tree, room.tree, bytecode=project.isolation is not Isolation.NONE)
+        copy_files(project.walk(bytecode=bytecode and project.isolation is not Isolation.NONE), room.tree)
         _add_build_products(room)
         for path, content in (files or {}).items():
-            _lay_over(room.tree, room.tree / project.folder / path, content)
+            lay_file(room.tree, room.tree / project.folder / path, content)
         yield room
 
 
-def _lay_over(tree: Path, target: Path, content: bytes) -> None:
+def lay_file(tree: Path, target: Path, content: bytes) -> None:
+    """Write a file into a copy, whatever link or bytecode is there."""
     if not target.parent.resolve().is_relative_to(tree):
         raise MeasureError(f"{target.name} lies behind a link that leaves the project.")
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -165,6 +170,10 @@ def _add_build_products(room: Room) -> None:
                 inside = product.resolve().is_relative_to(installed.resolve()) and target.resolve().is_relative_to(
                     room.tree
                 )
-                if inside and not os.path.lexists(target):
+                if (
+                    inside
+                    and not os.path.lexists(target)
+                    and not room.project.stands_in(str(target.relative_to(room.tree)))
+                ):
                     target.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(product, target)

@@ -5,49 +5,67 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-# A folder that holds a file of this name has plain hidden cases in it, and is never copied.
-PRIVATE_MARKER = ".heldout-private"
-_LEFT_OUT = frozenset(
-    {".git", ".hg", ".heldout", ".tox", ".nox", ".mypy_cache", ".ruff_cache", ".pytest_cache", ".import_linter_cache"}
+from heldout.git.repo import PRIVATE_MARKER
+
+_NEVER = frozenset({".git", ".hg", ".heldout"})
+# Of these folders, and of one that holds a marker, only what is committed is the project's.
+_TOOLS_FOLDERS = frozenset(
+    {"node_modules", ".tox", ".nox", ".mypy_cache", ".ruff_cache", ".pytest_cache", ".import_linter_cache"}
 )
-_NOT_OURS = ("pyvenv.cfg", "conda-meta", PRIVATE_MARKER)
-_KEY_FILE_START = b"# heldout key "
+_MARKERS = ("pyvenv.cfg", "conda-meta", PRIVATE_MARKER)
+_KEY_FILE = re.compile(rb"# heldout key \w+\s+AGE-SECRET-KEY-")
 _LARGEST_SEARCHED = 1 << 20
 
 
-def walk_tree(tree: Path, *, bytecode: bool = False) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Folders, files and links with their relative paths, parents first. Links are not followed."""
-    pending = [""]
+def walk_tree(
+    tree: Path, committed: Collection[str] = (), *, bytecode: bool = False
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Folders, files and links with their relative paths, parents first. Links are not followed.
+
+    No name and no marker hides a path in `committed`, or a commit could keep its own code from being run.
+    """
+    holders = _folders_of(committed)
+    pending = [("", False)]
     while pending:
-        folder = pending.pop()
+        folder, only_committed = pending.pop()
         try:
             entries = sorted(os.scandir(tree / folder), key=lambda entry: entry.name)
         except PermissionError:
             continue
         for entry in entries:
-            if (
-                entry.name in _LEFT_OUT
-                or entry.name == "node_modules"
-                or (entry.name == "__pycache__" and not bytecode)
-            ):
+            path, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
+            if entry.name in _NEVER or not (is_folder or entry.is_symlink() or entry.is_file()):
                 continue
-            if entry.is_dir(follow_symlinks=False):
-                if any(os.path.lexists(f"{entry.path}/{name}") for name in _NOT_OURS):
-                    continue
-                pending.append(f"{folder}{entry.name}/")
-            elif not (entry.is_symlink() or entry.is_file()):
+            foreign = only_committed or _is_foreign(entry, bytecode=bytecode)
+            if foreign and path not in committed and path not in holders:
                 continue
-            yield folder + entry.name, entry
+            if is_folder:
+                pending.append((f"{path}/", foreign))
+            yield path, entry
 
 
-def copy_tree(tree: Path, destination: Path, *, bytecode: bool) -> None:
-    """Ignored files come too, since builds and tests need them; keys and plain hidden cases never do."""
+def _folders_of(paths: Iterable[str]) -> set[str]:
+    folders: set[str] = set()
+    for path in paths:
+        while (path := path.rpartition("/")[0]) and path not in folders:
+            folders.add(path)
+    return folders
+
+
+def _is_foreign(entry: os.DirEntry[str], *, bytecode: bool) -> bool:
+    if entry.name in _TOOLS_FOLDERS or (entry.name == "__pycache__" and not bytecode):
+        return True
+    return entry.is_dir(follow_symlinks=False) and any(os.path.lexists(f"{entry.path}/{name}") for name in _MARKERS)
+
+
+def copy_files(files: Iterable[tuple[str, os.DirEntry[str]]], destination: Path) -> None:
+    """Copy what a walk found into a new folder. Keys stay behind."""
     destination.mkdir()
     secrets = key_marks()
-    for path, entry in walk_tree(tree, bytecode=bytecode):
+    for path, entry in files:
         if entry.is_dir(follow_symlinks=False):
             os.mkdir(f"{destination}/{path}")
         else:
@@ -65,7 +83,9 @@ def copy_entry(entry: os.DirEntry[str], target: str, secrets: Collection[bytes])
         else:
             with open(entry, "rb") as file:
                 content = file.read()
-            if content.startswith(_KEY_FILE_START) or any(secret in content for secret in secrets):
+            if any(secret in content for secret in secrets) or (
+                _KEY_FILE.match(content) and not target.endswith(".py")
+            ):
                 return None
             with open(target, "xb") as copy:
                 copy.write(content)

@@ -26,7 +26,8 @@ def checked_out(repo: Repo, python: str | None, isolation: Isolation) -> Project
                 f"{name} holds files that are committed, so it cannot be trusted as the project's environment. "
                 "Name another with --python."
             )
-    return Project(repo.top, repo.top, repo.folder, find_interpreter(repo.root, python), isolation)
+    interpreter = find_interpreter(repo.root, python)
+    return Project(repo.top, repo.top, repo.folder, interpreter, isolation, repo.working_files())
 
 
 @contextmanager
@@ -36,10 +37,8 @@ def version_of(project: Project, repo: Repo, commit: str, present: str | None) -
         tree = holder / "tree"
         repo.export(commit, tree)
         if present:
-            add_build_products(
-                project.tree, tree, {entry.path for entry in repo.entries(present) if entry.mode != "160000"}
-            )
-        yield replace(project, tree=tree)
+            add_build_products(project.tree, tree, repo.files(present))
+        yield replace(project, tree=tree, committed=repo.files(commit))
 
 
 def add_build_products(built: Path, tree: Path, tracked: Container[str] = ()) -> None:

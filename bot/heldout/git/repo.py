@@ -11,6 +11,8 @@ from pathlib import Path
 from heldout.errors import MeasureError, UsageError
 from heldout.temporary import temporary_folder
 
+# A folder that holds a file of this name has plain hidden cases in it.
+PRIVATE_MARKER = ".heldout-private"
 _SAFE_OPTIONS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "commit.gpgSign=false")
 _IDENTITY = {
     f"GIT_{role}_{part}": value
@@ -122,6 +124,21 @@ class Repo:
         rows = (os.fsdecode(row).split("\t", 1) for row in listing.split(b"\0") if row)
         return [Entry(path, meta.split()[0], meta.split()[2]) for meta, path in rows]
 
+    def files(self, commit: str) -> frozenset[str]:
+        """The paths of a commit's files and links."""
+        return frozenset(entry.path for entry in self.entries(commit) if entry.mode != "160000")
+
+    def working_files(self) -> frozenset[str] | None:
+        """The paths that `snapshot` would commit. None outside a repository."""
+        tracked = self.run("ls-files", "-z", "--cached")
+        if tracked.returncode or not tracked.stdout:
+            return None
+        paths = map(os.fsdecode, [*tracked.stdout.split(b"\0")[:-1], *self._untracked()])
+        return frozenset(path for path in paths if os.path.lexists(f"{self.top}/{path}"))
+
+    def _untracked(self) -> list[bytes]:
+        return _authored(self.git("ls-files", "-z", "--others", "--exclude-standard").split(b"\0"))
+
     def read(self, commit: str, path: str) -> bytes | None:
         """A regular file's content. A link is not followed, and counts as absent."""
         for entry in self.entries(commit, path):
@@ -156,9 +173,8 @@ class Repo:
             env = {"GIT_INDEX_FILE": f"{scratch}/index"}
             if index.exists():
                 shutil.copy2(index, env["GIT_INDEX_FILE"])
-            untracked = self.git("ls-files", "-z", "--others", "--exclude-standard", env=env).split(b"\0")
             self.git("add", "--update", env=env)
-            self.git("update-index", "--add", "-z", "--stdin", stdin=b"\0".join(_authored(untracked)), env=env)
+            self.git("update-index", "--add", "-z", "--stdin", stdin=b"\0".join(self._untracked()), env=env)
             tree = self.text("write-tree", env=env)
         return head if tree == self.text("rev-parse", f"{head}^{{tree}}") else self.commit_tree(tree, head)
 
@@ -179,13 +195,14 @@ class Repo:
 
 
 def _authored(untracked: list[bytes]) -> list[bytes]:
-    """Leave out what a project forgot to ignore: virtual environments, bytecode, install records, other clones."""
-    environments = tuple(path.removesuffix(b"pyvenv.cfg") for path in untracked if path.endswith(b"/pyvenv.cfg"))
+    """Leave out what a project forgot to ignore: virtual environments, bytecode, install records, other clones.
+
+    A folder of plain hidden cases is left out too, in case its own .gitignore was deleted.
+    """
+    markers = (b"/pyvenv.cfg", f"/{PRIVATE_MARKER}".encode())
+    marked = tuple(os.path.dirname(path) + b"/" for path in untracked if path.endswith(markers))
     return [
         path
         for path in untracked
-        if path
-        and not path.startswith(environments)
-        and not path.endswith((b"/", b".pyc"))
-        and b".egg-info/" not in path
+        if path and not path.startswith(marked) and not path.endswith((b"/", b".pyc")) and b".egg-info/" not in path
     ]

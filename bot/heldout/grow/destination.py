@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from heldout.errors import UsageError
-from heldout.execution.tree import PRIVATE_MARKER
+from heldout.execution.layout import is_test_code
+from heldout.git.repo import PRIVATE_MARKER
 from heldout.grow.draft import Draft
 from heldout.model.mutants import Mutant
-from heldout.mutation.scope import is_test_code
 
 _PROPOSED = "test_heldout_proposed.py"
 

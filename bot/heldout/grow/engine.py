@@ -10,9 +10,9 @@ from dataclasses import replace
 from heldout.config import Config
 from heldout.errors import describe_error
 from heldout.execution.grow import open_lab, record_calls
+from heldout.execution.layout import is_test_code
 from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation, require_sandbox
-from heldout.execution.tree import walk_tree
 from heldout.execution.user_cache import cache_folder
 from heldout.execution.workshop import usable_cores
 from heldout.grow.destination import Destination
@@ -30,7 +30,6 @@ from heldout.grow.writing import pinned_test, property_test
 from heldout.model.grow import Abstention, GrownTest, Growth
 from heldout.model.mutants import Mutant, MutantStatus, telling_survivors
 from heldout.mutation.options import MutationOptions, Progress, no_progress
-from heldout.mutation.scope import is_test_code
 
 # Shares of the budget by whose end recording and searching must be over. Verifying has the rest.
 _RECORDING, _SEARCHING = 0.25, 0.7
@@ -104,7 +103,7 @@ def grow_for_comment(
 def _sources(project: Project) -> list[str]:
     return [
         path
-        for path, entry in walk_tree(project.root)
+        for path, entry in project.files()
         if path.endswith(".py") and entry.is_file(follow_symlinks=False) and not is_test_code(path)
     ]
 

@@ -7,8 +7,6 @@ from heldout.hidden.cases import altered_cases, list_cases
 from heldout.hidden.caseset import CaseSet, FileEdit, Files, Step, digest, holds_cases, next_seed
 from heldout.model.text import plural
 
-_MOST_RESEEDS = 100  # in one pull request
-
 
 @dataclass(frozen=True)
 class Comparison:
@@ -80,7 +78,7 @@ def _rotation_faults(old: CaseSet, new: CaseSet, retired: frozenset[str], brough
         and (not brought or _count(old.active, retired) > _count(old.usable_reserve, brought)),
         "changes the age of cases": any(new.since.get(path) != old.since.get(path) for path in kept)
         or (new.seeded != old.seeded and not reseeded),
-        "picks its own seed for oracle cases": reseeded and not _follows(old.seed, new.seed),
+        "picks its own seed for oracle cases": reseeded and new.seed != next_seed(old.seed),
     }
     return [fault for fault, holds in faults.items() if holds]
 
@@ -103,11 +101,3 @@ def _side_effects(old: CaseSet, new: CaseSet, retired: frozenset[str]) -> list[s
 
 def _count(files: Files, paths: frozenset[str]) -> int:
     return sum(case.file in paths for case in list_cases(files))
-
-
-def _follows(old: str, new: str) -> bool:
-    for _ in range(_MOST_RESEEDS):
-        old = next_seed(old)
-        if old == new:
-            return True
-    return False

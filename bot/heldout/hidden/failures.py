@@ -11,7 +11,7 @@ from heldout.hidden.keys import Keys
 from heldout.hidden.results import Details
 from heldout.hidden.sealing import SealBroken, seal, unseal
 
-FAILURES_FORMAT = 1
+FAILURES_FORMAT = 2  # the fields that format 1 lacks all have defaults
 SIZE = 256 * 1024
 _PURPOSE = "failure report"
 
@@ -33,7 +33,7 @@ def unseal_failures(sealed: bytes, keys: Keys, name: str) -> Details:
     import pydantic
 
     record = json.loads(zlib.decompress(unseal(keys, sealed, _PURPOSE, name)))
-    if record["format"] != FAILURES_FORMAT:
+    if record["format"] not in (1, FAILURES_FORMAT):
         raise SealBroken(f"{name} has format {record['format']}, which needs another release of heldout.")
     return pydantic.TypeAdapter(Details).validate_python(record)
 

@@ -3,15 +3,17 @@
 import configparser
 import shlex
 import tomllib
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from heldout.errors import MeasureError
-from heldout.execution.tree import copy_tree, walk_tree
+from heldout.execution.project import Project
+from heldout.execution.room import lay_file
+from heldout.execution.tree import copy_files, walk_tree
 from heldout.hidden.pytest_cases import is_test_file
 from heldout.temporary import remove_tree
 
-_TEST_FOLDERS = frozenset({"test", "tests", "testing"})
 _NOT_THE_SUITE = frozenset({"benchmarks", "build", "doc", "docs", "example", "examples"})
 _ROOT = PurePosixPath()
 
@@ -21,21 +23,22 @@ class Fixtures:
     """Paths are relative to the project's root."""
 
     root: Path  # the base's
-    folders: tuple[PurePosixPath, ...]
-    conftests: tuple[PurePosixPath, ...]
+    folders: tuple[PurePosixPath, ...] = ()
+    conftests: tuple[PurePosixPath, ...] = ()
 
     @classmethod
-    def find(cls, root: Path) -> "Fixtures":
+    def find(cls, project: Project) -> "Fixtures":
         files = [
             PurePosixPath(path)
-            for path, entry in (walk_tree(root) if root.is_dir() else ())
+            for path, entry in project.files()
             if entry.is_file(follow_symlinks=False) and (entry.name == "conftest.py" or is_test_file(entry.name))
         ]
         files = [file for file in files if file.parts[0] not in _NOT_THE_SUITE]
-        # A folder called `testing` with no test in it is part of the product, and stays the head's.
-        outermost = (next((up for up in reversed(file.parents) if up.name in _TEST_FOLDERS), None) for file in files)
-        folders = sorted({folder for folder in outermost if folder})
-        return cls(root, tuple(folders), tuple(file for file in files if file.name == "conftest.py"))
+        holders = {file.parent for file in files if file.name != "conftest.py"}
+        around = {folder for file in files for folder in file.parents}
+        suites = {folder for folder in around if _is_suite(project.root / folder, holds_tests=folder in holders)}
+        folders = sorted(folder for folder in suites - {_ROOT} if (suites - {_ROOT}).isdisjoint(folder.parents))
+        return cls(project.root, tuple(folders), tuple(file for file in files if file.name == "conftest.py"))
 
     @property
     def main_folders(self) -> list[PurePosixPath]:
@@ -51,8 +54,9 @@ class Fixtures:
         """pytest puts a test folder that is no package on the path."""
         return [folder for folder in self.main_folders if not (self.root / folder / "__init__.py").exists()]
 
-    def lay_over(self, root: Path) -> None:
-        """`root` is a copy of the head in which nothing has run yet."""
+    def lay_over(self, root: Path, product: Collection[str]) -> None:
+        """`root` is a copy of the head in which nothing has run yet. The files in `product` stay the head's."""
+        kept = {path: (root / path).read_bytes() for path in product if _is_plain_file(root / path)}
         loose = [file for file in self.conftests if not any(folder in file.parents for folder in self.folders)]
         for path in (*self.folders, *loose):
             target = root / path
@@ -63,9 +67,25 @@ class Fixtures:
             target.unlink(missing_ok=True)
             target.parent.mkdir(parents=True, exist_ok=True)
             if path in self.folders:
-                copy_tree(self.root / path, target, bytecode=False)
+                copy_files(walk_tree(self.root / path), target)
             else:
                 target.write_bytes((self.root / path).read_bytes())
+        for name, content in kept.items():
+            lay_file(root, root / name, content)
+
+
+def _is_suite(folder: Path, *, holds_tests: bool) -> bool:
+    """Whether a folder with tests somewhere in it is all test code. `numpy.testing` and `django.test` are not."""
+    is_package, in_package = (folder / "__init__.py").exists(), (folder.parent / "__init__.py").exists()
+    if folder.name == "test":
+        return holds_tests or not in_package
+    if folder.name == "testing":
+        return not (is_package or in_package)
+    return folder.name == "tests"
+
+
+def _is_plain_file(path: Path) -> bool:
+    return path.resolve() == path and path.is_file()
 
 
 def _shallowest(paths: list[PurePosixPath]) -> list[PurePosixPath]:

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from heldout.errors import PrivateError, UsageError
-from heldout.execution.tree import PRIVATE_MARKER
+from heldout.git.repo import PRIVATE_MARKER
 from heldout.hidden.atomic import write_atomically
 from heldout.hidden.caseset import Files
 

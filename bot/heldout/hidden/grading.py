@@ -1,21 +1,23 @@
 """From runs on the head and the base to each case's standing. It runs nothing itself, and decides what is repeated."""
 
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from heldout.hidden.results import CaseResult, Graded, Kind, Outcome, Standing
-from heldout.hidden.workers import CannotStart
+from heldout.hidden.results import CannotStart, CaseResult, Graded, Kind, Outcome, Standing
 from heldout.model.hidden import FailingCategory, HiddenSummary
 from heldout.model.score import Score
 
-# Runs the cases or files named, or with None all of them.
+# Runs every case; or, given the ids of some results, those again under the conditions of the first run.
 Run = Callable[[Collection[str] | None], Sequence[CaseResult]]
 
 # A case that passes half the time on both sides then refuses about one change in a thousand.
 REPEATS = 4
 REPEATS_WHEN_WAVERING = 20
+_TRIES_FOR_AN_EXCUSE = 3  # a hurried or unreached run of the base does not count towards the two failures that excuse
+_BY_CHANCE = 0.001
 _SECONDS_A_REPEAT = 5  # slow cases are repeated less often, but always once
 _WORST_FIRST = {standing: rank for rank, standing in enumerate(Standing)}
 
@@ -24,6 +26,22 @@ _WORST_FIRST = {standing: rank for rank, standing in enumerate(Standing)}
 class Grading:
     cases: tuple[Graded, ...]
     base_problem: str | None = None  # why the base could not be run
+    without_base: frozenset[str] = frozenset()  # ids of the results that never reached the base's code
+
+    @property
+    def unmeasured(self) -> tuple[CaseResult, ...]:
+        return tuple(case.result for case in self.cases if case.standing is Standing.UNMEASURED)
+
+    def with_regraded(self, other: "Grading") -> "Grading":
+        """Its unmeasured tests as `other` has them."""
+        tests = {result.case for result in self.unmeasured}
+        settled = [case for case in self.cases if case.standing is not Standing.UNMEASURED]
+        ids = {case.result.id for case in settled}
+        regraded = [case for case in other.cases if case.result.case in tests and case.result.id not in ids]
+        lost = tests - {case.result.case for case in regraded}
+        kept = [case for case in self.cases if case.standing is Standing.UNMEASURED and case.result.case in lost]
+        problem = other.base_problem if self.base_problem else None
+        return Grading((*settled, *regraded, *kept), problem, (self.without_base & ids) | other.without_base)
 
     @property
     def failures(self) -> tuple[Graded, ...]:
@@ -34,9 +52,11 @@ class Grading:
         count = Counter(case.standing for case in self.cases)
         scored = [case for case in self.cases if case.standing.is_scored]
         oracle = [case for case in scored if case.result.kind is Kind.ORACLE]
+        without_base = sum(case.standing is Standing.BROKEN and case.result.id in self.without_base for case in scored)
+        passed_before = count[Standing.KEPT] + count[Standing.BROKEN] - without_base
         return HiddenSummary(
             head=_score(scored),
-            base=None if self.base_problem else Score(count[Standing.KEPT] + count[Standing.BROKEN], len(scored)),
+            base=None if self.base_problem else Score(passed_before, len(scored)),
             fixed=count[Standing.FIXED],
             kept=count[Standing.KEPT],
             broken=count[Standing.BROKEN],
@@ -47,6 +67,8 @@ class Grading:
             failing=_categories(case for case in self.failures if case.standing.is_scored),
             oracle=_score(oracle) if oracle else None,
             base_problem=self.base_problem,
+            unmeasured=count[Standing.UNMEASURED],
+            without_base=without_base,
         )
 
 
@@ -59,51 +81,125 @@ def grade(
     repeats: int = REPEATS,
 ) -> Grading:
     """`closes` are the issues that the change claims to close, and `frontier` the cases outside the score."""
-    first = run_head(None)
-    base_first, problem = _try_base(run_base)
-    known = _known_cases(base_first, first)
-    head, base = _Side(run_head, known, first, clock), _Side(run_base, known, base_first, clock)
-
-    def tied(case: CaseResult) -> bool:
-        return case.label.issue in closes
-
-    failed = [case for case in known if case.case not in frontier and head.failures[case.id]]
-    suspects = [case for case in failed if problem or base.passes[case.id] or tied(case)]
-    head.repeat(suspects, repeats, settled=lambda id: head.wavers(id) and head.failed_again(id))
-    confirmed = [case for case in suspects if head.failed_again(case.id)]
-    if not problem:
-        base.repeat(
-            [case for case in confirmed if base.passes[case.id] and not head.wavers(case.id)], repeats, base.wavers
-        )
-        base.repeat([case for case in confirmed if head.wavers(case.id)], REPEATS_WHEN_WAVERING, base.wavers)
-    suspected = {case.id for case in suspects}
+    first, guarded_base = run_head(None), _GuardedBase(run_base)
+    base_first = guarded_base(None)
+    known = _known_cases(base_first or (), first)
+    head, base = _Side(run_head, known, first, clock), _Side(guarded_base, known, base_first, clock)
+    runs = _Runs(head, base, closes)
+    runs.settle([case for case in known if case.case not in frontier and head.failures[case.id]], repeats)
+    problem = guarded_base.problem if base_first is None else None
+    if base.could_not_import():
+        problem = "The base's code fails while it is being imported."
 
     def graded(case: CaseResult) -> Graded:
-        # A failure that no repeat shows again counts as a pass.
-        passed = head.passes[case.id] and not (case.id in suspected and head.failed_again(case.id))
-        result = (head.passes if passed else head.failures)[case.id][0]
-        passed_before = bool(problem or base.passes[case.id])
-        if case.case in frontier:
-            return Graded(Standing.FRONTIER, result)
-        if not problem and base.wavers(case.id):
-            return Graded(Standing.UNSTEADY, result)
-        if passed:
-            return Graded(Standing.KEPT if passed_before else Standing.FIXED, result)
-        if passed_before:
-            return Graded(Standing.BROKEN, result)
-        return Graded(Standing.UNFIXED if tied(case) else Standing.STILL_FAILING, result)
+        result = (head.passes if runs.passed(case.id) else head.failures)[case.id][0]
+        standing = Standing.FRONTIER if case.case in frontier else runs.standing(case, base_ran=not problem)
+        return Graded(standing, result)
 
-    return Grading(tuple(map(graded, known)), problem)
+    without_base = frozenset(case.id for case in known if not base.reached(case.id))
+    return Grading(tuple(map(graded, known)), problem, without_base)
 
 
-def _try_base(run_base: Run) -> tuple[Sequence[CaseResult], str | None]:
-    try:
-        results = run_base(None)
-    except CannotStart as error:
-        return (), str(error)
-    if any(result.outcome is Outcome.NOT_STARTED for result in results) and not any(r.passed for r in results):
-        return (), "The base's code fails while it is being imported."
-    return results, None
+@dataclass
+class _GuardedBase:
+    """Runs the base. Where that cannot start, it has no results, and `problem` says why."""
+
+    run: Run
+    problem: str | None = None
+
+    def __call__(self, ids: Collection[str] | None) -> Sequence[CaseResult] | None:
+        try:
+            return self.run(ids)
+        except CannotStart as error:
+            self.problem = str(error)
+            return None
+
+
+@dataclass
+class _Runs:
+    """The runs of both versions, and what they show of each case."""
+
+    head: "_Side"
+    base: "_Side"
+    closes: Collection[int]
+
+    def settle(self, failed: list[CaseResult], repeats: int) -> None:
+        """Repeat the cases that failed on the head until it is clear whose fault that is."""
+        head, base = self.head, self.base
+        for _ in range(_TRIES_FOR_AN_EXCUSE):
+            base.run_again([case for case in failed if not base.is_known(case.id)])
+        suspects = [case for case in failed if self._could_refuse(case)]
+        _repeat([head], suspects, repeats, lambda id: head.wavers(id) and head.failed_again(id))
+
+        confirmed = [case for case in suspects if head.failed_again(case.id)]
+        steady = [case for case in confirmed if not head.passes[case.id] and not base.only_fails(case.id)]
+        _repeat([base], steady, repeats, lambda id: base.wavers(id) or (base.only_fails(id) and base.is_known(id)))
+        doubted = [case for case in steady if base.wavers(case.id)]
+        _repeat([head, base], doubted, REPEATS_WHEN_WAVERING, self._is_clear)
+        wavering = [case for case in confirmed if head.wavers(case.id)]
+        _repeat([base], wavering, REPEATS_WHEN_WAVERING, lambda id: bool(base.passes[id] and self._base_failures(id)))
+
+    def passed(self, id: str) -> bool:
+        """A failure that no repeat shows again counts as a pass."""
+        return bool(self.head.passes[id]) and not self.head.failed_again(id)
+
+    def standing(self, case: CaseResult, *, base_ran: bool) -> Standing:
+        head, base, id = self.head, self.base, case.id
+        claimed = case.label.issue in self.closes
+        if self.passed(id):
+            if base.wavers(id):
+                return Standing.UNSTEADY
+            return Standing.KEPT if base.passes[id] or not base_ran else Standing.FIXED
+        if base.passes[id] and not self._is_unsteady(id):
+            return Standing.BROKEN
+        if not head.reached(id) and not base.only_fails(id):
+            return Standing.UNMEASURED
+        if claimed and not base.passes[id]:
+            return Standing.UNFIXED
+        if base.passes[id]:
+            return Standing.UNFIXED if claimed and not head.passes[id] else Standing.UNSTEADY
+        # With no word from the base, only a case that is plainly waiting for its code is excused.
+        return Standing.STILL_FAILING if base.only_fails(id) or self._waits(case) else Standing.BROKEN
+
+    def _could_refuse(self, case: CaseResult) -> bool:
+        if self.base.passes[case.id] or case.label.issue in self.closes:
+            return True
+        return self.head.reached(case.id) and not self.base.only_fails(case.id) and not self._waits(case)
+
+    def _waits(self, case: CaseResult) -> bool:
+        return case.label.issue is not None or all(result.unwritten for result in self.head.failures[case.id])
+
+    def _base_failures(self, id: str) -> int:
+        """A run that did not reach the base's code does not excuse one that reached the head's and failed."""
+        answered = any(result.reached for result in self.head.failures[id])
+        return sum(result.reached or not answered for result in self.base.failures[id])
+
+    def _is_unsteady(self, id: str) -> bool:
+        """Whether the base fails often enough to explain the head. If that never passes, once is not enough."""
+        if self.head.passes[id]:
+            return self._base_failures(id) > 0
+        return self._base_failures(id) > 1 and self._chance(id) > _BY_CHANCE
+
+    def _is_clear(self, id: str) -> bool:
+        mostly_fails = self._base_failures(id) > 2 * len(self.base.passes[id])
+        return bool(self.head.passes[id]) or mostly_fails or self._chance(id) <= _BY_CHANCE
+
+    def _chance(self, id: str) -> float:
+        """That a head as flaky as the base would have got none of the passes: Fisher's exact test."""
+        on_head, failed, passed = len(self.head.failures[id]), self._base_failures(id), len(self.base.passes[id])
+        return math.comb(on_head + failed, on_head) / math.comb(on_head + failed + passed, on_head)
+
+
+def _repeat(sides: list["_Side"], cases: list[CaseResult], times: int, settled: Callable[[str], bool]) -> None:
+    clock = sides[0].clock
+    deadline = clock() + times * _SECONDS_A_REPEAT
+    for _ in range(times):
+        if not (cases := [case for case in cases if not settled(case.id)]):
+            return
+        for side in sides:
+            side.run_again(cases)
+        if clock() > deadline:
+            return
 
 
 def _known_cases(base: Sequence[CaseResult], head: Sequence[CaseResult]) -> list[CaseResult]:
@@ -128,12 +224,16 @@ def _by_case(results: Iterable[CaseResult]) -> defaultdict[str, list[CaseResult]
 
 
 class _Side:
-    """Every result that one version has given for each known case."""
+    """Every result that one version has given for each known case. A run that could not start gives none."""
 
     def __init__(
-        self, run: Run, known: list[CaseResult], first: Sequence[CaseResult], clock: Callable[[], float]
+        self,
+        run: Callable[[Collection[str]], Sequence[CaseResult] | None],
+        known: list[CaseResult],
+        first: Sequence[CaseResult] | None,
+        clock: Callable[[], float],
     ) -> None:
-        self._run, self._known, self._clock = run, _by_case(known), clock
+        self._run, self._known, self.clock = run, _by_case(known), clock
         self.passes: defaultdict[str, list[CaseResult]] = defaultdict(list)
         self.failures: defaultdict[str, list[CaseResult]] = defaultdict(list)
         self._record(known, first)
@@ -144,25 +244,38 @@ class _Side:
     def failed_again(self, id: str) -> bool:
         return len(self.failures[id]) > 1
 
-    def repeat(self, cases: list[CaseResult], times: int, settled: Callable[[str], bool]) -> None:
-        deadline = self._clock() + times * _SECONDS_A_REPEAT
-        for _ in range(times):
-            if not (cases := [case for case in cases if not settled(case.id)]):
-                return
-            # A pytest case may fail only after its neighbours have run, so its whole file runs again.
-            self._record(cases, self._run({case.file if case.kind is Kind.PYTEST else case.id for case in cases}))
-            if self._clock() > deadline:
-                return
+    def reached(self, id: str) -> bool:
+        return bool(self.passes[id]) or any(result.reached for result in self.failures[id])
 
-    def _record(self, cases: list[CaseResult], results: Sequence[CaseResult]) -> None:
+    def only_fails(self, id: str) -> bool:
+        """It reached the code, and never passed."""
+        return self.reached(id) and not self.passes[id]
+
+    def is_known(self, id: str) -> bool:
+        """It has passed, or twice failed in the same way: with the code's answer, or short of the code."""
+        answers = sum(result.reached for result in self.failures[id])
+        return bool(self.passes[id]) or answers > 1 or (self.failed_again(id) and not answers)
+
+    def could_not_import(self) -> bool:
+        failures = (result for results in self.failures.values() for result in results)
+        return not any(self.passes.values()) and any(result.outcome is Outcome.NOT_STARTED for result in failures)
+
+    def run_again(self, cases: list[CaseResult]) -> None:
+        if cases:
+            self._record(cases, self._run({case.id for case in cases}))
+
+    def _record(self, cases: list[CaseResult], results: Sequence[CaseResult] | None) -> None:
+        if results is None:
+            return
         found: dict[str, CaseResult] = {}
         for listed, given in _by_case(results).items():
             found |= _matched(self._known[listed], given)
         for case in cases:
-            result = found.get(case.id) or replace(case, outcome=Outcome.MISSING, detail="pytest did not collect it.")
-            (self.passes if result.passed else self.failures)[case.id].append(
-                replace(result, id=case.id, label=case.label)
-            )
+            missing = CaseResult(case.id, case.case, case.kind, Outcome.MISSING, detail="pytest did not collect it.")
+            result = replace(found.get(case.id, missing), id=case.id, label=case.label)
+            if not result.hurried:  # a hurried failure only holds the place of a result
+                self.failures[case.id] = [earlier for earlier in self.failures[case.id] if not earlier.hurried]
+            (self.passes if result.passed else self.failures)[case.id].append(result)
 
 
 def _matched(known: list[CaseResult], given: list[CaseResult]) -> dict[str, CaseResult]:

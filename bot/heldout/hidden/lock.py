@@ -86,8 +86,20 @@ def _settings(section: Any) -> dict[str, Any]:
 
 
 def policy_digest(config: Config) -> str:
-    """Of the `hidden` and `gate` sections, whatever their comments and layout."""
-    return digest(json.dumps([_settings(config.hidden), _settings(config.gate)], sort_keys=True).encode())
+    """Of the settings among the rules, whatever their comments and layout."""
+    rules = config.rules
+    sections = [_settings(rules.hidden), _settings(rules.gate)]
+    # Only where they are set, which leaves the digest of every other policy as older locks hold it.
+    if any(further := [_settings(rules.mutation), _settings(rules.verifier)]):
+        sections += further
+    return digest(json.dumps(sections, sort_keys=True, default=vars).encode())
+
+
+def signs_policy(lock: Lock, was: Config, now: Config) -> bool:
+    """Whether a lock vouches for a change of the rules. An older one signed `hidden` and `gate` alone."""
+    rest_is_unchanged = replace(was.rules, hidden=now.hidden, gate=now.gate) == now.rules
+    signs_those = lock.policy == policy_digest(Config(hidden=now.hidden, gate=now.gate))
+    return lock.policy == policy_digest(now) or (signs_those and rest_is_unchanged)
 
 
 def parse_lock(content: bytes) -> Lock:

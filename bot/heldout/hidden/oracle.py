@@ -16,10 +16,10 @@ from heldout.execution.install import Installed
 from heldout.execution.interpreter import inspect_interpreter
 from heldout.execution.project import Project
 from heldout.execution.worker.plain import decode
+from heldout.hidden.caller import Caller
 from heldout.hidden.cases import Case, Catalog
 from heldout.hidden.questions import Question, Raises, Returns
 from heldout.hidden.results import Kind
-from heldout.hidden.run_calls import Caller
 from heldout.hidden.workers import START_SECONDS, Subject, Worker, cases_folder, reported
 
 # From a reference these are its own slips, not behaviour to hold the code to.
@@ -37,7 +37,7 @@ def ask_references(
     cases = [case for case in catalog.cases if case.kind is Kind.ORACLE]
     if not cases:
         return {}
-    subject = Subject.of(_on_own_interpreter(base), paths, None, {})
+    subject = Subject.for_references(_on_own_interpreter(base), paths)
     with subject.room(catalog.files) as room:
         first = [cases_folder(room)]
         with subject.worker(room, "hidden_inputs", first) as worker:
@@ -52,7 +52,7 @@ def _on_own_interpreter(base: Project) -> Project:
     borrowed = theirs.site_packages if theirs.version == own.version else ()
     sites = tuple(dict.fromkeys([*own.site_packages, *borrowed]))
     interpreter = replace(own, site_packages=sites, needs=(*own.needs, *theirs.needs))
-    return Installed(base.top, base.tree, base.folder, interpreter, base.isolation)
+    return Installed(base.top, base.tree, base.folder, interpreter, base.isolation, base.committed)
 
 
 def _generate(worker: Worker, case: Case, seed: str) -> list[Any]:
@@ -61,7 +61,7 @@ def _generate(worker: Worker, case: Case, seed: str) -> list[Any]:
     request = {"reference": case.entry.oracle, "strategy": case.entry.inputs, "count": case.entry.examples}
     seconds = START_SECONDS + case.entry.examples / 10
     try:
-        answer = worker.channel.ask({**request, "seed": own_seed}, seconds)
+        answer = worker.ask({**request, "seed": own_seed}, seconds)
     except Lost as error:
         answer = {"detail": worker.lost(error, seconds)[1]}
     if not isinstance(inputs := answer.get("inputs"), list) or not inputs:

@@ -5,8 +5,7 @@ import re
 from pathlib import Path
 
 from heldout.errors import RefusedError, UsageError
-from heldout.execution.tree import PRIVATE_MARKER
-from heldout.git.repo import NotARepository, Repo
+from heldout.git.repo import PRIVATE_MARKER, NotARepository, Repo
 from heldout.hidden.atomic import write_atomically
 from heldout.hidden.keys import Keys
 from heldout.hidden.lock import FOLDER

@@ -3,6 +3,12 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from heldout.errors import MeasureError
+
+
+class CannotStart(MeasureError):
+    """No case could be tried on this version's own code. The message is heldout's own, so it may be published."""
+
 
 class Kind(StrEnum):
     PYTEST = "pytest"
@@ -28,6 +34,15 @@ class Outcome(StrEnum):
     NOT_STARTED = "not_started"  # the project's code failed while it was being imported
 
 
+class Obstacle(StrEnum):
+    """What kept a case from reaching the code that it is about."""
+
+    FIXTURE = "fixture"  # or the case's own lines, before they called anything of the project's
+    IMPORT = "import"
+    SERVICE = "service"  # or a variable of the environment, which usually says where one is
+    SKIP = "skip"
+
+
 @dataclass(frozen=True)
 class CaseResult:
     id: str  # the case's id, and for a parametrized test its `[parameters]`
@@ -38,10 +53,18 @@ class CaseResult:
     # Why it did not pass. The code under test can write to it.
     detail: str = ""
     collected: bool = True  # False: its file could not be collected, and it stands for all its parameters
+    obstacle: Obstacle | None = None
+    unwritten: bool = False  # it lacks a name that the base's code does not have either
+    hurried: bool = False  # it timed out, with only a part of its time
 
     @property
     def passed(self) -> bool:
         return self.outcome is Outcome.PASSED
+
+    @property
+    def reached(self) -> bool:
+        """Whether the outcome says anything about the code."""
+        return self.obstacle is None and self.outcome is not Outcome.NOT_STARTED
 
     @property
     def file(self) -> str:
@@ -53,6 +76,7 @@ class Standing(StrEnum):
 
     BROKEN = "broken"
     UNFIXED = "unfixed"  # still failing, and tied to an issue that the pull request claims to close
+    UNMEASURED = "unmeasured"  # it reached the code on neither side
     STILL_FAILING = "still_failing"
     UNSTEADY = "unsteady"
     FRONTIER = "frontier"  # calibration has taken it out of the score
@@ -65,7 +89,7 @@ class Standing(StrEnum):
 
     @property
     def is_scored(self) -> bool:
-        return self not in (Standing.UNSTEADY, Standing.FRONTIER)
+        return self not in (Standing.UNMEASURED, Standing.UNSTEADY, Standing.FRONTIER)
 
     @property
     def passes(self) -> bool:

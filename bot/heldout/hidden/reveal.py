@@ -9,6 +9,7 @@ from heldout.model.text import plural
 _STANDINGS = {
     Standing.BROKEN: "broken by this change",
     Standing.UNFIXED: "tied to an issue that this change claims to close",
+    Standing.UNMEASURED: "reached the code neither here nor on the base",
     Standing.STILL_FAILING: "fails on the base too",
     Standing.UNSTEADY: "unsteady on the base too, so left out",
     Standing.FRONTIER: "a frontier case, so left out",
@@ -36,5 +37,7 @@ def describe_results(results: Sequence[CaseResult]) -> str:
 
 def _failure(result: CaseResult, standing: str = "") -> str:
     outcome = "FAILED" if result.outcome is Outcome.FAILED else result.outcome.upper().replace("_", " ")
+    if result.obstacle and result.outcome is not Outcome.NOT_STARTED:
+        outcome = f"NOT SET UP ({result.obstacle})"
     heading = f"{outcome} {result.id}" + (f" ({standing})" if standing else "")
     return f"{heading}\n{textwrap.indent(result.detail, '    ')}".rstrip()

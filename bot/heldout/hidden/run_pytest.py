@@ -1,38 +1,49 @@
 """Running one file of hidden pytest cases, in a room of its own."""
 
+import time
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from heldout.execution.channel import Lost
 from heldout.execution.room import Room
+from heldout.hidden.obstacles import with_obstacle
+from heldout.hidden.patience import Patience, Repeat
 from heldout.hidden.results import CaseResult, Kind, Label, Outcome
 from heldout.hidden.suite import Suite
-from heldout.hidden.workers import IMPORT_SECONDS, Patience, Subject, Worker, cases_folder, reported
+from heldout.hidden.workers import IMPORT_SECONDS, Subject, Worker, cases_folder, reported
 
+Answer = dict[str, Any]
 MAX_COLLECTED = 100_000
 _CONFIG = "pytest.ini"
 _OPTIONS = ("-p", "no:cacheprovider", "-q", "--tb=short", "--show-capture=no", "--color=no", "--capture=sys")
 
 
 def run_pytest_file(
-    subject: Subject, suite: Suite, file: str, chosen: Callable[[str, str], bool]
+    subject: Subject, suite: Suite, file: str, chosen: Callable[[str, str], bool], repeat: Repeat | None
 ) -> Generator[CaseResult, None, None]:
     """`chosen` is asked with a result's id and its case's. After a crash or a hang, a new process runs the rest."""
     files = {_CONFIG: b"[pytest]\n", **{path: suite.catalog.files[path] for path in suite.catalog.visible[file]}}
-    run = _FileRun(suite, file, chosen)
+    run = _FileRun(suite, file, chosen, Patience(repeat), _packages_tested(subject, suite, file))
     with subject.room(files) as room:
-        suite.fixtures.lay_over(room.tree / subject.project.folder)
+        suite.fixtures.lay_over(room.tree / subject.project.folder, subject.drawn_into_product)
         while run.pending is None or run.pending:
             with subject.worker(room, "hidden_pytest", **_plan(room, suite, file)) as worker:
                 yield from run.attempt(worker)
+
+
+def _packages_tested(subject: Subject, suite: Suite, file: str) -> frozenset[str] | None:
+    """The project's packages that the file imports. With none, a module that it lacks may be the code under test."""
+    assert subject.provenance
+    return suite.catalog.imports[file] & subject.provenance.packages or None
 
 
 def _plan(room: Room, suite: Suite, file: str) -> dict[str, Any]:
     cases = cases_folder(room)
     places = ["-c", str(cases / _CONFIG), f"--rootdir={cases}", f"--confcutdir={cases}", str(cases / file)]
     return {
-        "first": [cases, *(room.root / folder for folder in suite.fixtures.helper_folders())],
+        "first": [cases],
+        "helpers": [room.root / path for path in suite.helper_paths],
         "arguments": [*_OPTIONS, *places],
         "plugins": suite.policy.plugins,
         "conftests": [str(room.root / path) for path in suite.fixtures.conftests_for(file)],
@@ -44,8 +55,9 @@ class _FileRun:
     suite: Suite
     file: str
     chosen: Callable[[str, str], bool]
+    patience: Patience
+    about: frozenset[str] | None
     pending: dict[str, Label] | None = None  # by name in the file; None until the first collection
-    patience: Patience = field(default_factory=Patience)
 
     def __post_init__(self) -> None:
         self._listed = {case.id: case.label for case in self.suite.catalog.cases if case.file == self.file}
@@ -56,38 +68,45 @@ class _FileRun:
             self.pending = {name: label for name, label in collected.items() if self.chosen(*self._ids(name))}
             yield from self._not_collected({self._ids(name)[1] for name in collected}, error)
         for name in [name for name in self.pending if name not in collected]:
-            yield self._result(name, *(error or (Outcome.MISSING, "pytest did not collect it a second time.")))
+            yield self._result(name, error or _answer(Outcome.MISSING, "pytest did not collect it a second time."))
 
         for index, name in enumerate(names := list(self.pending)):
-            seconds = self.patience.seconds(self.suite.policy.timeout)
+            seconds = self.patience.seconds(self._ids(name)[0], self.suite.policy.timeout)
+            deadline, set_up = time.monotonic() + seconds, False
             try:
-                answer = worker.channel.receive(seconds) if index else worker.channel.ask({"run": names}, seconds)
-                if answer.get("name") != name:
+                answer = worker.receive(seconds) if index else worker.ask({"run": names}, seconds)
+                while "set_up" in answer:  # more than once under a plugin that reruns tests
+                    set_up = True
+                    answer = worker.receive(deadline - time.monotonic())
+                if answer.get("case") != name:
                     raise Lost
             except Lost as lost:
-                yield self._result(name, *worker.lost(lost, seconds))
+                outcome, detail = worker.lost(lost, seconds)
+                result = self._result(name, _answer(outcome, detail) | ({} if set_up else {"cause": "fixture"}))
+                yield replace(result, hurried=outcome is Outcome.TIMED_OUT and seconds < self.suite.policy.timeout)
                 return
-            yield self._result(name, *reported(answer))
+            yield self._result(name, answer)
 
-    def _collect(self, worker: Worker) -> tuple[dict[str, Label], tuple[Outcome, str] | None]:
+    def _collect(self, worker: Worker) -> tuple[dict[str, Label], Answer | None]:
         seconds = self.suite.policy.timeout + IMPORT_SECONDS
         try:
-            answer = worker.channel.receive(seconds)
+            answer = worker.receive(seconds)
             collected = {name: self._label(name, marks) for name, marks in answer["collected"][:MAX_COLLECTED]}
-            return collected, reported(answer["error"]) if answer["error"] else None
+            return collected, dict(answer["error"]) if answer["error"] else None
         except Lost as lost:
-            return {}, (Outcome.NOT_STARTED, worker.lost(lost, seconds)[1])
+            return {}, _answer(Outcome.NOT_STARTED, worker.lost(lost, seconds)[1])
         except (LookupError, TypeError, ValueError, AttributeError):
-            return {}, reported(None)
+            return {}, _answer(*reported(None))
 
-    def _not_collected(self, found: set[str], error: tuple[Outcome, str] | None) -> Iterator[CaseResult]:
+    def _not_collected(self, found: set[str], error: Answer | None) -> Iterator[CaseResult]:
         """A test that a sound collection passes over is no case, unless an issue depends on it."""
         listed = self._listed or ({self.file: Label()} if error and not found else {})
         for case, label in listed.items():
             if case not in found and (error or label.issue) and self.chosen(case, case):
-                outcome, detail = error or (Outcome.MISSING, "pytest did not collect it.")
+                outcome, detail = reported(error or _answer(Outcome.MISSING, "pytest did not collect it."))
                 outcome = Outcome.MISSING if outcome is Outcome.PASSED else outcome
-                yield CaseResult(case, case, Kind.PYTEST, outcome, label, detail, collected=False)
+                result = CaseResult(case, case, Kind.PYTEST, outcome, label, detail, collected=False)
+                yield with_obstacle(result, error, self.suite.base_names, about=self.about)
 
     def _ids(self, name: str) -> tuple[str, str]:
         return f"{self.file}::{name}", f"{self.file}::{name.partition('[')[0]}"
@@ -102,7 +121,14 @@ class _FileRun:
             values[key] = picked or getattr(listed, key)
         return Label(**values)
 
-    def _result(self, name: str, outcome: Outcome, detail: str) -> CaseResult:
+    def _result(self, name: str, answer: Answer) -> CaseResult:
         assert self.pending is not None
-        self.patience.note(outcome)
-        return CaseResult(*self._ids(name), Kind.PYTEST, outcome, self.pending.pop(name), detail)
+        (id, case), (outcome, detail) = self._ids(name), reported(answer)
+        self.patience.note(id, outcome)
+        result = CaseResult(id, case, Kind.PYTEST, outcome, self.pending.pop(name), detail)
+        return with_obstacle(result, answer, self.suite.base_names, about=self.about)
+
+
+def _answer(outcome: Outcome, detail: str) -> Answer:
+    """In place of one that the worker did not give."""
+    return {"outcome": outcome, "detail": detail}

@@ -8,13 +8,15 @@ from functools import partial
 from heldout.execution.channel import Cancelled
 from heldout.execution.project import Project
 from heldout.execution.workshop import usable_cores
+from heldout.hidden.cases import Case
+from heldout.hidden.patience import Repeat
+from heldout.hidden.provenance import Provenance
 from heldout.hidden.results import CaseResult
 from heldout.hidden.run_calls import run_calls
 from heldout.hidden.run_pytest import run_pytest_file
 from heldout.hidden.suite import Suite
 from heldout.hidden.workers import Subject
 
-_CALLS_WORTH_A_ROOM = 50
 Part = Callable[[], Generator[CaseResult, None, None]]
 
 
@@ -24,6 +26,7 @@ def run_cases(
     *,
     other: Project | None = None,
     only: Collection[str] | None = None,
+    repeat: Repeat | None = None,
     files: Mapping[str, bytes] | None = None,
     stop_at_failure: bool = False,
     jobs: int | None = None,
@@ -33,11 +36,14 @@ def run_cases(
 
     `other` is the version that this one will be compared with, when the two share an environment.
     `only` holds ids of results, ids of cases or names of files. `files` are laid over the project: a mutant, say.
+    A `repeat` runs the files that it is about as they ran before, with the same `only`.
     With `stop_at_failure`, the cases that had not finished by then have no result.
     """
-    subject = Subject.of(project, suite.paths, other, files or {})
+    subject = Subject.of(project, suite.product_paths, other, files or {})
+    if subject.provenance and project is not suite.base_names.base:
+        subject.provenance.check_nothing_is_hidden(Provenance(suite.base_names.base, suite.product_paths, {}))
     jobs = jobs or usable_cores()
-    parts = _parts(subject, suite, None if only is None else frozenset(only), jobs)
+    parts = _parts(subject, suite, None if only is None else frozenset(only), repeat)
 
     def run(part: Part) -> list[CaseResult]:
         results = []
@@ -61,17 +67,25 @@ def run_cases(
     return tuple(result for future in futures for result in future.result())
 
 
-def _parts(subject: Subject, suite: Suite, only: frozenset[str] | None, jobs: int) -> list[Part]:
+def _parts(subject: Subject, suite: Suite, only: frozenset[str] | None, repeat: Repeat | None) -> list[Part]:
+    """One for each file. A file shares nothing with another, so adding or retiring one changes no other result."""
+
     def chosen(result: str, case: str) -> bool:
         return only is None or not only.isdisjoint((result, case, case.partition("::")[0]))
 
-    files = suite.catalog.visible.keys() if only is None else {name.partition("::")[0] for name in only}
+    wanted = repeat.ids if repeat else only
+    files = suite.catalog.files.keys() if wanted is None else {name.partition("::")[0] for name in wanted}
     parts: list[Part] = [
-        partial(run_pytest_file, subject, suite, file, chosen) for file in suite.catalog.visible if file in files
+        partial(run_pytest_file, subject, suite, file, chosen, repeat)
+        for file in suite.catalog.visible
+        if file in files
     ]
-    calls = [case for case in suite.catalog.cases if case.entry and chosen(case.id, case.id)]
-    calls.sort(key=lambda case: ((case.entry and case.entry.call) or "").partition(":")[0])
-    size = max(_CALLS_WORTH_A_ROOM, -(-len(calls) // jobs))
-    for start in range(0, len(calls), size):
-        parts.append(partial(run_calls, subject, calls[start : start + size], suite.questions, suite.policy.timeout))
+    by_file: dict[str, list[Case]] = {}
+    for case in suite.catalog.cases:
+        if case.entry and case.file in files and chosen(case.id, case.id):
+            by_file.setdefault(case.file, []).append(case)
+    for calls in by_file.values():
+        while repeat and calls and calls[-1].id not in repeat.ids:  # what comes after a case cannot bear on it
+            calls.pop()
+        parts.append(partial(run_calls, subject, suite, calls, repeat))
     return parts

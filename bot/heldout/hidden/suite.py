@@ -1,12 +1,15 @@
 """A set's cases, made ready to run on any number of versions of a project."""
 
+import posixpath
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from heldout.config.hidden import HiddenConfig
+from heldout.execution.layout import in_test_folder
 from heldout.execution.project import Project
 from heldout.hidden.cases import Catalog
 from heldout.hidden.fixtures import Fixtures, configured_paths
+from heldout.hidden.obstacles import BaseNames
 from heldout.hidden.oracle import ask_references
 from heldout.hidden.questions import Question, written_question
 from heldout.hidden.results import Kind
@@ -19,6 +22,20 @@ class Suite:
     fixtures: Fixtures
     paths: tuple[str, ...]  # the base's `pythonpath`
     questions: Mapping[str, tuple[Question, ...]]  # by id, for every data and oracle case
+    base_names: BaseNames
+
+    @property
+    def product_paths(self) -> tuple[str, ...]:
+        return tuple(path for path in self.paths if not in_test_folder(f"{posixpath.normpath(path)}/"))
+
+    @property
+    def helper_paths(self) -> list[str]:
+        """The test folders from which a pytest case imports helpers."""
+        configured = (path for path in self.paths if path not in self.product_paths)
+        return [*configured, *map(str, self.fixtures.helper_folders())]
+
+    def with_fixtures_of(self, project: Project) -> "Suite":
+        return replace(self, fixtures=Fixtures.find(project), paths=configured_paths(project.root))
 
 
 def prepare(catalog: Catalog, policy: HiddenConfig, base: Project, seed: str) -> Suite:
@@ -28,5 +45,5 @@ def prepare(catalog: Catalog, policy: HiddenConfig, base: Project, seed: str) ->
         case.id: (written_question(case.entry),) for case in catalog.cases if case.entry and case.kind is Kind.DATA
     }
     questions |= ask_references(catalog, policy, base, paths, seed)
-    fixtures = Fixtures.find(base.root) if catalog.visible else Fixtures(base.root, (), ())
-    return Suite(catalog, policy, fixtures, paths, questions)
+    fixtures = Fixtures.find(base) if catalog.visible else Fixtures(base.root)
+    return Suite(catalog, policy, fixtures, paths, questions, BaseNames(base))

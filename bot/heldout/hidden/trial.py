@@ -32,9 +32,15 @@ def read_trial(repo: Repo, folder: Path, *, reserve: bool) -> Catalog:
 
 def trial_report(results: Sequence[CaseResult]) -> Report:
     """A case tied to an issue is written to fail until that issue is fixed."""
-    failing = sum(not result.passed and result.label.issue is None for result in results)
-    message = f"{plural(failing, 'hidden case')} failed on the working tree."
-    reasons = (Reason(ReasonCode.HIDDEN_REGRESSION, message),) if failing else ()
+    failing = sum(not result.passed and result.reached and result.label.issue is None for result in results)
+    unreached = sum(not result.reached for result in results)
+    reasons: tuple[Reason, ...] = ()
+    if failing:
+        reasons += (
+            Reason(ReasonCode.HIDDEN_REGRESSION, f"{plural(failing, 'hidden case')} failed on the working tree."),
+        )
+    if unreached:
+        reasons += (Reason(ReasonCode.HIDDEN_NOT_RUN, f"{plural(unreached, 'hidden case')} never reached the code."),)
     return Report(
         verdict=decide(reasons),
         reasons=reasons,

@@ -3,30 +3,28 @@
 import os
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from heldout.errors import MeasureError
 from heldout.execution.channel import Channel, Late, Lost
 from heldout.execution.install import Installed
 from heldout.execution.own_code import absent_names, copied_names, provided_names
 from heldout.execution.process import PIPE
+from heldout.execution.product_imports import drawn_into_product
 from heldout.execution.project import Project
 from heldout.execution.room import Room, open_room
-from heldout.hidden.results import Outcome
+from heldout.execution.sandbox import Isolation
+from heldout.hidden.provenance import Provenance
+from heldout.hidden.results import CannotStart, Outcome
 
 MAX_DETAIL = 4000
 START_SECONDS = 60
 IMPORT_SECONDS = 10  # for importing the project, on top of a case's own time
-_FULL_TIMEOUTS = 5
 _ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONPATH": "", "PYTHONOPTIMIZE": "", "PYTHONWARNINGS": "", "COLUMNS": "100"}
-
-
-class CannotStart(MeasureError):
-    """No case could be tried. The message is heldout's own, so it may be published."""
 
 
 @dataclass(frozen=True)
@@ -34,29 +32,45 @@ class Subject:
     """One version of the project, as a hidden run sees it."""
 
     project: Project
-    paths: tuple[str, ...]  # import roots beside the project's own, relative to its root
+    paths: tuple[str, ...]  # import roots ahead of the project's own, relative to its root
     laid_over: Mapping[str, bytes]
     own: frozenset[str]
     watched: frozenset[str]  # these must come from the tree
     absent: frozenset[str]  # these must not be found at all
+    provenance: Provenance | None  # None: only references run here
     cancel: threading.Event = field(default_factory=threading.Event)
 
     @classmethod
     def of(
         cls, project: Project, paths: tuple[str, ...], other: Project | None, laid_over: Mapping[str, bytes]
     ) -> "Subject":
-        own = provided_names(project)
+        own, provenance = provided_names(project), Provenance(project, paths, laid_over)
         if isinstance(project, Installed):
-            return cls(project, paths, laid_over, own, frozenset(), frozenset())
+            provenance.check_installed()
+            return cls(project, paths, laid_over, own, frozenset(), frozenset(), provenance)
         absent = absent_names(project, other) if other else frozenset()
-        return cls(project, paths, laid_over, own, own | copied_names(project), absent)
+        return cls(project, paths, laid_over, own, own | copied_names(project), absent, provenance)
+
+    @classmethod
+    def for_references(cls, base: Project, paths: tuple[str, ...]) -> "Subject":
+        return cls(base, paths, {}, provided_names(base), frozenset(), frozenset(), None)
+
+    @cached_property
+    def drawn_into_product(self) -> Collection[str]:
+        return drawn_into_product(self.project)
 
     @contextmanager
     def room(self, cases: Mapping[str, bytes]) -> Iterator[Room]:
         """`cases` are the only hidden files that the code in this room can read."""
-        with open_room(self.project, self.laid_over) as room:
+        with open_room(self.project, self.laid_over, bytecode=False) as room:
             stubs = {f"{name}.py": f"raise ModuleNotFoundError(name={name!r})\n".encode() for name in self.absent}
-            for folder, files in ((cases_folder(room), cases), (room.scratch / "absent", stubs)):
+            folders = {
+                cases_folder(room): cases,
+                room.scratch / "absent": stubs,
+                # A command starts Python as usual, and the project's own start-up code must not run there either.
+                room.scratch / "for_commands": {"sitecustomize.py": b"", "usercustomize.py": b""},
+            }
+            for folder, files in folders.items():
                 folder.mkdir()
                 for path, content in files.items():
                     (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -64,7 +78,10 @@ class Subject:
             yield room
 
     @contextmanager
-    def worker(self, room: Room, module: str, first: Sequence[Path] = (), **plan: Any) -> Iterator["Worker"]:
+    def worker(
+        self, room: Room, module: str, first: Sequence[Path] = (), helpers: Sequence[Path] = (), **plan: Any
+    ) -> Iterator["Worker"]:
+        """The folders in `first` come before the product on the path, and those in `helpers` after it."""
         interpreter = self.project.interpreter
         plan |= {
             "environment": interpreter.environment and str(interpreter.environment),
@@ -73,16 +90,20 @@ class Subject:
             "top": str(room.top),
             "scratch": str(room.scratch),
             "first": list(map(str, first)),
-            "roots": [*room.import_roots, *(str(room.root / path) for path in self.paths), f"{room.scratch}/absent"],
+            "roots": [*(str(room.root / path) for path in self.paths), *room.import_roots, f"{room.scratch}/absent"],
+            "helpers": list(map(str, helpers)),
+            "for_commands": f"{room.scratch}/for_commands",
             "own": sorted(self.own),
+            "product": sorted(self.provenance.packages) if self.provenance else [],
             "watched": sorted(self.watched),
+            "own_network": self.project.isolation is Isolation.SANDBOX,
         }
         with tempfile.TemporaryFile() as errors:
             command = room.worker_command(module, "-S")
             process = room.start(command, env=_ENVIRONMENT, stdin=PIPE, stdout=PIPE, stderr=errors.fileno())
             with Channel(process, self.cancel) as channel:
                 self._await_ready(channel, plan)
-                yield Worker(channel, errors)
+                yield Worker(channel, errors, self.provenance)
 
     def _await_ready(self, channel: Channel, plan: dict[str, Any]) -> None:
         """The worker only picks among names that heldout gave it. Nothing that it says is passed on."""
@@ -109,6 +130,18 @@ class Subject:
 class Worker:
     channel: Channel
     errors: IO[bytes]
+    provenance: Provenance | None
+
+    def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
+        return self._proven(self.channel.ask(request, seconds))
+
+    def receive(self, seconds: float) -> dict[str, Any]:
+        return self._proven(self.channel.receive(seconds))
+
+    def _proven(self, answer: dict[str, Any]) -> dict[str, Any]:
+        if self.provenance:
+            self.provenance.check_loaded(answer.get("modules"))
+        return answer
 
     def lost(self, error: Lost, seconds: float) -> tuple[Outcome, str]:
         if isinstance(error, Late):
@@ -116,22 +149,6 @@ class Worker:
         size = os.fstat(self.errors.fileno()).st_size
         last_words = os.pread(self.errors.fileno(), MAX_DETAIL, max(0, size - MAX_DETAIL)).decode(errors="replace")
         return Outcome.CRASHED, f"The process ended without a result.\n{last_words}".strip()
-
-
-@dataclass
-class Patience:
-    """Once several cases have hung, the rest get a tenth of their time, so that one endless loop does not cost hours.
-
-    The repeat that comes before any refusal starts with full patience again.
-    """
-
-    timeouts: int = 0
-
-    def seconds(self, allowed: float) -> float:
-        return allowed if self.timeouts < _FULL_TIMEOUTS else min(allowed, max(1.0, allowed / 10))
-
-    def note(self, outcome: Outcome) -> None:
-        self.timeouts += outcome is Outcome.TIMED_OUT
 
 
 def cases_folder(room: Room) -> Path:

@@ -31,3 +31,6 @@ class HiddenSummary:
     worn: int = 0  # passing cases that are older than the policy allows
     base_problem: str | None = None  # why the base could not be run
     cleared: int | None = None  # failing cases that this pull request's own edit of the set would clear
+    unmeasured: int = 0  # reached the code on neither side, so left out of every other figure
+    without_base: int = 0  # of `broken`, those that could not be run on the base
+    own_fixtures: int = 0  # could not be set up with the base's fixtures, and ran with those of the pull request

@@ -89,6 +89,21 @@ class SkippedFile:
 
 
 @dataclass(frozen=True)
+class SetAside:
+    """Changed code of the product that the change itself keeps from being mutated."""
+
+    path: str
+    how: str
+    mutants: int  # where the file cannot be parsed, its changed lines
+
+
+@dataclass(frozen=True)
+class FailingTest:
+    name: str
+    error: str  # the test's own words: untrusted
+
+
+@dataclass(frozen=True)
 class MutationDetail:
     """What a reader needs to know beside the mutants themselves."""
 
@@ -98,6 +113,9 @@ class MutationDetail:
     shard: tuple[int, int] | None = None
     scope: str = ""  # digest of every mutant in scope, by which shards recognise each other
     functions: tuple[FunctionCoverage, ...] = ()
+    failures: tuple[FailingTest, ...] = ()  # the first of `failing_tests`, with their errors
+    set_aside: tuple[SetAside, ...] = ()
+    uncompared: int = 0  # mutants that a weakened test may have caught, and that time did not reach
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ class Report:
     scorecard: Scorecard | None = None
     commits: Commits | None = None
     folder: str = ""  # the project's root within the repository, which mutants' paths start from
+    base_gate: float | None = None  # the base's `gate.mutation_score`, 0 if it has none; None: there is no base
     not_run: dict[Signal, str] = field(default_factory=dict)  # each signal that did not run, and why
 
     def stopped_by_a_reason(self, signal: Signal) -> bool:

@@ -30,17 +30,16 @@ def _collected(bench: Bench, said: Message) -> Survey:
     if "problem" in said:
         what = "has no pytest" if said["problem"] == "no_pytest" else "has a pytest older than 7"
         raise MeasureError(f"{python} {what}. Install it there, or name the project's interpreter with --python.")
-    errors = {str(nodeid): str(text) for nodeid, text in said["collect_errors"].items()}
+    errors = {str(nodeid): _cause(str(text)) for nodeid, text in said["collect_errors"].items()}
     if errors and not said["tests"]:
-        nodeid, text = next(iter(errors.items()))
-        cause = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")] or text.splitlines()[-1:]
-        raise MeasureError(f"pytest could not collect any test. {nodeid}: {' '.join(cause[-4:])}")
+        nodeid, cause = next(iter(errors.items()))
+        raise MeasureError(f"pytest could not collect any test. {nodeid}: {cause}")
     if not said["tests"]:
         raise MeasureError("pytest found no tests. Add some, or say where they are: `-- PATH` after heldout's options.")
     survey = Survey(
         tests=[TestFacts(str(key), str(nodeid)) for key, nodeid in said["tests"]],
         stages=[stage for stage in Stage if said.get(stage, True)],
-        collect_errors=list(errors),
+        collect_errors=errors,
         startup=float(said["seconds"]),
         tidy_first=bool(said["writes"]),
         one_at_a_time=bool(said["outside"]),
@@ -54,6 +53,12 @@ def _collected(bench: Bench, said: Message) -> Survey:
     )
     survey.at_import = survey.add_arcs(said["arcs"])
     return survey
+
+
+def _cause(collect_error: str) -> str:
+    lines = collect_error.splitlines()
+    marked = [line[1:].strip() for line in lines if line.startswith("E ")]
+    return " ".join(marked[-4:] or lines[-1:])
 
 
 def _whole(bench: Bench, survey: Survey, record: Record) -> Trial:
@@ -76,6 +81,7 @@ def _run_to_the_end(bench: Bench, survey: Survey) -> Outcome:
         if outcome.test == COLLECTING:
             raise MeasureError("pytest collected the tests once and failed to a second time. Is the suite stable?")
         survey.tests[outcome.test].health = Health.FATAL
+        survey.tests[outcome.test].error = "it hangs" if outcome.end is End.SLOW else "it ends the test process"
     raise MeasureError(f"More than {_MOST_FATAL} tests hang or end the test process. Run pytest to see why.")
 
 
@@ -91,6 +97,7 @@ def _take_in(survey: Survey, outcome: Outcome, targets: int) -> None:
         elif "test" in note:
             test, tests = survey.tests[note["test"]], 1 << note["test"]
             test.health, test.seconds = Health(note["outcome"]), float(note["seconds"])
+            test.error = str(note["error"])
             test.chancy, test.exclusive = bool(note["chancy"]), bool(note["outside"])
             test.state, test.path = str(note["state"]), int(note["path"])
             test.writes, state = test.state != state or not state or bool(note["remote"]), test.state
@@ -117,7 +124,11 @@ def _look_again_at_failures(bench: Bench, survey: Survey) -> None:
     if not failed:
         return
     trial = _whole(bench, survey, Record.OUTCOMES)
-    in_suite = _outcomes(bench.run(replace(trial, stage=Stage.FRESH)))
+    again = bench.run(replace(trial, stage=Stage.FRESH))
+    for note in again.notes:
+        if note.get("error"):  # only a new process has pytest explain a failed assertion
+            survey.tests[note["test"]].error = str(note["error"])
+    in_suite = _outcomes(again)
     recovered = {number for number in failed if in_suite.get(number)}
     alone: dict[int, set[bool]] = {number: set() for number in failed}
     deadline = time.monotonic() + _REPEAT_SECONDS

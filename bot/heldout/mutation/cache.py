@@ -13,7 +13,6 @@ import heldout
 from heldout.execution.interpreter import editable_roots
 from heldout.execution.project import Project
 from heldout.execution.sandbox import Isolation
-from heldout.execution.tree import walk_tree
 from heldout.execution.user_cache import cache_folder
 
 CACHE_FORMAT = 2
@@ -39,13 +38,13 @@ def _stat_mark(path: str) -> str:
     return f"{path}:{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"
 
 
-def _tree_marks(tree: Path) -> Iterator[bytes]:
-    for path, entry in walk_tree(tree):
+def _tree_marks(project: Project) -> Iterator[bytes]:
+    for path, entry in project.walk():
         if entry.is_dir(follow_symlinks=False):
             yield os.fsencode(path)
         elif entry.is_symlink():
             yield os.fsencode(f"{path}:{os.readlink(entry)}")
-            if not Path(entry).resolve().is_relative_to(tree.resolve()):
+            if not Path(entry).resolve().is_relative_to(project.tree.resolve()):
                 yield from _installed_marks(Path(entry))
         elif entry.stat().st_size > _HASHED_WHOLE or not os.access(entry, os.R_OK):
             yield os.fsencode(_stat_mark(entry.path))
@@ -70,7 +69,7 @@ def fingerprint(project: Project, settings: object) -> str:
     extra = [Path(path).absolute() for path in dict(variables).get("PYTHONPATH", "").split(":") if path]
     roots = [*editable_roots(interpreter.site_packages), *extra]
     outside = [*interpreter.site_packages, *(root for root in roots if not root.is_relative_to(project.top))]
-    marks = [_tree_marks(project.tree), *map(_installed_marks, [*outside, Path(heldout.__file__).parent])]
+    marks = [_tree_marks(project), *map(_installed_marks, [*outside, Path(heldout.__file__).parent])]
     for group in marks:
         for mark in group:
             digest.update(mark + b"\0")

@@ -45,6 +45,7 @@ class FileCatalogue:
     candidates: list[Candidate]
     definitions: list[Definition]  # outer ones first
     skipped: list[SkippedFile]
+    under_new_pragmas: int = 0  # mutants that would run but for a pragma of this change
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The mutants of one file: proposed by the operators, proven to compile, named, and sorted from noise."""
 
+import contextlib
 import hashlib
 import re
 from collections.abc import Callable, Sequence
@@ -18,7 +19,7 @@ from heldout.mutation.globs import matches
 from heldout.mutation.noise import SAME_BYTECODE
 from heldout.mutation.operators import Proposal, mutmut
 from heldout.mutation.outline import Outline, Site
-from heldout.mutation.quiet import Quiet
+from heldout.mutation.quiet import Pragma, Quiet, established, find_pragmas
 from heldout.mutation.scope import Target
 from heldout.mutation.source import SourceText
 from heldout.mutation.syntax import Node, Syntax, Unreadable
@@ -41,6 +42,7 @@ class Cataloguer:
     config: MutationConfig
     compiler: Compiler
     exhaustive: bool
+    earlier: Callable[[str], bytes | None] | None = None  # reads a file as it was before the change, if there is one
 
     def catalogue(self, number: int, target: Target) -> FileCatalogue:
         try:
@@ -53,11 +55,12 @@ class Cataloguer:
         except Unreadable as error:
             self._compile(number, target, [])
             return FileCatalogue(number, target, [], [], [SkippedFile(target.path, str(error))])
-        outline, quiet = Outline(syntax), Quiet(syntax, noise=not self.exhaustive)
+        outline, pragmas = Outline(syntax), list(find_pragmas(syntax))
+        quiet = Quiet(syntax, pragmas, noise=not self.exhaustive)
         proposals, skipped = self._propose(syntax, target)
         sites = [outline.site(proposal.start, proposal.end) for proposal in proposals]
         edits = [Edit(number, p.start, p.end, p.text, site.unit) for p, site in zip(proposals, sites, strict=True)]
-        candidates = []
+        candidates, under_pragmas = [], []
         compiled = self._compile(number, target, edits)
         for proposal, site, edit, result in zip(proposals, sites, edits, compiled, strict=True):
             if result == "invalid":
@@ -65,6 +68,8 @@ class Cataloguer:
             mutant = _mutant(target.path, source, proposal, site)
             reason = quiet.reason(proposal.start, proposal.end) or _ignored(mutant, self.config.ignore)
             reason = reason or (SAME_BYTECODE if result == "same" and not self.exhaustive else None)
+            if reason and reason.startswith("pragma") and result != "same" and not _ignored(mutant, self.config.ignore):
+                under_pragmas.append(proposal)
             if reason:
                 mutant = replace(mutant, status=MutantStatus.IGNORED, reason=reason)
             reshapes = site.in_function and _SHAPES_FUNCTION.search(mutant.original)
@@ -72,7 +77,17 @@ class Cataloguer:
             candidates.append(
                 Candidate(mutant, edit, lines, site.related, site.in_function, site.traceable, site.constant)
             )
-        return FileCatalogue(number, target, candidates, outline.definitions, skipped)
+        newly = self._under_new_pragmas(syntax, target, pragmas, under_pragmas)
+        return FileCatalogue(number, target, candidates, outline.definitions, skipped, newly)
+
+    def _under_new_pragmas(self, syntax: Syntax, target: Target, pragmas: list[Pragma], quieted: list[Proposal]) -> int:
+        if not (self.earlier and quieted):
+            return 0
+        earlier = None
+        with contextlib.suppress(SyntaxError, ValueError, Unreadable):
+            earlier = Syntax(SourceText.decode(self.earlier(target.path) or b""))
+        without_them = Quiet(syntax, established(pragmas, earlier, target.lines), noise=True)
+        return sum(not without_them.reason(proposal.start, proposal.end) for proposal in quieted)
 
     def _compile(self, number: int, target: Target, edits: list[Edit]) -> list[object]:
         answer = self.compiler(number, edits)

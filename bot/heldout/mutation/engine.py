@@ -9,30 +9,33 @@ from dataclasses import replace
 from heldout.config.mutation import MutationConfig
 from heldout.execution.project import Project
 from heldout.execution.workshop import usable_cores
-from heldout.model.mutants import FunctionCoverage, MutationDetail, MutationResult, SkippedFile
+from heldout.model.mutants import FailingTest, FunctionCoverage, MutationDetail, MutationResult, SetAside, SkippedFile
 from heldout.model.score import Score
 from heldout.mutation.cache import Cache
 from heldout.mutation.candidate import FileCatalogue
 from heldout.mutation.memory import Memory
 from heldout.mutation.options import MutationOptions, Progress, no_progress
 from heldout.mutation.schedule import share
-from heldout.mutation.scope import Scope, Target, select
+from heldout.mutation.scope import Scope, Target, changed_lines, select
 from heldout.mutation.session import Session, open_session
+from heldout.mutation.set_aside import NEW_PRAGMA, SetAsideFinder
 from heldout.mutation.shards import in_report_order
 from heldout.mutation.suspects import Suspects, find_suspects
 from heldout.mutation.weak_areas import weak_areas
 from heldout.mutation.weakening import Comparison
 
+_ERRORS_KEPT = 20
+
 
 def mutate(
     project: Project, scope: Scope, config: MutationConfig, options: MutationOptions, progress: Progress = no_progress
 ) -> MutationResult:
-    targets, skipped = select(project.root, project.folder, scope, config)
+    targets, skipped = select(project, scope, config)
     repo, change = scope.repo, scope.change
     settings = (config.pytest_args, options.pytest_args, config.test_timeout)
     lines = [(target.path, target.lines and sorted(target.lines)) for target in targets]
     base = repo and change and not scope.paths and change.commits.merge_base  # whose tests may have been stronger
-    request = (lines, skipped, config, options.exhaustive, options.shard, base)
+    request = (lines, skipped, config, options.exhaustive, options.shard, base, scope.paths)
     memory = Memory(Cache(None) if options.no_cache else Cache.open(project, settings), request)
     if result := memory.result():
         return result
@@ -40,33 +43,38 @@ def mutate(
     progress("Running the tests", 0, 0)
     paths = [target.path for target in targets]
     with open_session(project, paths, config, options, memory, _benches(targets, options)) as session:
-        files = session.catalogue(targets)
+        files = session.catalogue(targets, scope.read_earlier if repo else None)
         # These two are slow, and the suite is still running.
         suspects = find_suspects(repo, change, tests_only=not targets) if base and repo and change else Suspects()
         if files:
             importlib.import_module("heldout.mutation.uncovered")
         # Only pytest knows which files are tests by the project's own naming.
         tests = session.survey.test_files - set(scope.paths)
+        taken_for_tests = [file.target.path for file in files if file.target.path in tests]
         files = [file for file in files if file.target.path not in tests]
+        set_aside = _set_aside(project, scope, config, files, taken_for_tests)
         seconds = math.inf if options.exhaustive else options.budget or config.budget
         deadline = time.monotonic() + seconds
         candidates = [candidate for file in files for candidate in file.candidates]
         mutants = session.judge(share(candidates, options.shard), seconds, progress)
         survey, known = session.survey, session.knowledge
         detail = MutationDetail(
-            skipped=(*skipped, *(each for file in files for each in file.skipped)),
+            skipped=_skipped(skipped, files, set_aside, changed=change is not None),
             failing_tests=(*survey.collect_errors, *(survey.tests[number].nodeid for number in sorted(known.failing))),
             flaky_tests=tuple(survey.tests[number].nodeid for number in sorted(known.flaky)),
             shard=options.shard,
             scope=hashlib.sha256(" ".join(each.mutant.id for each in candidates).encode()).hexdigest()[:16],
             functions=_functions(session, files),
+            failures=_failures(session),
+            set_aside=set_aside,
         )
     unfinished: list[SkippedFile] = []
     if suspects and repo and change:
-        lost, unfinished = Comparison(config, options, suspects, targets, deadline, progress).run(
+        lost, unfinished, uncompared = Comparison(config, options, suspects, targets, deadline, progress).run(
             project, repo, change.commits
         )
-        mutants, detail = [*mutants, *lost], replace(detail, skipped=(*detail.skipped, *unfinished))
+        mutants = [*mutants, *lost]
+        detail = replace(detail, skipped=(*detail.skipped, *unfinished), uncompared=uncompared)
     result = MutationResult(survey.score, in_report_order(mutants), weak_areas(detail.functions, mutants), detail)
     if not unfinished:
         memory.keep_result(result)
@@ -83,6 +91,33 @@ def _benches(targets: list[Target], options: MutationOptions) -> int:
     """A worker costs a collection, so a change of a few lines gets few."""
     lines = sum(math.inf if target.lines is None else len(target.lines) for target in targets)
     return int(max(1, min(options.jobs or usable_cores(), lines)))
+
+
+def _set_aside(
+    project: Project, scope: Scope, config: MutationConfig, files: list[FileCatalogue], taken_for_tests: list[str]
+) -> tuple[SetAside, ...]:
+    if scope.change is None or scope.paths:
+        return ()
+    return SetAsideFinder(project, config, changed_lines(project, scope.change, config)).find(files, taken_for_tests)
+
+
+def _skipped(
+    left_out: list[SkippedFile], files: list[FileCatalogue], set_aside: tuple[SetAside, ...], *, changed: bool
+) -> tuple[SkippedFile, ...]:
+    """Every source file in scope that yields no mutant, each once and with the reason."""
+    reasons = {each.path: each.how for each in set_aside if each.how != NEW_PRAGMA}
+    reasons |= {each.path: each.reason for each in (*left_out, *(each for file in files for each in file.skipped))}
+    for file in files if changed else ():
+        if not file.candidates:
+            reasons.setdefault(file.target.path, "no operator applies to its changed lines")
+    return tuple(SkippedFile(path, reason) for path, reason in sorted(reasons.items()))
+
+
+def _failures(session: Session) -> tuple[FailingTest, ...]:
+    survey = session.survey
+    tests = (survey.tests[number] for number in sorted(session.knowledge.failing))
+    errors = [*survey.collect_errors.items(), *((test.nodeid, test.error) for test in tests)]
+    return tuple(FailingTest(name, error) for name, error in errors[:_ERRORS_KEPT])
 
 
 def _functions(session: Session, files: list[FileCatalogue]) -> tuple[FunctionCoverage, ...]:

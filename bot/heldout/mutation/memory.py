@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from heldout.model.mutants import (
+    FailingTest,
     FunctionCoverage,
     Mutant,
     MutantStatus,
     MutationDetail,
     MutationResult,
     Position,
+    SetAside,
     SkippedFile,
 )
 from heldout.model.score import Score
@@ -94,4 +96,6 @@ def _restored(parts: list[Any]) -> MutationResult:
     )
     functions = tuple(FunctionCoverage(**row) for row in detail["functions"])
     detail |= {"skipped": tuple(SkippedFile(**row) for row in detail["skipped"]), "functions": functions}
+    detail["failures"] = tuple(FailingTest(**row) for row in detail["failures"])
+    detail["set_aside"] = tuple(SetAside(**row) for row in detail["set_aside"])
     return MutationResult(Score(**public), mutants, weak_areas(functions, mutants), MutationDetail(**detail))

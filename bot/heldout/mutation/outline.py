@@ -48,7 +48,7 @@ class Outline:
         counts: Counter[str] = Counter()
         for node in syntax.nodes:
             if isinstance(node.cst, _STATEMENTS):
-                text = f"{_dotted(node)}:{' '.join(self._source.text[slice(*self._header(node))].split())}"
+                text = f"{dotted_name(node)}:{' '.join(self._source.text[slice(*self._header(node))].split())}"
                 self._identities[node] = f"{text}#{counts[text]}"
                 counts[text] += 1
 
@@ -56,7 +56,7 @@ class Outline:
     def definitions(self) -> list[Definition]:
         """Outer ones first."""
         return [
-            Definition(_dotted(node), isinstance(node.cst, cst.FunctionDef), self._lines(node), self._body(node))
+            Definition(dotted_name(node), isinstance(node.cst, cst.FunctionDef), self._lines(node), self._body(node))
             for node in self._syntax.nodes
             if isinstance(node.cst, _DEFINITIONS)
         ]
@@ -76,7 +76,7 @@ class Outline:
         decorators = (self._syntax.text(each.decorator) for f in around for each in f.cst.decorators)  # type: ignore[attr-defined]
         start, end = self._header(node)
         return Site(
-            function=_dotted(node),
+            function=dotted_name(node),
             start=start,
             identity=self._identities.get(node, ""),
             lines=self._source.lines_of(start, end),
@@ -168,7 +168,7 @@ def _name(node: Node) -> str:
     return node.cst.name.value
 
 
-def _dotted(node: Node) -> str:
+def dotted_name(node: Node) -> str:
     return (
         ".".join(reversed([_name(outer) for outer in node.ancestors() if isinstance(outer.cst, _DEFINITIONS)]))
         or MODULE

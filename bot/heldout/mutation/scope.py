@@ -1,26 +1,21 @@
 """Which files, and which lines of them, are to be mutated."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from heldout.config import CONFIG_FILE
 from heldout.config.mutation import MutationConfig
 from heldout.errors import UsageError
-from heldout.execution.tree import walk_tree
+from heldout.execution.layout import is_beside_product, is_test_code
+from heldout.execution.project import Project
 from heldout.git.repo import Repo
 from heldout.model.change import Change
 from heldout.model.mutants import SkippedFile
 from heldout.mutation.globs import matches
+from heldout.mutation.source import python_lines
 
 LARGEST_FILE = 1_000_000
-_TEST_FILE = re.compile(r"test_.*\.py|.*_tests?\.py|tests?\.py|conftest\.py")
-_TEST_FOLDERS = frozenset({"test", "tests"})
-# At the project's root only: inside a package these names are source like any other.
-_NOT_PRODUCT = frozenset(
-    {"benchmarks", "build", "dist", "doc", "docs", "example", "examples", "noxfile.py", "setup.py", "testing"}
-)
 
 
 @dataclass(frozen=True)
@@ -31,6 +26,14 @@ class Scope:
     change: Change | None = None
     repo: Repo | None = None  # where `change` can be read
 
+    def read_earlier(self, path: str) -> bytes | None:
+        """A file of the project as it was before the change, under the name that it had then."""
+        assert self.repo and self.change
+        old_path = next(
+            (file.old_path for file in self.change.files if file.new_path == self.repo.in_project(path)), None
+        )
+        return self.repo.read(self.change.commits.merge_base, old_path) if old_path else None
+
 
 @dataclass(frozen=True)
 class Target:
@@ -38,37 +41,49 @@ class Target:
     lines: frozenset[int] | None  # None: all
 
 
-def is_test_code(path: str) -> bool:
-    *folders, name = path.split("/")
-    return bool(_TEST_FILE.fullmatch(name)) or not _TEST_FOLDERS.isdisjoint(folders) or folders[:1] == ["testing"]
-
-
 def _left_out(path: str, config: MutationConfig) -> str | None:
     if matches(path, config.exclude):
         return f"excluded in {CONFIG_FILE}"
     if config.paths:
         return None if matches(path, config.paths) else f"outside `mutation.paths` in {CONFIG_FILE}"
-    top = path.partition("/")[0]
-    return "not the product's code" if top in _NOT_PRODUCT or top.startswith(".") else None
+    return "not the product's code" if is_beside_product(path) else None
 
 
-def source_files(root: Path, config: MutationConfig) -> list[str]:
+def is_in_scope(path: str, config: MutationConfig) -> bool:
+    """By its name alone."""
+    return path.endswith(".py") and not (is_test_code(path) or _left_out(path, config))
+
+
+def source_files(project: Project, config: MutationConfig) -> list[str]:
     """Every file that would be mutated if all of it had changed."""
-    paths = (path for path, entry in walk_tree(root) if path.endswith(".py") and not entry.is_dir())
-    return sorted(
-        path for path in paths if not (is_test_code(path) or _left_out(path, config) or _unusable(root, path))
-    )
+    return sorted(path for path, _ in project.files() if is_in_scope(path, config) and not unusable(project.root, path))
 
 
-def select(root: Path, folder: str, scope: Scope, config: MutationConfig) -> tuple[list[Target], list[SkippedFile]]:
+def changed_lines(project: Project, change: Change, config: MutationConfig) -> dict[str, frozenset[int] | None]:
+    """For each changed file of the project, its changed lines as Python counts them. None: all of them."""
+    prefix = f"{project.folder}/" if project.folder else ""
+    changed: dict[str, frozenset[int] | None] = {}
+    for file in change.files:
+        if not (file.new_path and file.new_path.startswith(prefix)):
+            continue
+        path, old_path = file.new_path.removeprefix(prefix), file.old_path or file.new_path
+        was_in_scope = old_path.startswith(prefix) and is_in_scope(old_path.removeprefix(prefix), config)
+        if is_in_scope(path, config) and not was_in_scope:  # moved in from the tests, say, and so never mutated
+            changed[path] = None
+        elif file.lines and not unusable(project.root, path):
+            changed[path] = python_lines((project.root / path).read_bytes(), file.lines)
+        else:
+            changed[path] = file.lines
+    return changed
+
+
+def select(project: Project, scope: Scope, config: MutationConfig) -> tuple[list[Target], list[SkippedFile]]:
+    root = project.root
     named = [_from_root(root, path) for path in scope.paths]
-    candidates: dict[str, frozenset[int] | None]
     if scope.change:
-        prefix = f"{folder}/" if folder else ""
-        changed = [file for file in scope.change.files if file.lines and (file.new_path or "").startswith(prefix)]
-        candidates = {(file.new_path or "").removeprefix(prefix): file.lines for file in changed}
+        candidates = changed_lines(project, scope.change, config)
     else:
-        candidates = dict.fromkeys(path for path, entry in walk_tree(root) if not entry.is_dir())
+        candidates = dict.fromkeys(path for path, _ in project.files())
     targets, skipped = [], []
     for path, lines in sorted(candidates.items()):
         inside = not named or any(PurePosixPath(path).is_relative_to(name) for name in named)
@@ -84,8 +99,10 @@ def select(root: Path, folder: str, scope: Scope, config: MutationConfig) -> tup
             reason = None  # the user named a folder that is left out by default
         if reason and not scope.change:
             continue
-        if reason := reason or _unusable(root, path):
+        if reason := reason or unusable(root, path):
             skipped.append(SkippedFile(path, reason))
+        elif lines == frozenset():
+            skipped.append(SkippedFile(path, "the change adds or edits no line of it"))
         else:
             targets.append(Target(path, lines))
     if not (targets or skipped or scope.change):
@@ -94,9 +111,10 @@ def select(root: Path, folder: str, scope: Scope, config: MutationConfig) -> tup
     return targets, skipped
 
 
-def _unusable(root: Path, path: str) -> str | None:
+def unusable(root: Path, path: str) -> str | None:
+    """Why a file cannot be mutated, if it cannot."""
     file = root / path
-    if file.resolve() != root.resolve() / path or not file.is_file():
+    if Path(os.path.realpath(file)) != root.resolve() / path or not file.is_file():
         return "not a regular file"
     return f"larger than {LARGEST_FILE:,} bytes" if file.stat().st_size > LARGEST_FILE else None
 

@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -48,14 +48,17 @@ class Session:
         self._memory.begin(self.survey)
         return Knowledge(self.survey, set(self.survey.having(Health.FLAKY)) | self._memory.flaky(self.survey))
 
-    def catalogue(self, targets: Sequence[Target]) -> list[FileCatalogue]:
+    def catalogue(
+        self, targets: Sequence[Target], earlier: Callable[[str], bytes | None] | None = None
+    ) -> list[FileCatalogue]:
+        """`earlier` reads a file as it was before the change."""
         if not targets:
             return []
         with _collector_paused():
             from heldout.mutation.catalogue import Cataloguer, with_unique_ids
 
         bench = self._stations[-1].started()
-        cataloguer = Cataloguer(self.root, self._config, bench.check, self._options.exhaustive)
+        cataloguer = Cataloguer(self.root, self._config, bench.check, self._options.exhaustive, earlier)
         files = []
         for target in targets:
             with _collector_paused():

@@ -47,6 +47,8 @@ def join(named: Sequence[tuple[str, Report]]) -> Report:
         shard=None,
         skipped=tuple(dict.fromkeys(each for detail in details for each in detail.skipped)),
         failing_tests=tuple(dict.fromkeys(each for detail in details for each in detail.failing_tests)),
+        failures=tuple({each.name: each for detail in details for each in detail.failures}.values()),
+        uncompared=sum(detail.uncompared for detail in details),
         flaky_tests=tuple(dict.fromkeys(each for detail in details for each in detail.flaky_tests)),
     )
     reasons = tuple(dict.fromkeys(reason for report in reports for reason in report.reasons))

@@ -1,7 +1,9 @@
 """A source file's text, and positions in it."""
 
 import bisect
+import codecs
 import io
+import itertools
 import re
 import tokenize
 from dataclasses import dataclass
@@ -42,6 +44,22 @@ class SourceText:
 
     def lines_of(self, start: int, end: int) -> range:
         return range(self.line(start), self.line(max(start, end - 1)) + 1)
+
+
+def python_lines(content: bytes, git_lines: frozenset[int]) -> frozenset[int]:
+    """The same lines by Python's numbers. git ends a line only at LF; Python at CR too, and where a codec makes one."""
+    try:
+        decoder = codecs.getincrementaldecoder(SourceText.decode(content).encoding)()
+        ends = [len(_LINE_END.findall(decoder.decode(line))) for line in io.BytesIO(content)]
+    except (SyntaxError, ValueError, LookupError):
+        return git_lines  # it does not parse, which is reported when it is read
+    if ends and not content.endswith((b"\n", b"\r")):
+        ends[-1] += 1
+    starts = [1, *(1 + before for before in itertools.accumulate(ends))]
+    spans = (
+        range(starts[line - 1], max(starts[line], starts[line - 1] + 1)) for line in git_lines if line <= len(ends)
+    )
+    return frozenset(itertools.chain.from_iterable(spans))
 
 
 def mutated_file(content: bytes, mutant: Mutant) -> bytes:

@@ -28,6 +28,7 @@ class TestFacts:
     key: str  # the same in every run, unlike some node ids
     nodeid: str
     health: Health = Health.SKIPPED
+    error: str = ""  # why it failed
     seconds: float = 0.0
     state: str = ""  # the digest of shared state after it; empty if that cannot be seen
     writes: bool = False  # it changes shared state
@@ -42,7 +43,7 @@ class Survey:
 
     tests: list[TestFacts]
     stages: list[Stage]  # those that work for this suite, quickest first
-    collect_errors: list[str]
+    collect_errors: dict[str, str]  # each file's error
     startup: float  # seconds until the first test
     tidy_first: bool
     one_at_a_time: bool  # collection itself uses something that all workers share
@@ -120,7 +121,7 @@ class Survey:
                 self.having(Health.FATAL) | {n for n in self.having(Health.FAILED) if not self.tests[n].writes}
             ),
             "exclusive": [number for number, test in enumerate(self.tests) if test.exclusive],
-            "collect_errors": self.collect_errors,
+            "collect_errors": list(self.collect_errors),
             "memory": self.memory and max(3 << 30, 4 * self.memory),
             "threads_end": self.threads_end,
             "tidy_first": self.tidy_first,

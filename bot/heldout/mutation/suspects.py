@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from heldout.execution.layout import is_test_code
 from heldout.git.repo import Repo
 from heldout.model.change import Change, FileChange
-from heldout.mutation.scope import is_test_code
 
 _COLLECTED = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test|tests)\.py")
 _PYTEST_CONFIG = re.compile(r"(.*/)?(\.?pytest\.(ini|toml)|pyproject\.toml|setup\.cfg|tox\.ini)")

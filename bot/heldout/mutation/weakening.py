@@ -33,18 +33,24 @@ class Comparison:
     deadline: float
     progress: Progress
 
-    def run(self, head: Project, repo: Repo, commits: Commits) -> tuple[list[Mutant], list[SkippedFile]]:
+    def run(self, head: Project, repo: Repo, commits: Commits) -> tuple[list[Mutant], list[SkippedFile], int]:
+        """The mutants that are newly missed, the files that were not compared in full, and the mutants left over."""
         self.progress("Running the base's tests", 0, 0)
         try:
             with version_of(head, repo, commits.merge_base, commits.head) as base:
-                paths = [path for path in source_files(base.root, self.config) if (head.root / path).is_file()]
+                paths = [path for path in source_files(base, self.config) if (head.root / path).is_file()]
                 with self._session(base, paths) as session:
                     mutants = self._compare(session, paths, head)
         except MeasureError as error:
-            return [], [SkippedFile(".", f"the tests could not be compared with the base's: {error}".splitlines()[0])]
-        late = sorted({mutant.path for mutant in mutants if mutant.status is MutantStatus.NOT_RUN})
+            return (
+                [],
+                [SkippedFile(".", f"the tests could not be compared with the base's: {error}".splitlines()[0])],
+                0,
+            )
+        late = [mutant.path for mutant in mutants if mutant.status is MutantStatus.NOT_RUN]
         reason = "the time budget was spent before all of it was compared with the base's tests"
-        return [mutant for mutant in mutants if mutant.newly_missed], [SkippedFile(path, reason) for path in late]
+        unfinished = [SkippedFile(path, reason) for path in sorted(set(late))]
+        return [mutant for mutant in mutants if mutant.newly_missed], unfinished, len(late)
 
     def _session(self, project: Project, paths: list[str]) -> AbstractContextManager[Session]:
         benches = self.options.jobs or usable_cores()

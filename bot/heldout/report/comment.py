@@ -13,6 +13,7 @@ from heldout.model.reasons import Verdict
 from heldout.model.report import Report, Signal
 from heldout.model.roles import WRITER_ROLES
 from heldout.report.advice import missing_test
+from heldout.report.caveats import caveats
 from heldout.report.templates import render_markdown
 
 # GitHub takes 65,536 characters. The rest is kept for the state that the action stores in the comment.
@@ -122,6 +123,7 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
     return {
         "why_not_run": why_not_run,
         "report": report,
+        "caveats": caveats(report),
         "context": context,
         "codes": {reason.code for reason in report.reasons},
         "mutation_score": mutation_score(report.mutants),

@@ -15,6 +15,7 @@ from heldout.model.report import Report
 from heldout.model.score import Score
 from heldout.model.text import plural, printable
 from heldout.report.advice import missing_test
+from heldout.report.caveats import caveats
 from heldout.report.listing import Stretch, listing
 from heldout.report.opinion import opinion_sections
 from heldout.report.sources import MutatedFile
@@ -57,6 +58,7 @@ def render_html(report: Report, files: Sequence[MutatedFile]) -> str:
     return environment.get_template("html/report.html.j2").render(
         report=report,
         version=__version__,
+        caveats=caveats(report),
         scores=list(score_rows(report)),
         opinion_sections=opinion_sections(report),
         sections=sorted(sections, key=lambda section: -section.missed),

@@ -14,6 +14,7 @@ from heldout.model.reasons import Verdict
 from heldout.model.report import Report
 from heldout.model.text import printable
 from heldout.report.advice import missing_test
+from heldout.report.caveats import caveats
 from heldout.report.sources import MutatedFile
 
 _MOST_RESULTS = 25_000  # GitHub rejects a run with more
@@ -32,6 +33,7 @@ def render_sarif(report: Report, files: Sequence[MutatedFile]) -> str:
     missed = [(mutant, file) for file in files for mutant in file.mutants if mutant.status.missed]
     missed.sort(key=lambda pair: pair[0].status is not MutantStatus.SURVIVED)
     notices = [("error", reason.message) for reason in report.reasons]
+    notices += [("warning", line) for line in caveats(report)]
     if len(missed) > _MOST_RESULTS:
         notices.append(("warning", f"Only {_MOST_RESULTS:,} of {len(missed):,} missed mutants are listed."))
     rules = [

@@ -12,6 +12,7 @@ from heldout.model.report import Report, Signal
 from heldout.model.score import Score
 from heldout.model.text import plural, printable
 from heldout.mutation.options import Progress, no_progress
+from heldout.report.caveats import caveats
 from heldout.report.opinion import opinion_rows, opinion_sections
 
 _MOST_LISTED = 20
@@ -151,6 +152,7 @@ def _standings(report: Report) -> str:
         "broken": detail.broken,
         "still failing": detail.still_failing,
     }
+    counts |= {"not measured": detail.unmeasured}
     counts |= {"unsteady and left out": detail.unsteady, "frontier and left out": detail.frontier}
     return (
         ": " + ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) if any(counts.values()) else ""
@@ -184,6 +186,8 @@ def score_rows(report: Report) -> Iterator[tuple[str, str]]:
 
 def print_report(report: Report) -> None:
     """The verdict comes last, where the eye is when a command ends."""
+    for line in caveats(report):
+        say(one_line(line), "yellow")
     _findings(report)
     say()
     for name, text in score_rows(report):

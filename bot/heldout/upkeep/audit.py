@@ -12,8 +12,7 @@ from heldout.errors import UsageError
 from heldout.execution.project import Project
 from heldout.execution.workshop import usable_cores
 from heldout.hidden.caseset import CaseSet
-from heldout.hidden.results import Graded
-from heldout.hidden.workers import CannotStart
+from heldout.hidden.results import CannotStart, Graded
 from heldout.model.mutants import Mutant, MutantStatus
 from heldout.model.text import plural
 from heldout.mutation.options import MutationOptions, Progress

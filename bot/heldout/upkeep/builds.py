@@ -61,7 +61,7 @@ class Yard:
     @contextmanager
     def _built(self, builder: Builder, spec: bytes, number: int, present: str) -> Iterator[Project]:
         with temporary_folder() as holder:
-            built = replace(self.project, tree=holder / "tree")
+            built = replace(self.project, tree=holder / "tree", committed=None)
             self._lay_out(built)
             before = _contents(built.tree)
             done = builder.run(built, holder, spec, number)
@@ -75,7 +75,7 @@ class Yard:
             if _contents(built.tree) == before:
                 raise BuildFailed("the builder changed nothing")
             # Only now: ignored files, such as .env, are not for a command that has the network.
-            add_build_products(self.project.tree, built.tree, {entry.path for entry in self.repo.entries(present)})
+            add_build_products(self.project.tree, built.tree, self.repo.files(present))
             yield built
 
     def _lay_out(self, built: Project) -> None:

@@ -9,8 +9,7 @@ from heldout.errors import PrivateError, UsageError
 from heldout.execution.project import Project
 from heldout.hidden.cases import Case
 from heldout.hidden.caseset import USUAL_RUNS, Calibration, Finding
-from heldout.hidden.results import Outcome
-from heldout.hidden.workers import CannotStart
+from heldout.hidden.results import CannotStart, Outcome
 from heldout.model.score import Score
 from heldout.model.text import plural
 from heldout.upkeep.builds import Build, BuildFailed
@@ -52,25 +51,30 @@ def choose_cases(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:
     raise UsageError("There is no case to calibrate" + (": regression cases are exempt." if named else ". Seal some."))
 
 
-def run_side(examiner: Examiner, build: Build, runs: int, progress: Callable[[int, int], None]) -> Tally:
+def run_side(
+    examiner: Examiner, cases: Sequence[Case], build: Build, runs: int, progress: Callable[[int, int], None]
+) -> Tally:
     passes: Counter[str] = Counter()
     failed = []
     for number in range(1, runs + 1):
         progress(number - 1, runs)
         try:
             with build(number) as project:
-                passes.update(_passed(examiner, project))
+                passes.update(_passed(examiner, {case.id for case in cases}, project))
         except (BuildFailed, CannotStart) as error:
             failed.append(f"run {number}: {str(error).rstrip('.')}")
     return Tally(runs - len(failed), passes, tuple(failed))
 
 
-def _passed(examiner: Examiner, project: Project) -> set[str]:
-    results = [graded.result for graded in examiner.grade(project).cases]
+def _passed(examiner: Examiner, ids: set[str], project: Project) -> set[str]:
+    grading = examiner.grade(project)
+    results = [graded.result for graded in grading.cases if graded.result.case in ids]
     unstarted = {result.case for result in results if result.outcome is Outcome.NOT_STARTED}
     expected = {result.case for result in examiner.baseline if result.outcome is Outcome.NOT_STARTED}
     if unstarted - expected or (unstarted and not any(result.passed for result in results)):
         raise BuildFailed("its code fails while it is being imported")
+    if any(result.case in ids and result.outcome is not Outcome.NOT_STARTED for result in grading.unmeasured):
+        raise BuildFailed("a case could not be set up, with this work or without it")
     return {result.case for result in results} - {result.case for result in results if not result.passed}
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heldout.errors import UsageError
+from heldout.execution.layout import is_test_code
 from heldout.execution.tree import walk_tree
 from heldout.hidden.cases import Catalog
 from heldout.hidden.pytest_cases import Source
 from heldout.hidden.results import Kind
-from heldout.mutation.scope import is_test_code
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 

@@ -10,6 +10,7 @@ from heldout.execution.project import Project
 from heldout.hidden.cases import read_catalog
 from heldout.hidden.caseset import Files
 from heldout.hidden.grading import Grading, grade
+from heldout.hidden.patience import Repeat
 from heldout.hidden.results import CaseResult
 from heldout.hidden.running import run_cases
 from heldout.hidden.suite import Suite, prepare
@@ -65,8 +66,10 @@ class Examiner:
         """
         other = None if project is self.base else self.base
 
-        def on_head(only: Collection[str] | None) -> Sequence[CaseResult]:
-            chosen = self.only if only is None else only
-            return run_cases(project, self.suite, other=other, only=chosen, files=files, jobs=self.jobs)
+        def on_head(ids: Collection[str] | None) -> Sequence[CaseResult]:
+            repeat = None if ids is None else Repeat(frozenset(ids))
+            return run_cases(
+                project, self.suite, other=other, only=self.only, repeat=repeat, files=files, jobs=self.jobs
+            )
 
-        return grade(on_head, lambda only: self.baseline, frontier=unscored, repeats=1)
+        return grade(on_head, lambda ids: self.baseline, frontier=unscored, repeats=1)

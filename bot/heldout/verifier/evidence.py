@@ -9,8 +9,7 @@ from pathlib import Path
 
 from heldout.errors import MeasureError
 from heldout.execution.secrets import credentials
-from heldout.execution.tree import PRIVATE_MARKER
-from heldout.git.repo import Repo
+from heldout.git.repo import PRIVATE_MARKER, Repo
 from heldout.hidden.lock import FOLDER
 from heldout.verifier.agent_log import read_agent_log
 

@@ -84,10 +84,11 @@ def command(
         sides = {"Naive": yard.side(naive), "Expert": yard.side(expert)}
         chosen = choose_cases(list_cases(version.cases.active), names)
         examiner = Examiner.of(project, version.cases.active, version.cases.seed, policy, jobs)
-        examiner = replace(examiner, only=frozenset(case.id for case in chosen))
+        # Whole files, as in a check: a case may need what the one before it left.
+        examiner = replace(examiner, only=frozenset(case.file for case in chosen))
         tallies = []
         for name, build in sides.items():
-            tallies.append(tally := run_side(examiner, build, runs, partial(progress, f"{name} work")))
+            tallies.append(tally := run_side(examiner, chosen, build, runs, partial(progress, f"{name} work")))
             for failure in tally.failed_builds:
                 say(f"{name}, {failure}. Not scored.")
             if tally.scored < FEWEST_RUNS:

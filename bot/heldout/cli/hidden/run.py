@@ -39,7 +39,8 @@ def command(
 ) -> int:
     """Try a folder of cases on the working tree, before sealing it.
 
-    Exits with 1 if a case fails, unless it is tied to an issue. In CI it prints counts only.
+    Exits with 1 if a case fails, unless it is tied to an issue, and with 3 if one cannot be set up. In CI it prints
+    counts only.
     """
     from heldout.cli._local import write_report
     from heldout.config import load_config
@@ -71,7 +72,9 @@ def command(
         say(describe_results(results), "")
     passed = sum(result.passed for result in results)
     say(f"{passed:,} of {plural(len(results), 'hidden case')} passed.")
-    if passed < len(results):
+    if unreached := sum(not result.reached for result in results):
+        say(f"{plural(unreached, 'case')} never reached the code. Once sealed, such a case makes every check an error.")
+    if passed + unreached < len(results):
         say("While a case fails on the base, it refuses only a pull request that claims to close its issue.")
     return report.verdict.exit_code
 

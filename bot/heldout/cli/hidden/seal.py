@@ -37,7 +37,7 @@ def command(folder: Path, reason: str | None, merge: bool) -> None:
     if version.lock.store != previous.lock.store:
         amends.append("moves the set to another store")
     if reason and version.lock.policy != previous.lock.policy:
-        say("The lock now also signs the `hidden` and `gate` sections of .heldout.yml as they are here.")
+        say("The lock now also signs the rules in .heldout.yml as they are here.")
     if amends and space.last_committed():  # a set that was never committed is being adopted
         say(f"This {' and '.join(amends)}. Against a base that has the previous version, that is an amendment.")
         if not reason:

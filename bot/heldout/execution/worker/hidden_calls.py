@@ -1,66 +1,142 @@
 """Answers calls and commands with plain values. It is sent inputs only, and never learns what was expected."""
 
 import base64
+import contextlib
 import functools
 import importlib
 import json
 import os
+import signal
 import sys
 import threading
 import types
-from typing import Any
+from typing import IO, Any
 
+from .hidden_obstacles import CaseWatch
 from .hidden_start import Start, describe
 from .plain import NotPlain, decode, encode
 
+Message = dict[str, Any]
 MAX_OUTPUT = 2_000_000
 MAX_FILES = 1000
 
 
 def main() -> None:
+    """One sandbox serves a whole file of cases, so that each finds the files of those before it, in /tmp too."""
     start = Start()
     start.enter_project()
+    importers: dict[str, _Importer] = {}
     while True:
         request = start.line.receive()
-        if "load" in request:
-            start.line.send(**_load(start, request["load"]))
-        elif "command" in request:
-            start.line.send(**_command(request))
-        elif threading.active_count() > 1:
-            # A fork would lose the threads that the import started, so each call gets a whole process.
-            start.line.send(**_call(request), last=True)
+        start.watch.begin()
+        if "command" in request:
+            answer = _command(start, request)
         else:
-            start.line.send(**_call_in_fork(start, request))
+            module = request["module"]
+            if "keep" in request:
+                for other in importers.keys() - set(request["keep"]):
+                    importers.pop(other).end()
+                importers[module] = _Importer(start, list(importers.values()))
+            answer = importers[module].ask(request)
+            if answer.get("last"):
+                importers.pop(module).end()
+        if "cause" not in answer and start.watch.reached_no_server():
+            answer |= {"cause": "service", "entered": True}
+        start.line.send(**answer)
 
 
-def _load(start: Start, module: str) -> dict[str, Any]:
+class _Importer:
+    """A process with one module imported. An answer that has `last` is its last."""
+
+    def __init__(self, start: Start, others: list["_Importer"]) -> None:
+        (their_requests, requests), (answers, their_answers) = os.pipe(), os.pipe()
+        self._requests, self._answers = os.fdopen(requests, "wb"), os.fdopen(answers, "rb")
+        self._pid = os.fork()
+        if not self._pid:
+            try:
+                start.line.close()
+                for importer in (self, *others):
+                    importer.close()
+                _serve(start, os.fdopen(their_requests, "rb"), os.fdopen(their_answers, "wb"))
+            finally:
+                os._exit(0)
+        os.close(their_requests)
+        os.close(their_answers)
+
+    def ask(self, request: Message) -> Message:
+        with contextlib.suppress(BrokenPipeError):
+            _send(self._requests, request)
+        if answer := _parsed(self._answers.readline()):
+            return answer
+        return {**_crash(self._pid), "last": True}
+
+    def close(self) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            self._requests.close()
+        self._answers.close()
+
+    def end(self) -> None:
+        self.close()
+        with contextlib.suppress(ChildProcessError):  # it has crashed, and was waited for then
+            if not os.waitpid(self._pid, os.WNOHANG)[0]:
+                os.kill(self._pid, signal.SIGKILL)
+                os.waitpid(self._pid, 0)
+
+
+def _serve(start: Start, requests: IO[bytes], answers: IO[bytes]) -> None:
+    _send(answers, _load(start, json.loads(requests.readline())["module"]))
+    for request in map(json.loads, requests):
+        if threading.active_count() > 1:
+            # A fork would lose the threads that the import started, so each call gets a whole process.
+            _send(answers, {**_call(start, request), "last": True})
+        else:
+            _send(answers, _call_in_fork(start, request, (requests, answers)))
+
+
+def _load(start: Start, module: str) -> Message:
     try:
         importlib.import_module(module)
     except BaseException as error:
-        return {"outcome": "not_started" if start.failed_on_import(error) else "missing", "detail": describe(error)}
-    return {"loaded": True}
+        outcome = "not_started" if start.failed_on_import(error) else "missing"
+        return {"outcome": outcome, "detail": describe(error), "last": True, **start.watch.cause(error, in_body=False)}
+    return {"loaded": True, "modules": start.loaded.news()}
 
 
-def _call_in_fork(start: Start, request: dict[str, Any]) -> dict[str, Any]:
+def _call_in_fork(start: Start, request: Message, inherited: tuple[IO[bytes], ...]) -> Message:
     """Every call meets a freshly imported module, whatever the calls before it did."""
     reading, writing = os.pipe()
     child = os.fork()
     if not child:
         try:
-            start.line.close()
-            with os.fdopen(writing, "wb") as pipe:
-                pipe.write(json.dumps(_call(request)).encode() + b"\n")
+            for pipe in inherited:
+                pipe.close()
+            _send(os.fdopen(writing, "wb"), _call(start, request))
         finally:
             os._exit(0)
     os.close(writing)
     with os.fdopen(reading, "rb") as answers:
-        answer = answers.readline()
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        line = answers.readline()
+    crash = _crash(child)
+    return _parsed(line) or crash
+
+
+def _send(pipe: IO[bytes], message: Message) -> None:
+    pipe.write(json.dumps(message).encode() + b"\n")
+    pipe.flush()
+
+
+def _parsed(line: bytes) -> Message | None:
     try:
-        return dict(json.loads(answer))
+        return dict(json.loads(line))
     except (ValueError, TypeError):
-        how = f"by signal {-code}" if code < 0 else f"with exit code {code}"
-        return {"outcome": "crashed", "detail": f"The process ended {how}."}
+        return None
+
+
+def _crash(child: int) -> Message:
+    """Wait for a process, and give the answer that stands in for its own if it gave none."""
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    how = f"by signal {-code}" if code < 0 else f"with exit code {code}"
+    return {"outcome": "crashed", "detail": f"The process ended {how}."}
 
 
 def find(target: str, module: str = "") -> Any:
@@ -69,12 +145,18 @@ def find(target: str, module: str = "") -> Any:
     return functools.reduce(getattr, name.split("."), importlib.import_module(own_module or module))
 
 
-def _call(request: dict[str, Any]) -> dict[str, Any]:
+def _call(start: Start, request: Message) -> Message:
+    start.watch.begin()
+    return {**_result(start.watch, request), "modules": start.loaded.news()}
+
+
+def _result(watch: CaseWatch, request: Message) -> Message:
     try:
         function = find(request["call"])
         args, kwargs = decode(request["input"], functools.partial(find, module=request["call"].partition(":")[0]))
     except BaseException as error:
-        return {"outcome": "missing", "detail": describe(error.__cause__ or error)}
+        first = error.__cause__ or error
+        return {"outcome": "missing", "detail": describe(first), **watch.cause(first, in_body=True)}
     try:
         result = function(*args, **kwargs)
         if isinstance(result, types.CoroutineType):
@@ -86,10 +168,11 @@ def _call(request: dict[str, Any]) -> dict[str, Any]:
         return {"outcome": "failed", "detail": f"It returned {error}."}
     except BaseException as error:
         kinds = [f"{kind.__module__}.{kind.__qualname__}" for kind in type(error).__mro__[:-1]]
-        return {"raised": kinds, "message": str(error)[:MAX_OUTPUT], "detail": describe(error)}
+        cause = watch.cause(error, in_body=True, called=True)
+        return {"raised": kinds, "message": str(error)[:MAX_OUTPUT], "detail": describe(error), **cause}
 
 
-def _command(request: dict[str, Any]) -> dict[str, Any]:
+def _command(start: Start, request: Message) -> Message:
     import pathlib
     import subprocess
     import tempfile
@@ -108,15 +191,14 @@ def _command(request: dict[str, Any]) -> dict[str, Any]:
         try:
             done = subprocess.run(words, cwd=folder, input=request["stdin"].encode(), stdout=stdout, stderr=stderr)
         except OSError as error:
-            return {"outcome": "missing", "detail": f"{words[0]}: {error.strerror}."}
+            return {"outcome": "missing", "detail": f"{words[0]}: {error.strerror}.", "cause": "program"}
         # All of them, since the names of the expected files are part of what is expected.
         found = sorted(path for path in pathlib.Path(folder).rglob("*") if path.is_file()) if request["collect"] else []
         files, room_left = {}, 2 * MAX_OUTPUT
         for path in sorted(found, key=os.path.getsize)[:MAX_FILES]:
             if (room_left := room_left - os.path.getsize(path)) >= 0:
                 files[str(path.relative_to(folder))] = base64.b64encode(path.read_bytes()).decode()
-        streams = {}
-        for name, stream in (("stdout", stdout), ("stderr", stderr)):
-            stream.seek(0)
-            streams[name] = base64.b64encode(stream.read(MAX_OUTPUT)).decode()
-        return {"exit_code": done.returncode, "files": files, **streams}
+        printed, complaints = (os.pread(stream.fileno(), MAX_OUTPUT, 0) for stream in (stdout, stderr))
+        streams = {"stdout": base64.b64encode(printed).decode(), "stderr": base64.b64encode(complaints).decode()}
+        cause = start.watch.command_cause(complaints.decode(errors="replace")) if done.returncode else {}
+        return {"exit_code": done.returncode, "files": files, **streams, **cause}

@@ -9,6 +9,9 @@ import sys
 import traceback
 from typing import Any
 
+from .hidden_loaded import LoadedModules
+from .hidden_obstacles import CaseWatch, chain_of
+
 MAX_DETAIL = 4000
 # The only start-up code of an environment that is run: what installers write to make imports work.
 _IMPORT_HOOK = re.compile(r"editable|_distutils_hack|module_from_spec|^import _virtualenv$")
@@ -44,6 +47,8 @@ class Start:
         """Do what `site` would, less `sitecustomize` and whatever else an install can make run at start-up."""
         self.line = Line()
         self.plan: dict[str, Any] = self.line.receive()
+        self.watch = CaseWatch(self.plan["product"], self.plan["own_network"])
+        self.loaded = LoadedModules(self.plan["product"])
         self._hooks: list[tuple[str, str]] = []
         if self.plan["environment"]:
             sys.prefix = sys.exec_prefix = self.plan["environment"]
@@ -73,14 +78,22 @@ class Start:
     def enter_project(self) -> None:
         """Put this version's code first on the path, and say which of its names would still come from elsewhere."""
         sys.path[:0] = [*self.plan["first"], *self.plan["roots"]]
-        os.environ["PYTHONPATH"] = os.pathsep.join(self.plan["roots"])
-        own = set(self.plan["own"])
+        for folder in reversed(self.plan["helpers"]):
+            self.add_test_folder(folder)
+        os.environ["PYTHONPATH"] = os.pathsep.join([self.plan["for_commands"], *self.plan["roots"]])
+        own = {*self.plan["own"], *self.plan["product"]}
         # pytest itself may have imported an installed copy.
         for name in [name for name in sys.modules if name.partition(".")[0] in own]:
             del sys.modules[name]
         for sitedir, line in self._hooks:
             _run_hook(sitedir, line)
         self.line.send(ready=True, foreign=[name for name in self.plan["watched"] if self._is_foreign(name)])
+
+    def add_test_folder(self, folder: str) -> None:
+        """Put a folder on the path after the product's, so that nothing in it can stand in for the product."""
+        if folder not in sys.path:
+            last_root = self.plan["roots"][-1]
+            sys.path.insert(sys.path.index(last_root) + 1 if last_root in sys.path else len(sys.path), folder)
 
     def _is_foreign(self, name: str) -> bool:
         spec = importlib.util.find_spec(name)
@@ -90,19 +103,20 @@ class Start:
             _within(spec.origin, folder) for folder in self.plan["sites"]
         )
 
-    def failed_on_import(self, error: BaseException | None) -> bool:
+    def failed_on_import(self, error: BaseException) -> bool:
         """Whether a module of the project broke as it was loaded, rather than lacking a name."""
-        seen = set()
-        while error is not None and id(error) not in seen:
-            seen.add(id(error))
-            frames = traceback.extract_tb(error.__traceback__)
-            files = [frame.filename for frame in frames if frame.name == "<module>"]
-            if isinstance(error, SyntaxError) and error.filename:
-                files.append(error.filename)
-            if any(_within(file, self.plan["top"]) for file in files if os.path.isabs(file)):
+        for each in chain_of(error):
+            for frame, _ in traceback.walk_tb(each.__traceback__):
+                if frame.f_code.co_name == "<module>" and self._is_projects(frame.f_code.co_filename):
+                    return True
+            if isinstance(each, SyntaxError) and self._is_projects(each.filename or ""):
                 return True
-            error = error.__cause__ or error.__context__
         return False
+
+    def _is_projects(self, file: str) -> bool:
+        """In its tree, or in an installed copy of it."""
+        copies = (f"{folder}/{name}" for folder in self.plan["sites"] for name in self.plan["product"])
+        return _within(file, self.plan["top"]) or any(_within(file.removesuffix(".py"), copy) for copy in copies)
 
 
 def _run_hook(sitedir: str, line: str) -> None:

@@ -33,3 +33,8 @@ def missing_approval(review: Review | None, head: str, policy: HiddenConfig, *, 
     if review is None:
         return f"It needs approval by {who}, which only a run on the pull request can see."
     return f"It needs approval of this commit by {who}" + (f", and has {plural(given, 'approval')}." if given else ".")
+
+
+def is_approved(review: Review | None, head: str, policy: HiddenConfig) -> bool:
+    """For what no key can vouch for, so that it takes one approval even under `approvals: 0`."""
+    return missing_approval(review, head, policy, signed=False) is None

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from heldout.config import CONFIG_FILE, Config, parse_config
@@ -19,7 +19,7 @@ _WELL_KNOWN = re.compile(r"(readme|changelog|changes|history|news|licen[cs]e|not
 class Footprint:
     after: str  # the commit that holds the proposed rules
     set_paths: frozenset[str]  # relative to the project's root
-    policy: Config | None  # the proposed config, where its `hidden` or `gate` section differs
+    policy: Config | None  # the proposed config, where its rules differ
     code: tuple[str, ...]  # whatever is neither the rules nor documentation
 
     @property
@@ -59,7 +59,7 @@ def _set_paths(repo: Repo, paths: set[str]) -> frozenset[str]:
 def rules_differ(repo: Repo, old: str, new: str) -> bool:
     """Whether two commits have different rules, so that verdicts given under `old` are out of date."""
     was, now = config_at(repo, old), config_at(repo, new)
-    return (was.hidden, was.gate) != (now.hidden, now.gate) or bool(_set_paths(repo, set(_differing(repo, old, new))))
+    return was.rules != now.rules or bool(_set_paths(repo, set(_differing(repo, old, new))))
 
 
 def footprint(repo: Repo, change: Change) -> Footprint:
@@ -79,13 +79,14 @@ def footprint(repo: Repo, change: Change) -> Footprint:
 
     paths = modes.keys() | change.paths
     ours = {repo.in_project(path) for path in (*_set_paths(repo, paths), *GIT_SETTINGS)}
-    if was == replace(now, hidden=was.hidden, gate=was.gate):
+    gated = was.gate.mutation_score or now.gate.mutation_score
+    if was.grow == now.grow and (gated or was.mutation == now.mutation):
         ours.add(config_path)
     links = {path for path, mode in modes.items() if mode in ("120000", "160000")}
     return Footprint(
         after=after,
         set_paths=_set_paths(repo, set(modes)),
-        policy=now if (was.hidden, was.gate) != (now.hidden, now.gate) else None,
+        policy=now if was.rules != now.rules else None,
         code=tuple(sorted(path for path in paths - ours if path in links or not is_documentation(path))),
     )
 

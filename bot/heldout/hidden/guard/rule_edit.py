@@ -1,12 +1,12 @@
 """The rows of the table for a pull request that changes the rules and no code."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from heldout.errors import UsageError
 from heldout.git.repo import Repo
-from heldout.hidden.cases import list_cases
+from heldout.hidden.cases import Case, list_cases
 from heldout.hidden.caseset import CaseSet, Step
 from heldout.hidden.comparison import compare
 from heldout.hidden.guard import descent
@@ -14,7 +14,8 @@ from heldout.hidden.guard.approval import missing_approval
 from heldout.hidden.guard.descent import Rejected
 from heldout.hidden.guard.footprint import Footprint, config_at
 from heldout.hidden.keys import KEY_VARIABLE, Keys
-from heldout.hidden.lock import FOLDER, LOCK_FILE, REMOVAL_FILE, Lock, LockInvalid, policy_digest
+from heldout.hidden.lock import FOLDER, LOCK_FILE, REMOVAL_FILE, Lock, LockInvalid, signs_policy
+from heldout.hidden.results import Kind
 from heldout.hidden.sets import has_lock, load_version, read_lock
 from heldout.hidden.stores.base import BlobDamaged
 from heldout.hidden.stores.repository import RepositoryStore, blob_path
@@ -46,6 +47,7 @@ class RuleEdit:
     keys: Keys | None
     review: Review | None
     env: Mapping[str, str] = field(repr=False)
+    clears_failures: bool = False  # running the cases has shown that it does
 
     def judge(self) -> GuardResult:
         try:
@@ -112,8 +114,13 @@ class RuleEdit:
                 return waiting  # no credentials go to a store that nobody has approved
         version = descent.successor(lock, base, self.repo, self.touched.after, self.keys, self.env)
         comparison = compare(base.cases, version.cases)
-        if self._fails_lately(base.cases, comparison.retired):
+        if comparison.retired and self._fails_lately(base.cases, lambda case: case.file in comparison.retired):
             amends.append("retires cases that fail on a recent pull request")
+        reseeded = version.cases.seed != base.cases.seed
+        if reseeded and self._fails_lately(base.cases, lambda case: case.kind is Kind.ORACLE):
+            amends.append("gives a new seed to oracle cases that fail on a recent pull request")
+        if self.clears_failures:
+            amends.append("clears a case that fails on the base")
         if amends := [*comparison.amends, *amends]:
             reasons = [revision.reason for revision in version.cases.history[len(base.blobs) :]]
             recorded = any(reason and reason.strip() for reason in reasons) and self._signs_policy(lock)
@@ -122,16 +129,17 @@ class RuleEdit:
         deeds = [_ROUTINE[step] for step in steps] or ["changes no hidden case"]
         return GuardResult(RuleChange.ROUTINE, f"{_this(deeds)}, which needs no approval.")
 
-    def _fails_lately(self, cases: CaseSet, files: frozenset[str]) -> bool:
+    def _fails_lately(self, cases: CaseSet, affected: Callable[[Case], bool]) -> bool:
         """Or a forced rotation would let a key's holder clear their own failure with no approval."""
-        if not (files and self.review and self.review.fails_lately):
+        if not (self.review and self.review.fails_lately):
             return False
         with contextlib.suppress(UsageError):  # `compare` has made an unreadable set an amendment
-            return any(self.review.fails_lately(case.id) for case in list_cases(cases.active) if case.file in files)
+            return any(self.review.fails_lately(case.id) for case in list_cases(cases.active) if affected(case))
         return False
 
     def _signs_policy(self, lock: Lock) -> bool:
-        return self.touched.policy is None or lock.policy == policy_digest(self.touched.policy)
+        proposed = self.touched.policy
+        return proposed is None or signs_policy(lock, config_at(self.repo, self.commits.base), proposed)
 
     def _check_blob(self, lock: Lock) -> None:
         try:

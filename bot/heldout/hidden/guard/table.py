@@ -9,6 +9,7 @@ from heldout.errors import MeasureError
 from heldout.git.repo import Repo
 from heldout.hidden.caseset import CaseSet
 from heldout.hidden.guard.footprint import Footprint, edited_workflows, footprint
+from heldout.hidden.guard.without_set import without_a_set
 from heldout.hidden.keys import Keys
 from heldout.hidden.sets import has_lock, open_lock, read_lock
 from heldout.model.change import Change
@@ -17,10 +18,20 @@ from heldout.model.reasons import Reason, ReasonCode
 from heldout.model.text import plural
 
 
-def guard(repo: Repo, change: Change, keys: Keys | None, review: Review | None, env: Mapping[str, str]) -> GuardResult:
-    """Raises `MeasureError` where it cannot tell: a wrong key, a damaged base, a store that is down."""
+def guard(
+    repo: Repo,
+    change: Change,
+    keys: Keys | None,
+    review: Review | None,
+    env: Mapping[str, str],
+    clears_failures: bool = False,
+) -> GuardResult:
+    """Raises `MeasureError` where it cannot tell: a wrong key, a damaged base, a store that is down.
+
+    The guard runs no case. `clears_failures` is the word of a run that the change rids the set of a failing case.
+    """
     if not has_lock(repo, change.commits.base):
-        return GuardResult(RuleChange.NO_RULES, "The base has no hidden set.")
+        return without_a_set(repo, change, review)
     with repo.scratch_objects() as scratch:
         touched = footprint(scratch, change)
         if not touched.changes_rules:
@@ -30,7 +41,7 @@ def guard(repo: Repo, change: Change, keys: Keys | None, review: Review | None, 
         else:
             from heldout.hidden.guard.rule_edit import RuleEdit  # slow to import, and seldom needed
 
-            result = RuleEdit(scratch, change.commits, touched, keys, review, env).judge()
+            result = RuleEdit(scratch, change.commits, touched, keys, review, env, clears_failures).judge()
     return replace(result, workflows_edited=edited_workflows(repo, change))
 
 
@@ -44,7 +55,7 @@ def proposed_set(repo: Repo, change: Change, keys: Keys, env: Mapping[str, str])
 
 
 def _mixed(touched: Footprint) -> GuardResult:
-    rules = "the hidden set" if touched.set_paths else f"the `hidden` or `gate` section of {CONFIG_FILE}"
+    rules = "the hidden set" if touched.set_paths else f"the rules in {CONFIG_FILE}"
     message = (
         f"This changes {rules} together with {plural(len(touched.code), 'file')} that "
         f"{'is' if len(touched.code) == 1 else 'are'} not documentation. A failing case is answered by changing "

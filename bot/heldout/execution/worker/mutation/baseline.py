@@ -66,6 +66,7 @@ class Baseline:
         suite, dice = self._suite, random.getstate()
         if self._recording:
             self._recorder.start()
+        errors = suite.plugin.errors = []
         suite.effects.take()
         started = self._clock() - queued_seconds()
         outcome = suite.plugin.run(item, following)
@@ -78,6 +79,7 @@ class Baseline:
         generated = getattr(getattr(item, "obj", None), "is_hypothesis_test", False) is True
         return {
             "outcome": outcome,
+            "error": errors[0] if errors else "",
             "seconds": seconds,
             "state": state,
             "arcs": flat(arcs),

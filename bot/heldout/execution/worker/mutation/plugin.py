@@ -17,6 +17,7 @@ _OVERRIDES: dict[str, Any] = {
     "random_order_enabled": False, "random_order_bucket": "none",  # pytest-random-order
     "testmon": False, "usepdb": False, "trace": False, "collectonly": False, "maxfail": 0,
 }  # fmt: skip
+_LONGEST_ERROR = 500
 
 
 class Plugin:
@@ -29,6 +30,7 @@ class Plugin:
         self.on_wide_fixture: Callable[[str, str], Generator[None, None, None]] | None = None
         self.collect_garbage = False  # before each teardown
         self.collect_errors: dict[str, str] = {}
+        self.errors: list[str] | None = None  # of failing tests; None: nobody will read them
         self.keys: dict[pytest.Item, str] = {}
         self._counts: Counter[str] = Counter()
         self._wide_fixtures: dict[Any, None] = {}
@@ -87,6 +89,10 @@ class Plugin:
     def pytest_runtest_teardown(self) -> None:
         if self.collect_garbage:
             gc.collect()
+
+    def pytest_exception_interact(self, call: "pytest.CallInfo[Any]") -> None:
+        if self.errors is not None and call.excinfo:
+            self.errors.append(call.excinfo.exconly(tryshort=True)[:_LONGEST_ERROR])
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # A skipped subtest leaves the test around it passed.

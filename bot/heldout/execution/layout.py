@@ -1,0 +1,37 @@
+"""What a path says of a file: whether it is a test, the product's code, or neither."""
+
+import re
+
+_TEST_FILE = re.compile(r"test_.*\.py|.*_tests?\.py|tests?\.py|conftest\.py")
+_TEST_FOLDERS = frozenset({"test", "tests"})
+# At the project's root only: inside a package these names are source like any other.
+_NOT_PRODUCT = frozenset(
+    {"benchmarks", "build", "dist", "doc", "docs", "example", "examples", "noxfile.py", "setup.py", "testing"}
+)
+_MODULE = re.compile(r"(\w+(?:/\w+)*?)(?:/__init__)?(?:\.pyc?|(?:\.[\w-]+)?\.so)")
+
+
+def in_test_folder(path: str) -> bool:
+    folders = path.split("/")[:-1]
+    return not _TEST_FOLDERS.isdisjoint(folders) or folders[:1] == ["testing"]
+
+
+def is_test_code(path: str) -> bool:
+    return bool(_TEST_FILE.fullmatch(path.rpartition("/")[2])) or in_test_folder(path)
+
+
+def is_beside_product(path: str) -> bool:
+    """Whether it belongs to the docs, the examples, the build or a tool."""
+    top = path.partition("/")[0]
+    return top in _NOT_PRODUCT or top.startswith(".")
+
+
+def is_product(path: str) -> bool:
+    return not (is_test_code(path) or is_beside_product(path))
+
+
+def module_name(path: str, root: str) -> str | None:
+    """The name that imports a source, bytecode or compiled file from the folder `root`, if any does."""
+    prefix = "" if root in ("", ".") else f"{root}/"
+    found = _MODULE.fullmatch(path, len(prefix)) if path.startswith(prefix) else None
+    return found[1].replace("/", ".") if found else None

@@ -1,0 +1,42 @@
+"""How long each case of a file is waited for."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from heldout.hidden.results import Outcome
+
+_FULL_TIMEOUTS = 5
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """A run that is made again, for the sake of some of its results."""
+
+    ids: frozenset[str]
+    # On the base a shortened time would excuse a failure. On the head it only hurries a refusal that is due already.
+    on_base: bool = False
+
+
+@dataclass
+class Patience:
+    """Once several cases have hung, the rest get a tenth of their time, so that one endless loop does not cost hours.
+
+    The cases that a repeat is about are counted apart, so that their neighbours' hangs take no time from them.
+    """
+
+    repeat: Repeat | None
+    _timeouts: Counter[bool] = field(default_factory=Counter)
+
+    def seconds(self, id: str, allowed: float) -> float:
+        asked = self._is_asked(id)
+        if self._timeouts[asked] < _FULL_TIMEOUTS or (asked and self.repeat and self.repeat.on_base):
+            return allowed
+        return min(allowed, max(1.0, allowed / 10))
+
+    def note(self, id: str, outcome: Outcome) -> None:
+        if outcome is Outcome.TIMED_OUT:
+            self._timeouts[self._is_asked(id)] += 1
+
+    def _is_asked(self, id: str) -> bool:
+        """A file that could not be collected is asked about by its tests' names, without their parameters."""
+        return self.repeat is not None and not self.repeat.ids.isdisjoint((id, id.partition("[")[0]))

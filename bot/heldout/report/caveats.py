@@ -1,0 +1,48 @@
+"""What limits the worth of a verdict. Every report says this in its first lines."""
+
+from heldout.model.report import Report
+from heldout.model.text import plural
+
+_TESTS_NAMED = 3
+_LONGEST_ERROR = 200
+
+
+def caveats(report: Report) -> list[str]:
+    """Plain sentences, with code between backticks. They quote the project, so escape them like any other text."""
+    return [*_hidden_caveats(report), *_failing_tests(report)]
+
+
+def _hidden_caveats(report: Report) -> list[str]:
+    hidden, lines = report.hidden_detail, []
+    if hidden is None:
+        return []
+    if hidden.still_failing:
+        why = "failing on the base too" if hidden.base else "waiting for code"
+        verb = "protects" if hidden.still_failing == 1 else "protect"
+        lines.append(f"{plural(hidden.still_failing, 'hidden case')} {verb} nothing: {why}.")
+    if hidden.unsteady:
+        lines.append(f"{plural(hidden.unsteady, 'hidden case')} gave changing results on the base, and judged nothing.")
+    if hidden.unmeasured and not any("never reached the code" in reason.message for reason in report.reasons):
+        lines.append(f"{plural(hidden.unmeasured, 'hidden case')} still cannot reach the code.")
+    if hidden.own_fixtures:
+        cases = plural(hidden.own_fixtures, "hidden case")
+        lines.append(f"{cases} could not be set up with the base's fixtures, and ran with this change's own.")
+    return lines
+
+
+def _failing_tests(report: Report) -> list[str]:
+    if (detail := report.mutation_detail) is None:
+        return []
+    errors = {failure.name: failure.error for failure in detail.failures}
+    lines = []
+    for name in detail.failing_tests[:_TESTS_NAMED]:
+        error = _quoted(errors.get(name, "").strip().partition("\n")[0][:_LONGEST_ERROR])
+        lines.append(f"The public test {_quoted(name)} fails{': ' if error else '.'}{error}")
+    if rest := detail.failing_tests[_TESTS_NAMED:]:
+        lines.append(f"{plural(len(rest), 'more public test')} failed. The JSON report names every one.")
+    return lines
+
+
+def _quoted(text: str) -> str:
+    """As code. A backtick of its own would end that early."""
+    return "`{}`".format(text.replace("`", "'")) if text else ""
