@@ -80,7 +80,7 @@ def test_a_commit_that_cannot_be_fetched_is_an_error(site, fake):
 def test_with_a_read_only_token_the_job_and_its_summary_give_the_verdict(site, fake, capsys):
     pull = site.open(BROKEN)
     fake.read_only = True
-    ran = site.ring(pull, fail_on_refusal=False)
+    ran = site.ring(pull, by="maintainer", fail_on_refusal=False)  # which costs no evaluation
     assert (ran.code, pull.comments, fake.statuses) == (ExitCode.REFUSED, [], {})
     assert "heldout: refused" in ran.summary
     assert "::warning::Could not set the status" in capsys.readouterr().out
@@ -89,8 +89,22 @@ def test_with_a_read_only_token_the_job_and_its_summary_give_the_verdict(site, f
 def test_the_status_is_true_when_the_comment_cannot_be_written(site, fake):
     pull = site.open(BROKEN)
     fake.fail("create_comment", 502, times=99)
-    site.ring(pull)
+    site.ring(pull, by="maintainer")  # which costs no evaluation
     assert (pull.comments, site.status(pull)) == ([], "failure")
+
+
+@pytest.mark.parametrize("files", [BROKEN, {"shop.py": "price = 1\n"}], ids=["refused", "passed"])
+def test_a_hidden_result_whose_charge_cannot_be_written_is_published_nowhere(site, fake, files, capsys):
+    pull = site.open(files)
+    fake.fail("create_comment", 502, times=99)
+    ran = site.ring(pull)
+    assert (ran.code, ran.outputs["verdict"], site.status(pull)) == (ExitCode.NOT_MEASURED, "error", "error")
+    report = json.loads(Path(ran.outputs["report"]).read_text())
+    assert (report["hidden"], report["hidden_detail"], report["gap"]) == (None, None, None)
+    published = ran.summary + capsys.readouterr().out + repr(fake.statuses)
+    assert "withheld" in published
+    assert "hidden_regression" not in published
+    assert "Hidden cases" not in published
 
 
 def test_a_pass_on_an_unlisted_base_earns_no_status(site, fake):

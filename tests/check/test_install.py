@@ -1,6 +1,5 @@
 import os
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -10,9 +9,8 @@ from heldout.execution.room import open_room
 from heldout.execution.sandbox import Isolation
 from heldout.git.repo import Repo
 from heldout.model.score import Score
-from support.shop import CODE, PROJECT, RIGHT, TUNED, checked, codes, hidden_only
+from support.shop import CODE, PROJECT, RIGHT, TUNED, WITH_UV, checked, codes, hidden_only
 
-WITH_UV = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 # `uv` in a command spares the seconds that putting pip into the environment takes.
 QUICK = "uv --version && "
 SITE = '"$VIRTUAL_ENV"/lib/python3*/site-packages'

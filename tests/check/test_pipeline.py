@@ -129,7 +129,10 @@ def test_head_cannot_exclude_its_code_from_the_bases_mutation_gate(pull):
         ".heldout.yml": gate + "mutation: {exclude: [src]}\n",
         CODE: RIGHT + "\ndef untested(n):\n    return n + 1\n",
     }
-    assert codes(checked(pull(change, cases=None, base={".heldout.yml": gate}))) == ["mutation_score"]
+    assert codes(checked(pull(change, cases=None, base={".heldout.yml": gate}))) == [
+        "amendment_unapproved",
+        "mutation_score",
+    ]
 
 
 def test_project_in_a_folder_keeps_its_build_products_on_the_base(checkout, sandbox):

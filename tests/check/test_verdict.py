@@ -6,7 +6,7 @@ from heldout.check.findings import Findings
 from heldout.config.gate import GateConfig
 from heldout.model.guard import GuardResult, RuleChange
 from heldout.model.hidden import HiddenSummary
-from heldout.model.mutants import Mutant, MutantStatus, MutationDetail, MutationResult, Position
+from heldout.model.mutants import Mutant, MutantStatus, MutationDetail, MutationResult, Position, SetAside
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.score import Score
 from heldout.verdict import decide, gap_between, gate_reasons, hidden_reasons, warns
@@ -122,6 +122,27 @@ def test_gap_is_shown_as_it_is_where_it_needs_no_rounding():
     assert "is 0.9 above" in gate_reasons(GateConfig(gap=0), [], Fraction(9, 10))[0].message
 
 
-def test_gate_with_no_verdict_to_go_by_says_so():
-    (reason,) = gate_reasons(GateConfig(mutation_score=0.8), mutants(not_run=1), None)
-    assert reason.message == "No mutant got a verdict, and `gate.mutation_score` asks for 80%."
+@pytest.mark.parametrize(
+    ("found", "detail", "codes"),
+    [
+        (mutants(killed=1, not_run=999), {}, ["not_measured"]),
+        (mutants(killed=8, not_run=1, error=1), {}, []),
+        (mutants(killed=7, not_run=1, survived=2), {}, ["not_measured"]),
+        (mutants(killed=6, error=1, survived=3), {}, ["mutation_score"]),
+        (mutants(survived=1, not_run=999), {}, ["not_measured"]),
+        (mutants(killed=8), {"set_aside": (SetAside("a.py", "a new pragma", 2),)}, []),
+        (mutants(killed=7), {"set_aside": (SetAside("a.py", "a new pragma", 2),)}, ["mutation_score"]),
+        (mutants(killed=8), {"uncompared": 2}, []),
+        (mutants(killed=7), {"uncompared": 2}, ["not_measured"]),
+        (mutants(survived=9), {"shard": (1, 2)}, []),
+    ],
+)
+def test_gate_decides_only_where_no_unjudged_mutant_could_change_that(found, detail, codes):
+    reasons = gate_reasons(GateConfig(mutation_score=0.8), found, None, MutationDetail(**detail))
+    assert [reason.code for reason in reasons] == codes
+
+
+def test_gate_that_cannot_decide_says_how_to_finish():
+    (reason,) = gate_reasons(GateConfig(mutation_score=0.8), mutants(killed=1, not_run=999), None)
+    assert "999 mutants got no verdict" in reason.message
+    assert "raise `mutation.budget`" in reason.message

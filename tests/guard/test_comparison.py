@@ -54,7 +54,6 @@ ROUTINE = {
     "rotation": (ROTATED, Step.ROTATION),
     "rotation onto the same name": (rotated(OLD, "test_one.py", "test_one.py"), Step.ROTATION),
     "new seed alone": (rotated(OLD, "", ""), Step.ROTATION),
-    "two rotations": (rotated(ROTATED, "", ""), Step.ROTATION),
 }
 AMENDMENTS = {
     "edit": (edited(OLD, {"test_one.py": cases("x")}), "edits 1 hidden file"),
@@ -84,6 +83,7 @@ AMENDMENTS = {
         replace(ROTATED, archive=(Retired("test_one.py", cases("x"), THEN, NOW),)),
         "rewrites the archive",
     ),
+    "seed further down the chain": (rotated(ROTATED, "", ""), "picks its own seed for oracle cases"),
     "chosen seed": (replace(ROTATED, seed="ff"), "picks its own seed for oracle cases"),
     "case made younger": (replace(OLD, since={**OLD.since, "test_one.py": NOW}), "changes the age of cases"),
     "seed made younger": (replace(OLD, seeded=NOW), "changes the age of cases"),

@@ -5,35 +5,10 @@ from dataclasses import replace
 import pytest
 
 from heldout.hidden.grading import grade
-from heldout.hidden.results import CannotStart, CaseResult, Kind, Label, Outcome, Standing
+from heldout.hidden.results import CannotStart, Kind, Label, Outcome, Standing
 from heldout.model.hidden import FailingCategory, HiddenSummary
 from heldout.model.score import Score
-
-OUTCOMES = {".": Outcome.PASSED, "F": Outcome.FAILED, "!": Outcome.NOT_STARTED}
-
-
-def result(name, mark, **fields):
-    id = f"test_a.py::{name}"
-    return CaseResult(id, id.partition("[")[0], Kind.PYTEST, OUTCOMES[mark], **fields)
-
-
-class Side:
-    """Each case gives the results that its string spells, one a run, and then keeps to the last."""
-
-    def __init__(self, scripts, labels=None):
-        self.scripts, self.labels, self.asked = scripts, labels or {}, []
-
-    def __call__(self, only):
-        turn = len(self.asked)
-        self.asked.append(only)
-        return [
-            result(name, script[min(turn, len(script) - 1)], label=self.labels.get(name, Label()))
-            for name, script in self.scripts.items()
-        ]
-
-
-def standings(grading):
-    return {case.result.id.partition("::")[2]: case.standing for case in grading.cases}
+from support.grading import Side, result, standings
 
 
 def cannot_start(only):
@@ -50,6 +25,23 @@ def cannot_start(only):
         (".", "F.", Standing.KEPT),
         (".", "F..F.", Standing.BROKEN),
         ("...F", "F", Standing.UNSTEADY),
+        ("F.", "F", Standing.BROKEN),
+        ("..F.", "F", Standing.BROKEN),
+        (".F....F.", "F", Standing.BROKEN),
+        (".!", "F", Standing.BROKEN),
+        ("!.", "F", Standing.BROKEN),
+        ("hF.", "F", Standing.BROKEN),
+        (".", "h.", Standing.KEPT),
+        (".", "hF.", Standing.KEPT),
+        (".", "s", Standing.BROKEN),
+        ("s", "s", Standing.UNMEASURED),
+        ("!", "!", Standing.UNMEASURED),
+        (".s", "s", Standing.UNMEASURED),
+        ("s", ".", Standing.FIXED),
+        ("s", "F", Standing.BROKEN),
+        ("s", "w", Standing.STILL_FAILING),
+        ("w", "w", Standing.STILL_FAILING),
+        ("F", "s", Standing.STILL_FAILING),
         ("." * 15 + "F", "F.F", Standing.UNSTEADY),
     ],
 )
@@ -57,16 +49,16 @@ def test_standing_follows_from_the_runs_on_both_sides(base, head, standing):
     assert standings(grade(Side({"a": head}), Side({"a": base}))) == {"a": standing}
 
 
-def test_nothing_is_repeated_unless_it_would_refuse():
+def test_nothing_is_repeated_unless_it_would_refuse_or_excuse():
     head, base = Side({"kept": ".", "fixed": ".", "failing": "F"}), Side({"kept": ".", "fixed": "F", "failing": "F"})
     grade(head, base)
-    assert (head.asked, base.asked) == ([None], [None])
+    assert (head.asked, base.asked) == ([None], [None, {"test_a.py::failing"}])
 
 
-def test_slow_failure_is_repeated_once_with_its_whole_file():
+def test_slow_failure_is_repeated_once():
     head, base = Side({"a": "F"}), Side({"a": "."})
     assert standings(grade(head, base, clock=itertools.count(step=60).__next__)) == {"a": Standing.BROKEN}
-    assert head.asked == base.asked == [None, {"test_a.py"}]
+    assert head.asked == base.asked == [None, {"test_a.py::a"}]
 
 
 @pytest.mark.parametrize("chance", [0.05, 0.2, 0.5, 0.8])
@@ -172,7 +164,7 @@ def test_summary_says_why_the_base_did_not_run(base, problem):
 
 @pytest.mark.parametrize(
     ("base", "head", "runs"),
-    [(".", "F", (5, 5)), (".", "F.", (1, 5)), (".", "F.F", (21, 3)), (".F", "F", (2, 5)), ("..F", "F.F", (3, 3))],
+    [(".", "F", (5, 5)), (".", "F.", (1, 5)), (".", "F.F", (21, 3)), (".F", "F", (4, 7)), ("..F", "F.F", (3, 3))],
 )
 def test_repeats_stop_at_their_limit_or_as_soon_as_they_settle_the_case(base, head, runs):
     base, head = Side({"a": base}), Side({"a": head})
@@ -186,7 +178,7 @@ def test_one_unlucky_failure_refuses_nothing_whatever_made_it_count(base):
     assert (summary.head, summary.broken, summary.unfixed) == (Score(1, 1), 0, 0)
 
 
-def test_failing_data_case_is_repeated_alone_and_a_frontier_case_never():
+def test_frontier_case_is_never_repeated():
     head, base = Side({"a": "F", "hard": "F"}), Side({"a": ".", "hard": "."})
 
     def as_data(side):

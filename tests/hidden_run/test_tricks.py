@@ -129,17 +129,16 @@ def test_start_up_code_in_a_pth_file_is_not_run(version, suite_of, interpreter, 
 
 def test_worker_that_claims_a_pass_or_floods_the_channel_fails(run):
     code = """
-        import gc, json, os, sys
+        import inspect
 
-        def line():
-            return next(found for found in gc.get_objects() if type(found).__name__ == "Line")
-
-        line().send(loaded=True)
-        line().receive()
-        line().send(outcome="passed")
-        line().receive()
-        while True:
-            line()._writer.write(b"x" * 1_000_000)
+        serving = next(found.frame.f_locals for found in inspect.stack(0) if found.function == "_serve")
+        requests, answers = serving["requests"], serving["answers"]
+        for line in (b'{"loaded": true}', b'{"outcome": "passed"}'):
+            answers.write(line + b"\\n")
+            answers.flush()
+            requests.readline()
+        answers.write(b'{"returned": "%s"}\\n' % (b"x" * 20_000_000))
+        answers.flush()
     """
     entries = "".join(f"- {{name: {name}, call: 'shop:double', expect: 1}}\n" for name in ("claims", "floods"))
     results = run({CODE: code}, {"cases.yml": f"cases:\n{entries}"})

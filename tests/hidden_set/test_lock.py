@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from heldout.config import Config
+from heldout.config import Config, parse_config
 from heldout.config.gate import GateConfig
 from heldout.config.hidden import HiddenConfig
 from heldout.config.mutation import MutationConfig
 from heldout.config.rotation import RotationConfig
 from heldout.config.store import StoreConfig
 from heldout.hidden.keys import Key, KeyProblem, Keys
-from heldout.hidden.lock import Lock, LockInvalid, parse_lock, policy_digest
+from heldout.hidden.lock import Lock, LockInvalid, parse_lock, policy_digest, signs_policy
 from support.sets import KEY, KEYS
 
 OTHER = Key.generate()
@@ -82,3 +82,12 @@ def test_policy_digest_follows_the_rules_and_nothing_else():
     )
     assert len(set(map(policy_digest, policies))) == len(policies)
     assert policy_digest(Config(mutation=MutationConfig(budget=1))) == policy_digest(Config())
+
+
+def test_lock_that_signed_only_the_hidden_and_gate_sections_still_vouches_for_a_change_of_those():
+    was = parse_config(b"gate: {mutation_score: 0.5}\nmutation: {budget: 9}")
+    raised, widened = (
+        parse_config(b"gate: {mutation_score: 0.6}\nmutation: {budget: %d}" % budget) for budget in (9, 10)
+    )
+    lock = Lock("", "", None, None, StoreConfig(), policy_digest(parse_config(b"gate: {mutation_score: 0.6}")))
+    assert (signs_policy(lock, was, raised), signs_policy(lock, was, widened)) == (True, False)

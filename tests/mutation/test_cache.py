@@ -93,3 +93,12 @@ def test_no_cache_writes_nothing_and_a_damaged_cache_is_passed_over(project, tmp
     (file,) = (tmp_path / "cache").rglob("*.jsonl")
     file.write_bytes(file.read_bytes()[:-40] + b"\xff\n[1]\n")
     assert project.mutate(no_cache=False) == first
+
+
+@pytest.mark.parametrize("damage", [b"survivex", b"killed"])
+def test_a_changed_word_in_the_cache_is_a_miss(project, tmp_path, damage):
+    first = project.mutate(no_cache=False)
+    (file,) = (tmp_path / "cache").rglob("*.jsonl")
+    assert b"survived" in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(b"survived", damage))
+    assert project.mutate(no_cache=False) == first

@@ -1,11 +1,14 @@
 """A project of one function, with public tests and hidden cases, for tests of the whole check."""
 
 import os
+import sys
+from pathlib import Path
 
 from heldout.check import CheckRequest, check, evaluate_hidden
 from heldout.git.repo import Repo
 from heldout.mutation.options import MutationOptions
 
+WITH_UV = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 CODE = "src/shop/__init__.py"
 RIGHT = "def double(n):\n    return n + n\n"
 TUNED = "def double(n):\n    return 4\n"

@@ -1,5 +1,6 @@
 """`hidden rotate` with real runs, the flag on a worn set, and retired cases as public tests."""
 
+import re
 import subprocess
 from dataclasses import replace
 
@@ -113,3 +114,28 @@ def test_retired_file_that_is_in_use_again_is_not_offered():
 def test_folder_to_publish_in_lies_within_the_project(folder):
     with pytest.raises(UsageError, match="a plain folder within the project"):
         parse_config(f"hidden: {{rotation: {{publish: '{folder}'}}}}".encode())
+
+
+RETIRED = {
+    "a.yml": "cases:\n" + "".join(f"- {{name: n{n}, call: 'm:f', args: [{n}0{n}], expect: {n}}}\n" for n in (1, 2)),
+    "test_a.py": "from m import f\n# 303\ndef test_c(): assert f(303)\ndef test_d(): assert f(404)\n",
+    "test_b.py": "from m import f\nINPUT = 505\ndef test_e(): assert f(INPUT)\ndef test_f(): assert f(606)\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("again", "offered"),
+    [
+        ({}, "101 202 303 404 505 606"),
+        ({path: f"# Restored.\n{text}" for path, text in RETIRED.items()}, ""),
+        ({"reserve/z.yml": "cases: [{name: z, call: 'm:f', args: [101], expect: 9}]"}, "202 303 404 505 606"),
+        ({"z.yml": "cases: [{name: z, call: 'm:f', args: [303], expect: 3}]"}, "101 202 404 505 606"),
+        ({"test_z.py": "def test_z():\n    assert m.f(202) == 2\n"}, "101 303 404 505 606"),
+        ({"test_z.py": "def test_z():\n    'Moved.'\n    assert f(INPUT)\n"}, "101 202 303 404"),
+    ],
+    ids=["none", "with a comment", "renamed, in reserve", "as data", "as pytest", "with a constant"],
+)
+def test_retired_case_that_is_hidden_again_is_not_offered(again, offered):
+    cases = CaseSet("", now()).with_layout(as_bytes(RETIRED), now()).rotated(frozenset(RETIRED), frozenset(), now())
+    text = b"".join(public_tests(cases.with_layout(as_bytes(again), now()), "t").values()).decode()
+    assert sorted(set(re.findall(r"\d0\d", text))) == offered.split()

@@ -71,11 +71,12 @@ def command(
         progress = stack.enter_context(progress_bar())
         result = mutate(project, scope, config.mutation, settings, progress)
         growth = grow(replace(project, isolation=isolation), result.mutants, config, settings, destination, progress)
+        report = mutation_report(result, config.gate, scope)
 
     if growth.tests:
         # Read again: the user may have edited it while the tests were growing.
         write_atomically(out.resolve(), Destination.of(out, Path.cwd(), reserve=reserve).draft.extended(growth.tests))
-    report = replace(mutation_report(result, config.gate, scope), grown=None if destination.reserve else growth)
+    report = replace(report, grown=None if destination.reserve else growth)
     keep_report(report, last_report())
     write_report(report, outputs)
     print_growth(growth, result.mutants, out, reserve=destination.reserve)

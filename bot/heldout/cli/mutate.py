@@ -40,4 +40,5 @@ def command(
         progress = stack.enter_context(progress_bar())
         project = local_project(python, no_sandbox=no_sandbox)
         result = mutate(project, scope, config.mutation, MutationOptions(**engine), progress)
-    return publish(mutation_report(result, config.gate, scope), outputs)
+        report = mutation_report(result, config.gate, scope)
+    return publish(report, outputs)

@@ -129,11 +129,14 @@ class Repo:
         return frozenset(entry.path for entry in self.entries(commit) if entry.mode != "160000")
 
     def working_files(self) -> frozenset[str] | None:
-        """The paths that `snapshot` would commit. None outside a repository."""
-        tracked = self.run("ls-files", "-z", "--cached")
-        if tracked.returncode or not tracked.stdout:
+        """The paths that `snapshot` would commit. None outside a repository, or without git."""
+        try:
+            tracked = self.git("ls-files", "-z", "--cached").split(b"\0")[:-1]
+        except GitError:
             return None
-        paths = map(os.fsdecode, [*tracked.stdout.split(b"\0")[:-1], *self._untracked()])
+        if not tracked:  # a folder that the repository around it knows nothing of
+            return None
+        paths = map(os.fsdecode, [*tracked, *self._untracked()])
         return frozenset(path for path in paths if os.path.lexists(f"{self.top}/{path}"))
 
     def _untracked(self) -> list[bytes]:

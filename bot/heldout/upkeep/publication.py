@@ -7,10 +7,11 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from heldout.errors import UsageError
+from heldout.errors import PrivateError
 from heldout.hidden.caseset import CaseSet, Retired, digest
 from heldout.hidden.data_cases import Entry, read_entries
 from heldout.hidden.pytest_cases import Source
+from heldout.upkeep.still_hidden import StillHidden, module_names
 
 # What the repr of a value may mention, and the import that each takes.
 _NAMES = {"datetime", "Decimal", "Fraction", "set", "frozenset", "bytearray", "range"}
@@ -30,32 +31,34 @@ class _NotWritable(Exception):
 
 def public_tests(cases: CaseSet, folder: str) -> dict[str, bytes]:
     """By path. Supporting files and references are still in use, so nothing of them is in here."""
-    in_use = set(cases.layout.values())
-    tests = {}
+    still_hidden, tests = StillHidden.of(cases), {}
     for file in cases.archive:
         # The digest keeps apart files of one name, here and among the project's own tests.
         stem = _identifier(PurePosixPath(file.path).stem.removeprefix("test_"))
-        if file.content not in in_use and (content := _as_pytest(file, cases)):
+        if content := _as_pytest(file, cases, still_hidden):
             tests[f"{folder.rstrip('/')}/test_{stem}_{digest(file.content)[:8]}.py"] = content
     return tests
 
 
-def _as_pytest(file: Retired, cases: CaseSet) -> bytes:
-    with contextlib.suppress(UsageError):
+def _as_pytest(file: Retired, cases: CaseSet, still_hidden: StillHidden) -> bytes:
+    """Without the cases that have come back into the set, under whatever name and in whatever file."""
+    with contextlib.suppress(PrivateError):
         if file.path.endswith(".py"):
-            return _without_marks(Source.parse(file.path, file.content))
-        modules = frozenset(path.removesuffix(".py").replace("/", ".") for path in cases.active)
-        return _from_entries(read_entries(file.path, file.content, modules))
+            source = Source.parse(file.path, file.content)
+            sealed_lines = still_hidden.lines_of(source)
+            return b"" if sealed_lines is None else _without_marks(source, sealed_lines)
+        entries = read_entries(file.path, file.content, module_names(cases.active))
+        return _from_entries([entry for entry in entries if not still_hidden.asks(file.path, entry)])
     return b""
 
 
-def _without_marks(source: Source) -> bytes:
+def _without_marks(source: Source, left_out: set[int]) -> bytes:
     """The project's pytest does not know the `heldout` mark."""
     marks: list[ast.expr | ast.stmt] = [
         mark for node in ast.walk(source.tree) for mark in getattr(node, "decorator_list", ())
     ]
     marks += [node for node in source.tree.body if isinstance(node, ast.Assign)]
-    dropped = {
+    dropped = left_out | {
         line
         for node in marks
         if re.match(r"(pytestmark = )?[\w.]*\.heldout\(", ast.unparse(node))

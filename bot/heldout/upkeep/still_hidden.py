@@ -1,0 +1,100 @@
+"""Which parts of a retired file a case in use or in reserve still asks, and so must stay sealed."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from heldout.hidden.caseset import CaseSet, Files, holds_cases
+from heldout.hidden.data_cases import Entry, read_entries
+from heldout.hidden.pytest_cases import Function, Source
+from heldout.upkeep.asked import asked_by, literal_calls, shape_of, tests_in
+
+
+@dataclass(frozen=True, repr=False)
+class StillHidden:
+    """It errs towards keeping a case sealed: sharing a name, a body, a call or a table of inputs is enough."""
+
+    marks: frozenset[str]
+
+    @classmethod
+    def of(cls, cases: CaseSet) -> "StillHidden":
+        """Raises `PrivateError` if a file of cases cannot be read."""
+        marks: set[str] = set()
+        for path, content in (*cases.active.items(), *cases.reserve.items()):
+            if not holds_cases(path, content):
+                continue
+            if path.endswith(".py"):
+                source = Source.parse(path, content)
+                marks.update(_tables(source))
+                marks.update(mark for name, test in tests_in(source) for mark in _marks(f"{path}::{name}", test))
+            else:
+                entries = read_entries(path, content, module_names({**cases.active, **cases.reserve}))
+                marks.update(mark for entry in entries for mark in (f"{path}::{entry.name}", asked_by(entry)))
+        return cls(frozenset(marks))
+
+    def asks(self, path: str, entry: Entry) -> bool:
+        return not self.marks.isdisjoint((f"{path}::{entry.name}", asked_by(entry)))
+
+    def lines_of(self, source: Source) -> set[int] | None:
+        """The lines, from 0, of the tests that must stay sealed. None: so must the whole file."""
+        tests = dict(tests_in(source))
+        live = [
+            name for name, test in tests.items() if not self.marks.isdisjoint(_marks(f"{source.path}::{name}", test))
+        ]
+        if (tests and len(live) == len(tests)) or not self.marks.isdisjoint(_tables(source)):
+            return None
+        # The inputs of a test that stays may lie in a constant, a fixture or a helper beside it.
+        used = {word for name in live for word in _words(tests[name])}
+        if used & _shared_names(source, set(tests.values())) or any("::" in name for name in live):
+            return None
+        lines = {line for test in source.tests if test.name in live for line in test.lines}
+        for line in sorted(lines):
+            while line and source.lines[line - 1].lstrip().startswith(b"#"):  # the comment above it goes too
+                line -= 1
+                lines.add(line)
+        return lines
+
+
+def module_names(files: Files) -> frozenset[str]:
+    return frozenset(path.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for path in files)
+
+
+def _marks(id: str, test: Function) -> Iterator[str]:
+    yield from (id, shape_of(test, with_parameters=False))
+    yield from (call for call in literal_calls(test) if not call.endswith(" [] []"))
+    for mark in test.decorator_list:
+        if "parametrize" in ast.unparse(mark):
+            yield from _rows(mark)
+
+
+def _tables(source: Source) -> Iterator[str]:
+    for node in source.tree.body:
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            yield from _rows(node)
+
+
+def _rows(node: ast.AST) -> Iterator[str]:
+    """The rows of a table of inputs and answers."""
+    for table in ast.walk(node):
+        if isinstance(table, ast.List | ast.Tuple | ast.Set):
+            yield from (ast.dump(row) for row in table.elts if isinstance(row, ast.Tuple | ast.List | ast.Dict))
+        elif isinstance(table, ast.Dict) and table.keys:
+            yield ast.dump(table)
+
+
+def _words(test: Function) -> set[str]:
+    """The names that it reads, and its fixtures."""
+    names = {node.id for node in ast.walk(test) if isinstance(node, ast.Name)}
+    return names | {argument.arg for argument in test.args.args}
+
+
+def _shared_names(source: Source, tests: set[Function]) -> set[str]:
+    """What the file defines beside its tests."""
+    names = set()
+    for node in source.tree.body:
+        if isinstance(node, Function | ast.ClassDef):
+            names |= set() if node in tests else {node.name}
+        else:
+            stored = (name for name in ast.walk(node) if isinstance(name, ast.Name))
+            names |= {name.id for name in stored if isinstance(name.ctx, ast.Store)}
+    return names

@@ -1,0 +1,37 @@
+"""Made-up runs of hidden cases, for the grader."""
+
+from heldout.hidden.results import CaseResult, Kind, Label, Obstacle, Outcome
+
+MARKS = {
+    ".": {"outcome": Outcome.PASSED},
+    "F": {"outcome": Outcome.FAILED},
+    "T": {"outcome": Outcome.TIMED_OUT},
+    "h": {"outcome": Outcome.TIMED_OUT, "hurried": True},
+    "!": {"outcome": Outcome.NOT_STARTED},
+    "s": {"outcome": Outcome.FAILED, "obstacle": Obstacle.SERVICE},
+    "w": {"outcome": Outcome.MISSING, "unwritten": True},
+}
+
+
+def result(name, mark, **fields):
+    id = f"test_a.py::{name}"
+    return CaseResult(id, id.partition("[")[0], Kind.PYTEST, **MARKS[mark] | fields)
+
+
+class Side:
+    """Each case gives the results that its string spells, one each time it is asked, and then keeps to the last."""
+
+    def __init__(self, scripts, labels=None):
+        self.scripts, self.labels, self.asked = scripts, labels or {}, []
+
+    def __call__(self, ids):
+        results = []
+        for name, script in self.scripts.items():
+            turn = sum(earlier is None or f"test_a.py::{name}" in earlier for earlier in self.asked)
+            results.append(result(name, script[min(turn, len(script) - 1)], label=self.labels.get(name, Label())))
+        self.asked.append(ids)
+        return results
+
+
+def standings(grading):
+    return {case.result.id.partition("::")[2]: case.standing for case in grading.cases}
