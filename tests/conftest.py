@@ -18,9 +18,11 @@ def make_environment(tmp_path_factory):
         if (python, packages) not in made:
             folder = tmp_path_factory.mktemp("venv")
             uv = [sys.executable, "-m", "uv", "-q"]
+            # Copies: a new hard link changes the times of every other environment's file, which the cache would notice.
+            install = ["pip", "install", "--compile-bytecode", "--link-mode", "copy"]
             subprocess.run([*uv, "venv", "--python", python, folder], check=True)
             if packages:
-                subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", folder, *packages], check=True)
+                subprocess.run([*uv, *install, "--python", folder, *packages], check=True)
             made[python, packages] = folder
         return made[python, packages]
 

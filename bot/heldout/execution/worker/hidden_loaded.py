@@ -1,5 +1,6 @@
 """Which source each of the project's modules was made from. heldout holds that to the commit."""
 
+import ast
 import codecs
 import hashlib
 import sys
@@ -19,26 +20,39 @@ class LoadedModules:
     def __init__(self, product: list[str]) -> None:
         """From here on the packages in `product` are compiled from source, whatever bytecode lies beside it."""
         self._product = set(product)
-        self._compiled: set[str] = set()
+        self._read: set[str] = set()
         self._told: set[tuple[str, str]] = set()
         self._count = 0
-        sys.addaudithook(self._on_event)
         sys.dont_write_bytecode = True
-        usual = SourceFileLoader.get_code
+        get_code, get_data, parse = SourceFileLoader.get_code, SourceFileLoader.get_data, ast.parse
 
-        def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        def code_from_source(loader: SourceFileLoader, name: str) -> CodeType | None:
             if name.partition(".")[0] in self._product:
                 return loader.source_to_code(loader.get_data(loader.path), loader.path)
-            return usual(loader, name)
+            return get_code(loader, name)
 
-        SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
+        # An import hook gets its source from Python's loader, or parses it itself as pytest's does. An audit hook
+        # would see every compilation, but slows some suites by two thirds.
+        def noting_data(loader: SourceFileLoader, path: str) -> bytes:
+            data = get_data(loader, path)
+            if str(path).endswith(".py"):
+                self._read.add(source_digest(data))
+            return data
 
-    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "compile" and isinstance(arguments[0], bytes):
-            self._compiled.add(source_digest(arguments[0]))
+        def noting_parse(source: Any, *arguments: Any, **options: Any) -> Any:
+            if isinstance(source, (str, bytes)):
+                self._read.add(source_digest(source.encode(errors="replace") if isinstance(source, str) else source))
+            return parse(source, *arguments, **options)
+
+        for owner, name, replacement in (
+            (SourceFileLoader, "get_code", code_from_source),
+            (SourceFileLoader, "get_data", noting_data),
+            (ast, "parse", noting_parse),
+        ):
+            setattr(owner, name, replacement)
 
     def news(self) -> list[tuple[str, str]]:
-        """Each module not yet told of, with the digest of its file. That is empty unless the file was compiled here."""
+        """Each module not yet told of, with the digest of its file. That is empty if no importer read the file."""
         if len(sys.modules) == self._count:
             return []
         self._count = len(sys.modules)
@@ -63,4 +77,4 @@ class LoadedModules:
                 digest = source_digest(file.read())
         except (OSError, ValueError):
             return ""
-        return digest if digest in self._compiled else ""
+        return digest if digest in self._read else ""
