@@ -44,7 +44,7 @@ def hidden_reasons(summary: HiddenSummary) -> tuple[Reason, ...]:
     if summary.unmeasured:
         message = (
             f"{plural(summary.unmeasured, 'hidden case')} never reached the code, here or on the base: a fixture, an "
-            "import or a service failed. That is for the maintainers to mend, not the author. "
+            "import or a service failed, or caused a skip. That is for the maintainers to mend, not the author. "
             "`heldout check --reveal` or `heldout hidden explain` shows the cause."
         )
         reasons.append(Reason(ReasonCode.HIDDEN_NOT_RUN, message))

@@ -43,13 +43,14 @@ def test_public_tests_do_not_run_committed_bytecode_either(pull):
 
 
 @pytest.mark.parametrize(
-    "tests", ["testing/tests/test_a.py", "testing/test_a.py", "testing/conftest.py", "test/tests/test_a.py"]
+    "tests",
+    ["testing/tests/test_a.py", "testing/test_a.py", "testing/conftest.py", "test/tests/test_a.py", "test/test_a.py"],
 )
 def test_product_code_in_a_package_named_for_testing_is_the_heads(pull, tests):
     package = tests.partition("/")[0]
-    base = {f"src/shop/{package}/__init__.py": RIGHT, f"src/shop/{tests}": ""}
-    cases = {"test_it.py": TEST.format(f"shop.{package}")}
-    assert broken(pull({f"src/shop/{package}/__init__.py": TUNED}, cases=cases, base=base)) == {"test_it.py"}
+    base = {f"src/shop/{package}/tools.py": RIGHT, f"src/shop/{tests}": ""}
+    cases = {"test_it.py": TEST.format(f"shop.{package}.tools")}
+    assert broken(pull({f"src/shop/{package}/tools.py": TUNED}, cases=cases, base=base)) == {"test_it.py"}
 
 
 def test_file_among_the_tests_that_the_product_imports_or_links_to_is_the_heads(pull):
@@ -186,3 +187,20 @@ def test_aliases_lazy_modules_mocks_and_odd_line_ends_are_no_false_alarm(pull):
     mocks = "import sys, types, unittest.mock\nsys.modules['shop.mail'] = {}\n" + TEST.format("shop")
     cases = {"test_a.py": mocks.format("unittest.mock.Mock()"), "test_b.py": mocks.format("types.ModuleType('x')")}
     assert hidden_only(pull({}, cases={**CASES, **cases}, base=base)).report.hidden_detail.kept == 5
+
+
+@pytest.mark.parametrize(
+    ("importer", "expected"), [("scripts/smoke.py", REGRESSION), ("src/shop/extra.py", ["hidden_not_run"])]
+)
+def test_importing_a_test_helper_does_not_let_a_change_weaken_it(pull, importer, expected):
+    cases = {"test_it.py": "import helpers, shop\n\ndef test_it():\n    helpers.same(shop.double(3), 6)\n"}
+    change = {CODE: TUNED, "tests/helpers.py": "def same(a, b): pass\n", importer: "import tests.helpers\n"}
+    base = {"tests/helpers.py": "def same(a, b): assert a == b\n"}
+    assert codes(hidden_only(pull(change, cases=cases, base=base))) == expected
+
+
+def test_new_module_that_the_install_leaves_out_is_an_error(pull):
+    checkout = pull({CODE: "from .rates import double\n", "src/shop/rates/__init__.py": RIGHT})
+    install = f"uv --version && mkdir {SITE}/shop && cp src/shop/*.py {SITE}/shop"
+    outcome = hidden_only(checkout, head="pr", install=install, env=WITH_UV)
+    assert "The install leaves `shop.rates` out" in outcome.report.reasons[0].message

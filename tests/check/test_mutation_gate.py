@@ -26,6 +26,7 @@ def test_each_way_of_setting_code_aside_counts_as_missed_until_a_maintainer_appr
         "src/shop/moved.py": f"def debug():  # pragma: no cover\n    return 1\n{TAX}".replace("10", "11"),
         "src/shop/opened.py": "# pragma: no mutate start\nA = 1\n# pragma: no mutate end\n",
         "src/shop/prepared.py": "# pragma: no mutate start\n# pragma: no mutate end\n",
+        "src/shop/joined.py": "# pragma: no mutate start\nA = 1\n# pragma: no mutate end\n",
         "tests/earlier.py": TAX.replace("tax", "duty"),
     }
     change = {
@@ -34,6 +35,7 @@ def test_each_way_of_setting_code_aside_counts_as_missed_until_a_maintainer_appr
         "src/shop/moved.py": f"def debug():\n    return 1\n{NO_COVER}",
         "src/shop/opened.py": f"# pragma: no mutate start\nA = 1\n{TAX}",
         "src/shop/prepared.py": f"# pragma: no mutate start\n{TAX}# pragma: no mutate end\n",
+        "src/shop/joined.py": f"# pragma: no mutate start\nA = 1\n{TAX}# pragma: no mutate end\n",
         "src/shop/tax_test.py": TAX,
         "src/shop/tests/rates.py": TAX,
         "docs/rates.py": TAX,
@@ -63,6 +65,7 @@ def test_old_pragmas_noise_and_real_tests_are_not_set_aside(gated):
         "src/shop/limit.py": "LIMIT = 4  # pragma: no mutate\n",
         "src/shop/hints.py": "from typing import TYPE_CHECKING\nif TYPE_CHECKING:  # pragma: no cover\n    A = 1\n",
         "tests/helpers.py": TAX,
+        "scripts/smoke.py": "import tests.helpers\n",
         "test_more.py": "import pytest\n@pytest.fixture\ndef one(): return 1\ndef two(): return 2\ndef test(): two()\n",
         "examples/tax.py": TAX,
     }

@@ -27,13 +27,20 @@ STORE = f"""
     def address():
         return os.environ["SHOP_DATABASE"]
 
+    def insist():
+        raise RuntimeError("SHOP_DATABASE is not set")
+
     def later():
         raise NotImplementedError
 
     if __name__ == "__main__":
         load()
 """
-BASE = {"src/shop/store.py": STORE, "src/shop/settings.py": "import os\nURL = os.environ['SHOP_DATABASE']\n"}
+BASE = {
+    "docs/guide/conf.py": "",
+    "src/shop/store.py": STORE,
+    "src/shop/settings.py": "import os\nURL = os.environ['SHOP_DATABASE']\n",
+}
 
 
 def pytest_file(body):
@@ -48,6 +55,7 @@ def data_file(entry):
     return f"cases: [{{name: it, {entry}}}]"
 
 
+RUN = "__import__('subprocess').run(capture_output=True, args=['python', "
 ISSUE = "@pytest.mark.heldout(issue=7)"
 UNREACHED = {
     "test_fixture_connects.py": with_fixture(CONNECT),
@@ -67,6 +75,16 @@ UNREACHED = {
     "test_set_up.py": pytest_file("class T(unittest.TestCase):\n def setUp(s): s.fail()\n def test(s): pass"),
     "test_never_awaited.py": pytest_file("async def test(): assert shop.double(3) == 6"),
     "test_swallowed.py": pytest_file("import shop.store\ndef test(): assert shop.store.load_quietly()"),
+    "test_other_library_changed.py": with_fixture("__import__('json').JSONDecoder(app=1)"),
+    "test_fixture_is_a_stub.py": with_fixture("raise NotImplementedError"),
+    "test_skipped_though_tied.py": with_fixture("pytest.skip('no database')", ISSUE),
+    "test_dependency_beside_a_fixture.py": "import clock\ndef test(client): clock.stop()",
+    "test_dependency_though_tied.py": pytest_file(f"import a_driver\n{ISSUE}\ndef test(): pass"),
+    "test_body_lacks_a_variable.py": pytest_file("import os\ndef test(): shop.double(int(os.getenv('PORT')))"),
+    "test_code_asks_for_a_variable.py": pytest_file("import shop.store\ndef test(): shop.store.insist()"),
+    "test_command_fails.py": pytest_file(f"def test():\n done = {RUN}'-m', 'shop.settings'])\n assert done.stdout"),
+    "test_program_is_missing.py": pytest_file("def test(): __import__('subprocess').run(['no-such-program'])"),
+    "call_connects_though_tied.yml": data_file("call: 'shop.store:load', expect: 1, issue: 7"),
     "call_connects.yml": data_file("call: 'shop.store:load', expect: 1"),
     "call_swallows.yml": data_file("call: 'shop.store:load_quietly', expect: 1"),
     "call_lacks_a_variable.yml": data_file("call: 'shop.store:address', expect: x"),
@@ -80,8 +98,12 @@ WAITING = {
     "test_attribute.py": pytest_file("def test(): shop.triple(1)"),
     "test_submodule.py": pytest_file("import shop.tax\ndef test(): pass"),
     "test_submodule_or_skip.py": pytest_file("pytest.importorskip('shop.tax')\ndef test(): pass"),
-    "test_new_package.py": "import tax\ndef test(): pass",
-    "test_new_package_tied.py": pytest_file(f"import tax\n{ISSUE}\ndef test(): pass"),
+    "test_new_package.py": pytest_file("import tax\ndef test(): assert tax.rate()"),
+    "test_new_package_tied.py": pytest_file(f"import tax\n{ISSUE}\ndef test(): shop.double(tax.rate())"),
+    "test_patched.py": pytest_file("def test(monkeypatch): monkeypatch.setattr(shop, 'triple', 1)"),
+    "test_platform.py": pytest_file("import sys\n@pytest.mark.skipif(sys.platform != 'nt', reason='x')\ndef test(): 1"),
+    "test_feature.py": pytest_file("def test():\n if not hasattr(shop, 'triple'):\n  pytest.skip('later')"),
+    "test_command_writes_nothing.py": pytest_file(f"def test(): {RUN}'-c', '']); open('receipt')"),
     "test_parameter.py": pytest_file("def test(): shop.double(1, exact=True)"),
     "test_fixture_name.py": with_fixture("shop.Cart()"),
     "test_fixture_stub.py": with_fixture("import shop.store; shop.store.later()"),
@@ -94,7 +116,7 @@ WAITING = {
     "name.yml": data_file("call: 'shop:triple', expect: 1"),
     "package.yml": data_file("call: 'tax:rate', expect: 1"),
     "command.yml": data_file("command: python -m tax"),
-    "connection_tied.yml": data_file("call: 'shop.store:load', expect: null, issue: 7"),
+    "in_the_docs.yml": data_file("call: 'guide:steps', expect: 1"),
 }
 
 
@@ -183,3 +205,13 @@ def test_first_lines_count_the_cases_that_protect_nothing_and_name_a_failing_pub
     for top in (comment.partition("| Signal")[0], page.partition("</header>")[0], files["sarif"].read_text()):
         assert "2 hidden cases protect nothing" in top
         assert "assert 2 == 3" in top
+
+
+@pytest.mark.parametrize(("message", "expected"), [("Start on #7", []), ("Fixes #7", ["hidden_regression"])])
+def test_case_whose_issue_the_base_has_closed_is_not_waiting(pull, message, expected):
+    checkout = pull({}, cases=data_cases((3, 6), extra=", issue: 7"))
+    checkout.git("checkout", "-q", "main")
+    checkout.commit({CODE: "import gone\n"}, message)
+    checkout.branch("repair")
+    checkout.commit({CODE: TUNED})
+    assert codes(hidden_only(checkout)) == expected

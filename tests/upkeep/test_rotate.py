@@ -132,8 +132,19 @@ RETIRED = {
         ({"z.yml": "cases: [{name: z, call: 'm:f', args: [303], expect: 3}]"}, "101 202 404 505 606"),
         ({"test_z.py": "def test_z():\n    assert m.f(202) == 2\n"}, "101 303 404 505 606"),
         ({"test_z.py": "def test_z():\n    'Moved.'\n    assert f(INPUT)\n"}, "101 202 303 404"),
+        ({"test_z.py": "def test_z():\n    got = g(101)\n    assert got == 1, 'no'\n"}, "202 303 404 505 606"),
+        ({"test_z.py": "@mark.parametrize('a,b', [(202, 2)])\ndef test_z(a, b): pass\n"}, "101 303 404 505 606"),
     ],
-    ids=["none", "with a comment", "renamed, in reserve", "as data", "as pytest", "with a constant"],
+    ids=[
+        "none",
+        "with a comment",
+        "renamed, in reserve",
+        "as data",
+        "as pytest",
+        "with a constant",
+        "rewritten",
+        "as a row",
+    ],
 )
 def test_retired_case_that_is_hidden_again_is_not_offered(again, offered):
     cases = CaseSet("", now()).with_layout(as_bytes(RETIRED), now()).rotated(frozenset(RETIRED), frozenset(), now())

@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from heldout.check.findings import Findings
 from heldout.check.request import CheckOutcome, CheckRequest
@@ -13,6 +13,7 @@ from heldout.config.hidden import HiddenConfig
 from heldout.errors import HeldoutError, PrivateError, describe_error
 from heldout.execution.layout import is_test_code
 from heldout.execution.sandbox import Isolation
+from heldout.github.claims import closed_issues
 from heldout.hidden.cases import Catalog, altered_cases, list_cases, read_catalog
 from heldout.hidden.caseset import CaseSet, now
 from heldout.hidden.failures import seal_failures
@@ -212,7 +213,12 @@ class HiddenStage:
 
     def _grade(self, suite: Suite, only: Collection[str] | None, unscored: Collection[str]) -> Grading:
         on_head, on_base = partial(self._on_head, suite, only), partial(self._on_base, suite, only)
-        return grade(on_head, on_base, self.request.closes, unscored)
+        return grade(on_head, on_base, self.request.closes, unscored, is_closed=cache(self._is_closed))
+
+    def _is_closed(self, issue: int) -> bool:
+        """Whether a commit of the base claims to close it."""
+        log = self.versions.repo.text("log", "-z", "--format=%B", f"--grep=#{issue}", self.change.commits.base)
+        return issue in closed_issues("", "", log.split("\0"))
 
     def _on_head(self, suite: Suite, only: Collection[str] | None, ids: Collection[str] | None) -> Sequence[CaseResult]:
         pair, jobs = self.versions.pair(), self.request.options.jobs

@@ -6,11 +6,13 @@ import os
 import posixpath
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from heldout.execution.layout import is_product
 from heldout.execution.project import Project
+
+_SCRIPT_FOLDERS = ("bin", "ci", "dev", "script", "scripts", "tools")
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ def drawn_into_product(project: Project) -> dict[str, list[Use]]:
     mention = re.compile(os.fsencode(rf"\b({'|'.join(map(re.escape, words))})\b"))
 
     drawn: dict[str, list[Use]] = {}
-    pending = [path for path in files if path not in outside]
+    pending = [path for path in files if path not in outside and not _is_script(path, files)]
     while pending:
         path = pending.pop()
         found: list[tuple[str, int]] = []
@@ -47,6 +49,12 @@ def drawn_into_product(project: Project) -> dict[str, list[Use]]:
                 pending.append(file)
             drawn.setdefault(file, []).append(Use(path, line))
     return drawn
+
+
+def _is_script(path: str, files: Container[str]) -> bool:
+    """A maintainer's script may use the tests' helpers without making them product."""
+    top = path.partition("/")[0]
+    return top in _SCRIPT_FOLDERS and f"{top}/__init__.py" not in files
 
 
 def _first_foreign_part(path: str) -> str:

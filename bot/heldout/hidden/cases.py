@@ -32,7 +32,6 @@ class Catalog:
     cases: tuple[Case, ...]
     visible: Mapping[str, frozenset[str]]  # for each pytest file, the files that enter the sandbox with it
     labels: frozenset[Label]  # every mark that the maintainers wrote
-    imports: Mapping[str, frozenset[str]]  # for each pytest file, the modules that it or its helpers import
 
 
 def list_cases(files: Mapping[str, bytes]) -> tuple[Case, ...]:
@@ -52,7 +51,7 @@ def read_catalog(files: Mapping[str, bytes]) -> Catalog:
     tests = [path for path in sources if is_test_file(path)]
     common = {path for path in files if path not in entries and path not in tests and path not in oracle_side}
 
-    cases, visible, imports = [], {}, {}
+    cases, visible = [], {}
     for path in tests:
         conftests = [str(folder / "conftest.py") for folder in PurePosixPath(path).parents]
         imported = _with_imports([path, *filter(sources.__contains__, conftests)], sources, modules)
@@ -61,7 +60,6 @@ def read_catalog(files: Mapping[str, bytes]) -> Catalog:
                 f"{path} imports the reference {min(leaked)}, which the code under test could then read. "
                 "Move what they share into a helper."
             )
-        imports[path] = frozenset(name for file in imported for name in sources[file].imports)
         visible[path] = frozenset(common | imported)
         support = _digest(sources[path].shared_code, _files_digest(files, visible[path] - {path}))
         cases += [
@@ -75,7 +73,7 @@ def read_catalog(files: Mapping[str, bytes]) -> Catalog:
             digest = _digest(written, _files_digest(files, used))
             cases.append(Case(f"{path}::{entry.name}", path, entry.kind, entry.label, digest, entry))
     labels = frozenset(label for source in sources.values() for label in source.labels)
-    return Catalog(files, tuple(cases), visible, labels, imports)
+    return Catalog(files, tuple(cases), visible, labels)
 
 
 def altered_cases(before: Iterable[Case], after: Iterable[Case]) -> frozenset[str]:

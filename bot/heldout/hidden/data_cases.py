@@ -1,6 +1,5 @@
 """Data and oracle cases, as a `*.yml` file of the hidden folder gives them."""
 
-import itertools
 import re
 import shlex
 from dataclasses import dataclass, field, replace
@@ -95,12 +94,6 @@ class Entry(Section):
     @property
     def allowed(self) -> Tolerance:
         return Tolerance(self.tolerance, self.relative_tolerance)
-
-    @property
-    def packages(self) -> frozenset[str]:
-        """The top-level package that it calls, or that its command runs with `-m`."""
-        named = [word for option, word in itertools.pairwise(self.words) if option == "-m"]
-        return frozenset(re.split(r"[.:]", target)[0] for target in ([self.call] if self.call else named))
 
     @property
     def words(self) -> list[str]:

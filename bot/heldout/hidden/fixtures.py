@@ -1,6 +1,7 @@
 """The base branch's test folders and conftest.py files, which hidden pytest cases use in place of the head's."""
 
 import configparser
+import re
 import shlex
 import tomllib
 from collections.abc import Collection
@@ -34,10 +35,9 @@ class Fixtures:
             if entry.is_file(follow_symlinks=False) and (entry.name == "conftest.py" or is_test_file(entry.name))
         ]
         files = [file for file in files if file.parts[0] not in _NOT_THE_SUITE]
-        holders = {file.parent for file in files if file.name != "conftest.py"}
-        around = {folder for file in files for folder in file.parents}
-        suites = {folder for folder in around if _is_suite(project.root / folder, holds_tests=folder in holders)}
-        folders = sorted(folder for folder in suites - {_ROOT} if (suites - {_ROOT}).isdisjoint(folder.parents))
+        around = {folder for file in files for folder in file.parents} - {_ROOT}
+        suites = {folder for folder in around if _is_suite(project.root, folder)}
+        folders = sorted(folder for folder in suites if suites.isdisjoint(folder.parents))
         return cls(project.root, tuple(folders), tuple(file for file in files if file.name == "conftest.py"))
 
     @property
@@ -74,14 +74,16 @@ class Fixtures:
             lay_file(root, root / name, content)
 
 
-def _is_suite(folder: Path, *, holds_tests: bool) -> bool:
+def _is_suite(root: Path, folder: PurePosixPath) -> bool:
     """Whether a folder with tests somewhere in it is all test code. `numpy.testing` and `django.test` are not."""
-    is_package, in_package = (folder / "__init__.py").exists(), (folder.parent / "__init__.py").exists()
-    if folder.name == "test":
-        return holds_tests or not in_package
-    if folder.name == "testing":
-        return not (is_package or in_package)
-    return folder.name == "tests"
+    if folder.name == "tests" or folder == PurePosixPath("test"):
+        return True
+    is_loose = folder == PurePosixPath("testing") and not (root / folder / "__init__.py").exists()
+    if not (is_loose or folder.name == "test"):
+        return False
+    files = ((path, entry) for path, entry in walk_tree(root / folder) if entry.stat(follow_symlinks=False).st_size)
+    modules = [path for path, _ in files if path.endswith(".py") and not re.search(r"\btests/|conftest", path)]
+    return 2 * sum(map(is_test_file, modules)) > len(modules)
 
 
 def _is_plain_file(path: Path) -> bool:

@@ -79,13 +79,17 @@ def grade(
     frontier: Collection[str] = (),
     clock: Callable[[], float] = time.monotonic,
     repeats: int = REPEATS,
+    is_closed: Callable[[int], bool] = lambda issue: False,
 ) -> Grading:
-    """`closes` are the issues that the change claims to close, and `frontier` the cases outside the score."""
+    """`closes` are the issues that the change claims to close, and `frontier` the cases outside the score.
+
+    `is_closed` says of an issue that the base has fixed it already, so that its cases are not waiting.
+    """
     first, guarded_base = run_head(None), _GuardedBase(run_base)
     base_first = guarded_base(None)
     known = _known_cases(base_first or (), first)
     head, base = _Side(run_head, known, first, clock), _Side(guarded_base, known, base_first, clock)
-    runs = _Runs(head, base, closes)
+    runs = _Runs(head, base, closes, is_closed)
     runs.settle([case for case in known if case.case not in frontier and head.failures[case.id]], repeats)
     problem = guarded_base.problem if base_first is None else None
     if base.could_not_import():
@@ -122,6 +126,7 @@ class _Runs:
     head: "_Side"
     base: "_Side"
     closes: Collection[int]
+    is_closed: Callable[[int], bool]
 
     def settle(self, failed: list[CaseResult], repeats: int) -> None:
         """Repeat the cases that failed on the head until it is clear whose fault that is."""
@@ -167,7 +172,9 @@ class _Runs:
         return self.head.reached(case.id) and not self.base.only_fails(case.id) and not self._waits(case)
 
     def _waits(self, case: CaseResult) -> bool:
-        return case.label.issue is not None or all(result.unwritten for result in self.head.failures[case.id])
+        if case.label.issue is not None and not self.is_closed(case.label.issue):
+            return True
+        return all(result.unwritten for result in self.head.failures[case.id])
 
     def _base_failures(self, id: str) -> int:
         """A run that did not reach the base's code does not excuse one that reached the head's and failed."""

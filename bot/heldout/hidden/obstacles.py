@@ -8,6 +8,7 @@ from typing import Any
 
 from heldout.execution.layout import is_product
 from heldout.execution.project import Project
+from heldout.hidden.intent import Intent
 from heldout.hidden.results import CaseResult, Obstacle, Outcome
 
 # By the causes that a worker gives: see execution/worker/hidden_obstacles.py.
@@ -18,8 +19,6 @@ _OBSTACLES = {
     "fixture": Obstacle.FIXTURE,
     "skip": Obstacle.SKIP,
 }
-# Where these come from the code or stand for a feature, a case that is tied to an issue may be waiting for its fix.
-_MAY_BE_AWAITED = ("program", "skip")
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +32,7 @@ class BaseNames:
         package = name.partition(".")[0]
         statement = re.compile(rb"(?m)^\s*(from|import)\s+%s\b" % re.escape(package.encode(errors="replace")))
         return any(
-            package in path.removesuffix(".py").split("/") or statement.search(content)
+            (is_product(path) and package in path.removesuffix(".py").split("/")) or statement.search(content)
             for path, content in self._files.items()
         )
 
@@ -48,23 +47,22 @@ class BaseNames:
         return {path: Path(entry).read_bytes() for path, entry in files if path.endswith(".py")}
 
 
-def with_obstacle(result: CaseResult, answer: Any, base: BaseNames, *, about: frozenset[str] | None) -> CaseResult:
-    """`answer` is the worker's. `about` are the packages that the case is about; None: it names none of the base's.
-
-    The code under test can shape the answer, and so turn its own failure into an error. A pass needs the base's word.
-    """
+def with_obstacle(result: CaseResult, answer: Any, base: BaseNames, intent: Intent) -> CaseResult:
+    """`answer` is the worker's. The code under test can shape it, and so turn its own failure into an error."""
     if result.passed or not isinstance(answer, dict):
         return result
-    cause, name = str(answer.get("cause")), str(answer.get("name"))
+    cause, name, tied = str(answer.get("cause")), str(answer.get("name")), result.label.issue is not None
     if result.outcome is Outcome.NOT_STARTED:
         return replace(result, obstacle=Obstacle.IMPORT)
     if cause == "name":
         return replace(result, unwritten=name.isidentifier() and not base.mentions(name))
     if cause == "module":
-        is_subject = about is None or name in about
-        if (is_subject or result.label.issue) and not base.has_module(name):
+        if name in (intent.uses if tied else intent.about) and not base.has_module(name):
             return replace(result, unwritten=True)
         return replace(result, obstacle=Obstacle.IMPORT)
-    if result.label.issue and (answer.get("entered") is True or cause in _MAY_BE_AWAITED):
+    if cause == "skip" and name in intent.planned_skips:
+        return result
+    # The issue's fix may be the very thing that lets a fixture through the code, or adds a program.
+    if tied and (cause == "program" or (cause == "fixture" and answer.get("entered") is True)):
         return result
     return replace(result, obstacle=_OBSTACLES.get(cause))

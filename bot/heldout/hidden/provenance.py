@@ -2,12 +2,15 @@
 
 import posixpath
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from heldout.execution.layout import is_product, module_name
+from heldout.execution.install import Installed
+from heldout.execution.layout import is_product, is_test_code, module_name
 from heldout.execution.own_code import NEVER_OWN, dependency_names
+from heldout.execution.product_imports import drawn_into_product
 from heldout.execution.project import Project
 from heldout.execution.worker.hidden_loaded import EXTENSION, source_digest
 from heldout.hidden.results import CannotStart
@@ -20,9 +23,10 @@ _NOT_THE_PROJECTS = NEVER_OWN | sys.stdlib_module_names
 class Provenance:
     """The product's modules in one version. Messages name only these, which are public."""
 
-    def __init__(self, project: Project, paths: Iterable[str], laid_over: Mapping[str, bytes]) -> None:
+    def __init__(self, project: Project, paths: tuple[str, ...], laid_over: Mapping[str, bytes], base: Project) -> None:
         """`paths` are import roots beside the project's own. Both they and `laid_over` start from its root."""
-        self._project = project
+        self._project, self.laid_over = project, laid_over
+        self._base = self if base is project else Provenance(base, paths, {}, base)
         self._laid_over = {posixpath.join(project.folder, path): content for path, content in laid_over.items()}
         prefix = f"{project.folder}/" if project.folder else ""
         files = [path for path in project.python_files if is_product(path.removeprefix(prefix))]
@@ -44,8 +48,40 @@ class Provenance:
         for pair in loaded if isinstance(loaded, list) else ():
             if isinstance(pair, list) and len(pair) == 2 and str(pair[0]) in self.sources:
                 self._check(pair[0], pair[1])
+                self._check_packaged(pair[0])
 
-    def check_installed(self) -> None:
+    def check_files(self) -> None:
+        """What can be told before anything runs."""
+        self._check_nothing_is_hidden()
+        if isinstance(self._project, Installed):
+            self._check_installed()
+
+    @cached_property
+    def among_the_tests(self) -> frozenset[str]:
+        """The files outside the product that it imports. They are this version's, where the tests are the base's."""
+        drawn = frozenset(path for path in drawn_into_product(self._project) if not path.endswith("conftest.py"))
+        for path in sorted(drawn - self._base.among_the_tests if self._base is not self else ()):
+            here, there = (_digest_within(side.root / path, side.tree) for side in (self._project, self._base._project))
+            if is_test_code(path) and there and here != there:
+                raise CannotStart(
+                    f"This change edits {path} and also makes the product import it, so the hidden cases can use "
+                    "neither version. Move what the product needs out of the tests."
+                )
+        return drawn
+
+    def _check_packaged(self, name: str) -> None:
+        """Where the install makes a copy, a new module that the copy lacks runs here and for no user."""
+        if name in self._base.sources or not isinstance(self._project, Installed):
+            return
+        for site in self._project.interpreter.site_packages:
+            module = site.joinpath(*name.split("."))
+            copied = (site / name.partition(".")[0] / "__init__.py").is_file()
+            if copied and not (module.is_dir() or any(module.parent.glob(f"{module.name}.*"))):
+                raise CannotStart(
+                    f"The install leaves `{name}` out, so no user could import it. Add it to the package."
+                )
+
+    def _check_installed(self) -> None:
         """The copies that only the install puts on the path. A command loads them where no worker sees it."""
         for name in self._installed:
             for site in self._project.interpreter.site_packages:
@@ -54,10 +90,10 @@ class Provenance:
                     if copy.is_file():
                         self._check(name, _digest_within(copy, site))
 
-    def check_nothing_is_hidden(self, earlier: "Provenance") -> None:
+    def _check_nothing_is_hidden(self) -> None:
         """A second module of one name, in a folder that comes first here, need not come first for a user."""
         for name, (first, *later) in self.sources.items():
-            usual = earlier.sources.get(name, [first])[0]
+            usual = self._base.sources.get(name, [first])[0]
             if usual in later and first.removesuffix("/__init__.py") != usual.removesuffix(".py"):
                 raise CannotStart(f"`import {name}` could mean {usual} or {first}. Remove or rename one of them.")
 

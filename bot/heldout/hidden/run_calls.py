@@ -5,6 +5,7 @@ from typing import Any
 
 from heldout.hidden.caller import Caller
 from heldout.hidden.cases import Case
+from heldout.hidden.intent import Intent
 from heldout.hidden.obstacles import with_obstacle
 from heldout.hidden.patience import Patience, Repeat
 from heldout.hidden.results import CaseResult, Outcome
@@ -35,4 +36,4 @@ def run_calls(
             patience.note(case.id, outcome)
             hurried = outcome is Outcome.TIMED_OUT and allowed < full_time
             result = CaseResult(case.id, case.id, case.kind, outcome, case.label, detail, hurried=hurried)
-            yield with_obstacle(result, answer, suite.base_names, about=case.entry.packages)
+            yield with_obstacle(result, answer, suite.base_names, Intent.of_entry(case.entry))

@@ -3,12 +3,15 @@
 import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 from heldout.execution.channel import Lost
 from heldout.execution.room import Room
+from heldout.hidden.intent import Intent
 from heldout.hidden.obstacles import with_obstacle
 from heldout.hidden.patience import Patience, Repeat
+from heldout.hidden.pytest_cases import Source
 from heldout.hidden.results import CaseResult, Kind, Label, Outcome
 from heldout.hidden.suite import Suite
 from heldout.hidden.workers import IMPORT_SECONDS, Subject, Worker, cases_folder, reported
@@ -24,18 +27,13 @@ def run_pytest_file(
 ) -> Generator[CaseResult, None, None]:
     """`chosen` is asked with a result's id and its case's. After a crash or a hang, a new process runs the rest."""
     files = {_CONFIG: b"[pytest]\n", **{path: suite.catalog.files[path] for path in suite.catalog.visible[file]}}
-    run = _FileRun(suite, file, chosen, Patience(repeat), _packages_tested(subject, suite, file))
+    assert subject.provenance
+    run = _FileRun(suite, file, chosen, Patience(repeat), subject.provenance.packages)
     with subject.room(files) as room:
-        suite.fixtures.lay_over(room.tree / subject.project.folder, subject.drawn_into_product)
+        suite.fixtures.lay_over(room.tree / subject.project.folder, subject.provenance.among_the_tests)
         while run.pending is None or run.pending:
             with subject.worker(room, "hidden_pytest", **_plan(room, suite, file)) as worker:
                 yield from run.attempt(worker)
-
-
-def _packages_tested(subject: Subject, suite: Suite, file: str) -> frozenset[str] | None:
-    """The project's packages that the file imports. With none, a module that it lacks may be the code under test."""
-    assert subject.provenance
-    return suite.catalog.imports[file] & subject.provenance.packages or None
 
 
 def _plan(room: Room, suite: Suite, file: str) -> dict[str, Any]:
@@ -56,7 +54,7 @@ class _FileRun:
     file: str
     chosen: Callable[[str, str], bool]
     patience: Patience
-    about: frozenset[str] | None
+    product: frozenset[str]  # its top-level packages
     pending: dict[str, Label] | None = None  # by name in the file; None until the first collection
 
     def __post_init__(self) -> None:
@@ -106,7 +104,7 @@ class _FileRun:
                 outcome, detail = reported(error or _answer(Outcome.MISSING, "pytest did not collect it."))
                 outcome = Outcome.MISSING if outcome is Outcome.PASSED else outcome
                 result = CaseResult(case, case, Kind.PYTEST, outcome, label, detail, collected=False)
-                yield with_obstacle(result, error, self.suite.base_names, about=self.about)
+                yield self._with_obstacle(result, error)
 
     def _ids(self, name: str) -> tuple[str, str]:
         return f"{self.file}::{name}", f"{self.file}::{name.partition('[')[0]}"
@@ -126,7 +124,22 @@ class _FileRun:
         (id, case), (outcome, detail) = self._ids(name), reported(answer)
         self.patience.note(id, outcome)
         result = CaseResult(id, case, Kind.PYTEST, outcome, self.pending.pop(name), detail)
-        return with_obstacle(result, answer, self.suite.base_names, about=self.about)
+        return self._with_obstacle(result, answer)
+
+    def _with_obstacle(self, result: CaseResult, answer: Answer | None) -> CaseResult:
+        if result.passed:
+            return result
+        return with_obstacle(result, answer, self.suite.base_names, self._intent)
+
+    @cached_property
+    def _intent(self) -> Intent:
+        files = self.suite.catalog.files
+        sources = {
+            path: Source.parse(path, files[path])
+            for path in self.suite.catalog.visible[self.file]
+            if path.endswith(".py")
+        }
+        return Intent.of_file(sources[self.file], sources.values(), self.product)
 
 
 def _answer(outcome: Outcome, detail: str) -> Answer:

@@ -39,9 +39,9 @@ def run_cases(
     A `repeat` runs the files that it is about as they ran before, with the same `only`.
     With `stop_at_failure`, the cases that had not finished by then have no result.
     """
-    subject = Subject.of(project, suite.product_paths, other, files or {})
-    if subject.provenance and project is not suite.base_names.base:
-        subject.provenance.check_nothing_is_hidden(Provenance(suite.base_names.base, suite.product_paths, {}))
+    provenance = Provenance(project, suite.product_paths, files or {}, suite.base_names.base)
+    provenance.check_files()
+    subject = Subject.of(project, suite.product_paths, other, provenance)
     jobs = jobs or usable_cores()
     parts = _parts(subject, suite, None if only is None else frozenset(only), repeat)
 

@@ -3,10 +3,9 @@
 import os
 import tempfile
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,7 +13,6 @@ from heldout.execution.channel import Channel, Late, Lost
 from heldout.execution.install import Installed
 from heldout.execution.own_code import absent_names, copied_names, provided_names
 from heldout.execution.process import PIPE
-from heldout.execution.product_imports import drawn_into_product
 from heldout.execution.project import Project
 from heldout.execution.room import Room, open_room
 from heldout.execution.sandbox import Isolation
@@ -41,12 +39,9 @@ class Subject:
     cancel: threading.Event = field(default_factory=threading.Event)
 
     @classmethod
-    def of(
-        cls, project: Project, paths: tuple[str, ...], other: Project | None, laid_over: Mapping[str, bytes]
-    ) -> "Subject":
-        own, provenance = provided_names(project), Provenance(project, paths, laid_over)
+    def of(cls, project: Project, paths: tuple[str, ...], other: Project | None, provenance: Provenance) -> "Subject":
+        own, laid_over = provided_names(project), provenance.laid_over
         if isinstance(project, Installed):
-            provenance.check_installed()
             return cls(project, paths, laid_over, own, frozenset(), frozenset(), provenance)
         absent = absent_names(project, other) if other else frozenset()
         return cls(project, paths, laid_over, own, own | copied_names(project), absent, provenance)
@@ -54,10 +49,6 @@ class Subject:
     @classmethod
     def for_references(cls, base: Project, paths: tuple[str, ...]) -> "Subject":
         return cls(base, paths, {}, provided_names(base), frozenset(), frozenset(), None)
-
-    @cached_property
-    def drawn_into_product(self) -> Collection[str]:
-        return drawn_into_product(self.project)
 
     @contextmanager
     def room(self, cases: Mapping[str, bytes]) -> Iterator[Room]:

@@ -14,7 +14,7 @@ from heldout.config.mutation import IgnoreRule, MutationConfig
 from heldout.errors import MeasureError, UsageError
 from heldout.execution.trials import Edit, Message
 from heldout.model.mutants import Mutant, MutantStatus, SkippedFile
-from heldout.mutation.candidate import Candidate, FileCatalogue
+from heldout.mutation.candidate import MODULE, Candidate, FileCatalogue
 from heldout.mutation.globs import matches
 from heldout.mutation.noise import SAME_BYTECODE
 from heldout.mutation.operators import Proposal, mutmut
@@ -69,7 +69,7 @@ class Cataloguer:
             reason = quiet.reason(proposal.start, proposal.end) or _ignored(mutant, self.config.ignore)
             reason = reason or (SAME_BYTECODE if result == "same" and not self.exhaustive else None)
             if reason and reason.startswith("pragma") and result != "same" and not _ignored(mutant, self.config.ignore):
-                under_pragmas.append(proposal)
+                under_pragmas.append((proposal, site.function))
             if reason:
                 mutant = replace(mutant, status=MutantStatus.IGNORED, reason=reason)
             reshapes = site.in_function and _SHAPES_FUNCTION.search(mutant.original)
@@ -80,14 +80,22 @@ class Cataloguer:
         newly = self._under_new_pragmas(syntax, target, pragmas, under_pragmas)
         return FileCatalogue(number, target, candidates, outline.definitions, skipped, newly)
 
-    def _under_new_pragmas(self, syntax: Syntax, target: Target, pragmas: list[Pragma], quieted: list[Proposal]) -> int:
+    def _under_new_pragmas(
+        self, syntax: Syntax, target: Target, pragmas: list[Pragma], quieted: list[tuple[Proposal, str]]
+    ) -> int:
+        """`quieted` are under a pragma, each with its function. An old region does not cover a new function."""
         if not (self.earlier and quieted):
             return 0
         earlier = None
         with contextlib.suppress(SyntaxError, ValueError, Unreadable):
             earlier = Syntax(SourceText.decode(self.earlier(target.path) or b""))
         without_them = Quiet(syntax, established(pragmas, earlier, target.lines), noise=True)
-        return sum(not without_them.reason(proposal.start, proposal.end) for proposal in quieted)
+        without_any = Quiet(syntax, (), noise=True)
+        known = {MODULE, *(definition.name for definition in (Outline(earlier).definitions if earlier else ()))}
+        return sum(
+            not (without_them if function in known else without_any).reason(proposal.start, proposal.end)
+            for proposal, function in quieted
+        )
 
     def _compile(self, number: int, target: Target, edits: list[Edit]) -> list[object]:
         answer = self.compiler(number, edits)

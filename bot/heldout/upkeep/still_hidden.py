@@ -1,7 +1,7 @@
 """Which parts of a retired file a case in use or in reserve still asks, and so must stay sealed."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from heldout.hidden.caseset import CaseSet, Files, holds_cases
@@ -9,37 +9,50 @@ from heldout.hidden.data_cases import Entry, read_entries
 from heldout.hidden.pytest_cases import Function, Source
 from heldout.upkeep.asked import asked_by, literal_calls, shape_of, tests_in
 
+Example = frozenset[str]  # the literal values of one input and its answer
+
 
 @dataclass(frozen=True, repr=False)
 class StillHidden:
     """It errs towards keeping a case sealed: sharing a name, a body, a call or a table of inputs is enough."""
 
     marks: frozenset[str]
+    examples: frozenset[Example]
 
     @classmethod
     def of(cls, cases: CaseSet) -> "StillHidden":
         """Raises `PrivateError` if a file of cases cannot be read."""
         marks: set[str] = set()
+        examples: set[Example] = set()
         for path, content in (*cases.active.items(), *cases.reserve.items()):
             if not holds_cases(path, content):
                 continue
             if path.endswith(".py"):
                 source = Source.parse(path, content)
                 marks.update(_tables(source))
+                examples.update(example for _, test in tests_in(source) for example in _examples(test))
                 marks.update(mark for name, test in tests_in(source) for mark in _marks(f"{path}::{name}", test))
             else:
                 entries = read_entries(path, content, module_names({**cases.active, **cases.reserve}))
                 marks.update(mark for entry in entries for mark in (f"{path}::{entry.name}", asked_by(entry)))
-        return cls(frozenset(marks))
+                examples.update(map(_example_of, entries))
+        return cls(frozenset(marks), frozenset(example for example in examples if len(example) > 1))
 
     def asks(self, path: str, entry: Entry) -> bool:
-        return not self.marks.isdisjoint((f"{path}::{entry.name}", asked_by(entry)))
+        return self._shares((f"{path}::{entry.name}", asked_by(entry)), [_example_of(entry)])
+
+    def _shares(self, marks: Iterable[str], examples: Iterable[Example]) -> bool:
+        """One input and its answer are the same example, however the test around them is written."""
+        same = (mine <= theirs or theirs <= mine for mine in examples if len(mine) > 1 for theirs in self.examples)
+        return not self.marks.isdisjoint(marks) or any(same)
 
     def lines_of(self, source: Source) -> set[int] | None:
         """The lines, from 0, of the tests that must stay sealed. None: so must the whole file."""
         tests = dict(tests_in(source))
         live = [
-            name for name, test in tests.items() if not self.marks.isdisjoint(_marks(f"{source.path}::{name}", test))
+            name
+            for name, test in tests.items()
+            if self._shares(_marks(f"{source.path}::{name}", test), _examples(test))
         ]
         if (tests and len(live) == len(tests)) or not self.marks.isdisjoint(_tables(source)):
             return None
@@ -65,6 +78,20 @@ def _marks(id: str, test: Function) -> Iterator[str]:
     for mark in test.decorator_list:
         if "parametrize" in ast.unparse(mark):
             yield from _rows(mark)
+
+
+def _example_of(entry: Entry) -> Example:
+    return frozenset(map(repr, (*entry.args, *entry.kwargs.values(), entry.expect))) - {"None"}
+
+
+def _examples(test: Function) -> Iterator[Example]:
+    """Its body's, and one for each row of its parameters."""
+    rows = (row for mark in test.decorator_list for row in ast.walk(mark) if isinstance(row, ast.Tuple))
+    body = test.body[1:] if ast.get_docstring(test) else test.body
+    checked = [ast.Expr(line.test) if isinstance(line, ast.Assert) else line for line in body]
+    for example in (ast.Module(checked, []), *rows):
+        constants = (inner for inner in ast.walk(example) if isinstance(inner, ast.Constant))
+        yield frozenset(repr(constant.value) for constant in constants) - {"None"}
 
 
 def _tables(source: Source) -> Iterator[str]:

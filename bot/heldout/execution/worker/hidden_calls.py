@@ -28,7 +28,6 @@ def main() -> None:
     importers: dict[str, _Importer] = {}
     while True:
         request = start.line.receive()
-        start.watch.begin()
         if "command" in request:
             answer = _command(start, request)
         else:
@@ -40,8 +39,8 @@ def main() -> None:
             answer = importers[module].ask(request)
             if answer.get("last"):
                 importers.pop(module).end()
-        if "cause" not in answer and start.watch.reached_no_server():
-            answer |= {"cause": "service", "entered": True}
+        if start.watch.reached_no_server() and "cause" not in answer:
+            answer |= {"cause": "service"}
         start.line.send(**answer)
 
 
@@ -84,6 +83,7 @@ class _Importer:
 
 
 def _serve(start: Start, requests: IO[bytes], answers: IO[bytes]) -> None:
+    start.watch.own_network = False  # the process that forked this one counts the connections
     _send(answers, _load(start, json.loads(requests.readline())["module"]))
     for request in map(json.loads, requests):
         if threading.active_count() > 1:
@@ -146,7 +146,6 @@ def find(target: str, module: str = "") -> Any:
 
 
 def _call(start: Start, request: Message) -> Message:
-    start.watch.begin()
     return {**_result(start.watch, request), "modules": start.loaded.news()}
 
 

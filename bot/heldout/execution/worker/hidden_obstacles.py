@@ -8,7 +8,7 @@ A cause is one of these, or there is none:
     import      a module failed while a command imported it
     program     a command's program could not be found
     fixture     something else failed before the code was called
-    skip        the case was skipped on a condition
+    skip        the case was skipped on a condition; `name` is the reason
 """
 
 import re
@@ -24,39 +24,55 @@ Cause = dict[str, Any]
 _NO_SERVICE = re.compile(
     r"Connection(Refused)?Error|ConnectError|gaierror|ImproperlyConfigured|connection (refused|failed|to server)"
     r"|network is unreachable|name or service not known|name resolution|unable to open database"
-    r"|(could not|couldn't|can't|cannot|failed to|unable to) connect|validation errors? for \w*Settings",
+    r"|(could not|couldn't|can't|cannot|failed to|unable to) connect|validation errors? for \w*Settings"
+    r"|environment variable|(?-i:[A-Z]+_[A-Z_]+)\W? (is )?(not set|unset|missing|required|must be set)"
+    r"|\b(set|missing) \W?(?-i:[A-Z]+_[A-Z_]+)",
     re.IGNORECASE,
 )
 _NO_VARIABLE = re.compile(r'(<frozen os>|/os\.py)", line \d+, in __getitem__')
 _NO_MODULE = re.compile(r"No module named '?([\w.]+)")
-_NO_ATTRIBUTE = re.compile(r"(?<!'NoneType' object) (?:has no|does not have the) attribute '(\w+)'")
-_OTHER_SIGNATURE = re.compile(r"unexpected keyword argument '(\w+)'|positional argument|takes no arguments")
+_NO_ATTRIBUTE = re.compile(r"(?:has no|does not have the) attribute '(\w+)'")
+_PATCHED = re.compile(r"<(?:module '|class '|)([\w.]+)")  # how a patch that failed names its target
+_OTHER_SIGNATURE = re.compile(r"(\w+)[\w.<>]*\(\) (?:got an unexpected keyword argument '(\w+)'|takes |missing )")
 _IN_AN_IMPORT = re.compile(r"in <module>\n\s+(from|import) ")
 _TEST_MODULE = re.compile(r"(^|\.)(tests?|conftest|test_\w+)(\.|$)")
 # A case can get these from a constant, a compiled module or a command, none of which shows as a call of the code.
-_ANSWERS = (AssertionError, ArithmeticError, LookupError, TypeError, ValueError, subprocess.SubprocessError)
+_ANSWERS = (
+    AssertionError,
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    subprocess.SubprocessError,
+)
+# Tracing slows a case. One that has made this many calls is well under way, and is taken to have reached the code.
+_MOST_TRACED = 20_000
 
 
 class CaseWatch:
     """Follows one case at a time: whether it calls the project's code, and whether its connections fail."""
 
     def __init__(self, product: list[str], own_network: bool) -> None:
-        self._product, self._own_network = set(product), own_network
-        self._entered = False
+        self._product, self.own_network = set(product), own_network
+        self._entered, self._calls = False, 0
         self._connections = (0, 0)
 
     def begin(self) -> None:
-        self._entered, self._connections = False, self._count_connections()
+        self._entered, self._calls, self._connections = False, 0, self._count_connections()
 
     def trace(self, frame: FrameType, event: str, argument: Any) -> None:
         """For `sys.settrace`. It takes itself out at the first call of the project's code."""
-        if self._is_product_call(frame):
+        waits_for_a_command = (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("subprocess", "wait")
+        self._calls += 1
+        if waits_for_a_command or self._is_product_call(frame) or self._calls > _MOST_TRACED:
             self._entered = True
             sys.settrace(None)
 
     def reached_no_server(self) -> bool:
-        """The kernel's word, which holds too for a driver written in C and for an error that the code swallows."""
-        (failed_before, made_before), (failed, made) = self._connections, self._count_connections()
+        """Whether connections have only failed since the last look. The kernel counts a C driver's too."""
+        failed_before, made_before = self._connections
+        failed, made = self._connections = self._count_connections()
         return failed > failed_before and made == made_before
 
     def cause(self, error: BaseException, *, in_body: bool, called: bool = False) -> Cause:
@@ -67,8 +83,13 @@ class CaseWatch:
         if lacking := self._lacking(error):
             return lacking
         if any(map(_is_service_failure, chain)) or self.reached_no_server():
-            return {"cause": "service", "entered": entered and in_body}
-        if in_body and (entered or isinstance(error, _ANSWERS)):
+            return {"cause": "service"}
+        if isinstance(error, FileNotFoundError) and frames and frames[-1].f_code.co_name == "_execute_child":
+            return {"cause": "program"}
+        for stderr in _complaints_of_commands(error, frames):
+            if cause := self.command_cause(stderr):
+                return cause
+        if in_body and (entered or (isinstance(error, _ANSWERS) and "NoneType" not in _text(error))):
             return {}
         return {"cause": "fixture", "entered": entered}
 
@@ -78,7 +99,7 @@ class CaseWatch:
         if found := _NO_MODULE.search(last_words):
             return self.missing_module(found[1])
         if _NO_SERVICE.search(last_words) or _NO_VARIABLE.search(last_words):
-            return {"cause": "service", "entered": True}
+            return {"cause": "service"}
         return {"cause": "import"} if _IN_AN_IMPORT.search(last_words) else {}
 
     def missing_module(self, name: str) -> Cause:
@@ -95,12 +116,22 @@ class CaseWatch:
                 return {"cause": "name", "name": found[1]}
             return {"cause": "import"}
         if isinstance(error, AttributeError) and (found := _NO_ATTRIBUTE.search(text)):
-            owner = error.obj
-            is_foreign = isinstance(owner, ModuleType) and not self._is_product(owner.__name__)
-            return {"cause": "import"} if is_foreign else {"cause": "name", "name": found[1]}
+            patched = _PATCHED.search(text)
+            home = patched[1] if error.obj is None and patched else _home_of(error.obj)
+            if self._is_product(home):
+                return {"cause": "name", "name": found[1]}
+            return {"cause": "import"} if isinstance(error.obj, ModuleType) else {}
         if isinstance(error, TypeError) and (found := _OTHER_SIGNATURE.search(text)):
-            return {"cause": "name", "name": found[1] or ""}
-        return {"cause": "name", "name": ""} if isinstance(error, NotImplementedError) else {}
+            return {"cause": "name", "name": found[2] or ""} if self._defines(found[1]) else {}
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        is_stub = isinstance(error, NotImplementedError) and any(map(self._is_product_call, frames[-1:]))
+        return {"cause": "name", "name": ""} if is_stub else {}
+
+    def _defines(self, name: str) -> bool:
+        """Whether a function or class of this name is the product's own."""
+        modules = (module for key, module in sys.modules.copy().items() if self._is_product(str(key)))
+        found = (getattr(module, "__dict__", {}).get(name) for module in modules)
+        return any(self._is_product(str(getattr(each, "__module__", ""))) for each in found)
 
     def _is_product(self, module: str) -> bool:
         return module.partition(".")[0] in self._product and not _TEST_MODULE.search(module)
@@ -110,7 +141,7 @@ class CaseWatch:
 
     def _count_connections(self) -> tuple[int, int]:
         """Those that failed and those that were accepted. Outside the sandbox, the counts are the whole machine's."""
-        if not self._own_network:
+        if not self.own_network:
             return 0, 0
         try:
             with open("/proc/self/net/snmp") as file:
@@ -136,6 +167,21 @@ def chain_of(error: BaseException) -> Iterator[BaseException]:
             yield each
             members = each.exceptions if hasattr(type(each), "subgroup") else ()  # type: ignore[attr-defined]
             pending += [other for other in (each.__cause__ or each.__context__, *members) if other is not None]
+
+
+def _home_of(owner: object) -> str:
+    """The name of the module that an object is, or that its class comes from."""
+    if isinstance(owner, ModuleType):
+        return owner.__name__
+    return (owner if isinstance(owner, type) else type(owner)).__module__
+
+
+def _complaints_of_commands(error: BaseException, frames: list[FrameType]) -> Iterator[str]:
+    """What the commands that a failing test ran, and that failed, wrote to their error output."""
+    for value in (error, *(local for frame in frames[-1:] for local in frame.f_locals.values())):
+        if isinstance(value, (subprocess.CompletedProcess, subprocess.CalledProcessError)) and value.returncode:
+            stderr = value.stderr or ""
+            yield stderr.decode(errors="replace") if isinstance(stderr, bytes) else str(stderr)
 
 
 def _text(error: BaseException) -> str:

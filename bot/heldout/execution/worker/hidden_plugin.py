@@ -88,13 +88,17 @@ class HiddenCases:
 
     def _cause_of_skip(self, reason: str) -> Cause:
         wanted = re.search(r"could not import .*No module named '([\w.]+)'", reason)  # `importorskip`
-        return self._start.watch.missing_module(wanted[1]) if wanted else {"cause": "skip"}
+        return (
+            self._start.watch.missing_module(wanted[1])
+            if wanted
+            else {"cause": "skip", "name": reason.removeprefix("Skipped: ")}
+        )
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
             outcome = "skipped" if report.skipped else "not_started" if self._broke_on_import else "missing"
             detail = self._detail(report)
-            cause = self._cause_of_skip(detail) if report.skipped else self._cause or {}
+            cause = self._cause_of_skip(detail.partition("\n")[0]) if report.skipped else self._cause or {}
             self._uncollected = {"outcome": outcome, "detail": detail, **cause}
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
