@@ -1,6 +1,7 @@
 """Which parts of a retired file a case in use or in reserve still asks, and so must stay sealed."""
 
 import ast
+import builtins
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -74,7 +75,10 @@ def module_names(files: Files) -> frozenset[str]:
 
 def _marks(id: str, test: Function) -> Iterator[str]:
     yield from (id, shape_of(test, with_parameters=False))
-    yield from (call for call in literal_calls(test) if not call.endswith(" [] []"))
+    for call in literal_calls(test):
+        is_builtin = hasattr(builtins, call.partition(" ")[0])
+        if not is_builtin and not call.endswith(" [] []"):
+            yield call
     for mark in test.decorator_list:
         if "parametrize" in ast.unparse(mark):
             yield from _rows(mark)
