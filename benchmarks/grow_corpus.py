@@ -10,21 +10,21 @@ from pathlib import Path
 
 from corpus import HOME, build
 
+from heldout.behaviour.grow.destination import Destination
+from heldout.behaviour.grow.engine import grow
+from heldout.behaviour.grow.verify import RUNS
+from heldout.behaviour.workers import try_tests
 from heldout.config import Config
-from heldout.execution.grow import try_tests
-from heldout.execution.interpreter import inspect_interpreter
-from heldout.execution.project import Project
-from heldout.execution.sandbox import require_sandbox
-from heldout.grow.destination import Destination
-from heldout.grow.engine import grow
-from heldout.grow.verify import RUNS
 from heldout.model.grow import Claim
 from heldout.model.reasons import Verdict
 from heldout.model.report import Report
 from heldout.mutation.engine import mutate
+from heldout.mutation.generate.scope import Scope
 from heldout.mutation.options import MutationOptions
-from heldout.mutation.scope import Scope
+from heldout.project.interpreter import inspect_interpreter
+from heldout.project.project import Project
 from heldout.report.json_report import read_report, render_json
+from heldout.sandbox.bubblewrap import require_sandbox
 
 SEEDS = range(RUNS, RUNS + 20)  # for Hypothesis and for string hashing; grow itself used the ones below
 

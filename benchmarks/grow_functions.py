@@ -26,26 +26,26 @@ from typing import Any
 import pytest
 from corpus import HOME
 
+from heldout.behaviour.grow.destination import Destination
+from heldout.behaviour.grow.draft import Draft, with_imports
+from heldout.behaviour.grow.engine import grow
+from heldout.behaviour.grow.properties import fits, propose
+from heldout.behaviour.inputs import hypothesis_home
+from heldout.behaviour.pool import InputRunners, explore
+from heldout.behaviour.reading import File
+from heldout.behaviour.spelling import Names
+from heldout.behaviour.subjects import read_subjects
+from heldout.behaviour.workers import open_input_runner, record_calls
 from heldout.config import Config
-from heldout.execution.grow import open_lab, record_calls
-from heldout.execution.interpreter import inspect_interpreter
-from heldout.execution.project import Project
-from heldout.execution.sandbox import require_sandbox
-from heldout.grow.destination import Destination
-from heldout.grow.draft import Draft, with_imports
-from heldout.grow.engine import grow
-from heldout.grow.inputs import hypothesis_home
-from heldout.grow.pool import Bench, explore
-from heldout.grow.properties import fits, propose
-from heldout.grow.reading import File
-from heldout.grow.spelling import Names
-from heldout.grow.subjects import read_subjects
 from heldout.model.grow import GrownTest
 from heldout.model.mutants import MutantStatus
 from heldout.mutation.engine import mutate
+from heldout.mutation.generate.scope import Scope
+from heldout.mutation.generate.source import mutated_file
 from heldout.mutation.options import MutationOptions
-from heldout.mutation.scope import Scope
-from heldout.mutation.source import mutated_file
+from heldout.project.interpreter import inspect_interpreter
+from heldout.project.project import Project
+from heldout.sandbox.bubblewrap import require_sandbox
 
 CASES = Path(__file__).with_name("grow_cases")
 SOURCE = "functions.py"
@@ -131,10 +131,10 @@ def mine(project: Project, real: ModuleType) -> list[Test]:
     """Every property of grow's vocabulary that holds on the suite's own calls."""
     subjects = read_subjects(record_calls(project, [SOURCE], [SOURCE], (), 60)["subjects"], Names())
     mined = []
-    with hypothesis_home(), open_lab(project, [SOURCE], 0) as lab:
-        bench = Bench(lab, lab, lambda path: File(project.root / path), float("inf"))
+    with hypothesis_home(), open_input_runner(project, [SOURCE], 0) as lab:
+        worker = InputRunners(lab, lab, lambda path: File(project.root / path), float("inf"))
         for subject in subjects:
-            pool = explore(subject, bench, 3, 0)
+            pool = explore(subject, worker, 3, 0)
             seen = [subject.defaults | dict(sample.call.arguments) for sample in pool.recorded if fits(pool, sample)]
             proposed = [Test(subject.title, "mined", each.name, None, each.check) for each in propose(pool, subjects)]
             mined += [test for test in proposed if not fails_later(test, real, seen)]

@@ -18,7 +18,7 @@ from pathlib import Path
 from corpus import PROJECTS, Built, build, clean
 
 from heldout.model.mutants import Mutant
-from heldout.mutation.source import mutated_file
+from heldout.mutation.generate.source import mutated_file
 from heldout.report.json_report import read_report
 
 

@@ -4,9 +4,11 @@ import sys
 
 import pytest
 
-from heldout.execution.sandbox import sandbox_problem
+from heldout.sandbox.bubblewrap import sandbox_problem
 from support.needs import unavailable
 from support.repos import Checkout
+from support.sets import seal
+from support.shop import CASES, PROJECT
 
 
 @pytest.fixture(scope="session")
@@ -56,3 +58,19 @@ def checkout(tmp_path, project_python):
 def sandbox():
     if problem := sandbox_problem():
         unavailable(problem)
+
+
+@pytest.fixture
+def pull(checkout, sandbox):
+    """Commits a project and its hidden cases on `main`, then `change` on a branch."""
+
+    def make(change, cases=CASES, base=None):
+        checkout.write({path: text for path, text in {**PROJECT, **(base or {})}.items() if text is not None})
+        if cases is not None:
+            seal(checkout, cases)
+        checkout.commit()
+        checkout.branch()
+        checkout.commit(change)
+        return checkout
+
+    return make

@@ -7,9 +7,9 @@ import pytest
 from heldout.errors import RefusedError, UsageError
 from heldout.github.ledger import FREE_EDITS
 from heldout.github.state import split_comment
-from heldout.hidden.sets import read_lock
+from heldout.hidden.sealed.versions import read_lock
 from support.hosted import FAILING_CASE
-from support.sets import KEYS, workspace
+from support.sets import KEYS, open_editor
 
 
 @pytest.fixture
@@ -132,6 +132,6 @@ def test_the_ledger_holds_what_rotation_needs(site, pull):
     ran = site.push(pull, {"shop.py": "broken = 1\n"})
     found = ledger(site, pull)
     assert (found.may_fail(FAILING_CASE), found.may_fail("test_other.py::test_other")) == (True, False)
-    assert found.evaluations_of(read_lock(workspace(site.checkout).repo, "main").blob) == 2
+    assert found.evaluations_of(read_lock(open_editor(site.checkout).repo, "main").blob) == 2
     assert Path(ran.outputs["reports"], "failures-1.age").read_bytes() == b"sealed"
     assert "secret" not in site.comment(pull)

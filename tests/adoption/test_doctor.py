@@ -6,7 +6,7 @@ from heldout.adoption.doctor_github import github_findings
 from heldout.adoption.doctor_local import local_findings
 from heldout.adoption.finding import Level
 from heldout.git.repo import Repo
-from heldout.hidden.keys import Key
+from heldout.hidden.sealed.keys import Key
 from support.fake_github import FakeGitHub, Refusal, route, running_fake
 from support.openapi import Operation, _problems
 from support.sets import seal

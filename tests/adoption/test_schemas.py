@@ -9,7 +9,7 @@ import pytest
 
 from heldout.adoption.schemas import cases_schema, config_schema
 from heldout.config import parse_config
-from heldout.hidden.data_cases import read_entries
+from heldout.hidden.cases.data_cases import read_entries
 from heldout.yamlfile import read_yaml
 
 TOP = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from heldout.hidden.keys import Key
+from heldout.hidden.sealed.keys import Key
 from support.repos import Checkout
 from support.shop import CASES, CODE, PROJECT, TUNED, data_cases
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 
 from heldout.config.hidden import HiddenConfig
-from heldout.execution.sandbox import Isolation
-from heldout.execution.versions import checked_out
 from heldout.git.repo import Repo
-from heldout.hidden.cases import read_catalog
-from heldout.hidden.caseset import next_seed, now
-from heldout.hidden.suite import prepare
+from heldout.hidden.cases.catalog import read_catalog
+from heldout.hidden.run.prepared import prepare
+from heldout.hidden.sealed.contents import next_seed, now
 from heldout.model.guard import Review
-from support.sets import as_bytes, workspace
+from heldout.project.checkouts import checked_out
+from heldout.sandbox.bubblewrap import Isolation
+from support.sets import as_bytes, open_editor
 from support.shop import CODE, checked, codes, data_cases
 
 # Its second input depends on the seed; the first is always the simplest.
@@ -24,7 +24,7 @@ WRONG_WHEN_ODD = "def double(n):\n    return n + n + n % 2\n"
 
 
 def rotate(checkout, retire=(), bring=()):
-    space = workspace(checkout)
+    space = open_editor(checkout)
     version = space.current()
     space.save(version, version.cases.rotated(frozenset(retire), frozenset(bring), now()))
     checkout.commit()
@@ -32,7 +32,7 @@ def rotate(checkout, retire=(), bring=()):
 
 def start_with_seed(checkout, seed):
     checkout.git("checkout", "-q", "main")
-    space = workspace(checkout)
+    space = open_editor(checkout)
     space.save(space.current(), replace(space.current().cases, seed=seed))
     checkout.commit()
     checkout.branch("rotation")

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from heldout.check import check, evaluate_hidden
-from heldout.hidden.failures import read_failures, seal_failures, unseal_failures
-from heldout.hidden.keys import load_keys
 from heldout.hidden.results import CaseResult, Details, Graded, Kind, Label, Outcome, Standing
-from heldout.hidden.sealing import SealBroken, seal
+from heldout.hidden.sealed.failure_report import read_failures, seal_failures, unseal_failures
+from heldout.hidden.sealed.keys import load_keys
+from heldout.hidden.sealed.sealing import SealBroken, seal
 from heldout.mutation.options import MutationOptions
 from support.fake_github import running_fake
 from support.hosted import Hosted

@@ -9,7 +9,7 @@ import pytest
 from heldout.github.api import MARKER
 from heldout.github.ledger import MOST_FAILING, Ledger, Settled
 from heldout.github.state import MOST_SURVIVORS, Pushes, State, join_comment, split_comment
-from heldout.hidden.keys import Key, Keys
+from heldout.hidden.sealed.keys import Key, Keys
 from heldout.model.reasons import ReasonCode, Verdict
 from heldout.report.comment import MAX_BYTES
 from support.sets import KEYS

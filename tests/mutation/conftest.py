@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 
 from heldout.config.mutation import MutationConfig
-from heldout.execution.interpreter import inspect_interpreter
-from heldout.execution.project import Project
-from heldout.execution.sandbox import trusted_isolation
 from heldout.model.change import Change, Commits, FileChange
 from heldout.mutation.engine import mutate
+from heldout.mutation.generate.scope import Scope
 from heldout.mutation.options import MutationOptions
-from heldout.mutation.scope import Scope
+from heldout.project.interpreter import inspect_interpreter
+from heldout.project.project import Project
+from heldout.sandbox.bubblewrap import trusted_isolation
 
 PROJECTS = Path(__file__).parents[1] / "projects"
 MARKS = {"caught": {"killed", "timeout"}, "survives": {"survived"}, "unrun": {"no_coverage"}}
@@ -65,6 +65,6 @@ class Lab:
 
 
 @pytest.fixture
-def lab(checkout, project_python, monkeypatch):
+def sample(checkout, project_python, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", checkout.env["XDG_CACHE_HOME"])
     return Lab(checkout.path, project_python)

@@ -7,7 +7,7 @@ import pytest
 
 from heldout.config.mutation import MutationConfig
 from heldout.mutation import engine
-from heldout.mutation.scope import Scope
+from heldout.mutation.generate.scope import Scope
 
 LIB = "def add(x):\n    return x + 2\n"
 TEST = """
@@ -25,15 +25,15 @@ TEST = """
 
 
 @pytest.fixture
-def project(lab, checkout, tmp_path, monkeypatch):
+def project(sample, checkout, tmp_path, monkeypatch):
     """Its test checks nothing until one of its many inputs tells it to."""
-    venv = shutil.copytree(lab.python.parents[1], tmp_path / "venv", symlinks=True, copy_function=os.link)
-    lab.python, lab.dependency = venv / "bin/python", next(venv.glob("lib/*/site-packages")) / "settings.py"
-    lab.dependency.write_text("STRICT = 0\n")
+    venv = shutil.copytree(sample.python.parents[1], tmp_path / "venv", symlinks=True, copy_function=os.link)
+    sample.python, sample.dependency = venv / "bin/python", next(venv.glob("lib/*/site-packages")) / "settings.py"
+    sample.dependency.write_text("STRICT = 0\n")
     (tmp_path / "outside.txt").write_text("")
     monkeypatch.setenv("OUTSIDE", str(tmp_path / "outside.txt"))
     checkout.write({"lib.py": LIB, "test_lib.py": TEST, "data.txt": ""})
-    return lab
+    return sample
 
 
 def statuses(result):

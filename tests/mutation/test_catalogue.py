@@ -9,13 +9,13 @@ import pytest
 
 import heldout
 from heldout.config.mutation import IgnoreRule, MutationConfig
-from heldout.execution.worker.mutation.edits import Source
 from heldout.model.mutants import MutantStatus, telling_survivors
-from heldout.mutation.catalogue import Cataloguer, DoesNotParse
-from heldout.mutation.noise import RULES
-from heldout.mutation.schedule import spread
-from heldout.mutation.scope import Target
-from heldout.mutation.source import mutated_file
+from heldout.mutation.generate.catalogue import Cataloguer, DoesNotParse
+from heldout.mutation.generate.noise import RULES
+from heldout.mutation.generate.scope import Target
+from heldout.mutation.generate.source import mutated_file
+from heldout.mutation.run.schedule import spread
+from heldout.worker.mutation.edits import TargetFile
 
 BOTH = MutationConfig(operators=("mutmut", "cosmic-ray"))
 
@@ -27,7 +27,7 @@ def catalogue(tmp_path):
         file.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode())
 
         def compiler(number, edits):
-            return Source(str(file)).check([edit.message() for edit in edits])
+            return TargetFile(str(file)).check([edit.message() for edit in edits])
 
         return Cataloguer(tmp_path, config or MutationConfig(), compiler, exhaustive).catalogue(
             0, Target("lib.py", lines)
@@ -50,7 +50,7 @@ def test_a_mutant_replaces_the_fewest_whole_tokens(mutants):
     ]
 
 
-@pytest.mark.parametrize("module", ["yamlfile.py", "mutation/quiet.py"])
+@pytest.mark.parametrize("module", ["yamlfile.py", "mutation/generate/quiet.py"])
 def test_every_mutant_of_real_code_compiles_and_is_unlike_the_others(mutants, module):
     content = (Path(heldout.__file__).parent / module).read_bytes()
     found = mutants(content, BOTH, exhaustive=True)

@@ -4,9 +4,9 @@ import libcst as cst
 from cosmic_ray.operators.provider import OperatorProvider
 from mutmut.mutation.mutators import mutation_operators
 
-from heldout.mutation.operators import cosmic_ray, mutmut
-from heldout.mutation.source import SourceText
-from heldout.mutation.syntax import Syntax
+from heldout.mutation.generate.operators import cosmic_ray, mutmut
+from heldout.mutation.generate.source import SourceText
+from heldout.mutation.generate.syntax import Syntax
 
 CODE = """\
 class Shop:

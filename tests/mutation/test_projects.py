@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from heldout.config.mutation import IgnoreRule, MutationConfig
-from heldout.execution.sandbox import Isolation
 from heldout.model.score import Score
+from heldout.sandbox.bubblewrap import Isolation
 from support.needs import program
 from support.processes import running_with
 
@@ -30,66 +30,66 @@ def files_of(folder):
 
 
 @pytest.mark.parametrize("name", [*PLAIN, *PLUGINS])
-def test_every_verdict_is_right(lab, name, make_environment):
-    lab.python = make_environment("pytest", *PLUGINS.get(name, ())) / "bin/python"
-    result = lab.copy(name).mutate_marked()
+def test_every_verdict_is_right(sample, name, make_environment):
+    sample.python = make_environment("pytest", *PLUGINS.get(name, ())) / "bin/python"
+    result = sample.copy(name).mutate_marked()
     assert result.public.passed == result.public.total
     assert result.detail.flaky_tests == ()
 
 
-def test_ids_that_differ_between_workers_still_name_the_same_tests(lab):
-    assert lab.copy("odd_test_ids").mutate_marked(jobs=2).public == Score(6, 6)
+def test_ids_that_differ_between_workers_still_name_the_same_tests(sample):
+    assert sample.copy("odd_test_ids").mutate_marked(jobs=2).public == Score(6, 6)
 
 
-def test_project_in_a_subfolder_sees_its_repository(lab):
-    result = lab.copy("in_subfolder").mutate_marked(folder="services/shop")
+def test_project_in_a_subfolder_sees_its_repository(sample):
+    result = sample.copy("in_subfolder").mutate_marked(folder="services/shop")
     assert result.public == Score(3, 3)
     assert {mutant.path for mutant in result.mutants} == {"src/shop/lib.py"}
 
 
 @pytest.mark.parametrize("isolation", Isolation, ids=lambda each: each.value)
-def test_workers_that_write_to_one_file_do_not_disturb_each_other(lab, isolation, tmp_path, monkeypatch, request):
+def test_workers_that_write_to_one_file_do_not_disturb_each_other(sample, isolation, tmp_path, monkeypatch, request):
     if isolation is not Isolation.NONE:
         request.getfixturevalue("sandbox")
     monkeypatch.setenv("SHARED_FILE", str(tmp_path / "shared.txt"))
-    before = files_of(lab.copy("one_file").top)
-    lab.mutate_marked(jobs=2, isolation=isolation)
-    assert files_of(lab.top) == before
+    before = files_of(sample.copy("one_file").top)
+    sample.mutate_marked(jobs=2, isolation=isolation)
+    assert files_of(sample.top) == before
 
 
 @pytest.mark.parametrize("editable", [[], ["--editable"]], ids=["copy", "editable"])
-def test_the_tree_is_what_runs_however_it_is_installed(lab, editable, tmp_path):
-    uv, venv = [sys.executable, "-m", "uv", "-q"], lab.copy("installed").top / ".venv"
+def test_the_tree_is_what_runs_however_it_is_installed(sample, editable, tmp_path):
+    uv, venv = [sys.executable, "-m", "uv", "-q"], sample.copy("installed").top / ".venv"
     subprocess.run([*uv, "venv", "--python", sys.executable, venv], check=True)
     subprocess.run(
-        [*uv, "pip", "install", "--compile-bytecode", "--python", venv, "pytest", *editable, lab.top], check=True
+        [*uv, "pip", "install", "--compile-bytecode", "--python", venv, "pytest", *editable, sample.top], check=True
     )
-    lab.python = venv / "bin/python"
-    lab.mutate_marked()
-    lab.mutate_marked(isolation=Isolation.NONE)
+    sample.python = venv / "bin/python"
+    sample.mutate_marked()
+    sample.mutate_marked(isolation=Isolation.NONE)
 
 
-def test_tests_that_import_another_copy_give_no_verdict(lab, checkout):
-    lab.copy("installed")
+def test_tests_that_import_another_copy_give_no_verdict(sample, checkout):
+    sample.copy("installed")
     checkout.write(
         {"tests/conftest.py": "import sys\nsys.path.insert(0, 'build/lib')\n", "build/lib/shop/__init__.py": ""}
     )
-    checkout.write({"build/lib/shop/lib.py": (lab.top / "src/shop/lib.py").read_bytes()})
-    result = lab.mutate()
+    checkout.write({"build/lib/shop/lib.py": (sample.top / "src/shop/lib.py").read_bytes()})
+    result = sample.mutate()
     assert {(mutant.status, mutant.reason) for mutant in result.mutants} == {
         ("error", "the tests import another copy of this file: build/lib/shop/lib.py")
     }
     assert result.weak_areas == ()
 
 
-def test_lines_are_still_recorded_once_a_test_is_too_hot_to_trace(lab):
-    areas = lab.copy("hot_loop").mutate_marked().weak_areas
+def test_lines_are_still_recorded_once_a_test_is_too_hot_to_trace(sample):
+    areas = sample.copy("hot_loop").mutate_marked().weak_areas
     assert [(area.function, area.uncovered_lines, area.uncovered_branches) for area in areas] == [
         ("afterwards", (12,), ())
     ]
 
 
-def test_survivor_runs_no_test_that_cannot_notice_it(lab, checkout, tmp_path):
+def test_survivor_runs_no_test_that_cannot_notice_it(sample, checkout, tmp_path):
     log = tmp_path / "log"
     tests = f"""
         import os, lib
@@ -102,21 +102,21 @@ def test_survivor_runs_no_test_that_cannot_notice_it(lab, checkout, tmp_path):
         """
     code = "from random import choice\ndef pick(items):\n    return choice(items), 2\n"
     checkout.write({"lib.py": code, "test_lib.py": tests})
-    result = lab.mutate(config=MutationConfig(ignore=(IgnoreRule("not wanted", operator="argument"),)))
+    result = sample.mutate(config=MutationConfig(ignore=(IgnoreRule("not wanted", operator="argument"),)))
     assert [mutant.status for mutant in result.mutants] == ["ignored", "survived"]
     assert log.read_text() == "ran\n"
 
 
-def test_flaky_test_kills_nothing_and_is_named(lab):
+def test_flaky_test_kills_nothing_and_is_named(sample):
     # With forty more mutants, the test goes unnoticed in fewer than one run in ten million.
-    code = lab.copy("flaky").top / "lib.py"
+    code = sample.copy("flaky").top / "lib.py"
     code.write_text(code.read_text().replace("x * 3 + 2", "x" + " + 1" * 20))
-    result = lab.mutate_marked()
+    result = sample.mutate_marked()
     assert result.detail.flaky_tests == ("test_lib.py::test_fails_a_third_of_the_time",)
 
 
-def test_failing_tests_lower_the_score_and_judge_nothing(lab):
-    result = lab.copy("already_failing").mutate_marked()
+def test_failing_tests_lower_the_score_and_judge_nothing(sample):
+    result = sample.copy("already_failing").mutate_marked()
     assert result.public == Score(1, 4)
     assert result.detail.failing_tests == (
         "test_broken.py",
@@ -125,26 +125,26 @@ def test_failing_tests_lower_the_score_and_judge_nothing(lab):
     )
 
 
-def test_runaway_mutants_are_contained_and_a_slow_one_survives(lab, tmp_path, monkeypatch):
+def test_runaway_mutants_are_contained_and_a_slow_one_survives(sample, tmp_path, monkeypatch):
     monkeypatch.setenv("RUNAWAY_MARK", str(tmp_path))
-    result = lab.copy("runaway").mutate_marked(jobs=4, isolation=Isolation.NONE)
+    result = sample.copy("runaway").mutate_marked(jobs=4, isolation=Isolation.NONE)
     statuses = {mutant.function: mutant.status for mutant in result.mutants}
     assert [statuses[name] for name in ("spins", "counts", "sleeps", "spawns", "never_exits")] == ["timeout"] * 5
     assert running_with(f"RUNAWAY_MARK={tmp_path}") == []
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.12", "3.13"])
-def test_other_pythons_give_the_same_verdicts(lab, version, make_environment):
-    lab.python = make_environment("pytest", python=program(f"python{version}")) / "bin/python"
+def test_other_pythons_give_the_same_verdicts(sample, version, make_environment):
+    sample.python = make_environment("pytest", python=program(f"python{version}")) / "bin/python"
     for name in ("import_time", "shared_state"):
         for file in Path(__file__).parents[1].glob(f"projects/{name}/*.py"):
             text = file.read_text().replace("lib", name)
-            (lab.top / file.name.replace("lib", name)).write_text(text.replace(f"path{name}", "pathlib"))
-    lab.mutate_marked()
+            (sample.top / file.name.replace("lib", name)).write_text(text.replace(f"path{name}", "pathlib"))
+    sample.mutate_marked()
 
 
-def test_syntax_newer_than_heldouts_python_is_mutated(lab, checkout, make_environment):
-    lab.python = make_environment("pytest", python=program("python3.13")) / "bin/python"
+def test_syntax_newer_than_heldouts_python_is_mutated(sample, checkout, make_environment):
+    sample.python = make_environment("pytest", python=program("python3.13")) / "bin/python"
     code = """
         type Number = int
 
@@ -157,12 +157,14 @@ def test_syntax_newer_than_heldouts_python_is_mutated(lab, checkout, make_enviro
                 return x + 2  # unrun
         """
     checkout.write({"lib.py": code, "test_lib.py": "import lib\ndef test(): assert lib.Box().checked(3) == 'n5'\n"})
-    assert [(area.function, area.uncovered_lines) for area in lab.mutate_marked().weak_areas] == [("Box.never", (9,))]
+    assert [(area.function, area.uncovered_lines) for area in sample.mutate_marked().weak_areas] == [
+        ("Box.never", (9,))
+    ]
 
 
-def test_oldest_supported_pytest_works(lab, make_environment):
-    lab.python = make_environment("pytest==7.0.1") / "bin/python"
-    lab.copy("import_time").mutate_marked()
+def test_oldest_supported_pytest_works(sample, make_environment):
+    sample.python = make_environment("pytest==7.0.1") / "bin/python"
+    sample.copy("import_time").mutate_marked()
 
 
 SOURCE = 'def label(x):\n    return ("é€ü" and x + 2)\n\n\nLIMIT = (len("ü") +\n    4)\n'
@@ -179,10 +181,10 @@ SOURCE = 'def label(x):\n    return ("é€ü" and x + 2)\n\n\nLIMIT = (len("ü"
     ],
     ids=["bom", "crlf", "no final newline", "tabs", "latin-1"],
 )
-def test_a_source_as_people_save_it_gives_the_clean_files_result(lab, checkout, content):
+def test_a_source_as_people_save_it_gives_the_clean_files_result(sample, checkout, content):
     test = "import lib\ndef test(): assert (lib.label(3), lib.LIMIT) == (5, 5)\n"
     checkout.write({"lib.py": content, "test_lib.py": test})
-    mutants = {(mutant.original, mutant.replacement): mutant for mutant in lab.mutate().mutants}
+    mutants = {(mutant.original, mutant.replacement): mutant for mutant in sample.mutate().mutants}
     assert [mutants[key].status for key in [("2", "3"), ("and", "or"), ("4", "5")]] == ["killed"] * 3
     assert mutants["2", "3"].start.column == (24 if b"\t" in content else 27)
     assert {

@@ -4,8 +4,8 @@ import pytest
 
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo
-from heldout.mutation.scope import Scope
-from heldout.mutation.suspects import find_suspects
+from heldout.mutation.generate.scope import Scope
+from heldout.mutation.weakened.suspects import find_suspects
 
 LIB = """\
 LIMIT = 7
@@ -58,14 +58,14 @@ def lost(result):
     ],
     ids=["deleted", "skipped", "weakened", "constant", "deselected", "rewritten as strong"],
 )
-def test_mutants_that_only_the_base_caught_are_reported(lab, change, files, expected):
-    result = lab.mutate(change(files))
+def test_mutants_that_only_the_base_caught_are_reported(sample, change, files, expected):
+    result = sample.mutate(change(files))
     assert lost(result) == expected
     assert all(mutant.newly_missed for mutant in result.mutants)
 
 
-def test_deleting_a_test_beside_a_change_to_the_code_is_seen_where_lines_moved(lab, change):
-    result = lab.mutate(change({"lib.py": "EXTRA = 1\n" + LIB, "test_lib.py": suite(OTHERS)}))
+def test_deleting_a_test_beside_a_change_to_the_code_is_seen_where_lines_moved(sample, change):
+    result = sample.mutate(change({"lib.py": "EXTRA = 1\n" + LIB, "test_lib.py": suite(OTHERS)}))
     assert lost(result) == {("fee", "no_coverage")}
     assert {(mutant.start.line, mutant.newly_missed) for mutant in result.mutants} == {(1, False), (6, True)}
 

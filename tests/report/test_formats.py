@@ -13,10 +13,9 @@ from heldout.model.change import Commits
 from heldout.model.mutants import MutantStatus
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.report import Report
-from heldout.report import sarif
-from heldout.report.formats import write_all
+from heldout.report.formats import sarif, write_all
+from heldout.report.formats.stryker import render_stryker
 from heldout.report.sources import mutated_files, sources_at
-from heldout.report.stryker import render_stryker
 from support.needs import unavailable
 from support.reports import passed_report, refused_report
 from support.repos import Checkout

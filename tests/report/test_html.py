@@ -12,7 +12,7 @@ from heldout.model.report import Report, Signal
 from heldout.model.score import Score
 from heldout.model.verifier import Method, Opinion, Rating
 from heldout.report.comment import render_comment
-from heldout.report.html import render_html
+from heldout.report.formats.html import render_html
 from heldout.report.sources import mutated_files
 from support.needs import program
 from support.reports import passed_report, refused_report, weak_area

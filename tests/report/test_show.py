@@ -12,7 +12,7 @@ from heldout.cli._options import Outputs
 from heldout.errors import MeasureError, UsageError
 from heldout.model.grow import Claim, GrownTest, Growth
 from heldout.model.mutants import MutantStatus
-from heldout.mutation.source import mutated_file
+from heldout.mutation.generate.source import mutated_file
 from heldout.report.json_report import render_json
 from heldout.report.sources import read_from_folder
 from support.reports import passed_report

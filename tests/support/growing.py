@@ -2,11 +2,11 @@
 
 import textwrap
 
-from heldout.execution.interpreter import inspect_interpreter
-from heldout.execution.project import Project
-from heldout.execution.sandbox import Isolation
 from heldout.model.mutants import Mutant, MutantStatus
-from heldout.mutation.source import SourceText
+from heldout.mutation.generate.source import SourceText
+from heldout.project.interpreter import inspect_interpreter
+from heldout.project.project import Project
+from heldout.sandbox.bubblewrap import Isolation
 
 
 def write_project(folder, files, python):

@@ -4,15 +4,15 @@ import json
 import re
 from dataclasses import dataclass, replace
 
-from heldout.action import Settings, run_action
+from heldout.action import ActionInputs, run_action
 from heldout.check import CheckOutcome
 from heldout.git.diff import change_between
 from heldout.github.api import Api
 from heldout.github.job import Job
 from heldout.hidden.guard import guard
-from heldout.hidden.keys import load_keys
 from heldout.hidden.results import CaseResult, Details, Graded, Kind, Outcome, Standing
-from heldout.hidden.sets import load_set, read_lock
+from heldout.hidden.sealed.keys import load_keys
+from heldout.hidden.sealed.versions import load_set, read_lock
 from heldout.model.reasons import Reason, ReasonCode
 from heldout.mutation.options import MutationOptions
 from heldout.verdict import decide
@@ -27,7 +27,7 @@ def banning(word):
 
 CASES = {"test_limits.py": banning("broken")}
 FAILING_CASE = "test_limits.py::test_secret_limit"
-SETTINGS = Settings("pip install pytest", "python3", "", MutationOptions(jobs=1, no_cache=True), True, 5)
+SETTINGS = ActionInputs("pip install pytest", "python3", "", MutationOptions(jobs=1, no_cache=True), True, 5)
 
 
 @dataclass

@@ -5,17 +5,17 @@ from dataclasses import replace
 from datetime import timedelta
 
 from heldout.config import load_config
-from heldout.hidden.caseset import now
-from heldout.hidden.keys import Key, Keys
-from heldout.hidden.lock import policy_digest
-from heldout.hidden.workspace import Workspace
+from heldout.hidden.edit.editor import SetEditor
+from heldout.hidden.sealed.contents import now
+from heldout.hidden.sealed.keys import Key, Keys
+from heldout.hidden.sealed.lock import policy_digest
 
 KEY = Key.generate()
 KEYS = Keys((KEY,))
 
 
-def workspace(checkout, folder=""):
-    return Workspace.at(checkout.path / folder, {"HELDOUT_KEY": KEY.secret, **checkout.env})
+def open_editor(checkout, folder=""):
+    return SetEditor.at(checkout.path / folder, {"HELDOUT_KEY": KEY.secret, **checkout.env})
 
 
 def as_bytes(files):
@@ -32,18 +32,18 @@ def seal(checkout, files=None, reason=None, folder=""):
     The key goes into `checkout.env`. As with `hidden seal`, a reason also signs the working tree's policy.
     """
     checkout.env.setdefault("HELDOUT_KEY", KEY.secret)
-    space = workspace(checkout, folder)
-    previous = space.current() if space.lock_file.exists() else space.start(space.keys.held[0])
-    config = load_config(space.repo.root)
+    editor = open_editor(checkout, folder)
+    previous = editor.current() if editor.lock_file.exists() else editor.start(editor.keys.held[0])
+    config = load_config(editor.repo.root)
     lock = replace(
         previous.lock, store=config.hidden.store, policy=policy_digest(config) if reason else previous.lock.policy
     )
     cases = previous.cases.with_layout(as_bytes({**previous.cases.layout, **(files or {})}), now())
-    return space.save(previous, cases, reason=reason, lock=lock)
+    return editor.save(previous, cases, reason=reason, lock=lock)
 
 
 def backdate(checkout, days):
     """Make the working tree's cases and seed that many days old."""
-    space, then = workspace(checkout), now() - timedelta(days=days)
-    version = space.current()
-    return space.save(version, replace(version.cases, since=dict.fromkeys(version.cases.since, then), seeded=then))
+    editor, then = open_editor(checkout), now() - timedelta(days=days)
+    version = editor.current()
+    return editor.save(version, replace(version.cases, since=dict.fromkeys(version.cases.since, then), seeded=then))

@@ -1,7 +1,7 @@
 """Real mutants of made-up files, for the formats that show source."""
 
 from heldout.model.mutants import Mutant, MutantStatus
-from heldout.mutation.source import SourceText
+from heldout.mutation.generate.source import SourceText
 
 REFUND = '''"""Refunds."""
 

@@ -3,11 +3,11 @@
 import tempfile
 from pathlib import Path
 
-from heldout.action.pulls import check_commit
-from heldout.action.queue import check_queue
-from heldout.action.rechecks import check_again, check_by_hand
-from heldout.action.rotation import rotate
-from heldout.action.workplace import Checker, Evaluator, Result, Settings, Workplace
+from heldout.action.context import ActionContext, ActionInputs, Checker, Evaluator, Result
+from heldout.action.pull_request.checking import check_commit
+from heldout.action.pull_request.queue import check_queue
+from heldout.action.pull_request.rechecks import check_again, check_by_hand
+from heldout.action.rotation.job import rotate
 from heldout.check import check, evaluate_hidden
 from heldout.errors import ExitCode
 from heldout.git.remote import Remote
@@ -25,12 +25,12 @@ from heldout.github.events import (
 from heldout.github.job import Job
 from heldout.temporary import sweep, temporary_folder
 
-__all__ = ["Settings", "run_action"]
+__all__ = ["ActionInputs", "run_action"]
 
 
 def run_action(
     job: Job,
-    settings: Settings,
+    settings: ActionInputs,
     api: Api | None = None,
     checker: Checker = check,
     evaluator: Evaluator = evaluate_hidden,
@@ -44,26 +44,26 @@ def run_action(
     try:
         with temporary_folder(temporary) as top:
             remote = Remote.create(top, settings.folder, f"{job.repository_url}.git", job.token)
-            results = _perform(Workplace(job, api, remote, settings, checker, evaluator, reports), activity)
+            results = _perform(ActionContext(job, api, remote, settings, checker, evaluator, reports), activity)
     finally:
         _set_outputs(job, results, reports)
     return max((result.exit_code for result in results), default=ExitCode.PASSED)
 
 
-def _perform(place: Workplace, activity: Activity) -> list[Result]:
+def _perform(context: ActionContext, activity: Activity) -> list[Result]:
     match activity:
         case CheckCommit():
-            return check_commit(place, activity, place.api.pulls())
+            return check_commit(context, activity, context.api.pulls())
         case CheckPull():
-            return check_by_hand(place, activity)
+            return check_by_hand(context, activity)
         case CheckQueue():
-            return check_queue(place, activity)
+            return check_queue(context, activity)
         case BranchMoved():
-            return check_again(place, activity)
+            return check_again(context, activity)
         case Rotate():
-            return rotate(place)
+            return rotate(context)
         case Nothing():
-            place.job.log(f"Nothing to do. {activity.why}")
+            context.job.log(f"Nothing to do. {activity.why}")
             return []
 
 

@@ -12,9 +12,9 @@ from heldout.adoption.hosting import Hosting, find_hosting
 from heldout.git.repo import Repo
 from heldout.github.api import Api
 from heldout.github.retry import ApiError, Forbidden, NotFound
-from heldout.github.settings import Settings
-from heldout.hidden.keys import KEY_FILE_VARIABLE, KEY_VARIABLE
-from heldout.hidden.lock import LOCK_FILE
+from heldout.github.settings import RepositorySettings
+from heldout.hidden.sealed.keys import KEY_FILE_VARIABLE, KEY_VARIABLE
+from heldout.hidden.sealed.lock import LOCK_FILE
 
 _LONGEST_SILENCE = timedelta(days=35)  # a monthly schedule is still alive
 _AS_ADMIN = "Run `GH_TOKEN=$(gh auth token) heldout doctor` as an admin of the repository."
@@ -34,7 +34,7 @@ def github_findings(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:
     # Someone is waiting for the answer, so a failure is reported at once.
     api = Api(env.get("GITHUB_API_URL") or "https://api.github.com", name, token, sleep=lambda seconds: None)
     try:
-        checks = _Checks(repo, Settings(api), Gh(Hosting(name, api.default_branch)))
+        checks = _Checks(repo, RepositorySettings(api), Gh(Hosting(name, api.default_branch)))
     except ApiError as error:
         yield Finding("GitHub", Level.PROBLEM, _first_sentence(error), _AS_ADMIN)
         return
@@ -59,7 +59,7 @@ def _first_sentence(error: ApiError) -> str:
 @dataclass(frozen=True)
 class _Checks:
     repo: Repo
-    settings: Settings
+    settings: RepositorySettings
     gh: Gh
 
     def status(self) -> Verdict:

@@ -8,19 +8,19 @@ from pathlib import Path
 
 from heldout.adoption.files import PLACEHOLDER, WORKFLOWS
 from heldout.adoption.finding import Finding, Level
+from heldout.ci import in_ci
 from heldout.config import CONFIG_FILE, Config, load_config
 from heldout.errors import HeldoutError, PrivateError
-from heldout.execution.ci import in_ci
-from heldout.execution.isolation import choose_isolation
-from heldout.execution.sandbox import Isolation, sandbox_problem
-from heldout.execution.versions import checked_out
 from heldout.git.repo import Repo
-from heldout.hidden.cases import list_cases
-from heldout.hidden.keys import key_file, require_keys
-from heldout.hidden.lock import LOCK_FILE
-from heldout.hidden.workspace import Workspace
+from heldout.hidden.cases.catalog import list_cases
+from heldout.hidden.edit.editor import SetEditor
+from heldout.hidden.sealed.keys import key_file, require_keys
+from heldout.hidden.sealed.lock import LOCK_FILE
 from heldout.model.text import plural
 from heldout.mutation.engine import public_score
+from heldout.project.checkouts import checked_out
+from heldout.sandbox.bubblewrap import Isolation, sandbox_problem
+from heldout.sandbox.isolation import choose_isolation
 
 
 def local_findings(repo: Repo, python: str | None, env: Mapping[str, str]) -> Iterator[Finding]:
@@ -77,14 +77,14 @@ def _interpreter_and_tests(repo: Repo, python: str | None, config: Config, env: 
 
 
 def _key_and_store(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:
-    space = Workspace(repo, env)
-    if not os.path.lexists(space.lock_file):
+    editor = SetEditor(repo, env)
+    if not os.path.lexists(editor.lock_file):
         fix = "For hidden cases, run `heldout hidden init --key-file FILE`."
         yield Finding("Key", Level.SKIPPED, "There is no hidden set, so only mutants will run.", fix)
         yield Finding("Store", Level.SKIPPED, "There is no hidden set.")
         return
     try:
-        lock = space.lock()
+        lock = editor.lock()
         key = lock.authenticate(require_keys(env))
     except HeldoutError as error:
         yield Finding("Key", Level.PROBLEM, str(error))
@@ -95,7 +95,7 @@ def _key_and_store(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:
     else:
         yield Finding("Key", Level.OK, f"Key {key.id} signed the lock.")
     try:
-        files = space.current().cases.active
+        files = editor.current().cases.active
     except HeldoutError as error:
         yield Finding("Store", Level.PROBLEM, str(error))
         return

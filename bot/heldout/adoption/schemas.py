@@ -7,7 +7,7 @@ import pydantic
 from pydantic.json_schema import GenerateJsonSchema
 
 from heldout.config import Config
-from heldout.hidden.data_cases import CaseFile
+from heldout.hidden.cases.data_cases import CaseFile
 
 
 class _WithoutTitles(GenerateJsonSchema):

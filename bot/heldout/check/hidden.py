@@ -11,26 +11,26 @@ from heldout.check.request import CheckOutcome, CheckRequest
 from heldout.check.versions import Versions
 from heldout.config.hidden import HiddenConfig
 from heldout.errors import HeldoutError, PrivateError, describe_error
-from heldout.execution.layout import is_test_code
-from heldout.execution.sandbox import Isolation
 from heldout.github.claims import closed_issues
-from heldout.hidden.cases import Catalog, altered_cases, list_cases, read_catalog
-from heldout.hidden.caseset import CaseSet, now
-from heldout.hidden.failures import seal_failures
+from heldout.hidden.cases.catalog import Catalog, altered_cases, list_cases, read_catalog
 from heldout.hidden.grading import Grading, grade
 from heldout.hidden.guard import proposed_set
 from heldout.hidden.guard.footprint import config_at
-from heldout.hidden.keys import Keys
-from heldout.hidden.patience import Repeat
 from heldout.hidden.results import CannotStart, CaseResult, Details, Kind, Standing
-from heldout.hidden.running import run_cases
-from heldout.hidden.sets import load_version
-from heldout.hidden.suite import Suite, prepare
-from heldout.hidden.wear import aged_cases
+from heldout.hidden.rotation.wear import aged_cases
+from heldout.hidden.run.all_files import run_cases
+from heldout.hidden.run.patience import Repeat
+from heldout.hidden.run.prepared import PreparedCases, prepare
+from heldout.hidden.sealed.contents import CaseSet, now
+from heldout.hidden.sealed.failure_report import seal_failures
+from heldout.hidden.sealed.keys import Keys
+from heldout.hidden.sealed.versions import load_version
 from heldout.model.change import Change
 from heldout.model.guard import RuleChange
 from heldout.model.reasons import ReasonCode
 from heldout.model.report import Report, Signal
+from heldout.project.layout import is_test_code
+from heldout.sandbox.bubblewrap import Isolation
 from heldout.verdict import hidden_reasons
 
 _UNUSABLE = (
@@ -113,14 +113,14 @@ class HiddenStage:
         problems = tuple(filter(None, (grading.base_problem, self.versions.pair().base_failure)))
         return _Attempt(cases, grading, None, problems, max(0, len(first.unmeasured) - len(grading.unmeasured)))
 
-    def _base_starts(self, suite: Suite) -> bool:
+    def _base_starts(self, suite: PreparedCases) -> bool:
         try:
             self._on_base(suite, None, None)
         except CannotStart:
             return False
         return True
 
-    def _with_own_fixtures(self, grading: Grading, suite: Suite, unscored: Collection[str]) -> Grading:
+    def _with_own_fixtures(self, grading: Grading, suite: PreparedCases, unscored: Collection[str]) -> Grading:
         """Cases that the base's fixtures cannot set up get the merge's, or no pull request could repair a fixture."""
         own = suite.with_fixtures_of(self.versions.pair().merged)
         prefix = self.versions.repo.in_project("")
@@ -207,11 +207,11 @@ class HiddenStage:
         still = {result.id for result in after if not result.passed and result.case not in unscored}
         return sum(still.isdisjoint((result.id, result.case)) for result in failing)
 
-    def _prepare(self, catalog: Catalog, policy: HiddenConfig, seed: str) -> Suite:
+    def _prepare(self, catalog: Catalog, policy: HiddenConfig, seed: str) -> PreparedCases:
         self.versions.progress("Preparing hidden cases", 0, 0)
         return prepare(catalog, policy, self.versions.pair().base, seed)
 
-    def _grade(self, suite: Suite, only: Collection[str] | None, unscored: Collection[str]) -> Grading:
+    def _grade(self, suite: PreparedCases, only: Collection[str] | None, unscored: Collection[str]) -> Grading:
         on_head, on_base = partial(self._on_head, suite, only), partial(self._on_base, suite, only)
         return grade(on_head, on_base, self.request.closes, unscored, is_closed=cache(self._is_closed))
 
@@ -220,14 +220,18 @@ class HiddenStage:
         log = self.versions.repo.text("log", "-z", "--format=%B", f"--grep=#{issue}", self.change.commits.base)
         return issue in closed_issues("", "", log.split("\0"))
 
-    def _on_head(self, suite: Suite, only: Collection[str] | None, ids: Collection[str] | None) -> Sequence[CaseResult]:
+    def _on_head(
+        self, suite: PreparedCases, only: Collection[str] | None, ids: Collection[str] | None
+    ) -> Sequence[CaseResult]:
         pair, jobs = self.versions.pair(), self.request.options.jobs
         self.findings.evaluated = True
         repeat = None if ids is None else Repeat(frozenset(ids))
         progress = partial(self.versions.progress, "Repeating failures" if repeat else "Hidden cases")
         return run_cases(pair.merged, suite, other=pair.base, only=only, repeat=repeat, jobs=jobs, progress=progress)
 
-    def _on_base(self, suite: Suite, only: Collection[str] | None, ids: Collection[str] | None) -> Sequence[CaseResult]:
+    def _on_base(
+        self, suite: PreparedCases, only: Collection[str] | None, ids: Collection[str] | None
+    ) -> Sequence[CaseResult]:
         pair, jobs = self.versions.pair(), self.request.options.jobs
         if pair.base_failure:
             raise CannotStart("The base could not be installed.")

@@ -13,15 +13,15 @@ from heldout.git.diff import change_between
 from heldout.git.repo import Repo
 from heldout.hidden.guard import guard
 from heldout.hidden.guard.approval import is_approved
-from heldout.hidden.keys import KeyProblem, Keys, load_keys, require_keys
-from heldout.hidden.sets import has_lock
+from heldout.hidden.sealed.keys import KeyProblem, Keys, load_keys, require_keys
+from heldout.hidden.sealed.versions import has_lock
 from heldout.model.change import Change
 from heldout.model.guard import RuleChange
 from heldout.model.reasons import ReasonCode
 from heldout.model.report import Report, Signal
 from heldout.mutation.engine import mutate, public_score
+from heldout.mutation.generate.scope import Scope
 from heldout.mutation.options import Progress, no_progress
-from heldout.mutation.scope import Scope
 from heldout.verdict import gap_between
 
 _HIDDEN = (Signal.HIDDEN, Signal.ORACLE)
@@ -113,7 +113,7 @@ class _Run:
     def grow(self) -> None:
         """Before any case is decrypted, so that no grown test can owe anything to one."""
         if self.config.grow.enabled and (mutation := self.findings.mutation):
-            from heldout.grow.engine import grow_for_comment
+            from heldout.behaviour.grow.engine import grow_for_comment
 
             project, options = self.versions.head(), self.request.options
             self.findings.grown = grow_for_comment(project, mutation.mutants, self.config, options, self.progress)

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from heldout.execution.sandbox import Isolation
 from heldout.git.repo import Repo
 from heldout.hidden.results import Details
 from heldout.model.guard import GuardResult, Review
 from heldout.model.report import Report
 from heldout.mutation.options import MutationOptions
+from heldout.sandbox.bubblewrap import Isolation
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from heldout.check.request import CheckRequest
 from heldout.errors import MeasureError
-from heldout.execution.install import Installer, InstallFailed, machine_python
-from heldout.execution.project import Project
-from heldout.execution.sandbox import Isolation, require_sandbox
-from heldout.execution.versions import checked_out, version_of
 from heldout.git.repo import Repo
 from heldout.model.change import Commits
 from heldout.mutation.options import Progress
+from heldout.project.checkouts import checked_out, version_of
+from heldout.project.install import Installer, InstallFailed, machine_python
+from heldout.project.project import Project
+from heldout.sandbox.bubblewrap import Isolation, require_sandbox
 
 
 @dataclass(frozen=True)

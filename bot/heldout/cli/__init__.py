@@ -12,9 +12,9 @@ from types import FrameType
 import click
 
 from heldout import __version__
+from heldout.ci import in_ci
 from heldout.cli._group import ModuleGroup
 from heldout.errors import ExitCode, describe_error, exit_code_of
-from heldout.execution.ci import in_ci
 from heldout.model.text import printable
 
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)

@@ -10,18 +10,18 @@ from heldout.cli._options import Outputs
 from heldout.config import CONFIG_FILE, Config, load_config, parse_config
 from heldout.config.gate import GateConfig
 from heldout.errors import ExitCode, MeasureError, UsageError, exit_code_of
-from heldout.execution.isolation import choose_isolation
-from heldout.execution.project import Project
-from heldout.execution.sandbox import Isolation, require_sandbox
-from heldout.execution.versions import checked_out
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo
 from heldout.model.mutants import MutationResult
 from heldout.model.report import Report, failure_report
-from heldout.mutation.scope import Scope
+from heldout.mutation.generate.scope import Scope
+from heldout.project.checkouts import checked_out
+from heldout.project.project import Project
 from heldout.report.json_report import render_json
 from heldout.report.last_report import keep_report, last_report_file
 from heldout.report.terminal import print_report
+from heldout.sandbox.bubblewrap import Isolation, require_sandbox
+from heldout.sandbox.isolation import choose_isolation
 from heldout.verdict import decide, gate_reasons
 
 

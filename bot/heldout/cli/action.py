@@ -36,7 +36,7 @@ def command(
 
     This is what action.yml runs. Each option can also be set as HELDOUT_ACTION_<OPTION>.
     """
-    from heldout.action import Settings, run_action
+    from heldout.action import ActionInputs, run_action
     from heldout.github.job import Job
     from heldout.mutation.options import MutationOptions
 
@@ -47,7 +47,7 @@ def command(
         options = MutationOptions(jobs=jobs, no_cache=True, pytest_args=tuple(shlex.split(pytest_args)))
     except ValueError as error:
         raise UsageError(f"Cannot split `pytest-args` into words: {error}.") from None
-    settings = Settings(
+    settings = ActionInputs(
         install, python, "" if folder == "." else folder, options, fail_on_refusal, line_comments, agent_log
     )
     return run_action(Job(os.environ), settings)

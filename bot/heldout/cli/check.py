@@ -50,13 +50,13 @@ def command(
     Mutates the changed lines, runs the base's hidden cases and applies the guard. Uncommitted work counts.
     """
     from heldout.check import CheckRequest, check
+    from heldout.ci import refuse_in_ci
     from heldout.cli._local import publish
-    from heldout.execution.ci import refuse_in_ci
-    from heldout.execution.isolation import choose_isolation
     from heldout.git.repo import Repo
     from heldout.github.claims import closed_issues
     from heldout.mutation.options import MutationOptions
     from heldout.report.terminal import progress_bar
+    from heldout.sandbox.isolation import choose_isolation
     from heldout.verifier import with_opinion
 
     if reveal:

@@ -10,9 +10,9 @@ from heldout.model.text import printable
 def command() -> None:
     """See heldout judge three pull requests. It needs no token and no network."""
     from heldout.demo import PULL_REQUESTS, open_demo, shop
-    from heldout.execution.sandbox import Isolation, sandbox_problem, trusted_isolation
     from heldout.report.comment import render_comment
     from heldout.report.terminal import progress_bar
+    from heldout.sandbox.bubblewrap import Isolation, sandbox_problem, trusted_isolation
 
     click.echo(f"A small refund library has public tests, a sealed set of hidden cases, and a bug.\n{shop.BUG}")
     click.echo("Three pull requests claim to close it, and all three pass the public tests.")

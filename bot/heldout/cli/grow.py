@@ -41,18 +41,18 @@ def command(
 
     Each is seen to pass on your code and to fail on its mutants. Where the evidence is thin, says why there is none.
     """
+    from heldout.atomic import write_atomically
+    from heldout.behaviour.grow.destination import Destination
+    from heldout.behaviour.grow.engine import grow
     from heldout.cli._local import last_report, local_project, local_scope, mutation_report, write_report
     from heldout.config import load_config
-    from heldout.execution.isolation import choose_isolation
-    from heldout.execution.sandbox import require_sandbox
-    from heldout.grow.destination import Destination
-    from heldout.grow.engine import grow
-    from heldout.hidden.atomic import write_atomically
     from heldout.mutation.engine import mutate
     from heldout.mutation.options import MutationOptions
     from heldout.report.grown import print_growth
     from heldout.report.last_report import keep_report
     from heldout.report.terminal import progress_bar
+    from heldout.sandbox.bubblewrap import require_sandbox
+    from heldout.sandbox.isolation import choose_isolation
 
     config, settings = load_config(Path.cwd()), MutationOptions(**engine)
     if outputs.json and outputs.json.resolve() == out.resolve():
@@ -84,8 +84,8 @@ def command(
 
 
 def _check_reserve(out: Path) -> None:
-    from heldout.execution.ci import in_ci
-    from heldout.grow.destination import is_hidden
+    from heldout.behaviour.grow.destination import is_hidden
+    from heldout.ci import in_ci
 
     if in_ci(os.environ):
         raise UsageError(

@@ -23,9 +23,9 @@ def command(mutant_id: str, report_file: Path | None, patch_only: bool) -> None:
     ID is a mutant's id, or the start of one.
     """
     from heldout.cli._local import last_report
+    from heldout.report.formats.patch import mutant_patch
     from heldout.report.json_report import read_report
     from heldout.report.one_mutant import find_mutant, print_details, print_patch
-    from heldout.report.patch import mutant_patch
     from heldout.report.sources import read_from_folder
 
     file = report_file or last_report()

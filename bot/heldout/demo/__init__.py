@@ -8,14 +8,14 @@ from pathlib import Path
 
 from heldout.check import CheckRequest, check
 from heldout.demo import shop
-from heldout.execution.sandbox import Isolation
 from heldout.git.repo import Repo
-from heldout.hidden.caseset import now
-from heldout.hidden.keys import KEY_VARIABLE, Key
-from heldout.hidden.workspace import Workspace
+from heldout.hidden.edit.editor import SetEditor
+from heldout.hidden.sealed.contents import now
+from heldout.hidden.sealed.keys import KEY_VARIABLE, Key
 from heldout.model.reasons import Verdict
 from heldout.model.report import Report
 from heldout.mutation.options import MutationOptions, Progress
+from heldout.sandbox.bubblewrap import Isolation
 from heldout.temporary import temporary_folder
 
 # The user's own settings, such as a global ignore file, have no say in this repository.
@@ -62,9 +62,9 @@ class Demo:
         folder.mkdir()
         own = {"GIT_DIR": f"{folder}/.git", "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": f"{folder}/.git/index"}
         self._repo, self._isolation = Repo(folder, env={**_OWN_GIT, **own}), isolation
-        self._space = Workspace(self._repo, {KEY_VARIABLE: key.secret})
+        self._editor = SetEditor(self._repo, {KEY_VARIABLE: key.secret})
         self._repo.git("init", "--quiet", "--template=", "--initial-branch=main")
-        self._space.start(key)
+        self._editor.start(key)
         self._main = self._commit(shop.LIBRARY, shop.HIDDEN_CASES)
 
     def check(self, pull: PullRequest, progress: Progress) -> Report:
@@ -73,7 +73,7 @@ class Demo:
         request = CheckRequest(
             repo=self._repo,
             base=self._main,
-            env=self._space.env,
+            env=self._editor.env,
             python=sys.executable,
             isolation=self._isolation,
             options=MutationOptions(no_cache=True),
@@ -87,8 +87,8 @@ class Demo:
             (repo.top / path).parent.mkdir(parents=True, exist_ok=True)
             (repo.top / path).write_text(text, encoding="utf-8")
         if hidden:
-            previous, layout = self._space.current(), {path: text.encode() for path, text in hidden.items()}
-            self._space.save(previous, previous.cases.with_layout(layout, now()))
+            previous, layout = self._editor.current(), {path: text.encode() for path, text in hidden.items()}
+            self._editor.save(previous, previous.cases.with_layout(layout, now()))
         repo.git("add", "--all")
         commit = repo.commit_tree(repo.text("write-tree"), *parents)
         repo.git("update-ref", "HEAD", commit)

@@ -34,7 +34,7 @@ class MergeConflict(MeasureError):
 
 
 @dataclass(frozen=True)
-class Entry:
+class TreeEntry:
     path: str
     mode: str
     blob: str
@@ -116,13 +116,13 @@ class Repo:
             )
         raise UsageError("The base and this branch share no history. Name the branch that it will be merged into.")
 
-    def entries(self, commit: str, *paths: str) -> list[Entry]:
+    def entries(self, commit: str, *paths: str) -> list[TreeEntry]:
         """Every file, link and submodule of `commit` at or below `paths`; with none, all of them."""
         listing = self.git(
             "ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths, env={"GIT_LITERAL_PATHSPECS": "1"}
         )
         rows = (os.fsdecode(row).split("\t", 1) for row in listing.split(b"\0") if row)
-        return [Entry(path, meta.split()[0], meta.split()[2]) for meta, path in rows]
+        return [TreeEntry(path, meta.split()[0], meta.split()[2]) for meta, path in rows]
 
     def files(self, commit: str) -> frozenset[str]:
         """The paths of a commit's files and links."""

@@ -34,7 +34,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Settings:
+class RepositorySettings:
     api: Api
 
     def requirement(self) -> Requirement:

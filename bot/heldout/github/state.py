@@ -9,8 +9,8 @@ import pydantic
 
 from heldout.errors import MeasureError
 from heldout.github.ledger import Ledger
-from heldout.hidden.keys import Keys
-from heldout.hidden.sealing import SealBroken, seal, unseal
+from heldout.hidden.sealed.keys import Keys
+from heldout.hidden.sealed.sealing import SealBroken, seal, unseal
 from heldout.model.mutants import MutantStatus
 from heldout.model.report import Report
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import heldout
-from heldout.execution.interpreter import editable_roots
-from heldout.execution.project import Project
-from heldout.execution.sandbox import Isolation
-from heldout.execution.user_cache import cache_folder
+from heldout.project.interpreter import editable_roots
+from heldout.project.project import Project
+from heldout.project.user_cache import cache_folder
+from heldout.sandbox.bubblewrap import Isolation
 
 CACHE_FORMAT = 2
 _KEPT = 8  # states of one project, so that switching branches and back costs nothing

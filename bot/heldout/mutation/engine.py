@@ -7,22 +7,22 @@ import time
 from dataclasses import replace
 
 from heldout.config.mutation import MutationConfig
-from heldout.execution.project import Project
-from heldout.execution.workshop import usable_cores
 from heldout.model.mutants import FailingTest, FunctionCoverage, MutationDetail, MutationResult, SetAside, SkippedFile
 from heldout.model.score import Score
 from heldout.mutation.cache import Cache
-from heldout.mutation.candidate import FileCatalogue
-from heldout.mutation.memory import Memory
+from heldout.mutation.generate.candidate import FileCatalogue
+from heldout.mutation.generate.scope import Scope, Target, changed_lines, select
+from heldout.mutation.generate.set_aside import NEW_PRAGMA, SetAsideFinder
 from heldout.mutation.options import MutationOptions, Progress, no_progress
-from heldout.mutation.schedule import share
-from heldout.mutation.scope import Scope, Target, changed_lines, select
-from heldout.mutation.session import Session, open_session
-from heldout.mutation.set_aside import NEW_PRAGMA, SetAsideFinder
+from heldout.mutation.run.pool import usable_cores
+from heldout.mutation.run.schedule import share
+from heldout.mutation.run.session import Session, open_session
 from heldout.mutation.shards import in_report_order
-from heldout.mutation.suspects import Suspects, find_suspects
+from heldout.mutation.verdict_cache import VerdictCache
 from heldout.mutation.weak_areas import weak_areas
-from heldout.mutation.weakening import Comparison
+from heldout.mutation.weakened.comparison import BaseComparison
+from heldout.mutation.weakened.suspects import Suspects, find_suspects
+from heldout.project.project import Project
 
 _ERRORS_KEPT = 20
 
@@ -36,20 +36,20 @@ def mutate(
     lines = [(target.path, target.lines and sorted(target.lines)) for target in targets]
     base = repo and change and not scope.paths and change.commits.merge_base  # whose tests may have been stronger
     request = (lines, skipped, config, options.exhaustive, options.shard, base, scope.paths)
-    memory = Memory(Cache(None) if options.no_cache else Cache.open(project, settings), request)
-    if result := memory.result():
+    verdict_cache = VerdictCache(Cache(None) if options.no_cache else Cache.open(project, settings), request)
+    if result := verdict_cache.result():
         return result
 
     progress("Running the tests", 0, 0)
     paths = [target.path for target in targets]
-    with open_session(project, paths, config, options, memory, _benches(targets, options)) as session:
+    with open_session(project, paths, config, options, verdict_cache, _workers(targets, options)) as session:
         files = session.catalogue(targets, scope.read_earlier if repo else None)
         # These two are slow, and the suite is still running.
         suspects = find_suspects(repo, change, tests_only=not targets) if base and repo and change else Suspects()
         if files:
-            importlib.import_module("heldout.mutation.uncovered")
+            importlib.import_module("heldout.mutation.run.uncovered")
         # Only pytest knows which files are tests by the project's own naming.
-        tests = session.survey.test_files - set(scope.paths)
+        tests = session.baseline.test_files - set(scope.paths)
         taken_for_tests = [file.target.path for file in files if file.target.path in tests]
         files = [file for file in files if file.target.path not in tests]
         set_aside = _set_aside(project, scope, config, files, taken_for_tests)
@@ -57,11 +57,14 @@ def mutate(
         deadline = time.monotonic() + seconds
         candidates = [candidate for file in files for candidate in file.candidates]
         mutants = session.judge(share(candidates, options.shard), seconds, progress)
-        survey, known = session.survey, session.knowledge
+        baseline, known = session.baseline, session.stats
         detail = MutationDetail(
             skipped=_skipped(skipped, files, set_aside, changed=change is not None),
-            failing_tests=(*survey.collect_errors, *(survey.tests[number].nodeid for number in sorted(known.failing))),
-            flaky_tests=tuple(survey.tests[number].nodeid for number in sorted(known.flaky)),
+            failing_tests=(
+                *baseline.collect_errors,
+                *(baseline.tests[number].nodeid for number in sorted(known.failing)),
+            ),
+            flaky_tests=tuple(baseline.tests[number].nodeid for number in sorted(known.flaky)),
             shard=options.shard,
             scope=hashlib.sha256(" ".join(each.mutant.id for each in candidates).encode()).hexdigest()[:16],
             functions=_functions(session, files),
@@ -70,24 +73,24 @@ def mutate(
         )
     unfinished: list[SkippedFile] = []
     if suspects and repo and change:
-        lost, unfinished, uncompared = Comparison(config, options, suspects, targets, deadline, progress).run(
+        lost, unfinished, uncompared = BaseComparison(config, options, suspects, targets, deadline, progress).run(
             project, repo, change.commits
         )
         mutants = [*mutants, *lost]
         detail = replace(detail, skipped=(*detail.skipped, *unfinished), uncompared=uncompared)
-    result = MutationResult(survey.score, in_report_order(mutants), weak_areas(detail.functions, mutants), detail)
+    result = MutationResult(baseline.score, in_report_order(mutants), weak_areas(detail.functions, mutants), detail)
     if not unfinished:
-        memory.keep_result(result)
+        verdict_cache.keep_result(result)
     return result
 
 
 def public_score(project: Project, pytest_args: tuple[str, ...]) -> Score:
     options = MutationOptions(pytest_args=pytest_args)
-    with open_session(project, [], MutationConfig(), options, Memory(Cache(None)), benches=1) as session:
-        return session.survey.score
+    with open_session(project, [], MutationConfig(), options, VerdictCache(Cache(None)), workers=1) as session:
+        return session.baseline.score
 
 
-def _benches(targets: list[Target], options: MutationOptions) -> int:
+def _workers(targets: list[Target], options: MutationOptions) -> int:
     """A worker costs a collection, so a change of a few lines gets few."""
     lines = sum(math.inf if target.lines is None else len(target.lines) for target in targets)
     return int(max(1, min(options.jobs or usable_cores(), lines)))
@@ -114,20 +117,20 @@ def _skipped(
 
 
 def _failures(session: Session) -> tuple[FailingTest, ...]:
-    survey = session.survey
-    tests = (survey.tests[number] for number in sorted(session.knowledge.failing))
-    errors = [*survey.collect_errors.items(), *((test.nodeid, test.error) for test in tests)]
+    baseline = session.baseline
+    tests = (baseline.tests[number] for number in sorted(session.stats.failing))
+    errors = [*baseline.collect_errors.items(), *((test.nodeid, test.error) for test in tests)]
     return tuple(FailingTest(name, error) for name, error in errors[:_ERRORS_KEPT])
 
 
 def _functions(session: Session, files: list[FileCatalogue]) -> tuple[FunctionCoverage, ...]:
     if not files:
         return ()
-    from heldout.mutation.uncovered import function_coverage
+    from heldout.mutation.run.uncovered import function_coverage
 
     return tuple(
         function
         for file in files
         if (file.candidates or not file.skipped) and not session.other_copy(file.target.path)
-        for function in function_coverage(session.root, file, session.survey.arcs.get(file.number, set()))
+        for function in function_coverage(session.root, file, session.baseline.arcs.get(file.number, set()))
     )

@@ -5,8 +5,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from heldout.execution.user_cache import cache_folder
 from heldout.model.report import Report
+from heldout.project.user_cache import cache_folder
 from heldout.report.json_report import render_json
 
 

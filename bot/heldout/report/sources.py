@@ -10,7 +10,7 @@ from pathlib import Path
 from heldout.git.repo import Repo
 from heldout.model.mutants import Mutant
 from heldout.model.report import Report
-from heldout.mutation.source import SourceText
+from heldout.mutation.generate.source import SourceText
 
 Reader = Callable[[str], bytes | None]  # from a path within the project to its content
 

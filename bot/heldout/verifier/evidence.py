@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heldout.errors import MeasureError
-from heldout.execution.secrets import credentials
 from heldout.git.repo import PRIVATE_MARKER, Repo
-from heldout.hidden.lock import FOLDER
+from heldout.hidden.sealed.lock import FOLDER
+from heldout.sandbox.secrets import credentials
 from heldout.verifier.agent_log import read_agent_log
 
 _LONGEST_INTENT = 4000

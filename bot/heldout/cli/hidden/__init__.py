@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import click
 
+from heldout.ci import in_ci
 from heldout.cli._group import ModuleGroup
 from heldout.errors import ExitCode, PrivateError
-from heldout.execution.ci import in_ci
 
 _TAKE_A_FOLDER = ("open", "run", "seal")
 

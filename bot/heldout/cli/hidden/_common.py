@@ -11,25 +11,25 @@ from heldout.errors import UsageError
 from heldout.model.text import plural, printable
 
 if TYPE_CHECKING:
-    from heldout.execution.project import Project
-    from heldout.hidden.caseset import CaseSet
-    from heldout.hidden.workspace import Workspace
+    from heldout.hidden.edit.editor import SetEditor
+    from heldout.hidden.sealed.contents import CaseSet
+    from heldout.project.project import Project
 
 _LONGEST_REASON = 2000
 
 
-def workspace() -> "Workspace":
-    from heldout.hidden.workspace import Workspace
+def open_editor() -> "SetEditor":
+    from heldout.hidden.edit.editor import SetEditor
 
-    return Workspace.at(Path.cwd(), os.environ)
+    return SetEditor.at(Path.cwd(), os.environ)
 
 
-def working_tree(space: "Workspace", python: str | None, no_sandbox: bool) -> "Project":
-    from heldout.execution.isolation import choose_isolation
-    from heldout.execution.sandbox import require_sandbox
-    from heldout.execution.versions import checked_out
+def working_tree(editor: "SetEditor", python: str | None, no_sandbox: bool) -> "Project":
+    from heldout.project.checkouts import checked_out
+    from heldout.sandbox.bubblewrap import require_sandbox
+    from heldout.sandbox.isolation import choose_isolation
 
-    repo, isolation = space.repo, choose_isolation(os.environ, no_sandbox=no_sandbox, needed=True)
+    repo, isolation = editor.repo, choose_isolation(os.environ, no_sandbox=no_sandbox, needed=True)
     if no_sandbox:
         click.echo(NO_SANDBOX_NOTICE, err=True)
     else:
@@ -42,7 +42,7 @@ def say(*lines: str) -> None:
 
 
 def contents(cases: "CaseSet") -> str:
-    from heldout.hidden.cases import list_cases
+    from heldout.hidden.cases.catalog import list_cases
 
     reserve = len(list_cases(cases.usable_reserve))
     active = f"{plural(len(list_cases(cases.active)), 'case')} in {plural(len(cases.active), 'file')}"

@@ -8,7 +8,7 @@ import click
 
 from heldout.cli import _options
 from heldout.cli._group import PytestCommand
-from heldout.cli.hidden._common import say, working_tree, workspace
+from heldout.cli.hidden._common import open_editor, say, working_tree
 from heldout.errors import UsageError
 
 _PURPOSE = "hidden set audit"
@@ -40,30 +40,30 @@ def command(
     Tries mutants of the working tree, or of each PATH, on the public tests and on the hidden cases. In CI it prints
     counts only.
     """
+    from heldout.ci import in_ci, refuse_in_ci
     from heldout.config import load_config
-    from heldout.execution.ci import in_ci, refuse_in_ci
-    from heldout.hidden.keys import require_keys
-    from heldout.hidden.sealing import seal, unseal
+    from heldout.hidden.audit.mutants import audit, describe_counts, describe_details
+    from heldout.hidden.sealed.keys import require_keys
+    from heldout.hidden.sealed.sealing import seal, unseal
     from heldout.mutation.engine import mutate
+    from heldout.mutation.generate.scope import Scope
     from heldout.mutation.options import MutationOptions
-    from heldout.mutation.scope import Scope
     from heldout.report.terminal import progress_bar
-    from heldout.upkeep.audit import audit, describe_counts, describe_details
 
     public = in_ci(os.environ)
     if written:
         refuse_in_ci(os.environ, "--open")
         say(unseal(require_keys(os.environ), written.read_bytes(), _PURPOSE, str(written)).decode())
         return
-    space, options = workspace(), MutationOptions(**engine)
-    cases, config = space.current().cases, load_config(space.repo.root)
+    editor, options = open_editor(), MutationOptions(**engine)
+    cases, config = editor.current().cases, load_config(editor.repo.root)
     if not cases.active:
         raise UsageError("The hidden set has no cases to audit. Seal some first.")
-    project = working_tree(space, python, no_sandbox)
+    project = working_tree(editor, python, no_sandbox)
     with progress_bar() as progress:
         mutants = mutate(project, Scope(paths), config.mutation, options, progress).mutants
         found = audit(project, cases, mutants, config, options, progress)
     lines = [*describe_details(found), *describe_counts(found)]
     if sealed:
-        sealed.write_bytes(seal(space.keys, "\n".join(lines).encode(errors="replace"), _PURPOSE, block=_BLOCK))
+        sealed.write_bytes(seal(editor.keys, "\n".join(lines).encode(errors="replace"), _PURPOSE, block=_BLOCK))
     say(*(describe_counts(found) if public else lines))

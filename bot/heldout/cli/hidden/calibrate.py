@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from heldout.cli import _options
-from heldout.cli.hidden._common import checked_reason, say, working_tree, workspace
+from heldout.cli.hidden._common import checked_reason, open_editor, say, working_tree
 from heldout.errors import MeasureError, UsageError
 
 
@@ -58,37 +58,37 @@ def command(
     A SIDE is a git ref, a .patch or .diff file, or a spec file for --builder. A CASE is a case's name, a file or a
     folder of the set; the default is every case in use. In CI it prints counts only.
     """
+    from heldout.ci import in_ci
     from heldout.config import load_config
-    from heldout.execution.builder import Builder
-    from heldout.execution.ci import in_ci
-    from heldout.hidden.cases import list_cases
-    from heldout.hidden.caseset import FEWEST_RUNS, now
-    from heldout.hidden.keys import key_file
+    from heldout.hidden.calibration.builder import Builder
+    from heldout.hidden.calibration.builds import CalibrationBuilds, is_spec
+    from heldout.hidden.calibration.tally import calibrations, choose_cases, describe, run_side
+    from heldout.hidden.cases.catalog import list_cases
+    from heldout.hidden.run.case_runner import CaseRunner
+    from heldout.hidden.sealed.contents import FEWEST_RUNS, now
+    from heldout.hidden.sealed.keys import key_file
     from heldout.report.terminal import progress_bar
-    from heldout.upkeep.builds import Yard, is_spec
-    from heldout.upkeep.calibration import calibrations, choose_cases, describe, run_side
-    from heldout.upkeep.examiner import Examiner
 
-    space, public = workspace(), in_ci(os.environ)
-    version, policy = space.current(), load_config(space.repo.root).hidden
+    editor, public = open_editor(), in_ci(os.environ)
+    version, policy = editor.current(), load_config(editor.repo.root).hidden
     if builder is not None and not (is_spec(naive) or is_spec(expert)):
         raise UsageError("--builder is for a side that is a spec file, and neither side is one.")
     withheld = tuple(Path(side).resolve() for side in (naive, expert) if Path(side).is_file())
-    private = (space.lock_file, *withheld, *filter(None, [key_file(os.environ)]))
+    private = (editor.lock_file, *withheld, *filter(None, [key_file(os.environ)]))
     shown = tuple(Path(os.path.abspath(path)) for path in builder_path)
     agent = Builder.checked(builder, builder_timeout, builder_env, shown, os.environ, private) if builder else None
-    project = working_tree(space, python, no_sandbox)
+    project = working_tree(editor, python, no_sandbox)
 
-    with space.repo.scratch_objects() as repo, progress_bar() as progress:
-        yard = Yard(project, repo, repo.resolve(start), agent, withheld)
-        sides = {"Naive": yard.side(naive), "Expert": yard.side(expert)}
+    with editor.repo.scratch_objects() as repo, progress_bar() as progress:
+        builds = CalibrationBuilds(project, repo, repo.resolve(start), agent, withheld)
+        sides = {"Naive": builds.side(naive), "Expert": builds.side(expert)}
         chosen = choose_cases(list_cases(version.cases.active), names)
-        examiner = Examiner.of(project, version.cases.active, version.cases.seed, policy, jobs)
+        runner = CaseRunner.of(project, version.cases.active, version.cases.seed, policy, jobs)
         # Whole files, as in a check: a case may need what the one before it left.
-        examiner = replace(examiner, only=frozenset(case.file for case in chosen))
+        runner = replace(runner, only=frozenset(case.file for case in chosen))
         tallies = []
         for name, build in sides.items():
-            tallies.append(tally := run_side(examiner, chosen, build, runs, partial(progress, f"{name} work")))
+            tallies.append(tally := run_side(runner, chosen, build, runs, partial(progress, f"{name} work")))
             for failure in tally.failed_builds:
                 say(f"{name}, {failure}. Not scored.")
             if tally.scored < FEWEST_RUNS:
@@ -101,7 +101,7 @@ def command(
     if dry_run:
         return
     cases = replace(version.cases, calibrations={**version.cases.calibrated(), **results})
-    space.save(version, cases, reason=reason)
+    editor.save(version, cases, reason=reason)
     say("", "Sealed the results. Commit .heldout/ in a pull request that changes no code.")
     if cases.frontier() - version.cases.frontier():
         advice = "" if reason else " Open the set, and seal it with --reason TEXT."

@@ -4,7 +4,7 @@ import os
 
 import click
 
-from heldout.cli.hidden._common import say, workspace
+from heldout.cli.hidden._common import open_editor, say
 
 
 @click.command("diff")
@@ -15,9 +15,9 @@ def command(ref: str) -> None:
     Compares the set and policy at REF with those of the working tree, older side first. So REF can be the base,
     from the amendment's branch, or the amendment, from the base. Refused in CI.
     """
-    from heldout.execution.ci import refuse_in_ci
-    from heldout.hidden.describe import describe_difference
-    from heldout.hidden.sides import older_and_newer
+    from heldout.ci import refuse_in_ci
+    from heldout.hidden.edit.describe import describe_difference
+    from heldout.hidden.edit.sides import older_and_newer
 
     refuse_in_ci(os.environ, "`hidden diff`")
-    say(*describe_difference(*older_and_newer(workspace(), ref)))
+    say(*describe_difference(*older_and_newer(open_editor(), ref)))

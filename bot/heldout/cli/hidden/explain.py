@@ -15,10 +15,10 @@ def command(file: Path) -> None:
 
     FILE is the report, or the zip file that it was downloaded in. Refused in CI.
     """
-    from heldout.execution.ci import refuse_in_ci
-    from heldout.hidden.failures import read_failures
-    from heldout.hidden.keys import require_keys
+    from heldout.ci import refuse_in_ci
     from heldout.hidden.reveal import describe_details
+    from heldout.hidden.sealed.failure_report import read_failures
+    from heldout.hidden.sealed.keys import require_keys
 
     refuse_in_ci(os.environ, "`hidden explain`")
     say("\n\n".join(map(describe_details, read_failures(file, require_keys(os.environ)))))

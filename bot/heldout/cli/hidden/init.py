@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from heldout.cli.hidden._common import checked_reason, say, workspace
+from heldout.cli.hidden._common import checked_reason, open_editor, say
 from heldout.errors import UsageError
 
 
@@ -21,21 +21,21 @@ from heldout.errors import UsageError
 def command(key_file: Path, replace: bool, reason: str | None) -> None:
     """Make a key and an empty set."""
     from heldout.config import load_config
-    from heldout.hidden.keys import Key, Keys, read_key_file
-    from heldout.hidden.lock import LOCK_FILE
-    from heldout.hidden.privacy import protect_key_file, write_key_file
+    from heldout.hidden.edit.privacy import protect_key_file, write_key_file
+    from heldout.hidden.sealed.keys import Key, Keys, read_key_file
+    from heldout.hidden.sealed.lock import LOCK_FILE
 
-    space, key_file = workspace(), key_file.expanduser()
-    if space.lock_file.exists() and not replace:
+    editor, key_file = open_editor(), key_file.expanduser()
+    if editor.lock_file.exists() and not replace:
         raise UsageError(
             f"There is already a hidden set here ({LOCK_FILE}). To change its key, run `heldout hidden rekey`. "
             "If the key is lost, start again with --replace."
         )
-    load_config(space.repo.root)  # a mistake in it should not leave a key behind
+    load_config(editor.repo.root)  # a mistake in it should not leave a key behind
     reused = key_file.exists()
     keys = read_key_file(key_file) if reused else Keys((Key.generate(),))
     in_repository = protect_key_file(key_file) if reused else write_key_file(key_file, keys)
-    version = space.start(keys.held[0], reason)
+    version = editor.start(keys.held[0], reason)
 
     say(f"Made an empty hidden set in .heldout/, with the {'existing' if reused else 'new'} key in {key_file}.")
     say("Back the key up: without it the cases cannot be read.")

@@ -4,7 +4,7 @@ import os
 
 import click
 
-from heldout.cli.hidden._common import say, workspace
+from heldout.cli.hidden._common import open_editor, say
 
 
 @click.command("list")
@@ -13,10 +13,10 @@ def command() -> None:
 
     In CI, where logs may be public, it prints counts only.
     """
-    from heldout.execution.ci import in_ci
-    from heldout.hidden.describe import describe_counts, describe_set
+    from heldout.ci import in_ci
+    from heldout.hidden.edit.describe import describe_counts, describe_set
 
-    version = workspace().current()
+    version = open_editor().current()
     say(*describe_counts(version))
     if not in_ci(os.environ):
         say(*describe_set(version.cases))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from heldout.cli.hidden._common import contents, say, workspace
+from heldout.cli.hidden._common import contents, open_editor, say
 
 
 @click.command("open")
@@ -14,8 +14,8 @@ def command(folder: Path) -> None:
 
     DIR is new or empty, or was opened earlier and has no unsealed edits.
     """
-    from heldout.hidden.editing import open_folder
+    from heldout.hidden.edit.open_and_seal import open_folder
 
-    version = open_folder(workspace(), folder)
+    version = open_folder(open_editor(), folder)
     say(f"Wrote {contents(version.cases)} to {folder}.")
     say("git ignores the folder, but any program on this machine can read it, a coding agent too. Delete it when done.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from heldout.cli.hidden._common import say, workspace
+from heldout.cli.hidden._common import open_editor, say
 
 
 @click.command("rekey")
@@ -15,9 +15,9 @@ from heldout.cli.hidden._common import say, workspace
 )
 def command(key_file: Path | None) -> None:
     """Seal the set to a new key."""
-    from heldout.hidden.rekeying import rekey
+    from heldout.hidden.edit.rekeying import rekey
 
-    previous, version = rekey(workspace(), key_file and key_file.expanduser())
+    previous, version = rekey(open_editor(), key_file and key_file.expanduser())
     old, new = previous.lock.key, version.lock.key
     say(f"Sealed the set to key {new}, in place of {old}." + (f" {key_file} holds both." if key_file else ""))
     say(

@@ -5,7 +5,7 @@ import os
 import click
 
 from heldout.cli import _options
-from heldout.cli.hidden._common import say, working_tree, workspace
+from heldout.cli.hidden._common import open_editor, say, working_tree
 
 
 @click.command("rotate")
@@ -20,23 +20,23 @@ def command(dry_run: bool, force: bool, python: str | None, jobs: int | None, no
     Run it on the default branch. Only the scheduled workflow also knows the cases' evaluations, and their failures on
     pull requests. In CI it prints counts only.
     """
+    from heldout.ci import in_ci
     from heldout.config import load_config
-    from heldout.execution.ci import in_ci
-    from heldout.hidden.caseset import Step, now
-    from heldout.upkeep.rotation import prepare_rotation
-    from heldout.upkeep.rotation_plan import Usage, describe_counts, describe_files
+    from heldout.hidden.rotation.plan import Usage, describe_counts, describe_files
+    from heldout.hidden.rotation.rotate import prepare_rotation
+    from heldout.hidden.sealed.contents import HistoryStep, now
 
-    space, public, time = workspace(), in_ci(os.environ), now()
-    version, policy = space.current(), load_config(space.repo.root).hidden
-    if Step.ROTATION in version.cases.history[-1].steps and space.last_committed() != version.lock.blob:
+    editor, public, time = open_editor(), in_ci(os.environ), now()
+    version, policy = editor.current(), load_config(editor.repo.root).hidden
+    if HistoryStep.ROTATION in version.cases.history[-1].steps and editor.last_committed() != version.lock.blob:
         say("The set has just been rotated. Commit .heldout/ before rotating it again.")
         return
-    project = working_tree(space, python, no_sandbox)
+    project = working_tree(editor, python, no_sandbox)
     plan, rotated = prepare_rotation(version, project, policy, Usage(), time, jobs=jobs, force=force)
     say(*describe_counts(plan), *(() if public else describe_files(plan)))
     say("", "Evaluations, and failures on pull requests, are known only to the scheduled workflow.")
     if plan.changes and not dry_run:
-        space.save(version, rotated, time=time)
+        editor.save(version, rotated, time=time)
         say("Rotated. Commit .heldout/ in a pull request of its own, which needs no approval.")
     else:
         say("Nothing was changed.")

@@ -10,12 +10,12 @@ import click
 
 from heldout.cli import _options
 from heldout.cli._group import ReportingCommand
-from heldout.cli.hidden._common import say, working_tree, workspace
+from heldout.cli.hidden._common import open_editor, say, working_tree
 from heldout.errors import UsageError
 from heldout.model.text import plural
 
 if TYPE_CHECKING:
-    from heldout.hidden.workspace import Workspace
+    from heldout.hidden.edit.editor import SetEditor
 
 
 @click.command("run", cls=ReportingCommand)
@@ -42,24 +42,24 @@ def command(
     Exits with 1 if a case fails, unless it is tied to an issue, and with 3 if one cannot be set up. In CI it prints
     counts only.
     """
+    from heldout.ci import in_ci, refuse_in_ci
     from heldout.cli._local import write_report
     from heldout.config import load_config
-    from heldout.execution.ci import in_ci, refuse_in_ci
+    from heldout.hidden.edit.try_folder import read_trial, trial_report
     from heldout.hidden.results import Kind
     from heldout.hidden.reveal import describe_results
-    from heldout.hidden.running import run_cases
-    from heldout.hidden.suite import prepare
-    from heldout.hidden.trial import read_trial, trial_report
+    from heldout.hidden.run.all_files import run_cases
+    from heldout.hidden.run.prepared import prepare
     from heldout.report.terminal import progress_bar
 
     if reveal:
         refuse_in_ci(os.environ, "--reveal", "Leave it out to get the counts.")
-    space = workspace()
-    repo, policy = space.repo, load_config(space.repo.root).hidden
+    editor = open_editor()
+    repo, policy = editor.repo, load_config(editor.repo.root).hidden
     catalog = read_trial(repo, folder, reserve=reserve)
-    project = working_tree(space, python, no_sandbox)
+    project = working_tree(editor, python, no_sandbox)
     if seed is None and any(case.kind is Kind.ORACLE for case in catalog.cases):
-        seed = _seed(space)
+        seed = _seed(editor)
     with progress_bar() as progress:
         suite = prepare(catalog, policy, project, seed or "")
         results = run_cases(project, suite, jobs=jobs, progress=partial(progress, "Hidden cases"))
@@ -79,11 +79,11 @@ def command(
     return report.verdict.exit_code
 
 
-def _seed(space: "Workspace") -> str:
-    from heldout.hidden.keys import load_keys
+def _seed(editor: "SetEditor") -> str:
+    from heldout.hidden.sealed.keys import load_keys
 
-    if space.lock_file.exists() and load_keys(os.environ):
-        return space.current().cases.seed
+    if editor.lock_file.exists() and load_keys(os.environ):
+        return editor.current().cases.seed
     seed = secrets.token_hex(8)
     say(f"Oracle inputs come from a new seed. To see the same ones again, add --seed {seed}.")
     return seed

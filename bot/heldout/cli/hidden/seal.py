@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from heldout.cli.hidden._common import checked_reason, contents, say, workspace
+from heldout.cli.hidden._common import checked_reason, contents, open_editor, say
 
 
 @click.command("seal")
@@ -21,12 +21,12 @@ def command(folder: Path, reason: str | None, merge: bool) -> None:
 
     DIR/reserve/ holds cases that are not yet in use.
     """
-    from heldout.hidden.caseset import holds_cases
-    from heldout.hidden.comparison import compare
-    from heldout.hidden.editing import seal_folder
+    from heldout.hidden.edit.open_and_seal import seal_folder
+    from heldout.hidden.sealed.changes import compare
+    from heldout.hidden.sealed.contents import holds_cases
 
-    space = workspace()
-    previous, version = seal_folder(space, folder, reason=reason, merge=merge)
+    editor = open_editor()
+    previous, version = seal_folder(editor, folder, reason=reason, merge=merge)
     if version is previous:
         say(f"Nothing to seal: the set already matches {folder}, with {contents(version.cases)}.")
         return
@@ -38,7 +38,7 @@ def command(folder: Path, reason: str | None, merge: bool) -> None:
         amends.append("moves the set to another store")
     if reason and version.lock.policy != previous.lock.policy:
         say("The lock now also signs the rules in .heldout.yml as they are here.")
-    if amends and space.last_committed():  # a set that was never committed is being adopted
+    if amends and editor.last_committed():  # a set that was never committed is being adopted
         say(f"This {' and '.join(amends)}. Against a base that has the previous version, that is an amendment.")
         if not reason:
             say("An amendment needs a reason: run this again with --reason TEXT, citing the requirement.")

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from heldout.config import CONFIG_FILE, Config, parse_config
 from heldout.git.repo import MergeConflict, Repo
-from heldout.hidden.lock import BLOBS, FOLDER, GIT_SETTINGS, LOCK_FILE, REMOVAL_FILE
+from heldout.hidden.sealed.lock import BLOBS, FOLDER, GIT_SETTINGS, LOCK_FILE, REMOVAL_FILE
 from heldout.model.change import Change
 
 _PROSE = (".md", ".markdown", ".rst", ".adoc")

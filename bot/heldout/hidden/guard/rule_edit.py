@@ -6,28 +6,28 @@ from dataclasses import dataclass, field
 
 from heldout.errors import UsageError
 from heldout.git.repo import Repo
-from heldout.hidden.cases import Case, list_cases
-from heldout.hidden.caseset import CaseSet, Step
-from heldout.hidden.comparison import compare
+from heldout.hidden.cases.catalog import Case, list_cases
 from heldout.hidden.guard import descent
 from heldout.hidden.guard.approval import missing_approval
 from heldout.hidden.guard.descent import Rejected
 from heldout.hidden.guard.footprint import Footprint, config_at
-from heldout.hidden.keys import KEY_VARIABLE, Keys
-from heldout.hidden.lock import FOLDER, LOCK_FILE, REMOVAL_FILE, Lock, LockInvalid, signs_policy
 from heldout.hidden.results import Kind
-from heldout.hidden.sets import has_lock, load_version, read_lock
-from heldout.hidden.stores.base import BlobDamaged
-from heldout.hidden.stores.repository import RepositoryStore, blob_path
+from heldout.hidden.sealed.changes import compare
+from heldout.hidden.sealed.contents import CaseSet, HistoryStep
+from heldout.hidden.sealed.keys import KEY_VARIABLE, Keys
+from heldout.hidden.sealed.lock import FOLDER, LOCK_FILE, REMOVAL_FILE, Lock, LockInvalid, signs_policy
+from heldout.hidden.sealed.stores.base import BlobDamaged
+from heldout.hidden.sealed.stores.repository import RepositoryStore, blob_path
+from heldout.hidden.sealed.versions import has_lock, load_version, read_lock
 from heldout.model.change import Commits
 from heldout.model.guard import GuardResult, Review, RuleChange
 from heldout.model.reasons import Reason, ReasonCode
 
 _ROUTINE = {
-    Step.ADDITION: "adds hidden cases",
-    Step.CALIBRATION: "records calibration results",
-    Step.ROTATION: "rotates the hidden set",
-    Step.REKEY: "moves the hidden set to a new key",
+    HistoryStep.ADDITION: "adds hidden cases",
+    HistoryStep.CALIBRATION: "records calibration results",
+    HistoryStep.ROTATION: "rotates the hidden set",
+    HistoryStep.REKEY: "moves the hidden set to a new key",
 }
 _RECORD = "Record why with `heldout hidden seal DIR --reason TEXT`, citing the requirement."
 
@@ -125,7 +125,7 @@ class RuleEdit:
             reasons = [revision.reason for revision in version.cases.history[len(base.blobs) :]]
             recorded = any(reason and reason.strip() for reason in reasons) and self._signs_policy(lock)
             return self._amendment(amends, unrecorded=None if recorded else _RECORD)
-        steps = (*comparison.steps, *([Step.REKEY] if lock.key != base.lock.key else []))
+        steps = (*comparison.steps, *([HistoryStep.REKEY] if lock.key != base.lock.key else []))
         deeds = [_ROUTINE[step] for step in steps] or ["changes no hidden case"]
         return GuardResult(RuleChange.ROUTINE, f"{_this(deeds)}, which needs no approval.")
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from heldout.config import CONFIG_FILE
 from heldout.errors import MeasureError
 from heldout.git.repo import Repo
-from heldout.hidden.caseset import CaseSet
 from heldout.hidden.guard.footprint import Footprint, edited_workflows, footprint
 from heldout.hidden.guard.without_set import without_a_set
-from heldout.hidden.keys import Keys
-from heldout.hidden.sets import has_lock, open_lock, read_lock
+from heldout.hidden.sealed.contents import CaseSet
+from heldout.hidden.sealed.keys import Keys
+from heldout.hidden.sealed.versions import has_lock, open_lock, read_lock
 from heldout.model.change import Change
 from heldout.model.guard import GuardResult, Review, RuleChange
 from heldout.model.reasons import Reason, ReasonCode

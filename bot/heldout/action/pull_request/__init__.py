@@ -1,0 +1,1 @@
+"""Checking a pull request, and publishing the result."""

@@ -1,0 +1,120 @@
+"""Checking pull requests: when to, at what cost, and whether the result still holds once it is ready."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from heldout.action.context import ActionContext, Result
+from heldout.action.pull_request.amendments import effect_of_amendment
+from heldout.action.pull_request.publishing import publish, publish_failure, write_comment
+from heldout.action.pull_request.state import PullState
+from heldout.check import CheckOutcome
+from heldout.errors import ExitCode, HeldoutError, MeasureError
+from heldout.github.api import Pull, StatusState
+from heldout.github.events import CheckCommit
+from heldout.hidden.sealed.keys import KEY_FILE_VARIABLE, KEY_VARIABLE
+from heldout.model.reasons import ReasonCode, Verdict
+from heldout.model.report import Signal
+from heldout.report.comment import with_review
+from heldout.verifier import with_opinion
+
+_TRIES = 3
+# No more than this is said of an outdated commit: it was not charged for, so its result must not show.
+_OUTDATED = Result(Verdict.ERROR, "A newer commit replaced this one before the check ended.", ExitCode.PASSED)
+_NO_KEY = (
+    "Hidden cases did not run: this run has no key. On `pull_request`, forks and Dependabot get no secrets. "
+    "A maintainer can pass HELDOUT_KEY as the action's `key`, or use the guarded set-up."
+)
+_UNLISTED = "Hidden cases did not run: they run only against the default branch and those in its `hidden.bases`."
+
+
+def check_commit(context: ActionContext, trigger: CheckCommit, open_pulls: Sequence[Pull]) -> list[Result]:
+    """A status belongs to a commit. So every pull request at that commit is checked, and the worst result stands."""
+    pulls = [pull for pull in open_pulls if pull.head == trigger.head]
+    if not pulls:
+        context.job.log(f"Nothing to do. No open pull request is at {trigger.head[:7]} any more.")
+    listed = [pull for pull in pulls if context.is_listed(pull.base)]
+    results = [_check_listed(context, trigger, listed)] if listed else []
+    for pull in pulls:
+        if pull not in listed:
+            context.job.log(f"Pull request {pull.number} gets no status: `hidden.bases` does not list its base.")
+            result = _check_pull(context, pull, trigger, listed=False)
+            results.append(result if context.settings.fail_on_refusal else result.excused())
+    return results
+
+
+def _check_listed(context: ActionContext, trigger: CheckCommit, pulls: Sequence[Pull]) -> Result:
+    may_recall = trigger.may_be_idle and not context.job.is_rerun
+    recalled = [_recall(context, pull) if may_recall else None for pull in pulls]
+    if not all(recalled):
+        context.set_status(trigger.head, StatusState.PENDING, "Checking.")
+    results = [
+        known or _check_pull(context, pull, trigger, listed=True) for pull, known in zip(pulls, recalled, strict=True)
+    ]
+    return context.conclude(trigger.head, max(results, key=lambda result: result.severity))
+
+
+def _recall(context: ActionContext, pull: Pull) -> Result | None:
+    """The verdict already given, if it stands. So a review neither holds up the merge nor asks the cases again."""
+    with contextlib.suppress(HeldoutError):  # the check that follows meets the same error, and reports it
+        now = PullState.read(context, pull, None)
+        if (settled := now.ledger.settled) and now.upholds(context, settled):
+            context.job.log(f"Nothing that the verdict on pull request {pull.number} rests on has changed.")
+            write_comment(context, pull, with_review(now.text, now.review, pull.head), now.state)
+            return Result(settled.verdict, settled.description, settled.verdict.exit_code)
+    return None
+
+
+def _check_pull(context: ActionContext, pull: Pull, trigger: CheckCommit, *, listed: bool) -> Result:
+    context.job.log(f"Checking pull request {pull.number} at {pull.head[:7]}.")
+    try:
+        before = PullState.read(context, pull, trigger.pusher)
+        for _ in range(_TRIES):
+            outcome = _measure(context, before, listed=listed)
+            effect = effect_of_amendment(context, before, outcome.report) if listed else None
+            # A check takes minutes, in which the pull request, the rules and the comment may all have changed.
+            pull_now = context.api.pull(pull.number)
+            if pull_now.head != pull.head or (listed and not context.is_listed(pull_now.base)):
+                return _OUTDATED
+            now = PullState.read(context, pull_now, trigger.pusher)
+            if _still_holds(context, outcome, before, now):
+                return publish(context, now, outcome, effect, listed=listed) or _OUTDATED
+            before = now
+        raise MeasureError("The pull request or its rules kept changing during the check. Run the job again.")
+    except Exception as error:
+        return publish_failure(context, pull, error)
+
+
+def _measure(context: ActionContext, pull_state: PullState, *, listed: bool) -> CheckOutcome:
+    request = replace(
+        context.request(pull_state.base, pull_state.pull.head),
+        review=pull_state.review,
+        closes=pull_state.closes,
+        evaluations_left=pull_state.evaluations_left,
+    )
+    if not listed:  # any writer can make such a branch, with any policy, so it gets no key
+        env = {name: value for name, value in request.env.items() if name not in (KEY_VARIABLE, KEY_FILE_VARIABLE)}
+        return _without_key(context.checker(replace(request, env=env, evaluations_left=None)), _UNLISTED)
+    outcome = context.checker(request) if context.keys else _without_key(context.checker(request), _NO_KEY)
+    # Only here: an unlisted base's config could name any endpoint to send the verifier's key to.
+    intent = f"{pull_state.pull.title}\n\n{pull_state.pull.body}"
+    report = with_opinion(
+        outcome.report, context.repo, context.job.env, intent=intent, agent_log=context.settings.agent_log
+    )
+    return replace(outcome, report=report)
+
+
+def _without_key(outcome: CheckOutcome, why: str) -> CheckOutcome:
+    """Say `why` in place of the pipeline's advice, which is for someone at a terminal."""
+    report = outcome.report
+    reasons = tuple(replace(r, message=why) if r.code is ReasonCode.HIDDEN_NOT_RUN else r for r in report.reasons)
+    not_run = report.not_run | (dict.fromkeys((Signal.HIDDEN, Signal.ORACLE), why) if reasons != report.reasons else {})
+    return replace(outcome, report=replace(report, reasons=reasons, not_run=not_run))
+
+
+def _still_holds(context: ActionContext, outcome: CheckOutcome, before: PullState, now: PullState) -> bool:
+    return (
+        before.ledger.question == now.ledger.question
+        and (before.evaluations_left == 0) == (now.evaluations_left == 0)
+        and now.upholds(context, before.settle(outcome.report, ""))
+    )

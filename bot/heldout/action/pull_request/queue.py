@@ -1,0 +1,69 @@
+"""An entry of a merge queue. The guard judges each pull request by itself, and the cases run on all of them merged."""
+
+from dataclasses import replace
+
+from heldout.action.context import ActionContext, Result
+from heldout.action.pull_request.publishing import record
+from heldout.check import CheckOutcome
+from heldout.errors import MeasureError
+from heldout.git.diff import change_between
+from heldout.github.api import Pull, StatusState
+from heldout.github.events import QUEUE_PREFIX, CheckQueue, queue_entry
+from heldout.hidden.guard import guard
+from heldout.hidden.guard.approval import is_approved
+from heldout.model.guard import GuardResult, RuleChange
+from heldout.report.comment import render_comment
+
+
+def check_queue(context: ActionContext, entry: CheckQueue) -> list[Result]:
+    if not context.is_listed(entry.base):
+        context.job.log("Nothing to do. `hidden.bases` does not list this queue's branch.")
+        return []
+    context.set_status(entry.head, StatusState.PENDING, "Checking.")
+    try:
+        outcome = _measure(context, entry)
+        result = Result.of(outcome.report)
+    except Exception as error:
+        report, result = context.failure(error)
+        outcome = CheckOutcome(report)
+    record(context, "queue", outcome, render_comment(outcome.report, context.comment_context))
+    return [context.conclude(entry.head, result)]
+
+
+def _measure(context: ActionContext, entry: CheckQueue) -> CheckOutcome:
+    # The queue before the base: an entry that merges in between is then found in one or the other.
+    queued = context.remote.branches(f"{QUEUE_PREFIX}{entry.base}/pr-")
+    base = context.remote.branch(entry.base)
+    context.remote.commit(entry.head)
+    unmerged = context.remote.commits(base, entry.head)
+    ahead = [queue_entry(name, head) for head in unmerged for name in queued if queued[name] == head != entry.head]
+    pulls = [context.api.pull(member.number) for member in (entry, *ahead)]
+
+    guarded = _strictest([_guard(context, pull, base) for pull in pulls])
+    if guarded.change is RuleChange.UNTOUCHED and context.rules_changed(
+        context.repo.merge_base(base, entry.head), entry.head
+    ):
+        raise MeasureError("The rules change in this merge group, but in none of its pull requests. Queue them again.")
+    closes = frozenset(issue for pull in pulls for issue in context.claims(pull, base))
+    # Each has passed by itself, so what any of them sets aside from the mutation gate was approved or did not matter.
+    approved = any(is_approved(context.api.review(pull), pull.head, context.policy(base)) for pull in pulls)
+    request = replace(context.request(base, entry.head), guarded=guarded, closes=closes, approved=approved)
+    outcome = context.checker(request)
+    if not outcome.report.reasons and ahead and context.rules_changed(base, ahead[0].head):
+        # The guard has let these rules through, and they will be in force by the time this entry merges.
+        later = context.evaluator(request, ahead[0].head)
+        return later if later.report.reasons else outcome
+    return outcome
+
+
+def _guard(context: ActionContext, pull: Pull, base: str) -> GuardResult:
+    context.remote.commit(pull.head)
+    change = change_between(context.repo, base, pull.head)
+    result = guard(context.repo, change, context.keys, context.api.review(pull), context.job.env)
+    refusals = tuple(replace(r, message=f"Pull request {pull.number}: {r.message}") for r in result.refusals)
+    return replace(result, refusals=refusals)
+
+
+def _strictest(results: list[GuardResult]) -> GuardResult:
+    lead = max(results, key=lambda result: (bool(result.refusals), result.change is not RuleChange.UNTOUCHED))
+    return replace(lead, refusals=tuple(refusal for result in results for refusal in result.refusals))

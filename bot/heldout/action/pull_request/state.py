@@ -1,0 +1,62 @@
+"""Everything that a pull request's verdict rests on, as it stands at one moment."""
+
+from dataclasses import dataclass, replace
+
+from heldout.action.context import ActionContext
+from heldout.action.usage import recent_failures
+from heldout.config.hidden import HiddenConfig
+from heldout.github.api import Pull, status_description
+from heldout.github.ledger import Ledger, Settled, short_digest
+from heldout.github.state import State, split_comment
+from heldout.hidden.guard.approval import approvers
+from heldout.model.guard import Review, RuleChange
+from heldout.model.report import Report
+from heldout.model.roles import WRITER_ROLES
+
+
+@dataclass(frozen=True)
+class PullState:
+    pull: Pull
+    base: str  # the tip of the base branch
+    policy: HiddenConfig
+    review: Review
+    closes: frozenset[int]
+    text: str  # heldout's comment so far
+    state: State
+    ledger: Ledger  # already told of this head and these claims
+
+    @classmethod
+    def read(cls, context: ActionContext, pull: Pull, pusher: str | None) -> "PullState":
+        base = context.remote.branch(pull.base)
+        context.remote.commit(pull.head)
+        closes = context.claims(pull, base)
+        text, state = split_comment(context.api.comment(pull.number))
+        # Anyone can make a second account, so a push is another's only if that other may write to the repository.
+        another = (
+            pusher is not None and pusher.lower() != pull.author.lower() and context.api.role(pusher) in WRITER_ROLES
+        )
+        question = short_digest(f"{pull.base} {sorted(closes)}", 32)
+        ledger = state.ledger(pull.number, context.keys).asked(pull.head, question, pushed_by_another=another)
+        review = replace(context.api.review(pull), fails_lately=recent_failures(context))
+        return cls(pull, base, context.policy(base), review, closes, text, state, ledger)
+
+    @property
+    def evaluations_left(self) -> int | None:
+        """None: this evaluation is not charged."""
+        return None if self.ledger.paid else self.ledger.left(self.policy.evaluations)
+
+    @property
+    def approvers(self) -> str:
+        return short_digest(" ".join(sorted(approvers(self.review, self.pull.head, self.policy))), 32)
+
+    def settle(self, report: Report, description: str) -> Settled:
+        amends = report.guard is None or report.guard.change in (RuleChange.AMENDMENT, RuleChange.RESET)
+        sets_aside = bool(report.base_gate and report.mutation_detail and report.mutation_detail.set_aside)
+        codes = tuple(dict.fromkeys(reason.code for reason in report.reasons))
+        return Settled(
+            codes, status_description(description), self.base, self.approvers if amends or sets_aside else None
+        )
+
+    def upholds(self, context: ActionContext, settled: Settled) -> bool:
+        """Whether a verdict on this head and these claims still stands. New code on the base does not unsettle it."""
+        return settled.approvers in (None, self.approvers) and not context.rules_changed(settled.base, self.base)

@@ -1,0 +1,112 @@
+"""The scheduled job: rotate the default branch's set in a pull request, and ask for cases when they run out.
+
+Nothing is removed from any store, and the default branch changes only by a merge. So the job can be stopped at any
+step, or run twice at once, and the next run takes up from what it finds.
+"""
+
+import contextlib
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from heldout.action.context import ActionContext, Result
+from heldout.action.rotation.proposals import open_and_check, proposal_for, push_unless
+from heldout.action.rotation.retired import offer_retired
+from heldout.action.usage import read_usage
+from heldout.check.versions import Versions
+from heldout.errors import HeldoutError
+from heldout.git.authoring import commit_files
+from heldout.git.diff import change_between
+from heldout.git.repo import Repo
+from heldout.github.proposals import keep_issue
+from heldout.hidden.edit.editor import SetEditor
+from heldout.hidden.guard import guard, proposed_set
+from heldout.hidden.rotation.plan import Plan, describe_counts
+from heldout.hidden.rotation.rotate import prepare_rotation
+from heldout.hidden.sealed.contents import CaseSet, now
+from heldout.hidden.sealed.keys import Keys, require_keys
+from heldout.hidden.sealed.lock import LOCK_FILE
+from heldout.hidden.sealed.stores.repository import blob_path
+from heldout.hidden.sealed.versions import Version, has_lock, load_version
+from heldout.model.change import Commits
+from heldout.model.guard import RuleChange
+from heldout.model.text import plural
+from heldout.mutation.options import no_progress
+from heldout.temporary import temporary_folder
+
+_TITLE = "Rotate the hidden set"
+
+
+def rotate(context: ActionContext) -> list[Result]:
+    base = context.remote.branch(context.api.default_branch)
+    if not has_lock(context.repo, base):
+        context.job.log("Nothing to do. The default branch has no hidden set.")
+        return []
+    keys, policy, time = require_keys(context.job.env), context.policy(base), now()
+    with contextlib.ExitStack() as stack:
+        # The install has the network, so it ends before any case is decrypted.
+        project = Versions(
+            context.request(base, base), context.repo, Commits(base, base, base), stack, no_progress
+        ).head()
+        version = load_version(context.repo, base, keys, context.job.env)
+        usage = read_usage(context, version, time, timedelta(days=policy.rotation.days))
+        plan, rotated = prepare_rotation(version, project, policy, usage, time, jobs=context.settings.options.jobs)
+        summary = "\n".join(describe_counts(plan))
+        context.job.log(summary)
+        context.job.summarise(summary)
+        results = _Rotation(context, base, version, keys).propose(plan, rotated, time)
+        _ask_for_cases(context, plan.needed)
+        if policy.rotation.publish:
+            results += offer_retired(context, base, project, version.cases, policy.rotation.publish)
+    return results
+
+
+def _ask_for_cases(context: ActionContext, needed: int) -> None:
+    folder = context.repo.folder
+    title = f"The hidden set{f' of {folder}' if folder else ''} needs {plural(needed, 'more case')} in reserve"
+    body = (
+        "Some hidden cases are worn, and the reserve cannot replace them. Open the set with `heldout hidden open DIR`, "
+        "add files under `DIR/reserve/`, and seal it. Do not post the cases here.\n\n"
+        "The next rotation updates this issue, or closes it.\n"
+    )
+    keep_issue(context.api, f"<!-- heldout-reserve {folder} -->\n", title, body if needed else None)
+
+
+@dataclass(frozen=True, repr=False)
+class _Rotation:
+    context: ActionContext
+    base: str
+    version: Version
+    keys: Keys
+
+    def propose(self, plan: Plan, rotated: CaseSet, time: datetime) -> list[Result]:
+        proposal = proposal_for(self.context, "rotation")
+        if not plan.changes:
+            proposal.close()  # what it would retire may have begun to fail
+            return []
+        head = push_unless(
+            self.context, proposal, lambda tip: self._holds(tip, rotated), lambda: self._commit(rotated, time)
+        )
+        body = "".join(f"- {line}\n" for line in describe_counts(plan))
+        body += "\nRetired cases stay archived in the set. To see the change: `heldout hidden diff REF`.\n"
+        return open_and_check(self.context, proposal, head, _TITLE, body)
+
+    def _holds(self, tip: str, rotated: CaseSet) -> bool:
+        """Any writer can push to the branch, so it is kept only if it is still this rotation and nothing else."""
+        repo, env = self.context.repo, self.context.job.env
+        with contextlib.suppress(HeldoutError):
+            change = change_between(repo, self.base, tip)
+            there = proposed_set(repo, change, self.keys, env)
+            same = there and (there.layout, there.seed) == (rotated.layout, rotated.seed)
+            return bool(same) and guard(repo, change, self.keys, None, env).change is RuleChange.ROUTINE
+        return False
+
+    def _commit(self, rotated: CaseSet, time: datetime) -> str:
+        repo = self.context.repo
+        with temporary_folder() as top:
+            editor = SetEditor(Repo(top, repo.folder), self.context.job.env)
+            editor.lock_file.parent.mkdir(parents=True)
+            editor.lock_file.write_bytes(self.version.lock.render())
+            lock = editor.save(self.version, rotated, time=time).lock
+            paths = [LOCK_FILE, *([] if lock.store.url else [blob_path(lock.blob)])]
+            files = {path: (editor.repo.root / path).read_bytes() for path in paths}
+        return commit_files(repo, self.base, files, _TITLE)

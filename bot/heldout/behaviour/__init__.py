@@ -1,0 +1,1 @@
+"""Recording the calls that a suite makes, and varying them."""

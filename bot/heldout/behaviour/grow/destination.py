@@ -1,0 +1,42 @@
+"""Where grown tests are going: the public suite, the hidden reserve, or a comment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from heldout.behaviour.grow.draft import Draft
+from heldout.errors import UsageError
+from heldout.git.repo import PRIVATE_MARKER
+from heldout.model.mutants import Mutant
+from heldout.project.layout import is_test_code
+
+_PROPOSED = "test_heldout_proposed.py"
+
+
+@dataclass(frozen=True)
+class Destination:
+    draft: Draft = field(default_factory=Draft)
+    path: str | None = None  # from the project's root, if the tests will lie in the project
+    reserve: bool = False  # they will be hidden cases
+
+    @classmethod
+    def of(cls, out: Path, root: Path, *, reserve: bool) -> "Destination":
+        """A file in a folder of hidden cases is for the reserve, whether or not the user says so."""
+        if not (out.suffix == ".py" and out.stem.isidentifier()):
+            raise UsageError(f"pytest could not import {out}. Give --out a name such as tests/test_grown.py.")
+        file = out.resolve()
+        reserve = reserve or is_hidden(file)
+        inside = file.is_relative_to(root.resolve()) and not reserve
+        draft = Draft(file.read_bytes() if file.exists() else b"", str(out))
+        return cls(draft, file.relative_to(root.resolve()).as_posix() if inside else None, reserve)
+
+    def place(self, root: Path, survivors: Sequence[Mutant]) -> str:
+        """Where to try the tests: with no place of their own, beside the suite's, so that its conftest.py applies."""
+        files = (PurePosixPath(test.partition("::")[0]) for mutant in survivors for test in mutant.tests)
+        own = (file for file in files if not file.is_absolute() and ".." not in file.parts and is_test_code(str(file)))
+        beside = next((file.with_name(_PROPOSED) for file in own if (root / file).is_file()), _PROPOSED)
+        return self.path or str(beside)
+
+
+def is_hidden(file: Path) -> bool:
+    return any((folder / PRIVATE_MARKER).exists() for folder in file.resolve().parents)

@@ -1,1 +1,0 @@
-"""Running the project's code: processes, limits, the sandbox and the workers."""

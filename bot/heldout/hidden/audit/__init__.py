@@ -1,0 +1,1 @@
+"""How much wrong code the set would let through."""

@@ -1,0 +1,1 @@
+"""Whether a case tells careful work from careless work."""

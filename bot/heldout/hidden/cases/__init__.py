@@ -1,0 +1,1 @@
+"""Reading files of cases, without running them."""

@@ -1,0 +1,82 @@
+"""What a case's own text says of the modules that it is about, and of the skips that its writer planned."""
+
+import ast
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from heldout.hidden.cases.data_cases import Entry
+from heldout.hidden.cases.pytest_cases import Function, Source
+
+# A condition on the platform, or on whether a feature exists yet. Any other may be asking for a service.
+_PLANNED = re.compile(r"hasattr\(|sys\.platform|os\.name|platform\.|version_info")
+_PYTESTS_FIXTURES = frozenset({"self", "tmp_path", "tmpdir", "monkeypatch", "capsys", "capfd", "caplog", "request"})
+
+
+@dataclass(frozen=True, repr=False)
+class Intent:
+    """A package that cannot be found may be a dependency that is missing, or code that is yet to be written."""
+
+    about: frozenset[str]  # packages that a case can only be testing
+    uses: frozenset[str]  # those, and any other that a test's own lines use
+    planned_skips: frozenset[str] = frozenset()  # by their reasons
+
+    @classmethod
+    def of_entry(cls, entry: Entry) -> "Intent":
+        modules = [word for option, word in itertools.pairwise(entry.words) if option == "-m"]
+        packages = frozenset(re.split(r"[.:]", target)[0] for target in ([entry.call] if entry.call else modules))
+        return cls(packages, packages)
+
+    @classmethod
+    def of_file(cls, source: Source, visible: Iterable[Source], product: frozenset[str]) -> "Intent":
+        """A test is about a package if it reaches the `product` in no other way: by a name, or through a fixture."""
+        bound = dict(_bindings(source.tree))
+        about: set[str] = set()
+        uses: set[str] = set()
+        for test in ast.walk(source.tree):
+            if isinstance(test, Function) and test.name.startswith("test"):
+                names = (node.id for line in test.body for node in ast.walk(line) if isinstance(node, ast.Name))
+                packages = {bound[name] for name in names if name in bound}
+                uses |= packages
+                if packages.isdisjoint(product) and not _takes_fixtures(test):
+                    about |= packages
+        skips = frozenset(reason for each in visible for reason in _planned_skips(each.tree))
+        return cls(frozenset(about), frozenset(uses), skips)
+
+
+def _bindings(tree: ast.Module) -> Iterator[tuple[str, str]]:
+    """Each imported name with its top-level package."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names):
+                for alias in names:
+                    package = alias.name.partition(".")[0]
+                    yield alias.asname or package, package
+            case ast.ImportFrom(str(module), names, 0):
+                yield from ((alias.asname or alias.name, module.partition(".")[0]) for alias in names)
+            case ast.Assign(
+                [ast.Name(name)], ast.Call(ast.Attribute(attr="importorskip"), [ast.Constant(str(module))])
+            ):
+                yield name, module.partition(".")[0]
+
+
+def _takes_fixtures(test: Function) -> bool:
+    marks = " ".join(map(ast.unparse, test.decorator_list))
+    parameters = (argument.arg for argument in test.args.args if argument.arg not in _PYTESTS_FIXTURES)
+    return any(not re.search(rf"\b{name}\b", marks) for name in parameters)
+
+
+def _planned_skips(tree: ast.Module) -> Iterator[str]:
+    """The reasons given with `skipif(CONDITION, ...)`, or with `skip(...)` under `if CONDITION:`."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(function, [condition, *_]) if "skip" in ast.unparse(function):
+                parts: list[ast.AST] = [*node.args[1:], *node.keywords]
+            case ast.If(condition, [first, *_]) if "skip" in ast.unparse(first):
+                parts = [first]
+            case _:
+                continue
+        if _PLANNED.search(ast.unparse(condition)):
+            constants = (inner for part in parts for inner in ast.walk(part) if isinstance(inner, ast.Constant))
+            yield from (constant.value for constant in constants if isinstance(constant.value, str))

@@ -1,0 +1,1 @@
+"""Changing the set, on a maintainer's machine."""

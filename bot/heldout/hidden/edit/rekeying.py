@@ -1,0 +1,28 @@
+"""Moving the set to a new key."""
+
+from pathlib import Path
+
+from heldout.errors import UsageError
+from heldout.hidden.edit.editor import SetEditor
+from heldout.hidden.edit.privacy import write_key_file
+from heldout.hidden.sealed.keys import KEY_VARIABLE, Key, Keys
+from heldout.hidden.sealed.versions import Version
+
+
+def rekey(editor: SetEditor, key_file: Path | None) -> tuple[Version, Version]:
+    """To a new key written to `key_file`, or else to the one given key that the set has never had."""
+    previous, keys = editor.current(), editor.keys
+    if key_file:
+        new = Key.generate()
+        # Both keys, and before the lock changes: whenever this stops, the file opens the set.
+        write_key_file(key_file, Keys((new, previous.lock.authenticate(keys))))
+    else:
+        unused = [key for key in keys.held if key.id not in previous.cases.key_ids]
+        if len(unused) != 1:
+            raise UsageError(
+                f"A rekey needs one new key, and {len(unused) or 'none'} of those given "
+                f"{'are' if unused else 'is'} new. Make one with --key-file FILE, "
+                f"or put the current key and the new one in {KEY_VARIABLE}."
+            )
+        new = unused[0]
+    return previous, editor.save(previous, previous.cases, key=new)

@@ -1,0 +1,36 @@
+"""The rules at a ref and the rules in the working tree, for a maintainer to compare."""
+
+from dataclasses import dataclass
+
+from heldout.config import CONFIG_FILE
+from heldout.errors import UsageError
+from heldout.hidden.edit.editor import SetEditor
+from heldout.hidden.sealed.lock import LOCK_FILE
+from heldout.hidden.sealed.versions import Version, has_lock, load_version
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    version: Version | None  # None: there is no set
+    config: bytes
+
+
+def older_and_newer(editor: SetEditor, ref: str) -> tuple[Side, Side]:
+    """By the sets' own history where one follows the other. Otherwise the newer is the one that was edited."""
+    repo, lock_file = editor.repo, editor.lock_file
+    commit = repo.resolve(ref)
+    config = (repo.root / CONFIG_FILE).read_bytes() if (repo.root / CONFIG_FILE).is_file() else b""
+    here = Side("the working tree", editor.current() if lock_file.exists() else None, config)
+    version = load_version(repo, commit, editor.keys, editor.env) if has_lock(repo, commit) else None
+    there = Side(ref, version, repo.read(commit, repo.in_project(CONFIG_FILE)) or b"")
+    if not (here.version or there.version):
+        raise UsageError(f"Neither {ref} nor the working tree has a hidden set. Run this in the project's root.")
+    if here.version and there.version and here.version.lock.blob != there.version.lock.blob:
+        if here.version.lock.blob in there.version.blobs:
+            return here, there
+        if there.version.lock.blob in here.version.blobs:
+            return there, here
+    fork = repo.merge_base(commit, repo.resolve("HEAD"))
+    edited_there = repo.run("diff", "--quiet", fork, commit, "--", *map(repo.in_project, (LOCK_FILE, CONFIG_FILE)))
+    return (here, there) if edited_there.returncode else (there, here)

@@ -1,0 +1,49 @@
+"""Trying a folder of cases that has not been sealed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from heldout.errors import UsageError
+from heldout.git.repo import Repo
+from heldout.hidden.cases.catalog import Catalog, read_catalog
+from heldout.hidden.edit.folder import read_folder
+from heldout.hidden.edit.privacy import check_folder, protect_folder
+from heldout.hidden.results import CaseResult
+from heldout.hidden.sealed.contents import CaseSet, now
+from heldout.model.reasons import Reason, ReasonCode
+from heldout.model.report import Report, Signal
+from heldout.model.score import Score
+from heldout.model.text import plural
+from heldout.verdict import decide
+
+
+def read_trial(repo: Repo, folder: Path, *, reserve: bool) -> Catalog:
+    """A folder inside the repository is hidden from git and from the code under test, as sealing would hide it."""
+    check_folder(repo, folder)
+    cases = CaseSet("", now()).with_layout(read_folder(folder), now())
+    catalog = read_catalog(cases.usable_reserve if reserve else cases.active)
+    if not catalog.cases and not catalog.visible:
+        where = folder / "reserve" if reserve else folder
+        raise UsageError(f"{where} holds no cases. Put them in files named test_*.py or *.yml.")
+    if folder.resolve().is_relative_to(repo.top):
+        protect_folder(folder)
+    return catalog
+
+
+def trial_report(results: Sequence[CaseResult]) -> Report:
+    """A case tied to an issue is written to fail until that issue is fixed."""
+    failing = sum(not result.passed and result.reached and result.label.issue is None for result in results)
+    unreached = sum(not result.reached for result in results)
+    reasons: tuple[Reason, ...] = ()
+    if failing:
+        reasons += (
+            Reason(ReasonCode.HIDDEN_REGRESSION, f"{plural(failing, 'hidden case')} failed on the working tree."),
+        )
+    if unreached:
+        reasons += (Reason(ReasonCode.HIDDEN_NOT_RUN, f"{plural(unreached, 'hidden case')} never reached the code."),)
+    return Report(
+        verdict=decide(reasons),
+        reasons=reasons,
+        hidden=Score(sum(result.passed for result in results), len(results)),
+        not_run=dict.fromkeys((Signal.PUBLIC, Signal.MUTANTS, Signal.GUARD), "`hidden run` runs only hidden cases."),
+    )

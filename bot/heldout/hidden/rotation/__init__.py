@@ -1,0 +1,1 @@
+"""Retiring worn cases and bringing in new ones."""

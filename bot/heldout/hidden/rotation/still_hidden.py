@@ -1,0 +1,131 @@
+"""Which parts of a retired file a case in use or in reserve still asks, and so must stay sealed."""
+
+import ast
+import builtins
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from heldout.hidden.cases.asked import asked_by, literal_calls, shape_of, tests_in
+from heldout.hidden.cases.data_cases import Entry, read_entries
+from heldout.hidden.cases.pytest_cases import Function, Source
+from heldout.hidden.sealed.contents import CaseSet, Files, holds_cases
+
+Example = frozenset[str]  # the literal values of one input and its answer
+
+
+@dataclass(frozen=True, repr=False)
+class StillHidden:
+    """It errs towards keeping a case sealed: sharing a name, a body, a call or a table of inputs is enough."""
+
+    marks: frozenset[str]
+    examples: frozenset[Example]
+
+    @classmethod
+    def of(cls, cases: CaseSet) -> "StillHidden":
+        """Raises `PrivateError` if a file of cases cannot be read."""
+        marks: set[str] = set()
+        examples: set[Example] = set()
+        for path, content in (*cases.active.items(), *cases.reserve.items()):
+            if not holds_cases(path, content):
+                continue
+            if path.endswith(".py"):
+                source = Source.parse(path, content)
+                marks.update(_tables(source))
+                examples.update(example for _, test in tests_in(source) for example in _examples(test))
+                marks.update(mark for name, test in tests_in(source) for mark in _marks(f"{path}::{name}", test))
+            else:
+                entries = read_entries(path, content, module_names({**cases.active, **cases.reserve}))
+                marks.update(mark for entry in entries for mark in (f"{path}::{entry.name}", asked_by(entry)))
+                examples.update(map(_example_of, entries))
+        return cls(frozenset(marks), frozenset(example for example in examples if len(example) > 1))
+
+    def asks(self, path: str, entry: Entry) -> bool:
+        return self._shares((f"{path}::{entry.name}", asked_by(entry)), [_example_of(entry)])
+
+    def _shares(self, marks: Iterable[str], examples: Iterable[Example]) -> bool:
+        """One input and its answer are the same example, however the test around them is written."""
+        same = (mine <= theirs or theirs <= mine for mine in examples if len(mine) > 1 for theirs in self.examples)
+        return not self.marks.isdisjoint(marks) or any(same)
+
+    def lines_of(self, source: Source) -> set[int] | None:
+        """The lines, from 0, of the tests that must stay sealed. None: so must the whole file."""
+        tests = dict(tests_in(source))
+        live = [
+            name
+            for name, test in tests.items()
+            if self._shares(_marks(f"{source.path}::{name}", test), _examples(test))
+        ]
+        if (tests and len(live) == len(tests)) or not self.marks.isdisjoint(_tables(source)):
+            return None
+        # The inputs of a test that stays may lie in a constant, a fixture or a helper beside it.
+        used = {word for name in live for word in _words(tests[name])}
+        if used & _shared_names(source, set(tests.values())) or any("::" in name for name in live):
+            return None
+        lines = {line for test in source.tests if test.name in live for line in test.lines}
+        for line in sorted(lines):
+            while line and source.lines[line - 1].lstrip().startswith(b"#"):  # the comment above it goes too
+                line -= 1
+                lines.add(line)
+        return lines
+
+
+def module_names(files: Files) -> frozenset[str]:
+    return frozenset(path.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for path in files)
+
+
+def _marks(id: str, test: Function) -> Iterator[str]:
+    yield from (id, shape_of(test, with_parameters=False))
+    for call in literal_calls(test):
+        is_builtin = hasattr(builtins, call.partition(" ")[0])
+        if not is_builtin and not call.endswith(" [] []"):
+            yield call
+    for mark in test.decorator_list:
+        if "parametrize" in ast.unparse(mark):
+            yield from _rows(mark)
+
+
+def _example_of(entry: Entry) -> Example:
+    return frozenset(map(repr, (*entry.args, *entry.kwargs.values(), entry.expect))) - {"None"}
+
+
+def _examples(test: Function) -> Iterator[Example]:
+    """Its body's, and one for each row of its parameters."""
+    rows = (row for mark in test.decorator_list for row in ast.walk(mark) if isinstance(row, ast.Tuple))
+    body = test.body[1:] if ast.get_docstring(test) else test.body
+    checked = [ast.Expr(line.test) if isinstance(line, ast.Assert) else line for line in body]
+    for example in (ast.Module(checked, []), *rows):
+        constants = (inner for inner in ast.walk(example) if isinstance(inner, ast.Constant))
+        yield frozenset(repr(constant.value) for constant in constants) - {"None"}
+
+
+def _tables(source: Source) -> Iterator[str]:
+    for node in source.tree.body:
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            yield from _rows(node)
+
+
+def _rows(node: ast.AST) -> Iterator[str]:
+    """The rows of a table of inputs and answers."""
+    for table in ast.walk(node):
+        if isinstance(table, ast.List | ast.Tuple | ast.Set):
+            yield from (ast.dump(row) for row in table.elts if isinstance(row, ast.Tuple | ast.List | ast.Dict))
+        elif isinstance(table, ast.Dict) and table.keys:
+            yield ast.dump(table)
+
+
+def _words(test: Function) -> set[str]:
+    """The names that it reads, and its fixtures."""
+    names = {node.id for node in ast.walk(test) if isinstance(node, ast.Name)}
+    return names | {argument.arg for argument in test.args.args}
+
+
+def _shared_names(source: Source, tests: set[Function]) -> set[str]:
+    """What the file defines beside its tests."""
+    names = set()
+    for node in source.tree.body:
+        if isinstance(node, Function | ast.ClassDef):
+            names |= set() if node in tests else {node.name}
+        else:
+            stored = (name for name in ast.walk(node) if isinstance(name, ast.Name))
+            names |= {name.id for name in stored if isinstance(name.ctx, ast.Store)}
+    return names

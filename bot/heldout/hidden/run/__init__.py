@@ -1,0 +1,1 @@
+"""Running cases on one version of a project."""

@@ -1,0 +1,75 @@
+"""Upkeep's one way to hidden results: the runner and the grader of `heldout check`."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from heldout.config.hidden import HiddenConfig
+from heldout.hidden.cases.catalog import read_catalog
+from heldout.hidden.grading import Grading, grade
+from heldout.hidden.results import CaseResult
+from heldout.hidden.run.all_files import run_cases
+from heldout.hidden.run.patience import Repeat
+from heldout.hidden.run.prepared import PreparedCases, prepare
+from heldout.hidden.sealed.contents import Files
+from heldout.project.project import Project
+
+# A case that passes half the time gives the same result this often in 1 survey of 128.
+REPEATED_RUNS = 8
+
+
+@dataclass(frozen=True)
+class Standings:
+    """Listed cases by how they fared in repeated runs. One with parameters passes only if all of them do."""
+
+    passing: frozenset[str]
+    failing: frozenset[str]
+    flaky: frozenset[str]
+
+
+@dataclass(frozen=True, repr=False)
+class CaseRunner:
+    base: Project  # trusted: it supplies the fixtures, and says which cases there are
+    suite: PreparedCases
+    jobs: int | None
+    only: frozenset[str] | None = None
+
+    @classmethod
+    def of(cls, base: Project, files: Files, seed: str, policy: HiddenConfig, jobs: int | None) -> "CaseRunner":
+        return cls(base, prepare(read_catalog(files), policy, base, seed), jobs)
+
+    @cached_property
+    def baseline(self) -> Sequence[CaseResult]:
+        return run_cases(self.base, self.suite, only=self.only, jobs=self.jobs)
+
+    def standings(self, runs: int = REPEATED_RUNS) -> Standings:
+        again = [run_cases(self.base, self.suite, only=self.only, jobs=self.jobs) for _ in range(runs - 1)]
+        seen: defaultdict[str, set[tuple[bool, ...]]] = defaultdict(set)
+        cases = {result.case for results in (self.baseline, *again) for result in results}
+        for results in (self.baseline, *again):
+            passed = defaultdict(list)
+            for result in results:
+                passed[result.case].append(result.passed)
+            for case in cases:
+                seen[case].add(tuple(passed[case]))
+        flaky = frozenset(case for case in cases if len(seen[case]) > 1)
+        passing = frozenset(case for case in cases - flaky if all(*seen[case]))
+        return Standings(passing, frozenset(cases - flaky - passing), flaky)
+
+    def grade(
+        self, project: Project, files: Mapping[str, bytes] | None = None, unscored: Collection[str] = ()
+    ) -> Grading:
+        """As a pull request that changed the base into `project`, with `files` laid over it, would be graded.
+
+        The base runs once for all of them, and a failure is repeated once.
+        """
+        other = None if project is self.base else self.base
+
+        def on_head(ids: Collection[str] | None) -> Sequence[CaseResult]:
+            repeat = None if ids is None else Repeat(frozenset(ids))
+            return run_cases(
+                project, self.suite, other=other, only=self.only, repeat=repeat, files=files, jobs=self.jobs
+            )
+
+        return grade(on_head, lambda ids: self.baseline, frontier=unscored, repeats=1)

@@ -1,0 +1,119 @@
+"""The base branch's test folders and conftest.py files, which hidden pytest cases use in place of the head's."""
+
+import configparser
+import re
+import shlex
+import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from heldout.errors import MeasureError
+from heldout.hidden.cases.pytest_cases import is_test_file
+from heldout.project.copy import lay_file
+from heldout.project.project import Project
+from heldout.project.tree import copy_files, walk_tree
+from heldout.temporary import remove_tree
+
+_NOT_THE_SUITE = frozenset({"benchmarks", "build", "doc", "docs", "example", "examples"})
+_ROOT = PurePosixPath()
+
+
+@dataclass(frozen=True)
+class Fixtures:
+    """Paths are relative to the project's root."""
+
+    root: Path  # the base's
+    folders: tuple[PurePosixPath, ...] = ()
+    conftests: tuple[PurePosixPath, ...] = ()
+
+    @classmethod
+    def find(cls, project: Project) -> "Fixtures":
+        files = [
+            PurePosixPath(path)
+            for path, entry in project.files()
+            if entry.is_file(follow_symlinks=False) and (entry.name == "conftest.py" or is_test_file(entry.name))
+        ]
+        files = [file for file in files if file.parts[0] not in _NOT_THE_SUITE]
+        around = {folder for file in files for folder in file.parents} - {_ROOT}
+        suites = {folder for folder in around if _is_suite(project.root, folder)}
+        folders = sorted(folder for folder in suites if suites.isdisjoint(folder.parents))
+        return cls(project.root, tuple(folders), tuple(file for file in files if file.name == "conftest.py"))
+
+    @property
+    def main_folders(self) -> list[PurePosixPath]:
+        return _shallowest(list(self.folders))
+
+    def conftests_for(self, case_file: str) -> list[PurePosixPath]:
+        """Those that pytest would load if the file lay at its own path inside the main test folder."""
+        homes = self.main_folders or _shallowest([file.parent for file in self.conftests if file.parent != _ROOT])
+        places = {parent for home in homes or [_ROOT] for parent in (home / case_file).parents}
+        return sorted((file for file in self.conftests if file.parent in places), key=lambda file: len(file.parts))
+
+    def helper_folders(self) -> list[PurePosixPath]:
+        """pytest puts a test folder that is no package on the path."""
+        return [folder for folder in self.main_folders if not (self.root / folder / "__init__.py").exists()]
+
+    def lay_over(self, root: Path, product: Collection[str]) -> None:
+        """`root` is a copy of the head in which nothing has run yet. The files in `product` stay the head's."""
+        kept = {path: (root / path).read_bytes() for path in product if _is_plain_file(root / path)}
+        loose = [file for file in self.conftests if not any(folder in file.parents for folder in self.folders)]
+        for path in (*self.folders, *loose):
+            target = root / path
+            if target.parent.resolve() != target.parent or any(parent.is_file() for parent in target.parents):
+                raise MeasureError(f"{path.parent} is a folder on the base, and a link or a file here.")
+            if target.is_dir() and not target.is_symlink():
+                remove_tree(target)
+            target.unlink(missing_ok=True)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if path in self.folders:
+                copy_files(walk_tree(self.root / path), target)
+            else:
+                target.write_bytes((self.root / path).read_bytes())
+        for name, content in kept.items():
+            lay_file(root, root / name, content)
+
+
+def _is_suite(root: Path, folder: PurePosixPath) -> bool:
+    """Whether a folder with tests somewhere in it is all test code. `numpy.testing` and `django.test` are not."""
+    if folder.name == "tests" or folder == PurePosixPath("test"):
+        return True
+    is_loose = folder == PurePosixPath("testing") and not (root / folder / "__init__.py").exists()
+    if not (is_loose or folder.name == "test"):
+        return False
+    files = ((path, entry) for path, entry in walk_tree(root / folder) if entry.stat(follow_symlinks=False).st_size)
+    modules = [path for path, _ in files if path.endswith(".py") and not re.search(r"\btests/|conftest", path)]
+    return 2 * sum(map(is_test_file, modules)) > len(modules)
+
+
+def _is_plain_file(path: Path) -> bool:
+    return path.resolve() == path and path.is_file()
+
+
+def _shallowest(paths: list[PurePosixPath]) -> list[PurePosixPath]:
+    depth = min((len(path.parts) for path in paths), default=0)
+    return [path for path in paths if len(path.parts) == depth]
+
+
+def configured_paths(root: Path) -> tuple[str, ...]:
+    """pytest's `pythonpath` setting, by which a project that is not installed finds itself."""
+    for name in ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"):
+        try:
+            setting = _pythonpath(name, (root / name).read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError, AttributeError, configparser.Error):
+            continue
+        if setting:
+            paths = shlex.split(setting) if isinstance(setting, str) else map(str, setting)
+            return tuple(path for path in paths if not path.startswith("/"))
+    return ()
+
+
+def _pythonpath(name: str, text: str) -> str | list[str] | None:
+    if name.endswith(".toml"):
+        tables = tomllib.loads(text)
+        table = tables.get("tool", tables).get("pytest", {})
+        setting: str | list[str] | None = table.get("ini_options", table).get("pythonpath")
+        return setting
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    parser.read_string(text)
+    return parser.get("tool:pytest" if name == "setup.cfg" else "pytest", "pythonpath", fallback=None)

@@ -1,0 +1,68 @@
+"""Telling a case that could not reach the code from one that fails, or that waits for code not yet written."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from heldout.hidden.cases.intent import Intent
+from heldout.hidden.results import CaseResult, Obstacle, Outcome
+from heldout.project.layout import is_product
+from heldout.project.project import Project
+
+# By the causes that a worker gives: see worker/hidden/obstacles.py.
+_OBSTACLES = {
+    "service": Obstacle.SERVICE,
+    "import": Obstacle.IMPORT,
+    "program": Obstacle.IMPORT,
+    "fixture": Obstacle.FIXTURE,
+    "skip": Obstacle.SKIP,
+}
+
+
+@dataclass(frozen=True, repr=False)
+class BaseNames:
+    """The names that the base's files know of. They are read only once a case lacks one."""
+
+    base: Project
+
+    def has_module(self, name: str) -> bool:
+        """Whether the base holds a module of this name, or imports one. Then it is not waiting to be written."""
+        package = name.partition(".")[0]
+        statement = re.compile(rb"(?m)^\s*(from|import)\s+%s\b" % re.escape(package.encode(errors="replace")))
+        return any(
+            (is_product(path) and package in path.removesuffix(".py").split("/")) or statement.search(content)
+            for path, content in self._files.items()
+        )
+
+    def mentions(self, name: str) -> bool:
+        word = re.compile(rb"\b%s\b" % re.escape(name.encode(errors="replace")))
+        product = ((path, content) for path, content in self._files.items() if is_product(path))
+        return any(name in path.removesuffix(".py").split("/") or word.search(content) for path, content in product)
+
+    @cached_property
+    def _files(self) -> dict[str, bytes]:
+        files = ((path, entry) for path, entry in self.base.files() if entry.is_file(follow_symlinks=False))
+        return {path: Path(entry).read_bytes() for path, entry in files if path.endswith(".py")}
+
+
+def with_obstacle(result: CaseResult, answer: Any, base: BaseNames, intent: Intent) -> CaseResult:
+    """`answer` is the worker's. The code under test can shape it, and so turn its own failure into an error."""
+    if result.passed or not isinstance(answer, dict):
+        return result
+    cause, name, tied = str(answer.get("cause")), str(answer.get("name")), result.label.issue is not None
+    if result.outcome is Outcome.NOT_STARTED:
+        return replace(result, obstacle=Obstacle.IMPORT)
+    if cause == "name":
+        return replace(result, unwritten=name.isidentifier() and not base.mentions(name))
+    if cause == "module":
+        if name in (intent.uses if tied else intent.about) and not base.has_module(name):
+            return replace(result, unwritten=True)
+        return replace(result, obstacle=Obstacle.IMPORT)
+    if cause == "skip" and name in intent.planned_skips:
+        return result
+    # The issue's fix may be the very thing that lets a fixture through the code, or adds a program.
+    if tied and (cause == "program" or (cause == "fixture" and answer.get("entered") is True)):
+        return result
+    return replace(result, obstacle=_OBSTACLES.get(cause))

@@ -1,0 +1,49 @@
+"""A set's cases, made ready to run on any number of versions of a project."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from heldout.config.hidden import HiddenConfig
+from heldout.hidden.cases.catalog import Catalog
+from heldout.hidden.results import Kind
+from heldout.hidden.run.fixtures import Fixtures, configured_paths
+from heldout.hidden.run.obstacles import BaseNames
+from heldout.hidden.run.oracle import ask_references
+from heldout.hidden.run.questions import Question, written_question
+from heldout.project.layout import in_test_folder
+from heldout.project.project import Project
+
+
+@dataclass(frozen=True, repr=False)
+class PreparedCases:
+    catalog: Catalog
+    policy: HiddenConfig
+    fixtures: Fixtures
+    paths: tuple[str, ...]  # the base's `pythonpath`
+    questions: Mapping[str, tuple[Question, ...]]  # by id, for every data and oracle case
+    base_names: BaseNames
+
+    @property
+    def product_paths(self) -> tuple[str, ...]:
+        return tuple(path for path in self.paths if not in_test_folder(f"{posixpath.normpath(path)}/"))
+
+    @property
+    def helper_paths(self) -> list[str]:
+        """The test folders from which a pytest case imports helpers."""
+        configured = (path for path in self.paths if path not in self.product_paths)
+        return [*configured, *map(str, self.fixtures.helper_folders())]
+
+    def with_fixtures_of(self, project: Project) -> "PreparedCases":
+        return replace(self, fixtures=Fixtures.find(project), paths=configured_paths(project.root))
+
+
+def prepare(catalog: Catalog, policy: HiddenConfig, base: Project, seed: str) -> PreparedCases:
+    """`base` is the trusted version. It supplies the fixtures and whatever references import, and must outlive this."""
+    paths = configured_paths(base.root)
+    questions: dict[str, tuple[Question, ...]] = {
+        case.id: (written_question(case.entry),) for case in catalog.cases if case.entry and case.kind is Kind.DATA
+    }
+    questions |= ask_references(catalog, policy, base, paths, seed)
+    fixtures = Fixtures.find(base) if catalog.visible else Fixtures(base.root)
+    return PreparedCases(catalog, policy, fixtures, paths, questions, BaseNames(base))

@@ -1,0 +1,138 @@
+"""Proof that the modules which a hidden run loads are the commit's source, and not a copy, a stub or bytecode."""
+
+import posixpath
+import sys
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from heldout.hidden.results import CannotStart
+from heldout.project.install import Installed
+from heldout.project.layout import is_product, is_test_code, module_name
+from heldout.project.own_code import NEVER_OWN, dependency_names
+from heldout.project.product_imports import drawn_into_product
+from heldout.project.project import Project
+from heldout.worker.hidden.loaded import EXTENSION, source_digest
+
+# A build writes its version into the installed copy of this one.
+_REWRITTEN = "_version"
+_NOT_THE_PROJECTS = NEVER_OWN | sys.stdlib_module_names
+
+
+class Provenance:
+    """The product's modules in one version. Messages name only these, which are public."""
+
+    def __init__(self, project: Project, paths: tuple[str, ...], laid_over: Mapping[str, bytes], base: Project) -> None:
+        """`paths` are import roots beside the project's own. Both they and `laid_over` start from its root."""
+        self._project, self.laid_over = project, laid_over
+        self._base = self if base is project else Provenance(base, paths, {}, base)
+        self._laid_over = {posixpath.join(project.folder, path): content for path, content in laid_over.items()}
+        prefix = f"{project.folder}/" if project.folder else ""
+        files = [path for path in project.python_files if is_product(path.removeprefix(prefix))]
+        roots = [posixpath.normpath(prefix + path) for path in paths] + list(map(str, project.import_roots))
+        self.sources: dict[str, list[str]] = {}  # by module, the one that Python would take first
+        for root in dict.fromkeys(roots):
+            for path in sorted(files, key=lambda path: not path.endswith("/__init__.py")):
+                if (name := module_name(path, root)) and name.partition(".")[0] not in _NOT_THE_PROJECTS:
+                    self.sources.setdefault(name, []).append(path)
+        self._installed = self._only_installed(files)
+        self.sources |= self._installed
+
+    @property
+    def packages(self) -> frozenset[str]:
+        return frozenset(name.partition(".")[0] for name in self.sources)
+
+    def check_loaded(self, loaded: Any) -> None:
+        """`loaded` is what a worker says: pairs of a module's name and the digest of what it was made from."""
+        for pair in loaded if isinstance(loaded, list) else ():
+            if isinstance(pair, list) and len(pair) == 2 and str(pair[0]) in self.sources:
+                self._check(pair[0], pair[1])
+                self._check_packaged(pair[0])
+
+    def check_files(self) -> None:
+        """What can be told before anything runs."""
+        self._check_nothing_is_hidden()
+        if isinstance(self._project, Installed):
+            self._check_installed()
+
+    @cached_property
+    def among_the_tests(self) -> frozenset[str]:
+        """The files outside the product that it imports. They are this version's, where the tests are the base's."""
+        drawn = frozenset(path for path in drawn_into_product(self._project) if not path.endswith("conftest.py"))
+        for path in sorted(drawn - self._base.among_the_tests if self._base is not self else ()):
+            here, there = (_digest_within(side.root / path, side.tree) for side in (self._project, self._base._project))
+            if is_test_code(path) and there and here != there:
+                raise CannotStart(
+                    f"This change edits {path} and also makes the product import it, so the hidden cases can use "
+                    "neither version. Move what the product needs out of the tests."
+                )
+        return drawn
+
+    def _check_packaged(self, name: str) -> None:
+        """Where the install makes a copy, a new module that the copy lacks runs here and for no user."""
+        if name in self._base.sources or not isinstance(self._project, Installed):
+            return
+        for site in self._project.interpreter.site_packages:
+            module = site.joinpath(*name.split("."))
+            copied = (site / name.partition(".")[0] / "__init__.py").is_file()
+            if copied and not (module.is_dir() or any(module.parent.glob(f"{module.name}.*"))):
+                raise CannotStart(
+                    f"The install leaves `{name}` out, so no user could import it. Add it to the package."
+                )
+
+    def _check_installed(self) -> None:
+        """The copies that only the install puts on the path. A command loads them where no worker sees it."""
+        for name in self._installed:
+            for site in self._project.interpreter.site_packages:
+                module = site.joinpath(*name.split("."))
+                for copy in (module / "__init__.py", module.with_suffix(".py")):
+                    if copy.is_file():
+                        self._check(name, _digest_within(copy, site))
+
+    def _check_nothing_is_hidden(self) -> None:
+        """A second module of one name, in a folder that comes first here, need not come first for a user."""
+        for name, (first, *later) in self.sources.items():
+            usual = self._base.sources.get(name, [first])[0]
+            if usual in later and first.removesuffix("/__init__.py") != usual.removesuffix(".py"):
+                raise CannotStart(f"`import {name}` could mean {usual} or {first}. Remove or rename one of them.")
+
+    def _check(self, name: str, digest: object) -> None:
+        if name.rpartition(".")[2] == _REWRITTEN or (digest == EXTENSION and self._project.is_compiled(name)):
+            return
+        if not digest or digest not in [self._digest(path) for path in self.sources[name]]:
+            raise CannotStart(
+                f"`import {name}` loaded something other than {self.sources[name][0]} as it is in this commit, so the "
+                "hidden cases did not judge this code. Look for an installed or generated copy, an import hook, or "
+                "a helper of the same name."
+            )
+
+    def _digest(self, path: str) -> str | None:
+        if path in self._laid_over:
+            return source_digest(self._laid_over[path])
+        return _digest_within(self._project.tree / path, self._project.tree)
+
+    def _only_installed(self, files: list[str]) -> dict[str, list[str]]:
+        """Modules in a folder that is no import root, of which the environment holds a copy."""
+        sites, known, packages = self._project.interpreter.site_packages, set(files), self.packages
+        by_package: dict[str, dict[str, list[str]]] = {}
+        for path in files:
+            root = posixpath.dirname(path)
+            while root and f"{root}/__init__.py" in known:
+                root = posixpath.dirname(root)
+            if name := module_name(path, root):
+                by_package.setdefault(name.partition(".")[0], {}).setdefault(name, []).append(path)
+        copied = {
+            package
+            for package in by_package.keys() - packages - _NOT_THE_PROJECTS
+            if any((site / package).is_dir() or (site / f"{package}.py").is_file() for site in sites)
+        }
+        if copied:
+            copied -= dependency_names(self._project)
+        return {name: paths for package in copied for name, paths in by_package[package].items()}
+
+
+def _digest_within(file: Path, folder: Path) -> str | None:
+    """None for a link that leaves `folder`."""
+    inside = file.resolve().is_relative_to(folder.resolve()) and file.is_file()
+    return source_digest(file.read_bytes()) if inside else None

@@ -1,0 +1,147 @@
+"""Running one file of hidden pytest cases, in a room of its own."""
+
+import time
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+from heldout.hidden.cases.intent import Intent
+from heldout.hidden.cases.pytest_cases import Source
+from heldout.hidden.results import CaseResult, Kind, Label, Outcome
+from heldout.hidden.run.obstacles import with_obstacle
+from heldout.hidden.run.patience import Patience, Repeat
+from heldout.hidden.run.prepared import PreparedCases
+from heldout.hidden.run.workers import IMPORT_SECONDS, CodeUnderTest, HiddenWorker, cases_folder, reported
+from heldout.project.copy import ProjectCopy
+from heldout.sandbox.channel import Lost
+
+Answer = dict[str, Any]
+MAX_COLLECTED = 100_000
+_CONFIG = "pytest.ini"
+_OPTIONS = ("-p", "no:cacheprovider", "-q", "--tb=short", "--show-capture=no", "--color=no", "--capture=sys")
+
+
+def run_pytest_file(
+    subject: CodeUnderTest, suite: PreparedCases, file: str, chosen: Callable[[str, str], bool], repeat: Repeat | None
+) -> Generator[CaseResult, None, None]:
+    """`chosen` is asked with a result's id and its case's. After a crash or a hang, a new process runs the rest."""
+    files = {_CONFIG: b"[pytest]\n", **{path: suite.catalog.files[path] for path in suite.catalog.visible[file]}}
+    assert subject.provenance
+    run = _FileRun(suite, file, chosen, Patience(repeat), subject.provenance.packages)
+    with subject.copy(files) as copy:
+        suite.fixtures.lay_over(copy.tree / subject.project.folder, subject.provenance.among_the_tests)
+        while run.pending is None or run.pending:
+            with subject.worker(copy, "hidden.pytest_file", **_plan(copy, suite, file)) as worker:
+                yield from run.attempt(worker)
+
+
+def _plan(copy: ProjectCopy, suite: PreparedCases, file: str) -> dict[str, Any]:
+    cases = cases_folder(copy)
+    places = ["-c", str(cases / _CONFIG), f"--rootdir={cases}", f"--confcutdir={cases}", str(cases / file)]
+    return {
+        "first": [cases],
+        "helpers": [copy.root / path for path in suite.helper_paths],
+        "arguments": [*_OPTIONS, *places],
+        "plugins": suite.policy.plugins,
+        "conftests": [str(copy.root / path) for path in suite.fixtures.conftests_for(file)],
+    }
+
+
+@dataclass
+class _FileRun:
+    suite: PreparedCases
+    file: str
+    chosen: Callable[[str, str], bool]
+    patience: Patience
+    product: frozenset[str]  # its top-level packages
+    pending: dict[str, Label] | None = None  # by name in the file; None until the first collection
+
+    def __post_init__(self) -> None:
+        self._listed = {case.id: case.label for case in self.suite.catalog.cases if case.file == self.file}
+
+    def attempt(self, worker: HiddenWorker) -> Iterator[CaseResult]:
+        collected, error = self._collect(worker)
+        if self.pending is None:
+            self.pending = {name: label for name, label in collected.items() if self.chosen(*self._ids(name))}
+            yield from self._not_collected({self._ids(name)[1] for name in collected}, error)
+        for name in [name for name in self.pending if name not in collected]:
+            yield self._result(name, error or _answer(Outcome.MISSING, "pytest did not collect it a second time."))
+
+        for index, name in enumerate(names := list(self.pending)):
+            seconds = self.patience.seconds(self._ids(name)[0], self.suite.policy.timeout)
+            deadline, set_up = time.monotonic() + seconds, False
+            try:
+                answer = worker.receive(seconds) if index else worker.ask({"run": names}, seconds)
+                while "set_up" in answer:  # more than once under a plugin that reruns tests
+                    set_up = True
+                    answer = worker.receive(deadline - time.monotonic())
+                if answer.get("case") != name:
+                    raise Lost
+            except Lost as lost:
+                outcome, detail = worker.lost(lost, seconds)
+                result = self._result(name, _answer(outcome, detail) | ({} if set_up else {"cause": "fixture"}))
+                yield replace(result, hurried=outcome is Outcome.TIMED_OUT and seconds < self.suite.policy.timeout)
+                return
+            yield self._result(name, answer)
+
+    def _collect(self, worker: HiddenWorker) -> tuple[dict[str, Label], Answer | None]:
+        seconds = self.suite.policy.timeout + IMPORT_SECONDS
+        try:
+            answer = worker.receive(seconds)
+            collected = {name: self._label(name, marks) for name, marks in answer["collected"][:MAX_COLLECTED]}
+            return collected, dict(answer["error"]) if answer["error"] else None
+        except Lost as lost:
+            return {}, _answer(Outcome.NOT_STARTED, worker.lost(lost, seconds)[1])
+        except (LookupError, TypeError, ValueError, AttributeError):
+            return {}, _answer(*reported(None))
+
+    def _not_collected(self, found: set[str], error: Answer | None) -> Iterator[CaseResult]:
+        """A test that a sound collection passes over is no case, unless an issue depends on it."""
+        listed = self._listed or ({self.file: Label()} if error and not found else {})
+        for case, label in listed.items():
+            if case not in found and (error or label.issue) and self.chosen(case, case):
+                outcome, detail = reported(error or _answer(Outcome.MISSING, "pytest did not collect it."))
+                outcome = Outcome.MISSING if outcome is Outcome.PASSED else outcome
+                result = CaseResult(case, case, Kind.PYTEST, outcome, label, detail, collected=False)
+                yield self._with_obstacle(result, error)
+
+    def _ids(self, name: str) -> tuple[str, str]:
+        return f"{self.file}::{name}", f"{self.file}::{name.partition('[')[0]}"
+
+    def _label(self, name: str, marks: dict[str, Any]) -> Label:
+        """A parameter may have a mark of its own. The worker can only pick among those that the maintainers wrote."""
+        listed = self._listed.get(self._ids(name)[1], Label())
+        values = {}
+        for key in (part.name for part in fields(Label)):
+            written = (getattr(label, key) for label in self.suite.catalog.labels)
+            picked = next((value for value in written if value is not None and value == marks.get(key)), None)
+            values[key] = picked or getattr(listed, key)
+        return Label(**values)
+
+    def _result(self, name: str, answer: Answer) -> CaseResult:
+        assert self.pending is not None
+        (id, case), (outcome, detail) = self._ids(name), reported(answer)
+        self.patience.note(id, outcome)
+        result = CaseResult(id, case, Kind.PYTEST, outcome, self.pending.pop(name), detail)
+        return self._with_obstacle(result, answer)
+
+    def _with_obstacle(self, result: CaseResult, answer: Answer | None) -> CaseResult:
+        if result.passed:
+            return result
+        return with_obstacle(result, answer, self.suite.base_names, self._intent)
+
+    @cached_property
+    def _intent(self) -> Intent:
+        files = self.suite.catalog.files
+        sources = {
+            path: Source.parse(path, files[path])
+            for path in self.suite.catalog.visible[self.file]
+            if path.endswith(".py")
+        }
+        return Intent.of_file(sources[self.file], sources.values(), self.product)
+
+
+def _answer(outcome: Outcome, detail: str) -> Answer:
+    """In place of one that the worker did not give."""
+    return {"outcome": outcome, "detail": detail}

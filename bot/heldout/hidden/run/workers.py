@@ -1,0 +1,156 @@
+"""Starting a hidden run's worker, and proving that it will import this version's own code."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from heldout.hidden.results import CannotStart, Outcome
+from heldout.hidden.run.provenance import Provenance
+from heldout.project.copy import ProjectCopy, open_copy
+from heldout.project.install import Installed
+from heldout.project.own_code import absent_names, copied_names, provided_names
+from heldout.project.project import Project
+from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.channel import Channel, Late, Lost
+from heldout.sandbox.process import PIPE
+
+MAX_DETAIL = 4000
+START_SECONDS = 60
+IMPORT_SECONDS = 10  # for importing the project, on top of a case's own time
+_ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONPATH": "", "PYTHONOPTIMIZE": "", "PYTHONWARNINGS": "", "COLUMNS": "100"}
+
+
+@dataclass(frozen=True)
+class CodeUnderTest:
+    """One version of the project, as a hidden run sees it."""
+
+    project: Project
+    paths: tuple[str, ...]  # import roots ahead of the project's own, relative to its root
+    laid_over: Mapping[str, bytes]
+    own: frozenset[str]
+    watched: frozenset[str]  # these must come from the tree
+    absent: frozenset[str]  # these must not be found at all
+    provenance: Provenance | None  # None: only references run here
+    cancel: threading.Event = field(default_factory=threading.Event)
+
+    @classmethod
+    def of(
+        cls, project: Project, paths: tuple[str, ...], other: Project | None, provenance: Provenance
+    ) -> "CodeUnderTest":
+        own, laid_over = provided_names(project), provenance.laid_over
+        if isinstance(project, Installed):
+            return cls(project, paths, laid_over, own, frozenset(), frozenset(), provenance)
+        absent = absent_names(project, other) if other else frozenset()
+        return cls(project, paths, laid_over, own, own | copied_names(project), absent, provenance)
+
+    @classmethod
+    def for_references(cls, base: Project, paths: tuple[str, ...]) -> "CodeUnderTest":
+        return cls(base, paths, {}, provided_names(base), frozenset(), frozenset(), None)
+
+    @contextmanager
+    def copy(self, cases: Mapping[str, bytes]) -> Iterator[ProjectCopy]:
+        """`cases` are the only hidden files that the code in this room can read."""
+        with open_copy(self.project, self.laid_over, bytecode=False) as copy:
+            stubs = {f"{name}.py": f"raise ModuleNotFoundError(name={name!r})\n".encode() for name in self.absent}
+            folders = {
+                cases_folder(copy): cases,
+                copy.scratch / "absent": stubs,
+                # A command starts Python as usual, and the project's own start-up code must not run there either.
+                copy.scratch / "for_commands": {"sitecustomize.py": b"", "usercustomize.py": b""},
+            }
+            for folder, files in folders.items():
+                folder.mkdir()
+                for path, content in files.items():
+                    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                    (folder / path).write_bytes(content)
+            yield copy
+
+    @contextmanager
+    def worker(
+        self, copy: ProjectCopy, module: str, first: Sequence[Path] = (), helpers: Sequence[Path] = (), **plan: Any
+    ) -> Iterator["HiddenWorker"]:
+        """The folders in `first` come before the product on the path, and those in `helpers` after it."""
+        interpreter = self.project.interpreter
+        plan |= {
+            "environment": interpreter.environment and str(interpreter.environment),
+            "sites": list(map(str, interpreter.site_packages)),
+            "checkout": str(self.project.top),
+            "top": str(copy.top),
+            "scratch": str(copy.scratch),
+            "first": list(map(str, first)),
+            "roots": [*(str(copy.root / path) for path in self.paths), *copy.import_roots, f"{copy.scratch}/absent"],
+            "helpers": list(map(str, helpers)),
+            "for_commands": f"{copy.scratch}/for_commands",
+            "own": sorted(self.own),
+            "product": sorted(self.provenance.packages) if self.provenance else [],
+            "watched": sorted(self.watched),
+            "own_network": self.project.isolation is Isolation.SANDBOX,
+        }
+        with tempfile.TemporaryFile() as errors:
+            command = copy.worker_command(module, "-S")
+            process = copy.start(command, env=_ENVIRONMENT, stdin=PIPE, stdout=PIPE, stderr=errors.fileno())
+            with Channel(process, self.cancel) as channel:
+                self._await_ready(channel, plan)
+                yield HiddenWorker(channel, errors, self.provenance)
+
+    def _await_ready(self, channel: Channel, plan: dict[str, Any]) -> None:
+        """The worker only picks among names that heldout gave it. Nothing that it says is passed on."""
+        python = (
+            "the project's environment" if isinstance(self.project, Installed) else self.project.interpreter.executable
+        )
+        try:
+            answer = channel.ask(plan, START_SECONDS)
+        except Lost:
+            raise CannotStart(f"The hidden run could not start in {python}. Check that pytest works there.") from None
+        for name in ("pytest", *plan.get("plugins", ())):
+            if answer.get("lacks") == name:
+                what = name if name == "pytest" else f"The plugin `{name}`, which `hidden.plugins` names,"
+                raise CannotStart(f"{what} is not installed in {python}, and the hidden cases need it. Install it.")
+        for name in sorted(self.watched):
+            if isinstance(foreign := answer.get("foreign"), list) and name in foreign:
+                raise CannotStart(
+                    f"`import {name}` finds an installed copy, not the code being checked. "
+                    "Install the project as editable (`pip install -e .`), or give --install."
+                )
+
+
+@dataclass(frozen=True)
+class HiddenWorker:
+    channel: Channel
+    errors: IO[bytes]
+    provenance: Provenance | None
+
+    def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
+        return self._proven(self.channel.ask(request, seconds))
+
+    def receive(self, seconds: float) -> dict[str, Any]:
+        return self._proven(self.channel.receive(seconds))
+
+    def _proven(self, answer: dict[str, Any]) -> dict[str, Any]:
+        if self.provenance:
+            self.provenance.check_loaded(answer.get("modules"))
+        return answer
+
+    def lost(self, error: Lost, seconds: float) -> tuple[Outcome, str]:
+        if isinstance(error, Late):
+            return Outcome.TIMED_OUT, f"No result after {seconds:g} s."
+        size = os.fstat(self.errors.fileno()).st_size
+        last_words = os.pread(self.errors.fileno(), MAX_DETAIL, max(0, size - MAX_DETAIL)).decode(errors="replace")
+        return Outcome.CRASHED, f"The process ended without a result.\n{last_words}".strip()
+
+
+def cases_folder(copy: ProjectCopy) -> Path:
+    return copy.scratch / "heldout_cases"
+
+
+def reported(answer: Any) -> tuple[Outcome, str]:
+    """The outcome and the detail in a worker's answer, whatever shape that has."""
+    if not isinstance(answer, dict) or answer.get("outcome") not in list(Outcome):
+        return Outcome.CRASHED, "The process gave an answer that cannot be read."
+    detail = answer.get("detail")
+    return Outcome(answer["outcome"]), detail[-MAX_DETAIL:] if isinstance(detail, str) else ""

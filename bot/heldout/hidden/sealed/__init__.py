@@ -1,0 +1,1 @@
+"""The set as it is stored: key, lock, blob and stores."""

@@ -1,0 +1,51 @@
+"""The failure report that CI seals to the key. It has the same size whatever it holds, and whether anything failed."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from heldout.errors import UsageError
+from heldout.hidden.results import Details
+from heldout.hidden.sealed.keys import Keys
+from heldout.hidden.sealed.sealing import SealBroken, seal, unseal
+
+FAILURES_FORMAT = 2  # the fields that format 1 lacks all have defaults
+SIZE = 256 * 1024
+_PURPOSE = "failure report"
+
+
+def seal_failures(details: Details, keys: Keys) -> bytes:
+    while len(content := _packed(details)) > SIZE:
+        kept = len(details.failures) // 2
+        left_out = details.left_out + len(details.failures) - kept
+        problems = details.problems if details.failures else ()
+        details = replace(details, failures=details.failures[:kept], left_out=left_out, problems=problems)
+    return seal(keys, content, _PURPOSE, block=SIZE)
+
+
+def _packed(details: Details) -> bytes:
+    return zlib.compress(json.dumps({"format": FAILURES_FORMAT, **asdict(details)}).encode())
+
+
+def unseal_failures(sealed: bytes, keys: Keys, name: str) -> Details:
+    import pydantic
+
+    record = json.loads(zlib.decompress(unseal(keys, sealed, _PURPOSE, name)))
+    if record["format"] not in (1, FAILURES_FORMAT):
+        raise SealBroken(f"{name} has format {record['format']}, which needs another release of heldout.")
+    return pydantic.TypeAdapter(Details).validate_python(record)
+
+
+def read_failures(file: Path, keys: Keys) -> list[Details]:
+    """GitHub hands an artifact over as a zip file, with a report for each pull request that the run checked."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            sealed = [archive.open(name).read(2 * SIZE) for name in archive.namelist() if name.endswith(".age")]
+    except (zipfile.BadZipFile, zlib.error, RuntimeError):
+        with file.open("rb") as stream:
+            sealed = [stream.read(2 * SIZE)]
+    if not sealed:
+        raise UsageError(f"{file} holds no sealed report (*.age), so that run did not get as far as the hidden cases.")
+    return [unseal_failures(content, keys, str(file)) for content in sealed]

@@ -1,0 +1,33 @@
+"""Blobs beside the lock, in the project's own repository."""
+
+from dataclasses import dataclass
+
+from heldout.atomic import write_atomically
+from heldout.git.repo import Repo
+from heldout.hidden.sealed.lock import BLOBS
+from heldout.hidden.sealed.stores.base import Store
+
+
+def blob_path(name: str) -> str:
+    return f"{BLOBS}/{name}.age"
+
+
+@dataclass(frozen=True)
+class RepositoryStore(Store):
+    repo: Repo
+    commit: str | None = None  # None: the working tree, which is also where blobs are put
+
+    @property
+    def place(self) -> str:
+        return f"{BLOBS}/"
+
+    def _read(self, name: str) -> bytes | None:
+        if self.commit:
+            return self.repo.read(self.commit, self.repo.in_project(blob_path(name)))
+        file = self.repo.root / blob_path(name)
+        return file.read_bytes() if file.is_file() else None
+
+    def _write(self, name: str, blob: bytes) -> None:
+        file = self.repo.root / blob_path(name)
+        if not file.exists():
+            write_atomically(file, blob)

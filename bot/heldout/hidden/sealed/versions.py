@@ -1,0 +1,88 @@
+"""From a lock to its set, and from a set to its blob."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from heldout.errors import MeasureError
+from heldout.git.repo import Repo
+from heldout.hidden.sealed.contents import CaseSet
+from heldout.hidden.sealed.keys import Key, Keys
+from heldout.hidden.sealed.lock import LOCK_FILE, Lock, LockInvalid, parse_lock
+from heldout.hidden.sealed.sealing import SealBroken, seal, unseal
+from heldout.hidden.sealed.stores import open_store
+
+SET_FORMAT = 1
+_PURPOSE = "hidden set"
+_BLOCK = 16 * 1024
+
+
+class NoHiddenSet(MeasureError):
+    pass
+
+
+@dataclass(frozen=True)
+class Version:
+    """An authenticated lock, and the set that it names."""
+
+    lock: Lock
+    cases: CaseSet
+
+    @property
+    def blobs(self) -> tuple[str, ...]:
+        """The blob of each revision in the history, this one last."""
+        return (*(revision.parent for revision in self.cases.history if revision.parent), self.lock.blob)
+
+
+def seal_set(cases: CaseSet, key: Key) -> bytes:
+    import pydantic
+
+    record = {"format": SET_FORMAT, "set": pydantic.TypeAdapter(CaseSet).dump_python(cases, mode="json")}
+    return seal(Keys((key,)), zlib.compress(json.dumps(record).encode()), _PURPOSE, block=_BLOCK)
+
+
+def unseal_set(blob: bytes, key: Key) -> CaseSet:
+    import pydantic
+
+    record = json.loads(zlib.decompress(unseal(Keys((key,)), blob, _PURPOSE, "The hidden set")))
+    if record["format"] != SET_FORMAT:
+        raise SealBroken(f"The hidden set has format {record['format']}, which needs another release of heldout.")
+    try:
+        cases = pydantic.TypeAdapter(CaseSet).validate_json(json.dumps(record["set"]))
+    except pydantic.ValidationError:  # its message would quote the cases
+        raise SealBroken("The hidden set was sealed by a later release of heldout. Upgrade this one.") from None
+    paths = [*cases.active, *cases.reserve, *(file.path for file in cases.archive)]
+    if any(path.startswith("/") or {"..", ".git"} & set(PurePosixPath(path).parts) for path in paths):
+        raise SealBroken("The hidden set names a file outside its own folder. Restore an earlier version from git.")
+    return cases
+
+
+def open_lock(lock: Lock, repo: Repo, commit: str | None, keys: Keys, env: Mapping[str, str]) -> Version:
+    """`commit` is where the lock was read; None is the working tree."""
+    key = lock.authenticate(keys)  # first, because the lock says which store to send credentials to
+    return Version(lock, unseal_set(open_store(lock.store, repo, commit, env).get(lock.blob), key))
+
+
+def has_lock(repo: Repo, commit: str) -> bool:
+    """A lock that is damaged, or is a link, is still a lock: it must end in an error, not in "not set up"."""
+    return bool(repo.entries(commit, repo.in_project(LOCK_FILE)))
+
+
+def read_lock(repo: Repo, commit: str) -> Lock:
+    content = repo.read(commit, repo.in_project(LOCK_FILE))
+    if content is not None:
+        return parse_lock(content)
+    if has_lock(repo, commit):
+        raise LockInvalid(f"{LOCK_FILE} is not a plain file. Restore it from git.")
+    raise NoHiddenSet(f"Commit {commit[:12]} has no hidden set.")
+
+
+def load_version(repo: Repo, commit: str, keys: Keys, env: Mapping[str, str]) -> Version:
+    return open_lock(read_lock(repo, commit), repo, commit, keys, env)
+
+
+def load_set(repo: Repo, commit: str, keys: Keys, env: Mapping[str, str]) -> CaseSet:
+    """Raises a `MeasureError` that is safe to publish: for a wrong key, a bad lock or blob, or a store that is down."""
+    return load_version(repo, commit, keys, env).cases

@@ -1,0 +1,55 @@
+"""A mutant with all that is needed to run it. Kept apart from the parser, which takes long to import."""
+
+from dataclasses import dataclass
+
+from heldout.model.mutants import Mutant, MutantStatus, SkippedFile
+from heldout.mutation.generate.scope import Target
+from heldout.mutation.run.trials import Edit
+
+MODULE = "<module>"
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    name: str  # dotted
+    is_function: bool
+    lines: range  # with its decorators
+    body: range
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    """A name that a module binds to a literal, at its top level."""
+
+    name: str
+    start: int  # of the value
+    end: int
+    mentions: tuple[int, ...]  # the module's other lines that may read it
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    mutant: Mutant
+    edit: Edit
+    lines: range  # a test that runs none of these does not reach it
+    related: tuple[int, ...]  # lines that use what it defines
+    in_function: bool
+    traceable: bool
+    constant: Constant | None
+
+
+@dataclass(frozen=True)
+class FileCatalogue:
+    number: int
+    target: Target
+    candidates: list[Candidate]
+    definitions: list[Definition]  # outer ones first
+    skipped: list[SkippedFile]
+    under_new_pragmas: int = 0  # mutants that would run but for a pragma of this change
+
+
+@dataclass(frozen=True)
+class Judgement:
+    status: MutantStatus
+    killer: int | None = None  # a test's number
+    reason: str | None = None

@@ -1,0 +1,154 @@
+"""Code whose mutants nobody would write a test for. Each rule names the parts of a node that it covers."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import libcst as cst
+
+from heldout.mutation.generate.syntax import Syntax
+
+SAME_BYTECODE = "compiles to the same bytecode"
+Parts = Iterator[cst.CSTNode]
+
+_LOG_CALL = re.compile(
+    r"(\w+(\(.*\))?\.)*(_*(\w+_)?log(ger|ging)?|(logging\.)?getLogger\(.*\))"
+    r"\.(trace|debug|info|success|warn|warning|error|exception|critical|fatal|log)",
+    re.IGNORECASE,
+)
+_TYPING_CALL = re.compile(r"((typing|typing_extensions|t)\.)?(TypeVar|ParamSpec|TypeVarTuple|NewType)")
+_GENERIC = re.compile(
+    r"(\w+\.)*(Callable|Union|Optional|Mapping|Sequence|Iterable|Iterator|Dict|List|Tuple|Type|dict|list|tuple|set)"
+)
+_METADATA = re.compile(r"__(version|version_info|version_tuple|author|email|license|copyright|credits|all)__|_?VERSION")
+_PROSE_ARGUMENTS = ("help", "description", "epilog", "doc", "help_text", "verbose_name")
+
+
+def _logging(node: cst.Call, syntax: Syntax) -> Parts:
+    called = syntax.text(node.func)
+    if _LOG_CALL.fullmatch(called):
+        yield node
+    elif called.rpartition(".")[2] in ("getLogger", "get_logger"):
+        parent = syntax[node].parent
+        yield (
+            parent.cst
+            if parent and isinstance(parent.cst, (cst.Assign, cst.AnnAssign)) and not parent.indents
+            else node
+        )
+
+
+def _is_wording(node: cst.BaseExpression, syntax: Syntax) -> bool:
+    """Text, perhaps formatted, joined or translated."""
+    if isinstance(node, cst.BinaryOperation):
+        return _is_wording(node.left, syntax)
+    if isinstance(node, cst.Call):
+        if isinstance(node.func, cst.Attribute) and node.func.attr.value == "format":
+            return _is_wording(node.func.value, syntax)
+        return syntax.text(node.func) in ("_", "gettext", "ngettext")
+    return isinstance(node, cst.BaseString)
+
+
+def _messages(arguments: Any, statement: cst.CSTNode, syntax: Syntax) -> Parts:
+    """The arguments that are text, and the assignment just above that gives one its text."""
+    for argument in arguments:
+        if _is_wording(argument.value, syntax):
+            yield argument
+        elif isinstance(argument.value, cst.Name):
+            line = next(node for node in syntax[statement].ancestors() if isinstance(node.cst, cst.BaseStatement))
+            block = line.parent.children if line.parent else [line]
+            above = block[block.index(line) - 1].cst
+            assignment = above.body[-1] if isinstance(above, cst.SimpleStatementLine) else None
+            named = (
+                isinstance(assignment, cst.Assign) and syntax.text(assignment.targets[0].target) == argument.value.value
+            )
+            if isinstance(assignment, cst.Assign) and named and _is_wording(assignment.value, syntax):
+                yield from (assignment, argument)
+
+
+def _raised_message(node: cst.Raise, syntax: Syntax) -> Parts:
+    if isinstance(node.exc, cst.Call):
+        yield from _messages(node.exc.args, node, syntax)
+
+
+def _assert_message(node: cst.Assert, syntax: Syntax) -> Parts:
+    if node.msg:
+        yield node.msg
+
+
+def _shown_message(node: cst.Call, syntax: Syntax) -> Parts:
+    if syntax.text(node.func) in ("warn", "warnings.warn"):
+        yield from _messages(node.args[:1], node, syntax)
+        yield from (argument for argument in node.args if argument.keyword and argument.keyword.value == "stacklevel")
+    for argument in node.args:
+        if argument.keyword and argument.keyword.value in _PROSE_ARGUMENTS and _is_wording(argument.value, syntax):
+            yield argument
+
+
+def _annotation(node: cst.Annotation, syntax: Syntax) -> Parts:
+    # What `Annotated[int, Field(gt=0)]` calls is behaviour.
+    if "Annotated[" not in syntax.text(node) or "(" not in syntax.text(node):
+        yield node
+
+
+def _typing_call(node: cst.Call, syntax: Syntax) -> Parts:
+    called, parent = syntax.text(node.func), syntax[node].parent
+    if _TYPING_CALL.fullmatch(called):
+        yield parent.cst if parent and isinstance(parent.cst, cst.Assign) else node
+    elif called in ("cast", "typing.cast", "t.cast") and node.args:
+        yield node.args[0]
+
+
+def _type_alias(node: cst.AnnAssign | cst.TypeAlias, syntax: Syntax) -> Parts:
+    if isinstance(node, cst.TypeAlias) or syntax.text(node.annotation).endswith("TypeAlias"):
+        yield node
+
+
+def _implicit_alias(node: cst.Assign, syntax: Syntax) -> Parts:
+    is_type = isinstance(node.value, cst.Subscript) and _GENERIC.fullmatch(syntax.text(node.value.value))
+    if is_type and not syntax[node].indents:
+        yield node
+
+
+def _overload(node: cst.FunctionDef, syntax: Syntax) -> Parts:
+    if any(syntax.text(each.decorator).rpartition(".")[2] == "overload" for each in node.decorators):
+        yield node
+
+
+def _guarded_by(pattern: str) -> Callable[[cst.If, Syntax], Parts]:
+    def parts(node: cst.If, syntax: Syntax) -> Parts:
+        if re.fullmatch(pattern, syntax.text(node.test)):
+            yield from (node.test, node.body)
+
+    return parts
+
+
+def _metadata(node: cst.Assign | cst.AnnAssign, syntax: Syntax) -> Parts:
+    targets = [each.target for each in node.targets] if isinstance(node, cst.Assign) else [node.target]
+    named = any(_METADATA.fullmatch(syntax.text(target)) for target in targets)
+    # A number called VERSION is a format's or a protocol's, which is behaviour.
+    if named and not isinstance(node.value, cst.BaseNumber):
+        yield node
+
+
+@dataclass(frozen=True)
+class Rule:
+    reason: str
+    nodes: tuple[type[cst.CSTNode], ...]
+    parts: Callable[[Any, Syntax], Parts]
+
+
+RULES = (
+    Rule("logging", (cst.Call,), _logging),
+    Rule("message wording", (cst.Raise,), _raised_message),
+    Rule("message wording", (cst.Assert,), _assert_message),
+    Rule("message wording", (cst.Call,), _shown_message),
+    Rule("type annotation", (cst.Annotation,), _annotation),
+    Rule("type annotation", (cst.Call,), _typing_call),
+    Rule("type annotation", (cst.AnnAssign, cst.TypeAlias), _type_alias),
+    Rule("type annotation", (cst.Assign,), _implicit_alias),
+    Rule("type annotation", (cst.FunctionDef,), _overload),
+    Rule("only for type checkers", (cst.If,), _guarded_by(r"(\w+\.)?TYPE_CHECKING")),
+    Rule("only run as a script", (cst.If,), _guarded_by(r"__name__\s*==\s*.__main__.|.__main__.\s*==\s*__name__")),
+    Rule("version or package metadata", (cst.Assign, cst.AnnAssign), _metadata),
+)

@@ -1,0 +1,130 @@
+"""Which files, and which lines of them, are to be mutated."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from heldout.config import CONFIG_FILE
+from heldout.config.mutation import MutationConfig
+from heldout.errors import UsageError
+from heldout.git.repo import Repo
+from heldout.model.change import Change
+from heldout.model.mutants import SkippedFile
+from heldout.mutation.generate.globs import matches
+from heldout.mutation.generate.source import python_lines
+from heldout.project.layout import is_beside_product, is_test_code
+from heldout.project.project import Project
+
+LARGEST_FILE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Scope:
+    """With neither paths nor a change, the whole project."""
+
+    paths: tuple[str, ...] = ()  # files and folders, from the project's root
+    change: Change | None = None
+    repo: Repo | None = None  # where `change` can be read
+
+    def read_earlier(self, path: str) -> bytes | None:
+        """A file of the project as it was before the change, under the name that it had then."""
+        assert self.repo and self.change
+        old_path = next(
+            (file.old_path for file in self.change.files if file.new_path == self.repo.in_project(path)), None
+        )
+        return self.repo.read(self.change.commits.merge_base, old_path) if old_path else None
+
+
+@dataclass(frozen=True)
+class Target:
+    path: str  # from the project's root
+    lines: frozenset[int] | None  # None: all
+
+
+def _left_out(path: str, config: MutationConfig) -> str | None:
+    if matches(path, config.exclude):
+        return f"excluded in {CONFIG_FILE}"
+    if config.paths:
+        return None if matches(path, config.paths) else f"outside `mutation.paths` in {CONFIG_FILE}"
+    return "not the product's code" if is_beside_product(path) else None
+
+
+def is_in_scope(path: str, config: MutationConfig) -> bool:
+    """By its name alone."""
+    return path.endswith(".py") and not (is_test_code(path) or _left_out(path, config))
+
+
+def source_files(project: Project, config: MutationConfig) -> list[str]:
+    """Every file that would be mutated if all of it had changed."""
+    return sorted(path for path, _ in project.files() if is_in_scope(path, config) and not unusable(project.root, path))
+
+
+def changed_lines(project: Project, change: Change, config: MutationConfig) -> dict[str, frozenset[int] | None]:
+    """For each changed file of the project, its changed lines as Python counts them. None: all of them."""
+    prefix = f"{project.folder}/" if project.folder else ""
+    changed: dict[str, frozenset[int] | None] = {}
+    for file in change.files:
+        if not (file.new_path and file.new_path.startswith(prefix)):
+            continue
+        path, old_path = file.new_path.removeprefix(prefix), file.old_path or file.new_path
+        was_in_scope = old_path.startswith(prefix) and is_in_scope(old_path.removeprefix(prefix), config)
+        if is_in_scope(path, config) and not was_in_scope:  # moved in from the tests, say, and so never mutated
+            changed[path] = None
+        elif file.lines and not unusable(project.root, path):
+            changed[path] = python_lines((project.root / path).read_bytes(), file.lines)
+        else:
+            changed[path] = file.lines
+    return changed
+
+
+def select(project: Project, scope: Scope, config: MutationConfig) -> tuple[list[Target], list[SkippedFile]]:
+    root = project.root
+    named = [_from_root(root, path) for path in scope.paths]
+    if scope.change:
+        candidates = changed_lines(project, scope.change, config)
+    else:
+        candidates = dict.fromkeys(path for path, _ in project.files())
+    targets, skipped = [], []
+    for path, lines in sorted(candidates.items()):
+        inside = not named or any(PurePosixPath(path).is_relative_to(name) for name in named)
+        if not path.endswith(".py") or not inside or (is_test_code(path) and path not in named):
+            continue
+        reason = None if path in named else _left_out(path, config)
+        if (
+            reason
+            and named
+            and not matches(path, config.exclude)
+            and any(_left_out(name, config) for name in named if name != ".")
+        ):
+            reason = None  # the user named a folder that is left out by default
+        if reason and not scope.change:
+            continue
+        if reason := reason or unusable(root, path):
+            skipped.append(SkippedFile(path, reason))
+        elif lines == frozenset():
+            skipped.append(SkippedFile(path, "the change adds or edits no line of it"))
+        else:
+            targets.append(Target(path, lines))
+    if not (targets or skipped or scope.change):
+        where = ", ".join(scope.paths) or str(root)
+        raise UsageError(f"There is no Python to mutate in {where}. Tests are never mutated unless named one by one.")
+    return targets, skipped
+
+
+def unusable(root: Path, path: str) -> str | None:
+    """Why a file cannot be mutated, if it cannot."""
+    file = root / path
+    if Path(os.path.realpath(file)) != root.resolve() / path or not file.is_file():
+        return "not a regular file"
+    return f"larger than {LARGEST_FILE:,} bytes" if file.stat().st_size > LARGEST_FILE else None
+
+
+def _from_root(root: Path, path: str) -> str:
+    file = (root / path).resolve()
+    if not file.is_relative_to(root.resolve()):
+        raise UsageError(f"{path} is outside the project. Run heldout in the project's root.")
+    if not file.exists():
+        raise UsageError(f"{path} does not exist.")
+    if not file.is_dir() and file.suffix != ".py":
+        raise UsageError(f"{path} is not a Python file.")
+    return os.path.relpath(file, root.resolve())

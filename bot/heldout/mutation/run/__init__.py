@@ -1,0 +1,1 @@
+"""From mutants to their statuses."""

@@ -1,0 +1,135 @@
+"""What the suite does with no mutant: which tests pass, what each reaches, and what each leaves behind."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from heldout.model.score import Score
+from heldout.mutation.generate.candidate import Candidate
+from heldout.mutation.run.trials import Message, Stage
+
+Line = tuple[int, int]  # a target's number, and a line of it or an `attribute_line`
+
+_WARM_UP_SECONDS = 0.5  # what each new scout may spend on reaching the suite's state
+
+
+class Health(StrEnum):
+    PASSED = "passed"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    FLAKY = "flaky"
+    FATAL = "fatal"  # it hangs, or ends the process
+
+
+@dataclass
+class TestFacts:
+    __test__ = False
+
+    key: str  # the same in every run, unlike some node ids
+    nodeid: str
+    health: Health = Health.SKIPPED
+    error: str = ""  # why it failed
+    seconds: float = 0.0
+    state: str = ""  # the digest of shared state after it; empty if that cannot be seen
+    writes: bool = False  # it changes shared state
+    path: int = 0  # a hash of the arcs that it ran
+    chancy: bool = False
+    exclusive: bool = False  # it uses something that all workers share
+
+
+@dataclass
+class Baseline:
+    """Sets of tests are integers with one bit for each test."""
+
+    tests: list[TestFacts]
+    stages: list[Stage]  # those that work for this suite, quickest first
+    collect_errors: dict[str, str]  # each file's error
+    startup: float  # seconds until the first test
+    tidy_first: bool
+    one_at_a_time: bool  # collection itself uses something that all workers share
+    chancy_collection: bool
+    test_files: set[str]
+    loaded: set[int]  # targets that collection imported
+    shaping: set[int]  # targets that collection used in a way that cannot be traced
+    preload: dict[Stage, list[str]]
+    patterns: list[object]  # the regular expressions that collection compiled
+    arcs: dict[int, set[tuple[int, int]]] = field(default_factory=dict)
+    at_import: set[Line] = field(default_factory=set)
+    by_line: dict[Line, int] = field(default_factory=dict)
+    by_file: dict[int, int] = field(default_factory=dict)  # tests that may depend on any line of a target
+    modules: dict[str, str] = field(default_factory=dict)
+    inputs: set[str] = field(default_factory=set)  # files outside the project that were read
+    remote: bool = False  # a test talks to a server that it did not start
+    memory: int = 0
+    threads_end: bool = True  # the tests leave no thread that would keep the process alive
+    start: str = ""  # the digest of shared state before the first test
+
+    def add_arcs(self, numbers: Iterable[int]) -> set[Line]:
+        """Take in a worker's flat list of arcs, and give back its lines."""
+        stream = map(int, numbers)
+        lines = set()
+        for target, start, end in zip(stream, stream, stream, strict=True):
+            if start:
+                self.arcs.setdefault(target, set()).add((start, end))
+            if end > 0 or not start:
+                lines.add((target, end))
+        return lines
+
+    def running(self, target: int, lines: Iterable[int]) -> int:
+        """The tests that were seen to run one of these lines."""
+        tests = 0
+        for line in lines:
+            tests |= self.by_line.get((target, line), 0)
+        return tests
+
+    def ran_at_import(self, target: int, lines: Iterable[int]) -> bool:
+        return any((target, line) in self.at_import for line in lines)
+
+    def acts_early(self, candidate: Candidate) -> bool:
+        """It may take effect before any test starts, so it has to be in place from the import."""
+        target = candidate.edit.target
+        return self.ran_at_import(target, candidate.lines) or target in self.shaping or not candidate.traceable
+
+    def having(self, *healths: Health) -> frozenset[int]:
+        return frozenset(number for number, test in enumerate(self.tests) if test.health in healths)
+
+    @property
+    def seconds(self) -> float:
+        """About what a plain run takes."""
+        return self.startup + sum(test.seconds for test in self.tests)
+
+    @property
+    def score(self) -> Score:
+        """Skipped tests and expected failures count on neither side. A file that cannot be collected is one failure."""
+        passed = len(self.having(Health.PASSED, Health.FLAKY))
+        return Score(passed, passed + len(self.having(Health.FAILED, Health.FATAL)) + len(self.collect_errors))
+
+    def plan(self) -> Message:
+        """What the worker needs to know for trials."""
+        warm_up = [number for number in sorted(self.having(Health.PASSED)) if self.tests[number].writes]
+        warm_up = [number for number in warm_up if not self.tests[number].chancy]
+        return {
+            "keys": [test.key for test in self.tests],
+            "start": self.start,
+            "paths": [test.path for test in self.tests],
+            "warm_up": warm_up if sum(self.tests[number].seconds for number in warm_up) < _WARM_UP_SECONDS else [],
+            "states": [test.state for test in self.tests],
+            # Passing one of these only puts a mutant aside for a longer look, so they can be tight.
+            "limits": [0.06 + 5 * test.seconds for test in self.tests],
+            "collection": 0.5 + 3 * self.startup,
+            "left_out": sorted(
+                self.having(Health.FATAL) | {n for n in self.having(Health.FAILED) if not self.tests[n].writes}
+            ),
+            "exclusive": [number for number, test in enumerate(self.tests) if test.exclusive],
+            "collect_errors": list(self.collect_errors),
+            "memory": self.memory and max(3 << 30, 4 * self.memory),
+            "threads_end": self.threads_end,
+            "tidy_first": self.tidy_first,
+            "preload": self.preload,
+            "patterns": self.patterns,
+        }
+
+
+def members(tests: int) -> Iterator[int]:
+    """The numbers in a set of tests, in the suite's order."""
+    return (number for number, bit in enumerate(reversed(bin(tests))) if bit == "1")

@@ -1,0 +1,141 @@
+"""Whether a test's failure can be believed: it must fail again with the mutant, and pass without it."""
+
+import time
+from dataclasses import replace
+
+from heldout.mutation.run.stats import SuiteStats
+from heldout.mutation.run.trials import COLLECTING, Edit, End, Recording, Stage, Trial, TrialResult
+from heldout.mutation.run.worker import MutationWorker
+
+# For a test that uses threads, sockets, processes or randomness. One that fails a quarter of the time by chance gets
+# through these for one mutant in ten thousand, and loses all its kills the first time that it is caught.
+_CHANCY_REPEATS, _CHANCY_CONTROLS = 5, 3
+_PROBES, _LEAST_PROBES, _PROBE_SECONDS = 40, 5, 3.0
+
+
+class KillConfirmer:
+    def __init__(self, worker: MutationWorker, stats: SuiteStats) -> None:
+        self._worker, self._known, self._baseline = worker, stats, stats.baseline
+        # What counts as never ending: the limit of a plain run of the whole suite.
+        self.limit = 2 + 4 * self._baseline.seconds
+        # In a long suite, one endless test would otherwise cost minutes.
+        slowest = max(self._baseline.startup, *(test.seconds for test in self._baseline.tests))
+        self._each = min(self.limit, 30 + 10 * slowest)
+
+    def patient(self, trial: Trial) -> Trial:
+        return replace(trial, each=self._each, total=self.limit)
+
+    def run_quickly(self, trial: Trial) -> TrialResult:
+        """Under the quick limits. A test that is as slow with no mutant, when it runs first, gets more time."""
+        known = self._known
+        outcome = self._worker.run(replace(trial, each=None, slack=known.slack))
+        if outcome.end is End.SLOW and outcome.test != COLLECTING and outcome.test not in known.timed:
+            known.timed.add(outcome.test)
+            alone = self._worker.run(self.patient(Trial(trial.stage, None, (outcome.test,))))
+            usual = self._baseline.tests[outcome.test].seconds
+            if alone.end is End.PASSED and trial.stage is Stage.HOT and alone.seconds > usual + known.slack / 2 + 0.05:
+                known.slack = 3 * (alone.seconds - usual)
+                return self.run_quickly(trial)
+        return outcome
+
+    def run(self, trial: Trial) -> TrialResult:
+        """Under the quick limits first, since only those lead to a proof that a loop is endless."""
+        outcome = self.run_quickly(trial)
+        return self._worker.run(self.patient(trial)) if outcome.end is End.SLOW else outcome
+
+    def shortest_trial(self, stage: Stage, edit: Edit, test: int) -> Trial:
+        """The test, in the state that the suite would have it in."""
+        tests = (test,) if self._stands_alone(test) else self._known.with_writers([test])
+        tolerated = (self._known.failing | self._known.flaky) - {test}
+        return Trial(stage, edit, tests, tolerated=frozenset(tolerated))
+
+    def prove(self, trial: Trial, outcome: TrialResult) -> TrialResult | None:
+        """A failure that is the mutant's doing, if this one leads to any. What the trial has shown is not run again."""
+        test, facts = outcome.test, self._baseline.tests
+        edit = trial.edit
+        assert edit
+        if outcome.end is End.CONFIRMED:
+            return None if test in self._known.flaky else outcome
+        if trial.reuse:
+            self._known.spent_processes[test] += outcome.end is End.FAILED
+            trial = replace(trial, reuse=False)
+        if test == COLLECTING:
+            # An import that raises will do so again. A process that died may have been killed from outside.
+            steady = (
+                outcome.end is not End.DIED and not self._baseline.chancy_collection and trial.stage is not Stage.HOT
+            )
+            return self._controlled(trial, outcome) if steady else self.repeat(trial, test)
+        repeated = outcome.end in (End.TWICE, End.ENDLESS) and not facts[test].chancy
+        if repeated and trial.tests is None:
+            return self._controlled(trial, outcome)
+        shortest = self.shortest_trial(trial.stage, edit, test)
+        if repeated and trial.tests and test in trial.tests and shortest.tests == (test,):
+            earlier = trial.tests[: trial.tests.index(test)]
+            if not any(facts[other].writes or facts[other].chancy for other in earlier):
+                return self._controlled(shortest, outcome)
+        return self.repeat(shortest, test)
+
+    def repeat(self, trial: Trial, test: int) -> TrialResult | None:
+        """`test` has failed once with this mutant. Does `trial` bear that out?"""
+        chancy = test != COLLECTING and self._baseline.tests[test].chancy
+        for _ in range(_CHANCY_REPEATS if chancy else 1):
+            again = self.run(trial)
+            if again.end is End.PASSED:
+                self._probe(trial, test)
+            if again.end is End.SLOW:
+                # A runaway meets the limit on its memory or its files in one run, and that on its time in the next.
+                return self._controlled(trial, again)
+            if not again.failed:
+                return None
+            if again.test != test:
+                # One of the tests that were only there to set the scene has failed first.
+                return self.prove(trial, again) if COLLECTING < again.test < test else None
+        return self._controlled(trial, again)
+
+    def _controlled(self, trial: Trial, outcome: TrialResult) -> TrialResult | None:
+        return outcome if self.control(trial, outcome.test) and outcome.test not in self._known.flaky else None
+
+    def control(self, trial: Trial, test: int) -> bool:
+        """Does the same trial pass with no mutant, and well within the limit?"""
+        key, facts = (trial.stage, trial.tests), self._baseline.tests[test] if test != COLLECTING else None
+        # What lies outside the room may have been spoiled since the last control.
+        if key in self._known.controls and not (facts and facts.exclusive):
+            return self._known.controls[key]
+        control = replace(trial, edit=None, twice=False, each=self._each / 2, total=self.limit / 2)
+        repeats = _CHANCY_CONTROLS if facts and facts.chancy and key not in self._known.controls else 1
+        outcomes = (self._worker.run(control) for _ in range(repeats))
+        spoiled = next((outcome for outcome in outcomes if outcome.end is not End.PASSED), None)
+        if spoiled and spoiled.failed:
+            self._probe(trial, spoiled.test, seen={False})
+        if not spoiled or (spoiled.failed and spoiled.test not in self._known.flaky):
+            self._known.controls[key] = not spoiled
+        return not spoiled
+
+    def _stands_alone(self, test: int) -> bool:
+        """Alone, it takes the same path through the code as it does after the tests before it."""
+        known, facts = self._known, self._baseline.tests[test]
+        if not known.writers or known.writers[0] >= test:
+            return True
+        if test not in known.stands_alone:
+            trial = self.patient(Trial(self._baseline.stages[0], None, (test,), record=Recording.LINES))
+            notes = [note for note in self._worker.run(trial).notes if "test" in note]
+            known.stands_alone[test] = any(note["outcome"] != "failed" and note["path"] == facts.path for note in notes)
+            if known.stands_alone[test] and not facts.chancy:
+                known.controls[trial.stage, trial.tests] = True
+        return known.stands_alone[test]
+
+    def _probe(self, trial: Trial, test: int, seen: set[bool] | None = None) -> None:
+        """Run a suspect test with no mutant until it has both passed and failed, which makes it flaky."""
+        if test == COLLECTING or test in self._known.flaky or (test in self._known.probed and not seen):
+            return
+        seen, deadline = set(seen or ()), time.monotonic() + _PROBE_SECONDS
+        control = self.patient(replace(trial, edit=None, watch=False))
+        for count in range(_PROBES):
+            if len(seen) == 2 or (count >= _LEAST_PROBES and time.monotonic() > deadline):
+                break
+            outcome = self._worker.run(control)
+            if outcome.end is End.PASSED or (outcome.failed and outcome.test == test):
+                seen.add(outcome.end is End.PASSED)
+        self._known.probed.add(test)
+        if len(seen) == 2:
+            self._known.flaky.add(test)

@@ -1,0 +1,155 @@
+"""One version of a project on the benches: its survey, its mutants and their verdicts."""
+
+import gc
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from pathlib import PurePosixPath
+
+from heldout.config.mutation import MutationConfig
+from heldout.model.mutants import Mutant, MutantStatus
+from heldout.mutation.generate.candidate import Candidate, FileCatalogue, Judgement
+from heldout.mutation.generate.scope import Target
+from heldout.mutation.options import MutationOptions, Progress
+from heldout.mutation.run.baseline import Baseline, Health
+from heldout.mutation.run.baseline_run import take_baseline
+from heldout.mutation.run.judge import without_a_run
+from heldout.mutation.run.pool import WorkerPool, open_pool
+from heldout.mutation.run.schedule import judge_all
+from heldout.mutation.run.stats import SuiteStats
+from heldout.mutation.run.unread import find_unread
+from heldout.mutation.verdict_cache import VerdictCache
+from heldout.project.project import Project
+from heldout.sandbox.bubblewrap import Isolation
+
+_TESTS_LISTED = 10
+_OUT_OF_TIME = Judgement(MutantStatus.NOT_RUN, reason="the time budget was spent")
+
+
+class Session:
+    def __init__(
+        self,
+        project: Project,
+        pool: WorkerPool,
+        config: MutationConfig,
+        options: MutationOptions,
+        verdict_cache: VerdictCache,
+    ) -> None:
+        self.root = pool.root
+        self._project, self._workers, self._verdict_cache = project, pool.workers, verdict_cache
+        self._config, self._options = config, options
+        # The suite runs while the mutants are made.
+        self._baseline = self._workers[0].submit(take_baseline)
+
+    @property
+    def baseline(self) -> Baseline:
+        return self._baseline.result()
+
+    @cached_property
+    def stats(self) -> SuiteStats:
+        self._verdict_cache.begin(self.baseline)
+        return SuiteStats(
+            self.baseline, set(self.baseline.having(Health.FLAKY)) | self._verdict_cache.flaky(self.baseline)
+        )
+
+    def catalogue(
+        self, targets: Sequence[Target], earlier: Callable[[str], bytes | None] | None = None
+    ) -> list[FileCatalogue]:
+        """`earlier` reads a file as it was before the change."""
+        if not targets:
+            return []
+        with _collector_paused():
+            from heldout.mutation.generate.catalogue import Cataloguer, with_unique_ids
+
+        worker = self._workers[-1].started()
+        cataloguer = Cataloguer(self.root, self._config, worker.check, self._options.exhaustive, earlier)
+        files = []
+        for target in targets:
+            with _collector_paused():
+                files.append(cataloguer.catalogue(worker.spec.targets.index(target.path), target))
+        with_unique_ids(files)
+        return files
+
+    def judge(self, candidates: Sequence[Candidate], seconds: float, progress: Progress) -> list[Mutant]:
+        """The same mutants, with their verdicts."""
+        baseline, known = self.baseline, self.stats
+        deadline = time.monotonic() + seconds
+        runnable = [each for each in candidates if each.mutant.status is not MutantStatus.IGNORED]
+        judged = {each.mutant.id: free for each in runnable if (free := without_a_run(each, known))}
+        judged |= self._verdict_cache.judgements(baseline, runnable) | self._shadowed(runnable)
+        alone = baseline.one_at_a_time and self._project.isolation is not Isolation.SANDBOX
+        known.unread = find_unread(self.root, runnable, baseline)
+        flaky = None
+        # A test that turns out to be flaky loses the kills that it has already made.
+        while flaky != known.flaky:
+            flaky = set(known.flaky)
+            judged = {name: judgement for name, judgement in judged.items() if judgement.killer not in flaky}
+            waiting = [each for each in runnable if each.mutant.id not in judged]
+            for candidate, judgement in judge_all(self._workers[: 1 if alone else None], known, waiting, deadline):
+                judged[candidate.mutant.id] = judgement
+                self._verdict_cache.keep(baseline, candidate, judgement)
+                progress("Running mutants", len(judged), len(runnable))
+            self._verdict_cache.keep_flaky(baseline, known.flaky)
+        return [self._with_verdict(each, judged.get(each.mutant.id, _OUT_OF_TIME)) for each in candidates]
+
+    def _with_verdict(self, candidate: Candidate, judgement: Judgement) -> Mutant:
+        if candidate.mutant.status is MutantStatus.IGNORED:
+            return candidate.mutant
+        names: tuple[str, ...] = ()
+        if judgement.status is MutantStatus.SURVIVED:
+            running = self.stats.usable(self.baseline.running(candidate.edit.target, candidate.lines))
+            names = tuple(self.baseline.tests[test].nodeid for test in islice(running, _TESTS_LISTED))
+        return replace(candidate.mutant, status=judgement.status, reason=judgement.reason, tests=names)
+
+    def _shadowed(self, candidates: Sequence[Candidate]) -> dict[str, Judgement]:
+        copies = {path: self.other_copy(path) for path in {each.mutant.path for each in candidates}}
+        return {
+            each.mutant.id: Judgement(MutantStatus.ERROR, reason=f"the tests import another copy of this file: {copy}")
+            for each in candidates
+            if (copy := copies[each.mutant.path])
+        }
+
+    def other_copy(self, path: str) -> str | None:
+        """Where the tests import another copy of a file and never this one, they say nothing about it."""
+        worker = self._workers[0].worker
+        if self.baseline.arcs.get(worker.spec.targets.index(path)):
+            return None
+        file = PurePosixPath(path)
+        parts = file.parent.parts if file.name == "__init__.py" else file.with_suffix("").parts
+        top = len(file.parts) - 1
+        while top and self.root.joinpath(*file.parts[:top], "__init__.py").exists():
+            top -= 1
+        found = self.baseline.modules.get(".".join(parts[top:]))
+        if found is None or found == str(worker.copy.root / path):
+            return None
+        # Two loose scripts of one name are no copies of each other.
+        in_package = top < len(file.parts) - 1
+        return found.removeprefix(f"{worker.copy.root}/") if in_package or "site-packages" in found else None
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Syntax trees are many small objects, and walking them over and over takes a third of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@contextmanager
+def open_session(
+    project: Project,
+    paths: Sequence[str],
+    config: MutationConfig,
+    options: MutationOptions,
+    verdict_cache: VerdictCache,
+    workers: int,
+) -> Iterator[Session]:
+    """`paths` are the files whose lines are traced, and which may be mutated."""
+    arguments = (*config.pytest_args, *options.pytest_args)
+    with open_pool(project, tuple(paths), arguments, workers, config.test_timeout) as pool:
+        yield Session(project, pool, config, options, verdict_cache)

@@ -1,0 +1,91 @@
+"""What the workers learn about the tests as they go, and the order to try them in that follows from it."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from heldout.mutation.generate.candidate import Candidate
+from heldout.mutation.run.baseline import Baseline, Health, members
+from heldout.mutation.run.trials import Edit, Stage
+from heldout.mutation.run.unread import Unread
+
+_KNOWN_KILLERS = 6
+_MOST_SPENT_PROCESSES = 3
+_LEAST_HUNT_SECONDS = 0.01
+_HUNT_SHARE = 0.15  # of the run that settles a mutant: what a survivor pays for the chance of an early kill
+
+
+@dataclass
+class SuiteStats:
+    """Shared by all workers. Each update is one operation on a dict or a set, and a lost one only costs time."""
+
+    baseline: Baseline
+    flaky: set[int]
+    controls: dict[tuple[Stage, tuple[int, ...] | None], bool] = field(default_factory=dict)
+    stands_alone: dict[int, bool] = field(default_factory=dict)
+    spent_processes: Counter[int] = field(default_factory=Counter)  # failures that a scout could not confirm
+    unread: dict[int, Unread] = field(default_factory=dict)  # by target
+    spoiled_in_vain: dict[Edit, bool] = field(default_factory=dict)  # the suite passed with this spoiler
+    slack: float = 0  # seconds that a trial may need for set-up that the baseline paid for only once
+    timed: set[int] = field(default_factory=set)
+    probed: set[int] = field(default_factory=set)
+    _killers: dict[tuple[object, ...], list[int]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        tests = self.baseline.tests
+        self.failing = self.baseline.having(Health.FAILED, Health.FATAL)
+        self.writers = [n for n, test in enumerate(tests) if test.writes and test.health is not Health.FATAL]
+
+    def record_kill(self, candidate: Candidate, test: int) -> None:
+        for place in _places(candidate):
+            earlier = [other for other in self._killers.get(place, ()) if other != test]
+            self._killers[place] = [test, *earlier][:_KNOWN_KILLERS]
+
+    def has_killed_near(self, candidate: Candidate, test: int) -> bool:
+        return test in self._killers.get(_places(candidate)[0], ())
+
+    def suits_reuse(self, test: int, target: int) -> bool:
+        """It can be repeated in one process, and does not need the mutant on the disk."""
+        facts = self.baseline.tests[test]
+        reads_source = self.baseline.by_file.get(target, 0) >> test & 1 or target not in self.baseline.loaded
+        return not (facts.chancy or reads_source or self.spent_processes[test] >= _MOST_SPENT_PROCESSES)
+
+    def usable(self, tests: int) -> list[int]:
+        return [number for number in members(tests) if number not in self.failing]
+
+    def reaching(self, candidate: Candidate) -> list[int]:
+        target = candidate.edit.target
+        return self.usable(self.baseline.running(target, candidate.lines) | self.baseline.by_file.get(target, 0))
+
+    def with_writers(self, tests: Iterable[int]) -> tuple[int, ...]:
+        """In the suite's order, with every earlier test that leaves something behind."""
+        chosen = set(tests)
+        last = max(chosen, default=-1)
+        return tuple(sorted(chosen.union(number for number in self.writers if number < last)))
+
+    def by_promise(self, candidate: Candidate, tests: list[int]) -> list[int]:
+        """Earlier killers nearby; then the quickest, taking one of each test function before its other parameters."""
+        facts, allowed = self.baseline.tests, set(tests) - self.flaky
+        known = [test for place in _places(candidate) for test in self._killers.get(place, ()) if test in allowed]
+        families: dict[str, list[int]] = {}
+        for test in sorted(allowed, key=lambda test: (facts[test].chancy, facts[test].writes, facts[test].seconds)):
+            families.setdefault(facts[test].key.rpartition("#")[0], []).append(test)
+        rest = [test for row in itertools.zip_longest(*families.values()) for test in row if test is not None]
+        return list(dict.fromkeys([*known, *rest]))
+
+    def hunt(self, candidate: Candidate, tests: list[int], settling_seconds: float) -> list[int]:
+        """The few tests most likely to kill a mutant quickly."""
+        ordered, facts = self.by_promise(candidate, tests), self.baseline.tests
+        line_killers = set(self._killers.get(_places(candidate)[0], ()))
+        allowance, chosen = max(_LEAST_HUNT_SECONDS, _HUNT_SHARE * settling_seconds), []
+        for test in ordered:
+            if test in line_killers or facts[test].seconds <= allowance:
+                chosen.append(test)
+                allowance -= facts[test].seconds
+        return chosen
+
+
+def _places(candidate: Candidate) -> list[tuple[object, ...]]:
+    mutant = candidate.mutant
+    return [(mutant.path, candidate.lines.start), (mutant.path, mutant.function)]

@@ -1,0 +1,96 @@
+"""What can be asked of the mutation worker, and what it answers."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+Message = dict[str, Any]
+COLLECTING = -1  # in place of a test's number: no test had started, or it is one that only the mutant has
+
+
+class Stage(StrEnum):
+    """The point of a pytest run that a trial starts from. Each is slower than the last, and assumes less."""
+
+    HOT = "hot"  # after collection, with the mutant swapped into live functions
+    COLD = "cold"  # just before the first mutated file is imported
+    FRESH = "fresh"  # a new process
+
+
+class Recording(StrEnum):
+    OUTCOMES = "outcomes"
+    LINES = "lines"
+
+
+class End(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    TWICE = "twice"  # failed, and failed again when it was repeated in the same process
+    CONFIRMED = "confirmed"  # a scout saw it fail with the mutant, pass without, and fail with it again
+    DIED = "died"  # a crash, or an exit in the middle of a test
+    SLOW = "slow"  # stopped at its limit
+    ENDLESS = "endless"  # stopped at its limit, and proven never to end
+    UNSWAPPABLE = "unswappable"  # this mutant cannot start from `Stage.HOT`
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    """The smallest stretch of a file around an edit that compiles by itself, once `header` stands before it."""
+
+    start: int
+    end: int
+    line: int
+    header: str
+    function: str | None  # its name, if it is a function
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """Offsets count characters."""
+
+    target: int
+    start: int
+    end: int
+    text: str
+    unit: Unit
+
+    def message(self) -> Message:
+        unit = {name: getattr(self.unit, name) for name in Unit.__slots__}
+        return {"target": self.target, "start": self.start, "end": self.end, "text": self.text, "unit": unit}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Tests are numbered in the suite's order. A trial stops at its first failure, unless it records."""
+
+    stage: Stage
+    edit: Edit | None
+    tests: tuple[int, ...] | None  # None: the whole suite
+    reuse: bool = False  # in the process that is kept for hunting, instead of a new fork
+    twice: bool = False  # repeat a failed test on the spot
+    watch: bool = False  # once shared state differs from the baseline's, run every later test as well
+    thorough: bool = False  # collect garbage at the end, which turns leaks into warnings
+    tolerated: frozenset[int] = frozenset()  # whose failure does not count
+    record: Recording | None = None
+    each: float | None = None  # seconds for each test; None: the plan's
+    slack: float = 0  # added to the plan's
+    total: float = 1e9
+
+    def message(self) -> Message:
+        return {**vars(self), "do": "trial", "edit": self.edit and self.edit.message(), "tolerated": [*self.tolerated]}
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    end: End
+    test: int  # the last that started
+    seconds: float
+    notes: list[Message]
+
+    @property
+    def failed(self) -> bool:
+        return self.end in (End.FAILED, End.TWICE, End.CONFIRMED, End.DIED, End.ENDLESS)
+
+    @property
+    def excused(self) -> set[int]:
+        """The tolerated tests that failed."""
+        return {int(test) for note in self.notes for test in note.get("excused", ())}

@@ -1,0 +1,74 @@
+"""The lines and branches of changed functions that no test runs, by coverage.py's analysis of the worker's arcs."""
+
+import json
+import shutil
+import warnings
+from pathlib import Path
+
+import coverage
+
+from heldout.model.mutants import FunctionCoverage
+from heldout.mutation.generate.candidate import MODULE, FileCatalogue
+from heldout.temporary import temporary_folder
+from heldout.worker.mutation.observe.tracing import ANY_BRANCH
+
+Arcs = set[tuple[int, int]]
+_NEVER_COUNTED = (r"^\s*if __name__ == .__main__.:", r"^\s*@(\w+\.)?overload\b")
+
+
+def _missing(file: Path, arcs: Arcs) -> tuple[list[int], list[tuple[int, int]]]:
+    # No config file: the project's could name plugins, which would be its code running in heldout's process.
+    analyser = coverage.Coverage(data_file=None, config_file=False, branch=True)
+    for pattern in _NEVER_COUNTED:
+        analyser.exclude(pattern)
+    with temporary_folder() as scratch, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        copy = shutil.copy(file, f"{scratch}/source.py")  # coverage.py cannot store every name that a file can have
+        analyser.get_data().add_arcs({copy: arcs or {(-1, -1)}})
+        analyser.json_report(morfs=[copy], outfile=f"{scratch}/analysis")
+        (analysis,) = json.loads((scratch / "analysis").read_bytes())["files"].values()
+    return analysis["missing_lines"], [(start, end) for start, end in analysis["missing_branches"]]
+
+
+def function_coverage(root: Path, file: FileCatalogue, arcs: Arcs) -> list[FunctionCoverage]:
+    """One entry for each function that holds a line in scope. Outside functions, only those lines count."""
+    ran = {line for arc in arcs for line in arc}
+    try:
+        lines, branches = _missing(root / file.target.path, arcs)
+    except (coverage.CoverageException, RecursionError):
+        # Its syntax is newer than heldout's own Python, or nested too deep: go by the mutants' statements.
+        lines, branches = sorted({c.lines[0] for c in file.candidates if ran.isdisjoint(c.lines)}), []
+    owners = {line: definition for definition in file.definitions for line in definition.lines}
+    scope = file.target.lines
+
+    def name(line: int) -> str:
+        return owners[line].name if line in owners else MODULE
+
+    def counts(line: int) -> bool:
+        return scope is None or line in scope or (line in owners and owners[line].is_function)
+
+    touched = {name(line) for line in scope} if scope is not None else {MODULE, *(d.name for d in file.definitions)}
+    found = {each: FunctionCoverage(file.target.path, each, 1, each == MODULE and bool(ran)) for each in touched}
+    for definition in reversed(file.definitions):
+        if definition.name in found:
+            entered = found[definition.name].entered or not ran.isdisjoint(definition.body)
+            found[definition.name] = FunctionCoverage(file.target.path, definition.name, definition.lines[0], entered)
+    missing_lines: dict[str, list[int]] = {}
+    missing_branches: dict[str, list[tuple[int, int]]] = {}
+    for line in filter(counts, lines):
+        missing_lines.setdefault(name(line), []).append(line)
+    for start, end in branches:
+        # A branch from or to a line that never ran says nothing more than that line does.
+        if counts(start) and start in ran and (ANY_BRANCH, start) not in arcs and (end < 0 or end in ran):
+            missing_branches.setdefault(name(start), []).append((start, end))
+    return [
+        FunctionCoverage(
+            each.path,
+            each.function,
+            each.line,
+            each.entered,
+            tuple(missing_lines.get(each.function, ())),
+            tuple(missing_branches.get(each.function, ())),
+        )
+        for each in sorted(found.values(), key=lambda each: (each.line, each.function))
+    ]

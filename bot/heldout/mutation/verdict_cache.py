@@ -1,0 +1,101 @@
+"""What the engine keeps in the cache: each verdict as it comes, and the whole result once there is one."""
+
+import dataclasses
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+from heldout.model.mutants import (
+    FailingTest,
+    FunctionCoverage,
+    Mutant,
+    MutantStatus,
+    MutationDetail,
+    MutationResult,
+    Position,
+    SetAside,
+    SkippedFile,
+)
+from heldout.model.score import Score
+from heldout.mutation.cache import Cache
+from heldout.mutation.generate.candidate import Candidate, Judgement
+from heldout.mutation.run.baseline import Baseline
+from heldout.mutation.weak_areas import weak_areas
+
+
+class VerdictCache:
+    def __init__(self, cache: Cache, request: object = None) -> None:
+        """`request` is whatever decides which mutants a result holds."""
+        self._cache, self._request = cache, hashlib.blake2b(ascii(request).encode(), digest_size=16).hexdigest()
+
+    def begin(self, baseline: Baseline) -> None:
+        if baseline.remote:  # no fingerprint covers a server's state
+            self._cache.disable()
+        self._cache.depend_on(baseline.inputs)
+
+    def flaky(self, baseline: Baseline) -> set[int]:
+        keys = {key for entry in self._cache.entries for key in entry.get("flaky", ())}
+        return {number for number, test in enumerate(baseline.tests) if test.key in keys}
+
+    def keep_flaky(self, baseline: Baseline, tests: Iterable[int]) -> None:
+        self._cache.add({"flaky": [baseline.tests[test].key for test in tests]})
+
+    def judgements(self, baseline: Baseline, candidates: Iterable[Candidate]) -> dict[str, Judgement]:
+        numbers = {test.key: number for number, test in enumerate(baseline.tests)}
+        known = {entry["edit"]: entry for entry in self._cache.entries if "edit" in entry}
+        return {
+            candidate.mutant.id: Judgement(MutantStatus(entry["status"]), numbers.get(entry["killer"]), entry["reason"])
+            for candidate in candidates
+            if (entry := known.get(_edit_key(candidate)))
+        }
+
+    def keep(self, baseline: Baseline, candidate: Candidate, judgement: Judgement) -> None:
+        if judgement.status is not MutantStatus.ERROR:
+            killer = None if judgement.killer is None else baseline.tests[judgement.killer].key
+            verdict = {"status": judgement.status, "killer": killer, "reason": judgement.reason}
+            self._cache.add({"edit": _edit_key(candidate), **verdict})
+
+    def result(self) -> MutationResult | None:
+        found = [entry["result"] for entry in self._cache.entries if entry.get("request") == self._request]
+        return _restored(found[-1]) if found else None
+
+    def keep_result(self, result: MutationResult) -> None:
+        if not any(mutant.status in (MutantStatus.NOT_RUN, MutantStatus.ERROR) for mutant in result.mutants):
+            parts = (result.public, result.mutants, result.detail)
+            self._cache.add({"request": self._request, "result": _flattened(parts)})
+
+
+def _edit_key(candidate: Candidate) -> str:
+    edit = candidate.edit
+    return f"{candidate.mutant.path}:{edit.start}:{edit.end}:{edit.text}"
+
+
+def _flattened(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_flattened(item) for item in value]
+    if dataclasses.is_dataclass(value):
+        return {field.name: _flattened(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    return value
+
+
+def _tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _tuples(item) for name, item in value.items()}
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+def _restored(parts: list[Any]) -> MutationResult:
+    """By hand, because importing pydantic would take as long as all the rest of a repeat run."""
+    public, rows, detail = _tuples(parts)
+    mutants = tuple(
+        Mutant(
+            **row
+            | {"start": Position(**row["start"]), "end": Position(**row["end"]), "status": MutantStatus(row["status"])}
+        )
+        for row in rows
+    )
+    functions = tuple(FunctionCoverage(**row) for row in detail["functions"])
+    detail |= {"skipped": tuple(SkippedFile(**row) for row in detail["skipped"]), "functions": functions}
+    detail["failures"] = tuple(FailingTest(**row) for row in detail["failures"])
+    detail["set_aside"] = tuple(SetAside(**row) for row in detail["set_aside"])
+    return MutationResult(Score(**public), mutants, weak_areas(functions, mutants), MutationDetail(**detail))

@@ -1,0 +1,1 @@
+"""Tests that a change made weaker."""

@@ -1,0 +1,56 @@
+"""A project's working tree and its other commits, on the environment that it already has."""
+
+import os
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from heldout.errors import MeasureError
+from heldout.git.repo import Repo
+from heldout.project.interpreter import find_interpreter
+from heldout.project.project import Project
+from heldout.project.tree import copy_entry, key_marks, walk_tree
+from heldout.sandbox.bubblewrap import Isolation
+from heldout.temporary import temporary_folder
+
+
+def checked_out(repo: Repo, python: str | None, isolation: Isolation) -> Project:
+    # A committed `python` would be started outside the sandbox, and its settings say what the sandbox shows.
+    for name in (".venv", "venv") if isolation is Isolation.SANDBOX and not python else ():
+        if (
+            os.path.lexists(repo.root / name / "bin/python")
+            and repo.run("ls-files", "--", repo.in_project(name)).stdout
+        ):
+            raise MeasureError(
+                f"{name} holds files that are committed, so it cannot be trusted as the project's environment. "
+                "Name another with --python."
+            )
+    interpreter = find_interpreter(repo.root, python)
+    return Project(repo.top, repo.top, repo.folder, interpreter, isolation, repo.working_files())
+
+
+@contextmanager
+def version_of(project: Project, repo: Repo, commit: str, present: str | None) -> Iterator[Project]:
+    """`present` is the commit that `project.tree` holds. What lies there beside it, a build made: that comes along."""
+    with temporary_folder() as holder:
+        tree = holder / "tree"
+        repo.export(commit, tree)
+        if present:
+            add_build_products(project.tree, tree, repo.files(present))
+        yield replace(project, tree=tree, committed=repo.files(commit))
+
+
+def add_build_products(built: Path, tree: Path, tracked: Container[str] = ()) -> None:
+    """Copy what `tree` lacks, such as `_version.py` or a compiled module. Nothing is replaced, and no link followed."""
+    secrets = key_marks()
+    for path, entry in walk_tree(built):
+        target = tree / path
+        if path in tracked or entry.is_dir(follow_symlinks=False) or os.path.lexists(target):
+            continue
+        if target.parent.resolve() != target.parent or any(parent.is_file() for parent in target.parents):
+            continue
+        if entry.is_symlink() and not Path(entry).resolve().is_relative_to(built):
+            continue
+        target.parent.mkdir(parents=True, exist_ok=True)
+        copy_entry(entry, str(target), secrets)

@@ -1,0 +1,163 @@
+"""A commit in an environment of its own: installed in the sandbox with the network, and read-only from then on."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from heldout.errors import MeasureError
+from heldout.git.repo import Repo
+from heldout.project.checkouts import add_build_products
+from heldout.project.install_settings import copy_user_settings, installer_variables, link_installers, setting_mounts
+from heldout.project.interpreter import Interpreter, find_interpreter, inspect_interpreter
+from heldout.project.project import Project
+from heldout.sandbox.bubblewrap import Isolation, Mount, sandbox_command
+from heldout.sandbox.process import DEVNULL, PIPE, STDOUT, finish
+from heldout.temporary import remove_tree, temporary_folder
+
+TIME_LIMIT = 30 * 60
+_SHOWN_LINES = 15
+_SHOWN_CHARACTERS = 1500
+
+
+class InstallFailed(MeasureError):
+    """Its message ends with the installer's output, which the commit's code can write to."""
+
+
+@dataclass(frozen=True)
+class Installed(Project):
+    """A version that shares its environment with no other, so whatever it imports is its own."""
+
+
+@dataclass(frozen=True)
+class Installer:
+    command: str  # for a shell, in the project's root, with the new environment active
+    python: Interpreter  # what each environment is made from
+    isolation: Isolation
+    env: Mapping[str, str]
+
+    @contextmanager
+    def install(self, repo: Repo, commit: str) -> Iterator[Installed]:
+        with temporary_folder() as holder:
+            top, environment = holder / "tree" / (repo.top.name or "root"), holder / "environment"
+            _export_with_version(repo, commit, top)
+            if (top / repo.folder).resolve() != top / repo.folder or not (top / repo.folder).is_dir():
+                raise InstallFailed(f"Commit {commit[:7]} has no folder {repo.folder}.")
+            # Before the install, which could rewrite the environment to ask for any folder of this machine.
+            interpreter = self._new_environment(environment)
+            self._run(holder, top, top / repo.folder, interpreter)
+            if any(site.resolve() != site or not site.is_dir() for site in interpreter.site_packages):
+                raise InstallFailed("The install command replaced the environment that it was given to install into.")
+
+            # The install may add to the tree. It may not change what the commit says, nor leave a .git behind.
+            built = top.rename(holder / "built")
+            repo.export(commit, top)
+            add_build_products(built, top)
+            for used in (built, holder / "home"):
+                remove_tree(used)
+            yield Installed(top, top, repo.folder, interpreter, self.isolation, repo.files(commit))
+
+    def _new_environment(self, environment: Path) -> Interpreter:
+        words = re.findall(r"uv pip|\w+", self.command)
+        without_pip = "pip" not in words and "pip3" not in words and {"uv", "uv pip", "poetry"}.intersection(words)
+        options = ["--without-pip"] if without_pip else []
+        done = subprocess.run(
+            [self.python.executable, "-I", "-m", "venv", *options, environment],
+            env={"PATH": os.defpath, **self.python.variables},
+            cwd="/",
+            stdout=PIPE,
+            stderr=STDOUT,
+        )
+        if done.returncode:
+            raise MeasureError(f"{self.python.executable} cannot make a virtual environment:\n{_tail(done.stdout)}")
+        return inspect_interpreter(environment / "bin/python")
+
+    def _run(self, holder: Path, top: Path, root: Path, interpreter: Interpreter) -> None:
+        assert interpreter.environment
+        environment, home, tools = interpreter.environment, holder / "home", holder / "tools"
+        for folder in (home, tools):
+            folder.mkdir()
+        copy_user_settings(self.env, home)
+        settings = installer_variables(self.env)
+        shown = [Mount(path, path) for path in (tools, *interpreter.needs) if not path.is_relative_to(environment)]
+        shown += [*link_installers(self.command, self.env, tools), *setting_mounts(settings)]
+        mounts = [*_outermost(shown), *(Mount(path, path, writable=True) for path in (top, environment, home))]
+        sandboxed = self.isolation is Isolation.SANDBOX
+        system_path = "/usr/local/bin:/usr/bin:/bin" if sandboxed else self.env.get("PATH", os.defpath)
+        shell = [bash, "-eo", "pipefail"] if (bash := shutil.which("bash", path="/bin:/usr/bin")) else ["/bin/sh", "-e"]
+        process = subprocess.Popen(
+            [*(sandbox_command(mounts, root, network=True) if sandboxed else ()), *shell, "-c", self.command],
+            cwd="/" if sandboxed else root,
+            env={
+                **settings,
+                **interpreter.variables,
+                **_activated(environment),
+                "PATH": f"{environment}/bin:{tools}:{system_path}",
+                "HOME": str(home),
+                "LANG": "C.UTF-8",
+            },
+            stdin=DEVNULL,
+            stdout=PIPE,
+            stderr=STDOUT,
+            start_new_session=True,
+        )
+        done = finish(process, TIME_LIMIT)
+        if done.code is None:
+            raise InstallFailed(f"The install command did not finish in {TIME_LIMIT // 60} minutes.")
+        if done.code:
+            advice = " Install the missing tool in an earlier step, or in the command." if done.code == 127 else ""
+            output = re.sub(r"(?<=://)[^/\s@]+@", "***@", _tail(done.output))
+            raise InstallFailed(f"The install command ended with exit code {done.code}.{advice}\n{output}".strip())
+
+
+def machine_python(explicit: str | None) -> Interpreter:
+    """The one asked for, or the one on the PATH: never one in the checkout, which a pull request could supply."""
+    return find_interpreter(Path(os.devnull), explicit or shutil.which("python3") or sys.executable)
+
+
+def _activated(environment: Path) -> dict[str, str]:
+    """Each installer's way of being told to use this environment and no other."""
+    return {
+        "VIRTUAL_ENV": str(environment),
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "PIP_ROOT_USER_ACTION": "ignore",
+        "UV_PROJECT_ENVIRONMENT": str(environment),
+        "UV_PYTHON": f"{environment}/bin/python",
+        "UV_PYTHON_DOWNLOADS": "never",
+        "UV_LINK_MODE": "copy",
+        "UV_COMPILE_BYTECODE": "1",  # later, nothing can be written here
+        "POETRY_VIRTUALENVS_CREATE": "false",
+        "POETRY_KEYRING_ENABLED": "false",
+        "POETRY_NO_INTERACTION": "1",
+    }
+
+
+def _outermost(mounts: list[Mount]) -> list[Mount]:
+    return [
+        mount for mount in dict.fromkeys(mounts) if not any(other.target in mount.target.parents for other in mounts)
+    ]
+
+
+def _export_with_version(repo: Repo, commit: str, top: Path) -> None:
+    """With a one-commit repository under the nearest tag, from which setuptools-scm and its like read the version."""
+    repo.export(commit, top)
+    for path in repo.files(commit):
+        if path.endswith(".pyc") and "__pycache__" in path.split("/"):  # or the install could copy it with the source
+            (top / path).unlink()
+    own = {"GIT_DIR": str(top / ".git"), "GIT_WORK_TREE": str(top), "GIT_INDEX_FILE": str(top / ".git/index")}
+    copy = Repo(top, env={**own, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"})
+    copy.git("init", "--quiet", "--template=")
+    copy.git("-c", "core.compression=0", "add", "--all", "--force")
+    copy.git("update-ref", "HEAD", copy.commit_tree(copy.text("write-tree")))
+    if tag := repo.run("describe", "--tags", "--abbrev=0", "--match=*[0-9]*", commit).stdout.strip():
+        copy.git("update-ref", f"refs/tags/{os.fsdecode(tag)}", "HEAD")
+
+
+def _tail(output: bytes) -> str:
+    lines = output.decode(errors="replace").strip().splitlines()
+    return "\n".join(lines[-_SHOWN_LINES:])[-_SHOWN_CHARACTERS:]

@@ -1,0 +1,1 @@
+"""Starting processes in isolation, talking to them, and keeping secrets from them."""

@@ -1,0 +1,122 @@
+"""bubblewrap command lines."""
+
+import functools
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from heldout.errors import MeasureError
+from heldout.project.tree import key_path
+
+
+class Isolation(Enum):
+    SANDBOX = "sandbox"  # sees only the system, the interpreter and its copy of the tree; no network, no secrets
+    MOUNTS = "mounts"  # trusted code: sees the whole machine, with its copy of the tree at the checkout's path
+    NONE = "none"  # no bubblewrap: the copy is used from where it lies
+
+
+class NoSandbox(MeasureError):
+    pass
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: Path
+    target: Path
+    writable: bool = False
+
+
+_LOCKED = ("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--new-session")
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system/cpu")
+# Not the whole of /etc, which holds credentials on many machines.
+_ETC = (
+    "alternatives", "fonts", "group", "hosts", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime",
+    "mime.types", "nsswitch.conf", "os-release", "passwd", "pki/ca-trust", "pki/tls/certs", "protocols", "services",
+    "ssl/certs", "ssl/openssl.cnf", "timezone",
+)  # fmt: skip
+
+
+def sandbox_command(mounts: Iterable[Mount], cwd: Path, *, network: bool = False) -> list[str]:
+    """Start it with no more environment than the code may read: bubblewrap's own stays visible in /proc."""
+    command, mounts = [_bwrap(), *_LOCKED, "--die-with-parent"], list(mounts)
+    for path in _SYSTEM:
+        command += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind-try", path, path]
+    for name in (*_ETC, *(("resolv.conf",) if network else ())):
+        command += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
+    command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"]
+    # Root may write to /proc/sys with no capability at all.
+    command += ["--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger"]
+    command += [*(["--share-net"] if network else []), *_mount_options(mounts), *_key_masks(mounts)]
+    return [*command, "--chdir", str(cwd), "--"]
+
+
+def _key_masks(mounts: list[Mount]) -> list[str]:
+    """The key file may lie in a folder that the code needs, such as its virtual environment."""
+    key = key_path()
+    if key is None or not key.is_file():
+        return []
+    system = (Mount(Path(path), Path(path)) for path in _SYSTEM if not os.path.islink(path))
+    shown = [(mount.source.resolve(), mount.target) for mount in (*system, *mounts)]
+    places = [target / key.relative_to(source) for source, target in shown if key.is_relative_to(source)]
+    return [word for place in places for word in ("--ro-bind", os.devnull, str(place))]
+
+
+def mounts_command(mounts: Iterable[Mount], cwd: Path) -> list[str]:
+    """No protection, but every process ends with heldout, however heldout ends."""
+    options = ["--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
+    return [_bwrap(), *options, *_mount_options(mounts), "--chdir", str(cwd), "--"]
+
+
+def _mount_options(mounts: Iterable[Mount]) -> list[str]:
+    # Outer folders first, or they would hide what is mounted inside them.
+    ordered = sorted(mounts, key=lambda mount: len(mount.target.parts))
+    return [
+        word
+        for mount in ordered
+        for word in ("--bind" if mount.writable else "--ro-bind", str(mount.source), str(mount.target))
+    ]
+
+
+def _bwrap() -> str:
+    path = shutil.which("bwrap")
+    if path is None:
+        raise NoSandbox("bubblewrap is not installed (on Debian and Ubuntu: `sudo apt-get install bubblewrap`)")
+    return path
+
+
+@functools.cache
+def _failure(command: tuple[str, ...]) -> str | None:
+    try:
+        done = subprocess.run([*command, "/bin/sh", "-c", ":"], env={}, capture_output=True, text=True)
+    except OSError as error:
+        return f"bubblewrap cannot start ({error.strerror})"
+    if done.returncode:
+        return (
+            f"bubblewrap cannot start ({done.stderr.strip()}). It needs version 0.8 or later and, on Ubuntu 24.04, "
+            "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
+        )
+    return None
+
+
+def sandbox_problem() -> str | None:
+    """Why there is no sandbox on this machine, or None if there is one."""
+    try:
+        return _failure(tuple(sandbox_command((), Path("/"))))
+    except NoSandbox as missing:
+        return str(missing)
+
+
+def require_sandbox() -> Isolation:
+    if problem := sandbox_problem():
+        raise NoSandbox(f"No sandbox: {problem}. On your own machine, --no-sandbox runs the code without one.")
+    return Isolation.SANDBOX
+
+
+def trusted_isolation() -> Isolation:
+    """The best that this machine offers to code that needs no sandbox."""
+    usable = shutil.which("bwrap") and not _failure(tuple(mounts_command((), Path("/"))))
+    return Isolation.MOUNTS if usable else Isolation.NONE

@@ -1,1 +1,0 @@
-"""Care of the hidden set: audit, calibration and rotation."""

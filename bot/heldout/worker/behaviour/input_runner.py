@@ -1,0 +1,90 @@
+"""Tries inputs on the real code or on a mutant. Each request gets a fork that imports the project anew."""
+
+import base64
+import contextlib
+import json
+import os
+import resource
+import select
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from importlib.machinery import SourceFileLoader
+from typing import Any
+
+import pytest  # noqa: F401  (checks use it, and it is too slow to import in every fork)
+
+from ..hidden.start import Connection
+from .naming import Code
+from .probe import Message, Probe
+
+_IMPORT_SECONDS = 60.0
+_STALL_SECONDS = 5.0  # arithmetic on huge numbers, for one, does not heed a signal
+_MOST_BYTES = 12_000_000  # less than the channel takes
+_MEMORY = 1 << 30  # on top of what the imports took
+
+
+def main() -> None:
+    line = Connection()
+    sys.path.insert(0, os.getcwd())
+    code = Code(os.getcwd(), line.receive()["sources"])
+    for name, module in list(sys.modules.items()):  # pytest may have imported the project
+        if code.path_of(getattr(module, "__file__", None) or ""):
+            del sys.modules[name]
+    line.send(ready=True)
+    while True:
+        request = line.receive()
+        line.send(answers=_answers(code, request, line))
+
+
+def _answers(code: Code, request: Message, line: Connection) -> list[Message]:
+    """One for each script, as far as the fork got."""
+    reading, writing = os.pipe()
+    child = os.fork()
+    if not child:
+        try:
+            line.close()
+            for answer in _work(code, request):
+                os.write(writing, json.dumps(answer).encode() + b"\n")
+        finally:
+            os._exit(0)
+    os.close(writing)
+    received, deadline = bytearray(), time.monotonic() + request["seconds"]
+    while (left := deadline - time.monotonic()) > 0 and len(received) < _MOST_BYTES:
+        ready = select.select([reading], [], [], min(left, _STALL_SECONDS if received else _IMPORT_SECONDS))[0]
+        if not ready or not (chunk := os.read(reading, 1 << 16)):
+            break
+        received += chunk
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+    os.close(reading)
+    return [json.loads(text) for text in received.split(b"\n")[1:-1]]
+
+
+def _work(code: Code, request: Message) -> Iterator[Message]:
+    if mutant := request["mutant"]:
+        _substitute(code, mutant["path"], base64.b64decode(mutant["content"]))
+    probe = Probe(code, request)
+    with contextlib.suppress(OSError, ValueError), open("/proc/self/statm") as sizes:
+        limit = int(sizes.read().split()[0]) * resource.getpagesize() + _MEMORY
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    yield {"imported": True}
+    late = 0
+    for script in request["scripts"]:
+        answer = probe.check(script) if request["checks"] else probe.observe(script)
+        yield answer
+        late += "late" in answer
+        if late >= request["most_late"] or answer.get("last"):
+            return
+
+
+def _substitute(code: Code, path: str, content: bytes) -> None:
+    """Before any import, so that constants, defaults and decorators are mutated too."""
+    original = SourceFileLoader.get_code
+
+    def get_code(loader: SourceFileLoader, name: str) -> Any:
+        mutated = code.path_of(loader.path) == path
+        return compile(content, loader.path, "exec", dont_inherit=True) if mutated else original(loader, name)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]

@@ -1,0 +1,1 @@
+"""Runs hidden cases, and reports what happened without judging it."""

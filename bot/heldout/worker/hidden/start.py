@@ -1,0 +1,143 @@
+"""How every hidden run begins: under `python -S`, with nothing of the project's run or importable yet."""
+
+import importlib.util
+import json
+import os
+import re
+import site
+import sys
+import traceback
+from typing import Any
+
+from .loaded import LoadedModules
+from .obstacles import CaseWatch, chain_of
+
+MAX_DETAIL = 4000
+# The only start-up code of an environment that is run: what installers write to make imports work.
+_IMPORT_HOOK = re.compile(r"editable|_distutils_hack|module_from_spec|^import _virtualenv$")
+
+
+class Connection:
+    """The worker's end of the channel. From here on, stdin is empty and what is printed goes nowhere."""
+
+    def __init__(self) -> None:
+        self._reader, self._writer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        os.dup2(nowhere, 0)
+        os.dup2(nowhere, 1)
+        os.close(nowhere)
+
+    def receive(self) -> Any:
+        line = self._reader.readline()
+        if not line:
+            os._exit(0)
+        return json.loads(line)
+
+    def send(self, **message: Any) -> None:
+        self._writer.write(json.dumps(message).encode() + b"\n")
+        self._writer.flush()
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+
+
+class Start:
+    def __init__(self) -> None:
+        """Do what `site` would, less `sitecustomize` and whatever else an install can make run at start-up."""
+        self.line = Connection()
+        self.plan: dict[str, Any] = self.line.receive()
+        self.watch = CaseWatch(self.plan["product"], self.plan["own_network"])
+        self.loaded = LoadedModules(self.plan["product"])
+        self._hooks: list[tuple[str, str]] = []
+        if self.plan["environment"]:
+            sys.prefix = sys.exec_prefix = self.plan["environment"]
+            site.PREFIXES = [sys.prefix]
+        site.setquit()
+        for folder in self.plan["sites"]:
+            sys.path.append(folder)
+            for name in sorted(os.listdir(folder)):
+                if name.endswith(".pth") and os.path.isfile(os.path.join(folder, name)):
+                    self._read_paths(folder, name)
+
+    def _read_paths(self, folder: str, name: str) -> None:
+        with open(os.path.join(folder, name), encoding="utf-8-sig", errors="replace") as file:
+            for line in map(str.rstrip, file):
+                path = os.path.realpath(os.path.join(folder, line))
+                if line.startswith(("import ", "import\t")):
+                    if _IMPORT_HOOK.search(line):
+                        self._hooks.append((folder, line))
+                # The project's own folders come later, and from this version's tree.
+                elif (
+                    line
+                    and os.path.exists(path)
+                    and (_within(path, sys.prefix) or not _within(path, self.plan["checkout"]))
+                ):
+                    sys.path.append(path)
+
+    def enter_project(self) -> None:
+        """Put this version's code first on the path, and say which of its names would still come from elsewhere."""
+        sys.path[:0] = [*self.plan["first"], *self.plan["roots"]]
+        for folder in reversed(self.plan["helpers"]):
+            self.add_test_folder(folder)
+        os.environ["PYTHONPATH"] = os.pathsep.join([self.plan["for_commands"], *self.plan["roots"]])
+        own = {*self.plan["own"], *self.plan["product"]}
+        # pytest itself may have imported an installed copy.
+        for name in [name for name in sys.modules if name.partition(".")[0] in own]:
+            del sys.modules[name]
+        for sitedir, line in self._hooks:
+            _run_hook(sitedir, line)
+        self.line.send(ready=True, foreign=[name for name in self.plan["watched"] if self._is_foreign(name)])
+
+    def add_test_folder(self, folder: str) -> None:
+        """Put a folder on the path after the product's, so that nothing in it can stand in for the product."""
+        if folder not in sys.path:
+            last_root = self.plan["roots"][-1]
+            sys.path.insert(sys.path.index(last_root) + 1 if last_root in sys.path else len(sys.path), folder)
+
+    def _is_foreign(self, name: str) -> bool:
+        spec = importlib.util.find_spec(name)
+        if spec is None or not spec.origin:
+            return False
+        return not any(_within(spec.origin, folder) for folder in (self.plan["top"], self.plan["scratch"])) or any(
+            _within(spec.origin, folder) for folder in self.plan["sites"]
+        )
+
+    def failed_on_import(self, error: BaseException) -> bool:
+        """Whether a module of the project broke as it was loaded, rather than lacking a name."""
+        for each in chain_of(error):
+            for frame, _ in traceback.walk_tb(each.__traceback__):
+                if frame.f_code.co_name == "<module>" and self._is_projects(frame.f_code.co_filename):
+                    return True
+            if isinstance(each, SyntaxError) and self._is_projects(each.filename or ""):
+                return True
+        return False
+
+    def _is_projects(self, file: str) -> bool:
+        """In its tree, or in an installed copy of it."""
+        copies = (f"{folder}/{name}" for folder in self.plan["sites"] for name in self.plan["product"])
+        return _within(file, self.plan["top"]) or any(_within(file.removesuffix(".py"), copy) for copy in copies)
+
+
+def _run_hook(sitedir: str, line: str) -> None:
+    """setuptools' namespace lines look for `sitedir` in their caller."""
+    try:
+        exec(line)
+    except Exception:
+        traceback.print_exc()
+
+
+def _within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def describe(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [
+        frame
+        for frame in frames
+        if not frame.filename.startswith((os.path.dirname(os.path.dirname(__file__)), "<frozen"))
+    ]
+    theirs = [frame for frame in theirs if not frame.filename.endswith("importlib/__init__.py")]
+    lines = [*traceback.format_list(theirs[-5:]), *traceback.format_exception_only(type(error), error)]
+    return "".join(lines).rstrip()[-MAX_DETAIL:]

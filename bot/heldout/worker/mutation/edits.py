@@ -1,0 +1,121 @@
+"""A mutant's text: spliced, compiled, and written to the room's copy of the project."""
+
+import __future__
+
+import contextlib
+import itertools
+import os
+import tokenize
+import warnings
+from collections.abc import Callable
+from types import CodeType
+from typing import Any
+
+from .setting import Message, Setting
+
+# Python trusts bytecode whose source has the same size and second, so each mutant gets a second of its own.
+_SECONDS = itertools.count(10**8 + os.getpid() % 1000 * 10**6)
+
+
+def compiled(text: str, path: str, flags: int = 0) -> CodeType:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        code: CodeType = compile(text, path, "exec", flags, dont_inherit=True)
+    return code
+
+
+class TargetFile:
+    """A target file. An edit gives `start`, `end` and `text`, and the `unit` around it that compiles by itself."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        with open(path, "rb") as file:
+            self.encoding = tokenize.detect_encoding(file.readline)[0]
+            file.seek(0)
+            self.content = file.read()
+        self.text = self.content.decode(self.encoding)
+        self._code: CodeType | None = None
+
+    @property
+    def code(self) -> CodeType:
+        self._code = self._code or compiled(self.text, self.path)
+        return self._code
+
+    def compile_unit(self, edit: Message, *, mutated: bool = True) -> CodeType:
+        unit = edit["unit"]
+        middle = edit["text"] if mutated else self.text[edit["start"] : edit["end"]]
+        body = self.text[unit["start"] : edit["start"]] + middle + self.text[edit["end"] : unit["end"]]
+        text = "\n" * (unit["line"] - 1 - unit["header"].count("\n")) + unit["header"] + body
+        return compiled(text, self.path, self.code.co_flags & __future__.annotations.compiler_flag)
+
+    def check(self, edits: list[Message]) -> Message:
+        """For each edit: does it compile, and to anything different?"""
+        try:
+            _ = self.code
+        except (SyntaxError, ValueError) as error:
+            return {"error": getattr(error, "msg", str(error)), "line": getattr(error, "lineno", None) or 1}
+        originals: dict[int, object] = {}
+        results = []
+        for edit in edits:
+            try:
+                edit["text"].encode(self.encoding)
+                if edit["unit"]["start"] not in originals:
+                    originals[edit["unit"]["start"]] = _essence(self.compile_unit(edit, mutated=False))
+                same = _essence(self.compile_unit(edit)) == originals[edit["unit"]["start"]]
+                results.append("same" if same else "different")
+            except (SyntaxError, ValueError):
+                results.append("invalid")
+        return {"results": results}
+
+    def write_mutant(self, edit: Message) -> Callable[[], None]:
+        """Gives the function that puts the original back, with its times and its bytecode."""
+        folder, name = os.path.split(self.path)
+        cached = [
+            f"{folder}/__pycache__/{entry}"
+            for entry in (os.listdir(f"{folder}/__pycache__") if os.path.isdir(f"{folder}/__pycache__") else ())
+            if entry.startswith(name[:-2]) and entry.endswith(".pyc")
+        ]
+        before = os.stat(self.path)
+        for path in cached:
+            os.rename(path, f"{path}~")
+        self._write((self.text[: edit["start"]] + edit["text"] + self.text[edit["end"] :]).encode(self.encoding))
+        os.utime(self.path, (next(_SECONDS),) * 2)
+
+        def undo() -> None:
+            with contextlib.suppress(OSError):  # the trial removed the folder, which is then restored whole
+                self._write(self.content)
+                os.utime(self.path, ns=(before.st_atime_ns, before.st_mtime_ns))
+                for path in cached:
+                    os.rename(f"{path}~", path)
+
+        return undo
+
+    def _write(self, content: bytes) -> None:
+        if not os.access(self.path, os.W_OK):
+            os.chmod(self.path, 0o644)
+        # Not O_TRUNC: on ext4 that forces the new content out to the disk.
+        descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o644)
+        try:
+            os.write(descriptor, content)
+            os.ftruncate(descriptor, len(content))
+        finally:
+            os.close(descriptor)
+
+
+class TargetFiles:
+    def __init__(self, setting: Setting) -> None:
+        self._paths = setting.targets
+        self._read: dict[int, TargetFile] = {}
+
+    def __call__(self, target: int) -> TargetFile:
+        if target not in self._read:
+            self._read[target] = TargetFile(self._paths[target])
+        return self._read[target]
+
+
+def _essence(value: Any) -> object:
+    """A code object without its positions."""
+    if isinstance(value, CodeType):
+        constants = [_essence(constant) for constant in value.co_consts]
+        return value.co_code, value.co_flags, value.co_names, value.co_varnames, value.co_freevars, constants
+    return repr(value)

@@ -1,0 +1,204 @@
+"""What tests do to the world outside the interpreter, as Python's audit events tell it."""
+
+import contextlib
+import os
+import random
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..setting import Board, Setting
+
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_SYSTEM = ("/dev/", "/proc/", "/sys/")
+# Events that change a file, and which of their arguments name it.
+_FILE_EVENTS = {
+    "os.chmod": (0,), "os.link": (1,), "os.mkdir": (0,), "os.remove": (0,), "os.rename": (0, 1), "os.rmdir": (0,),
+    "os.symlink": (1,), "os.truncate": (0,), "shutil.rmtree": (0,), "sqlite3.connect": (0,),
+}  # fmt: skip
+# Events that start a program: which argument is its command line, and which its environment.
+_SPAWN_EVENTS = {"subprocess.Popen": (1, 3), "os.posix_spawn": (1, 2), "os.exec": (1, 2), "os.system": (0, None)}
+
+
+class Seen:
+    """The effects of one test."""
+
+    def __init__(self) -> None:
+        self.chancy = False  # it used threads, sockets, processes or randomness, so it may be flaky
+        self.outside = False  # it used a file or a port that other workers can reach
+        self.remote = False  # it talked to a server that it did not start
+        self.spawned = False
+        self.python_spawned = False
+        self.untraceable = False  # it started a process whose lines cannot be recorded
+        self.read_targets: set[int] = set()  # opened by anything but an import
+        self.read_outside: set[str] = set()
+
+
+class Effects:
+    def __init__(self, setting: Setting, board: Board) -> None:
+        self.seen = Seen()
+        self.written: set[str] = set()  # since the trial began, leaving out temporary files
+        self.seeded = False  # `random` has been given a fixed seed, so where it has got to is state
+        self.opened_targets: set[int] = set()
+        self.on_target: Callable[[], None] | None = None  # called once, just before a target is first read
+        self._setting, self._board = setting, board
+        self._targets = {os.path.realpath(path): number for number, path in enumerate(setting.targets)}
+        self._stems = {os.path.basename(path)[:-3] for path in setting.targets}
+        self._private: tuple[str, ...] = (setting.basetemp, setting.journal, setting.child_lines)
+        self._ours = (f"{setting.top}/", f"{setting.scratch}/", f"{sys.prefix}/", f"{sys.base_prefix}/")
+        self._listening = self._muted = False
+
+    def take(self) -> Seen:
+        seen, self.seen = self.seen, Seen()
+        return seen
+
+    @contextlib.contextmanager
+    def muted(self) -> Iterator[None]:
+        """For what the worker does itself."""
+        before, self._muted = self._muted, True
+        try:
+            yield
+        finally:
+            self._muted = before
+
+    def listen(self) -> None:
+        handlers: dict[str, Callable[[str, tuple[Any, ...]], None]] = {
+            "open": self._open,
+            **dict.fromkeys(_FILE_EVENTS, self._change),
+            **dict.fromkeys((*_SPAWN_EVENTS, "os.fork", "os.forkpty"), self._spawn),
+            **dict.fromkeys(("socket.bind", "socket.connect"), self._socket),
+            **dict.fromkeys(("tempfile.mkstemp", "tempfile.mkdtemp"), self._temporary),
+            **dict.fromkeys(("_thread.start_new_thread", "_thread.start_joinable_thread"), self._thread),
+        }
+
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in handlers and not self._muted:
+                handlers[event](event, arguments)
+
+        sys.addaudithook(hook)
+        urandom, seed = os.urandom, random.seed
+
+        def noticed(a: Any = None, version: int = 2) -> None:
+            self.seeded = a is not None
+            seed(a, version)
+
+        def sensed(size: int) -> bytes:  # it has no audit event
+            self.seen.chancy = True
+            return urandom(size)
+
+        random.seed = noticed
+        os.urandom = random._urandom = sensed  # type: ignore[attr-defined]
+
+    def _open(self, event: str, arguments: tuple[Any, ...]) -> None:
+        path = _absolute(arguments[0])
+        if path is None:
+            return
+        if arguments[2] & _WRITING:
+            self._wrote(path)
+            return
+        name = path.rpartition("/")[2]
+        if name.partition(".")[0] in self._stems and name.endswith((".py", ".pyc")):
+            self._read_source(path, name)
+        elif not path.startswith((*self._ours, *_SYSTEM, *self._private)) and not name.endswith(".pyc"):
+            if path in self.written:
+                self.seen.outside = True
+            else:
+                self.seen.read_outside.add(path)
+
+    def _read_source(self, path: str, name: str) -> None:
+        if name.endswith(".pyc"):
+            path = f"{path.rpartition('/__pycache__/')[0]}/{name.partition('.')[0]}.py"
+        target = self._targets.get(os.path.realpath(path))
+        if target is None:
+            return
+        self.opened_targets.add(target)
+        if self.on_target:
+            callback, self.on_target = self.on_target, None
+            callback()
+        if name.endswith(".py") and not _read_to_run_or_show():
+            self.seen.read_targets.add(target)
+
+    def _change(self, event: str, arguments: tuple[Any, ...]) -> None:
+        by_folder = event != "os.truncate" and isinstance(arguments[-1], int) and arguments[-1] >= 0
+        for index in _FILE_EVENTS[event]:
+            path = _absolute(arguments[index])
+            if by_folder:  # the name is relative to an open folder, which has an event of its own
+                continue
+            if path and not path.endswith((":memory:", "/")) and "mode=memory" not in path:
+                self._wrote(path)
+
+    def _wrote(self, path: str) -> None:
+        if path.startswith((*_SYSTEM, *self._private)) or "/__pycache__" in path:
+            return
+        if path.startswith(f"{self._setting.top}/"):
+            self._board.mark_dirty()
+        elif os.path.isdir(path):  # made sure of, or opened for a file that has no name
+            return
+        elif not path.startswith(f"{self._setting.scratch}/"):
+            self.seen.outside = self.seen.chancy = True
+        self.written.add(path)
+
+    def _temporary(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if (path := _absolute(arguments[0])) and not path.startswith(f"{self._setting.top}/"):
+            self._private += (path,)
+
+    def _spawn(self, event: str, arguments: tuple[Any, ...]) -> None:
+        self._board.mark_dirty()
+        self.seen.spawned = self.seen.chancy = True
+        if event in _SPAWN_EVENTS:
+            command_at, environment_at = _SPAWN_EVENTS[event]
+            given = None if environment_at is None else arguments[environment_at]
+            words = _words(arguments[command_at])
+            self.seen.python_spawned |= any("python" in word.rpartition("/")[2] for word in _program(words))
+            self.seen.untraceable |= not _traceable(words, os.environ if given is None else given)
+
+    def _socket(self, event: str, arguments: tuple[Any, ...]) -> None:
+        address = arguments[1]
+        self.seen.chancy = True
+        if event == "socket.bind":
+            self._listening = True
+            self.seen.outside |= isinstance(address, tuple) and len(address) > 1 and address[1] != 0
+        elif not self._listening:
+            self.seen.outside = self.seen.remote = True
+
+    def _thread(self, event: str, arguments: tuple[Any, ...]) -> None:
+        self.seen.chancy = True
+
+
+def _absolute(path: Any) -> str | None:
+    try:
+        text = os.fsdecode(path)
+        return text if text.startswith("/") else os.path.abspath(text)
+    except (TypeError, OSError):  # a descriptor, or a working folder that has gone
+        return None
+
+
+def _read_to_run_or_show() -> bool:
+    """Imports are traced line by line, and a traceback's text decides nothing."""
+    frame = sys._getframe()
+    for _ in range(12):
+        if frame.f_back is None:
+            break
+        frame = frame.f_back
+        module = frame.f_globals.get("__name__", "")
+        if module in ("traceback", "warnings", "doctest", "_pytest.assertion.rewrite", "importlib._bootstrap_external"):
+            return True
+        if not module.startswith(("_heldout_worker", "tokenize", "linecache", "inspect", "pathlib")):
+            return str(module).startswith(("_pytest.", "_frozen_importlib"))
+    return False
+
+
+def _words(command: Any) -> list[str]:
+    return " ".join(map(str, command if isinstance(command, (list, tuple)) else [command])).split()
+
+
+def _program(words: list[str]) -> list[str]:
+    """The words that may name the program: the first, or after a shell or `env` any."""
+    return words if words and words[0].rpartition("/")[2] in ("sh", "bash", "env") else words[:1]
+
+
+def _traceable(words: list[str], environment: Any) -> bool:
+    isolated = any(
+        word[:1] == "-" and word[1:].isalpha() and len(word) < 6 and set(word) & set("IES") for word in words
+    )
+    return not isolated and "HELDOUT_TRACE" in environment and "/child" in environment.get("PYTHONPATH", "")

@@ -1,0 +1,139 @@
+"""One trial: the chosen tests, in this process, up to the first failure."""
+
+import fcntl
+import os
+import threading
+from typing import NoReturn
+
+import pytest
+
+from .endless import Prover
+from .observe.effects import Effects
+from .observe.shared_state import BLIND, SharedState
+from .plugin import Plugin
+from .server import TrialRequest
+from .setting import COLLECTING, Board, Setting
+from .tidy import Tidy
+
+
+class Suite:
+    """The collected tests, with what trials and the baseline both need to run them."""
+
+    def __init__(self, plugin: Plugin, setting: Setting, board: Board, effects: Effects, tidy: Tidy) -> None:
+        self.plugin, self.setting, self.board, self.effects, self.tidy = plugin, setting, board, effects, tidy
+        self.items = {plugin.keys[item]: item for item in plugin.session.items}
+        self._threads = threading.enumerate()
+        self._state: SharedState | None = None
+
+    @property
+    def state(self) -> SharedState:
+        self._state = self._state or SharedState(self.setting, self.effects)
+        return self._state
+
+    def digest(self) -> str:
+        """Of the shared state, between two tests."""
+        if self.effects.seen.spawned:
+            self.effects.written.update(self.tidy.changed())
+        try:
+            with self.effects.muted():
+                return self.state.digest(self.plugin.wide_fixture_values())
+        except Exception:  # an object of the project's that cannot be looked at
+            return BLIND
+
+    def join_threads(self, seconds: float | None = None) -> bool:
+        """As Python does before it exits, for the threads that tests started. Whether they all ended."""
+        threads = [thread for thread in threading.enumerate() if not thread.daemon and thread not in self._threads]
+        for stop_pool in reversed(getattr(threading, "_threading_atexits", []) if threads else []):
+            threading.Thread(target=stop_pool, daemon=True).start()
+        for thread in threads:
+            thread.join(seconds)
+        return not any(thread.is_alive() for thread in threads)
+
+    def finish(self, end: str) -> NoReturn:
+        self.setting.note({"end": end})
+        os._exit(0)
+
+
+class TrialRun:
+    def __init__(self, suite: Suite, order: TrialRequest) -> None:
+        self._suite, self._request, self._plan = suite, order.request, order.plan
+        self._tolerated = set(self._request["tolerated"])
+        self._excused: list[int] = []
+        self._pid = os.getpid()
+        self._locked = suite.setting.lock is None
+
+    def run(self) -> NoReturn:
+        suite, request, keys = self._suite, self._request, self._plan["keys"]
+        suite.effects.written.clear()
+        suite.effects.take()
+        Prover(suite.setting, lambda variables: suite.state.digest(variables)).stand_by()
+        if request["tests"] is None:
+            # An import-time mutant may have added or removed tests.
+            numbers = {key: number for number, key in enumerate(keys)}
+            left_out = set(self._plan["left_out"])
+            tests = [(numbers.get(key, COLLECTING), item) for key, item in suite.items.items()]
+            self._run_all([(number, item) for number, item in tests if number not in left_out])
+            if not suite.items:
+                suite.finish("failed")
+        elif request["watch"]:
+            self._run_watching(request["tests"])
+        else:
+            self._run_all(self._found(request["tests"]))
+        if self._excused:
+            suite.setting.note({"excused": self._excused})
+        if not suite.plugin.leave_scopes(None):
+            suite.finish("failed")
+        if request["thorough"] and self._plan["threads_end"]:
+            suite.join_threads()  # a run that passes and then never exits has not passed
+        suite.finish("passed")
+
+    def _found(self, numbers: "list[int] | range") -> list[tuple[int, pytest.Item]]:
+        items, keys = self._suite.items, self._plan["keys"]
+        return [(number, items[keys[number]]) for number in numbers if keys[number] in items]
+
+    def _run_all(self, tests: list[tuple[int, pytest.Item]]) -> None:
+        for at, (number, item) in enumerate(tests, 1):
+            self._run(number, item, tests[at][1] if at < len(tests) else None, last=at == len(tests))
+
+    def _run_watching(self, numbers: list[int]) -> None:
+        """Run the chosen tests in order. If one leaves the state unlike the baseline's, run all the rest."""
+        suite, keys = self._suite, self._plan["keys"]
+        suite.state.begin()
+        tests = self._found(numbers)
+        for number, item in tests:
+            following = suite.items.get(keys[number + 1]) if number + 1 < len(keys) else None
+            self._run(number, item, following, last=item is tests[-1][1])
+            digest = suite.digest()
+            if suite.effects.take().remote or digest == BLIND or digest != self._plan["states"][number]:
+                left_out = set(self._plan["left_out"])
+                suite.setting.note({"diverged": number})
+                self._run_all(self._found([later for later in range(number + 1, len(keys)) if later not in left_out]))
+                return
+
+    def _run(self, number: int, item: pytest.Item, following: pytest.Item | None, *, last: bool) -> None:
+        suite = self._suite
+        if not suite.plugin.leave_scopes(item):
+            suite.finish("failed")
+        if not self._locked and number in self._plan["exclusive"]:
+            self._lock()
+        suite.board.start(number)
+        if last and self._request["thorough"]:
+            # With warnings as errors, a leaked resource fails the run only once it is collected.
+            suite.plugin.collect_garbage = True
+        outcome = suite.plugin.run(item, following)
+        if os.getpid() != self._pid:  # a process that the test forked has fallen back into pytest
+            os._exit(0)
+        if outcome == "failed":
+            if number not in self._tolerated:
+                # A second go here is far cheaper than a second import and collection.
+                twice = self._request["twice"] and suite.plugin.leave_scopes(None) and suite.plugin.run_again(item)
+                suite.finish("twice" if twice == "failed" else "failed")
+            self._excused.append(number)
+
+    def _lock(self) -> None:
+        """Held until the process ends: a later test may read what this one writes."""
+        assert self._suite.setting.lock
+        self._suite.board.set_waiting(True)
+        fcntl.flock(os.open(self._suite.setting.lock, os.O_RDONLY), fcntl.LOCK_EX)
+        self._suite.board.set_waiting(False)
+        self._locked = True
