@@ -24,7 +24,7 @@ from heldout.mutation.options import MutationOptions
 from heldout.project.interpreter import inspect_interpreter
 from heldout.project.project import Project
 from heldout.report.json_report import read_report, render_json
-from heldout.sandbox.bubblewrap import require_sandbox
+from heldout.sandbox.isolation import Isolation
 
 SEEDS = range(RUNS, RUNS + 20)  # for Hypothesis and for string hashing; grow itself used the ones below
 
@@ -33,7 +33,7 @@ def measure(name: str, keep: Path | None) -> None:
     built, config, options = build(name), Config(), MutationOptions(jobs=1)
     # So that the machine's speed has no say.
     config = replace(config, grow=replace(config.grow, budget=7200), mutation=replace(config.mutation, budget=7200))
-    project = Project(built.repo, built.repo, "", inspect_interpreter(built.python), require_sandbox())
+    project = Project(built.repo, built.repo, "", inspect_interpreter(built.python), Isolation.SANDBOX.required())
     report = HOME / f"grow-{name}.json"  # the releases are pinned, so their mutants need running only once
     if not report.exists():
         result = mutate(project, Scope((built.package,)), config.mutation, options)

@@ -2,7 +2,7 @@
 
     python benchmarks/grow_functions.py [--keep FILE]
 
-Half of the survivors are held back from grow. The method is in docs/grow.md.
+Half of the survivors are held back from grow. The method is in docs/performance.md.
 """
 
 import argparse
@@ -27,13 +27,12 @@ import pytest
 from corpus import HOME
 
 from heldout.behaviour.grow.destination import Destination
-from heldout.behaviour.grow.draft import Draft, with_imports
+from heldout.behaviour.grow.draft import Draft
 from heldout.behaviour.grow.engine import grow
 from heldout.behaviour.grow.properties import fits, propose
 from heldout.behaviour.inputs import hypothesis_home
 from heldout.behaviour.pool import InputRunners, explore
 from heldout.behaviour.reading import File
-from heldout.behaviour.spelling import Names
 from heldout.behaviour.subjects import read_subjects
 from heldout.behaviour.workers import open_input_runner, record_calls
 from heldout.config import Config
@@ -45,7 +44,8 @@ from heldout.mutation.generate.source import mutated_file
 from heldout.mutation.options import MutationOptions
 from heldout.project.interpreter import inspect_interpreter
 from heldout.project.project import Project
-from heldout.sandbox.bubblewrap import require_sandbox
+from heldout.sandbox.isolation import Isolation
+from heldout.spelling import Names
 
 CASES = Path(__file__).with_name("grow_cases")
 SOURCE = "functions.py"
@@ -73,7 +73,7 @@ def build() -> Project:
         uv = (sys.executable, "-m", "uv", "--quiet")
         subprocess.run([*uv, "venv", "--python", sys.executable, environment], check=True)
         subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", environment, "pytest"], check=True)
-    return Project(top, top, "", inspect_interpreter(environment / "bin/python"), require_sandbox())
+    return Project(top, top, "", inspect_interpreter(environment / "bin/python"), Isolation.SANDBOX.required())
 
 
 def load(content: bytes) -> ModuleType:
@@ -124,7 +124,9 @@ def from_grown(test: GrownTest) -> Test:
     node = ast.parse(test.source).body[0]
     when = re.search(r", when `(.*)`", ast.get_docstring(node))
     statement = ast.unparse(ast.If(ast.parse(when[1] if when else "True", mode="eval").body, node.body, []))
-    return Test(function, test.claim, test.name, with_imports(test), statement if node.args.args else None)
+    return Test(
+        function, test.claim, test.name, "\n".join([*test.imports, test.source]), statement if node.args.args else None
+    )
 
 
 def mine(project: Project, real: ModuleType) -> list[Test]:

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from heldout.sandbox.bubblewrap import sandbox_problem
+from heldout.sandbox.isolation import sandbox_problem
 from support.needs import unavailable
 from support.repos import Checkout
 from support.sets import seal

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, TypeVar
 
 import pydantic
 import yaml
+from yaml.reader import ReaderError
 
 from heldout.errors import UsageError
-from heldout.model.text import encoding_of
 
 T = TypeVar("T")
 Location = tuple[str | int, ...]
@@ -140,14 +140,6 @@ def _unknown_key(location: Location, schema: dict[str, Any]) -> str:
     return "unknown key." + (near_miss(str(location[-1]), known) or f" Known here: {', '.join(known)}.")
 
 
-def _decode(content: bytes, name: str) -> str:
-    try:
-        return content.decode(encoding_of(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{name}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
-
-
 def _check_nodes(root: yaml.Node, name: str) -> None:
     pending, count, characters = [root], 0, 0
     while pending:
@@ -193,9 +185,8 @@ def _advice(text: str, problem: str) -> str:
 def read_yaml(content: bytes, name: str, loader_type: type[Loader] = Loader) -> Document:
     if len(content) > MAX_BYTES:
         raise UsageError(f"{name} is larger than {MAX_BYTES:,} bytes.")
-    text = _decode(content, name)
     try:
-        loader = loader_type(text)
+        loader = loader_type(content)
         root = loader.get_single_node()
         if root is None:
             return Document(name, None, None)
@@ -207,7 +198,10 @@ def read_yaml(content: bytes, name: str, loader_type: type[Loader] = Loader) -> 
             raise UsageError(
                 f"{name}, line {line}: {error.problem}{'' if str(error.problem)[-1] == '?' else '.'}"
             ) from None
-        advice = _advice(text, str(error.problem))
+        advice = _advice(loader.buffer.removeprefix("\ufeff"), str(error.problem))
         raise UsageError(f"{name}, line {line}: {_problem(error)}.{advice}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
+        if isinstance(error, ReaderError) and error.encoding != "unicode":
+            line = content.count(b"\n", 0, error.position) + 1
+            raise UsageError(f"{name}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
         raise UsageError(f"{name}: not valid YAML: {str(error).splitlines()[0]}.") from None

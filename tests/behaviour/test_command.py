@@ -4,8 +4,8 @@ from heldout.behaviour.grow import engine
 from heldout.behaviour.grow.destination import Destination
 from heldout.config import Config
 from heldout.config.grow import GrowConfig
+from heldout.errors import MeasureError
 from heldout.mutation.options import MutationOptions, no_progress
-from heldout.sandbox.bubblewrap import NoSandbox
 from support.growing import survivor, write_project
 from support.needs import program
 from support.rendering import Page
@@ -96,7 +96,7 @@ def test_a_property_uses_hypothesis_only_where_the_project_has_it(
 
 def test_a_failure_to_grow_is_a_reason_in_the_report_and_no_error(tmp_path, project_python, monkeypatch):
     def broken(*_):
-        raise NoSandbox("No sandbox.")
+        raise MeasureError("No sandbox.")
 
     project = write_project(tmp_path, {"shop.py": CODE}, project_python)
     monkeypatch.setattr(engine, "record_calls", broken)

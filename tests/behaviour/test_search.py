@@ -13,10 +13,10 @@ from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.inputs import hypothesis_home
 from heldout.behaviour.pool import InputRunners, explore
 from heldout.behaviour.reading import File
-from heldout.behaviour.spelling import Names
 from heldout.behaviour.subjects import read_subjects
 from heldout.behaviour.workers import open_input_runner, record_calls
 from heldout.mutation.options import no_progress
+from heldout.spelling import Names
 from support.growing import survivor, write_project
 
 EXAMPLES = 150

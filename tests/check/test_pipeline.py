@@ -115,12 +115,11 @@ def test_unusable_set_is_an_error_that_names_no_case_and_an_amendment_can_mend_i
     assert checked(checkout, review=review).report.verdict is Verdict.PASSED
 
 
-def test_amendment_is_run_under_the_old_cases_and_names_those_it_alters(pull):
+def test_amendment_is_run_under_the_old_cases(pull):
     checkout = pull(NOTES)
     seal(checkout, data_cases((2, 4), (3, 7), (9, 18)), reason="The requirement changed.")
     outcome = checked(checkout, review=Review("author"))
     assert (codes(outcome), outcome.report.hidden) == (["amendment_unapproved"], Score(3, 3))
-    assert outcome.amended == {"cases.yml::of 3", "cases.yml::of 5"}
 
 
 def test_head_cannot_exclude_its_code_from_the_bases_mutation_gate(pull):

@@ -11,7 +11,7 @@ from heldout.hidden.run.prepared import prepare
 from heldout.hidden.sealed.contents import next_seed, now
 from heldout.model.guard import Review
 from heldout.project.checkouts import checked_out
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
 from support.sets import as_bytes, open_editor
 from support.shop import CODE, checked, codes, data_cases
 

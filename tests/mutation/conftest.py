@@ -11,7 +11,7 @@ from heldout.mutation.generate.scope import Scope
 from heldout.mutation.options import MutationOptions
 from heldout.project.interpreter import inspect_interpreter
 from heldout.project.project import Project
-from heldout.sandbox.bubblewrap import trusted_isolation
+from heldout.sandbox.isolation import choose_isolation
 
 PROJECTS = Path(__file__).parents[1] / "projects"
 MARKS = {"caught": {"killed", "timeout"}, "survives": {"survived"}, "unrun": {"no_coverage"}}
@@ -38,7 +38,7 @@ class Lab:
 
     def mutate(self, scope=None, *, folder="", isolation=None, config=None, **options):
         project = Project(
-            self.top, self.top, folder, inspect_interpreter(self.python), isolation or trusted_isolation()
+            self.top, self.top, folder, inspect_interpreter(self.python), isolation or choose_isolation({})
         )
         options = MutationOptions(**{"jobs": 1, "no_cache": True, **options})
         return mutate(project, scope or Scope(), config or MutationConfig(), options)

@@ -8,7 +8,7 @@ import pytest
 
 from heldout.config.mutation import IgnoreRule, MutationConfig
 from heldout.model.score import Score
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
 from support.needs import program
 from support.processes import running_with
 

@@ -8,7 +8,7 @@ from heldout.model.score import Score
 from heldout.project.copy import open_copy
 from heldout.project.install import Installer, InstallFailed, machine_python
 from heldout.project.install_settings import installer_variables
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
 from support.shop import CODE, PROJECT, RIGHT, TUNED, WITH_UV, checked, codes, hidden_only
 
 # `uv` in a command spares the seconds that putting pip into the environment takes.
@@ -35,7 +35,7 @@ def installing(checkout, command):
 
 def printed(project, code):
     with open_copy(project) as copy:
-        return copy.run(["python", "-c", code], timeout=60).output.decode().strip()
+        return copy.launcher({}).run(["python", "-c", code], timeout=60).output.decode().strip()
 
 
 @pytest.mark.parametrize("command", ["pip install -e .", "uv sync"])

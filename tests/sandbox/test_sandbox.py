@@ -15,7 +15,7 @@ from heldout.project.copy import open_copy
 from heldout.project.install import Installer, machine_python
 from heldout.project.interpreter import inspect_interpreter
 from heldout.project.project import Project
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
 from support.sets import KEY
 
 SECRETS = {
@@ -72,7 +72,7 @@ def secrets_in(seen):
 
 def test_code_reads_no_secret_and_reaches_only_its_own_loopback(checkout, outside, project_python):
     with open_copy(project_of(checkout, project_python)) as copy:
-        seen = json.loads(copy.run(["python", "probe.py", *outside], timeout=60).output)
+        seen = json.loads(copy.launcher({}).run(["python", "probe.py", *outside], timeout=60).output)
     assert (secrets_in(seen), seen["server"], seen["own loopback"]) == ([], False, True)
     assert "PATH" in seen["read"]
 
@@ -82,8 +82,8 @@ def test_install_has_the_network_but_no_secret_and_leaves_no_process(checkout, o
     installer = Installer(command, machine_python(sys.executable), Isolation.SANDBOX, dict(os.environ))
     with installer.install(Repo.discover(checkout.path), "HEAD") as project, open_copy(project) as copy:
         during = json.loads((project.tree / "seen.json").read_text())
-        after = json.loads(copy.run(["python", "probe.py", *outside], timeout=60).output)
-        copy.run(["sleep", "0.3"], timeout=60)
+        after = json.loads(copy.launcher({}).run(["python", "probe.py", *outside], timeout=60).output)
+        copy.launcher({}).run(["sleep", "0.3"], timeout=60)
         assert not (project.interpreter.environment / "late").exists()
     assert (secrets_in(during), during["server"], after["server"]) == ([], True, False)
 
@@ -94,7 +94,7 @@ def test_key_file_in_a_folder_that_the_code_needs_is_masked(checkout, outside, t
     monkeypatch.setenv("HELDOUT_KEY_FILE", str(tmp_path / "venv/key"))
     with open_copy(project_of(checkout, tmp_path / "venv/bin/python")) as copy:
         files = [str(tmp_path / "venv" / name) for name in ("key", "pyvenv.cfg")]
-        seen = json.loads(copy.run(["python", "probe.py", outside[0], *files], timeout=60).output)
+        seen = json.loads(copy.launcher({}).run(["python", "probe.py", outside[0], *files], timeout=60).output)
     assert (secrets_in(seen), "include-system-site-packages" in seen["read"]) == ([], True)
 
 
@@ -126,6 +126,6 @@ def test_code_leaves_nothing_for_a_later_run(checkout, sandbox, project_python):
     checkout.write({"writes.py": writes})
     for _ in range(2):
         with open_copy(project_of(checkout, project_python)) as copy:
-            assert copy.run(["python", "writes.py"], timeout=60).output == b"False\n"
+            assert copy.launcher({}).run(["python", "writes.py"], timeout=60).output == b"False\n"
         assert not copy.scratch.parent.exists()
     assert checkout.git("status", "--porcelain") == "?? writes.py"

@@ -6,7 +6,7 @@ from heldout.model.mutants import Mutant, MutantStatus
 from heldout.mutation.generate.source import SourceText
 from heldout.project.interpreter import inspect_interpreter
 from heldout.project.project import Project
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
 
 
 def write_project(folder, files, python):

@@ -12,7 +12,7 @@ from heldout.github.job import Job
 from heldout.hidden.guard import guard
 from heldout.hidden.results import CaseResult, Details, Graded, Kind, Outcome, Standing
 from heldout.hidden.sealed.keys import load_keys
-from heldout.hidden.sealed.versions import load_set, read_lock
+from heldout.hidden.sealed.versions import load_version, read_lock
 from heldout.model.reasons import Reason, ReasonCode
 from heldout.mutation.options import MutationOptions
 from heldout.verdict import decide
@@ -57,7 +57,7 @@ class QuickCheck:
         repo, keys = request.repo, load_keys(request.env)
         change = change_between(repo, request.base, request.head)
         evaluated = bool(keys) and request.evaluations_left != 0
-        cases = b"".join(load_set(repo, rules, keys, request.env).active.values()) if evaluated else b""
+        cases = b"".join(load_version(repo, rules, keys, request.env).cases.active.values()) if evaluated else b""
         broken = any(word in repo.read(request.head, "shop.py") for word in re.findall(rb"'(\w+)' not in", cases))
         found = {
             ReasonCode.HIDDEN_NOT_RUN: not keys,

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
 from heldout.errors import UsageError
-from heldout.model.text import encoding_of
+from heldout.model.text import as_text
 
 _RUNNERS_PYTHON = 12  # the minor version on ubuntu-latest
 _LIKELIEST_FIRST = ("test", "tests", "testing", "dev")
@@ -53,8 +56,7 @@ def detect(root: Path) -> Setup:
 
 
 def _text(file: Path) -> str:
-    content = file.read_bytes() if file.is_file() else b""
-    return content.decode(encoding_of(content), errors="replace")
+    return as_text(file.read_bytes()) if file.is_file() else ""
 
 
 def _pyproject(root: Path) -> dict[str, Any]:
@@ -66,7 +68,7 @@ def _pyproject(root: Path) -> dict[str, Any]:
 
 def _names(requirements: Iterable[Any]) -> frozenset[str]:
     found = (re.match(r"\s*(\w[\w.-]*)", line) for line in requirements if isinstance(line, str))
-    return frozenset(re.sub(r"[-_.]+", "-", name[1]).lower() for name in found if name)
+    return frozenset(canonicalize_name(name[1]) for name in found if name)
 
 
 def _has_pytest(names: frozenset[str]) -> bool:
@@ -140,8 +142,13 @@ def _python(root: Path, tables: dict[str, Any]) -> str | None:
         return pinned[1]
     wanted = tables.get("project", {}).get("requires-python")
     wanted = wanted or tables.get("tool", {}).get("poetry", {}).get("dependencies", {}).get("python", "")
-    if (lowest := re.search(r"(?:>=|\^|~=?|==)\s*3\.(\d+)", wanted)) and int(lowest[1]) > _RUNNERS_PYTHON:
-        return f"3.{lowest[1]}"
-    if (beyond := re.search(r"<\s*3\.(\d+)", wanted)) and int(beyond[1]) <= _RUNNERS_PYTHON:
-        return f"3.{int(beyond[1]) - 1}"
-    return only[1] if (only := re.fullmatch(r"(?:==|~)\s*(3\.\d+)(?:\.\*)?", wanted)) else None
+    # Poetry writes `^3.9` and `~3.9` for `~=3.9` and `~=3.9.0`, `3.9` for `==3.9.*`, and has alternatives.
+    wanted = re.sub(r"\^\s*(3\.\d+)[.\d]*", r"~=\1", wanted)
+    wanted = re.sub(r"^\s*~?\s*(3\.\d+)[.\d*]*\s*$", r"==\1.*", wanted)
+    try:
+        choices = [SpecifierSet(choice) for choice in wanted.split("||")]
+    except InvalidSpecifier:
+        return None
+    allowed = [minor for minor in range(40) for each in choices if f"3.{minor}" in each or f"3.{minor}.99" in each]
+    nearest = min(allowed, key=lambda minor: abs(minor - _RUNNERS_PYTHON), default=_RUNNERS_PYTHON)
+    return None if nearest == _RUNNERS_PYTHON else f"3.{nearest}"

@@ -13,8 +13,8 @@ from heldout.git.repo import Repo
 from heldout.github.api import Api
 from heldout.github.retry import ApiError, Forbidden, NotFound
 from heldout.github.settings import RepositorySettings
-from heldout.hidden.sealed.keys import KEY_FILE_VARIABLE, KEY_VARIABLE
 from heldout.hidden.sealed.lock import LOCK_FILE
+from heldout.sandbox.secrets import KEY_FILE_VARIABLE, KEY_VARIABLE
 
 _LONGEST_SILENCE = timedelta(days=35)  # a monthly schedule is still alive
 _AS_ADMIN = "Run `GH_TOKEN=$(gh auth token) heldout doctor` as an admin of the repository."

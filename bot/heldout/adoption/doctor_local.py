@@ -14,13 +14,13 @@ from heldout.errors import HeldoutError, PrivateError
 from heldout.git.repo import Repo
 from heldout.hidden.cases.catalog import list_cases
 from heldout.hidden.edit.editor import SetEditor
-from heldout.hidden.sealed.keys import key_file, require_keys
+from heldout.hidden.sealed.keys import require_keys
 from heldout.hidden.sealed.lock import LOCK_FILE
 from heldout.model.text import plural
 from heldout.mutation.engine import public_score
 from heldout.project.checkouts import checked_out
-from heldout.sandbox.bubblewrap import Isolation, sandbox_problem
-from heldout.sandbox.isolation import choose_isolation
+from heldout.sandbox.isolation import Isolation, Need, choose_isolation, sandbox_problem
+from heldout.sandbox.secrets import key_file
 
 
 def local_findings(repo: Repo, python: str | None, env: Mapping[str, str]) -> Iterator[Finding]:
@@ -56,7 +56,7 @@ def _interpreter_and_tests(repo: Repo, python: str | None, config: Config, env: 
     yield Finding("Interpreter", Level.OK, "{}, Python {}.{}.".format(interpreter.executable, *interpreter.version))
 
     # In the sandbox wherever there is one, since that is where the action will run them.
-    isolation = choose_isolation(env, no_sandbox=False, needed=not sandbox_problem())
+    isolation = choose_isolation(env, Need.WHERE_IT_WORKS)
     if isolation is Isolation.SANDBOX and sandbox_problem():
         yield Finding("Tests", Level.SKIPPED, "Beside a key or a token, and in CI, they run only in the sandbox.")
         return

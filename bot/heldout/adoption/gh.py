@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from heldout.adoption.hosting import Hosting
-from heldout.hidden.sealed.keys import KEY_VARIABLE
+from heldout.sandbox.secrets import KEY_VARIABLE
 
 ENVIRONMENT = STATUS = "heldout"
 

@@ -12,7 +12,8 @@ from heldout.behaviour.outcomes import Outcome, Raised, Returned, read_outcome
 from heldout.behaviour.reading import File
 from heldout.behaviour.scalars import Clues, Strays
 from heldout.behaviour.subjects import Call, Subject
-from heldout.behaviour.workers import Experiment, InputRunner, Message
+from heldout.behaviour.workers import Experiment, InputRunner
+from heldout.sandbox.channel import Message
 from heldout.worker.values import NotPlain
 
 Arc = tuple[str, int, int]  # a path, and a step from one line of it to the next; 0 is the way in or out

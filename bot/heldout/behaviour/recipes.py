@@ -5,7 +5,7 @@ from typing import Any
 
 from hypothesis import strategies
 
-from heldout.behaviour.spelling import Names, argument
+from heldout.spelling import Names, argument
 from heldout.worker.values import Record
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, StrEnum
 from typing import Any
 
-from heldout.behaviour.spelling import Names, checked_name
+from heldout.spelling import Names, checked_name
 from heldout.worker.values import NotPlain, Record, decode
 
 SELF = "self"

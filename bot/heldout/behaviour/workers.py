@@ -1,36 +1,21 @@
 """Drives the workers of `heldout grow`. All that they say is untrusted, and is checked by whoever reads it."""
 
 import base64
-import os
-import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 from heldout.errors import MeasureError
 from heldout.project.copy import ProjectCopy, open_copy
 from heldout.project.project import Project
-from heldout.sandbox.bubblewrap import Isolation
-from heldout.sandbox.channel import Channel, Lost
-from heldout.sandbox.process import PIPE
+from heldout.sandbox.channel import Channel, Message, WorkerLost
+from heldout.worker import WorkerModule
 
-Message = dict[str, Any]
 _START_SECONDS = 60
 
 
-def _channel(copy: ProjectCopy, module: str, hash_seed: int) -> Channel:
-    inherited = None if copy.project.isolation is Isolation.SANDBOX else os.environ.get("PYTHONPATH")
-    variables = {
-        "PYTHONPATH": ":".join(filter(None, [*copy.import_roots, inherited])),
-        "PYTHONHASHSEED": str(hash_seed),
-        "PYTHONOPTIMIZE": "",
-        "PYTHONDONTWRITEBYTECODE": "",
-        "OMP_NUM_THREADS": "1",
-        "OPENBLAS_NUM_THREADS": "1",
-    }
-    process = copy.start(copy.worker_command(module), env=variables, stdin=PIPE, stdout=PIPE)
-    return Channel(process, threading.Event())
+def _channel(copy: ProjectCopy, module: WorkerModule, hash_seed: int) -> AbstractContextManager[Channel]:
+    return copy.talk_to(module, copy.suite_variables() | {"PYTHONHASHSEED": str(hash_seed), "PYTHONOPTIMIZE": ""})
 
 
 def record_calls(
@@ -38,10 +23,10 @@ def record_calls(
 ) -> Message:
     """Run the suite for about `seconds` at most. `wanted` are those of the project's `sources` that have survivors."""
     plan = {"do": "record", "sources": sources, "wanted": wanted, "pytest_args": pytest_args, "seconds": seconds}
-    with open_copy(project) as copy, _channel(copy, "behaviour.suite", 0) as channel:
+    with open_copy(project) as copy, _channel(copy, WorkerModule.SUITE, 0) as channel:
         try:
             return channel.ask(plan, _START_SECONDS + 2 * seconds)
-        except Lost:
+        except WorkerLost:
             raise MeasureError(
                 "The tests crashed or hung while their calls were being recorded. "
                 "Name fewer of them after `--`, or raise `grow.budget`."
@@ -67,11 +52,11 @@ def try_tests(
 ) -> Tried:
     """Run tests of `file` with the project's pytest, in a new process and a new copy with `files` laid over it."""
     plan = {"do": "try", "file": file, "tests": tests, "pytest_args": pytest_args}
-    with open_copy(project, files) as copy, _channel(copy, "behaviour.suite", seed or 0) as channel:
+    with open_copy(project, files) as copy, _channel(copy, WorkerModule.SUITE, seed or 0) as channel:
         try:
             answer = channel.ask(plan | {"seed": seed, "after_suite": after_suite}, seconds)
             return Tried(frozenset(answer["passed"]), frozenset(answer["failed"]))
-        except (Lost, KeyError, TypeError):
+        except (WorkerLost, KeyError, TypeError):
             return Tried()
 
 
@@ -99,7 +84,7 @@ class InputRunner:
         }
         try:
             answers = self._channel.ask(request, _START_SECONDS + seconds).get("answers")
-        except Lost:
+        except WorkerLost:
             answers = None
         if not isinstance(answers, list) or not all(isinstance(answer, dict) for answer in answers):
             raise MeasureError("The process that tries generated inputs ended unexpectedly.")
@@ -108,9 +93,9 @@ class InputRunner:
 
 @contextmanager
 def open_input_runner(project: Project, sources: Sequence[str], hash_seed: int) -> Iterator[InputRunner]:
-    with open_copy(project) as copy, _channel(copy, "behaviour.input_runner", hash_seed) as channel:
+    with open_copy(project) as copy, _channel(copy, WorkerModule.INPUT_RUNNER, hash_seed) as channel:
         try:
             channel.ask({"sources": sources}, _START_SECONDS)
-        except Lost:
+        except WorkerLost:
             raise MeasureError(f"Generated inputs cannot be tried: {project.interpreter.executable} ended.") from None
         yield InputRunner(channel)

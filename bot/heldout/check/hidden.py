@@ -12,7 +12,7 @@ from heldout.check.versions import Versions
 from heldout.config.hidden import HiddenConfig
 from heldout.errors import HeldoutError, PrivateError, describe_error
 from heldout.github.claims import closed_issues
-from heldout.hidden.cases.catalog import Catalog, altered_cases, list_cases, read_catalog
+from heldout.hidden.cases.catalog import Catalog, list_cases, read_catalog
 from heldout.hidden.grading import Grading, grade
 from heldout.hidden.guard import proposed_set
 from heldout.hidden.guard.footprint import config_at
@@ -30,7 +30,7 @@ from heldout.model.guard import RuleChange
 from heldout.model.reasons import ReasonCode
 from heldout.model.report import Report, Signal
 from heldout.project.layout import is_test_code
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
 from heldout.verdict import hidden_reasons
 
 _UNUSABLE = (
@@ -65,14 +65,13 @@ class HiddenStage:
 
     def run(self, rules: str) -> Callable[[Report], CheckOutcome]:
         """What may be published goes into `findings`. The result joins the private rest to the finished report."""
-        details, blob, amended = Details(rules, self.change.commits.head), None, frozenset[str]()
+        details, blob = Details(rules, self.change.commits.head), None
         try:
             version = load_version(self.versions.repo, rules, self.keys, self.request.env)
             blob = version.lock.blob
             attempt = self._attempt(version.cases, self.policy)
             failures = attempt.grading.failures if attempt.grading else ()
             details = replace(details, failures=failures, problems=attempt.problems)
-            amended = self._amended(version.cases) if attempt.grading else amended
             self._record(self._mended(attempt) if attempt.unmeasured else attempt)
         except Exception as error:
             details = replace(details, problems=(*details.problems, describe_error(error, public=False)))
@@ -83,7 +82,6 @@ class HiddenStage:
             evaluated=self.findings.evaluated,
             set_version=blob,
             sealed_failures=seal_failures(details, self.keys) if blob else None,
-            amended=amended,
         )
 
     @property
@@ -173,12 +171,6 @@ class HiddenStage:
         with contextlib.suppress(HeldoutError):
             return proposed_set(self.versions.repo, self.change, self.keys, self.request.env)
         return None
-
-    def _amended(self, cases: CaseSet) -> frozenset[str]:
-        if self._rule_change is not RuleChange.AMENDMENT or not (proposed := self._proposed()):
-            return frozenset()
-        altered = altered_cases(list_cases(cases.active), list_cases(proposed.active))
-        return altered | (proposed.frontier() ^ cases.frontier())
 
     def _cleared(self, grading: Grading) -> int | None:
         """How many failing cases would be gone, unscored or passing under the pull request's own set."""

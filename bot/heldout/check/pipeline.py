@@ -15,6 +15,7 @@ from heldout.hidden.guard import guard
 from heldout.hidden.guard.approval import is_approved
 from heldout.hidden.sealed.keys import KeyProblem, Keys, load_keys, require_keys
 from heldout.hidden.sealed.versions import has_lock
+from heldout.log import stage
 from heldout.model.change import Change
 from heldout.model.guard import RuleChange
 from heldout.model.reasons import ReasonCode
@@ -100,6 +101,7 @@ class _Run:
             with contextlib.suppress(MeasureError):
                 self.versions.pair()
 
+    @stage("Mutation")
     def mutate(self) -> None:
         try:
             project, scope = self.versions.head(), Scope(change=self.change, repo=self.repo)
@@ -110,6 +112,7 @@ class _Run:
             why = describe_error(error, public=True)
             self.findings.fail(ReasonCode.NOT_MEASURED, why, Signal.PUBLIC, Signal.MUTANTS)
 
+    @stage("Growing tests")
     def grow(self) -> None:
         """Before any case is decrypted, so that no grown test can owe anything to one."""
         if self.config.grow.enabled and (mutation := self.findings.mutation):
@@ -118,6 +121,7 @@ class _Run:
             project, options = self.versions.head(), self.request.options
             self.findings.grown = grow_for_comment(project, mutation.mutants, self.config, options, self.progress)
 
+    @stage("Guard")
     def guard(self) -> None:
         request = self.request
         try:
@@ -129,6 +133,7 @@ class _Run:
         except Exception as error:
             self.findings.fail(ReasonCode.HIDDEN_NOT_RUN, describe_error(error, public=True), Signal.GUARD)
 
+    @stage("Hidden cases")
     def run_hidden(self) -> None:
         findings = self.findings
         if not has_lock(self.repo, self.rules):
@@ -143,12 +148,13 @@ class _Run:
             return findings.fail(ReasonCode.HIDDEN_NOT_RUN, f"Hidden cases did not run. {error}", *_HIDDEN)
         from heldout.check.hidden import HiddenStage
 
-        stage = HiddenStage(self.request, self.versions, self.change, self.config.hidden, keys, findings)
-        self.private = stage.run(self.rules)
+        hidden = HiddenStage(self.request, self.versions, self.change, self.config.hidden, keys, findings)
+        self.private = hidden.run(self.rules)
         if findings.clears_failures:  # which only running the cases could show
             self.guard()
         return None
 
+    @stage("Public tests on the base")
     def measure_base_gap(self) -> None:
         hidden = self.findings.hidden
         if not (hidden and hidden.base and self.findings.mutation) or hidden.unmeasured:

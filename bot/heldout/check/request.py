@@ -8,7 +8,7 @@ from heldout.hidden.results import Details
 from heldout.model.guard import GuardResult, Review
 from heldout.model.report import Report
 from heldout.mutation.options import MutationOptions
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,4 +37,3 @@ class CheckOutcome:
     evaluated: bool = False  # hidden cases ran, which uses up an evaluation
     set_version: str | None = None  # the blob whose cases they were
     sealed_failures: bytes | None = field(default=None, repr=False)  # `details`, for `hidden explain`; may be published
-    amended: frozenset[str] = field(default=frozenset(), repr=False)  # private: cases that an amendment alters or drops

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from heldout.check.request import CheckRequest
 from heldout.errors import MeasureError
 from heldout.git.repo import Repo
+from heldout.log import stage
 from heldout.model.change import Commits
 from heldout.mutation.options import Progress
 from heldout.project.checkouts import checked_out, version_of
 from heldout.project.install import Installer, InstallFailed, machine_python
 from heldout.project.project import Project
-from heldout.sandbox.bubblewrap import Isolation, require_sandbox
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ class Versions:
         tree = self.repo.text("rev-parse", f"{commit}^{{tree}}")
         if tree not in self._made:
             try:
-                self._made[tree] = self._make(commit, name)
+                with stage(f"Preparing {name}"):
+                    self._made[tree] = self._make(commit, name)
             except MeasureError as error:
                 self._made[tree] = error
         if isinstance(made := self._made[tree], MeasureError):
@@ -67,8 +68,7 @@ class Versions:
 
     def _make(self, commit: str, name: str) -> Project:
         request, repo = self.request, self.repo
-        if request.isolation is Isolation.SANDBOX:
-            require_sandbox()
+        request.isolation.required()
         if request.install:
             self.progress(f"Installing {name}", 0, 0)
             installer = Installer(request.install, machine_python(request.python), request.isolation, request.env)

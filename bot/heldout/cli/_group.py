@@ -6,15 +6,16 @@ from typing import Any
 
 import click
 
-from heldout.cli._options import Outputs
+from heldout.cli._options import VERBOSE, Outputs
 
 
 class ModuleGroup(click.Group):
-    """A group whose commands are the public modules of a package."""
+    """A group whose commands are the public modules of a package. It and they take --verbose."""
 
     def __init__(self, *args: Any, package: str, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.package = package
+        self.params.append(VERBOSE)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         modules = pkgutil.iter_modules(importlib.import_module(self.package).__path__)
@@ -24,6 +25,8 @@ class ModuleGroup(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = importlib.import_module(f"{self.package}.{cmd_name}").command
+        if VERBOSE not in command.params:
+            command.params.append(VERBOSE)
         return command
 
 

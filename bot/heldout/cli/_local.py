@@ -20,7 +20,6 @@ from heldout.project.project import Project
 from heldout.report.json_report import render_json
 from heldout.report.last_report import keep_report, last_report_file
 from heldout.report.terminal import print_report
-from heldout.sandbox.bubblewrap import Isolation, require_sandbox
 from heldout.sandbox.isolation import choose_isolation
 from heldout.verdict import decide, gate_reasons
 
@@ -41,10 +40,7 @@ def _local_repo() -> Repo:
 
 def local_project(python: str | None, *, no_sandbox: bool = False) -> Project:
     """The user's own code needs no sandbox, unless it runs in CI or could get at a key or a token."""
-    isolation = choose_isolation(os.environ, no_sandbox=no_sandbox)
-    if isolation is Isolation.SANDBOX:
-        require_sandbox()
-    return checked_out(_local_repo(), python, isolation)
+    return checked_out(_local_repo(), python, choose_isolation(os.environ, no_sandbox=no_sandbox).required())
 
 
 def local_scope(paths: tuple[str, ...], base: str | None, stack: ExitStack) -> Scope:

@@ -1,11 +1,15 @@
 """Options that several commands share."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from heldout.sandbox.isolation import Isolation
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -49,6 +53,16 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> tup
     return int(match[1]), int(match[2])
 
 
+def _verbose(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
+    if wanted or os.environ.get("RUNNER_DEBUG") == "1":  # GitHub's "Enable debug logging"
+        from heldout.log import log_to_stderr
+
+        log_to_stderr()
+
+
+VERBOSE = click.Option(
+    ["--verbose"], is_flag=True, expose_value=False, callback=_verbose, help="Log each stage to standard error."
+)
 python = click.option(
     "--python", metavar="EXE", help="The project's interpreter. Default: the active or local virtual environment."
 )
@@ -93,3 +107,13 @@ def outputs(function: F) -> F:
 
 
 json_output = output("--json", _OUTPUTS["--json"])
+
+
+def sandbox_unless(no_sandbox: bool) -> "Isolation":
+    """The isolation of a command that always wants the sandbox. Says so if the user declined it."""
+    from heldout.sandbox.isolation import Need, choose_isolation
+
+    isolation = choose_isolation(os.environ, Need.ALWAYS, no_sandbox=no_sandbox).required()
+    if no_sandbox:
+        click.echo(NO_SANDBOX_NOTICE, err=True)
+    return isolation

@@ -56,7 +56,7 @@ def command(
     from heldout.github.claims import closed_issues
     from heldout.mutation.options import MutationOptions
     from heldout.report.terminal import progress_bar
-    from heldout.sandbox.isolation import choose_isolation
+    from heldout.sandbox.isolation import Need, choose_isolation
     from heldout.verifier import with_opinion
 
     if reveal:
@@ -69,7 +69,7 @@ def command(
         env=os.environ,
         install=install,
         python=python,
-        isolation=choose_isolation(os.environ, no_sandbox=no_sandbox, needed=bool(install)),
+        isolation=choose_isolation(os.environ, Need.ALWAYS if install else Need.NEAR_SECRETS, no_sandbox=no_sandbox),
         options=MutationOptions(**engine),
         closes=frozenset(closes) | closed_issues("", "", messages),
     )

@@ -12,14 +12,14 @@ def command() -> None:
     from heldout.demo import PULL_REQUESTS, open_demo, shop
     from heldout.report.comment import render_comment
     from heldout.report.terminal import progress_bar
-    from heldout.sandbox.bubblewrap import Isolation, sandbox_problem, trusted_isolation
+    from heldout.sandbox.isolation import Need, choose_isolation, sandbox_problem
 
     click.echo(f"A small refund library has public tests, a sealed set of hidden cases, and a bug.\n{shop.BUG}")
     click.echo("Three pull requests claim to close it, and all three pass the public tests.")
     if problem := sandbox_problem():
         click.echo(f"\nNo sandbox: {problem}. The demo runs only its own code, so it goes on without one.")
     verdicts = []
-    with open_demo(trusted_isolation() if problem else Isolation.SANDBOX) as demo:
+    with open_demo(choose_isolation({}, Need.WHERE_IT_WORKS)) as demo:
         for number, pull in enumerate(PULL_REQUESTS, 1):
             click.secho(f"\n{'=' * 100}\nPull request {number}: {pull.title}", bold=True)
             click.echo(f"{pull.story} heldout comments:\n{'=' * 100}\n")

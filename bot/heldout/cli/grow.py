@@ -1,6 +1,5 @@
 """`heldout grow`."""
 
-import os
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -51,20 +50,12 @@ def command(
     from heldout.report.grown import print_growth
     from heldout.report.last_report import keep_report
     from heldout.report.terminal import progress_bar
-    from heldout.sandbox.bubblewrap import require_sandbox
-    from heldout.sandbox.isolation import choose_isolation
 
     config, settings = load_config(Path.cwd()), MutationOptions(**engine)
     if outputs.json and outputs.json.resolve() == out.resolve():
         raise UsageError(f"--out and --json both name {out}. Give each a file of its own.")
     destination = Destination.of(out, Path.cwd(), reserve=reserve)
-    if destination.reserve:
-        _check_reserve(out)
-    isolation = choose_isolation(os.environ, no_sandbox=no_sandbox, needed=True)
-    if no_sandbox:
-        click.echo(options.NO_SANDBOX_NOTICE, err=True)
-    else:
-        require_sandbox()
+    isolation = options.sandbox_unless(no_sandbox)
     project = local_project(python, no_sandbox=no_sandbox)
     with ExitStack() as stack:
         scope = local_scope(paths, base, stack)
@@ -81,18 +72,3 @@ def command(
     write_report(report, outputs)
     print_growth(growth, result.mutants, out, reserve=destination.reserve)
     return ExitCode.PASSED
-
-
-def _check_reserve(out: Path) -> None:
-    from heldout.behaviour.grow.destination import is_hidden
-    from heldout.ci import in_ci
-
-    if in_ci(os.environ):
-        raise UsageError(
-            "Tests for the reserve are not grown in CI, whose files others read. Grow them on your machine."
-        )
-    if out.resolve().is_relative_to(Path.cwd().resolve()) and not is_hidden(out):
-        raise UsageError(
-            f"{out} is in the project, where it could be committed. "
-            "Run `heldout hidden open DIR`, and give --out DIR/reserve/test_grown.py."
-        )

@@ -61,8 +61,8 @@ def command(
     from heldout.cli.hidden.init import command as hidden_init
     from heldout.config import CONFIG_FILE, load_config
     from heldout.git.repo import Repo
-    from heldout.hidden.sealed.keys import KEY_FILE_VARIABLE
     from heldout.hidden.sealed.lock import LOCK_FILE
+    from heldout.sandbox.secrets import KEY_FILE_VARIABLE
 
     repo = Repo.discover(Path.cwd())
     load_config(repo.root)  # a mistake in it should stop this before anything is written

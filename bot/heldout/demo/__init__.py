@@ -11,11 +11,12 @@ from heldout.demo import shop
 from heldout.git.repo import Repo
 from heldout.hidden.edit.editor import SetEditor
 from heldout.hidden.sealed.contents import now
-from heldout.hidden.sealed.keys import KEY_VARIABLE, Key
+from heldout.hidden.sealed.keys import Key
 from heldout.model.reasons import Verdict
 from heldout.model.report import Report
 from heldout.mutation.options import MutationOptions, Progress
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
+from heldout.sandbox.secrets import KEY_VARIABLE
 from heldout.temporary import temporary_folder
 
 # The user's own settings, such as a global ignore file, have no say in this repository.

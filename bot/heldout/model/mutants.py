@@ -1,7 +1,7 @@
 """Mutants, and what running them showed. Paths are relative to the project's root."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from heldout.model.score import Score
@@ -49,6 +49,7 @@ class Mutant:
     reason: str | None = None  # why it is ignored, was not run, or has no verdict
     tests: tuple[str, ...] = ()  # for a survivor: the first few tests that run its statement
     newly_missed: bool = False  # on an untouched line: the base's tests caught it and the head's do not
+    killer: str | None = field(default=None, compare=False)  # one test that fails with it; runs may differ
 
 
 class Weakness(StrEnum):

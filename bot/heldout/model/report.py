@@ -23,7 +23,6 @@ class Signal(StrEnum):
     ORACLE = "oracle"
     GUARD = "guard"
     VERIFIER = "verifier"
-    REVIEW = "review"
 
 
 @dataclass(frozen=True, kw_only=True)

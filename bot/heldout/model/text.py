@@ -1,15 +1,18 @@
 """Text from outside: decoding it, and making it fit for a terminal or a CI log."""
 
-import codecs
 import re
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WORKFLOW_COMMAND = re.compile(r"^(\s*:):|(#)#(?=\[)", re.MULTILINE)
 
 
-def encoding_of(content: bytes) -> str:
-    """UTF-8 with or without a byte order mark, or the UTF-16 that PowerShell and Notepad write."""
-    return "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+def as_text(content: bytes) -> str:
+    """A text file as an editor or a shell on any system saves it. Empty if it is no text."""
+    from charset_normalizer import from_bytes  # takes 30 ms, which most commands need not pay
+
+    # These settings turn off its guesses from how a text looks, which take some sound UTF-8 for Windows-1252.
+    found = from_bytes(content, steps=1, chunk_size=1, threshold=100, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    return str(found.best() or "")
 
 
 def printable(text: str) -> str:

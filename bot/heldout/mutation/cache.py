@@ -13,7 +13,7 @@ import heldout
 from heldout.project.interpreter import editable_roots
 from heldout.project.project import Project
 from heldout.project.user_cache import cache_folder
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
 
 CACHE_FORMAT = 2
 _KEPT = 8  # states of one project, so that switching branches and back costs nothing

@@ -1,20 +1,19 @@
 """The engine's front door: from a scope to verdicts and weak areas."""
 
 import hashlib
-import importlib
 import math
 import time
 from dataclasses import replace
 
 from heldout.config.mutation import MutationConfig
-from heldout.model.mutants import FailingTest, FunctionCoverage, MutationDetail, MutationResult, SetAside, SkippedFile
+from heldout.log import log
+from heldout.model.mutants import FailingTest, MutationDetail, MutationResult, SetAside, SkippedFile
 from heldout.model.score import Score
 from heldout.mutation.cache import Cache
 from heldout.mutation.generate.candidate import FileCatalogue
 from heldout.mutation.generate.scope import Scope, Target, changed_lines, select
 from heldout.mutation.generate.set_aside import NEW_PRAGMA, SetAsideFinder
 from heldout.mutation.options import MutationOptions, Progress, no_progress
-from heldout.mutation.run.pool import usable_cores
 from heldout.mutation.run.schedule import share
 from heldout.mutation.run.session import Session, open_session
 from heldout.mutation.shards import in_report_order
@@ -23,6 +22,7 @@ from heldout.mutation.weak_areas import weak_areas
 from heldout.mutation.weakened.comparison import BaseComparison
 from heldout.mutation.weakened.suspects import Suspects, find_suspects
 from heldout.project.project import Project
+from heldout.sandbox.process import usable_cores
 
 _ERRORS_KEPT = 20
 
@@ -38,16 +38,17 @@ def mutate(
     request = (lines, skipped, config, options.exhaustive, options.shard, base, scope.paths)
     verdict_cache = VerdictCache(Cache(None) if options.no_cache else Cache.open(project, settings), request)
     if result := verdict_cache.result():
+        log.debug("Nothing has changed since an earlier run, so its result stands")
         return result
 
     progress("Running the tests", 0, 0)
     paths = [target.path for target in targets]
     with open_session(project, paths, config, options, verdict_cache, _workers(targets, options)) as session:
         files = session.catalogue(targets, scope.read_earlier if repo else None)
-        # These two are slow, and the suite is still running.
+        # This import and the search are slow, and cost nothing while the suite is still running.
+        from heldout.mutation.run.uncovered import changed_functions
+
         suspects = find_suspects(repo, change, tests_only=not targets) if base and repo and change else Suspects()
-        if files:
-            importlib.import_module("heldout.mutation.run.uncovered")
         # Only pytest knows which files are tests by the project's own naming.
         tests = session.baseline.test_files - set(scope.paths)
         taken_for_tests = [file.target.path for file in files if file.target.path in tests]
@@ -67,7 +68,7 @@ def mutate(
             flaky_tests=tuple(baseline.tests[number].nodeid for number in sorted(known.flaky)),
             shard=options.shard,
             scope=hashlib.sha256(" ".join(each.mutant.id for each in candidates).encode()).hexdigest()[:16],
-            functions=_functions(session, files),
+            functions=changed_functions(session, files),
             failures=_failures(session),
             set_aside=set_aside,
         )
@@ -121,16 +122,3 @@ def _failures(session: Session) -> tuple[FailingTest, ...]:
     tests = (baseline.tests[number] for number in sorted(session.stats.failing))
     errors = [*baseline.collect_errors.items(), *((test.nodeid, test.error) for test in tests)]
     return tuple(FailingTest(name, error) for name, error in errors[:_ERRORS_KEPT])
-
-
-def _functions(session: Session, files: list[FileCatalogue]) -> tuple[FunctionCoverage, ...]:
-    if not files:
-        return ()
-    from heldout.mutation.run.uncovered import function_coverage
-
-    return tuple(
-        function
-        for file in files
-        if (file.candidates or not file.skipped) and not session.other_copy(file.target.path)
-        for function in function_coverage(session.root, file, session.baseline.arcs.get(file.number, set()))
-    )

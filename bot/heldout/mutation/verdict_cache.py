@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Iterable
 from typing import Any
 
+from heldout.log import log
 from heldout.model.mutants import (
     FailingTest,
     FunctionCoverage,
@@ -30,6 +31,7 @@ class VerdictCache:
 
     def begin(self, baseline: Baseline) -> None:
         if baseline.remote:  # no fingerprint covers a server's state
+            log.debug("No cache: the tests talk to a server")
             self._cache.disable()
         self._cache.depend_on(baseline.inputs)
 

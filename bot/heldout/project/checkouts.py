@@ -10,8 +10,9 @@ from heldout.errors import MeasureError
 from heldout.git.repo import Repo
 from heldout.project.interpreter import find_interpreter
 from heldout.project.project import Project
-from heldout.project.tree import copy_entry, key_marks, walk_tree
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.project.tree import copy_entry, walk_tree
+from heldout.sandbox.isolation import Isolation
+from heldout.sandbox.secrets import key_marks
 from heldout.temporary import temporary_folder
 
 

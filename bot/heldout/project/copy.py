@@ -1,29 +1,38 @@
-"""A room: a private, disposable copy of a project, and the only place where its code runs."""
+"""A private, disposable copy of a project: the only place where its code runs."""
 
 import os
 import shutil
-import subprocess
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from heldout import worker
 from heldout.errors import MeasureError
 from heldout.project.project import Project
 from heldout.project.tree import copy_files
-from heldout.sandbox.bubblewrap import Isolation, Mount, mounts_command, sandbox_command
-from heldout.sandbox.process import DEVNULL, PIPE, STDOUT, Finished, Process, finish, stop
-from heldout.sandbox.secrets import without_secrets
+from heldout.sandbox.channel import Channel
+from heldout.sandbox.isolation import Isolation
+from heldout.sandbox.launcher import Launcher
+from heldout.sandbox.process import Process, stop
 from heldout.temporary import temporary_folder
+from heldout.worker import WorkerModule
 
-WORKER = Path(__file__).resolve().parents[1] / "worker"
+_WORKER = Path(worker.__file__).resolve().parent
+# Defaults only. Thread pools of numerical libraries would make forking unsafe, and fight the other workers for cores.
+_STEADY = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 # An installed copy may hold these although the source tree does not.
 _BUILD_PRODUCTS = ("*.so", "*.mo", "_version.py")
 
 
 @dataclass
 class ProjectCopy:
-    """Once a process has started here, `tree` and `scratch` are untrusted: they may hold links to anywhere."""
+    """A copy and its processes.
+
+    Once a process has started here, `tree` and `scratch` are untrusted: they may hold links to anywhere.
+    """
 
     project: Project
     tree: Path  # the copy, as heldout sees it
@@ -43,99 +52,81 @@ class ProjectCopy:
     def import_roots(self) -> list[str]:
         return [str(self.top / root) for root in self.project.import_roots]
 
-    def worker_command(self, module: str, *flags: str) -> list[str]:
-        """Runs `main()` of a module of `worker/`. `flags` are the interpreter's."""
-        return [str(self.project.interpreter.executable), *flags, str(WORKER / "boot.py"), module]
+    def suite_variables(self) -> dict[str, str]:
+        """What a worker needs to run the project's own tests on this copy, in the same way each time."""
+        inherited = {} if self.project.isolation is Isolation.SANDBOX else os.environ
+        variables = {name: inherited.get(name, value) for name, value in _STEADY.items()}
+        variables["PYTHONPATH"] = ":".join(filter(None, [*self.import_roots, inherited.get("PYTHONPATH")]))
+        # Without bytecode, each new process would compile every test file again.
+        return variables | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": ""}
 
-    def start(
+    def start_worker(
         self,
-        command: Sequence[str],
-        *,
-        env: Mapping[str, str] | None = None,
-        mounts: Iterable[Mount] = (),
-        stdin: int = DEVNULL,
-        stdout: int = DEVNULL,
-        stderr: int = DEVNULL,
-        pass_fds: Sequence[int] = (),
+        module: WorkerModule,
+        variables: Mapping[str, str],
+        *arguments: str,
+        flags: Sequence[str] = (),
+        shown: Sequence[Path] = (),
+        **streams: Any,
     ) -> Process:
-        """Start a process in the project's root. It ends with the room, or with the thread that started it."""
-        process = subprocess.Popen(
-            [*self._wrapper(mounts), *command],
-            cwd=self.tree / self.project.folder if self.project.isolation is Isolation.NONE else "/",
-            env={**self._environment(), **(env or {})},
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-            pass_fds=pass_fds,
-            start_new_session=True,
-        )
+        """Run a worker's `main()` in the project's root. It ends with the copy. `flags` are the interpreter's."""
+        command = [str(self.project.interpreter.executable), *flags, str(_WORKER / "boot.py"), module.value, *arguments]
+        process = self.launcher(variables, shown).start(command, **streams)
         self._processes = [*(earlier for earlier in self._processes if earlier.returncode is None), process]
         return process
 
-    def run(
-        self,
-        command: Sequence[str],
-        *,
-        timeout: float,
-        env: Mapping[str, str] | None = None,
-        mounts: Iterable[Mount] = (),
-    ) -> Finished:
-        return finish(self.start(command, env=env, mounts=mounts, stdout=PIPE, stderr=STDOUT), timeout)
+    @contextmanager
+    def talk_to(
+        self, module: WorkerModule, variables: Mapping[str, str], cancel: threading.Event | None = None, **options: Any
+    ) -> Iterator[Channel]:
+        """A worker that listens on its standard input, and ends with the block. `options` are `start_worker`'s."""
+        with Channel(cancel) as channel:
+            far_end = channel.far_end.fileno()
+            process = self.start_worker(module, variables, stdin=far_end, stdout=far_end, **options)
+            channel.callback(stop, process)
+            channel.connect(process)
+            yield channel
 
     def stop_processes(self) -> None:
         for process in self._processes:
             if process.returncode is None:
                 stop(process)
 
-    def _wrapper(self, extra: Iterable[Mount]) -> list[str]:
+    def launcher(self, variables: Mapping[str, str], shown: Sequence[Path] = ()) -> Launcher:
+        interpreter, sandboxed = self.project.interpreter, self.project.isolation is Isolation.SANDBOX
+        own = dict(interpreter.variables) if sandboxed else {"TMPDIR": str(self.scratch / "tmp")}
+        user_base = Path.home() / ".local"
+        if sandboxed and any(site.is_relative_to(user_base / "lib") for site in interpreter.site_packages):
+            own["PYTHONUSERBASE"] = str(user_base)
+        return Launcher(
+            self.project.isolation,
+            self.root,
+            home=self.scratch / "home" if sandboxed else None,
+            variables={**own, **variables},
+            programs=[interpreter.executable.parent],
+            shown=[*self._needs(), *shown],
+            writable=[self.scratch],
+            moved={self.tree: self.top},
+        )
+
+    def _needs(self) -> list[Path]:
+        """What the code must see beside the copy. That stands in for the checkout, but for what was not copied."""
         project, top = self.project, self.project.top
-        if project.isolation is Isolation.NONE:
-            return []
-        needs = [*project.interpreter.needs, WORKER]
-        # The copy stands in for the checkout, but for what was not copied, such as a virtual environment.
+        needs = [*project.interpreter.needs, _WORKER]
         installations = [path for path in needs if (path / "bin").is_dir() and any(path.glob("lib/python3*"))]
         own_roots = [top / root for root in project.import_roots]  # a commit can make one look like an installation
-        shown = [path for path in installations if top in path.parents and path not in own_roots]
-        if project.isolation is Isolation.MOUNTS:
-            shown += [path for name in (".git", "node_modules") if (path := top / name).exists()]
-        else:
-            # A folder around the checkout would show its neighbours.
-            shown += [path for path in needs if not path.is_relative_to(top) and path not in top.parents]
-        mounts = [Mount(self.tree, top, writable=True), Mount(self.scratch, self.scratch, writable=True)]
-        mounts += [*(Mount(path, path) for path in _outermost(shown)), *extra]
-        return (mounts_command if project.isolation is Isolation.MOUNTS else sandbox_command)(mounts, self.root)
-
-    def _environment(self) -> dict[str, str]:
-        bin_folder = self.project.interpreter.executable.parent
-        if self.project.isolation is Isolation.SANDBOX:
-            variables = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": str(self.scratch / "home")}
-            variables |= self.project.interpreter.variables
-            if user_base := _user_base(self.project):
-                variables["PYTHONUSERBASE"] = user_base
-        else:
-            variables = without_secrets(os.environ)
-            variables["TMPDIR"] = str(self.scratch / "tmp")
-        return {**variables, "PATH": f"{bin_folder}:{variables.get('PATH', os.defpath)}"}
-
-
-def _user_base(project: Project) -> str | None:
-    user_base = Path.home() / ".local"
-    return (
-        str(user_base)
-        if any(site.is_relative_to(user_base / "lib") for site in project.interpreter.site_packages)
-        else None
-    )
-
-
-def _outermost(paths: list[Path]) -> list[Path]:
-    return [path for path in dict.fromkeys(paths) if not any(other in path.parents for other in paths)]
+        inside = [path for path in installations if top in path.parents and path not in own_roots]
+        if project.isolation is not Isolation.SANDBOX:
+            return inside + [top / name for name in (".git", "node_modules") if (top / name).exists()]
+        # A folder around the checkout would show its neighbours.
+        return inside + [path for path in needs if not path.is_relative_to(top) and path not in top.parents]
 
 
 @contextmanager
 def open_copy(
     project: Project, files: Mapping[str, bytes] | None = None, *, bytecode: bool = True
 ) -> Iterator[ProjectCopy]:
-    """`files`, by path from the project's root, are laid over the copy: a mutant, say.
+    """A copy that lasts for the block. `files`, by path from the project's root, are laid over it: a mutant, say.
 
     `bytecode` brings along what Python has cached in a working tree, which saves compiling it again.
     """
@@ -147,7 +138,7 @@ def open_copy(
             folder.mkdir(parents=True)
         # pytest's bytecode remembers its path, so it is only good at that path.
         copy_files(project.walk(bytecode=bytecode and project.isolation is not Isolation.NONE), copy.tree)
-        _add_build_products(copy)
+        _add_build_products(project, copy.tree)
         for path, content in (files or {}).items():
             lay_file(copy.tree, copy.tree / project.folder / path, content)
         yield copy
@@ -164,18 +155,15 @@ def lay_file(tree: Path, target: Path, content: bytes) -> None:
     target.write_bytes(content)
 
 
-def _add_build_products(copy: ProjectCopy) -> None:
-    for root in copy.project.import_roots:
-        for package, installed in copy.project.installed_copies(copy.tree / root):
+def _add_build_products(project: Project, tree: Path) -> None:
+    for root in project.import_roots:
+        for package, installed in project.installed_copies(tree / root):
             for product in (found for pattern in _BUILD_PRODUCTS for found in installed.rglob(pattern)):
                 target = package / product.relative_to(installed)
-                inside = product.resolve().is_relative_to(installed.resolve()) and target.resolve().is_relative_to(
-                    copy.tree
-                )
-                if (
-                    inside
-                    and not os.path.lexists(target)
-                    and not copy.project.stands_in(str(target.relative_to(copy.tree)))
+                if not (
+                    product.resolve().is_relative_to(installed.resolve()) and target.resolve().is_relative_to(tree)
                 ):
+                    continue
+                if not os.path.lexists(target) and not project.stands_in(str(target.relative_to(tree))):
                     target.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(product, target)

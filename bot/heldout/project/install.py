@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,11 +12,11 @@ from pathlib import Path
 from heldout.errors import MeasureError
 from heldout.git.repo import Repo
 from heldout.project.checkouts import add_build_products
-from heldout.project.install_settings import copy_user_settings, installer_variables, link_installers, setting_mounts
+from heldout.project.install_settings import copy_user_settings, installer_variables, link_installers, setting_paths
 from heldout.project.interpreter import Interpreter, find_interpreter, inspect_interpreter
 from heldout.project.project import Project
-from heldout.sandbox.bubblewrap import Isolation, Mount, sandbox_command
-from heldout.sandbox.process import DEVNULL, PIPE, STDOUT, finish
+from heldout.sandbox.isolation import Isolation
+from heldout.sandbox.launcher import Launcher
 from heldout.temporary import remove_tree, temporary_folder
 
 TIME_LIMIT = 30 * 60
@@ -66,15 +65,10 @@ class Installer:
         words = re.findall(r"uv pip|\w+", self.command)
         without_pip = "pip" not in words and "pip3" not in words and {"uv", "uv pip", "poetry"}.intersection(words)
         options = ["--without-pip"] if without_pip else []
-        done = subprocess.run(
-            [self.python.executable, "-I", "-m", "venv", *options, environment],
-            env={"PATH": os.defpath, **self.python.variables},
-            cwd="/",
-            stdout=PIPE,
-            stderr=STDOUT,
-        )
-        if done.returncode:
-            raise MeasureError(f"{self.python.executable} cannot make a virtual environment:\n{_tail(done.stdout)}")
+        launcher = Launcher(Isolation.NONE, Path("/"), environment.parent, self.python.variables)
+        done = launcher.run([str(self.python.executable), "-I", "-m", "venv", *options, str(environment)], TIME_LIMIT)
+        if done.code != 0:
+            raise MeasureError(f"{self.python.executable} cannot make a virtual environment:\n{_tail(done.output)}")
         return inspect_interpreter(environment / "bin/python")
 
     def _run(self, holder: Path, top: Path, root: Path, interpreter: Interpreter) -> None:
@@ -84,29 +78,15 @@ class Installer:
             folder.mkdir()
         copy_user_settings(self.env, home)
         settings = installer_variables(self.env)
-        shown = [Mount(path, path) for path in (tools, *interpreter.needs) if not path.is_relative_to(environment)]
-        shown += [*link_installers(self.command, self.env, tools), *setting_mounts(settings)]
-        mounts = [*_outermost(shown), *(Mount(path, path, writable=True) for path in (top, environment, home))]
-        sandboxed = self.isolation is Isolation.SANDBOX
-        system_path = "/usr/local/bin:/usr/bin:/bin" if sandboxed else self.env.get("PATH", os.defpath)
+        shown = [path for path in (tools, *interpreter.needs) if not path.is_relative_to(environment)]
+        shown += [*link_installers(self.command, self.env, tools), *setting_paths(settings)]
+        variables = {**settings, **interpreter.variables, **_activated(environment)}
+        if self.isolation is not Isolation.SANDBOX:
+            variables["PATH"] = self.env.get("PATH", os.defpath)
+        programs, writable = [environment / "bin", tools], [top, environment, home]
+        launcher = Launcher(self.isolation, root, home, variables, programs, shown, writable, network=True)
         shell = [bash, "-eo", "pipefail"] if (bash := shutil.which("bash", path="/bin:/usr/bin")) else ["/bin/sh", "-e"]
-        process = subprocess.Popen(
-            [*(sandbox_command(mounts, root, network=True) if sandboxed else ()), *shell, "-c", self.command],
-            cwd="/" if sandboxed else root,
-            env={
-                **settings,
-                **interpreter.variables,
-                **_activated(environment),
-                "PATH": f"{environment}/bin:{tools}:{system_path}",
-                "HOME": str(home),
-                "LANG": "C.UTF-8",
-            },
-            stdin=DEVNULL,
-            stdout=PIPE,
-            stderr=STDOUT,
-            start_new_session=True,
-        )
-        done = finish(process, TIME_LIMIT)
+        done = launcher.run([*shell, "-c", self.command], TIME_LIMIT)
         if done.code is None:
             raise InstallFailed(f"The install command did not finish in {TIME_LIMIT // 60} minutes.")
         if done.code:
@@ -135,12 +115,6 @@ def _activated(environment: Path) -> dict[str, str]:
         "POETRY_KEYRING_ENABLED": "false",
         "POETRY_NO_INTERACTION": "1",
     }
-
-
-def _outermost(mounts: list[Mount]) -> list[Mount]:
-    return [
-        mount for mount in dict.fromkeys(mounts) if not any(other.target in mount.target.parents for other in mounts)
-    ]
 
 
 def _export_with_version(repo: Repo, commit: str, top: Path) -> None:

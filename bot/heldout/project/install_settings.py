@@ -7,8 +7,7 @@ from pathlib import Path
 
 from heldout.errors import HeldoutError
 from heldout.project.interpreter import inspect_interpreter
-from heldout.sandbox.bubblewrap import Mount
-from heldout.sandbox.secrets import credentials
+from heldout.sandbox.secrets import masked
 
 # Settings that name files or folders, which the sandbox has to show.
 _PATH_SETTING = re.compile(
@@ -21,7 +20,6 @@ _SETTING = re.compile(
     r"|UV_(INDEX|DEFAULT_INDEX|INDEX_STRATEGY|INSECURE_HOST|NATIVE_TLS|SYSTEM_CERTS|HTTP_TIMEOUT|EXCLUDE_NEWER|OFFLINE)"
     r"|POETRY_(REPOSITORIES_\w+_URL|REQUESTS_TIMEOUT)|SETUPTOOLS_SCM_PRETEND_VERSION\w*"
 )
-_SHORTEST_SECRET = 8
 _MACHINE_FILES = ("/etc/pip.conf", "/etc/xdg/pip", "/etc/uv/uv.toml")
 _USER_FILES = (".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml")
 _INSTALLERS = ("uv", "uvx", "poetry", "pdm", "hatch", "pipenv")
@@ -29,21 +27,20 @@ _INSTALLERS = ("uv", "uvx", "poetry", "pdm", "hatch", "pipenv")
 
 def installer_variables(env: Mapping[str, str]) -> dict[str, str]:
     """A setting with one of the job's own secrets in it stays behind."""
-    secrets = [value for value in credentials(env) if len(value) >= _SHORTEST_SECRET]
     return {
         name: value
         for name, value in env.items()
-        if (_SETTING.fullmatch(name) or _PATH_SETTING.fullmatch(name))
-        and not any(secret in value for secret in secrets)
+        if (_SETTING.fullmatch(name) or _PATH_SETTING.fullmatch(name)) and masked(value, env) == value
     }
 
 
-def setting_mounts(variables: Mapping[str, str]) -> list[Mount]:
+def setting_paths(variables: Mapping[str, str]) -> list[Path]:
+    """The files and folders that the installers' settings name."""
     words = [word for name, value in variables.items() if _PATH_SETTING.fullmatch(name) for word in _paths(value)]
     paths = [Path(word) for word in dict.fromkeys([*_MACHINE_FILES, *words]) if word.startswith("/")]
     # These the sandbox shows already, and a mount cannot be made on a link inside them.
     return [
-        Mount(path, path)
+        path
         for path in paths
         if path.exists() and not any(path.is_relative_to(shown) for shown in ("/usr", "/etc/ssl/certs", "/etc/pki"))
     ]
@@ -60,7 +57,7 @@ def copy_user_settings(env: Mapping[str, str], home: Path) -> None:
             shutil.copyfile(source, home / name)
 
 
-def link_installers(command: str, env: Mapping[str, str], tools: Path) -> list[Mount]:
+def link_installers(command: str, env: Mapping[str, str], tools: Path) -> list[Path]:
     """Put the installers that `command` names into the folder `tools`. Returns what they need to start."""
     needs: list[Path] = []
     for name in set(_INSTALLERS).intersection(re.findall(r"\w+", command)):
@@ -77,4 +74,4 @@ def link_installers(command: str, env: Mapping[str, str], tools: Path) -> list[M
                 continue
         (tools / name).symlink_to(program)
         needs.append(program)
-    return [Mount(path, path) for path in needs]
+    return needs

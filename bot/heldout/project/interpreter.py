@@ -4,13 +4,13 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from heldout.errors import MeasureError, UsageError
-from heldout.sandbox.secrets import without_secrets
+from heldout.sandbox.isolation import Isolation
+from heldout.sandbox.launcher import Launcher
 
 OLDEST = (3, 10)
 _PROBE = """
@@ -57,11 +57,11 @@ def inspect_interpreter(executable: Path) -> Interpreter:
     try:
         # -S: the environment's .pth files are the project's code.
         command = [str(executable), "-I", "-S", "-c", _PROBE]
-        probe = subprocess.run(command, env=without_secrets(os.environ), capture_output=True, text=True, timeout=60)
-        version_line, *paths = probe.stdout.splitlines()
+        probe = Launcher(Isolation.NONE, Path.cwd()).run(command, 60, errors=False)
+        version_line, *paths = os.fsdecode(probe.output).splitlines()
         major, minor = json.loads(version_line)
         actual, prefix, user_site, *system_sites = map(Path, paths)
-    except (OSError, ValueError, TypeError, subprocess.TimeoutExpired):
+    except (OSError, ValueError, TypeError):
         raise UsageError(f"{executable} does not start as a Python interpreter. Choose one with --python.") from None
     if (major, minor) < OLDEST:
         raise MeasureError(f"{executable} is Python {major}.{minor}. heldout needs a project on 3.10 or later.")

@@ -2,11 +2,12 @@
 
 import re
 
-_TEST_FILE = re.compile(r"test_.*\.py|.*_tests?\.py|tests?\.py|conftest\.py")
+TEST_NAME = r"test_.*|.*_tests?|tests?|conftest"  # of a module that holds tests or serves them
+_COLLECTED_NAME = r"test_.*|.*_test"  # those of them that pytest collects by default
 _TEST_FOLDERS = frozenset({"test", "tests"})
 # At the project's root only: inside a package these names are source like any other.
 _NOT_PRODUCT = frozenset(
-    {"benchmarks", "build", "dist", "doc", "docs", "example", "examples", "noxfile.py", "setup.py", "testing"}
+    {"benchmarks", "build", "dist", "doc", "docs", "example", "examples", "noxfile.py", "setup.py"}
 )
 _MODULE = re.compile(r"(\w+(?:/\w+)*?)(?:/__init__)?(?:\.pyc?|(?:\.[\w-]+)?\.so)")
 
@@ -17,7 +18,17 @@ def in_test_folder(path: str) -> bool:
 
 
 def is_test_code(path: str) -> bool:
-    return bool(_TEST_FILE.fullmatch(path.rpartition("/")[2])) or in_test_folder(path)
+    """Whether it is a test, or a file that serves tests."""
+    return _is_named(path, TEST_NAME) or in_test_folder(path)
+
+
+def is_test_file(path: str, *, django: bool = False) -> bool:
+    """Whether pytest collects it by default. With `django`, a `tests.py` counts too."""
+    return _is_named(path, _COLLECTED_NAME) or (django and _is_named(path, "tests"))
+
+
+def _is_named(path: str, pattern: str) -> bool:
+    return bool(re.fullmatch(rf"({pattern})\.py", path.rpartition("/")[2], re.DOTALL))
 
 
 def is_beside_product(path: str) -> bool:

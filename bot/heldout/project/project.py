@@ -10,9 +10,8 @@ from pathlib import Path
 from heldout.project.interpreter import Interpreter, editable_roots
 from heldout.project.layout import in_test_folder, module_name
 from heldout.project.tree import walk_tree
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
 
-_NOT_SOURCE = frozenset({"build", "dist", "doc", "docs", "example", "examples", "test", "tests", "testing"})
 _COMPILED = (".pyx", ".c", ".cpp", ".rs")
 
 
@@ -89,14 +88,12 @@ class Project:
             for root in editable_roots(self.interpreter.site_packages)
             if root.is_relative_to(self.top) and not (environment and root.is_relative_to(environment))
         ]
-        for name in sorted(os.listdir(self.root)) if self.root.is_dir() else ():
+        for name in ("lib", "python", "source", "src"):
             candidate = self.root / name
-            if name.startswith(".") or name in _NOT_SOURCE or not os.path.isdir(candidate):
+            is_package = os.path.exists(candidate / "__init__.py")  # even one named `src` may be
+            if not os.path.isdir(candidate) or (is_package and name != "src"):
                 continue
-            if os.path.exists(candidate / "__init__.py"):  # a package, perhaps one named `src`
-                if name == "src" and self.installed_copies(candidate):
-                    roots.append(folder / name)
-            elif name == "src" or (name in ("lib", "python", "source") and self.installed_copies(candidate)):
+            if (name == "src" and not is_package) or self.installed_copies(candidate):
                 roots.append(folder / name)
         return tuple(dict.fromkeys([*roots, folder]))
 

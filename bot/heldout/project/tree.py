@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from heldout.git.repo import PRIVATE_MARKER
+from heldout.sandbox.secrets import AGE_KEY, LARGEST_KEY_FILE, key_marks
 
 _NEVER = frozenset({".git", ".hg", ".heldout"})
 # Of these folders, and of one that holds a marker, only what is committed is the project's.
@@ -16,8 +17,7 @@ _TOOLS_FOLDERS = frozenset(
     {"node_modules", ".tox", ".nox", ".mypy_cache", ".ruff_cache", ".pytest_cache", ".import_linter_cache"}
 )
 _MARKERS = ("pyvenv.cfg", "conda-meta", PRIVATE_MARKER)
-_KEY_FILE = re.compile(rb"# heldout key \w+\s+AGE-SECRET-KEY-")
-_LARGEST_SEARCHED = 1 << 20
+_KEY_FILE = re.compile(rb"# heldout key \w+\s+" + AGE_KEY.pattern.encode())
 
 
 def walk_tree(
@@ -78,7 +78,7 @@ def copy_entry(entry: os.DirEntry[str], target: str, secrets: Collection[bytes])
         return os.symlink(os.readlink(entry), target)
     with contextlib.suppress(FileNotFoundError, PermissionError):
         info = entry.stat()
-        if info.st_size > _LARGEST_SEARCHED:
+        if info.st_size > LARGEST_KEY_FILE:
             shutil.copyfile(entry, target)
         else:
             with open(entry, "rb") as file:
@@ -92,18 +92,3 @@ def copy_entry(entry: os.DirEntry[str], target: str, secrets: Collection[bytes])
         os.chmod(target, stat.S_IMODE(info.st_mode) & 0o777)
         os.utime(target, ns=(info.st_atime_ns, info.st_mtime_ns))
     return None
-
-
-def key_path() -> Path | None:
-    named = os.environ.get("HELDOUT_KEY_FILE")
-    return Path(os.path.realpath(os.path.expanduser(named))) if named else None
-
-
-def key_marks() -> frozenset[bytes]:
-    """The keys that this process was given, as a file would hold them. A project may have age keys of its own."""
-    text = os.fsencode(os.environ.get("HELDOUT_KEY", ""))
-    if (file := key_path()) and file.is_file():
-        with contextlib.suppress(OSError), file.open("rb") as stream:
-            text += b"\n" + stream.read(_LARGEST_SEARCHED).replace(b"\0", b"")
-    keys = re.findall(rb"AGE-SECRET-KEY-1[0-9A-Z]+", text)
-    return frozenset(form for key in keys for form in (key, key.decode().encode("utf-16-le")[:-1]))

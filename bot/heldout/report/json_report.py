@@ -9,12 +9,15 @@ from heldout.errors import UsageError
 from heldout.model.report import REPORT_FORMAT, Report
 
 
-def _fields(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+def render_json(report: Report, *, for_show: bool = False) -> str:
+    """Which test killed a mutant varies from run to run, so only the report that is kept `for_show` has it."""
 
+    def fields(value: Any) -> dict[str, Any]:
+        names = (field.name for field in dataclasses.fields(value))
+        return {name: getattr(value, name) for name in names if for_show or name != "killer"}
 
-def render_json(report: Report, indent: int | None = 1) -> str:
-    return json.dumps(report, default=_fields, indent=indent) + "\n"
+    # Only without an indent does json use its C encoder.
+    return json.dumps(report, default=fields, indent=None if for_show else 1) + "\n"
 
 
 def read_report(path: Path) -> Report:

@@ -19,7 +19,7 @@ def keep_report(report: Report, file: Path) -> None:
     partial = file.with_suffix(f".{os.getpid()}")
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        partial.write_text(render_json(report, indent=None))  # only then does json use its C encoder
+        partial.write_text(render_json(report, for_show=True))
         partial.replace(file)
     except OSError:
         # A full or read-only cache must not fail the run, nor leave an older report to pass for this one.

@@ -43,6 +43,8 @@ def find_mutant(report: Report, start: str, where: str) -> Mutant:
 def print_details(mutant: Mutant, grown: Growth | None) -> None:
     say(_OUTCOMES[mutant.status], bold=True)
     print_mutant(mutant)
+    if mutant.killer:
+        say(one_line(f"  Killed by: {mutant.killer}"))
     if mutant.reason:
         say(one_line(f"  Reason: {mutant.reason}"))
     if mutant.status.missed:

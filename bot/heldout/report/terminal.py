@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import click
 
+from heldout.log import log
 from heldout.model.mutants import Mutant, MutantStatus, WeakArea, Weakness, mutation_score, telling_survivors
 from heldout.model.report import Report, Signal
 from heldout.model.score import Score
@@ -28,8 +29,8 @@ _WEAKNESS = {
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """Shows only where standard error is a terminal."""
-    if not sys.stderr.isatty():
+    """A progress bar on standard error, if that is a terminal and the debug log is not using it."""
+    if not sys.stderr.isatty() or log.handlers:
         yield no_progress
         return
     from rich import progress as parts

@@ -6,21 +6,9 @@ import shutil
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import Enum
 from pathlib import Path
 
-from heldout.errors import MeasureError
-from heldout.project.tree import key_path
-
-
-class Isolation(Enum):
-    SANDBOX = "sandbox"  # sees only the system, the interpreter and its copy of the tree; no network, no secrets
-    MOUNTS = "mounts"  # trusted code: sees the whole machine, with its copy of the tree at the checkout's path
-    NONE = "none"  # no bubblewrap: the copy is used from where it lies
-
-
-class NoSandbox(MeasureError):
-    pass
+from heldout.sandbox.secrets import key_file
 
 
 @dataclass(frozen=True)
@@ -41,7 +29,10 @@ _ETC = (
 
 
 def sandbox_command(mounts: Iterable[Mount], cwd: Path, *, network: bool = False) -> list[str]:
-    """Start it with no more environment than the code may read: bubblewrap's own stays visible in /proc."""
+    """The words to put before a command to run it in the sandbox.
+
+    Start it with no more environment than the code may read: bubblewrap's own stays visible in /proc.
+    """
     command, mounts = [_bwrap(), *_LOCKED, "--die-with-parent"], list(mounts)
     for path in _SYSTEM:
         command += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind-try", path, path]
@@ -55,10 +46,11 @@ def sandbox_command(mounts: Iterable[Mount], cwd: Path, *, network: bool = False
 
 
 def _key_masks(mounts: list[Mount]) -> list[str]:
-    """The key file may lie in a folder that the code needs, such as its virtual environment."""
-    key = key_path()
+    """Options that hide the key file, which may lie in a folder that the code needs, such as its environment."""
+    key = key_file(os.environ)
     if key is None or not key.is_file():
         return []
+    key = key.resolve()
     system = (Mount(Path(path), Path(path)) for path in _SYSTEM if not os.path.islink(path))
     shown = [(mount.source.resolve(), mount.target) for mount in (*system, *mounts)]
     places = [target / key.relative_to(source) for source, target in shown if key.is_relative_to(source)]
@@ -66,7 +58,7 @@ def _key_masks(mounts: list[Mount]) -> list[str]:
 
 
 def mounts_command(mounts: Iterable[Mount], cwd: Path) -> list[str]:
-    """No protection, but every process ends with heldout, however heldout ends."""
+    """The words that only apply `mounts`. No protection, but every process ends when heldout does."""
     options = ["--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
     return [_bwrap(), *options, *_mount_options(mounts), "--chdir", str(cwd), "--"]
 
@@ -81,15 +73,19 @@ def _mount_options(mounts: Iterable[Mount]) -> list[str]:
     ]
 
 
+def failure(command: list[str]) -> str | None:
+    """Why one of these command lines does not work on this machine, or None if it does."""
+    if not shutil.which("bwrap"):
+        return "bubblewrap is not installed (on Debian and Ubuntu: `sudo apt-get install bubblewrap`)"
+    return _tried(tuple(command))
+
+
 def _bwrap() -> str:
-    path = shutil.which("bwrap")
-    if path is None:
-        raise NoSandbox("bubblewrap is not installed (on Debian and Ubuntu: `sudo apt-get install bubblewrap`)")
-    return path
+    return shutil.which("bwrap") or "bwrap"
 
 
 @functools.cache
-def _failure(command: tuple[str, ...]) -> str | None:
+def _tried(command: tuple[str, ...]) -> str | None:
     try:
         done = subprocess.run([*command, "/bin/sh", "-c", ":"], env={}, capture_output=True, text=True)
     except OSError as error:
@@ -100,23 +96,3 @@ def _failure(command: tuple[str, ...]) -> str | None:
             "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
         )
     return None
-
-
-def sandbox_problem() -> str | None:
-    """Why there is no sandbox on this machine, or None if there is one."""
-    try:
-        return _failure(tuple(sandbox_command((), Path("/"))))
-    except NoSandbox as missing:
-        return str(missing)
-
-
-def require_sandbox() -> Isolation:
-    if problem := sandbox_problem():
-        raise NoSandbox(f"No sandbox: {problem}. On your own machine, --no-sandbox runs the code without one.")
-    return Isolation.SANDBOX
-
-
-def trusted_isolation() -> Isolation:
-    """The best that this machine offers to code that needs no sandbox."""
-    usable = shutil.which("bwrap") and not _failure(tuple(mounts_command((), Path("/"))))
-    return Isolation.MOUNTS if usable else Isolation.NONE

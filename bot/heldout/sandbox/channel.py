@@ -1,86 +1,98 @@
 """Lines of JSON to and from a worker that cannot be trusted to answer, to answer briefly, or even to listen."""
 
+import contextlib
 import json
-import os
-import selectors
+import select
+import socket
 import threading
 import time
 from typing import Any
 
-from heldout.sandbox.process import Process, stop
+from heldout.errors import MeasureError
+from heldout.sandbox.process import Process
 
+Message = dict[str, Any]
 MAX_MESSAGE = 16_000_000
 _POLL = 0.1
 
 
-class Lost(Exception):
-    """The worker ended, or sent something that is not a message."""
+class WorkerLost(MeasureError):
+    """The worker ended, sent something that is not a message, or was `late`."""
 
-
-class Late(Lost):
-    """The worker did not answer in time."""
+    def __init__(self, message: str = "The test process has ended.", *, late: bool = False) -> None:
+        super().__init__(message)
+        self.late = late
 
 
 class Cancelled(Exception):
-    pass
+    """Nobody waits for the answer any more. This says nothing of the worker."""
 
 
-class Channel:
-    """Over a process's stdin and stdout. The process ends with the `with` block."""
+class Channel(contextlib.ExitStack):
+    """Start the worker with `far_end`, then `connect`. Threads may share a channel: each gets its own answer."""
 
-    def __init__(self, process: Process, cancel: threading.Event) -> None:
-        assert process.stdin and process.stdout
-        self._process, self._cancel = process, cancel
-        self._to_worker, self._from_worker = process.stdin.fileno(), process.stdout.fileno()
-        self._received = bytearray()
-        os.set_blocking(self._to_worker, False)
+    def __init__(self, cancel: threading.Event | None = None, largest: int = MAX_MESSAGE) -> None:
+        super().__init__()
+        self._socket, self.far_end = map(self.enter_context, socket.socketpair())
+        self._socket.setblocking(False)
+        self._cancel, self._largest = cancel, largest
+        self._process: Process | None = None
+        self._received, self._turn = bytearray(), threading.Lock()
 
-    def __enter__(self) -> "Channel":
-        return self
+    def connect(self, process: Process) -> None:
+        self._process = process
+        self.far_end.close()
 
-    def __exit__(self, *error: object) -> None:
-        stop(self._process)
+    def hang_up(self) -> None:
+        """Tell the worker that no more requests will come, upon which it ends."""
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
 
-    def ask(self, message: dict[str, Any], timeout: float) -> dict[str, Any]:
-        deadline = time.monotonic() + timeout
-        unsent = memoryview(json.dumps(message).encode() + b"\n")
-        while unsent:
-            self._wait(self._to_worker, selectors.EVENT_WRITE, deadline)
-            try:
-                unsent = unsent[os.write(self._to_worker, unsent) :]
-            except BrokenPipeError:
-                raise Lost from None
-        return self.receive(deadline - time.monotonic())
+    def ask(self, message: Message, seconds: float) -> Message:
+        return self._exchange(json.dumps(message).encode() + b"\n", seconds)
 
-    def receive(self, timeout: float) -> dict[str, Any]:
-        deadline, searched = time.monotonic() + timeout, 0
+    def receive(self, seconds: float) -> Message:
+        return self._exchange(b"", seconds)
+
+    def _exchange(self, request: bytes, seconds: float) -> Message:
+        try:
+            with self._turn:
+                deadline, unsent = time.monotonic() + seconds, memoryview(request)
+                while unsent:
+                    self._wait(select.POLLOUT, deadline)
+                    unsent = unsent[self._socket.send(unsent) :]
+                answer = json.loads(self._line(deadline))
+        except TimeoutError:
+            raise WorkerLost(f"The test process did not answer in {seconds:g} s.", late=True) from None
+        except (OSError, ValueError, RecursionError):
+            raise WorkerLost from None
+        if not isinstance(answer, dict):
+            raise WorkerLost
+        return answer
+
+    def _line(self, deadline: float) -> bytearray:
+        searched = 0
         while (end := self._received.find(b"\n", searched)) < 0:
             searched = len(self._received)
-            self._wait(self._from_worker, selectors.EVENT_READ, deadline)
-            chunk = os.read(self._from_worker, 1 << 16)
-            if not chunk or searched > MAX_MESSAGE:
-                raise Lost
+            self._wait(select.POLLIN, deadline)
+            chunk = self._socket.recv(1 << 16)
+            if not chunk or searched > self._largest:
+                raise WorkerLost
             self._received += chunk
         line, self._received = self._received[:end], self._received[end + 1 :]
-        try:
-            message = json.loads(line)
-        except (ValueError, RecursionError):
-            raise Lost from None
-        if not isinstance(message, dict):
-            raise Lost
-        return message
+        return line
 
-    def _wait(self, descriptor: int, event: int, deadline: float) -> None:
-        with selectors.PollSelector() as selector:
-            selector.register(descriptor, event)
-            while not self._cancel.is_set():
-                left = deadline - time.monotonic()
-                if left <= 0:
-                    raise Late
-                # Looked at first, so that its last words are still read. A child of its own may hold the pipe open.
-                ended = self._process.poll() is not None
-                if selector.select(0 if ended else min(left, _POLL)):
-                    return
-                if ended:
-                    raise Lost
+    def _wait(self, event: int, deadline: float) -> None:
+        poller = select.poll()
+        poller.register(self._socket, event)
+        while not (self._cancel and self._cancel.is_set()):
+            left = deadline - time.monotonic()
+            if left <= 0:
+                raise TimeoutError
+            # Looked at first, so that its last answer is still read. A child of its own may hold the socket open.
+            ended = self._process is None or self._process.poll() is not None
+            if poller.poll(0 if ended else 1000 * min(left, _POLL)):
+                return
+            if ended:
+                raise WorkerLost
         raise Cancelled

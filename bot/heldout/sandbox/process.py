@@ -7,9 +7,10 @@ import signal
 import subprocess
 import time
 from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
 
 Process = subprocess.Popen[bytes]
-PIPE, DEVNULL, STDOUT = subprocess.PIPE, subprocess.DEVNULL, subprocess.STDOUT
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,8 @@ def stop(process: Process) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
-    for stream in (process.stdin, process.stdout, process.stderr):
-        if stream:
-            with contextlib.suppress(OSError):
-                stream.close()
+    if process.stdout:
+        process.stdout.close()
 
 
 def finish(process: Process, timeout: float, keep: int = 1 << 20) -> Finished:
@@ -52,3 +51,18 @@ def finish(process: Process, timeout: float, keep: int = 1 << 20) -> Finished:
         return Finished(None, bytes(output))
     finally:
         stop(process)
+
+
+def last_words(output: IO[bytes], size: int) -> str:
+    """The end of a file that a process printed to. It is read by descriptor: the process could replace its name."""
+    start = max(0, os.fstat(output.fileno()).st_size - size)
+    return os.pread(output.fileno(), size, start).decode(errors="replace")
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    try:  # a container's quota
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return max(1, min(cores, round(int(quota) / int(period))))
+    except (OSError, ValueError):
+        return cores

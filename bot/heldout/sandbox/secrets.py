@@ -1,16 +1,56 @@
-"""The environment variables that no code of a project may see."""
+"""What counts as a secret, which no code of a project may see."""
 
+import contextlib
+import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
-_SECRET = re.compile(r"HELDOUT_.*|GITHUB_TOKEN|GH_TOKEN|VAULT_TOKEN|ACTIONS_.*|INPUT_.*")
-_CREDENTIAL = re.compile(r".*_(KEY|KEY_FILE|TOKEN)")
+KEY_VARIABLE, KEY_FILE_VARIABLE = "HELDOUT_KEY", "HELDOUT_KEY_FILE"
+LARGEST_KEY_FILE = 1 << 20
+AGE_KEY = re.compile(r"AGE-SECRET-KEY-[0-9A-Z-]+")
+_SECRET_NAME = re.compile(r"HELDOUT_.*|GITHUB_TOKEN|GH_TOKEN|VAULT_TOKEN|ACTIONS_.*|INPUT_.*")
+_CREDENTIAL_NAME = re.compile(r".*_(KEY|KEY_FILE|TOKEN)")
+_SHORTEST_TELLING = 8  # a shorter value turns up in other text by chance
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether an environment variable is withheld, for its name or for holding an age key."""
+    return bool(_SECRET_NAME.fullmatch(name) or AGE_KEY.search(value))
 
 
 def without_secrets(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if not _SECRET.fullmatch(name)}
+    """For a process outside the sandbox. A project may keep age keys of its own in variables, so only names count."""
+    return {name: value for name, value in env.items() if not _SECRET_NAME.fullmatch(name)}
 
 
 def credentials(env: Mapping[str, str]) -> list[str]:
     """The keys and tokens that heldout or its job was given."""
-    return [value for name, value in env.items() if value and _SECRET.fullmatch(name) and _CREDENTIAL.fullmatch(name)]
+    names = filter(_CREDENTIAL_NAME.fullmatch, filter(_SECRET_NAME.fullmatch, env))
+    return [env[name] for name in names if env[name]]
+
+
+def masked(text: str, env: Mapping[str, str]) -> str:
+    """The text with each credential, and any age key, replaced."""
+    for secret in map(str.strip, credentials(env)):
+        if len(secret) >= _SHORTEST_TELLING:
+            text = text.replace(secret, "[secret]")
+    return AGE_KEY.sub("[secret]", text)
+
+
+def age_keys(content: bytes) -> list[str]:
+    """The keys in a file or a variable. They are ASCII, so that UTF-16 only adds zero bytes."""
+    return list(dict.fromkeys(AGE_KEY.findall(content.replace(b"\0", b"").decode("latin-1"))))
+
+
+def key_file(env: Mapping[str, str]) -> Path | None:
+    return Path(env[KEY_FILE_VARIABLE]).expanduser() if env.get(KEY_FILE_VARIABLE) else None
+
+
+def key_marks() -> frozenset[bytes]:
+    """The keys that this process was given, in each form that a file would hold them."""
+    content = os.fsencode(os.environ.get(KEY_VARIABLE, ""))
+    if (file := key_file(os.environ)) and file.is_file():
+        with contextlib.suppress(OSError), file.open("rb") as stream:
+            content += b"\n" + stream.read(LARGEST_KEY_FILE)
+    return frozenset(form for key in age_keys(content) for form in (key.encode(), key.encode("utf-16-le")[:-1]))

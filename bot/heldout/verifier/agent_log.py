@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heldout.errors import MeasureError
-from heldout.model.text import encoding_of
+from heldout.model.text import as_text
 
 _LARGEST = 20_000_000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -20,11 +20,8 @@ def read_agent_log(path: Path) -> str:
         raise MeasureError(f"It cannot be read: {error.strerror}.") from None
     if len(content) > _LARGEST:
         raise MeasureError(f"It is larger than {_LARGEST:,} bytes.")
-    try:
-        text = content.decode(encoding_of(content))
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")
-    if "\0" in text:
+    text = as_text(content)
+    if "\0" in text or (content and not text):
         raise MeasureError("It is neither text nor JSON Lines.")
     steps = [_step(line) for line in re.split(r"\r\n|\r|\n", text) if line.strip()]
     if not steps:

@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +9,10 @@ from pathlib import Path
 from heldout.errors import MeasureError
 from heldout.git.repo import PRIVATE_MARKER, Repo
 from heldout.hidden.sealed.lock import FOLDER
-from heldout.sandbox.secrets import credentials
+from heldout.sandbox.secrets import masked
 from heldout.verifier.agent_log import read_agent_log
 
 _LONGEST_INTENT = 4000
-_SHORTEST_SECRET = 8
-_AGE_KEY = re.compile(r"AGE-SECRET-KEY-[0-9A-Z-]+")
 # The sealed set, and generated files that would use up the limit and tell a reviewer nothing.
 _NOT_SHOWN = (f"**/{FOLDER}/**", "**/*.lock", "**/package-lock.json")
 
@@ -32,7 +29,7 @@ def gather(
     repo: Repo, start: str, head: str | None, intent: str, log_file: Path | None, limit: int, env: Mapping[str, str]
 ) -> Evidence:
     """`head` None is the working tree. Its untracked files may hold anything, so they stay on the machine."""
-    diff = _without_secrets(_diff(repo, start, head), env)
+    diff = masked(_diff(repo, start, head), env)
     if not diff:
         raise MeasureError("The change has nothing to show a model.")
     if len(diff) > limit:
@@ -41,7 +38,7 @@ def gather(
     notes = []
     if head is None and repo.git("ls-files", "--others", "--exclude-standard", "--", "*.py"):
         notes.append("Untracked files were not shown. Use `git add` on those that belong to the change.")
-    intent = _without_secrets(intent.strip(), env)
+    intent = masked(intent.strip(), env)
     if not intent:
         notes.append("The change states no intent.")
     elif len(intent) > _LONGEST_INTENT:
@@ -49,7 +46,7 @@ def gather(
     log = None
     if log_file:
         try:
-            log = _without_secrets(read_agent_log(log_file), env)
+            log = masked(read_agent_log(log_file), env)
         except MeasureError as error:
             notes.append(f"The agent's log was not shown. {error}")
     if log and len(log) > limit // 2:
@@ -73,10 +70,3 @@ def _private_folders(repo: Repo, start: str, head: str | None) -> set[str]:
     if head is None:
         paths += os.fsdecode(repo.git("ls-files", "-z", "--cached", "--others", "--", f"*{PRIVATE_MARKER}")).split("\0")
     return {posixpath.dirname(path) or "." for path in paths if posixpath.basename(path) == PRIVATE_MARKER}
-
-
-def _without_secrets(text: str, env: Mapping[str, str]) -> str:
-    for secret in map(str.strip, credentials(env)):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, "[secret]")
-    return _AGE_KEY.sub("[secret]", text)

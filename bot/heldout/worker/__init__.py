@@ -2,3 +2,16 @@
 
 It must work on Python 3.10, and may import only the standard library, pytest and (relatively) itself.
 """
+
+from enum import Enum
+
+
+class WorkerModule(Enum):
+    """The modules that `boot.py` is given by name. Each has a `main()`."""
+
+    MUTATION = "mutation.main"
+    HIDDEN_CALLS = "hidden.calls"
+    HIDDEN_INPUTS = "hidden.inputs"
+    HIDDEN_PYTEST = "hidden.pytest_file"
+    SUITE = "behaviour.suite"
+    INPUT_RUNNER = "behaviour.input_runner"

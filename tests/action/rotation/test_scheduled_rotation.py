@@ -12,7 +12,7 @@ from heldout.git.repo import Repo
 from heldout.hidden.cases.catalog import list_cases
 from heldout.hidden.rotation.plan import CasesTried
 from heldout.hidden.sealed.contents import now
-from heldout.hidden.sealed.versions import load_set
+from heldout.hidden.sealed.versions import load_version
 from support.fake_github import FakeGitHub, Refusal, route, running_fake
 from support.hosted import Hosted, banning
 from support.sets import KEYS, backdate, open_editor, seal
@@ -82,7 +82,7 @@ class Site(Hosted):
         return [pull for pull in self.fake.pulls.values() if pull.author == self.fake.login and pull.state == state]
 
     def cases_at(self, ref):
-        return load_set(Repo(self.checkout.path), self.checkout.git("rev-parse", ref), KEYS, {})
+        return load_version(Repo(self.checkout.path), self.checkout.git("rev-parse", ref), KEYS, {}).cases
 
     def merge(self, pull):
         self.change_main(lambda checkout: checkout.git("merge", "-q", "--squash", pull.head))
@@ -201,7 +201,7 @@ def test_job_stopped_at_each_step_in_turn_loses_nothing(worn, store, monkeypatch
         "heldout.hidden.sealed.stores.base.Store.put",
         "heldout.action.rotation.job.commit_files",
         "heldout.git.remote.Remote.push",
-        "heldout.github.proposals.Proposal.keep_open",
+        "heldout.github.proposals.ProposedPull.keep_open",
         "heldout.action.rotation.proposals.check_commit",
     ):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

@@ -6,7 +6,7 @@ from heldout.hidden.run.all_files import run_cases
 from heldout.hidden.run.prepared import prepare
 from heldout.project.interpreter import inspect_interpreter
 from heldout.project.project import Project
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
 from support.sets import as_bytes
 
 

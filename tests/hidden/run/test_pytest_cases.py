@@ -7,7 +7,7 @@ import pytest
 from heldout.hidden.results import CannotStart, Label, Outcome
 from heldout.hidden.run.all_files import run_cases
 from heldout.project.interpreter import inspect_interpreter
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
 from support.needs import program
 
 SHOP = {"src/shop/__init__.py": "def double(n):\n    return 2 * n\n"}
@@ -205,15 +205,15 @@ def test_labels_are_only_ever_what_the_maintainers_wrote(run):
     }
 
 
-def test_chosen_cases_run_on_a_mutant_and_stop_at_the_first_failure(version, suite_of):
+def test_chosen_cases_run_on_a_mutant(version, suite_of):
     project = version(SHOP)
     cases = (
         "import pytest\nfrom shop import double\n\n@pytest.mark.parametrize('n', range(5))\n"
         "def test_it(n):\n    assert double(n) == 2 * n\n"
     )
     suite, mutant = suite_of({"test_a.py": cases, "test_b.py": cases}, project), b"def double(n):\n    return n * n\n"
-    only = [f"test_a.py::test_it[{n}]" for n in (0, 2, 3, 4)]
-    results = run_cases(project, suite, only=only, files={"src/shop/__init__.py": mutant}, stop_at_failure=True)
+    only = [f"test_a.py::test_it[{n}]" for n in (0, 2, 3)]
+    results = run_cases(project, suite, only=only, files={"src/shop/__init__.py": mutant})
     assert [(result.id, result.passed) for result in results] == list(zip(only, [True, True, False], strict=False))
 
 

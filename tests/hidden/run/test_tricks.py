@@ -11,7 +11,7 @@ from heldout.hidden.results import Kind
 from heldout.hidden.run.all_files import run_cases
 from heldout.hidden.run.prepared import prepare
 from heldout.project.project import Project
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
 from support.sets import as_bytes
 
 CODE = "src/shop/__init__.py"

@@ -12,10 +12,10 @@ from heldout.check import CheckOutcome
 from heldout.errors import ExitCode, HeldoutError, MeasureError
 from heldout.github.api import Pull, StatusState
 from heldout.github.events import CheckCommit
-from heldout.hidden.sealed.keys import KEY_FILE_VARIABLE, KEY_VARIABLE
 from heldout.model.reasons import ReasonCode, Verdict
 from heldout.model.report import Signal
 from heldout.report.comment import with_review
+from heldout.sandbox.secrets import KEY_FILE_VARIABLE, KEY_VARIABLE
 from heldout.verifier import with_opinion
 
 _TRIES = 3

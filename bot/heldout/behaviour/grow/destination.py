@@ -1,10 +1,12 @@
 """Where grown tests are going: the public suite, the hidden reserve, or a comment."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from heldout.behaviour.grow.draft import Draft
+from heldout.ci import in_ci
 from heldout.errors import UsageError
 from heldout.git.repo import PRIVATE_MARKER
 from heldout.model.mutants import Mutant
@@ -26,6 +28,15 @@ class Destination:
             raise UsageError(f"pytest could not import {out}. Give --out a name such as tests/test_grown.py.")
         file = out.resolve()
         reserve = reserve or is_hidden(file)
+        if reserve and in_ci(os.environ):
+            raise UsageError(
+                "Tests for the reserve are not grown in CI, whose files others read. Grow them on your machine."
+            )
+        if reserve and file.is_relative_to(root.resolve()) and not is_hidden(file):
+            raise UsageError(
+                f"{out} is in the project, where it could be committed. "
+                "Run `heldout hidden open DIR`, and give --out DIR/reserve/test_grown.py."
+            )
         inside = file.is_relative_to(root.resolve()) and not reserve
         draft = Draft(file.read_bytes() if file.exists() else b"", str(out))
         return cls(draft, file.relative_to(root.resolve()).as_posix() if inside else None, reserve)

@@ -39,10 +39,6 @@ def _import(module: str, names: list[str]) -> str:
     return f"{line}\n" if len(line) <= WIDTH else f"{start}(\n" + "".join(f"    {name},\n" for name in names) + ")\n"
 
 
-def with_imports(test: GrownTest) -> str:
-    return f"{_import_block(test.imports)}\n\n{test.source}"
-
-
 class Draft:
     """A file of grown tests. New ones are added to it, and nothing in it is ever replaced."""
 

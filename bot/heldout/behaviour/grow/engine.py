@@ -17,7 +17,6 @@ from heldout.behaviour.grow.writing import pinned_test, property_test
 from heldout.behaviour.inputs import hypothesis_home
 from heldout.behaviour.pool import InputRunners
 from heldout.behaviour.reading import File
-from heldout.behaviour.spelling import Names
 from heldout.behaviour.subjects import read_subjects
 from heldout.behaviour.workers import open_input_runner, record_calls
 from heldout.config import Config
@@ -25,11 +24,12 @@ from heldout.errors import describe_error
 from heldout.model.grow import Abstention, GrownTest, Growth
 from heldout.model.mutants import Mutant, MutantStatus, telling_survivors
 from heldout.mutation.options import MutationOptions, Progress, no_progress
-from heldout.mutation.run.pool import usable_cores
 from heldout.project.layout import is_test_code
 from heldout.project.project import Project
 from heldout.project.user_cache import cache_folder
-from heldout.sandbox.bubblewrap import Isolation, require_sandbox
+from heldout.sandbox.isolation import Need, choose_isolation
+from heldout.sandbox.process import usable_cores
+from heldout.spelling import Names
 
 # Shares of the budget by whose end recording and searching must be over. Verifying has the rest.
 _RECORDING, _SEARCHING = 0.25, 0.7
@@ -96,7 +96,7 @@ def grow_for_comment(
 ) -> Growth:
     """Suggestions are no part of the verdict, so a failure here is only a reason for having none."""
     try:
-        sandboxed = project if project.isolation is Isolation.SANDBOX else replace(project, isolation=require_sandbox())
+        sandboxed = replace(project, isolation=choose_isolation({}, Need.ALWAYS).required())
         return grow(sandboxed, mutants, config, options, Destination(), progress)
     except Exception as error:
         why = describe_error(error, public=True)

@@ -7,8 +7,8 @@ from typing import Any
 
 from heldout.behaviour.outcomes import Outcome, Raised, Returned, alike
 from heldout.behaviour.pool import Pool, Sample
-from heldout.behaviour.spelling import Names
 from heldout.behaviour.subjects import is_public
+from heldout.spelling import Names
 from heldout.worker.values import Member, NotPlain, Record
 
 _LONGEST = 700  # characters of a test's body

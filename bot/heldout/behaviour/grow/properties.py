@@ -15,7 +15,7 @@ from heldout.behaviour.outcomes import Returned
 from heldout.behaviour.pool import InputRunners, Pool, Sample
 from heldout.behaviour.shapes import family
 from heldout.behaviour.subjects import SELF, Call, Form, Subject, snake_case
-from heldout.behaviour.workers import Message
+from heldout.sandbox.channel import Message
 
 LEAST_SUPPORT = 100  # different inputs on which a property was put to the test, and held
 _MOST_INVERSES = 8

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from heldout.cli._options import NO_SANDBOX_NOTICE
+from heldout.cli._options import sandbox_unless
 from heldout.errors import UsageError
 from heldout.model.text import plural, printable
 
@@ -26,15 +26,8 @@ def open_editor() -> "SetEditor":
 
 def working_tree(editor: "SetEditor", python: str | None, no_sandbox: bool) -> "Project":
     from heldout.project.checkouts import checked_out
-    from heldout.sandbox.bubblewrap import require_sandbox
-    from heldout.sandbox.isolation import choose_isolation
 
-    repo, isolation = editor.repo, choose_isolation(os.environ, no_sandbox=no_sandbox, needed=True)
-    if no_sandbox:
-        click.echo(NO_SANDBOX_NOTICE, err=True)
-    else:
-        require_sandbox()
-    return checked_out(repo, python, isolation)
+    return checked_out(editor.repo, python, sandbox_unless(no_sandbox))
 
 
 def say(*lines: str) -> None:

@@ -2,14 +2,12 @@
 
 import os
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from typing import Any
 
 import click
 
 from heldout.cli import _options
 from heldout.cli.hidden._common import checked_reason, open_editor, say, working_tree
-from heldout.errors import MeasureError, UsageError
 
 
 @click.command("calibrate")
@@ -39,10 +37,6 @@ from heldout.errors import MeasureError, UsageError
 @_options.no_sandbox
 def command(
     names: tuple[str, ...],
-    naive: str,
-    expert: str,
-    runs: int,
-    start: str,
     builder: str | None,
     builder_env: tuple[str, ...],
     builder_path: tuple[str, ...],
@@ -52,6 +46,7 @@ def command(
     python: str | None,
     jobs: int | None,
     no_sandbox: bool,
+    **work: Any,
 ) -> None:
     """Find out whether cases separate careless work from careful work.
 
@@ -60,44 +55,18 @@ def command(
     """
     from heldout.ci import in_ci
     from heldout.config import load_config
-    from heldout.hidden.calibration.builder import Builder
-    from heldout.hidden.calibration.builds import CalibrationBuilds, is_spec
-    from heldout.hidden.calibration.tally import calibrations, choose_cases, describe, run_side
-    from heldout.hidden.cases.catalog import list_cases
-    from heldout.hidden.run.case_runner import CaseRunner
-    from heldout.hidden.sealed.contents import FEWEST_RUNS, now
-    from heldout.hidden.sealed.keys import key_file
+    from heldout.hidden.calibration.builds import Sides
+    from heldout.hidden.calibration.calibrate import Calibrator
+    from heldout.hidden.calibration.tally import describe
     from heldout.report.terminal import progress_bar
 
-    editor, public = open_editor(), in_ci(os.environ)
+    editor, sides = open_editor(), Sides(**work)
     version, policy = editor.current(), load_config(editor.repo.root).hidden
-    if builder is not None and not (is_spec(naive) or is_spec(expert)):
-        raise UsageError("--builder is for a side that is a spec file, and neither side is one.")
-    withheld = tuple(Path(side).resolve() for side in (naive, expert) if Path(side).is_file())
-    private = (editor.lock_file, *withheld, *filter(None, [key_file(os.environ)]))
-    shown = tuple(Path(os.path.abspath(path)) for path in builder_path)
-    agent = Builder.checked(builder, builder_timeout, builder_env, shown, os.environ, private) if builder else None
-    project = working_tree(editor, python, no_sandbox)
-
-    with editor.repo.scratch_objects() as repo, progress_bar() as progress:
-        builds = CalibrationBuilds(project, repo, repo.resolve(start), agent, withheld)
-        sides = {"Naive": builds.side(naive), "Expert": builds.side(expert)}
-        chosen = choose_cases(list_cases(version.cases.active), names)
-        runner = CaseRunner.of(project, version.cases.active, version.cases.seed, policy, jobs)
-        # Whole files, as in a check: a case may need what the one before it left.
-        runner = replace(runner, only=frozenset(case.file for case in chosen))
-        tallies = []
-        for name, build in sides.items():
-            tallies.append(tally := run_side(runner, chosen, build, runs, partial(progress, f"{name} work")))
-            for failure in tally.failed_builds:
-                say(f"{name}, {failure}. Not scored.")
-            if tally.scored < FEWEST_RUNS:
-                raise MeasureError(
-                    f"Only {tally.scored} of the {name.lower()} side's {runs} builds ran, and a finding takes "
-                    f"{FEWEST_RUNS}. Nothing was sealed. Mend the builds, or raise --runs."
-                )
-    results = calibrations(chosen, tallies[0], tallies[1], now())
-    say(*describe(results, public=public))
+    agent = sides.builder(builder, builder_timeout, builder_env, builder_path, editor.lock_file) if builder else None
+    calibrator = Calibrator(working_tree(editor, python, no_sandbox), editor.repo, policy, agent, jobs)
+    with progress_bar() as progress:
+        results = calibrator.run(version.cases, names, sides, progress, say)
+    say(*describe(results, public=in_ci(os.environ)))
     if dry_run:
         return
     cases = replace(version.cases, calibrations={**version.cases.calibrated(), **results})

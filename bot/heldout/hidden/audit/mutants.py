@@ -17,8 +17,8 @@ from heldout.model.mutants import Mutant, MutantStatus
 from heldout.model.text import plural
 from heldout.mutation.generate.source import mutated_file
 from heldout.mutation.options import MutationOptions, Progress
-from heldout.mutation.run.pool import usable_cores
 from heldout.project.project import Project
+from heldout.sandbox.process import usable_cores
 
 _SHORTEST_TIMEOUT = 2
 

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,10 +11,10 @@ from pathlib import Path
 from heldout.errors import UsageError
 from heldout.git.repo import PRIVATE_MARKER
 from heldout.project.project import Project
-from heldout.sandbox.bubblewrap import Isolation, Mount, sandbox_command
-from heldout.sandbox.process import PIPE, STDOUT, Finished, finish
+from heldout.sandbox.launcher import SYSTEM_PATH, Launcher
+from heldout.sandbox.process import Finished
+from heldout.sandbox.secrets import is_secret
 
-_SECRET = re.compile(r"HELDOUT_.*|GITHUB_TOKEN|GH_TOKEN|VAULT_TOKEN|ACTIONS_.*")
 _NETWORK_SETTING = re.compile(r"(?i:(https?|all|no)_proxy)")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/dev", "/proc")
 
@@ -39,7 +38,7 @@ class Builder:
     ) -> "Builder":
         """`names` and `paths` are what the maintainer lets through. None of it may be, or hold, one of `private`."""
         for name in names:
-            if _SECRET.fullmatch(name) or "AGE-SECRET-KEY-" in env.get(name, ""):
+            if is_secret(name, env.get(name, "")):
                 raise UsageError(f"The builder may not be given {name}, which could lead it to the hidden cases.")
             if name not in env:
                 raise UsageError(f"--builder-env {name}: that variable is not set.")
@@ -54,7 +53,7 @@ class Builder:
             _check_shown(path.resolve(), private)
         variables = {name: env[name] for name in env if name in names or _NETWORK_SETTING.fullmatch(name)}
         folders = [str(path.parent if path.is_file() else path / "bin") for path in shown]
-        variables.setdefault("PATH", ":".join([*folders, "/usr/local/bin:/usr/bin:/bin"]))
+        variables.setdefault("PATH", ":".join([*folders, SYSTEM_PATH]))
         return cls(command, timeout, variables, tuple(dict.fromkeys(shown)))
 
     def run(self, project: Project, holder: Path, spec: bytes, number: int) -> Finished:
@@ -69,33 +68,11 @@ class Builder:
             for path in interpreter.needs
             if not top.is_relative_to(path) and (not path.is_relative_to(top) or path == interpreter.environment)
         ]
-        shown = [*needs, *self.shown]
-        outermost = [path for path in dict.fromkeys(shown) if not any(other in path.parents for other in shown)]
-        mounts = [*(Mount(path, path) for path in outermost), Mount(holder, holder, writable=True)]
-        sandboxed = project.isolation is Isolation.SANDBOX
+        variables = {**self.variables, "HELDOUT_SPEC": str(spec_file), "HELDOUT_BUILD": str(number)}
+        programs, shown = [interpreter.executable.parent], [*needs, *self.shown]
+        launcher = Launcher(project.isolation, project.root, home, variables, programs, shown, [holder], network=True)
         with spec_file.open("rb") as stdin:
-            process = subprocess.Popen(
-                [
-                    *(sandbox_command(mounts, project.root, network=True) if sandboxed else ()),
-                    "/bin/sh",
-                    "-c",
-                    self.command,
-                ],
-                cwd="/" if sandboxed else project.root,
-                env={
-                    "HOME": str(home),
-                    "LANG": "C.UTF-8",
-                    **self.variables,
-                    "PATH": f"{interpreter.executable.parent}:{self.variables['PATH']}",
-                    "HELDOUT_SPEC": str(spec_file),
-                    "HELDOUT_BUILD": str(number),
-                },
-                stdin=stdin,
-                stdout=PIPE,
-                stderr=STDOUT,
-                start_new_session=True,
-            )
-        return finish(process, self.timeout)
+            return launcher.run(["/bin/sh", "-c", self.command], self.timeout, stdin=stdin)
 
 
 def _check_shown(path: Path, private: tuple[Path, ...]) -> None:

@@ -1,5 +1,6 @@
 """The work that a calibration grades: a commit, a patch, or what a builder makes of a spec."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from heldout.hidden.sealed.lock import FOLDER
 from heldout.project.checkouts import add_build_products, version_of
 from heldout.project.project import Project
 from heldout.project.tree import walk_tree
+from heldout.sandbox.secrets import key_file
 from heldout.temporary import remove_tree, temporary_folder
 
 Build = Callable[[int], AbstractContextManager[Project]]  # given the run's number, from 1
@@ -26,6 +28,30 @@ class BuildFailed(MeasureError):
 
 def is_spec(side: str) -> bool:
     return Path(side).is_file() and not side.endswith((".patch", ".diff"))
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The careless work and the careful work, each a git ref, a patch or a spec."""
+
+    naive: str
+    expert: str
+    start: str  # the ref that patches and builders begin with
+    runs: int  # of each side
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(Path(side).resolve() for side in (self.naive, self.expert) if Path(side).is_file())
+
+    def builder(
+        self, command: str, timeout: float, names: tuple[str, ...], paths: tuple[str, ...], lock_file: Path
+    ) -> Builder:
+        """A builder that is shown neither side's files, the set nor the key."""
+        if not (is_spec(self.naive) or is_spec(self.expert)):
+            raise UsageError("--builder is for a side that is a spec file, and neither side is one.")
+        private = (lock_file, *self.files, *filter(None, [key_file(os.environ)]))
+        shown = tuple(Path(os.path.abspath(path)) for path in paths)
+        return Builder.checked(command, timeout, names, shown, os.environ, private)
 
 
 @dataclass(frozen=True)

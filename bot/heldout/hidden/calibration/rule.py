@@ -1,4 +1,4 @@
-"""From two pass rates to a finding. docs/upkeep.md gives the rule's error rates, and a test works them out."""
+"""From two pass rates to a finding. docs/performance.md gives the rule's error rates, and a test works them out."""
 
 from fractions import Fraction
 

@@ -18,8 +18,12 @@ from heldout.project.project import Project
 
 _MEANING = {
     CalibrationFinding.DISCRIMINATES: "expert work passes and naive work does not.",
-    CalibrationFinding.TELEGRAPHED: "naive work passes too. Rework the case or cut it, or mark it as a regression case.",
-    CalibrationFinding.FRONTIER: "expert work cannot pass reliably. The case is kept and run, outside the score and the gate.",
+    CalibrationFinding.TELEGRAPHED: (
+        "naive work passes too. Rework the case or cut it, or mark it as a regression case."
+    ),
+    CalibrationFinding.FRONTIER: (
+        "expert work cannot pass reliably. The case is kept and run, outside the score and the gate."
+    ),
     CalibrationFinding.INCONCLUSIVE: "the runs fit no finding. Try more of them.",
 }
 

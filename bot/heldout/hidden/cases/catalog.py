@@ -9,8 +9,9 @@ from typing import Any
 
 from heldout.errors import PrivateError
 from heldout.hidden.cases.data_cases import Entry, is_case_file, read_entries
-from heldout.hidden.cases.pytest_cases import Source, is_test_file
+from heldout.hidden.cases.pytest_cases import Source
 from heldout.hidden.results import Kind, Label
+from heldout.project.layout import is_test_file
 from heldout.worker.values import encode
 
 

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import Any
 
 from heldout.errors import PrivateError
@@ -15,11 +14,6 @@ from heldout.yamlfile import near_miss
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _LABEL_KEYS = [field.name for field in fields(Label)]
-
-
-def is_test_file(path: str) -> bool:
-    name = PurePosixPath(path).name
-    return name.endswith("_test.py") or (name.startswith("test_") and name.endswith(".py"))
 
 
 @dataclass(frozen=True)

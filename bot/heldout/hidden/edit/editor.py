@@ -18,7 +18,7 @@ from heldout.git.repo import Repo
 from heldout.hidden.edit.privacy import protect_key_file
 from heldout.hidden.sealed.changes import compare, file_edits
 from heldout.hidden.sealed.contents import CaseSet, HistoryStep, Revision, now
-from heldout.hidden.sealed.keys import Key, Keys, key_file, require_keys
+from heldout.hidden.sealed.keys import Key, Keys, require_keys
 from heldout.hidden.sealed.lock import (
     BLOBS,
     FOLDER,
@@ -32,6 +32,7 @@ from heldout.hidden.sealed.lock import (
 )
 from heldout.hidden.sealed.stores import open_store
 from heldout.hidden.sealed.versions import Version, open_lock, read_lock, seal_set
+from heldout.sandbox.secrets import key_file
 
 
 @dataclass(frozen=True)

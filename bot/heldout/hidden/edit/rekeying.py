@@ -5,8 +5,9 @@ from pathlib import Path
 from heldout.errors import UsageError
 from heldout.hidden.edit.editor import SetEditor
 from heldout.hidden.edit.privacy import write_key_file
-from heldout.hidden.sealed.keys import KEY_VARIABLE, Key, Keys
+from heldout.hidden.sealed.keys import Key, Keys
 from heldout.hidden.sealed.versions import Version
+from heldout.sandbox.secrets import KEY_VARIABLE
 
 
 def rekey(editor: SetEditor, key_file: Path | None) -> tuple[Version, Version]:

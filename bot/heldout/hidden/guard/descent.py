@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from heldout.git.repo import Repo
-from heldout.hidden.sealed.keys import KEY_VARIABLE, Keys
+from heldout.hidden.sealed.keys import Keys
 from heldout.hidden.sealed.lock import Lock, LockInvalid
 from heldout.hidden.sealed.stores.base import BlobDamaged
 from heldout.hidden.sealed.versions import Version, open_lock
+from heldout.sandbox.secrets import KEY_VARIABLE
 
 _CATCH_UP = "Merge the base, take its .heldout/hidden.lock, and run `heldout hidden seal DIR --merge`."
 

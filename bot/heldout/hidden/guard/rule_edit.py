@@ -14,7 +14,7 @@ from heldout.hidden.guard.footprint import Footprint, config_at
 from heldout.hidden.results import Kind
 from heldout.hidden.sealed.changes import compare
 from heldout.hidden.sealed.contents import CaseSet, HistoryStep
-from heldout.hidden.sealed.keys import KEY_VARIABLE, Keys
+from heldout.hidden.sealed.keys import Keys
 from heldout.hidden.sealed.lock import FOLDER, LOCK_FILE, REMOVAL_FILE, Lock, LockInvalid, signs_policy
 from heldout.hidden.sealed.stores.base import BlobDamaged
 from heldout.hidden.sealed.stores.repository import RepositoryStore, blob_path
@@ -22,6 +22,7 @@ from heldout.hidden.sealed.versions import has_lock, load_version, read_lock
 from heldout.model.change import Commits
 from heldout.model.guard import GuardResult, Review, RuleChange
 from heldout.model.reasons import Reason, ReasonCode
+from heldout.sandbox.secrets import KEY_VARIABLE
 
 _ROUTINE = {
     HistoryStep.ADDITION: "adds hidden cases",

@@ -12,21 +12,14 @@ from heldout.hidden.cases.data_cases import Entry, read_entries
 from heldout.hidden.cases.pytest_cases import Source
 from heldout.hidden.rotation.still_hidden import StillHidden, module_names
 from heldout.hidden.sealed.contents import CaseSet, Retired, digest
-
-# What the repr of a value may mention, and the import that each takes.
-_NAMES = {"datetime", "Decimal", "Fraction", "set", "frozenset", "bytearray", "range"}
-_IMPORTS = {
-    "datetime.": "import datetime",
-    "subprocess.": "import subprocess",
-    "sys.": "import sys",
-    "Decimal(": "from decimal import Decimal",
-    "Fraction(": "from fractions import Fraction",
-    "pytest.": "import pytest",
-}
+from heldout.spelling import Names
+from heldout.worker.values import NotPlain
 
 
-class _NotWritable(Exception):
-    pass
+class _StandardTypes(Names):
+    def refer(self, dotted: str) -> str:
+        """Refuse the project's own types. A case compares those by their fields, which `==` may not."""
+        raise NotPlain
 
 
 def public_tests(cases: CaseSet, folder: str) -> dict[str, bytes]:
@@ -70,7 +63,7 @@ def _without_marks(source: Source, left_out: set[int]) -> bytes:
 def _from_entries(entries: list[Entry]) -> bytes:
     tests, modules = {}, set()
     for entry in entries:
-        with contextlib.suppress(_NotWritable):
+        with contextlib.suppress(NotPlain):
             body = "\n".join(_command(entry) if entry.command else _call(entry))
             name = f"test_{_identifier(entry.name)}"
             while name in tests:
@@ -78,14 +71,16 @@ def _from_entries(entries: list[Entry]) -> bytes:
             tests[name] = f"def {name}({'tmp_path' if entry.command else ''}):\n{textwrap.indent(body, '    ')}\n"
             modules |= {f"import {entry.call.partition(':')[0]}"} if entry.call else set()
     text = "\n\n".join(tests.values())
-    imports = [line for used, line in _IMPORTS.items() if used in text] + sorted(modules)
+    modules |= {f"import {name}" for name in ("subprocess", "sys") if f"{name}." in text}
+    imports = sorted({*Names().rough_imports([text]), *modules})
     return ("\n".join(imports) + "\n\n\n" + text).encode() if tests else b""
 
 
 def _call(entry: Entry) -> Iterator[str]:
     if entry.oracle or not entry.call:
-        raise _NotWritable
-    arguments = [*map(_literal, entry.args), *(f"{name}={_literal(value)}" for name, value in entry.kwargs.items())]
+        raise NotPlain
+    spell = _StandardTypes().spell
+    arguments = [*map(spell, entry.args), *(f"{name}={spell(value)}" for name, value in entry.kwargs.items())]
     call = f"{entry.call.replace(':', '.')}({', '.join(arguments)})"
     if entry.raises:
         name = entry.raises.replace(":", ".").rpartition(".")[2]
@@ -95,15 +90,15 @@ def _call(entry: Entry) -> Iterator[str]:
             yield f"assert {entry.message!r} in str(raised.value)"
     elif entry.tolerance or entry.relative_tolerance:
         limits = f"abs={entry.tolerance!r}, rel={entry.relative_tolerance!r}"
-        yield f"assert {call} == pytest.approx({_literal(entry.expect)}, {limits})"
+        yield f"assert {call} == pytest.approx({spell(entry.expect)}, {limits})"
     else:
         same = "is" if entry.expect is None or isinstance(entry.expect, bool) else "=="
-        yield f"assert {call} {same} {_literal(entry.expect)}"
+        yield f"assert {call} {same} {spell(entry.expect)}"
 
 
 def _command(entry: Entry) -> Iterator[str]:
     if any("$PROJECT" in word for word in entry.words) or any("/" in name for name in entry.files):
-        raise _NotWritable
+        raise NotPlain
     words = ", ".join("sys.executable" if word == "python" else repr(word) for word in entry.words)
     yield from (f"(tmp_path / {name!r}).write_text({text!r}, 'utf-8')" for name, text in entry.files.items())
     yield f"done = subprocess.run([{words}], cwd=tmp_path, input={entry.stdin!r}, capture_output=True, text=True)"
@@ -116,17 +111,6 @@ def _command(entry: Entry) -> Iterator[str]:
     yield from (
         f"assert (tmp_path / {name!r}).read_text('utf-8') == {text!r}" for name, text in entry.expect_files.items()
     )
-
-
-def _literal(value: object) -> str:
-    """Its repr, if that is Python which needs only the standard library."""
-    try:
-        names = {node.id for node in ast.walk(ast.parse(repr(value), mode="eval")) if isinstance(node, ast.Name)}
-    except SyntaxError:
-        raise _NotWritable from None
-    if names - _NAMES:
-        raise _NotWritable
-    return repr(value)
 
 
 def _identifier(text: str) -> str:

@@ -13,9 +13,9 @@ from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.provenance import Provenance
 from heldout.hidden.run.pytest_file import run_pytest_file
 from heldout.hidden.run.workers import CodeUnderTest
-from heldout.mutation.run.pool import usable_cores
 from heldout.project.project import Project
 from heldout.sandbox.channel import Cancelled
+from heldout.sandbox.process import usable_cores
 
 Part = Callable[[], Generator[CaseResult, None, None]]
 
@@ -28,7 +28,6 @@ def run_cases(
     only: Collection[str] | None = None,
     repeat: Repeat | None = None,
     files: Mapping[str, bytes] | None = None,
-    stop_at_failure: bool = False,
     jobs: int | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> tuple[CaseResult, ...]:
@@ -37,7 +36,6 @@ def run_cases(
     `other` is the version that this one will be compared with, when the two share an environment.
     `only` holds ids of results, ids of cases or names of files. `files` are laid over the project: a mutant, say.
     A `repeat` runs the files that it is about as they ran before, with the same `only`.
-    With `stop_at_failure`, the cases that had not finished by then have no result.
     """
     provenance = Provenance(project, suite.product_paths, files or {}, suite.base_names.base)
     provenance.check_files()
@@ -46,14 +44,9 @@ def run_cases(
     parts = _parts(subject, suite, None if only is None else frozenset(only), repeat)
 
     def run(part: Part) -> list[CaseResult]:
-        results = []
         with contextlib.suppress(Cancelled), contextlib.closing(part()) as coming:
-            for result in () if subject.cancel.is_set() else coming:
-                results.append(result)
-                if stop_at_failure and not result.passed:
-                    subject.cancel.set()
-                    break
-        return results
+            return [] if subject.cancel.is_set() else list(coming)
+        return []
 
     with ThreadPoolExecutor(jobs) as pool:
         try:

@@ -9,7 +9,8 @@ from typing import Any
 from heldout.hidden.results import Outcome
 from heldout.hidden.run.workers import IMPORT_SECONDS, CodeUnderTest, HiddenWorker
 from heldout.project.copy import ProjectCopy
-from heldout.sandbox.channel import Lost
+from heldout.sandbox.channel import WorkerLost
+from heldout.worker import WorkerModule
 
 _MOST_IMPORTED = 8  # modules that are kept waiting for their next call, each in a process
 
@@ -38,7 +39,7 @@ class Caller(ExitStack):
 
     def _started(self) -> HiddenWorker:
         if self._worker is None:
-            self._worker = self.enter_context(self._subject.worker(self._copy, "hidden.calls", self._first))
+            self._worker = self.enter_context(self._subject.worker(self._copy, WorkerModule.HIDDEN_CALLS, self._first))
         return self._worker
 
     def _import(self, module: str, seconds: float) -> None:
@@ -52,7 +53,7 @@ class Caller(ExitStack):
     def _exchange(self, worker: HiddenWorker, request: dict[str, Any], seconds: float) -> dict[str, Any]:
         try:
             answer = worker.ask(request, seconds)
-        except Lost as error:
+        except WorkerLost as error:
             outcome, detail = worker.lost(error, seconds)
             self._worker, self._imported = None, []
             self.close()

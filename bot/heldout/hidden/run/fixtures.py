@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from heldout.errors import MeasureError
-from heldout.hidden.cases.pytest_cases import is_test_file
 from heldout.project.copy import lay_file
+from heldout.project.layout import is_beside_product, is_test_file
 from heldout.project.project import Project
 from heldout.project.tree import copy_files, walk_tree
 from heldout.temporary import remove_tree
 
-_NOT_THE_SUITE = frozenset({"benchmarks", "build", "doc", "docs", "example", "examples"})
 _ROOT = PurePosixPath()
 
 
@@ -34,7 +33,7 @@ class Fixtures:
             for path, entry in project.files()
             if entry.is_file(follow_symlinks=False) and (entry.name == "conftest.py" or is_test_file(entry.name))
         ]
-        files = [file for file in files if file.parts[0] not in _NOT_THE_SUITE]
+        files = [file for file in files if not is_beside_product(str(file))]
         around = {folder for file in files for folder in file.parents} - {_ROOT}
         suites = {folder for folder in around if _is_suite(project.root, folder)}
         folders = sorted(folder for folder in suites if suites.isdisjoint(folder.parents))

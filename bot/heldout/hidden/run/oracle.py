@@ -19,7 +19,8 @@ from heldout.hidden.run.workers import START_SECONDS, CodeUnderTest, HiddenWorke
 from heldout.project.install import Installed
 from heldout.project.interpreter import inspect_interpreter
 from heldout.project.project import Project
-from heldout.sandbox.channel import Lost
+from heldout.sandbox.channel import WorkerLost
+from heldout.worker import WorkerModule
 from heldout.worker.values import decode
 
 # From a reference these are its own slips, not behaviour to hold the code to.
@@ -40,7 +41,7 @@ def ask_references(
     subject = CodeUnderTest.for_references(_on_own_interpreter(base), paths)
     with subject.copy(catalog.files) as copy:
         first = [cases_folder(copy)]
-        with subject.worker(copy, "hidden.inputs", first) as worker:
+        with subject.worker(copy, WorkerModule.HIDDEN_INPUTS, first) as worker:
             inputs = {case.id: _generate(worker, case, seed) for case in cases}
         with Caller(subject, copy, first) as caller:
             return {case.id: _questions(caller, case, inputs[case.id], policy.timeout) for case in cases}
@@ -62,7 +63,7 @@ def _generate(worker: HiddenWorker, case: Case, seed: str) -> list[Any]:
     seconds = START_SECONDS + case.entry.examples / 10
     try:
         answer = worker.ask({**request, "seed": own_seed}, seconds)
-    except Lost as error:
+    except WorkerLost as error:
         answer = {"detail": worker.lost(error, seconds)[1]}
     if not isinstance(inputs := answer.get("inputs"), list) or not inputs:
         raise BadOracle(case, f"Its inputs could not be generated:\n{answer.get('detail')}")

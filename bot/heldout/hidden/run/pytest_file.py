@@ -14,7 +14,8 @@ from heldout.hidden.run.patience import Patience, Repeat
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.workers import IMPORT_SECONDS, CodeUnderTest, HiddenWorker, cases_folder, reported
 from heldout.project.copy import ProjectCopy
-from heldout.sandbox.channel import Lost
+from heldout.sandbox.channel import WorkerLost
+from heldout.worker import WorkerModule
 
 Answer = dict[str, Any]
 MAX_COLLECTED = 100_000
@@ -32,7 +33,7 @@ def run_pytest_file(
     with subject.copy(files) as copy:
         suite.fixtures.lay_over(copy.tree / subject.project.folder, subject.provenance.among_the_tests)
         while run.pending is None or run.pending:
-            with subject.worker(copy, "hidden.pytest_file", **_plan(copy, suite, file)) as worker:
+            with subject.worker(copy, WorkerModule.HIDDEN_PYTEST, **_plan(copy, suite, file)) as worker:
                 yield from run.attempt(worker)
 
 
@@ -77,8 +78,8 @@ class _FileRun:
                     set_up = True
                     answer = worker.receive(deadline - time.monotonic())
                 if answer.get("case") != name:
-                    raise Lost
-            except Lost as lost:
+                    raise WorkerLost
+            except WorkerLost as lost:
                 outcome, detail = worker.lost(lost, seconds)
                 result = self._result(name, _answer(outcome, detail) | ({} if set_up else {"cause": "fixture"}))
                 yield replace(result, hurried=outcome is Outcome.TIMED_OUT and seconds < self.suite.policy.timeout)
@@ -91,7 +92,7 @@ class _FileRun:
             answer = worker.receive(seconds)
             collected = {name: self._label(name, marks) for name, marks in answer["collected"][:MAX_COLLECTED]}
             return collected, dict(answer["error"]) if answer["error"] else None
-        except Lost as lost:
+        except WorkerLost as lost:
             return {}, _answer(Outcome.NOT_STARTED, worker.lost(lost, seconds)[1])
         except (LookupError, TypeError, ValueError, AttributeError):
             return {}, _answer(*reported(None))

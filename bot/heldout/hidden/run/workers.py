@@ -1,6 +1,5 @@
 """Starting a hidden run's worker, and proving that it will import this version's own code."""
 
-import os
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,11 +12,13 @@ from heldout.hidden.results import CannotStart, Outcome
 from heldout.hidden.run.provenance import Provenance
 from heldout.project.copy import ProjectCopy, open_copy
 from heldout.project.install import Installed
+from heldout.project.layout import TEST_NAME
 from heldout.project.own_code import absent_names, copied_names, provided_names
 from heldout.project.project import Project
-from heldout.sandbox.bubblewrap import Isolation
-from heldout.sandbox.channel import Channel, Late, Lost
-from heldout.sandbox.process import PIPE
+from heldout.sandbox.channel import Channel, WorkerLost
+from heldout.sandbox.isolation import Isolation
+from heldout.sandbox.process import last_words
+from heldout.worker import WorkerModule
 
 MAX_DETAIL = 4000
 START_SECONDS = 60
@@ -72,7 +73,12 @@ class CodeUnderTest:
 
     @contextmanager
     def worker(
-        self, copy: ProjectCopy, module: str, first: Sequence[Path] = (), helpers: Sequence[Path] = (), **plan: Any
+        self,
+        copy: ProjectCopy,
+        module: WorkerModule,
+        first: Sequence[Path] = (),
+        helpers: Sequence[Path] = (),
+        **plan: Any,
     ) -> Iterator["HiddenWorker"]:
         """The folders in `first` come before the product on the path, and those in `helpers` after it."""
         interpreter = self.project.interpreter
@@ -88,15 +94,16 @@ class CodeUnderTest:
             "for_commands": f"{copy.scratch}/for_commands",
             "own": sorted(self.own),
             "product": sorted(self.provenance.packages) if self.provenance else [],
+            "test_name": TEST_NAME,
             "watched": sorted(self.watched),
             "own_network": self.project.isolation is Isolation.SANDBOX,
         }
-        with tempfile.TemporaryFile() as errors:
-            command = copy.worker_command(module, "-S")
-            process = copy.start(command, env=_ENVIRONMENT, stdin=PIPE, stdout=PIPE, stderr=errors.fileno())
-            with Channel(process, self.cancel) as channel:
-                self._await_ready(channel, plan)
-                yield HiddenWorker(channel, errors, self.provenance)
+        with (
+            tempfile.TemporaryFile() as errors,
+            copy.talk_to(module, _ENVIRONMENT, self.cancel, flags=["-S"], stderr=errors) as channel,
+        ):
+            self._await_ready(channel, plan)
+            yield HiddenWorker(channel, errors, self.provenance)
 
     def _await_ready(self, channel: Channel, plan: dict[str, Any]) -> None:
         """The worker only picks among names that heldout gave it. Nothing that it says is passed on."""
@@ -105,7 +112,7 @@ class CodeUnderTest:
         )
         try:
             answer = channel.ask(plan, START_SECONDS)
-        except Lost:
+        except WorkerLost:
             raise CannotStart(f"The hidden run could not start in {python}. Check that pytest works there.") from None
         for name in ("pytest", *plan.get("plugins", ())):
             if answer.get("lacks") == name:
@@ -136,12 +143,10 @@ class HiddenWorker:
             self.provenance.check_loaded(answer.get("modules"))
         return answer
 
-    def lost(self, error: Lost, seconds: float) -> tuple[Outcome, str]:
-        if isinstance(error, Late):
+    def lost(self, error: WorkerLost, seconds: float) -> tuple[Outcome, str]:
+        if error.late:
             return Outcome.TIMED_OUT, f"No result after {seconds:g} s."
-        size = os.fstat(self.errors.fileno()).st_size
-        last_words = os.pread(self.errors.fileno(), MAX_DETAIL, max(0, size - MAX_DETAIL)).decode(errors="replace")
-        return Outcome.CRASHED, f"The process ended without a result.\n{last_words}".strip()
+        return Outcome.CRASHED, f"The process ended without a result.\n{last_words(self.errors, MAX_DETAIL)}".strip()
 
 
 def cases_folder(copy: ProjectCopy) -> Path:

@@ -25,7 +25,7 @@ def digest(content: bytes) -> str:
 def holds_cases(path: str, content: bytes) -> bool:
     """Any other file supports the cases: a conftest.py, a helper, a reference, data."""
     from heldout.hidden.cases.data_cases import is_case_file
-    from heldout.hidden.cases.pytest_cases import is_test_file
+    from heldout.project.layout import is_test_file
 
     return is_test_file(path) or is_case_file(path, content)
 

@@ -1,7 +1,7 @@
 """The maintainers' key: an age identity, which also authenticates what is sealed to it."""
 
 import hmac
-import re
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,11 +9,7 @@ from pathlib import Path
 import pyrage
 
 from heldout.errors import MeasureError, UsageError
-from heldout.model.text import encoding_of
-
-KEY_VARIABLE, KEY_FILE_VARIABLE = "HELDOUT_KEY", "HELDOUT_KEY_FILE"
-_SECRET = re.compile(r"AGE-SECRET-KEY-[0-9A-Z-]+")
-_LARGEST_KEY_FILE = 1 << 16
+from heldout.sandbox.secrets import AGE_KEY, KEY_FILE_VARIABLE, KEY_VARIABLE, LARGEST_KEY_FILE, age_keys, key_file
 
 
 class KeyProblem(MeasureError):
@@ -60,10 +56,10 @@ class Keys:
         return "".join(f"# heldout key {key.id}\n{key.secret}\n" for key in self.held)
 
 
-def parse_keys(text: str, source: str) -> Keys:
+def parse_keys(text: str | bytes, source: str) -> Keys:
     """No message quotes `text`: a mistyped key is nearly a key."""
     # Not anchored to lines: `HELDOUT_KEY=$(cat FILE)` often arrives with its line breaks turned into spaces.
-    keys = tuple(Key(secret) for secret in dict.fromkeys(_SECRET.findall(text)))
+    keys = tuple(Key(secret) for secret in age_keys(os.fsencode(text)))
     if not keys:
         advice = f" To give a file's path, use {KEY_FILE_VARIABLE}." if source == KEY_VARIABLE else ""
         raise UsageError(f"{source} holds no key. A key is one line that starts with AGE-SECRET-KEY-1.{advice}")
@@ -78,18 +74,14 @@ def parse_keys(text: str, source: str) -> Keys:
 
 
 def read_key_file(path: Path) -> Keys:
-    if _SECRET.search(str(path)):
+    if AGE_KEY.search(str(path)):
         raise UsageError(f"A key was given in place of a file's path. Put the key itself in {KEY_VARIABLE}.")
     try:
         with path.open("rb") as file:
-            content = file.read(_LARGEST_KEY_FILE)
+            content = file.read(LARGEST_KEY_FILE)
     except OSError as error:
         raise UsageError(f"Cannot read the key file {path}: {error.strerror}.") from None
-    return parse_keys(content.decode(encoding_of(content), errors="replace"), str(path))
-
-
-def key_file(env: Mapping[str, str]) -> Path | None:
-    return Path(env[KEY_FILE_VARIABLE]).expanduser() if env.get(KEY_FILE_VARIABLE) else None
+    return parse_keys(content, str(path))
 
 
 def load_keys(env: Mapping[str, str]) -> Keys | None:

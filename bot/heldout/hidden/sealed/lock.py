@@ -9,7 +9,8 @@ from heldout.config import Config
 from heldout.config.store import StoreConfig
 from heldout.errors import MeasureError
 from heldout.hidden.sealed.contents import digest
-from heldout.hidden.sealed.keys import KEY_VARIABLE, Key, KeyProblem, Keys
+from heldout.hidden.sealed.keys import Key, KeyProblem, Keys
+from heldout.sandbox.secrets import KEY_VARIABLE
 
 LOCK_FORMAT = 1
 FOLDER = ".heldout"

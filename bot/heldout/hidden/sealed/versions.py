@@ -81,8 +81,3 @@ def read_lock(repo: Repo, commit: str) -> Lock:
 
 def load_version(repo: Repo, commit: str, keys: Keys, env: Mapping[str, str]) -> Version:
     return open_lock(read_lock(repo, commit), repo, commit, keys, env)
-
-
-def load_set(repo: Repo, commit: str, keys: Keys, env: Mapping[str, str]) -> CaseSet:
-    """Raises a `MeasureError` that is safe to publish: for a wrong key, a bad lock or blob, or a store that is down."""
-    return load_version(repo, commit, keys, env).cases

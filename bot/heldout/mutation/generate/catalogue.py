@@ -22,7 +22,8 @@ from heldout.mutation.generate.quiet import Pragma, Quiet, established, find_pra
 from heldout.mutation.generate.scope import Target
 from heldout.mutation.generate.source import SourceText
 from heldout.mutation.generate.syntax import Node, Syntax, Unreadable
-from heldout.mutation.run.trials import Edit, Message
+from heldout.mutation.run.trials import Edit
+from heldout.sandbox.channel import Message
 
 Compiler = Callable[[int, Sequence[Edit]], Message]
 # Removing one of these changes the function around it, even where its own line never runs.

@@ -6,7 +6,8 @@ from enum import StrEnum
 
 from heldout.model.score import Score
 from heldout.mutation.generate.candidate import Candidate
-from heldout.mutation.run.trials import Message, Stage
+from heldout.mutation.run.trials import Stage
+from heldout.sandbox.channel import Message
 
 Line = tuple[int, int]  # a target's number, and a line of it or an `attribute_line`
 

@@ -1,17 +1,20 @@
-"""Taking the survey: the runs with no mutant."""
+"""Taking the baseline: the runs with no mutant."""
 
 import time
 from dataclasses import replace
 
 from heldout.errors import MeasureError
+from heldout.log import log, stage
 from heldout.mutation.run.baseline import Baseline, Health, TestFacts
-from heldout.mutation.run.trials import COLLECTING, End, Message, Recording, Stage, Trial, TrialResult
-from heldout.mutation.run.worker import NONSENSE, MutationWorker, WorkerLost
+from heldout.mutation.run.trials import COLLECTING, End, Recording, Stage, Trial, TrialResult
+from heldout.mutation.run.worker import NONSENSE, MutationWorker
+from heldout.sandbox.channel import Message, WorkerLost
 
 _MOST_FATAL = 20
 _REPEATS, _REPEAT_SECONDS = 20, 3.0
 
 
+@stage("Public tests")
 def take_baseline(worker: MutationWorker) -> Baseline:
     try:
         baseline = _collected(worker, worker.collection())
@@ -22,6 +25,8 @@ def take_baseline(worker: MutationWorker) -> Baseline:
         raise WorkerLost(NONSENSE) from None
     if not baseline.having(Health.PASSED, Health.FLAKY, Health.FAILED, Health.FATAL):
         raise MeasureError("Every test was skipped, so there is nothing to measure. Run pytest -rs to see why.")
+    if Stage.HOT not in baseline.stages:
+        log.debug("Slower: the collected suite cannot be forked, so trials start %s", baseline.stages[0])
     return baseline
 
 
@@ -76,6 +81,7 @@ def _run_to_the_end(worker: MutationWorker, baseline: Baseline) -> TrialResult:
         if trial.stage is not Stage.FRESH:
             alone = replace(trial, stage=Stage.FRESH, tests=() if outcome.test == COLLECTING else (outcome.test,))
             if worker.run(alone).end is End.PASSED:
+                log.debug("Slower: test %d of the suite hangs or crashes only in a fork", outcome.test + 1)
                 baseline.stages = [Stage.FRESH]
                 continue
         if outcome.test == COLLECTING:

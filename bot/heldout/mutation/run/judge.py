@@ -8,6 +8,7 @@ tests that cannot be affected. Where a shortcut fails its control, it takes the 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from heldout.log import log
 from heldout.model.mutants import MutantStatus
 from heldout.mutation.generate.candidate import Candidate, Judgement
 from heldout.mutation.run.kill_confirmer import KillConfirmer
@@ -32,6 +33,11 @@ class _Case:
     everywhere: bool  # any test may notice it
     slow: set[int] = field(default_factory=set)
     doubted: set[int] = field(default_factory=set)  # failed with the mutant, and then did not
+
+
+def _slower(candidate: Candidate, why: str) -> None:
+    mutant = candidate.mutant
+    log.debug("Slower for %s (%s:%d): %s", mutant.id, mutant.path, mutant.start.line, why)
 
 
 def _caught(outcome: TrialResult) -> Judgement:
@@ -63,9 +69,12 @@ class Judge:
         case = _Case(
             candidate, later_stages if early else baseline.stages, reaching, early or not candidate.in_function
         )
+        if early:
+            _slower(candidate, "it acts before the tests start, so they are collected again")
         try:
             judgement = self._decide(case)
         except _Unswappable:
+            _slower(candidate, "it cannot be swapped into live code, so the tests are collected again")
             judgement = self._decide(_Case(candidate, later_stages, reaching, everywhere=True))
         if judgement.killer is not None:
             self._known.record_kill(candidate, judgement.killer)
@@ -87,6 +96,8 @@ class Judge:
         if judgement := self._hunt(case, self._likely(case)):
             return judgement
         for stage, tests in self._ways_to_settle(case):
+            if tests is None:
+                _slower(case.candidate, f"no quick kill, and no smaller run can be trusted: the whole suite, {stage}")
             if judgement := self._settle(case, stage, tests):
                 return judgement
         return Judgement(MutantStatus.ERROR, reason="the tests gave no steady result, even with no mutant")
@@ -148,6 +159,8 @@ class Judge:
                 twice=tests is None,
                 tolerated=tolerated,
             )
+            if case.slow:
+                _slower(case.candidate, "a test is slow with it, so the full time limit applies")
             outcome = self._run(confirmer.patient(trial) if case.slow else trial)
             if outcome.end is End.PASSED:
                 return self._survivor(case, stage, outcome)

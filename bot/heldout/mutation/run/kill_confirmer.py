@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 
+from heldout.log import log
 from heldout.mutation.run.stats import SuiteStats
 from heldout.mutation.run.trials import COLLECTING, Edit, End, Recording, Stage, Trial, TrialResult
 from heldout.mutation.run.worker import MutationWorker
@@ -138,4 +139,5 @@ class KillConfirmer:
                 seen.add(outcome.end is End.PASSED)
         self._known.probed.add(test)
         if len(seen) == 2:
+            log.debug("Slower: %s is flaky, so its kills are tried again", self._baseline.tests[test].nodeid)
             self._known.flaky.add(test)

@@ -1,6 +1,5 @@
 """Several benches, each driven by a thread of its own."""
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -33,15 +32,6 @@ class PooledWorker:
 class WorkerPool:
     root: Path  # a snapshot of the project's files, which is what every bench started from
     workers: list[PooledWorker]  # the first traces collection
-
-
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    try:  # a container's quota
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return max(1, min(cores, round(int(quota) / int(period))))
-    except (OSError, ValueError):
-        return cores
 
 
 @contextmanager

@@ -7,12 +7,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from heldout.log import log
 from heldout.model.mutants import MutantStatus
 from heldout.mutation.generate.candidate import Candidate, Judgement
 from heldout.mutation.run.judge import Judge
 from heldout.mutation.run.pool import PooledWorker
 from heldout.mutation.run.stats import SuiteStats
-from heldout.mutation.run.worker import MutationWorker, WorkerLost
+from heldout.mutation.run.worker import MutationWorker
+from heldout.sandbox.channel import WorkerLost
 
 T = TypeVar("T")
 
@@ -58,7 +60,8 @@ def judge_all(
                 return
             try:
                 done.put((candidate, judge.judge(candidate)))
-            except WorkerLost:
+            except WorkerLost as error:
+                log.debug("Slower: a new worker starts after %s. %s", candidate.mutant.id, error)
                 worker.restart()
                 done.put((candidate, Judgement(MutantStatus.ERROR, reason="it brought down the test process's parent")))
 

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from heldout.config.mutation import MutationConfig
+from heldout.log import log, stage
 from heldout.model.mutants import Mutant, MutantStatus
 from heldout.mutation.generate.candidate import Candidate, FileCatalogue, Judgement
 from heldout.mutation.generate.scope import Target
@@ -23,7 +24,7 @@ from heldout.mutation.run.stats import SuiteStats
 from heldout.mutation.run.unread import find_unread
 from heldout.mutation.verdict_cache import VerdictCache
 from heldout.project.project import Project
-from heldout.sandbox.bubblewrap import Isolation
+from heldout.sandbox.isolation import Isolation
 
 _TESTS_LISTED = 10
 _OUT_OF_TIME = Judgement(MutantStatus.NOT_RUN, reason="the time budget was spent")
@@ -55,6 +56,7 @@ class Session:
             self.baseline, set(self.baseline.having(Health.FLAKY)) | self._verdict_cache.flaky(self.baseline)
         )
 
+    @stage("Making mutants")
     def catalogue(
         self, targets: Sequence[Target], earlier: Callable[[str], bytes | None] | None = None
     ) -> list[FileCatalogue]:
@@ -73,6 +75,7 @@ class Session:
         with_unique_ids(files)
         return files
 
+    @stage("Running mutants")
     def judge(self, candidates: Sequence[Candidate], seconds: float, progress: Progress) -> list[Mutant]:
         """The same mutants, with their verdicts."""
         baseline, known = self.baseline, self.stats
@@ -82,6 +85,9 @@ class Session:
         judged |= self._verdict_cache.judgements(baseline, runnable) | self._shadowed(runnable)
         alone = baseline.one_at_a_time and self._project.isolation is not Isolation.SANDBOX
         known.unread = find_unread(self.root, runnable, baseline)
+        log.debug("%d of %d mutants need no run: unreached, or in the cache", len(judged), len(runnable))
+        if alone:
+            log.debug("One worker only: the tests use something outside their copy of the project")
         flaky = None
         # A test that turns out to be flaky loses the kills that it has already made.
         while flaky != known.flaky:
@@ -102,7 +108,8 @@ class Session:
         if judgement.status is MutantStatus.SURVIVED:
             running = self.stats.usable(self.baseline.running(candidate.edit.target, candidate.lines))
             names = tuple(self.baseline.tests[test].nodeid for test in islice(running, _TESTS_LISTED))
-        return replace(candidate.mutant, status=judgement.status, reason=judgement.reason, tests=names)
+        killer = None if judgement.killer is None else self.baseline.tests[judgement.killer].nodeid
+        return replace(candidate.mutant, status=judgement.status, reason=judgement.reason, tests=names, killer=killer)
 
     def _shadowed(self, candidates: Sequence[Candidate]) -> dict[str, Judgement]:
         copies = {path: self.other_copy(path) for path in {each.mutant.path for each in candidates}}

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
-Message = dict[str, Any]
+from heldout.sandbox.channel import Message
+
 COLLECTING = -1  # in place of a test's number: no test had started, or it is one that only the mutant has
 
 
@@ -25,7 +25,7 @@ class End(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     TWICE = "twice"  # failed, and failed again when it was repeated in the same process
-    CONFIRMED = "confirmed"  # a scout saw it fail with the mutant, pass without, and fail with it again
+    CONFIRMED = "confirmed"  # the reused process saw it fail with the mutant, pass without, and fail with it again
     DIED = "died"  # a crash, or an exit in the middle of a test
     SLOW = "slow"  # stopped at its limit
     ENDLESS = "endless"  # stopped at its limit, and proven never to end

@@ -9,6 +9,7 @@ import coverage
 
 from heldout.model.mutants import FunctionCoverage
 from heldout.mutation.generate.candidate import MODULE, FileCatalogue
+from heldout.mutation.run.session import Session
 from heldout.temporary import temporary_folder
 from heldout.worker.mutation.observe.tracing import ANY_BRANCH
 
@@ -72,3 +73,12 @@ def function_coverage(root: Path, file: FileCatalogue, arcs: Arcs) -> list[Funct
         )
         for each in sorted(found.values(), key=lambda each: (each.line, each.function))
     ]
+
+
+def changed_functions(session: Session, files: list[FileCatalogue]) -> tuple[FunctionCoverage, ...]:
+    return tuple(
+        function
+        for file in files
+        if (file.candidates or not file.skipped) and not session.other_copy(file.target.path)
+        for function in function_coverage(session.root, file, session.baseline.arcs.get(file.number, set()))
+    )

@@ -9,19 +9,20 @@ from dataclasses import dataclass, replace
 from heldout.config.mutation import MutationConfig
 from heldout.errors import MeasureError
 from heldout.git.repo import Repo
+from heldout.log import stage
 from heldout.model.change import Commits
 from heldout.model.mutants import Mutant, MutantStatus, SkippedFile
 from heldout.mutation.cache import Cache
 from heldout.mutation.generate.candidate import Candidate
 from heldout.mutation.generate.scope import Target, source_files
 from heldout.mutation.options import MutationOptions, Progress
-from heldout.mutation.run.pool import usable_cores
 from heldout.mutation.run.schedule import share
 from heldout.mutation.run.session import Session, open_session
 from heldout.mutation.verdict_cache import VerdictCache
 from heldout.mutation.weakened.suspects import Suspects
 from heldout.project.checkouts import version_of
 from heldout.project.project import Project
+from heldout.sandbox.process import usable_cores
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class BaseComparison:
     deadline: float
     progress: Progress
 
+    @stage("Comparing with the base's tests")
     def run(self, head: Project, repo: Repo, commits: Commits) -> tuple[list[Mutant], list[SkippedFile], int]:
         """The mutants that are newly missed, the files that were not compared in full, and the mutants left over."""
         self.progress("Running the base's tests", 0, 0)

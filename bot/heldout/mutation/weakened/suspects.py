@@ -9,9 +9,8 @@ from functools import cached_property
 
 from heldout.git.repo import Repo
 from heldout.model.change import Change, FileChange
-from heldout.project.layout import is_test_code
+from heldout.project.layout import is_test_code, is_test_file
 
-_COLLECTED = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test|tests)\.py")
 _PYTEST_CONFIG = re.compile(r"(.*/)?(\.?pytest\.(ini|toml)|pyproject\.toml|setup\.cfg|tox\.ini)")
 _PYTEST_SECTION = re.compile(rb"^\[(?:tool[.:])?pytest.*?(?=^\[\w|\Z)", re.MULTILINE | re.DOTALL)
 _SWITCHED_OFF = re.compile(r"skip|xfail|expectedFailure|collect_ignore|__test__", re.IGNORECASE)
@@ -117,7 +116,7 @@ def _read(repo: Repo, commit: str, path: str | None) -> _File | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            visit(ast.parse(repo.read(commit, path) or b"").body, (), bool(_COLLECTED.fullmatch(path)))
+            visit(ast.parse(repo.read(commit, path) or b"").body, (), is_test_file(path, django=True))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     return file
@@ -154,7 +153,7 @@ def find_suspects(repo: Repo, change: Change, *, tests_only: bool) -> Suspects:
     remaining = [test for _, _, after in versions if after for test in after.tests]
     support = {ast.dump(node) for _, _, after in versions if after for node in after.support}
     for path, before, after in versions:
-        whole = f"{path}::" if _COLLECTED.fullmatch(path) else ""
+        whole = f"{path}::" if is_test_file(path, django=True) else ""
         if before is None or after is None:
             suspects.prefixes.update([whole] if tests_only else [])
             continue

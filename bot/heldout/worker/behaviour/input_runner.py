@@ -13,8 +13,6 @@ from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-import pytest  # noqa: F401  (checks use it, and it is too slow to import in every fork)
-
 from ..hidden.start import Connection
 from .naming import Code
 from .probe import Message, Probe

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import FrameType
 from typing import Any
 
+import pytest
+
 from ..values import NotPlain
 from .naming import MOST_PARTS, Code
 from .watch import Watch
@@ -38,7 +40,7 @@ class Probe:
     def __init__(self, code: Code, request: Message) -> None:
         self._code, self._watch, self._watched = code, Watch(), request["watched"]
         self._traced = frozenset(request["traced"])
-        self._names: dict[str, Any] = {}
+        self._names: dict[str, Any] = {"pytest": pytest}
         exec("\n".join(request["imports"]), self._names)
         self._checks = {number: compile(text, "<check>", "exec") for number, text in enumerate(request["checks"])}
         self._arcs: set[tuple[str, int, int]] = set()

@@ -35,7 +35,6 @@ _NO_ATTRIBUTE = re.compile(r"(?:has no|does not have the) attribute '(\w+)'")
 _PATCHED = re.compile(r"<(?:module '|class '|)([\w.]+)")  # how a patch that failed names its target
 _OTHER_SIGNATURE = re.compile(r"(\w+)[\w.<>]*\(\) (?:got an unexpected keyword argument '(\w+)'|takes |missing )")
 _IN_AN_IMPORT = re.compile(r"in <module>\n\s+(from|import) ")
-_TEST_MODULE = re.compile(r"(^|\.)(tests?|conftest|test_\w+)(\.|$)")
 # A case can get these from a constant, a compiled module or a command, none of which shows as a call of the code.
 _ANSWERS = (
     AssertionError,
@@ -53,7 +52,8 @@ _MOST_TRACED = 20_000
 class CaseWatch:
     """Follows one case at a time: whether it calls the project's code, and whether its connections fail."""
 
-    def __init__(self, product: list[str], own_network: bool) -> None:
+    def __init__(self, product: list[str], test_name: str, own_network: bool) -> None:
+        self._is_test_name = re.compile(test_name).fullmatch
         self._product, self.own_network = set(product), own_network
         self._entered, self._calls = False, 0
         self._connections = (0, 0)
@@ -134,7 +134,7 @@ class CaseWatch:
         return any(self._is_product(str(getattr(each, "__module__", ""))) for each in found)
 
     def _is_product(self, module: str) -> bool:
-        return module.partition(".")[0] in self._product and not _TEST_MODULE.search(module)
+        return module.partition(".")[0] in self._product and not any(map(self._is_test_name, module.split(".")))
 
     def _is_product_call(self, frame: FrameType) -> bool:
         return frame.f_code.co_name != "<module>" and self._is_product(str(frame.f_globals.get("__name__")))

@@ -47,7 +47,7 @@ class Start:
         """Do what `site` would, less `sitecustomize` and whatever else an install can make run at start-up."""
         self.line = Connection()
         self.plan: dict[str, Any] = self.line.receive()
-        self.watch = CaseWatch(self.plan["product"], self.plan["own_network"])
+        self.watch = CaseWatch(self.plan["product"], self.plan["test_name"], self.plan["own_network"])
         self.loaded = LoadedModules(self.plan["product"])
         self._hooks: list[tuple[str, str]] = []
         if self.plan["environment"]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from .edits import TargetFiles
 from .endless import PROBE
 from .setting import Board, Message, Setting
-from .supervise import Abandoned, Child, adopt_orphans, children, confine, end_children
+from .supervise import Abandoned, Child, adopt_orphans, children, confine, end_children, open_descriptors
 from .swap import Swaps, exchange
 from .tidy import Tidy
 
@@ -28,6 +28,24 @@ class TrialRequest:
     request: Message
     plan: Message
     reuse: tuple[int, int] | None = None  # the pipes on which a scout takes requests and answers
+
+
+class Servers:
+    """What a worker's three servers share, and their channels to heldout."""
+
+    def __init__(self, values: Message) -> None:
+        self.values, self.setting = values, Setting(values)
+        self.board, self.tidy, self.sources = Board(self.setting), Tidy(self.setting), TargetFiles(self.setting)
+        self.descriptors = open_descriptors()
+
+    def at(self, stage: str, tidy: Tidy | None = None) -> "Server":
+        return Server(self.values["channels"][stage], self.setting, self.board, tidy or self.tidy, self.sources)
+
+    def keep_channels(self, *stages: str) -> None:
+        """Close the other stages' channels, by which heldout knows that a server has gone, or never came."""
+        channels = self.values["channels"]
+        for stage in [stage for stage in channels if stage not in stages]:
+            os.close(channels.pop(stage))
 
 
 class Server:

@@ -8,8 +8,8 @@ from heldout.behaviour.outcomes import alike, read_outcome
 from heldout.behaviour.recipes import Recipe
 from heldout.behaviour.scalars import Clues
 from heldout.behaviour.shapes import shape_of
-from heldout.behaviour.spelling import Names
 from heldout.behaviour.subjects import read_subjects
+from heldout.spelling import Names
 from heldout.worker.values import Member, NotPlain, Record, encode
 
 seeded = settings(derandomize=True, database=None, deadline=None)
