@@ -10,6 +10,6 @@ def in_ci(env: Mapping[str, str]) -> bool:
 
 
 def refuse_in_ci(env: Mapping[str, str], what: str, instead: str = "Run it on your own machine.") -> None:
-    """For a command or an option that prints hidden cases."""
+    """Refuse, in CI, a command or an option that prints hidden cases."""
     if in_ci(env):
         raise UsageError(f"{what} is refused in CI, as it prints hidden cases to a log that others read. {instead}")

@@ -164,7 +164,7 @@ def _check_nodes(root: yaml.Node, name: str) -> None:
 
 
 def _problem(error: yaml.MarkedYAMLError) -> str:
-    """PyYAML starts some of its sentences in `context` and ends them in `problem`."""
+    """An error's whole sentence, which PyYAML may start in `context` and end in `problem`."""
     if error.problem == "but found another document":
         return "a second document starts here, and a file can hold only one. Remove the `---`, or split the file"
     if error.problem == "second occurrence":

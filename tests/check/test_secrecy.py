@@ -1,6 +1,7 @@
 """Markers are planted in all that is secret, and the code under test repeats whatever it can find."""
 
 import functools
+import logging
 import os
 import random
 import re
@@ -15,6 +16,7 @@ from heldout.hidden.results import CaseResult, Details, Graded, Kind, Label, Out
 from heldout.hidden.sealed.failure_report import read_failures, seal_failures, unseal_failures
 from heldout.hidden.sealed.keys import load_keys
 from heldout.hidden.sealed.sealing import SealBroken, seal
+from heldout.log import log, log_to_stderr
 from heldout.mutation.options import MutationOptions
 from support.fake_github import running_fake
 from support.hosted import Hosted
@@ -83,9 +85,17 @@ def markers(*contents):
     return {found.decode() for content in contents for found in MARKED.findall(content)}
 
 
+@pytest.fixture
+def debug_log():
+    yield log_to_stderr
+    log.handlers = []
+    log.setLevel(logging.NOTSET)
+
+
 def test_no_marker_reaches_anything_that_the_action_publishes_or_leaves(
-    tmp_path, project_python, sandbox, monkeypatch, capfd
+    tmp_path, project_python, sandbox, monkeypatch, capfd, debug_log
 ):
+    debug_log()
     with running_fake() as fake:
         site = Hosted(tmp_path, fake)
         site.checker = functools.partial(check)
@@ -117,7 +127,9 @@ def test_no_marker_reaches_anything_that_the_action_publishes_or_leaves(
 
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     left = [os.fsencode(path) + path.read_bytes() for path in files]
-    assert markers(sent.encode(), "".join(capfd.readouterr()).encode(), *left) == set()
+    printed = "".join(capfd.readouterr())
+    assert "Hidden cases: took" in printed
+    assert markers(sent.encode(), printed.encode(), *left) == set()
     assert list((tmp_path / "tmp").iterdir()) == []
     assert not (tmp_path / "new").exists()
 

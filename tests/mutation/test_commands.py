@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -38,6 +39,7 @@ def test_all():
     assert (checked(3), partly_run(1)) == (5, -1)
     unchecked(3)
 """
+LIMIT_TEST = "from shop.lib import LIMIT\n\ndef test_limit():\n    assert LIMIT == 3\n"
 
 
 @pytest.fixture
@@ -242,3 +244,26 @@ def test_tests_that_forge_the_workers_answers_get_an_error(shop, note):
     shop.write({"tests/test_forge.py": forge})
     ran = shop.heldout("mutate", "src/shop/__init__.py")
     assert (ran.code, ran.err) == (3, "heldout: The test process sent an answer that makes no sense.\n")
+
+
+@pytest.mark.parametrize(
+    ("words", "env"), [(["--verbose", "mutate"], {}), (["mutate", "--verbose"], {}), (["mutate"], {"RUNNER_DEBUG": 1})]
+)
+def test_debug_log_has_each_stage_and_why_a_mutant_took_longer(shop, words, env):
+    shop.commit({"src/shop/lib.py": "LIMIT = 1 + 2\n", "tests/test_lib.py": LIMIT_TEST})
+    log = shop.heldout(*words, env=env).err
+    for stage in ("Public tests", "Making mutants", "Running mutants"):
+        assert len(re.findall(rf"(?m)^heldout +[\d.]+ s  {stage}: took [\d.]+ s$", log)) == 1
+    assert "(src/shop/lib.py:1): it acts before the tests start" in log
+
+
+def test_nothing_is_logged_unasked(shop):
+    assert shop.heldout("mutate").err == ""
+
+
+def test_show_names_the_killing_test_also_from_the_cache(shop):
+    for _ in range(2):
+        mutants = shop.heldout("mutate", report=True).report["mutants"]
+        killed = next(mutant for mutant in mutants if mutant["status"] == "killed")
+        assert "killer" not in killed
+        assert "Killed by: tests/test_lib.py::test_all\n" in shop.heldout("show", killed["id"]).out

@@ -19,7 +19,7 @@ def _staged(repo: Repo, commit: str) -> Iterator[Repo]:
 
 
 def commit_files(repo: Repo, parent: str, files: Mapping[str, bytes], message: str) -> str:
-    """`files` are by path from the project's root."""
+    """Make a commit that changes `files`, given by path from the project's root."""
     with _staged(repo, parent) as staging:
         for path, content in files.items():
             blob = staging.text("hash-object", "-w", "--stdin", stdin=content)

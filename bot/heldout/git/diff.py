@@ -32,7 +32,7 @@ def change_between(repo: Repo, base: str, head: str) -> Change:
 
 
 def _changed_lines(repo: Repo, commits: Commits) -> dict[tuple[str, str], list[int]]:
-    """Keyed by the two blobs, which spares parsing quoted file names. Line endings alone are no change."""
+    """Changed lines by pair of blobs, which spares parsing quoted names. Line endings alone are no change."""
     options = ("--patch", "--unified=0", "--full-index", "--text", "--ignore-cr-at-eol")
     patch = repo.git(*_DIFF, *options, commits.merge_base, commits.head, "--", "*.py")
     lines: dict[tuple[str, str], list[int]] = {}

@@ -41,13 +41,13 @@ class TreeEntry:
 
     @property
     def is_file(self) -> bool:
-        """Not a symbolic link or a submodule."""
+        """Whether it is a plain file, and not a symbolic link or a submodule."""
         return self.mode.startswith("100")
 
 
 @dataclass(frozen=True)
 class Repo:
-    """Paths given to and returned by its methods are relative to `top`."""
+    """A git repository. Paths given to and returned by its methods are relative to `top`."""
 
     top: Path
     folder: str = ""  # the project's root within the repository, with no slash at either end

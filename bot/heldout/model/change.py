@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class FileChange:
-    """Paths are relative to the top of the repository."""
+    """One changed file. Paths are relative to the top of the repository."""
 
     old_path: str | None  # None: added
     new_path: str | None  # None: deleted

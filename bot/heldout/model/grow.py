@@ -41,5 +41,5 @@ class Growth:
         return next((test for test in self.tests if mutant in test.kills), None)
 
     def commonest_reason(self) -> tuple[str, int]:
-        """For having no test, with the number of survivors that it applies to."""
+        """The commonest reason for having no test, with the number of survivors that it applies to."""
         return Counter(abstention.reason for abstention in self.abstentions).most_common(1)[0]

@@ -18,7 +18,7 @@ class Approval:
 
 @dataclass(frozen=True)
 class Review:
-    """Known only on GitHub: a local check has none."""
+    """A pull request's author and approvals. Known only on GitHub: a local check has none."""
 
     author: str
     approvals: tuple[Approval, ...] = ()
@@ -39,7 +39,7 @@ class RuleChange(StrEnum):
 
 @dataclass(frozen=True)
 class GuardResult:
-    """Public: it names no case."""
+    """What the guard found. It is public, and names no case."""
 
     change: RuleChange
     summary: str  # one plain sentence

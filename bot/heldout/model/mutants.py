@@ -27,7 +27,7 @@ class MutantStatus(StrEnum):
 
 @dataclass(frozen=True, order=True, slots=True)
 class Position:
-    """Both count from 1, the column in characters."""
+    """A place in a file. Both count from 1, the column in characters."""
 
     line: int
     column: int

@@ -49,7 +49,7 @@ class Part(StrEnum):
 
 
 def _points(value: float) -> str:
-    """Rounded down, so that a failure never shows as 100."""
+    """A score in points, rounded down, so that a failure never shows as 100."""
     return f"{math.floor(round(value * 10, 9)) / 10:g}"
 
 

@@ -61,7 +61,7 @@ def _installed_marks(top: Path) -> Iterator[bytes]:
 
 
 def fingerprint(project: Project, settings: object) -> str:
-    """Of the project's files, its interpreter and packages, the environment, heldout itself, and `settings`."""
+    """A digest of the project's files, interpreter and packages, the environment, heldout itself, and `settings`."""
     interpreter = project.interpreter
     variables = [] if project.isolation is Isolation.SANDBOX else sorted(os.environ.items())
     facts = [CACHE_FORMAT, project.folder, project.isolation, settings, _stat_mark(str(interpreter.executable))]
@@ -81,7 +81,7 @@ def _line(record: bytes) -> bytes:
 
 
 def _sound_entries(path: Path) -> list[dict[str, Any]]:
-    """Those before the first damaged line, where the file is cut: a lost line may have limited the ones after it."""
+    """Read up to the first damaged line, and cut the file there: a lost line may have limited later ones."""
     entries, length = [], 0
     for line in path.read_bytes().splitlines(keepends=True):
         record = line.rpartition(b" ")[0]
@@ -125,7 +125,7 @@ class Cache:
                 file.write(_line(json.dumps(entry).encode()))
 
     def depend_on(self, paths: Iterable[str]) -> None:
-        """Files outside the project that the tests read."""
+        """Make the entries depend on files outside the project that the tests read."""
         self.add({"inputs": [(path, _stat_mark(path)) for path in sorted(paths)]})
 
     def disable(self) -> None:

@@ -58,14 +58,14 @@ def mutate(
         deadline = time.monotonic() + seconds
         candidates = [candidate for file in files for candidate in file.candidates]
         mutants = session.judge(share(candidates, options.shard), seconds, progress)
-        baseline, known = session.baseline, session.stats
+        baseline, stats = session.baseline, session.stats
         detail = MutationDetail(
             skipped=_skipped(skipped, files, set_aside, changed=change is not None),
             failing_tests=(
                 *baseline.collect_errors,
-                *(baseline.tests[number].nodeid for number in sorted(known.failing)),
+                *(baseline.tests[number].nodeid for number in sorted(stats.failing)),
             ),
-            flaky_tests=tuple(baseline.tests[number].nodeid for number in sorted(known.flaky)),
+            flaky_tests=tuple(baseline.tests[number].nodeid for number in sorted(stats.flaky)),
             shard=options.shard,
             scope=hashlib.sha256(" ".join(each.mutant.id for each in candidates).encode()).hexdigest()[:16],
             functions=changed_functions(session, files),

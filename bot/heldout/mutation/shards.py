@@ -15,7 +15,7 @@ def in_report_order(mutants: Iterable[Mutant]) -> tuple[Mutant, ...]:
 
 
 def _details(named: Sequence[tuple[str, Report]]) -> list[MutationDetail]:
-    """Refuses anything but each shard of one run, once."""
+    """The shards' details. Refuses anything but each shard of one run, once."""
     names: dict[int, str] = {}
     details, runs = [], set()
     for name, report in named:
@@ -38,7 +38,7 @@ def _details(named: Sequence[tuple[str, Report]]) -> list[MutationDetail]:
 
 
 def join(named: Sequence[tuple[str, Report]]) -> Report:
-    """Reports with their file names. The verdict is left to the caller, with every shard's reasons."""
+    """Join reports, given with their file names. The verdict is left to the caller, with every shard's reasons."""
     details, reports = _details(named), [report for _, report in named]
     mutants = in_report_order(mutant for report in reports for mutant in report.mutants)
     first = min(reports, key=lambda report: (not report.reasons, report.public and report.public.passed))

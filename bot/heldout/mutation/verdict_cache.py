@@ -87,7 +87,7 @@ def _tuples(value: Any) -> Any:
 
 
 def _restored(parts: list[Any]) -> MutationResult:
-    """By hand, because importing pydantic would take as long as all the rest of a repeat run."""
+    """Rebuild a result. By hand, because importing pydantic would take as long as all the rest of a repeat run."""
     public, rows, detail = _tuples(parts)
     mutants = tuple(
         Mutant(

@@ -33,7 +33,7 @@ def checked_out(repo: Repo, python: str | None, isolation: Isolation) -> Project
 
 @contextmanager
 def version_of(project: Project, repo: Repo, commit: str, present: str | None) -> Iterator[Project]:
-    """`present` is the commit that `project.tree` holds. What lies there beside it, a build made: that comes along."""
+    """The project at `commit`, with what a build added to `project.tree`, which holds the commit `present`."""
     with temporary_folder() as holder:
         tree = holder / "tree"
         repo.export(commit, tree)

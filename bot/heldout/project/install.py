@@ -25,7 +25,7 @@ _SHOWN_CHARACTERS = 1500
 
 
 class InstallFailed(MeasureError):
-    """Its message ends with the installer's output, which the commit's code can write to."""
+    """An install failed. The message ends with the installer's output, which the commit's code can write to."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,8 @@ class Installer:
             variables["PATH"] = self.env.get("PATH", os.defpath)
         programs, writable = [environment / "bin", tools], [top, environment, home]
         launcher = Launcher(self.isolation, root, home, variables, programs, shown, writable, network=True)
-        shell = [bash, "-eo", "pipefail"] if (bash := shutil.which("bash", path="/bin:/usr/bin")) else ["/bin/sh", "-e"]
+        bash = shutil.which("bash", path="/bin:/usr/bin")
+        shell = [bash, "-eo", "pipefail"] if bash else ["/bin/sh", "-e"]
         done = launcher.run([*shell, "-c", self.command], TIME_LIMIT)
         if done.code is None:
             raise InstallFailed(f"The install command did not finish in {TIME_LIMIT // 60} minutes.")
@@ -96,7 +97,7 @@ class Installer:
 
 
 def machine_python(explicit: str | None) -> Interpreter:
-    """The one asked for, or the one on the PATH: never one in the checkout, which a pull request could supply."""
+    """The interpreter asked for, or the PATH's: never one in the checkout, which a pull request could supply."""
     return find_interpreter(Path(os.devnull), explicit or shutil.which("python3") or sys.executable)
 
 
@@ -118,7 +119,7 @@ def _activated(environment: Path) -> dict[str, str]:
 
 
 def _export_with_version(repo: Repo, commit: str, top: Path) -> None:
-    """With a one-commit repository under the nearest tag, from which setuptools-scm and its like read the version."""
+    """Export a commit as a one-commit repository under the nearest tag, where setuptools-scm reads the version."""
     repo.export(commit, top)
     for path in repo.files(commit):
         if path.endswith(".pyc") and "__pycache__" in path.split("/"):  # or the install could copy it with the source

@@ -26,7 +26,7 @@ _INSTALLERS = ("uv", "uvx", "poetry", "pdm", "hatch", "pipenv")
 
 
 def installer_variables(env: Mapping[str, str]) -> dict[str, str]:
-    """A setting with one of the job's own secrets in it stays behind."""
+    """The installers' settings in `env`. Any that holds one of the job's secrets stays behind."""
     return {
         name: value
         for name, value in env.items()

@@ -38,7 +38,7 @@ class Interpreter:
 
 
 def find_interpreter(root: Path, explicit: str | None = None) -> Interpreter:
-    """The one asked for; or the active virtual environment, a local one, or the `python` on the PATH."""
+    """The interpreter asked for; or the active virtual environment, a local one, or the `python` on the PATH."""
     if explicit:
         found = shutil.which(explicit)
         if not found:
@@ -52,7 +52,7 @@ def find_interpreter(root: Path, explicit: str | None = None) -> Interpreter:
 
 
 def inspect_interpreter(executable: Path) -> Interpreter:
-    """Call this before an untrusted install, never after: the result decides what sandboxes may see."""
+    """Find what an interpreter needs. Sandboxes show all that, so never call this after an untrusted install."""
     executable = Path(os.path.realpath(executable.absolute().parent), executable.name)
     try:
         # -S: the environment's .pth files are the project's code.

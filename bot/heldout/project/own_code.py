@@ -75,7 +75,7 @@ def _normalised(name: str) -> str:
 
 
 def _built_from(distribution: Path, top: Path) -> bool:
-    """From a folder of the checkout. A wheel that the repository carries is a dependency."""
+    """Whether it was built from a folder of the checkout. A wheel that the repository carries is a dependency."""
     try:
         origin = json.loads((distribution / "direct_url.json").read_bytes())
         return "dir_info" in origin and Path(unquote(urlsplit(origin["url"]).path)).resolve().is_relative_to(top)

@@ -61,7 +61,7 @@ class Project:
 
     @cached_property
     def python_files(self) -> tuple[str, ...]:
-        """The commit's, by path from `tree`."""
+        """The commit's Python files, by path from `tree`."""
         paths = (path for path, _ in walk_tree(self.tree)) if self.committed is None else self.committed
         return tuple(sorted(path for path in paths if path.endswith(".py")))
 
@@ -108,5 +108,5 @@ class Project:
 
 
 def packages_in(folder: Path) -> list[Path]:
-    """A folder that cannot be read, such as a database's volume, is no package."""
+    """The packages directly in a folder. One that cannot be read, such as a database's volume, is no package."""
     return sorted(folder / os.path.dirname(found) for found in glob.glob("*/__init__.py", root_dir=folder))

@@ -73,7 +73,7 @@ def copy_files(files: Iterable[tuple[str, os.DirEntry[str]]], destination: Path)
 
 
 def copy_entry(entry: os.DirEntry[str], target: str, secrets: Collection[bytes]) -> None:
-    """A link or a file, unless it is a key file or holds one of `secrets`."""
+    """Copy a link or a file, unless it is a key file or holds one of `secrets`."""
     if entry.is_symlink():
         return os.symlink(os.readlink(entry), target)
     with contextlib.suppress(FileNotFoundError, PermissionError):

@@ -29,7 +29,7 @@ class Cancelled(Exception):
 
 
 class Channel(contextlib.ExitStack):
-    """Start the worker with `far_end`, then `connect`. Threads may share a channel: each gets its own answer."""
+    """A socket to a worker: start that with `far_end`, then `connect`. Each thread gets its own answer."""
 
     def __init__(self, cancel: threading.Event | None = None, largest: int = MAX_MESSAGE) -> None:
         super().__init__()

@@ -20,7 +20,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def without_secrets(env: Mapping[str, str]) -> dict[str, str]:
-    """For a process outside the sandbox. A project may keep age keys of its own in variables, so only names count."""
+    """The environment for an unsandboxed process. Only names count: a project may have age keys of its own."""
     return {name: value for name, value in env.items() if not _SECRET_NAME.fullmatch(name)}
 
 

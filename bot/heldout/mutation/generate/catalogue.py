@@ -84,7 +84,7 @@ class Cataloguer:
     def _under_new_pragmas(
         self, syntax: Syntax, target: Target, pragmas: list[Pragma], quieted: list[tuple[Proposal, str]]
     ) -> int:
-        """`quieted` are under a pragma, each with its function. An old region does not cover a new function."""
+        """Count the `quieted` mutants that this change put under a pragma. An old region covers no new function."""
         if not (self.earlier and quieted):
             return 0
         earlier = None
@@ -147,7 +147,7 @@ def _around(source: SourceText, proposal: Proposal) -> tuple[str, str]:
 
 
 def _effect(source: SourceText, proposal: Proposal) -> object:
-    """Equal for two proposals that give the same code, however each cuts it and spaces it."""
+    """A key that is equal for two proposals that give the same code, however each cuts it and spaces it."""
     before, after = _around(source, proposal)
     words = re.findall(r"""\w+|"[^"\n]*"|'[^'\n]*'|\S""", after)
     return source.line(proposal.start), len(before), " ".join(words).replace(", )", ")")
@@ -187,7 +187,7 @@ def _ignored(mutant: Mutant, rules: Sequence[IgnoreRule]) -> str | None:
 
 
 def with_unique_ids(files: list[FileCatalogue]) -> None:
-    """Among tens of thousands of mutants, two ids can meet. The later one gets a suffix."""
+    """Give a suffix to the later of two equal ids, which happen among tens of thousands of mutants."""
     taken: set[str] = set()
     for file in files:
         for at, candidate in enumerate(file.candidates):

@@ -39,7 +39,7 @@ def _logging(node: cst.Call, syntax: Syntax) -> Parts:
 
 
 def _is_wording(node: cst.BaseExpression, syntax: Syntax) -> bool:
-    """Text, perhaps formatted, joined or translated."""
+    """Whether it is text, perhaps formatted, joined or translated."""
     if isinstance(node, cst.BinaryOperation):
         return _is_wording(node.left, syntax)
     if isinstance(node, cst.Call):

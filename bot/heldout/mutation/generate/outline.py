@@ -54,7 +54,7 @@ class Outline:
 
     @cached_property
     def definitions(self) -> list[Definition]:
-        """Outer ones first."""
+        """The file's functions and classes, outer ones first."""
         return [
             Definition(dotted_name(node), isinstance(node.cst, cst.FunctionDef), self._lines(node), self._body(node))
             for node in self._syntax.nodes
@@ -158,7 +158,7 @@ class Outline:
         return Unit(start, node.end, self._source.line(start), header, function)
 
     def _in_loop(self, node: Node) -> bool:
-        """`break` does not compile without its loop."""
+        """Whether it stands in a loop: `break` does not compile without its loop."""
         loops = any(isinstance(outer.cst, (cst.For, cst.While)) for outer in node.ancestors())
         return loops and not isinstance(node.cst, cst.FunctionDef)
 

@@ -84,7 +84,7 @@ def find_pragmas(syntax: Syntax) -> Iterator[Pragma]:
 
 
 def established(pragmas: list[Pragma], earlier: Syntax | None, changed: frozenset[int] | None) -> list[Pragma]:
-    """Those that the `earlier` version of the file already had, over some code. Editing its line keeps a pragma old."""
+    """The pragmas that the `earlier` file already had over some code. Editing its line keeps a pragma old."""
     before = [pragma for pragma in find_pragmas(earlier) if _covers_code(pragma, earlier)] if earlier else []
     had, has = (Counter((each.kind, each.function) for each in side) for side in (before, pragmas))
     kinds = {pragma.kind for pragma in before}

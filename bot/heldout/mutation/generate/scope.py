@@ -20,7 +20,7 @@ LARGEST_FILE = 1_000_000
 
 @dataclass(frozen=True)
 class Scope:
-    """With neither paths nor a change, the whole project."""
+    """What is to be mutated. With neither paths nor a change, the whole project."""
 
     paths: tuple[str, ...] = ()  # files and folders, from the project's root
     change: Change | None = None
@@ -50,7 +50,7 @@ def _left_out(path: str, config: MutationConfig) -> str | None:
 
 
 def is_in_scope(path: str, config: MutationConfig) -> bool:
-    """By its name alone."""
+    """Whether a file would be mutated, going by its name alone."""
     return path.endswith(".py") and not (is_test_code(path) or _left_out(path, config))
 
 

@@ -30,7 +30,7 @@ class SetAsideFinder:
     changed: Mapping[str, Lines]
 
     def find(self, files: Collection[FileCatalogue], taken_for_tests: Collection[str]) -> tuple[SetAside, ...]:
-        """`files` are the catalogues of the changed files. pytest collects tests from those `taken_for_tests`."""
+        """What the change keeps from mutation, given its catalogued `files` and those that pytest collects."""
         found = [SetAside(file.target.path, NEW_PRAGMA, file.under_new_pragmas) for file in files]
         unparsed = {file.target.path for file in files if file.skipped and not file.candidates}
         hiding = {path: (how, lines) for path, lines in self.changed.items() if (how := self._how(path, unparsed))}
@@ -68,7 +68,7 @@ class SetAsideFinder:
         return lines is None or use.line in lines
 
     def _content(self, path: str) -> bytes | None:
-        """Through a link, as long as that stays in the repository."""
+        """Read a file, also through a link, as long as that stays in the repository."""
         file = self.project.root / path
         inside = os.path.realpath(file).startswith(f"{self.project.tree.resolve()}/")
         return file.read_bytes() if inside and file.is_file() else None

@@ -21,7 +21,7 @@ class SourceText:
 
     @classmethod
     def decode(cls, content: bytes) -> "SourceText":
-        """Raises SyntaxError or UnicodeDecodeError, as Python would."""
+        """Decode a source file as Python would, with its SyntaxError or UnicodeDecodeError."""
         encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
         return cls(content.decode(encoding), encoding)
 

@@ -36,7 +36,7 @@ class Node:
         self.children: list[Node] = []
 
     def ancestors(self) -> Iterator["Node"]:
-        """Itself first, the module last."""
+        """The nodes that hold this one: itself first, the module last."""
         node: Node | None = self
         while node:
             yield node

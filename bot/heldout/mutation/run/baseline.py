@@ -11,7 +11,7 @@ from heldout.sandbox.channel import Message
 
 Line = tuple[int, int]  # a target's number, and a line of it or an `attribute_line`
 
-_WARM_UP_SECONDS = 0.5  # what each new scout may spend on reaching the suite's state
+_WARM_UP_SECONDS = 0.5  # what each new reused process may spend on reaching the suite's state
 
 
 class Health(StrEnum):
@@ -40,7 +40,7 @@ class TestFacts:
 
 @dataclass
 class Baseline:
-    """Sets of tests are integers with one bit for each test."""
+    """What the suite does with no mutant. Sets of tests are integers with one bit for each test."""
 
     tests: list[TestFacts]
     stages: list[Stage]  # those that work for this suite, quickest first
@@ -87,7 +87,7 @@ class Baseline:
         return any((target, line) in self.at_import for line in lines)
 
     def acts_early(self, candidate: Candidate) -> bool:
-        """It may take effect before any test starts, so it has to be in place from the import."""
+        """Whether a mutant may take effect before any test starts, and so has to be in place from the import."""
         target = candidate.edit.target
         return self.ran_at_import(target, candidate.lines) or target in self.shaping or not candidate.traceable
 
@@ -101,7 +101,7 @@ class Baseline:
 
     @property
     def score(self) -> Score:
-        """Skipped tests and expected failures count on neither side. A file that cannot be collected is one failure."""
+        """The public score, without skips and expected failures. A file that cannot be collected is one failure."""
         passed = len(self.having(Health.PASSED, Health.FLAKY))
         return Score(passed, passed + len(self.having(Health.FAILED, Health.FATAL)) + len(self.collect_errors))
 

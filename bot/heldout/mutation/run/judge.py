@@ -1,4 +1,4 @@
-"""The verdict on one mutant.
+"""The status of one mutant.
 
 Truth is what happens when the mutant is written to disk and the whole suite runs in a new process. A judge first
 hunts for a quick kill among likely tests. Failing that, it settles the matter with a run that leaves out only the
@@ -47,7 +47,7 @@ def _caught(outcome: TrialResult) -> Judgement:
 
 
 def without_a_run(candidate: Candidate, stats: SuiteStats) -> Judgement | None:
-    """The verdict on a mutant that nothing reaches. Every other goes to a `Judge`."""
+    """The status of a mutant that nothing reaches. Every other goes to a `Judge`."""
     baseline = stats.baseline
     if baseline.acts_early(candidate) or stats.reaching(candidate):
         return None
@@ -57,12 +57,12 @@ def without_a_run(candidate: Candidate, stats: SuiteStats) -> Judgement | None:
 
 class Judge:
     def __init__(self, worker: MutationWorker, stats: SuiteStats) -> None:
-        self._worker, self._known, self._baseline = worker, stats, stats.baseline
+        self._worker, self._stats, self._baseline = worker, stats, stats.baseline
         self._confirmer = KillConfirmer(worker, stats)
 
     def judge(self, candidate: Candidate) -> Judgement:
         baseline, target = self._baseline, candidate.edit.target
-        early, reaching = baseline.acts_early(candidate), self._known.reaching(candidate)
+        early, reaching = baseline.acts_early(candidate), self._stats.reaching(candidate)
         later_stages: list[Stage] = [stage for stage in baseline.stages if stage is not Stage.HOT]
         if self._is_unread(candidate, later_stages[0]):
             return Judgement(MutantStatus.SURVIVED)
@@ -77,20 +77,20 @@ class Judge:
             _slower(candidate, "it cannot be swapped into live code, so the tests are collected again")
             judgement = self._decide(_Case(candidate, later_stages, reaching, everywhere=True))
         if judgement.killer is not None:
-            self._known.record_kill(candidate, judgement.killer)
+            self._stats.record_kill(candidate, judgement.killer)
         seen = baseline.running(target, candidate.lines) or baseline.ran_at_import(target, candidate.lines)
         if judgement.status is MutantStatus.SURVIVED and not seen and candidate.traceable:
             return Judgement(MutantStatus.NO_COVERAGE)
         return judgement
 
     def _is_unread(self, candidate: Candidate, stage: Stage) -> bool:
-        known, unread = self._known, self._known.unread.get(candidate.edit.target)
+        stats, unread = self._stats, self._stats.unread.get(candidate.edit.target)
         if unread is None or candidate.mutant.id not in unread.mutants:
             return False
-        if unread.spoiler not in known.spoiled_in_vain:
-            trial = Trial(stage, unread.spoiler, None, thorough=True, tolerated=known.failing)
-            known.spoiled_in_vain[unread.spoiler] = self._confirmer.run(trial).end is End.PASSED
-        return known.spoiled_in_vain[unread.spoiler]
+        if unread.spoiler not in stats.spoiled_in_vain:
+            trial = Trial(stage, unread.spoiler, None, thorough=True, tolerated=stats.failing)
+            stats.spoiled_in_vain[unread.spoiler] = self._confirmer.run(trial).end is End.PASSED
+        return stats.spoiled_in_vain[unread.spoiler]
 
     def _decide(self, case: _Case) -> Judgement:
         if judgement := self._hunt(case, self._likely(case)):
@@ -111,10 +111,10 @@ class Judge:
     def _likely(self, case: _Case) -> list[int]:
         baseline, candidate = self._baseline, case.candidate
         if case.stages[0] is Stage.HOT and not case.everywhere:
-            seconds = sum(baseline.tests[test].seconds for test in self._known.with_writers(case.reaching))
-            return self._known.hunt(candidate, case.reaching, seconds)
-        related = self._known.usable(baseline.running(candidate.edit.target, [*candidate.lines, *candidate.related]))
-        likely = self._known.hunt(candidate, related or case.reaching, baseline.seconds)
+            seconds = sum(baseline.tests[test].seconds for test in self._stats.with_writers(case.reaching))
+            return self._stats.hunt(candidate, case.reaching, seconds)
+        related = self._stats.usable(baseline.running(candidate.edit.target, [*candidate.lines, *candidate.related]))
+        likely = self._stats.hunt(candidate, related or case.reaching, baseline.seconds)
         # Each file that a cold trial takes a test from has to be collected again.
         files = list(dict.fromkeys(baseline.tests[test].key.partition("::")[0] for test in likely))[:2]
         return [test for test in likely if baseline.tests[test].key.partition("::")[0] in files]
@@ -122,7 +122,7 @@ class Judge:
     def _hunt(self, case: _Case, tests: list[int]) -> Judgement | None:
         stage, target = case.stages[0], case.candidate.edit.target
         while tests and len(case.slow) < _MOST_SLOW_TESTS:
-            for_reuse = [test for test in tests if stage is Stage.HOT and self._known.suits_reuse(test, target)]
+            for_reuse = [test for test in tests if stage is Stage.HOT and self._stats.suits_reuse(test, target)]
             batch = for_reuse or tests
             trial = Trial(stage, case.candidate.edit, tuple(batch), reuse=bool(for_reuse), twice=stage is not Stage.HOT)
             outcome = self._run(trial)
@@ -136,20 +136,20 @@ class Judge:
             tests = [test for test in tests if test not in tried]
             if outcome.end is End.PASSED and for_reuse:
                 # The run that settles it costs one fork too, so another is only worth it for a known killer.
-                tests = [test for test in tests if self._known.has_killed_near(case.candidate, test)]
+                tests = [test for test in tests if self._stats.has_killed_near(case.candidate, test)]
         return None
 
     def _ways_to_settle(self, case: _Case) -> Iterator[tuple[Stage, tuple[int, ...] | None]]:
         if case.stages[0] is Stage.HOT and not case.everywhere:
-            yield Stage.HOT, self._known.with_writers(case.reaching)
+            yield Stage.HOT, self._stats.with_writers(case.reaching)
         for stage in case.stages:
             yield stage, None
 
     def _settle(self, case: _Case, stage: Stage, tests: tuple[int, ...] | None) -> Judgement | None:
-        """None: this way of running the tests cannot be trusted."""
-        known, confirmer = self._known, self._confirmer
+        """Run `tests` until the mutant's status is certain. None: this way of running the tests cannot be trusted."""
+        stats, confirmer = self._stats, self._confirmer
         for _ in range(_ATTEMPTS):
-            tolerated = known.failing | known.flaky | case.doubted
+            tolerated = stats.failing | stats.flaky | case.doubted
             trial = Trial(
                 stage,
                 case.candidate.edit,
@@ -167,7 +167,7 @@ class Judge:
             if outcome.end is End.SLOW and not case.slow:
                 case.slow.add(outcome.test)
                 others = [test for test in case.reaching if test > outcome.test]
-                if judgement := self._hunt(case, known.by_promise(case.candidate, others)):
+                if judgement := self._hunt(case, stats.by_promise(case.candidate, others)):
                     return judgement
                 continue
             test = outcome.test
@@ -175,8 +175,8 @@ class Judge:
                 return Judgement(MutantStatus.TIMEOUT) if confirmer.control(trial, test) else None
             if proof := confirmer.prove(trial, outcome) or (test != COLLECTING and confirmer.repeat(trial, test)):
                 return _caught(proof)
-            if test not in known.flaky:
-                if known.controls.get((stage, tests)) is False or test == COLLECTING:
+            if test not in stats.flaky:
+                if stats.controls.get((stage, tests)) is False or test == COLLECTING:
                     return None
                 if confirmer.control(trial, test):
                     case.doubted.add(test)
@@ -184,8 +184,8 @@ class Judge:
 
     def _survivor(self, case: _Case, stage: Stage, outcome: TrialResult) -> Judgement:
         """A flaky test proves no kill, but it must be seen to pass with the mutant before that has survived."""
-        unsure = case.doubted - self._known.flaky
-        for test in outcome.excused & self._known.flaky:
+        unsure = case.doubted - self._stats.flaky
+        for test in outcome.excused & self._stats.flaky:
             trial = self._confirmer.shortest_trial(stage, case.candidate.edit, test)
             if not any(self._confirmer.run(trial).end is End.PASSED for _ in range(_FLAKY_RETRIES)):
                 unsure.add(test)

@@ -16,7 +16,7 @@ _PROBES, _LEAST_PROBES, _PROBE_SECONDS = 40, 5, 3.0
 
 class KillConfirmer:
     def __init__(self, worker: MutationWorker, stats: SuiteStats) -> None:
-        self._worker, self._known, self._baseline = worker, stats, stats.baseline
+        self._worker, self._stats, self._baseline = worker, stats, stats.baseline
         # What counts as never ending: the limit of a plain run of the whole suite.
         self.limit = 2 + 4 * self._baseline.seconds
         # In a long suite, one endless test would otherwise cost minutes.
@@ -27,27 +27,27 @@ class KillConfirmer:
         return replace(trial, each=self._each, total=self.limit)
 
     def run_quickly(self, trial: Trial) -> TrialResult:
-        """Under the quick limits. A test that is as slow with no mutant, when it runs first, gets more time."""
-        known = self._known
-        outcome = self._worker.run(replace(trial, each=None, slack=known.slack))
-        if outcome.end is End.SLOW and outcome.test != COLLECTING and outcome.test not in known.timed:
-            known.timed.add(outcome.test)
+        """Run under the quick limits. A test that is as slow with no mutant, when it runs first, gets more time."""
+        stats = self._stats
+        outcome = self._worker.run(replace(trial, each=None, slack=stats.slack))
+        if outcome.end is End.SLOW and outcome.test != COLLECTING and outcome.test not in stats.timed:
+            stats.timed.add(outcome.test)
             alone = self._worker.run(self.patient(Trial(trial.stage, None, (outcome.test,))))
             usual = self._baseline.tests[outcome.test].seconds
-            if alone.end is End.PASSED and trial.stage is Stage.HOT and alone.seconds > usual + known.slack / 2 + 0.05:
-                known.slack = 3 * (alone.seconds - usual)
+            if alone.end is End.PASSED and trial.stage is Stage.HOT and alone.seconds > usual + stats.slack / 2 + 0.05:
+                stats.slack = 3 * (alone.seconds - usual)
                 return self.run_quickly(trial)
         return outcome
 
     def run(self, trial: Trial) -> TrialResult:
-        """Under the quick limits first, since only those lead to a proof that a loop is endless."""
+        """Run under the quick limits, which alone can prove a loop endless, and if need be under the full ones."""
         outcome = self.run_quickly(trial)
         return self._worker.run(self.patient(trial)) if outcome.end is End.SLOW else outcome
 
     def shortest_trial(self, stage: Stage, edit: Edit, test: int) -> Trial:
         """The test, in the state that the suite would have it in."""
-        tests = (test,) if self._stands_alone(test) else self._known.with_writers([test])
-        tolerated = (self._known.failing | self._known.flaky) - {test}
+        tests = (test,) if self._stands_alone(test) else self._stats.with_writers([test])
+        tolerated = (self._stats.failing | self._stats.flaky) - {test}
         return Trial(stage, edit, tests, tolerated=frozenset(tolerated))
 
     def prove(self, trial: Trial, outcome: TrialResult) -> TrialResult | None:
@@ -56,9 +56,9 @@ class KillConfirmer:
         edit = trial.edit
         assert edit
         if outcome.end is End.CONFIRMED:
-            return None if test in self._known.flaky else outcome
+            return None if test in self._stats.flaky else outcome
         if trial.reuse:
-            self._known.spent_processes[test] += outcome.end is End.FAILED
+            self._stats.spent_processes[test] += outcome.end is End.FAILED
             trial = replace(trial, reuse=False)
         if test == COLLECTING:
             # An import that raises will do so again. A process that died may have been killed from outside.
@@ -77,7 +77,7 @@ class KillConfirmer:
         return self.repeat(shortest, test)
 
     def repeat(self, trial: Trial, test: int) -> TrialResult | None:
-        """`test` has failed once with this mutant. Does `trial` bear that out?"""
+        """Run `trial` to confirm that `test`, which has failed once with this mutant, fails because of it."""
         chancy = test != COLLECTING and self._baseline.tests[test].chancy
         for _ in range(_CHANCY_REPEATS if chancy else 1):
             again = self.run(trial)
@@ -94,40 +94,40 @@ class KillConfirmer:
         return self._controlled(trial, again)
 
     def _controlled(self, trial: Trial, outcome: TrialResult) -> TrialResult | None:
-        return outcome if self.control(trial, outcome.test) and outcome.test not in self._known.flaky else None
+        return outcome if self.control(trial, outcome.test) and outcome.test not in self._stats.flaky else None
 
     def control(self, trial: Trial, test: int) -> bool:
         """Does the same trial pass with no mutant, and well within the limit?"""
         key, facts = (trial.stage, trial.tests), self._baseline.tests[test] if test != COLLECTING else None
-        # What lies outside the room may have been spoiled since the last control.
-        if key in self._known.controls and not (facts and facts.exclusive):
-            return self._known.controls[key]
+        # What lies outside the project's copy may have been spoiled since the last control.
+        if key in self._stats.controls and not (facts and facts.exclusive):
+            return self._stats.controls[key]
         control = replace(trial, edit=None, twice=False, each=self._each / 2, total=self.limit / 2)
-        repeats = _CHANCY_CONTROLS if facts and facts.chancy and key not in self._known.controls else 1
+        repeats = _CHANCY_CONTROLS if facts and facts.chancy and key not in self._stats.controls else 1
         outcomes = (self._worker.run(control) for _ in range(repeats))
         spoiled = next((outcome for outcome in outcomes if outcome.end is not End.PASSED), None)
         if spoiled and spoiled.failed:
             self._probe(trial, spoiled.test, seen={False})
-        if not spoiled or (spoiled.failed and spoiled.test not in self._known.flaky):
-            self._known.controls[key] = not spoiled
+        if not spoiled or (spoiled.failed and spoiled.test not in self._stats.flaky):
+            self._stats.controls[key] = not spoiled
         return not spoiled
 
     def _stands_alone(self, test: int) -> bool:
-        """Alone, it takes the same path through the code as it does after the tests before it."""
-        known, facts = self._known, self._baseline.tests[test]
-        if not known.writers or known.writers[0] >= test:
+        """Whether a test, run alone, takes the same path through the code as it does after the tests before it."""
+        stats, facts = self._stats, self._baseline.tests[test]
+        if not stats.writers or stats.writers[0] >= test:
             return True
-        if test not in known.stands_alone:
+        if test not in stats.stands_alone:
             trial = self.patient(Trial(self._baseline.stages[0], None, (test,), record=Recording.LINES))
             notes = [note for note in self._worker.run(trial).notes if "test" in note]
-            known.stands_alone[test] = any(note["outcome"] != "failed" and note["path"] == facts.path for note in notes)
-            if known.stands_alone[test] and not facts.chancy:
-                known.controls[trial.stage, trial.tests] = True
-        return known.stands_alone[test]
+            stats.stands_alone[test] = any(note["outcome"] != "failed" and note["path"] == facts.path for note in notes)
+            if stats.stands_alone[test] and not facts.chancy:
+                stats.controls[trial.stage, trial.tests] = True
+        return stats.stands_alone[test]
 
     def _probe(self, trial: Trial, test: int, seen: set[bool] | None = None) -> None:
         """Run a suspect test with no mutant until it has both passed and failed, which makes it flaky."""
-        if test == COLLECTING or test in self._known.flaky or (test in self._known.probed and not seen):
+        if test == COLLECTING or test in self._stats.flaky or (test in self._stats.probed and not seen):
             return
         seen, deadline = set(seen or ()), time.monotonic() + _PROBE_SECONDS
         control = self.patient(replace(trial, edit=None, watch=False))
@@ -137,7 +137,7 @@ class KillConfirmer:
             outcome = self._worker.run(control)
             if outcome.end is End.PASSED or (outcome.failed and outcome.test == test):
                 seen.add(outcome.end is End.PASSED)
-        self._known.probed.add(test)
+        self._stats.probed.add(test)
         if len(seen) == 2:
             log.debug("Slower: %s is flaky, so its kills are tried again", self._baseline.tests[test].nodeid)
-            self._known.flaky.add(test)
+            self._stats.flaky.add(test)

@@ -1,4 +1,4 @@
-"""Several benches, each driven by a thread of its own."""
+"""Several mutation workers, each driven by a thread of its own."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -30,7 +30,7 @@ class PooledWorker:
 
 @dataclass(frozen=True)
 class WorkerPool:
-    root: Path  # a snapshot of the project's files, which is what every bench started from
+    root: Path  # a snapshot of the project's files, from which every worker started
     workers: list[PooledWorker]  # the first traces collection
 
 

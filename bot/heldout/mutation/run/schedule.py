@@ -24,7 +24,7 @@ def share(candidates: Sequence[Candidate], shard: tuple[int, int] | None) -> lis
 
 
 def spread(candidates: Sequence[Candidate], is_costly: Callable[[Candidate], bool]) -> list[Candidate]:
-    """One mutant of every line before a second of any, files in turn, so that any first part is a fair sample."""
+    """Order mutants so that any first part is a fair sample: one of each line before a second, files in turn."""
     by_file: dict[str, dict[int, list[Candidate]]] = {}
     for candidate in candidates:
         by_file.setdefault(candidate.mutant.path, {}).setdefault(candidate.mutant.start.line, []).append(candidate)
@@ -38,7 +38,7 @@ def _in_turn(groups: list[list[T]]) -> list[T]:
 
 
 def _scattered(items: list[T]) -> list[T]:
-    """By the reversed bits of their positions: the middle, the quarters, the eighths."""
+    """Order items by the reversed bits of their positions: the middle, the quarters, the eighths."""
     return [item for _, item in sorted(enumerate(items), key=lambda pair: f"{pair[0]:032b}"[::-1])]
 
 

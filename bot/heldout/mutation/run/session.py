@@ -1,4 +1,4 @@
-"""One version of a project on the benches: its survey, its mutants and their verdicts."""
+"""One version of a project in a pool of workers: its baseline, its mutants and their statuses."""
 
 import gc
 import time
@@ -60,7 +60,7 @@ class Session:
     def catalogue(
         self, targets: Sequence[Target], earlier: Callable[[str], bytes | None] | None = None
     ) -> list[FileCatalogue]:
-        """`earlier` reads a file as it was before the change."""
+        """Make the targets' mutants. `earlier` reads a file as it was before the change."""
         if not targets:
             return []
         with _collector_paused():
@@ -78,27 +78,27 @@ class Session:
     @stage("Running mutants")
     def judge(self, candidates: Sequence[Candidate], seconds: float, progress: Progress) -> list[Mutant]:
         """The same mutants, with their verdicts."""
-        baseline, known = self.baseline, self.stats
+        baseline, stats = self.baseline, self.stats
         deadline = time.monotonic() + seconds
         runnable = [each for each in candidates if each.mutant.status is not MutantStatus.IGNORED]
-        judged = {each.mutant.id: free for each in runnable if (free := without_a_run(each, known))}
+        judged = {each.mutant.id: free for each in runnable if (free := without_a_run(each, stats))}
         judged |= self._verdict_cache.judgements(baseline, runnable) | self._shadowed(runnable)
         alone = baseline.one_at_a_time and self._project.isolation is not Isolation.SANDBOX
-        known.unread = find_unread(self.root, runnable, baseline)
+        stats.unread = find_unread(self.root, runnable, baseline)
         log.debug("%d of %d mutants need no run: unreached, or in the cache", len(judged), len(runnable))
         if alone:
             log.debug("One worker only: the tests use something outside their copy of the project")
         flaky = None
         # A test that turns out to be flaky loses the kills that it has already made.
-        while flaky != known.flaky:
-            flaky = set(known.flaky)
+        while flaky != stats.flaky:
+            flaky = set(stats.flaky)
             judged = {name: judgement for name, judgement in judged.items() if judgement.killer not in flaky}
             waiting = [each for each in runnable if each.mutant.id not in judged]
-            for candidate, judgement in judge_all(self._workers[: 1 if alone else None], known, waiting, deadline):
+            for candidate, judgement in judge_all(self._workers[: 1 if alone else None], stats, waiting, deadline):
                 judged[candidate.mutant.id] = judgement
                 self._verdict_cache.keep(baseline, candidate, judgement)
                 progress("Running mutants", len(judged), len(runnable))
-            self._verdict_cache.keep_flaky(baseline, known.flaky)
+            self._verdict_cache.keep_flaky(baseline, stats.flaky)
         return [self._with_verdict(each, judged.get(each.mutant.id, _OUT_OF_TIME)) for each in candidates]
 
     def _with_verdict(self, candidate: Candidate, judgement: Judgement) -> Mutant:
@@ -120,7 +120,7 @@ class Session:
         }
 
     def other_copy(self, path: str) -> str | None:
-        """Where the tests import another copy of a file and never this one, they say nothing about it."""
+        """The copy of a file that the tests import in its place, if any. They then say nothing about this one."""
         worker = self._workers[0].worker
         if self.baseline.arcs.get(worker.spec.targets.index(path)):
             return None
@@ -139,7 +139,7 @@ class Session:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Syntax trees are many small objects, and walking them over and over takes a third of the time."""
+    """Pause garbage collection, which would spend a third of the time on walking syntax trees."""
     gc.disable()
     try:
         yield
@@ -156,7 +156,7 @@ def open_session(
     verdict_cache: VerdictCache,
     workers: int,
 ) -> Iterator[Session]:
-    """`paths` are the files whose lines are traced, and which may be mutated."""
+    """Start workers on a project. `paths` are the files whose lines are traced, and which may be mutated."""
     arguments = (*config.pytest_args, *options.pytest_args)
     with open_pool(project, tuple(paths), arguments, workers, config.test_timeout) as pool:
         yield Session(project, pool, config, options, verdict_cache)

@@ -18,13 +18,13 @@ _HUNT_SHARE = 0.15  # of the run that settles a mutant: what a survivor pays for
 
 @dataclass
 class SuiteStats:
-    """Shared by all workers. Each update is one operation on a dict or a set, and a lost one only costs time."""
+    """What all workers know. Each update is one operation on a dict or a set, and a lost one only costs time."""
 
     baseline: Baseline
     flaky: set[int]
     controls: dict[tuple[Stage, tuple[int, ...] | None], bool] = field(default_factory=dict)
     stands_alone: dict[int, bool] = field(default_factory=dict)
-    spent_processes: Counter[int] = field(default_factory=Counter)  # failures that a scout could not confirm
+    spent_processes: Counter[int] = field(default_factory=Counter)  # failures that reuse could not confirm
     unread: dict[int, Unread] = field(default_factory=dict)  # by target
     spoiled_in_vain: dict[Edit, bool] = field(default_factory=dict)  # the suite passed with this spoiler
     slack: float = 0  # seconds that a trial may need for set-up that the baseline paid for only once
@@ -46,7 +46,7 @@ class SuiteStats:
         return test in self._killers.get(_places(candidate)[0], ())
 
     def suits_reuse(self, test: int, target: int) -> bool:
-        """It can be repeated in one process, and does not need the mutant on the disk."""
+        """Whether a test can be repeated in one process, and does not need the mutant on the disk."""
         facts = self.baseline.tests[test]
         reads_source = self.baseline.by_file.get(target, 0) >> test & 1 or target not in self.baseline.loaded
         return not (facts.chancy or reads_source or self.spent_processes[test] >= _MOST_SPENT_PROCESSES)
@@ -59,13 +59,13 @@ class SuiteStats:
         return self.usable(self.baseline.running(target, candidate.lines) | self.baseline.by_file.get(target, 0))
 
     def with_writers(self, tests: Iterable[int]) -> tuple[int, ...]:
-        """In the suite's order, with every earlier test that leaves something behind."""
+        """The tests in the suite's order, with every earlier test that leaves something behind."""
         chosen = set(tests)
         last = max(chosen, default=-1)
         return tuple(sorted(chosen.union(number for number in self.writers if number < last)))
 
     def by_promise(self, candidate: Candidate, tests: list[int]) -> list[int]:
-        """Earlier killers nearby; then the quickest, taking one of each test function before its other parameters."""
+        """Order tests: nearby killers, then the quickest, with one of each function before its other parameters."""
         facts, allowed = self.baseline.tests, set(tests) - self.flaky
         known = [test for place in _places(candidate) for test in self._killers.get(place, ()) if test in allowed]
         families: dict[str, list[int]] = {}

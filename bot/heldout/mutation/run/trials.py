@@ -45,7 +45,7 @@ class Unit:
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """Offsets count characters."""
+    """A replacement in one target file. Offsets count characters."""
 
     target: int
     start: int
@@ -60,7 +60,7 @@ class Edit:
 
 @dataclass(frozen=True)
 class Trial:
-    """Tests are numbered in the suite's order. A trial stops at its first failure, unless it records."""
+    """One run of tests, numbered in the suite's order. It stops at its first failure, unless it records."""
 
     stage: Stage
     edit: Edit | None

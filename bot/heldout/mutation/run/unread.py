@@ -33,7 +33,7 @@ def _is_unread(candidate: Candidate, baseline: Baseline) -> bool:
 
 
 def find_unread(root: Path, candidates: Iterable[Candidate], baseline: Baseline) -> dict[int, Unread]:
-    """By target."""
+    """The mutants of constants that nothing seems to read, by target."""
     by_target: dict[int, list[Candidate]] = {}
     for candidate in candidates:
         if _is_unread(candidate, baseline):

@@ -82,7 +82,7 @@ class MutationWorker:
             self.interrupt()
 
     def interrupt(self) -> None:
-        """From any thread: whatever waits on the worker fails, and the worker ends what it started."""
+        """Stop the worker, from any thread. Whatever waits on it fails, and it ends what it started."""
         self._interrupted = True
         self._hang_up()
 

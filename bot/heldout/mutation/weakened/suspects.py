@@ -72,7 +72,7 @@ class _Test:
         return count
 
     def lives_on_in(self, other: "_Test") -> bool:
-        """Under any name and in any file, with whatever more at its end."""
+        """Whether the test is still there, under any name and in any file, with whatever more at its end."""
         same = other.body[: len(self.body)] == self.body and self.cases <= other.cases
         return same and other.switches <= self.switches
 
@@ -97,7 +97,7 @@ def _switches(tree: ast.AST) -> int:
 
 
 def _read(repo: Repo, commit: str, path: str | None) -> _File | None:
-    """None if this Python cannot parse it."""
+    """Read a file's tests. None if this Python cannot parse it."""
     file = _File([], [])
     if path is None or not path.endswith(".py"):
         return file
@@ -133,7 +133,7 @@ def _pytest_settings_differ(repo: Repo, change: Change, file: FileChange) -> boo
 
 
 def find_suspects(repo: Repo, change: Change, *, tests_only: bool) -> Suspects:
-    """In a change to tests alone, any edit but an addition is suspect.
+    """The tests that may have been weakened. In a change to tests alone, any edit but an addition is suspect.
 
     Beside a change to the code, tests are edited as a matter of course. There only a test that is removed, switched
     off, or left with fewer checks or cases is.

@@ -21,7 +21,7 @@ _PLAIN_CALLS = ("len", "isinstance")
 
 
 def _applies(kind: str, node: cst.CSTNode) -> bool:
-    """Some operators take long to find that a node is not for them."""
+    """Whether an operator may apply to a node. Some take long to find that out themselves."""
     if kind == "operator":
         return hasattr(node, "operator")
     if isinstance(node, cst.Call):
@@ -56,7 +56,7 @@ def propose(syntax: Syntax, wanted: Callable[[Node], bool]) -> Iterator[Proposal
 
 
 def _until_invalid(replacements: Iterator[cst.CSTNode]) -> Iterator[cst.CSTNode]:
-    """libcst refuses to build some nodes, such as `1e+16` as an integer."""
+    """An operator's results, up to a node that libcst refuses to build, such as `1e+16` as an integer."""
     try:
         yield from replacements
     except (cst.CSTValidationError, ValueError):
