@@ -35,7 +35,7 @@ _WORD = re.compile(r"[^\W\d]\w*")
 
 
 def checked_name(name: object) -> str:
-    """A dotted name."""
+    """Return `name` if it is a valid dotted name, or raise NotPlain."""
     if type(name) is not str or not all(
         part.isidentifier() and not keyword.iskeyword(part) for part in name.split(".")
     ):
@@ -84,7 +84,7 @@ class Names:
         return self._local[module, top] + dot + rest
 
     def variable(self, name: str) -> str:
-        """`request` is pytest's."""
+        """A variable's name, changed if it clashes with an import, a reserved word or pytest's `request`."""
         taken = name in self._statements or name in _RESERVED or keyword.iskeyword(name) or name in ("request", "self")
         return f"{name}_" if taken else name
 
@@ -93,12 +93,12 @@ class Names:
         return tuple(statement for name, statement in self._statements.items() if name in used)
 
     def rough_imports(self, texts: Iterable[str]) -> list[str]:
-        """Without parsing: a word in a string may cost a needless import."""
+        """The imports that `texts` need, found without parsing: a word in a string may cost a needless one."""
         words = set(_WORD.findall("\n".join(texts)))
         return [line for name, line in self._statements.items() if name in words and "hypothesis" not in line]
 
     def arguments(self, fields: Mapping[str, Any]) -> list[str]:
-        """A field named by a number goes by position."""
+        """The source of each field as an argument. One that is named by a number goes by position."""
         return [argument(name, self.spell(value)) for name, value in fields.items()]
 
     def spell(self, value: Any) -> str:
@@ -128,7 +128,7 @@ class Names:
         if type(value) is list:
             return f"[{', '.join(items)}]"
         if type(value) is tuple:
-            return f"({', '.join(items)}{',' * (len(items) == 1)})"
+            return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
         braces = f"{{{', '.join(sorted(items))}}}" if items else ""
         return braces if braces and type(value) is set else f"{type(value).__name__}({braces})"
 

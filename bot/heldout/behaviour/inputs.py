@@ -20,7 +20,7 @@ from heldout.worker.hidden.generate import sample
 
 @dataclass(frozen=True)
 class InputOrder:
-    """In every call that the suite made, one number was at most the other: `low` and `high`, perhaps."""
+    """Two numeric parameters, such as `low` and `high`, of which the suite never passed a greater first one."""
 
     first: str
     second: str
@@ -40,7 +40,9 @@ def _shape(parameter: Parameter, seen: list[Any], clues: Clues) -> Shape | None:
     if parameter.closed:
         return Choice(list(parameter.hinted))
     if parameter.starred:
-        return None if not seen else Choice(distinct(seen)) if type(seen[0]) is dict else shape_of(seen, clues)
+        if not seen:
+            return None
+        return Choice(distinct(seen)) if type(seen[0]) is dict else shape_of(seen, clues)
     seen = [*parameter.default, *seen]
     if parameter.default and type(parameter.default[0]) is str:
         # A text with a default is an option or a format. Made-up ones would be nonsense that happens to work.
@@ -84,12 +86,12 @@ class Domain:
         return _draw({name: self.shapes[name].near() for name in self.usual}, count, seed)
 
     def far(self, count: int, seed: int) -> list[Call]:
-        """Half of each argument's values are far ones, so that one wild argument meets tame neighbours."""
+        """Draw calls in which half of each argument's values are far, so that a wild argument meets tame ones."""
         shapes = {name: self.shapes[name] for name in self.usual}
         return _draw({name: Recipe("one_of", (each.far(), each.near())) for name, each in shapes.items()}, count, seed)
 
     def variations(self, calls: Sequence[Call]) -> Iterator[Call]:
-        """Each differs from one of `calls` in one argument."""
+        """Calls that each differ from one of `calls` in one argument."""
 
         def varied(call: Call, name: str) -> Iterator[Call]:
             value = call.arguments.get(name)
@@ -101,7 +103,7 @@ class Domain:
 
 
 def _neighbours(call: Call, name: str) -> Iterator[Any]:
-    """Boundaries often lie where one argument meets another, or another's length or items."""
+    """Numbers at and beside the call's other arguments, their lengths and their items: boundaries often lie there."""
     if not _is_number(value := call.arguments.get(name)) or family(value) is None:
         return
     for other in (other for key, other in call.arguments.items() if key != name):
@@ -124,7 +126,7 @@ def _draw(recipes: dict[str, Recipe], count: int, seed: int) -> list[Call]:
 
 @contextlib.contextmanager
 def hypothesis_home() -> Iterator[None]:
-    """Or it would leave a `.hypothesis` folder in the user's checkout."""
+    """Give Hypothesis a temporary home, or it would leave a `.hypothesis` folder in the user's checkout."""
     with temporary_folder() as folder:
         configuration.set_hypothesis_home_dir(folder)
         try:

@@ -1,4 +1,4 @@
-"""What one call did, read from the lab's answer."""
+"""What one call did, read from the input runner's answer."""
 
 import math
 import re
@@ -53,7 +53,9 @@ def alike(first: Any, second: Any) -> bool:
         return len(first) == len(second) and all(map(alike, first, second))
     if kinds in ({dict}, {set}, {frozenset}):
         return alike(_in_order(first), _in_order(second))
-    return type(first) is type(second) and str(first) == str(second) if first != first else bool(first == second)
+    if first != first:  # a NaN
+        return type(first) is type(second) and str(first) == str(second)
+    return bool(first == second)
 
 
 def _in_order(value: Any) -> list[Any]:

@@ -32,12 +32,12 @@ _OUTSIDE = {
 
 
 class LeftAlone(Exception):
-    """The message completes a sentence that starts with the subject's name."""
+    """A subject gets no tests. The message says why, completing a sentence that starts with the subject's name."""
 
 
 @dataclass(frozen=True)
 class InputRunners:
-    """Where inputs are tried."""
+    """The two processes in which inputs are tried, with the project's source files and the time allowed."""
 
     runner: InputRunner
     other_runner: InputRunner  # hashes strings differently
@@ -62,7 +62,7 @@ class Sample:
 
     @property
     def plainness(self) -> tuple[int, int, int, str]:
-        """The least is the input most like the suite's own, and then the shortest."""
+        """A sort key that puts first the input most like the suite's own, and then the shortest."""
         return *self.strays, len(self.script["setup"]) + len(self.script["call"]), self.script["setup"]
 
     def runs(self, path: str, lines: frozenset[int]) -> bool:
@@ -107,7 +107,7 @@ class _Explorer:
                 answers = self._runners.run(self._subject, [script for _, script in pending], traced=self._traced)
                 self._keep(pending, answers)
                 pending = pending[len(answers) + 1 :]  # the next one crashed or hung
-        return [sample for key in dict.fromkeys(keys) if (sample := self.samples.get(key))]
+        return list(filter(None, map(self.samples.get, dict.fromkeys(keys))))
 
     def _keep(self, tried: list[tuple[Call, Message]], answers: list[Message]) -> None:
         known: list[Arc] = []
@@ -127,7 +127,7 @@ def _key(script: Message) -> tuple[str, str]:
 
 
 def pathfinders(samples: Iterable[Sample], known: Iterable[Arc] = ()) -> list[Sample]:
-    """Each takes a step that none before it took."""
+    """The samples that take a step from line to line that none before them took."""
     seen, found = set(known), []
     for sample in samples:
         if not sample.arcs <= seen:
@@ -149,7 +149,7 @@ def _clues(subject: Subject, file: Callable[[str], File]) -> Callable[[str], Clu
 
 
 def replay(subject: Subject, runners: InputRunners) -> list[Sample]:
-    """The suite's own calls, made again. Raises LeftAlone."""
+    """Make the suite's own calls again, or raise LeftAlone."""
     if not subject.calls:
         raise LeftAlone("gets arguments that a test cannot build")
     samples = _Explorer(subject, runners).observe(subject.calls)
@@ -161,7 +161,7 @@ def replay(subject: Subject, runners: InputRunners) -> list[Sample]:
 
 
 def explore(subject: Subject, runners: InputRunners, examples: int, seed: int) -> Pool:
-    """Raises LeftAlone for a subject that is no pure function of its arguments."""
+    """Try a subject on recorded, drawn and varied inputs. Raises LeftAlone if it is no pure function of them."""
     explorer = _Explorer(subject, runners)
     recorded = explorer.observe(subject.calls)
     if not (returning := _returning(recorded) or [sample for sample in recorded if _is_answer(sample.outcome)]):
@@ -217,7 +217,7 @@ def _is_answer(outcome: Outcome) -> bool:
 
 
 def _require_determinism(subject: Subject, runners: InputRunners, samples: list[Sample]) -> None:
-    """Backwards and in another process, which shows up hidden state, addresses and the order of sets."""
+    """Run samples again, backwards and in another process, to show up hidden state, addresses and set order."""
     again = samples[:: -1 - len(samples) // _MOST_REPEATED]
     answers = runners.run(subject, [sample.script for sample in again], other=True)
     for sample, answer in zip(again, answers, strict=False):

@@ -3,7 +3,6 @@
 import ast
 import contextlib
 import hashlib
-import math
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from typing import Any
 
 from heldout.model.mutants import Mutant
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -33,7 +31,7 @@ class File:
                 self._tree = ast.parse(self.content)
         except (SyntaxError, ValueError, RecursionError):  # the project's Python may be newer than heldout's
             self._tree = ast.Module([], [])
-        self._functions = {_first_line(node): node for node in ast.walk(self._tree) if isinstance(node, _FUNCTIONS)}
+        self._functions = {_first_line(node): node for node in ast.walk(self._tree) if isinstance(node, _Function)}
         self._constants: dict[str, ast.stmt] = {
             name: node for node in _outside_functions(self._tree) for name in _assigned(node)
         }
@@ -49,33 +47,33 @@ class File:
         for name, node in self._constants.items():  # a table built from the constant, say
             if names & _mentioned(node):
                 names.add(name)
-        return Reach(
-            frozenset(first for first, node in self._functions.items() if names & _mentioned(node)), frozenset()
-        )
+        users = frozenset(first for first, node in self._functions.items() if names & _mentioned(node))
+        return Reach(users, frozenset())
 
     def digest(self, line: int) -> str:
-        """Stays the same when the function moves, or its comments change."""
+        """A hash of the function at `line`, which stays the same when it moves or its comments change."""
         node = self._functions.get(line)
         return hashlib.sha256(ast.dump(node).encode() if node else self.content).hexdigest()[:16]
 
     def literals(self, line: int) -> list[Any]:
-        """Of a function, and of the constants that it uses."""
+        """The literals in the function at `line`, and in the constants that it uses."""
         if not (node := self._functions.get(line)):
             return []
-        body = node.body[ast.get_docstring(node) is not None :]
+        body = node.body if ast.get_docstring(node) is None else node.body[1:]
         used = [self._constants[name] for name in sorted(_mentioned(node) & self._constants.keys())]
         return [value for part in (*node.args.defaults, *body, *used) for value in _literals(part)]
 
     def compared_with(self, line: int, parameter: str) -> list[Any]:
         """Literals that a function tests a parameter against. A test of its truth counts as one against 0."""
         found: list[Any] = []
+        truth_tests = (parameter, f"not {parameter}")
         for node in ast.walk(self._functions[line]) if line in self._functions else ():
             if isinstance(node, ast.Compare):
                 sides = [node.left, *node.comparators]
                 if any(ast.unparse(side) in (parameter, f"len({parameter})") for side in sides):
                     found += [value for side in sides for value in _literals(side)]
-            elif isinstance(node, (ast.If, ast.IfExp, ast.While)):
-                found += [0] * (ast.unparse(node.test) in (parameter, f"not {parameter}"))
+            elif isinstance(node, (ast.If, ast.IfExp, ast.While)) and ast.unparse(node.test) in truth_tests:
+                found.append(0)
         return found
 
     def unreached(self, line: int, lines_run: set[int]) -> bool:
@@ -85,7 +83,7 @@ class File:
         return any(lines_run.isdisjoint(_header(statement)) for statement in _statements(node.body, returning=True))
 
     def lists_a_set(self, line: int) -> bool:
-        """The order of `list(set(...))` is an accident, even where it is the same in every run."""
+        """Whether a function has `list(set(...))`, whose order is an accident even if it never varies."""
         return line in self._functions and any(
             isinstance(node, ast.Call) and ast.unparse(node).startswith(("list(set(", "tuple(set(", "list({"))
             for node in ast.walk(self._functions[line])
@@ -98,13 +96,12 @@ def _first_line(node: _Function) -> int:
 
 def _blocks(node: ast.AST) -> list[list[ast.stmt]]:
     clauses = [node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())]
-    return [
-        block for each in clauses for name in ("body", "orelse", "finalbody") if (block := getattr(each, name, None))
-    ]
+    blocks = (getattr(each, name, None) for each in clauses for name in ("body", "orelse", "finalbody"))
+    return [block for block in blocks if block]
 
 
 def _statements(block: list[ast.stmt], *, returning: bool = False) -> Iterator[ast.stmt]:
-    """Those that run when they are reached, outer ones first."""
+    """The statements of a block that run when they are reached, outer ones first."""
     if returning and isinstance(block[-1], ast.Raise):
         return
     for node in block:
@@ -124,14 +121,15 @@ def _header(node: ast.stmt) -> range:
 
 def _outside_functions(node: ast.AST) -> Iterator[ast.stmt]:
     for statement in (statement for block in _blocks(node) for statement in block):
-        if not isinstance(statement, _FUNCTIONS):
+        if not isinstance(statement, _Function):
             yield statement
             yield from _outside_functions(statement)
 
 
 def _assigned(node: ast.stmt) -> set[str]:
-    targets = node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else []
-    return {name for target in targets for name in _mentioned(target)}
+    if isinstance(node, ast.Assign):
+        return {name for target in node.targets for name in _mentioned(target)}
+    return _mentioned(node.target) if isinstance(node, ast.AnnAssign) else set()
 
 
 def _mentioned(node: ast.AST) -> set[str]:
@@ -166,4 +164,4 @@ def _folded(node: ast.AST) -> int | float | None:
                 number = left * right
             elif isinstance(node.op, ast.Pow) and 0 < right <= 128 and left > 0:
                 number = left**right
-    return number if number is not None and abs(number) < 1e150 and math.isfinite(number) else None
+    return number if number is not None and abs(number) < 1e150 else None

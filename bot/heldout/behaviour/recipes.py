@@ -20,12 +20,10 @@ class Recipe:
     def strategy(self) -> strategies.SearchStrategy[Any]:
         named = {name: _built(value) for name, value in self.named.items()}
         if kind := self.builds:
-            return strategies.fixed_dictionaries(named).map(
-                lambda got: Record(kind, {name: got[name] for name in named})
-            )
-        made: strategies.SearchStrategy[Any] = getattr(strategies, self.function)(
-            *map(_built, self.positional), **named
-        )
+            fields = strategies.fixed_dictionaries(named)
+            return fields.map(lambda got: Record(kind, {name: got[name] for name in named}))
+        function = getattr(strategies, self.function)
+        made: strategies.SearchStrategy[Any] = function(*map(_built, self.positional), **named)
         return made.map(self.then) if self.then else made
 
     def source(self, names: Names) -> str:

@@ -74,19 +74,13 @@ class Choice:
         return Strays(firm=not any(alike(value, each) for each in self.values))
 
 
-@dataclass(frozen=True)
 class Number:
-    """An int, a float, a Decimal or a timedelta, the last reckoned in seconds."""
+    """The shape of an int, a float, a Decimal or a timedelta, the last reckoned in seconds."""
 
-    kind: type
-    low: Any
-    high: Any
-    clues: Clues
-
-    @classmethod
-    def of(cls, examples: list[Any], clues: Clues) -> "Number":
+    def __init__(self, examples: list[Any], clues: Clues) -> None:
         sizes = [_size(example) for example in examples]
-        return cls(type(examples[0]), min(sizes), max(sizes), clues)
+        self.kind, self.clues = type(examples[0]), clues
+        self.low, self.high = min(sizes), max(sizes)
 
     def _made(self, size: Any) -> Any:
         if self.kind is datetime.timedelta:
@@ -176,12 +170,12 @@ def _as_text(value: str | bytes) -> str:
 
 
 def _pattern(value: str | bytes) -> str:
-    """ "12:30 pm" and "7:05 am" have the same one."""
+    """A text with each run of digits, capitals or small letters cut to one, so that "12:30 pm" matches "7:05 am"."""
     return re.sub("[0-9]+", "9", re.sub("[A-Z]+", "A", re.sub("[a-z]+", "a", _as_text(value))))
 
 
 class Text:
-    """A str or bytes."""
+    """The shape of a str or bytes."""
 
     def __init__(self, examples: list[Any], clues: Clues) -> None:
         self._examples, self._clues, self._kind = examples, clues, type(examples[0])

@@ -16,7 +16,7 @@ _DEEPEST = 4
 
 
 def distinct(values: Iterable[Any]) -> list[Any]:
-    """1, 1.0 and True are three values, and two records with the same fields are one."""
+    """Drop repeats. 1, 1.0 and True are three values, and two records with the same fields are one."""
     return list({repr(encode(value)): value for value in values}.values())
 
 
@@ -26,7 +26,7 @@ def interleave(*sources: Iterable[Any]) -> Iterator[Any]:
 
 
 def family(value: Any) -> Hashable:
-    """Values of one family share a shape. Those of the family None are only ever picked from."""
+    """A key that values share if they share a shape. Those of the family None are only ever picked from."""
     kind: Any = type(value)
     if kind in (int, float, decimal.Decimal, datetime.timedelta):
         return kind.__name__ if is_finite(value) else None
@@ -57,7 +57,7 @@ def _of_family(key: Hashable, examples: list[Any], clues: Clues, depth: int) -> 
     if type(first) in (Record, tuple):
         parts = {name: shape_of([_parts(each)[name] for each in examples], inner, depth) for name in _parts(first)}
         return Composite(first, parts)
-    return Number.of(examples, clues)
+    return Number(examples, clues)
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _parts(value: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Composite:
-    """A tuple, or an object with the arguments that made it."""
+    """The shape of a tuple, or of an object with the arguments that made it."""
 
     example: Any
     parts: dict[str, Shape]
@@ -116,15 +116,12 @@ class Composite:
 
 def _is_sorted(items: list[Any]) -> bool:
     kinds = {type(item) for item in items}
-    return len(kinds) <= 1 and kinds.issubset(_ORDERED) and all(map(_plain_order, items)) and items == sorted(items)
-
-
-def _plain_order(item: Any) -> bool:
-    return type(item) in (str, bytes) or is_finite(item)
+    # Of these kinds, only an infinite, huge or undefined number has no family.
+    return len(kinds) <= 1 and kinds.issubset(_ORDERED) and all(map(family, items)) and items == sorted(items)
 
 
 class Collection:
-    """A list, a set or a dict, the last as its pairs."""
+    """The shape of a list, a set or a dict, the last as its pairs."""
 
     def __init__(self, examples: list[Any], clues: Clues, depth: int) -> None:
         self._kind, self._clues = type(examples[0]), clues
@@ -133,8 +130,7 @@ class Collection:
         self._item = shape_of(self._pool, replace(clues, compared=()), depth)
         self._shortest, self._longest = min(map(len, lists)), max(map(len, lists))
         telling = self._kind is list and self._longest > 1
-        self._sorted = telling and _is_sorted(self._pool[:1]) and len(set(map(type, self._pool))) == 1
-        self._sorted = self._sorted and all(map(_is_sorted, lists))
+        self._sorted = telling and len(set(map(type, self._pool))) == 1 and all(map(_is_sorted, lists))
         self._untied = telling and all(len(distinct(items)) == len(items) for items in lists)
         # A dict with named keys is a record in all but name: other keys would be nonsense.
         keys = distinct(key for key, _ in self._pool) if self._kind is dict else []
@@ -148,8 +144,9 @@ class Collection:
     def _recipe(self, item: Recipe, sizes: dict[str, Any], *, tidy: bool) -> Recipe:
         if tidy and self._untied and all(type(each) in _ORDERED for each in self._pool):
             sizes |= {"unique": True}
-        then = self._kind if self._kind is not list else sorted if tidy and self._sorted else None
-        return Recipe("lists", (item,), sizes, then=then)
+        if self._kind is not list:
+            return Recipe("lists", (item,), sizes, then=self._kind)
+        return Recipe("lists", (item,), sizes, then=sorted if tidy and self._sorted else None)
 
     def near(self) -> Recipe:
         sizes = {"min_size": min(self._shortest, 1), "max_size": self._longest + 5}

@@ -103,7 +103,7 @@ class Subject:
 
     @property
     def callable_from_tests(self) -> bool:
-        """Renaming a private helper is a correct change, so a test may name one only if the suite already does."""
+        """Whether a test may call it. Renaming a private helper is correct, so only if the suite already does."""
         special = self.form is Form.METHOD and self.attribute.endswith("__")
         if special and self.attribute not in (*_SPECIAL, "__call__"):
             return False
@@ -124,7 +124,7 @@ class Subject:
         return f"the_{name}" if any(each.name == name for each in self.parameters) else self.names.variable(name)
 
     def call_text(self, texts: Mapping[str, str]) -> str:
-        """`texts` has source for each argument that is passed."""
+        """The source of a call, given in `texts` the source of each argument that is passed."""
         words: list[str] = []
         by_position = True
         crowded = any(each.passing is Passing.VAR_POSITIONAL and each.name in texts for each in self.parameters)
@@ -148,9 +148,8 @@ class Subject:
         if self.form is Form.PROPERTY:
             return f"{words[0]}.{self.attribute}"
         if self.form is Form.METHOD:
-            return _method_text(
-                self.attribute, words, [texts[each.name] for each in self.parameters if each.name in texts]
-            )
+            values = [texts[each.name] for each in self.parameters if each.name in texts]
+            return _method_text(self.attribute, words, values)
         return f"{self.names.refer(self.key)}({', '.join(words)})"
 
     def step_text(self, step: Step) -> str:
@@ -159,7 +158,7 @@ class Subject:
         return _method_text(step.method, [receiver, *self.names.arguments(step.fields)], values)
 
     def script(self, call: Call) -> dict[str, Any]:
-        """What the lab runs. Every parameter gets a variable, so that a property can refer to it."""
+        """A call as the input runner takes it. Every parameter gets a variable, for a property to refer to."""
         values = self.defaults | dict(call.arguments)
         setup = [f"{self.variable(name)} = {self.names.spell(value)}" for name, value in values.items()]
         text = self.call_text({name: self.variable(name) for name in call.arguments})
@@ -171,7 +170,7 @@ class Subject:
 
 
 def is_public(name: str) -> bool:
-    """Of a dotted name, or of an import statement."""
+    """Whether no part of a dotted name, or of an import statement, starts with an underscore."""
     return not re.search(r"\b_", name)
 
 
@@ -184,11 +183,12 @@ def _method_text(method: str, words: list[str], values: list[str]) -> str:
         return _SPECIAL[method].format(*values)
     if method != "__call__" and checked_name(method).startswith("__"):
         raise NotPlain(method)
-    return f"{words[0]}{'' if method == '__call__' else f'.{method}'}({', '.join(words[1:])})"
+    called = words[0] if method == "__call__" else f"{words[0]}.{method}"
+    return f"{called}({', '.join(words[1:])})"
 
 
 def read_subjects(described: Any, names: Names) -> list[Subject]:
-    """Whatever the recorder said that makes no sense is left out."""
+    """Read the subjects that the recorder described, leaving out whatever makes no sense."""
     subjects = []
     for each in described if isinstance(described, list) else ():
         with contextlib.suppress(*_UNREADABLE):

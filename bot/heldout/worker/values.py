@@ -116,9 +116,9 @@ def encode(value: Any, depth: int = 0) -> Any:
     if value is None or kind in (bool, str) or (kind is int and abs(value) < _SMALL_INT):
         return value
     if issubclass(kind, enum.Enum):
-        equals = (
-            str.__str__(value) if issubclass(kind, str) else int.__index__(value) if issubclass(kind, int) else None
-        )
+        equals: str | int | None = int.__index__(value) if issubclass(kind, int) else None
+        if issubclass(kind, str):
+            equals = str.__str__(value)
         value = Member(_type_name(kind), value.name or str(value.value), equals)
     if type(value) is Member:
         return ["member", [value.type, value.name, value.equals]]

@@ -23,7 +23,7 @@ class Destination:
 
     @classmethod
     def of(cls, out: Path, root: Path, *, reserve: bool) -> "Destination":
-        """A file in a folder of hidden cases is for the reserve, whether or not the user says so."""
+        """Check `--out` and read it. A file among hidden cases is for the reserve, even if the user does not say so."""
         if not (out.suffix == ".py" and out.stem.isidentifier()):
             raise UsageError(f"pytest could not import {out}. Give --out a name such as tests/test_grown.py.")
         file = out.resolve()

@@ -19,18 +19,24 @@ WIDTH = 88
 
 
 def _import_block(statements: Iterable[str]) -> str:
-    """The standard library, then the test tools, then the project."""
+    """Imports in sorted sections: the standard library, then the test tools, then the project."""
     sections: list[dict[tuple[bool, str, str], list[str]]] = [{}, {}, {}]
     for statement in sorted(set(statements)):
         module = statement.split()[1]
-        top, (start, _, names) = module.partition(".")[0], statement.partition("import ")
-        section = sections[0 if top in sys.stdlib_module_names else 1 if top in ("pytest", "hypothesis") else 2]
+        start, _, names = statement.partition("import ")
+        section = sections[_section(module.partition(".")[0])]
         section.setdefault((bool(start), module, names if " as " in names else ""), []).append(names)
     blocks = [
         "".join(_import(module if is_from else "", names) for (is_from, module, _), names in sorted(section.items()))
         for section in sections
     ]
     return "\n".join(filter(None, blocks))
+
+
+def _section(package: str) -> int:
+    if package in sys.stdlib_module_names:
+        return 0
+    return 1 if package in ("pytest", "hypothesis") else 2
 
 
 def _import(module: str, names: list[str]) -> str:
@@ -73,7 +79,7 @@ class Draft:
         needed = {line for test in new for line in test.imports}
         if self._imports.strip() == _import_block(self._imported).strip():
             imports = _import_block(self._imported | needed)
-            imports = imports and f"\n{imports}"
+            imports = f"\n{imports}" if imports else ""
         else:  # as the user arranged them
             imports = f"{self._imports}\n{_import_block(needed - self._imported)}"
         text = f"{self._top}\n{imports}{self._rest}" + "".join(f"\n\n{test.source}" for test in new)

@@ -94,7 +94,7 @@ def grow(
 def grow_for_comment(
     project: Project, mutants: Sequence[Mutant], config: Config, options: MutationOptions, progress: Progress
 ) -> Growth:
-    """Suggestions are no part of the verdict, so a failure here is only a reason for having none."""
+    """Grow tests to suggest in a comment. They are no part of the verdict, so a failure only explains having none."""
     try:
         sandboxed = replace(project, isolation=choose_isolation({}, Need.ALWAYS).required())
         return grow(sandboxed, mutants, config, options, Destination(), progress)

@@ -22,7 +22,7 @@ _NO_DIFFERENCE = "It does not differ on any input that the code is evidently mea
 
 @dataclass
 class Hunt:
-    """Ends with a lead or a reason for each survivor."""
+    """Searches the subjects for each survivor, and ends with a lead or a reason for each."""
 
     runners: InputRunners
     subjects: list[Subject]
@@ -62,7 +62,7 @@ class Hunt:
         return search.lead(mutant) or (_NO_DIFFERENCE if time.monotonic() <= self.runners.deadline else OUT_OF_TIME)
 
     def _searches_for(self, mutant: Mutant) -> Iterator[Search]:
-        """Through its own function if a test may call that, and then through the nearest callers."""
+        """The searches that may show a mutant: of its own function if a test may call that, then of near callers."""
         reach = self.runners.file(mutant.path).reach(mutant)
 
         def is_there(path: str | None, line: int) -> bool:

@@ -24,11 +24,13 @@ class Pin:
 def pin(pool: Pool, sample: Sample, mutated: Outcome) -> Pin | None:
     """A test that tells the real outcome from `mutated`, if there is one worth reading."""
     real = sample.outcome
+    if real is None or mutated is None:
+        return None
     try:
         if isinstance(real, Raised):
             lines = _raises(pool, sample, real, mutated)
         else:
-            lines = _returns(pool, sample, real, mutated) if real else None
+            lines = _returns(pool, sample, real, mutated)
     except NotPlain:
         return None
     body = "\n".join(lines or ())
@@ -54,9 +56,9 @@ def _scene(pool: Pool, sample: Sample, needed: str = "") -> tuple[list[str], str
 
 
 def _raises(pool: Pool, sample: Sample, real: Raised, mutated: Outcome) -> list[str] | None:
-    """By class alone: a message may be reworded."""
+    """The lines of a test that expects an exception, by its class alone: a message may be reworded."""
     kind = next(filter(is_public, real.kinds), "builtins:Exception")
-    if mutated is None or kind == "builtins:Exception" or (isinstance(mutated, Raised) and kind in mutated.kinds):
+    if kind == "builtins:Exception" or (isinstance(mutated, Raised) and kind in mutated.kinds):
         return None
     lines, call = _scene(pool, sample)
     maybe_lazy = any(isinstance(each.outcome, Returned) and each.outcome.lazy for each in pool.recorded)
@@ -65,8 +67,6 @@ def _raises(pool: Pool, sample: Sample, real: Raised, mutated: Outcome) -> list[
 
 
 def _returns(pool: Pool, sample: Sample, real: Returned, mutated: Outcome) -> list[str] | None:
-    if mutated is None:
-        return None
     # A function that returns None is called for its effect, so that is looked at first.
     views = sorted(
         real.views, key=lambda view: (real.views[view] is None, view not in real.changed and "result" not in view)
@@ -83,15 +83,24 @@ def _returns(pool: Pool, sample: Sample, real: Returned, mutated: Outcome) -> li
             continue
         variable = re.findall(r"\w+", view.partition("(")[2] or view)[0]
         lines, call = _scene(pool, sample, variable)
-        call = f"sorted({call})" if unordered else f"list({call})" if real.lazy else call
+        call = comparable(call, unordered=unordered, lazy=real.lazy)
         if variable != "result":
             return [*lines, call, _assertion(view, value, pool.subject.names)]
         return [*lines, _assertion(view.replace("result", call, 1), value, pool.subject.names)]
     return None
 
 
+def comparable(call: str, *, unordered: bool, lazy: bool) -> str:
+    """The source of a call, wrapped so that `==` can compare a result that has no fixed order or is an iterator."""
+    if unordered:
+        return f"sorted({call})"
+    return f"list({call})" if lazy else call
+
+
 def _sortable(item: Any) -> tuple[int, Any]:
-    return (0, item) if type(item) in (int, float) else (1, item) if type(item) is str else (2, repr(item))
+    if type(item) in (int, float):
+        return 0, item
+    return (1, item) if type(item) is str else (2, repr(item))
 
 
 def _floats(value: Any) -> list[float]:
@@ -103,13 +112,15 @@ def _floats(value: Any) -> list[float]:
 
 
 def _is_flat(value: Any) -> bool:
-    """What `pytest.approx` can compare."""
-    items = value.values() if type(value) is dict else value if type(value) in (list, tuple) else [value]
+    """Whether `pytest.approx` can compare the value."""
+    if type(value) is dict:
+        value = list(value.values())
+    items = value if type(value) in (list, tuple) else [value]
     return all(type(item) in (int, float) for item in items)
 
 
 def _is_steady(value: Any) -> bool:
-    """Another order of operations would not change it, or the comparison can allow for that."""
+    """Whether another order of operations would not change the value, or the comparison can allow for that."""
     floats = _floats(value)
     if not all(map(math.isfinite, floats)):
         return False

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from heldout.behaviour.grow.pins import comparable
 from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.grow.vocabulary import NUMBER, VOCABULARY, PropertyPattern
 from heldout.behaviour.outcomes import Returned
@@ -31,7 +32,7 @@ class Property:
 
     @property
     def check(self) -> str:
-        """For the lab, which counts an input as support only if `applied` is set."""
+        """The source that the input runner runs. It counts an input as support only if `applied` is set."""
         return f"if {self.when or True}:\n{textwrap.indent(self.body, '    ')}\n    applied = True"
 
 
@@ -48,7 +49,7 @@ class _Binder(ast.NodeTransformer):
     def __init__(self, pool: Pool, roles: Mapping[str, str], words: Mapping[str, str], results: list[Returned]) -> None:
         self._pool, self._roles, self._words = pool, roles, words
         self._inexact = any(type(each.views.get("result")) is float for each in results)
-        self._wrapper = "sorted" if pool.unordered else "list" if any(each.lazy for each in results) else ""
+        self._lazy = any(each.lazy for each in results)
 
     def text(self, template: str) -> str:
         written = ast.unparse(self.visit(ast.parse(template)))
@@ -64,7 +65,8 @@ class _Binder(ast.NodeTransformer):
         subject = self._pool.subject
         texts = {name: subject.variable(name) for name in self._pool.domain.usual}
         texts |= {self._roles[each.arg or ""]: ast.unparse(each.value) for each in node.keywords}
-        return ast.parse(f"{self._wrapper}({subject.call_text(texts)})", mode="eval").body
+        call = comparable(subject.call_text(texts), unordered=self._pool.unordered, lazy=self._lazy)
+        return ast.parse(call, mode="eval").body
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
@@ -85,7 +87,7 @@ def _inverses(subject: Subject, others: Sequence[Subject], results: set[type]) -
 
 
 def propose(pool: Pool, others: Sequence[Subject]) -> list[Property]:
-    """Every entry, in every way that fits the kinds of value that the suite passed and got."""
+    """Make each vocabulary entry a property, in every way that fits the kinds of value the suite passed and got."""
     subject = pool.subject
     returning = [(each.call, each.outcome) for each in pool.recorded if isinstance(each.outcome, Returned)]
     results = [outcome for _, outcome in returning]
@@ -125,7 +127,10 @@ def _bindings(entry: PropertyPattern, kinds: Mapping[str, set[type]]) -> Iterato
 
 
 def _related(entry: PropertyPattern, roles: Mapping[str, str]) -> tuple[Callable[[Call], Call], ...]:
-    """Those made from the arguments alone. A result that is fed back is the function's own idea of a value."""
+    """Functions that give the other calls that an entry makes from the arguments alone.
+
+    A result that is fed back is left out: it is the function's own idea of a value.
+    """
 
     def make(changes: list[ast.keyword], call: Call) -> Call:
         values = {role: call.arguments[name] for role, name in roles.items()}
@@ -142,7 +147,10 @@ def _related(entry: PropertyPattern, roles: Mapping[str, str]) -> tuple[Callable
 
 
 def _is_tame(pool: Pool, claim: Property, sample: Sample) -> bool:
-    """Reversing a list that must be sorted, or an option's name, asks about input that the code is not meant for."""
+    """Whether a property's related calls break no more firm habits of the suite than the sample does.
+
+    Reversing a list that must be sorted, or an option's name, asks about input that the code is not meant for.
+    """
     call = Call(pool.subject.defaults | dict(sample.call.arguments))
     try:
         return all(pool.domain.strays(made(call)).firm <= pool.domain.strays(call).firm for made in claim.related)
@@ -164,7 +172,7 @@ def numbers_in(answer: Message, end: str) -> list[int]:
 def attack(
     pool: Pool, proposed: Sequence[Property], runners: InputRunners, refuted: RefutedProperties
 ) -> list[Supported]:
-    """On the real code, with every input that it returns on, however far from the suite's."""
+    """Keep the properties that hold on every input that the real code returns on, however far from the suite's."""
     subject, samples = pool.subject, [sample for sample in pool.samples if fits(pool, sample)]
     if not subject.path:
         return []

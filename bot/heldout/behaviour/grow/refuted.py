@@ -13,7 +13,7 @@ FORMAT = 1
 
 class RefutedProperties:
     def __init__(self, file: Path | None) -> None:
-        """With no file, they last for one run."""
+        """Read those stored in `file`. With no file, they last for one run."""
         self._file = file
         self._functions: dict[str, dict[str, Any]] = _read(file) if file else {}
 

@@ -19,7 +19,7 @@ _SECRET_CHOICES = 40
 
 @dataclass(frozen=True)
 class Lead:
-    """How one mutant can be killed, by the lab's account. Only pytest's account counts."""
+    """How one mutant can be killed, by the input runner's account. Only pytest's account counts."""
 
     pool: Pool
     pin: Pin  # serves if there is no property, or if pytest finds fault with it
@@ -29,7 +29,7 @@ class Lead:
 
 @dataclass
 class Search:
-    """Of one subject."""
+    """Looks among one subject's inputs for a way to kill each mutant."""
 
     pool: Pool
     runners: InputRunners
@@ -65,15 +65,14 @@ class Search:
         found: list[Pin] = []
         early = dict.fromkeys([*samples[: 2 * _MOST_SEPARATING], *(each for each in samples if each in self._pinned)])
         for batch in (list(early), [sample for sample in samples if sample not in early]):
-            scripts = [sample.script for sample in batch]
-            answers = self.runners.run(self.pool.subject, scripts, mutant=mutated) if batch and not found else []
+            if found or not batch:
+                break
+            answers = self.runners.run(self.pool.subject, [sample.script for sample in batch], mutant=mutated)
             for sample, answer in zip(batch, answers, strict=False):
                 wanted = len(found) < _MOST_SEPARATING or sample in self._pinned
-                if (
-                    wanted
-                    and essence(answer) != sample.answer
-                    and (made := pin(self.pool, sample, read_outcome(answer)))
-                ):
+                if not wanted or essence(answer) == sample.answer:
+                    continue
+                if made := pin(self.pool, sample, read_outcome(answer)):
                     found.append(made)
         return found
 

@@ -40,7 +40,7 @@ class Verifier:
     progress: Progress
 
     def verify(self, proposals: Mapping[Mutant, Sequence[GrownTest]]) -> Verdicts:
-        """Each mutant comes with its tests, the preferred one first."""
+        """Keep for each mutant the first of its tests that fails on it and always passes on the real code."""
         with ThreadPoolExecutor(self.jobs) as threads:
             try:
                 return self._verify(proposals, threads)
@@ -50,12 +50,14 @@ class Verifier:
     def _verify(self, proposals: Mapping[Mutant, Sequence[GrownTest]], threads: ThreadPoolExecutor) -> Verdicts:
         killers: dict[str, list[GrownTest]] = {}
         reasons, unsound = {}, set[str]()
-        for done, (mutant, tried) in enumerate(
-            zip(proposals, threads.map(self._on_mutant, proposals.items()), strict=True)
-        ):
+        attempts = threads.map(self._on_mutant, proposals, proposals.values())
+        for done, (mutant, tried) in enumerate(zip(proposals, attempts, strict=True)):
             self.progress("Trying the tests on their mutants", done, len(proposals))
-            killers[mutant.id] = [test for test in proposals[mutant] if tried and test.name in tried.failed]
-            reasons[mutant.id] = _FALSE_FIRE if killers[mutant.id] else _NO_KILL if tried else OUT_OF_TIME
+            if tried is None:
+                reasons[mutant.id] = OUT_OF_TIME
+                continue
+            killers[mutant.id] = [test for test in proposals[mutant] if test.name in tried.failed]
+            reasons[mutant.id] = _FALSE_FIRE if killers[mutant.id] else _NO_KILL
         while True:
             kills: dict[GrownTest, list[str]] = {}
             for identifier, tests in killers.items():
@@ -75,8 +77,7 @@ class Verifier:
             unsound,
         )
 
-    def _on_mutant(self, proposal: tuple[Mutant, Sequence[GrownTest]]) -> Tried | None:
-        mutant, tests = proposal
+    def _on_mutant(self, mutant: Mutant, tests: Sequence[GrownTest]) -> Tried | None:
         if time.monotonic() > self.deadline:
             return None
         mutated = mutated_file((self.project.root / mutant.path).read_bytes(), mutant)
@@ -84,7 +85,7 @@ class Verifier:
         return try_tests(self.project, files, self.file, [test.name for test in tests], self.pytest_args, _SECONDS / 3)
 
     def _on_real_code(self, tests: list[GrownTest], run: int) -> Tried:
-        """The first run is as a user's would be, and the others have other seeds.
+        """Run tests with no mutant: the first run as a user's would be, and the others with other seeds.
 
         The last comes after the whole suite, whose tests may leave state behind.
         """

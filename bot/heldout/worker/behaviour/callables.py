@@ -45,7 +45,8 @@ class Callee:
         for parameter in self.parameters:
             value = values[parameter.name]
             starred = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-            if value if starred else value is not parameter.default:
+            given = bool(value) if starred else value is not parameter.default
+            if given:
                 passed[parameter.name] = value
         return passed
 
@@ -125,10 +126,17 @@ def identify(frame: types.FrameType, code: Code) -> Callee | None:
         function = _unwrapped(member, running)
         static = isinstance(member, (staticmethod, classmethod))
         if function and (static or kind is type(first)) and code.owns(kind) and (owner := code.name_of(kind)):
-            form = "static" if static else "property" if isinstance(member, property) else "method"
             parameters = _parameters(function)[0 if isinstance(member, staticmethod) else 1 :]
-            return Callee(owner, "constructor" if name == "__init__" else form, name, function, parameters)
+            return Callee(owner, _form(name, member), name, function, parameters)
     return None
+
+
+def _form(name: str, member: Any) -> str:
+    if name == "__init__":
+        return "constructor"
+    if isinstance(member, (staticmethod, classmethod)):
+        return "static"
+    return "property" if isinstance(member, property) else "method"
 
 
 def _parameters(function: Any) -> list[inspect.Parameter]:

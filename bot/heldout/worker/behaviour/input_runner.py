@@ -24,25 +24,25 @@ _MEMORY = 1 << 30  # on top of what the imports took
 
 
 def main() -> None:
-    line = Connection()
+    connection = Connection()
     sys.path.insert(0, os.getcwd())
-    code = Code(os.getcwd(), line.receive()["sources"])
+    code = Code(os.getcwd(), connection.receive()["sources"])
     for name, module in list(sys.modules.items()):  # pytest may have imported the project
         if code.path_of(getattr(module, "__file__", None) or ""):
             del sys.modules[name]
-    line.send(ready=True)
+    connection.send(ready=True)
     while True:
-        request = line.receive()
-        line.send(answers=_answers(code, request, line))
+        request = connection.receive()
+        connection.send(answers=_answers(code, request, connection))
 
 
-def _answers(code: Code, request: Message, line: Connection) -> list[Message]:
-    """One for each script, as far as the fork got."""
+def _answers(code: Code, request: Message, connection: Connection) -> list[Message]:
+    """Run a request in a fork, and give an answer for each script, as far as the fork got."""
     reading, writing = os.pipe()
     child = os.fork()
     if not child:
         try:
-            line.close()
+            connection.close()
             for answer in _work(code, request):
                 os.write(writing, json.dumps(answer).encode() + b"\n")
         finally:
@@ -78,7 +78,7 @@ def _work(code: Code, request: Message) -> Iterator[Message]:
 
 
 def _substitute(code: Code, path: str, content: bytes) -> None:
-    """Before any import, so that constants, defaults and decorators are mutated too."""
+    """Have `path` load from `content`. Call it before any import, to mutate constants, defaults and decorators too."""
     original = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> Any:

@@ -20,24 +20,16 @@ class Code:
     """Tells the project's own code from its tests and from everything else."""
 
     def __init__(self, root: str, sources: list[str]) -> None:
-        self._paths = {os.path.realpath(os.path.join(root, path)): path for path in sources}
-        self.path_of: Callable[[str], str | None] = functools.cache(self._path_of)
-        self._names: dict[Any, str | None] = {}
-
-    def _path_of(self, filename: str) -> str | None:
-        return self._paths.get(os.path.realpath(filename))
+        paths = {os.path.realpath(os.path.join(root, path)): path for path in sources}
+        self.path_of: Callable[[str], str | None] = functools.cache(lambda file: paths.get(os.path.realpath(file)))
+        self.name_of: Callable[[Any], str | None] = functools.cache(self._find_name)
 
     def owns(self, thing: Any) -> bool:
         module = sys.modules.get(getattr(thing, "__module__", None) or "")
         return self.path_of(getattr(module, "__file__", None) or "") is not None
 
-    def name_of(self, thing: Any) -> str | None:
-        """ "module:Name" of a class or function, by the outermost package that exports it."""
-        if thing not in self._names:
-            self._names[thing] = self._find(thing)
-        return self._names[thing]
-
-    def _find(self, thing: Any) -> str | None:
+    def _find_name(self, thing: Any) -> str | None:
+        """The "module:Name" of a class or function, by the outermost package that exports it."""
         name, home = getattr(thing, "__qualname__", ""), getattr(thing, "__module__", None) or ""
         if getattr(builtins, name, None) is thing:
             return f"builtins:{name}"
@@ -88,7 +80,7 @@ class Code:
 
 
 def _fields(value: Any) -> list[str]:
-    """Of a named tuple, or of a dataclass whose constructor was written for it."""
+    """The field names of a named tuple, or of a dataclass whose constructor was written for it."""
     kind = type(value)
     if issubclass(kind, tuple):
         return list(getattr(kind, "_fields", ()))

@@ -102,7 +102,7 @@ class Probe:
         }
 
     def _deliberate(self, error: Exception) -> bool:
-        """It comes from a `raise` in the project's own code, and is not a failed `assert`."""
+        """Whether an error comes from a `raise` in the project's own code, and is not a failed `assert`."""
         last = error.__traceback__
         while last and last.tb_next:
             last = last.tb_next
@@ -112,7 +112,7 @@ class Probe:
         return bool(self._code.path_of(running.co_filename)) and running.co_code[last.tb_lasti] == _RAISE
 
     def _views(self, names: dict[str, Any], variables: list[str]) -> Message:
-        """A plain value is seen whole. One of the project's objects is seen through its public attributes."""
+        """Expressions with their values: a plain value whole, and a project's object by its public attributes."""
         tracer = sys.gettrace()
         sys.settrace(None)
         views: Message = {}

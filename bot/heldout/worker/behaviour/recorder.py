@@ -51,7 +51,7 @@ class CallRecorder:
         self._histories.clear()
 
     def trace(self, frame: FrameType, event: str, argument: Any) -> None:
-        """For `sys.settrace`. It asks for no lines, so it costs one call for each call."""
+        """Note a call, as `sys.settrace`'s function. It asks for no lines, so it costs one call for each call."""
         running = frame.f_code
         path = self._code.path_of(running.co_filename)
         # A dataclass's constructor has no file.
@@ -100,9 +100,8 @@ class CallRecorder:
         if bound and any(first_argument(caller) is receiver for caller in callers):
             return  # an object's calls of its own methods may meet it half-way through a change
         passed = target.passed(frame)
-        if any(
-            each.name in passed and each.name[0] == "_" and each.default is not each.empty for each in target.parameters
-        ):
+        options = (each.name for each in target.parameters if each.default is not each.empty)
+        if any(name in passed and name[0] == "_" for name in options):
             self._histories.pop(id(receiver), None)
             return  # an option that is the project's own business
         self._keep(seen, {"self": receiver, **passed} if target.form in ("method", "property") else passed)
@@ -171,7 +170,7 @@ class CallRecorder:
 
 
 def _resumed(frame: FrameType) -> bool:
-    """A generator is reported as called each time that it wakes."""
+    """Whether the frame is a generator that is waking, which Python reports as a call each time."""
     if not frame.f_code.co_flags & inspect.CO_GENERATOR:
         return False
     if _RESUME is None:

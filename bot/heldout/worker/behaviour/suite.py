@@ -17,7 +17,7 @@ from .recorder import CallRecorder
 
 
 class _Serial:
-    """One process, in the order of collection, and no other tracer."""
+    """A plugin that keeps the run in one process, in the order of collection, with no other tracer."""
 
     pytest_load_initial_conftests = Plugin.pytest_load_initial_conftests
 
@@ -49,7 +49,7 @@ class _Recording(_Serial):
 
 
 class _Trying(_Serial):
-    """Outcomes come from pytest's reports, never from its exit code."""
+    """Runs the grown tests. Their outcomes come from pytest's reports, never from its exit code."""
 
     def __init__(self, plan: dict[str, Any]) -> None:
         self._plan, self._file = plan, os.path.abspath(plan["file"])
@@ -92,11 +92,11 @@ def _name(item: pytest.Item) -> str:
 
 
 def main() -> None:
-    line = Connection()
-    plan = line.receive()
+    connection = Connection()
+    plan = connection.receive()
     plugin = _Recording(plan) if plan["do"] == "record" else _Trying(plan)
     sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
     with contextlib.suppress(SystemExit):
         pytest.main([*plan["pytest_args"], "--tb=no"], plugins=[plugin])
-    line.send(**plugin.answer())
+    connection.send(**plugin.answer())
     os._exit(0)

@@ -40,7 +40,7 @@ class _Output(io.TextIOBase):
 
 
 class Watch:
-    """For the rest of the process: an audit hook cannot be removed."""
+    """Notes what code reaches outside itself, for the rest of the process: an audit hook cannot be removed."""
 
     def __init__(self) -> None:
         self.active = False
@@ -49,7 +49,7 @@ class Watch:
         sys.stdout = sys.stderr = _Output(self)
 
     def note(self, what: str, frame: FrameType | None) -> bool:
-        """Says whether it counted."""
+        """Note a reach outside, unless the watch is off or the caller is exempt. Says whether it counted."""
         while frame:
             if frame.f_globals.get("__name__") in _EXEMPT:
                 return False
@@ -63,7 +63,7 @@ class Watch:
             raise Outside
 
     def profile(self, frame: FrameType, event: str, function: Any) -> None:
-        """For `sys.setprofile`."""
+        """Notice what raises no audit event, as `sys.setprofile`'s function."""
         if event == "c_call":
             what = _CALLS.get(function.__qualname__) or _CALLS.get(function.__module__)
             if what and function.__name__ not in _HARMLESS:

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from ..values import NotPlain, decode, encode
 from .obstacles import CaseWatch
-from .start import Start, describe
+from .start import Start, describe, write_message
 
 Message = dict[str, Any]
 MAX_OUTPUT = 2_000_000
@@ -22,12 +22,12 @@ MAX_FILES = 1000
 
 
 def main() -> None:
-    """One sandbox serves a whole file of cases, so that each finds the files of those before it, in /tmp too."""
+    """Answer a whole file of cases in one sandbox, so that each finds the files of those before it, in /tmp too."""
     start = Start()
     start.enter_project()
     importers: dict[str, _Importer] = {}
     while True:
-        request = start.line.receive()
+        request = start.connection.receive()
         if "command" in request:
             answer = _command(start, request)
         else:
@@ -41,7 +41,7 @@ def main() -> None:
                 importers.pop(module).end()
         if start.watch.reached_no_server() and "cause" not in answer:
             answer |= {"cause": "service"}
-        start.line.send(**answer)
+        start.connection.send(**answer)
 
 
 class _Importer:
@@ -53,7 +53,7 @@ class _Importer:
         self._pid = os.fork()
         if not self._pid:
             try:
-                start.line.close()
+                start.connection.close()
                 for importer in (self, *others):
                     importer.close()
                 _serve(start, os.fdopen(their_requests, "rb"), os.fdopen(their_answers, "wb"))
@@ -64,7 +64,7 @@ class _Importer:
 
     def ask(self, request: Message) -> Message:
         with contextlib.suppress(BrokenPipeError):
-            _send(self._requests, request)
+            write_message(self._requests, request)
         if answer := _parsed(self._answers.readline()):
             return answer
         return {**_crash(self._pid), "last": True}
@@ -84,13 +84,13 @@ class _Importer:
 
 def _serve(start: Start, requests: IO[bytes], answers: IO[bytes]) -> None:
     start.watch.own_network = False  # the process that forked this one counts the connections
-    _send(answers, _load(start, json.loads(requests.readline())["module"]))
+    write_message(answers, _load(start, json.loads(requests.readline())["module"]))
     for request in map(json.loads, requests):
         if threading.active_count() > 1:
             # A fork would lose the threads that the import started, so each call gets a whole process.
-            _send(answers, {**_call(start, request), "last": True})
+            write_message(answers, {**_call(start, request), "last": True})
         else:
-            _send(answers, _call_in_fork(start, request, (requests, answers)))
+            write_message(answers, _call_in_fork(start, request, (requests, answers)))
 
 
 def _load(start: Start, module: str) -> Message:
@@ -103,14 +103,14 @@ def _load(start: Start, module: str) -> Message:
 
 
 def _call_in_fork(start: Start, request: Message, inherited: tuple[IO[bytes], ...]) -> Message:
-    """Every call meets a freshly imported module, whatever the calls before it did."""
+    """Make a call in a fork, so that it meets a freshly imported module whatever the calls before it did."""
     reading, writing = os.pipe()
     child = os.fork()
     if not child:
         try:
             for pipe in inherited:
                 pipe.close()
-            _send(os.fdopen(writing, "wb"), _call(start, request))
+            write_message(os.fdopen(writing, "wb"), _call(start, request))
         finally:
             os._exit(0)
     os.close(writing)
@@ -118,11 +118,6 @@ def _call_in_fork(start: Start, request: Message, inherited: tuple[IO[bytes], ..
         line = answers.readline()
     crash = _crash(child)
     return _parsed(line) or crash
-
-
-def _send(pipe: IO[bytes], message: Message) -> None:
-    pipe.write(json.dumps(message).encode() + b"\n")
-    pipe.flush()
 
 
 def _parsed(line: bytes) -> Message | None:
@@ -193,9 +188,9 @@ def _command(start: Start, request: Message) -> Message:
             return {"outcome": "missing", "detail": f"{words[0]}: {error.strerror}.", "cause": "program"}
         # All of them, since the names of the expected files are part of what is expected.
         found = sorted(path for path in pathlib.Path(folder).rglob("*") if path.is_file()) if request["collect"] else []
-        files, room_left = {}, 2 * MAX_OUTPUT
+        files, bytes_left = {}, 2 * MAX_OUTPUT
         for path in sorted(found, key=os.path.getsize)[:MAX_FILES]:
-            if (room_left := room_left - os.path.getsize(path)) >= 0:
+            if (bytes_left := bytes_left - os.path.getsize(path)) >= 0:
                 files[str(path.relative_to(folder))] = base64.b64encode(path.read_bytes()).decode()
         printed, complaints = (os.pread(stream.fileno(), MAX_OUTPUT, 0) for stream in (stdout, stderr))
         streams = {"stdout": base64.b64encode(printed).decode(), "stderr": base64.b64encode(complaints).decode()}

@@ -19,7 +19,7 @@ class NoHint(TypeError):
 
 
 def arguments_from_hints(function: Callable[..., Any]) -> strategies.SearchStrategy[Arguments]:
-    """Passed by position wherever that is possible, since two implementations need not name their parameters alike."""
+    """Draw arguments from type hints, by position if possible: two implementations may name parameters differently."""
     hints = typing.get_type_hints(function, include_extras=True)
     positional, named, by_name = [], {}, False
     for name, parameter in inspect.signature(function).parameters.items():
@@ -37,7 +37,10 @@ def arguments_from_hints(function: Callable[..., Any]) -> strategies.SearchStrat
 
 
 def arguments_from_strategy(strategy: Any) -> strategies.SearchStrategy[Arguments]:
-    """A tuple is the positional arguments, and any other value the only one. `strategy` may be a function for one."""
+    """Draw arguments from a strategy, or from a function that gives one.
+
+    A tuple is the positional arguments, and any other value the only one.
+    """
     if not isinstance(strategy, strategies.SearchStrategy) and callable(strategy):
         strategy = strategy()
     if not isinstance(strategy, strategies.SearchStrategy):

@@ -1,4 +1,4 @@
-"""Generates the inputs of oracle cases, in a room that the code under test never enters."""
+"""Generates the inputs of oracle cases, in a copy of the project that the code under test never enters."""
 
 import json
 import sys
@@ -15,7 +15,7 @@ def main() -> None:
 
     start.enter_project()
     while True:
-        request = start.line.receive()
+        request = start.connection.receive()
         drawn: list[Any] = []
         try:
             if request["strategy"]:
@@ -25,13 +25,13 @@ def main() -> None:
             generate.sample(strategy, request["count"], request["seed"], drawn.append)
             inputs = [_without_hidden_modules(encode(arguments), start.plan["first"][0]) for arguments in drawn]
         except BaseException as error:
-            start.line.send(detail=describe(error))
+            start.connection.send(detail=describe(error))
         else:
-            start.line.send(inputs=list({json.dumps(data): data for data in inputs}.values()))
+            start.connection.send(inputs=list({json.dumps(data): data for data in inputs}.values()))
 
 
 def _without_hidden_modules(data: Any, cases: str) -> Any:
-    """A class that the reference defines stands for the class of that name beside the function that is called."""
+    """Drop the module from classes that the reference defines, so that each is sought beside the called function."""
     if not isinstance(data, list):
         return data
     kind, body = data

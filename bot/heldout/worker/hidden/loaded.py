@@ -12,13 +12,13 @@ EXTENSION = "extension"  # in place of a digest
 
 
 def source_digest(source: bytes) -> str:
-    """The same for a file's bytes and for its text, since an import hook may compile either."""
+    """A hash of source that is the same for a file's bytes and for its text: an import hook may compile either."""
     return hashlib.sha256(b"\n".join(source.removeprefix(codecs.BOM_UTF8).splitlines())).hexdigest()
 
 
 class LoadedModules:
     def __init__(self, product: list[str]) -> None:
-        """From here on the packages in `product` are compiled from source, whatever bytecode lies beside it."""
+        """Have the packages in `product` compiled from source from here on, whatever bytecode lies beside it."""
         self._product = set(product)
         self._read: set[str] = set()
         self._told: set[tuple[str, str]] = set()
@@ -44,12 +44,9 @@ class LoadedModules:
                 self._read.add(source_digest(source.encode(errors="replace") if isinstance(source, str) else source))
             return parse(source, *arguments, **options)
 
-        for owner, name, replacement in (
-            (SourceFileLoader, "get_code", code_from_source),
-            (SourceFileLoader, "get_data", noting_data),
-            (ast, "parse", noting_parse),
-        ):
-            setattr(owner, name, replacement)
+        SourceFileLoader.get_code = code_from_source  # type: ignore[method-assign,assignment]
+        SourceFileLoader.get_data = noting_data  # type: ignore[method-assign,assignment]
+        ast.parse = noting_parse
 
     def news(self) -> list[tuple[str, str]]:
         """Each module not yet told of, with the digest of its file. That is empty if no importer read the file."""

@@ -62,7 +62,7 @@ class CaseWatch:
         self._entered, self._calls, self._connections = False, 0, self._count_connections()
 
     def trace(self, frame: FrameType, event: str, argument: Any) -> None:
-        """For `sys.settrace`. It takes itself out at the first call of the project's code."""
+        """Wait for the first call of the project's code, as `sys.settrace`'s function, and then stop tracing."""
         waits_for_a_command = (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("subprocess", "wait")
         self._calls += 1
         if waits_for_a_command or self._is_product_call(frame) or self._calls > _MOST_TRACED:
@@ -76,7 +76,10 @@ class CaseWatch:
         return failed > failed_before and made == made_before
 
     def cause(self, error: BaseException, *, in_body: bool, called: bool = False) -> Cause:
-        """`in_body`: it arose in the case itself, not in an import or a fixture. `called`: in a call of the code."""
+        """The cause of an error, if it was not the code's answer.
+
+        `in_body`: it arose in the case itself, not in an import or a fixture. `called`: in a call of the code.
+        """
         chain = list(chain_of(error))
         frames = [frame for each in chain for frame, _ in traceback.walk_tb(each.__traceback__)]
         entered = called or self._entered or any(map(self._is_product_call, frames))
@@ -94,7 +97,7 @@ class CaseWatch:
         return {"cause": "fixture", "entered": entered}
 
     def command_cause(self, stderr: str) -> Cause:
-        """The same, from the end of what a command printed."""
+        """The cause of a command's failure, from the end of what it printed."""
         last_words = stderr[-2000:]
         if found := _NO_MODULE.search(last_words):
             return self.missing_module(found[1])
@@ -140,7 +143,7 @@ class CaseWatch:
         return frame.f_code.co_name != "<module>" and self._is_product(str(frame.f_globals.get("__name__")))
 
     def _count_connections(self) -> tuple[int, int]:
-        """Those that failed and those that were accepted. Outside the sandbox, the counts are the whole machine's."""
+        """Count failed and accepted connections. Outside the sandbox, the counts are the whole machine's."""
         if not self.own_network:
             return 0, 0
         try:

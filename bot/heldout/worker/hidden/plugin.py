@@ -62,7 +62,7 @@ class HiddenCases:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
-        self._start.line.send(set_up=True)
+        self._start.connection.send(set_up=True)
         other_tracer = sys.gettrace()
         sys.settrace(other_tracer or self._start.watch.trace)
         yield
@@ -88,17 +88,17 @@ class HiddenCases:
 
     def _cause_of_skip(self, reason: str) -> Cause:
         wanted = re.search(r"could not import .*No module named '([\w.]+)'", reason)  # `importorskip`
-        return (
-            self._start.watch.missing_module(wanted[1])
-            if wanted
-            else {"cause": "skip", "name": reason.removeprefix("Skipped: ")}
-        )
+        if wanted:
+            return self._start.watch.missing_module(wanted[1])
+        return {"cause": "skip", "name": reason.removeprefix("Skipped: ")}
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
-            outcome = "skipped" if report.skipped else "not_started" if self._broke_on_import else "missing"
             detail = self._detail(report)
-            cause = self._cause_of_skip(detail.partition("\n")[0]) if report.skipped else self._cause or {}
+            if report.skipped:
+                outcome, cause = "skipped", self._cause_of_skip(detail.partition("\n")[0])
+            else:
+                outcome, cause = "not_started" if self._broke_on_import else "missing", self._cause or {}
             self._uncollected = {"outcome": outcome, "detail": detail, **cause}
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -106,10 +106,10 @@ class HiddenCases:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        line, items = self._start.line, {self._name(item): item for item in session.items}
+        connection, items = self._start.connection, {self._name(item): item for item in session.items}
         collected = [[name, _label(item)] for name, item in items.items()]
-        line.send(collected=collected, error=self._uncollected, modules=self._start.loaded.news())
-        chosen = line.receive()["run"]
+        connection.send(collected=collected, error=self._uncollected, modules=self._start.loaded.news())
+        chosen = connection.receive()["run"]
         for name, following in zip(chosen, [*chosen[1:], ""], strict=False):
             self._reports, self._broke_on_import, self._cause = [], False, None
             self._start.watch.begin()
@@ -118,11 +118,11 @@ class HiddenCases:
             except BaseException as error:  # pytest.exit(), say: a new process takes the remaining cases
                 os.write(2, describe(error).encode(errors="replace"))
                 os._exit(1)
-            line.send(case=name, modules=self._start.loaded.news(), **self._result(), **(self._cause or {}))
+            connection.send(case=name, modules=self._start.loaded.news(), **self._result(), **(self._cause or {}))
         return True
 
     def _name(self, item: pytest.Item) -> str:
-        """Without the paths of this run, which a parameter may hold."""
+        """A case's name, without the paths of this run, which a parameter may hold."""
         name = item.nodeid.partition("::")[2]
         return name.replace(self._start.plan["scratch"], "").replace(self._start.plan["top"], "")
 
@@ -152,7 +152,7 @@ def _label(item: pytest.Item) -> dict[str, Any]:
 
 
 def _in_unittest_set_up(error: BaseException) -> bool:
-    """To pytest, `setUp` is a part of the test."""
+    """Whether an error arose in `setUp`, which to pytest is a part of the test."""
     return any(frame.f_code.co_name in ("setUp", "asyncSetUp") for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
@@ -164,7 +164,7 @@ def _without_hooks(conftest: ModuleType) -> ModuleType:
 
 
 def _import_conftest(path: str, start: Start) -> ModuleType:
-    """By the name that pytest would give it, so that its relative imports work."""
+    """Import a conftest.py by the name that pytest would give it, so that its relative imports work."""
     folder, parts = os.path.dirname(path), ["conftest"]
     while os.path.exists(os.path.join(folder, "__init__.py")) and os.path.basename(folder).isidentifier():
         folder, package = os.path.split(folder)

@@ -16,7 +16,7 @@ def main() -> None:
     try:
         import pytest
     except ImportError:
-        return start.line.send(lacks="pytest")
+        return start.connection.send(lacks="pytest")
     from .plugin import HiddenCases
 
     for name in _IMPORTED_LATE:
@@ -25,7 +25,7 @@ def main() -> None:
     for name in start.plan["plugins"]:
         module = _plugin_module(name, start.plan["own"])
         if module is None:
-            return start.line.send(lacks=name)
+            return start.connection.send(lacks=name)
         if module.partition(".")[0] in start.plan["own"]:
             own.append(module)
         else:
@@ -39,7 +39,7 @@ def main() -> None:
 
 
 def _plugin_module(name: str, own: list[str]) -> str | None:
-    """A plugin may be named by its distribution, its entry point or its module."""
+    """Find the module of a plugin, which may be named by its distribution, its entry point or its module."""
     import importlib.metadata
     import importlib.util
 

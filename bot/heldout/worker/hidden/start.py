@@ -7,7 +7,7 @@ import re
 import site
 import sys
 import traceback
-from typing import Any
+from typing import IO, Any
 
 from .loaded import LoadedModules
 from .obstacles import CaseWatch, chain_of
@@ -15,6 +15,11 @@ from .obstacles import CaseWatch, chain_of
 MAX_DETAIL = 4000
 # The only start-up code of an environment that is run: what installers write to make imports work.
 _IMPORT_HOOK = re.compile(r"editable|_distutils_hack|module_from_spec|^import _virtualenv$")
+
+
+def write_message(pipe: IO[bytes], message: dict[str, Any]) -> None:
+    pipe.write(json.dumps(message).encode() + b"\n")
+    pipe.flush()
 
 
 class Connection:
@@ -34,8 +39,7 @@ class Connection:
         return json.loads(line)
 
     def send(self, **message: Any) -> None:
-        self._writer.write(json.dumps(message).encode() + b"\n")
-        self._writer.flush()
+        write_message(self._writer, message)
 
     def close(self) -> None:
         self._reader.close()
@@ -45,8 +49,8 @@ class Connection:
 class Start:
     def __init__(self) -> None:
         """Do what `site` would, less `sitecustomize` and whatever else an install can make run at start-up."""
-        self.line = Connection()
-        self.plan: dict[str, Any] = self.line.receive()
+        self.connection = Connection()
+        self.plan: dict[str, Any] = self.connection.receive()
         self.watch = CaseWatch(self.plan["product"], self.plan["test_name"], self.plan["own_network"])
         self.loaded = LoadedModules(self.plan["product"])
         self._hooks: list[tuple[str, str]] = []
@@ -64,15 +68,12 @@ class Start:
         with open(os.path.join(folder, name), encoding="utf-8-sig", errors="replace") as file:
             for line in map(str.rstrip, file):
                 path = os.path.realpath(os.path.join(folder, line))
+                # The project's own folders come later, and from this version's tree.
+                is_projects = _within(path, self.plan["checkout"]) and not _within(path, sys.prefix)
                 if line.startswith(("import ", "import\t")):
                     if _IMPORT_HOOK.search(line):
                         self._hooks.append((folder, line))
-                # The project's own folders come later, and from this version's tree.
-                elif (
-                    line
-                    and os.path.exists(path)
-                    and (_within(path, sys.prefix) or not _within(path, self.plan["checkout"]))
-                ):
+                elif line and os.path.exists(path) and not is_projects:
                     sys.path.append(path)
 
     def enter_project(self) -> None:
@@ -87,7 +88,7 @@ class Start:
             del sys.modules[name]
         for sitedir, line in self._hooks:
             _run_hook(sitedir, line)
-        self.line.send(ready=True, foreign=[name for name in self.plan["watched"] if self._is_foreign(name)])
+        self.connection.send(ready=True, foreign=[name for name in self.plan["watched"] if self._is_foreign(name)])
 
     def add_test_folder(self, folder: str) -> None:
         """Put a folder on the path after the product's, so that nothing in it can stand in for the product."""
@@ -96,12 +97,11 @@ class Start:
             sys.path.insert(sys.path.index(last_root) + 1 if last_root in sys.path else len(sys.path), folder)
 
     def _is_foreign(self, name: str) -> bool:
+        top, scratch = self.plan["top"], self.plan["scratch"]
         spec = importlib.util.find_spec(name)
         if spec is None or not spec.origin:
             return False
-        return not any(_within(spec.origin, folder) for folder in (self.plan["top"], self.plan["scratch"])) or any(
-            _within(spec.origin, folder) for folder in self.plan["sites"]
-        )
+        return _within(spec.origin, *self.plan["sites"]) or not _within(spec.origin, top, scratch)
 
     def failed_on_import(self, error: BaseException) -> bool:
         """Whether a module of the project broke as it was loaded, rather than lacking a name."""
@@ -114,30 +114,27 @@ class Start:
         return False
 
     def _is_projects(self, file: str) -> bool:
-        """In its tree, or in an installed copy of it."""
+        """Whether a file is in the project's tree, or in an installed copy of it."""
         copies = (f"{folder}/{name}" for folder in self.plan["sites"] for name in self.plan["product"])
-        return _within(file, self.plan["top"]) or any(_within(file.removesuffix(".py"), copy) for copy in copies)
+        return _within(file, self.plan["top"]) or _within(file.removesuffix(".py"), *copies)
 
 
 def _run_hook(sitedir: str, line: str) -> None:
-    """setuptools' namespace lines look for `sitedir` in their caller."""
+    """Run an import line of a .pth file. setuptools' namespace lines look for `sitedir` in their caller."""
     try:
         exec(line)
     except Exception:
         traceback.print_exc()
 
 
-def _within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
+def _within(path: str, *folders: str) -> bool:
+    return any(path == folder or path.startswith(folder.rstrip("/") + "/") for folder in folders)
 
 
 def describe(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [
-        frame
-        for frame in frames
-        if not frame.filename.startswith((os.path.dirname(os.path.dirname(__file__)), "<frozen"))
-    ]
+    worker = os.path.dirname(os.path.dirname(__file__))
+    theirs = [frame for frame in frames if not frame.filename.startswith((worker, "<frozen"))]
     theirs = [frame for frame in theirs if not frame.filename.endswith("importlib/__init__.py")]
     lines = [*traceback.format_list(theirs[-5:]), *traceback.format_exception_only(type(error), error)]
     return "".join(lines).rstrip()[-MAX_DETAIL:]

@@ -60,7 +60,7 @@ class BaselineRun:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         ending = {"memory": peak, "modules": module_files(), "threads_end": suite.join_threads(0.5)}
         suite.setting.note({"imported": sorted(set(sys.modules) - before), **ending})
-        suite.finish("passed")
+        suite.setting.finish("passed")
 
     def _measure(self, item: pytest.Item, following: pytest.Item | None) -> Message:
         suite, dice = self._suite, random.getstate()
@@ -93,7 +93,7 @@ class BaselineRun:
         }
 
     def _wide_fixture(self, name: str, scope: str) -> Generator[None, None, None]:
-        """What a shared fixture runs is reached by every test that uses it, not only the first."""
+        """Record what a shared fixture runs as reached by every test that uses it, not only the first."""
         earlier = self._recorder.take()
         yield
         arcs = self._recorder.take()
@@ -110,10 +110,9 @@ class BaselineRun:
 
 def module_files() -> dict[str, str]:
     """Where each module outside the standard library came from."""
-    return {
-        name: path
+    files = {
+        name: vars(module).get("__file__")
         for name, module in sys.modules.copy().items()
-        if name.partition(".")[0] not in sys.stdlib_module_names
-        and type(module) is type(sys)
-        and isinstance(path := vars(module).get("__file__"), str)
+        if name.partition(".")[0] not in sys.stdlib_module_names and type(module) is type(sys)
     }
+    return {name: path for name, path in files.items() if isinstance(path, str)}

@@ -1,8 +1,9 @@
-"""A mutant's text: spliced, compiled, and written to the room's copy of the project."""
+"""A mutant's text: spliced, compiled, and written to the worker's copy of the project."""
 
 import __future__
 
 import contextlib
+import functools
 import itertools
 import os
 import tokenize
@@ -11,7 +12,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from .setting import Message, Setting
+from .setting import Message
 
 # Python trusts bytecode whose source has the same size and second, so each mutant gets a second of its own.
 _SECONDS = itertools.count(10**8 + os.getpid() % 1000 * 10**6)
@@ -34,12 +35,10 @@ class TargetFile:
             file.seek(0)
             self.content = file.read()
         self.text = self.content.decode(self.encoding)
-        self._code: CodeType | None = None
 
-    @property
+    @functools.cached_property
     def code(self) -> CodeType:
-        self._code = self._code or compiled(self.text, self.path)
-        return self._code
+        return compiled(self.text, self.path)
 
     def compile_unit(self, edit: Message, *, mutated: bool = True) -> CodeType:
         unit = edit["unit"]
@@ -68,7 +67,7 @@ class TargetFile:
         return {"results": results}
 
     def write_mutant(self, edit: Message) -> Callable[[], None]:
-        """Gives the function that puts the original back, with its times and its bytecode."""
+        """Write a mutant to disk, and give the function that puts the original back with its times and bytecode."""
         folder, name = os.path.split(self.path)
         cached = [
             f"{folder}/__pycache__/{entry}"
@@ -102,15 +101,7 @@ class TargetFile:
             os.close(descriptor)
 
 
-class TargetFiles:
-    def __init__(self, setting: Setting) -> None:
-        self._paths = setting.targets
-        self._read: dict[int, TargetFile] = {}
-
-    def __call__(self, target: int) -> TargetFile:
-        if target not in self._read:
-            self._read[target] = TargetFile(self._paths[target])
-        return self._read[target]
+TargetFiles = Callable[[int], TargetFile]  # by number; each is read once, when it is first asked for
 
 
 def _essence(value: Any) -> object:

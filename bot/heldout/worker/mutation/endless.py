@@ -5,7 +5,6 @@ clock or the outside world, will keep doing so. Anything less is no proof, and t
 """
 
 import gc
-import os
 import signal
 import sys
 import threading
@@ -37,7 +36,7 @@ class Prover:
 
     def _start(self, number: int, frame: FrameType | None) -> None:
         if threading.active_count() > 1:
-            self._end("slow")
+            self._setting.finish("slow")
         gc.disable()  # the loop may have made a great many objects by now
         # Only a frame that is already running can hold the loop.
         while frame:
@@ -52,7 +51,7 @@ class Prover:
             if isinstance(function.__self__, type):
                 home = function.__self__.__module__
             if home not in _PURE or function.__name__ in _IMPURE_BUILTINS:
-                self._end("slow")
+                self._setting.finish("slow")
 
     def _on_line(self, frame: FrameType, event: str, argument: Any) -> None:
         if event != "line":
@@ -62,7 +61,7 @@ class Prover:
         if self._anchor is None and self._visits[place] == _LAPS:
             self._anchor, self._first = place, self._state(frame)
         elif place == self._anchor and self._visits[place] > 2 * _LAPS:
-            self._end("endless" if self._first != BLIND and self._first == self._state(frame) else "slow")
+            self._setting.finish("endless" if self._first != BLIND and self._first == self._state(frame) else "slow")
 
     def _state(self, frame: FrameType | None) -> str:
         variables: list[Any] = []
@@ -73,7 +72,3 @@ class Prover:
             return self._digest(variables)
         except Exception:
             return BLIND
-
-    def _end(self, end: str) -> None:
-        self._setting.note({"end": end})
-        os._exit(0)

@@ -63,7 +63,7 @@ class Plugin:
             self.on_collect_error(report.nodeid)
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        """A parameter's id can differ from run to run, so a test is known by its function and its place."""
+        """Give a test a key from its function and its place, since a parameter's id can differ from run to run."""
         parent = item.parent.nodeid if item.parent else ""
         function = f"{parent}::{item.name.partition('[')[0]}"
         self.keys[item] = f"{function}#{self._counts[function]}"
@@ -101,10 +101,10 @@ class Plugin:
 
     def wide_fixture_values(self) -> list[Any]:
         self._wide_fixtures = {fixture: None for fixture in self._wide_fixtures if fixture.cached_result}
-        return [value for fixture in self._wide_fixtures if (value := fixture.cached_result[0]) is not None]
+        return [fixture.cached_result[0] for fixture in self._wide_fixtures if fixture.cached_result[0] is not None]
 
     def run(self, item: pytest.Item, following: pytest.Item | None) -> str:
-        """`passed`, `failed` or `skipped`. Fixtures that `following` shares stay set up."""
+        """Run a test, and give `passed`, `failed` or `skipped`. Fixtures that `following` shares stay set up."""
         self._outcomes.clear()
         try:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
@@ -131,7 +131,7 @@ class Plugin:
         pytest.Collector.repr_failure = lambda *arguments, **options: "failed"  # type: ignore[method-assign]
 
     def silence(self) -> None:
-        """Nobody reads a trial's output, and formatting one failure costs more than running a test."""
+        """Switch reporting off. Nobody reads a trial's output, and formatting a failure costs more than a test."""
         for kind in {base for item in self.session.items for base in type(item).__mro__}:
             for name in ("repr_failure", "_repr_failure_py"):
                 if name in vars(kind):

@@ -95,8 +95,7 @@ class PytestRun:
 
         def on_error(nodeid: str) -> None:
             if nodeid not in known:
-                self._setting.note({"end": "failed"})
-                os._exit(0)
+                self._setting.finish("failed")
 
         self._plugin.on_collect_error = on_error
         self._plugin.brief_errors()
@@ -132,6 +131,8 @@ class PytestRun:
         loaded = set(self._effects.opened_targets)
         # A target that was imported before the worker started, by a .pth file, was neither seen nor traced.
         early = {self._tracer.target(path) for path in module_files().values()} - loaded - {None}
+        # What was read, or run out of the tracer's sight, may have shaped anything.
+        shaping = seen.read_targets | early | (set() if traced else loaded)
         forkable = can_fork(self._servers.descriptors)
         live = self._live
         server = self._servers.at("hot", suite.tidy)
@@ -141,12 +142,7 @@ class PytestRun:
                 "test_files": sorted({str(item.path) for item in plugin.keys if isinstance(item, pytest.Function)}),
                 "collect_errors": {nodeid: text[-2000:] for nodeid, text in plugin.collect_errors.items()},
                 "arcs": flat(self._tracer.take()),
-                # What was read, or run out of the tracer's sight, may have shaped anything.
-                "shaping": sorted(
-                    set(range(len(self._setting.targets)))
-                    if seen.python_spawned
-                    else seen.read_targets | early | (set() if traced else loaded)
-                ),
+                "shaping": sorted(range(len(self._setting.targets)) if seen.python_spawned else shaping),
                 "inputs": sorted(seen.read_outside),
                 "loaded": sorted(loaded),
                 "hot": forkable,
@@ -163,7 +159,7 @@ class PytestRun:
             os._exit(0)
 
         def prepare(plan: Message) -> None:
-            """Once, here, rather than in every trial."""
+            """Make the probes and the first digest once, here, rather than in every trial."""
             if any(state != plan["start"] for state in plan["states"]):
                 self._recorder.prepare(loaded)
             suite.digest()
@@ -187,7 +183,7 @@ def _compiled_patterns() -> list[tuple[str, bool, int]]:
 
 
 def _keep_path_in_child_processes() -> None:
-    """A test that starts Python with an environment of its own must still get the mutated copy."""
+    """Add PYTHONPATH where a test starts Python with an environment of its own, so that it gets the mutated copy."""
     path, start = os.environ["PYTHONPATH"], subprocess.Popen.__init__
 
     def with_path(self: Any, *arguments: Any, **options: Any) -> None:

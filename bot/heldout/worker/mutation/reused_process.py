@@ -2,7 +2,7 @@
 
 It only ever finds kills: a survivor is always settled in a process of its own. A failure here counts when the test
 then passes with the mutant taken out, fails with it put back, and shared state is as it was. Once shared state has
-changed, the scout is replaced.
+changed, the process is replaced.
 """
 
 import json
@@ -67,7 +67,7 @@ class ReusedProcess:
             exchange(originals)
 
     def _passes_unmutated(self, test: int) -> bool:
-        """Also finds whether the test runs here as it does in the suite: in the same state, or by the same path."""
+        """Whether a test passes on the real code. Notes if it runs as in the suite: same state, or same path."""
         plan = self._order.plan
         if test in self._at_home or self._clean == (plan["states"][test - 1] if test else plan["start"]):
             self._at_home.setdefault(test, True)

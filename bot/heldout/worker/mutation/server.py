@@ -1,6 +1,7 @@
 """A paused process that forks for each trial. There is one at each of three points of a pytest run."""
 
 import contextlib
+import functools
 import gc
 import importlib
 import json
@@ -11,7 +12,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .edits import TargetFiles
+from .edits import TargetFile, TargetFiles
 from .endless import PROBE
 from .setting import Board, Message, Setting
 from .supervise import Abandoned, Child, adopt_orphans, children, confine, end_children, open_descriptors
@@ -27,7 +28,7 @@ class TrialRequest:
 
     request: Message
     plan: Message
-    reuse: tuple[int, int] | None = None  # the pipes on which a scout takes requests and answers
+    reuse: tuple[int, int] | None = None  # the pipes on which a reused process takes requests and answers
 
 
 class Servers:
@@ -35,7 +36,8 @@ class Servers:
 
     def __init__(self, values: Message) -> None:
         self.values, self.setting = values, Setting(values)
-        self.board, self.tidy, self.sources = Board(self.setting), Tidy(self.setting), TargetFiles(self.setting)
+        self.board, self.tidy = Board(self.setting), Tidy(self.setting)
+        self.sources: TargetFiles = functools.cache(lambda target: TargetFile(self.setting.targets[target]))
         self.descriptors = open_descriptors()
 
     def at(self, stage: str, tidy: Tidy | None = None) -> "Server":
@@ -66,7 +68,7 @@ class Server:
             data = data[os.write(self._channel, data) :]
 
     def serve(self) -> TrialRequest:
-        """Returns only in a trial's process."""
+        """Answer requests until heldout has gone. Returns only in a trial's process."""
         adopt_orphans()
         self._spare = children()
         with contextlib.suppress(Abandoned, ConnectionError):
@@ -76,10 +78,12 @@ class Server:
                     self.send(self._source(request["target"]).check(request["edits"]))
                 elif request["do"] == "plan":
                     self._take_plan(request)
-                elif order := self._ask_reused(request, line) if request["reuse"] else self._trial(request):
-                    self._requests.close()
-                    confine(self._plan["memory"])
-                    return order
+                else:
+                    order = self._ask_reused(request, line) if request["reuse"] else self._trial(request)
+                    if order:
+                        self._requests.close()
+                        confine(self._plan["memory"])
+                        return order
         self._end_reused()
         end_children(set())
         os._exit(0)
@@ -117,7 +121,7 @@ class Server:
     def _ask_reused(self, request: Message, line: bytes) -> TrialRequest | None:
         self._prepare()
         if self._reused is None:
-            self._source(request["edit"]["target"]).code  # noqa: B018  (compiled once, not once a scout)
+            self._source(request["edit"]["target"]).code  # noqa: B018  (compiled once, not once a process)
             (requests, to_reused), (from_reused, answers) = os.pipe(), os.pipe()
             pid = os.fork()
             for descriptor in (requests, answers) if pid else (to_reused, from_reused):
@@ -151,7 +155,7 @@ class Server:
         self._board.reset()
 
     def _wait(self, child: Child, request: Message) -> bool:
-        """Whether the trial ended by itself."""
+        """Wait for a trial, and say whether it ended by itself."""
         plan, each = self._plan, request["each"]
 
         def limit(test: int) -> float:

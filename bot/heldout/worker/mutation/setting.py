@@ -5,7 +5,7 @@ import mmap
 import os
 import struct
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 Message = dict[str, Any]
 COLLECTING = -1  # in place of a test's number: no test has started, or it is one that the baseline did not have
@@ -16,7 +16,7 @@ class Setting:
         self.top: str = values["top"]
         self.scratch: str = values["scratch"]
         self.pristine: str = values["pristine"]  # an untouched copy of `top`
-        self.lock: str | None = values["lock"]  # held by trials that use something outside their room
+        self.lock: str | None = values["lock"]  # held by trials that use something outside their copy of the project
         self.targets: list[str] = values["targets"]  # the files to be mutated; messages refer to them by number
         self.pytest_args: list[str] = values["pytest_args"]
         self.trace: bool = values["trace"]  # record what collection runs
@@ -26,16 +26,21 @@ class Setting:
         self.basetemp = f"{self.scratch}/pytest"
 
     def note(self, entry: Message) -> None:
-        """Tell the server. The file is opened each time, because tests close descriptors that are not theirs."""
+        """Add a note for the server. The file is opened each time: tests close descriptors that are not theirs."""
         descriptor = os.open(self.journal, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
             os.write(descriptor, json.dumps(entry).encode() + b"\n")
         finally:
             os.close(descriptor)
 
+    def finish(self, end: str) -> NoReturn:
+        """Tell the server how the trial ended, and end its process."""
+        self.note({"end": end})
+        os._exit(0)
+
 
 class Board:
-    """Shared memory, which outlives a crash and costs no system call to write."""
+    """A trial's progress, in shared memory, which outlives a crash and costs no system call to write."""
 
     _STEP = struct.Struct("qq")
     _DIRTY, _WAITING = 16, 17
@@ -59,7 +64,7 @@ class Board:
 
     @property
     def dirty(self) -> bool:
-        """The trial may have written to the tree."""
+        """Whether the trial may have written to the tree."""
         return bool(self._page[self._DIRTY])
 
     def mark_dirty(self) -> None:
@@ -67,7 +72,7 @@ class Board:
 
     @property
     def waiting(self) -> bool:
-        """The trial is queueing for the lock, so its clock stands still."""
+        """Whether the trial is queueing for the lock, so that its clock stands still."""
         return bool(self._page[self._WAITING])
 
     def set_waiting(self, waiting: bool) -> None:

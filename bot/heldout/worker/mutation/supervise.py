@@ -33,7 +33,7 @@ def adopt_orphans() -> None:
 
 
 def confine(memory: int | None) -> None:
-    """In the trial's process. The baseline, which sets the limits, has none."""
+    """Give this trial's process its own group and its limits. The baseline, which sets the limits, has none."""
     os.setpgid(0, 0)
     limits = {resource.RLIMIT_CORE: 0}
     if memory:
@@ -58,7 +58,7 @@ def queued_seconds(pid: int | str = "self") -> float:
 
 
 class Child:
-    """A trial's process. `pipe` is where a scout, which stays alive, says that it has finished."""
+    """A trial's process. `pipe` is where a reused process, which stays alive, says that it has finished."""
 
     def __init__(self, pid: int, board: Board, channel: int, pipe: int | None = None) -> None:
         self.pid, self._board, self._channel, self._pipe = pid, board, channel, pipe
@@ -73,7 +73,7 @@ class Child:
                 self._poll.register(descriptor, select.POLLIN)
 
     def wait(self, limit: Callable[[int], float], total: float) -> bool:
-        """Whether it finished in time. `limit` gives each test's seconds, by its number."""
+        """Wait for it, and say whether it finished in time. `limit` gives each test's seconds, by its number."""
         step, step_began = self._board.step(), 0.0
         self.seconds, clock, queued = 0.0, time.monotonic(), queued_seconds(self.pid) if self._waited else 0.0
         self._waited = True

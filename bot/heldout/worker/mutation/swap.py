@@ -14,14 +14,11 @@ _KIND = 0x20 | 0x80 | 0x200  # generator, coroutine, asynchronous generator
 SUSPENDED = {GeneratorType: "gi_code", CoroutineType: "cr_code", AsyncGeneratorType: "ag_code"}
 
 
-def _inner(code: CodeType) -> list[CodeType]:
-    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-
-
 def nested(code: CodeType) -> Iterator[CodeType]:
     yield code
-    for inner in _inner(code):
-        yield from nested(inner)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested(constant)
 
 
 def _find(module: CodeType, name: str, line: int) -> CodeType | None:
@@ -54,12 +51,12 @@ class LiveCode:
         return functions, suspended
 
     def now(self) -> Live:
-        """With those that tests have made since. The collector no longer lists the first ones, once they are frozen."""
+        """The live code, with what tests have made since. The collector omits the first lot once it is frozen."""
         functions, suspended = self._scan()
         return list(dict.fromkeys(self._found + functions)), self._paused + suspended
 
     def swaps(self, edit: Message) -> Swaps | None:
-        """None where swapping would not give what importing the mutant gives."""
+        """The swaps that put a mutant in, or None if they would not give what importing the mutant gives."""
         target, unit = edit["target"], edit["unit"]
         if target not in self._loaded:
             return []  # whoever imports it will read it from the disk

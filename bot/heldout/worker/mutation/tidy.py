@@ -1,4 +1,4 @@
-"""Putting the room's tree back as it was, so that no trial sees what an earlier one wrote."""
+"""Putting the copy of the project back as it was, so that no trial sees what an earlier one wrote."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ Listing = dict[str, tuple[int, ...]]
 
 
 def _is_foreign(entry: os.DirEntry[str]) -> bool:
-    """Bytecode looks after itself, and what is mounted into the tree is not part of the copy."""
+    """Whether to leave an entry alone: bytecode looks after itself, and what is mounted in is no part of the copy."""
     if entry.name in ("__pycache__", ".git", "node_modules"):
         return True
     return entry.is_dir(follow_symlinks=False) and any(
@@ -42,7 +42,7 @@ class Tidy:
         self._setting = setting
         self._listing = _listing(setting.top)
         self._kept: dict[str, bytes] = {}
-        for path, mark in self._listing.items() if earlier else ():
+        for path, mark in self._listing.items():
             if earlier and mark and earlier._listing.get(path) != mark:
                 with contextlib.suppress(OSError), open(path, "rb") as file:
                     self._kept[path] = file.read()
@@ -53,7 +53,7 @@ class Tidy:
         return sorted(path for path in now.keys() | self._listing.keys() if now.get(path) != self._listing.get(path))
 
     def restore(self) -> bool:
-        """Whether there was anything to put back."""
+        """Put the tree back, and say whether there was anything to put back."""
         changed = self.changed()
         for path in changed:
             with contextlib.suppress(OSError):

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import threading
+from functools import cached_property
 from typing import NoReturn
 
 import pytest
@@ -23,15 +24,13 @@ class Suite:
         self.plugin, self.setting, self.board, self.effects, self.tidy = plugin, setting, board, effects, tidy
         self.items = {plugin.keys[item]: item for item in plugin.session.items}
         self._threads = threading.enumerate()
-        self._state: SharedState | None = None
 
-    @property
+    @cached_property
     def state(self) -> SharedState:
-        self._state = self._state or SharedState(self.setting, self.effects)
-        return self._state
+        return SharedState(self.setting, self.effects)
 
     def digest(self) -> str:
-        """Of the shared state, between two tests."""
+        """A digest of the shared state, taken between two tests."""
         if self.effects.seen.spawned:
             self.effects.written.update(self.tidy.changed())
         try:
@@ -41,17 +40,13 @@ class Suite:
             return BLIND
 
     def join_threads(self, seconds: float | None = None) -> bool:
-        """As Python does before it exits, for the threads that tests started. Whether they all ended."""
+        """Wait for the threads that tests started, as Python does before it exits. Says whether they all ended."""
         threads = [thread for thread in threading.enumerate() if not thread.daemon and thread not in self._threads]
         for stop_pool in reversed(getattr(threading, "_threading_atexits", []) if threads else []):
             threading.Thread(target=stop_pool, daemon=True).start()
         for thread in threads:
             thread.join(seconds)
         return not any(thread.is_alive() for thread in threads)
-
-    def finish(self, end: str) -> NoReturn:
-        self.setting.note({"end": end})
-        os._exit(0)
 
 
 class TrialRun:
@@ -74,7 +69,7 @@ class TrialRun:
             tests = [(numbers.get(key, COLLECTING), item) for key, item in suite.items.items()]
             self._run_all([(number, item) for number, item in tests if number not in left_out])
             if not suite.items:
-                suite.finish("failed")
+                suite.setting.finish("failed")
         elif request["watch"]:
             self._run_watching(request["tests"])
         else:
@@ -82,12 +77,12 @@ class TrialRun:
         if self._excused:
             suite.setting.note({"excused": self._excused})
         if not suite.plugin.leave_scopes(None):
-            suite.finish("failed")
+            suite.setting.finish("failed")
         if request["thorough"] and self._plan["threads_end"]:
             suite.join_threads()  # a run that passes and then never exits has not passed
-        suite.finish("passed")
+        suite.setting.finish("passed")
 
-    def _found(self, numbers: "list[int] | range") -> list[tuple[int, pytest.Item]]:
+    def _found(self, numbers: list[int]) -> list[tuple[int, pytest.Item]]:
         items, keys = self._suite.items, self._plan["keys"]
         return [(number, items[keys[number]]) for number in numbers if keys[number] in items]
 
@@ -113,7 +108,7 @@ class TrialRun:
     def _run(self, number: int, item: pytest.Item, following: pytest.Item | None, *, last: bool) -> None:
         suite = self._suite
         if not suite.plugin.leave_scopes(item):
-            suite.finish("failed")
+            suite.setting.finish("failed")
         if not self._locked and number in self._plan["exclusive"]:
             self._lock()
         suite.board.start(number)
@@ -127,11 +122,11 @@ class TrialRun:
             if number not in self._tolerated:
                 # A second go here is far cheaper than a second import and collection.
                 twice = self._request["twice"] and suite.plugin.leave_scopes(None) and suite.plugin.run_again(item)
-                suite.finish("twice" if twice == "failed" else "failed")
+                suite.setting.finish("twice" if twice == "failed" else "failed")
             self._excused.append(number)
 
     def _lock(self) -> None:
-        """Held until the process ends: a later test may read what this one writes."""
+        """Take the lock, and hold it until the process ends: a later test may read what this one writes."""
         assert self._suite.setting.lock
         self._suite.board.set_waiting(True)
         fcntl.flock(os.open(self._suite.setting.lock, os.O_RDONLY), fcntl.LOCK_EX)

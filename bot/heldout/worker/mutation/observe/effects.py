@@ -54,7 +54,7 @@ class Effects:
 
     @contextlib.contextmanager
     def muted(self) -> Iterator[None]:
-        """For what the worker does itself."""
+        """Ignore events for a while, so that what the worker does itself does not count."""
         before, self._muted = self._muted, True
         try:
             yield
@@ -174,7 +174,7 @@ def _absolute(path: Any) -> str | None:
 
 
 def _read_to_run_or_show() -> bool:
-    """Imports are traced line by line, and a traceback's text decides nothing."""
+    """Whether a file is being read for an import, which is traced, or for a traceback, whose text decides nothing."""
     frame = sys._getframe()
     for _ in range(12):
         if frame.f_back is None:

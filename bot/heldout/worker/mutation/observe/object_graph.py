@@ -36,7 +36,7 @@ class Unseeable(Exception):
 
 
 def attributes(thing: Any) -> dict[str, Any]:
-    """Without running any `__getattr__` of the project's."""
+    """An object's `__dict__`, got without running any `__getattr__` of the project's."""
     try:
         found = object.__getattribute__(thing, "__dict__")
     except Exception:
@@ -67,7 +67,7 @@ class Graph:
         self._then = self._now()
 
     def has_changed(self) -> bool:
-        """Far quicker than walking again: does any container hold anything new?"""
+        """Whether any container holds anything new, which is far quicker to find than walking again."""
         contents, values = self._now()
         return values != self._then[1] or not identical(contents, self._then[0])
 
@@ -78,7 +78,7 @@ class Graph:
         return contents, [_content(thing) for thing in self._changing]
 
     def _lasting_entries(self, mapping: Any) -> list[Any]:
-        """An entry of a weak cache is out of reach of later tests unless its key is within their reach."""
+        """The entries of a weak cache that later tests can reach, which are those whose keys they can reach."""
         entries = [(reference(), value) for reference, value in list(mapping.data.items())]
         lasting = (type, FunctionType, ModuleType)
         return [
@@ -108,7 +108,7 @@ class Graph:
                 pending += self._inside(thing, kind)
 
     def _is_harness(self, thing: Any, kind: type) -> bool:
-        """Of the few such objects that matter, it notes the settings."""
+        """Whether an object is the test runner's or Python's own. Of the few that matter, it notes the settings."""
         home = str(kind.__module__)
         if home == "decimal" and kind.__name__ == "Context":  # made on first use, and its flags are only a record
             self._changing.append(thing)
@@ -176,7 +176,7 @@ class Graph:
 
 
 def _number(value: int) -> str:
-    """An `id()` differs from one worker to the next."""
+    """An int as text, or "address" if it looks like an `id()`, which differs from one worker to the next."""
     return "address" if 1 << 46 < value < 1 << 48 and value % 8 == 0 else hex(value)
 
 

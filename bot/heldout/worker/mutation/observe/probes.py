@@ -52,7 +52,7 @@ class _Prober:
 
 
 def _first_line(block: list[ast.stmt]) -> int:
-    """That a tracer would report on entering the block."""
+    """The line that a tracer would report on entering the block."""
     first = next((each for each in block if not isinstance(each, (ast.Global, ast.Nonlocal))), block[0])
     return min(int(part.lineno) for part in (first, *getattr(first, "decorator_list", ())))
 

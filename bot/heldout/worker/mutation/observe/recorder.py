@@ -45,7 +45,7 @@ class LineRecorder:
             self._effects.on_target = self._trace
 
     def stop(self) -> bool:
-        """Whether everything was seen. A debugger, another tracer or a RecursionError can put the tracer out."""
+        """Stop, and say whether all was seen. A debugger, another tracer or a RecursionError can put the tracer out."""
         intact = not self._tracing or self._tracer.intact()
         if self._tracing and not self._unreached:
             self._unreached = None
@@ -89,7 +89,7 @@ class LineRecorder:
             frame = frame.f_back
 
     def _put_in(self) -> list[tuple[int, CodeType]]:
-        """Gives the code that it could not replace."""
+        """Give the live functions their probed code, and return the code that could not be replaced."""
         setattr(builtins, HITS, self._hits)
         functions, suspended = self._live.now()
         with self._effects.muted():

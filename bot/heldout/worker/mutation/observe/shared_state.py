@@ -38,11 +38,11 @@ class SharedState:
         self.digest([])
 
     def begin(self) -> None:
-        """The worker's own changes to the environment end here."""
+        """Take the present environment as the starting point, so that the worker's own changes do not count."""
         self._environment = dict(_raw_environment())
 
     def digest(self, fixtures: list[Any]) -> str:
-        """`fixtures` are the values of those that outlive a test."""
+        """Hash the shared state, or give BLIND. `fixtures` are the values of those that outlive a test."""
         if self._module_count != len(sys.modules):
             self._module_count = len(sys.modules)
             self._modules = dict(sorted(item for item in sys.modules.copy().items() if self._is_ours(item[1])))
@@ -125,14 +125,14 @@ class SharedState:
 
 
 def _unchanged(before: Any, now: Any) -> bool:
-    """`time.tzname`, for one, is bound anew to an equal value."""
+    """Whether a name's value is as it was. `time.tzname`, for one, is bound anew to an equal value."""
     if type(before) is tuple and type(now) is tuple and len(before) == len(now):
         return all(map(_unchanged, before, now))
     return before is now or (type(before) is type(now) and type(now) in ATOMS and before == now)
 
 
 def _raw_environment() -> dict[Any, Any]:
-    """Undecoded, which is many times quicker to compare. A test may have put a plain dict in `os.environ`'s place."""
+    """The environment undecoded, which is many times quicker to compare. A test may have made `os.environ` a dict."""
     environment: Any = os.environ
     raw: dict[Any, Any] = getattr(environment, "_data", environment)
     return raw

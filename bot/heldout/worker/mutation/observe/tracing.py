@@ -20,12 +20,12 @@ ANY_LINE, ANY_BRANCH = 1 << 30, 1 << 31
 
 @functools.cache
 def attribute_line(name: str) -> int:
-    """A read of a module's attribute is recorded as an arc from line 0 to this made-up line."""
+    """A made-up line for a module's attribute. A read of the attribute is recorded as an arc from line 0 to it."""
     return -1 - zlib.crc32(name.encode(errors="replace"))
 
 
 def path_of(arcs: set[Arc]) -> int:
-    """Of the lines alone. The same in every process, since it hashes only numbers."""
+    """A hash of the lines that ran, without attribute reads. It hashes only numbers, so every process agrees."""
     return hash(frozenset(arc for arc in arcs if arc[1]))
 
 
@@ -76,7 +76,7 @@ class Tracer:
         return sys.gettrace() is self._on_call
 
     def report_to_parent(self) -> None:
-        """In a child process."""
+        """Start tracing in a child process, writing each arc to the file that the parent reads."""
         self.arcs, self.events_left = _Reported(self._child_lines), -1
         self.start()
 
