@@ -1,4 +1,4 @@
-"""Event -> check or upkeep -> publication."""
+"""The GitHub Action: from an event to a check or a rotation, and on to its published result."""
 
 import tempfile
 from pathlib import Path
@@ -68,7 +68,7 @@ def _perform(context: ActionContext, activity: Activity) -> list[Result]:
 
 
 def _set_outputs(job: Job, results: list[Result] | None, folder: Path) -> None:
-    """`results` is None if the run broke off."""
+    """Set the step's outputs: the worst verdict, and where the reports are. `results` is None if the run broke off."""
     verdict = max(results, key=lambda result: result.severity).verdict.value if results else ""
     written = [file for file in folder.iterdir() if file.suffixes == [".json"]]
     if not written:

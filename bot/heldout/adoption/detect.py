@@ -72,7 +72,7 @@ def _names(requirements: Iterable[Any]) -> frozenset[str]:
 
 
 def _has_pytest(names: frozenset[str]) -> bool:
-    """Every plugin depends on it."""
+    """Whether these packages bring pytest. Every plugin depends on it."""
     return any(name == "pytest" or name.startswith("pytest-") for name in names)
 
 

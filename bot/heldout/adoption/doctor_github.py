@@ -18,7 +18,7 @@ from heldout.sandbox.secrets import KEY_FILE_VARIABLE, KEY_VARIABLE
 
 _LONGEST_SILENCE = timedelta(days=35)  # a monthly schedule is still alive
 _AS_ADMIN = "Run `GH_TOKEN=$(gh auth token) heldout doctor` as an admin of the repository."
-Verdict = tuple[Level, str, str]
+_Answer = tuple[Level, str, str]  # a finding without its subject
 
 
 def github_findings(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:
@@ -42,7 +42,7 @@ def github_findings(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:
         yield _asked(subject, check)
 
 
-def _asked(subject: str, check: Callable[[], Verdict]) -> Finding:
+def _asked(subject: str, check: Callable[[], _Answer]) -> Finding:
     try:
         return Finding(subject, *check())
     except (Forbidden, NotFound) as error:
@@ -52,7 +52,7 @@ def _asked(subject: str, check: Callable[[], Verdict]) -> Finding:
 
 
 def _first_sentence(error: ApiError) -> str:
-    """The rest is advice for a workflow."""
+    """What went wrong, without the rest of the message, which is advice for a workflow."""
     return str(error).partition(". ")[0].removesuffix(".") + "."
 
 
@@ -62,7 +62,7 @@ class _Checks:
     settings: RepositorySettings
     gh: Gh
 
-    def status(self) -> Verdict:
+    def status(self) -> _Answer:
         requirement, branch = self.settings.requirement(), self.gh.hosting.default_branch
         if not requirement.required:
             text = f"{branch} does not require the status `heldout`, so a refusal blocks nothing."
@@ -72,7 +72,7 @@ class _Checks:
             return Level.WARNING, f"{branch} requires it, but any writer could post it.", fix
         return Level.OK, f"{branch} requires it, from App {requirement.app} alone.", ""
 
-    def secret(self) -> Verdict:
+    def secret(self) -> _Answer:
         if not (self.repo.root / LOCK_FILE).exists():
             return Level.SKIPPED, "There is no hidden set, so GitHub needs no key.", ""
         gh, branch = self.gh, self.gh.hosting.default_branch
@@ -99,7 +99,7 @@ class _Checks:
             return Level.PROBLEM, f"The environment `{ENVIRONMENT}` has no secret {KEY_VARIABLE}.", set_secret
         return Level.OK, f"Only workflows on {branch} can read {KEY_VARIABLE}.", ""
 
-    def schedule(self) -> Verdict:
+    def schedule(self) -> _Answer:
         if not (self.repo.root / LOCK_FILE).exists():
             return Level.SKIPPED, "There is no hidden set to rotate.", ""
         scheduled = (

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-import jinja2
-
 from heldout.adoption.detect import Setup
 from heldout.adoption.hosting import Hosting
 from heldout.config import CONFIG_FILE
 from heldout.git.repo import Repo
-from heldout.report.templates import TEMPLATES
+from heldout.report.templates import TEMPLATES, template_environment
 
 PLACEHOLDER = "OWNER/heldout@COMMIT"
 WORKFLOWS = ".github/workflows"
@@ -21,6 +19,7 @@ WORKFLOWS = ".github/workflows"
 _GUARDED = {name: name for name in ("heldout.yml", "heldout-trigger.yml", "heldout-rotate.yml")}
 _DIRECT = {"heldout.yml": "heldout-direct.yml", "heldout-rotate.yml": "heldout-rotate.yml"}
 _CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")  # GitHub reads the first that exists
+_YAML_WORDS = ("on", "no", "off", "yes", "true", "false", "null")  # unquoted, these are not text
 _SETUP_PYTHON = "actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0"
 
 
@@ -35,24 +34,24 @@ class Choices:
     setup: Setup
     hosting: Hosting
     action: str | None
-    owners: tuple[str, ...]
+    named_owners: tuple[str, ...]
     solo: bool
     direct: bool
 
+    @property
+    def owners(self) -> tuple[str, ...]:
+        """Who goes into CODEOWNERS: those named, or else the owner of `origin`."""
+        if self.named_owners or not self.hosting.repository:
+            return self.named_owners
+        return (f"@{self.hosting.repository.partition('/')[0]}",)
+
 
 def render(template: str, **values: object) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES / "adoption"),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    return environment.get_template(template).render(values)
+    return template_environment(TEMPLATES / "adoption").get_template(template).render(values)
 
 
 def write_files(repo: Repo, choices: Choices) -> dict[str, Done]:
-    """By path from the top of the repository. Nothing that is there is replaced."""
+    """Write the files that are missing, and say what became of each, by its path from the top of the repository."""
     schema = choices.action and f"https://raw.githubusercontent.com/{choices.action.replace('@', '/')}/docs/schemas"
     config = render("config.yml.j2", setup=choices.setup, solo=choices.solo, schema=schema)
     wanted = {repo.in_project(CONFIG_FILE): config}
@@ -65,18 +64,20 @@ def write_files(repo: Repo, choices: Choices) -> dict[str, Done]:
 
 
 def _workflow(text: str, repo: Repo, choices: Choices) -> str:
-    """The templates are workflows that run as they are, so they are adapted line by line."""
+    """Adapt a workflow to the project. The templates run as they are, so this goes line by line."""
     setup = choices.setup
-    inputs = [f"install: {_scalar(setup.install)}", *([f"directory: {_scalar(repo.folder)}"] if repo.folder else [])]
+    inputs = [f"install: {_scalar(setup.install)}"]
+    if repo.folder:
+        inputs.append(f"directory: {_scalar(repo.folder)}")
     steps = [f"- uses: {_SETUP_PYTHON}", "  with:", f'    python-version: "{setup.python}"'] if setup.python else []
-    steps += ["- run: pipx install poetry"] if setup.installer == "Poetry" else []
-    action = f"- uses: {choices.action}" if choices.action else None
+    if setup.installer == "Poetry":
+        steps.append("- run: pipx install poetry")
     rules = ", ".join(_scalar(repo.in_project(path)) for path in (".heldout/**", CONFIG_FILE))
     lines = []
     for line in text.splitlines():
         content = line.lstrip()
         if content.startswith(f"- uses: {PLACEHOLDER}"):
-            adapted = [*steps, action or content]
+            adapted = [*steps, f"- uses: {choices.action}" if choices.action else content]
         elif content.startswith("install: "):
             adapted = inputs
         elif content == "branches: [main]":
@@ -92,15 +93,7 @@ def _workflow(text: str, repo: Repo, choices: Choices) -> str:
 
 
 def _scalar(text: str) -> str:
-    plain = re.fullmatch(r"\.?[a-z][\w ./*&-]*", text) and text not in (
-        "on",
-        "no",
-        "off",
-        "yes",
-        "true",
-        "false",
-        "null",
-    )
+    plain = re.fullmatch(r"\.?[a-z][\w ./*&-]*", text) and text not in _YAML_WORDS
     return text if plain else json.dumps(text, ensure_ascii=False)
 
 
@@ -114,7 +107,7 @@ def _create(file: Path, text: str) -> Done:
 
 
 def _add_owners(repo: Repo, path: str, owners: tuple[str, ...]) -> Done:
-    """With no owner known, the lines are comments, since a line without an owner would remove any."""
+    """Add the missing lines to CODEOWNERS. With no owner known they are comments: a bare path removes any owner."""
     file = repo.top / path
     present = file.read_bytes() if file.exists() else b""
     covered = {
@@ -127,7 +120,9 @@ def _add_owners(repo: Repo, path: str, owners: tuple[str, ...]) -> Done:
     if not missing:
         return Done.KEPT
     lines = [f"{pattern} {' '.join(owners)}" if owners else f"# {pattern} @MAINTAINER" for pattern in missing]
-    spacing = [] if not present else [""] if present.endswith(b"\n") else ["", ""]
+    spacing = [""] if present else []
+    if present and not present.endswith(b"\n"):
+        spacing.append("")
     newline = "\r\n" if b"\r\n" in present else "\n"
     file.parent.mkdir(exist_ok=True)
     with file.open("ab") as stream:

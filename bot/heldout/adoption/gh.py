@@ -24,7 +24,7 @@ class Gh:
         ]
 
     def set_secret(self, key_file: str, *, in_environment: bool = True) -> str:
-        """`key_file` is a word for the shell."""
+        """The command that gives GitHub the key. `key_file` is a word for the shell."""
         place = f" --env {ENVIRONMENT}" if in_environment else ""
         return f"gh secret set {KEY_VARIABLE}{place}{self._repo_option} < {key_file}"
 
@@ -32,7 +32,7 @@ class Gh:
         return f"gh secret delete {KEY_VARIABLE}{self._repo_option}"
 
     def require_status(self) -> str:
-        """As a ruleset of its own, which leaves any other protection as it is."""
+        """The command that requires the status, in a ruleset of its own that leaves any other protection as it is."""
         checks = {"strict_required_status_checks_policy": False, "required_status_checks": [{"context": STATUS}]}
         ruleset = {
             "name": "heldout",

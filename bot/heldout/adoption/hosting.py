@@ -37,7 +37,8 @@ def own_action() -> str | None:
             url, commit = _ask(clone, "config", "remote.origin.url"), commit or _ask(clone, "rev-parse", "HEAD")
     except (importlib.metadata.PackageNotFoundError, ValueError, KeyError, OSError, GitError):
         return None
-    return f"{name}@{commit}" if commit and (name := _on_github(url)) else None
+    name = _on_github(url)
+    return f"{name}@{commit}" if name and commit else None
 
 
 def _ask(repo: Repo, *args: str) -> str:
@@ -45,4 +46,5 @@ def _ask(repo: Repo, *args: str) -> str:
 
 
 def _on_github(url: str) -> str | None:
-    return found[1] if (found := _ON_GITHUB.fullmatch(url)) else None
+    found = _ON_GITHUB.fullmatch(url)
+    return found[1] if found else None

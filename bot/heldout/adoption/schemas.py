@@ -11,7 +11,7 @@ from heldout.hidden.cases.data_cases import CaseFile
 
 
 class _WithoutTitles(GenerateJsonSchema):
-    """An editor shows a title above the description, and these would only repeat the key."""
+    """Leaves out fields' titles. An editor shows one above the description, and these would only repeat the key."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -2,11 +2,13 @@
 
 import importlib
 import pkgutil
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from heldout.cli._options import VERBOSE, Outputs
+from heldout.errors import ExitCode, exit_code_of
 
 
 class ModuleGroup(click.Group):
@@ -31,13 +33,19 @@ class ModuleGroup(click.Group):
 
 
 class ReportingCommand(click.Command):
-    """A command that writes the reports in its `outputs` parameter even when it breaks off."""
+    """A command that writes its `outputs` even when it breaks off, so that none from an earlier run passes for them."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        from heldout.cli._local import reporting_failure
+        from heldout.cli._local import write_report
+        from heldout.model.report import failure_report
 
-        with reporting_failure(ctx.params.get("outputs", Outputs())):
+        try:
             return super().invoke(ctx)
+        except Exception as error:
+            if exit_code_of(error) is ExitCode.NOT_MEASURED:
+                with suppress(OSError):
+                    write_report(failure_report(error), ctx.params.get("outputs", Outputs()))
+            raise
 
 
 class PytestCommand(ReportingCommand):

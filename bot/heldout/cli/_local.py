@@ -1,19 +1,18 @@
 """What the commands that work on the current folder share."""
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from heldout.cli._options import Outputs
 from heldout.config import CONFIG_FILE, Config, load_config, parse_config
 from heldout.config.gate import GateConfig
-from heldout.errors import ExitCode, MeasureError, UsageError, exit_code_of
+from heldout.errors import MeasureError, UsageError
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo
 from heldout.model.mutants import MutationResult
-from heldout.model.report import Report, failure_report
+from heldout.model.report import Report
 from heldout.mutation.generate.scope import Scope
 from heldout.project.checkouts import checked_out
 from heldout.project.project import Project
@@ -24,27 +23,22 @@ from heldout.sandbox.isolation import choose_isolation
 from heldout.verdict import decide, gate_reasons
 
 
-def _repository_top(root: Path) -> Path:
-    """Tests may read from anywhere in the repository. A folder that git does not track is a project by itself."""
+def _local_repo() -> Repo:
+    """The repository around this folder, as tests may read all of it. A folder that git does not track stands alone."""
+    root = Path.cwd()
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     if top != root and not Repo(root).run("ls-files", ".").stdout:
-        return root
-    return top
-
-
-def _local_repo() -> Repo:
-    root = Path.cwd()
-    top = _repository_top(root)
+        top = root
     return Repo(top, "/".join(root.relative_to(top).parts))
 
 
 def local_project(python: str | None, *, no_sandbox: bool = False) -> Project:
-    """The user's own code needs no sandbox, unless it runs in CI or could get at a key or a token."""
+    """The project in this folder. It needs no sandbox, unless it runs in CI or could get at a key or a token."""
     return checked_out(_local_repo(), python, choose_isolation(os.environ, no_sandbox=no_sandbox).required())
 
 
 def local_scope(paths: tuple[str, ...], base: str | None, stack: ExitStack) -> Scope:
-    """With a base, uncommitted work counts as part of the change."""
+    """What to mutate. With a base, uncommitted work counts as part of the change."""
     if base is None:
         return Scope(paths)
     repo = stack.enter_context(Repo.discover(Path.cwd()).scratch_objects())
@@ -52,7 +46,7 @@ def local_scope(paths: tuple[str, ...], base: str | None, stack: ExitStack) -> S
 
 
 def local_config(scope: Scope) -> Config:
-    """The working tree's; but where the base gates on the mutation score, its gate and what it mutates."""
+    """The working tree's config; but where the base gates on the mutation score, its gate and what it mutates."""
     config, base = load_config(Path.cwd()), _base_config(scope)
     return replace(config, gate=base.gate, mutation=base.mutation) if base and base.gate.mutation_score else config
 
@@ -103,35 +97,25 @@ def last_report() -> Path:
 
 
 def publish(report: Report, outputs: Outputs) -> int:
-    """Keep, write and print the report, and give its exit code."""
-    if report.mutation_detail:
-        keep_report(report, last_report())
+    """Write and print the report, and give its exit code."""
     write_report(report, outputs)
     print_report(report)
     return report.verdict.exit_code
 
 
 def write_report(report: Report, outputs: Outputs) -> None:
+    """Write the files that were asked for, and keep a report with mutants for `heldout show`."""
+    if report.mutation_detail:
+        keep_report(report, last_report())
     if outputs.json:
         outputs.json.write_text(render_json(report))
     if outputs.markdown:
         from heldout.report.comment import render_comment
 
         outputs.markdown.write_text(render_comment(report), encoding="utf-8")
-    if views := {name: file for name in ("html", "sarif", "stryker") if (file := getattr(outputs, name))}:
-        from heldout.report.formats import Format, write_formats
+    views = {"html": outputs.html, "sarif": outputs.sarif, "stryker": outputs.stryker}
+    if any(views.values()):
+        from heldout.report.formats import write_formats
         from heldout.report.sources import read_from_folder
 
-        write_formats(report, read_from_folder(Path.cwd()), {Format(name): file for name, file in views.items()})
-
-
-@contextmanager
-def reporting_failure(outputs: Outputs) -> Iterator[None]:
-    """Write the reports of a run that breaks off too, so that none from an earlier run passes for this one's."""
-    try:
-        yield
-    except Exception as error:
-        if exit_code_of(error) is ExitCode.NOT_MEASURED:
-            with suppress(OSError):
-                write_report(failure_report(error), outputs)
-        raise
+        write_formats(report, read_from_folder(Path.cwd()), {name: file for name, file in views.items() if file})

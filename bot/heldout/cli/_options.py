@@ -15,7 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class OutputFile(click.Path):
-    """Checked before the work starts, so that a mistyped folder does not cost a run."""
+    """A file to write. It is checked before the work starts, so that a mistyped folder does not cost a run."""
 
     def __init__(self) -> None:
         super().__init__(dir_okay=False, writable=True, path_type=Path)
@@ -69,29 +69,17 @@ python = click.option(
 jobs = click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Workers. Default: the usable cores.")
 no_sandbox = click.option("--no-sandbox", is_flag=True, help="Run the code without bubblewrap. Refused in CI.")
 NO_SANDBOX_NOTICE = "Running without a sandbox: the code can read and change whatever you can."
-_ENGINE = (
-    click.option("--exhaustive", is_flag=True, help="Every mutant: no noise filter and no time budget."),
-    click.option("--no-cache", is_flag=True, help="Neither read nor write earlier results."),
-    click.option("--shard", metavar="K/N", callback=_shard, help="This machine's share of the mutants, K from 1."),
-    click.option(
-        "--budget", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Time to spend on mutants."
-    ),
-)
 
 
-def engine(function: F) -> F:
-    """--jobs, --exhaustive, --no-cache, --shard and --budget: with `pytest_args`, the fields of `MutationOptions`."""
-    for option in reversed((jobs, *_ENGINE)):
-        function = option(function)
-    return function
+def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator. The help lists them in this order."""
 
+    def add_all(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
 
-_OUTPUTS = {
-    "--json": "Write the report to this file.",
-    "--html": "Write a page with the annotated source to this file.",
-    "--sarif": "Write the missed mutants to this file as SARIF.",
-    "--stryker": "Write the mutants to this file in Stryker's format.",
-}
+    return add_all
 
 
 def output(flag: str, text: str) -> Callable[[F], F]:
@@ -99,14 +87,23 @@ def output(flag: str, text: str) -> Callable[[F], F]:
     return click.option(flag, type=OutputFile(), help=text, expose_value=False, callback=_output)
 
 
-def outputs(function: F) -> F:
-    """--json, --html, --sarif and --stryker."""
-    for flag, text in reversed(_OUTPUTS.items()):
-        function = output(flag, text)(function)
-    return function
-
-
-json_output = output("--json", _OUTPUTS["--json"])
+# With `pytest_args`, these are the fields of `MutationOptions`.
+engine = _together(
+    jobs,
+    click.option("--exhaustive", is_flag=True, help="Every mutant: no noise filter and no time budget."),
+    click.option("--no-cache", is_flag=True, help="Neither read nor write earlier results."),
+    click.option("--shard", metavar="K/N", callback=_shard, help="This machine's share of the mutants, K from 1."),
+    click.option(
+        "--budget", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Time to spend on mutants."
+    ),
+)
+json_output = output("--json", "Write the report to this file.")
+outputs = _together(
+    json_output,
+    output("--html", "Write a page with the annotated source to this file."),
+    output("--sarif", "Write the missed mutants to this file as SARIF."),
+    output("--stryker", "Write the mutants to this file in Stryker's format."),
+)
 
 
 def sandbox_unless(no_sandbox: bool) -> "Isolation":

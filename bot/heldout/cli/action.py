@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from heldout.cli import _options
 from heldout.errors import UsageError
 
 
@@ -16,7 +17,7 @@ from heldout.errors import UsageError
 @click.option("--python", metavar="EXE", default="python3", help="The interpreter to install the project for.")
 @click.option("--directory", default=".", help="The project's root within the repository.")
 @click.option("--pytest-args", default="", metavar="TEXT", help="More arguments for the public tests.")
-@click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Workers. Default: the usable cores.")
+@_options.jobs
 @click.option("--fail-on-refusal", type=bool, default=True, help="With false, a refusal that got its status exits 0.")
 @click.option(
     "--line-comments", type=click.IntRange(0, 30), default=5, metavar="N", help="Survivors to mark in the diff."

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from heldout.ci import refuse_in_ci
 from heldout.cli import _options
 from heldout.cli._group import PytestCommand
 from heldout.model.text import printable
@@ -50,7 +51,6 @@ def command(
     Mutates the changed lines, runs the base's hidden cases and applies the guard. Uncommitted work counts.
     """
     from heldout.check import CheckRequest, check
-    from heldout.ci import refuse_in_ci
     from heldout.cli._local import publish
     from heldout.git.repo import Repo
     from heldout.github.claims import closed_issues

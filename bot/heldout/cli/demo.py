@@ -9,17 +9,19 @@ from heldout.model.text import printable
 @click.command("demo")
 def command() -> None:
     """See heldout judge three pull requests. It needs no token and no network."""
-    from heldout.demo import PULL_REQUESTS, open_demo, shop
+    from heldout.demo import PULL_REQUESTS, Demo, shop
     from heldout.report.comment import render_comment
     from heldout.report.terminal import progress_bar
     from heldout.sandbox.isolation import Need, choose_isolation, sandbox_problem
+    from heldout.temporary import temporary_folder
 
     click.echo(f"A small refund library has public tests, a sealed set of hidden cases, and a bug.\n{shop.BUG}")
     click.echo("Three pull requests claim to close it, and all three pass the public tests.")
     if problem := sandbox_problem():
         click.echo(f"\nNo sandbox: {problem}. The demo runs only its own code, so it goes on without one.")
     verdicts = []
-    with open_demo(choose_isolation({}, Need.WHERE_IT_WORKS)) as demo:
+    with temporary_folder() as folder:
+        demo = Demo(folder / "shop", choose_isolation({}, Need.WHERE_IT_WORKS))
         for number, pull in enumerate(PULL_REQUESTS, 1):
             click.secho(f"\n{'=' * 100}\nPull request {number}: {pull.title}", bold=True)
             click.echo(f"{pull.story} heldout comments:\n{'=' * 100}\n")

@@ -43,12 +43,11 @@ def command(
     from heldout.atomic import write_atomically
     from heldout.behaviour.grow.destination import Destination
     from heldout.behaviour.grow.engine import grow
-    from heldout.cli._local import last_report, local_project, local_scope, mutation_report, write_report
+    from heldout.cli._local import local_project, local_scope, mutation_report, write_report
     from heldout.config import load_config
     from heldout.mutation.engine import mutate
     from heldout.mutation.options import MutationOptions
     from heldout.report.grown import print_growth
-    from heldout.report.last_report import keep_report
     from heldout.report.terminal import progress_bar
 
     config, settings = load_config(Path.cwd()), MutationOptions(**engine)
@@ -68,7 +67,6 @@ def command(
         # Read again: the user may have edited it while the tests were growing.
         write_atomically(out.resolve(), Destination.of(out, Path.cwd(), reserve=reserve).draft.extended(growth.tests))
     report = replace(report, grown=None if destination.reserve else growth)
-    keep_report(report, last_report())
     write_report(report, outputs)
     print_growth(growth, result.mutants, out, reserve=destination.reserve)
     return ExitCode.PASSED

@@ -1,8 +1,7 @@
 """`heldout demo`: the real check, on three pull requests to a small library in a temporary folder."""
 
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from heldout.model.report import Report
 from heldout.mutation.options import MutationOptions, Progress
 from heldout.sandbox.isolation import Isolation
 from heldout.sandbox.secrets import KEY_VARIABLE
-from heldout.temporary import temporary_folder
 
 # The user's own settings, such as a global ignore file, have no say in this repository.
 _OWN_GIT = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1", "XDG_CONFIG_HOME": "/dev/null"}
@@ -94,9 +92,3 @@ class Demo:
         commit = repo.commit_tree(repo.text("write-tree"), *parents)
         repo.git("update-ref", "HEAD", commit)
         return commit
-
-
-@contextmanager
-def open_demo(isolation: Isolation) -> Iterator[Demo]:
-    with temporary_folder() as folder:
-        yield Demo(Path(folder).resolve() / "shop", isolation)

@@ -90,7 +90,7 @@ class Api:
         return self.attempt(f"read pull request {number}", lambda: _pull(self.repository.get_pull(number)))
 
     def pulls(self, state: str = "open") -> list[Pull]:
-        """Oldest first. `state` is "open", "closed" or "all"."""
+        """List the pull requests, oldest first. `state` is "open", "closed" or "all"."""
         found = self.attempt("list the pull requests", lambda: [_pull(p) for p in self.repository.get_pulls(state)])
         return sorted({pull.number: pull for pull in found}.values(), key=lambda pull: pull.number)
 
@@ -115,9 +115,9 @@ class Api:
         return Review(pull.author, tuple(approvals))
 
     def set_status(self, commit: str, state: StatusState, description: str, url: str | None) -> None:
-        fields = {"description": status_description(description), "context": STATUS_CONTEXT} | (
-            {"target_url": url} if url else {}
-        )
+        fields = {"description": status_description(description), "context": STATUS_CONTEXT}
+        if url:
+            fields["target_url"] = url
         self.attempt("set the status", lambda: self.repository.get_commit(commit).create_status(state.value, **fields))
 
     def comment(self, number: int) -> str | None:
@@ -170,13 +170,13 @@ class Api:
 
 
 def status_description(text: str) -> str:
-    """GitHub refuses one that is long, or has a character of four bytes."""
+    """Fit `text` for a status: GitHub refuses a long description, or one with a character of four bytes."""
     line = "".join(c if ord(c) < 0x10000 else "?" for c in " ".join(printable(text).split()))
     return line if len(line) <= _DESCRIPTION_LENGTH else line[: _DESCRIPTION_LENGTH - 1] + "…"
 
 
 def _text(comment: IssueComment) -> str:
-    """Saving a comment in the browser turns its line ends into CRLF."""
+    """A comment's body with plain line ends: saving it in the browser turns them into CRLF."""
     return (comment.body or "").replace("\r\n", "\n")
 
 

@@ -11,7 +11,7 @@ _KEYWORD = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?::[ \t]*|[ \t]+)"
 
 
 def closed_issues(repository_url: str, description: str, messages: Iterable[str]) -> frozenset[int]:
-    """`description` is Markdown; `messages`, which may end up as commit messages, are plain text."""
+    """Find the issues claimed in a Markdown `description`, or in plain `messages` that may become commit messages."""
     name = "/".join(repository_url.split("/")[-2:])
     reference = rf"(?:#|GH-|{re.escape(name)}#|{re.escape(repository_url)}/issues/)([0-9]{{1,10}})\b"
     text = "\n".join([_NOT_PROSE.sub("\n", description), *messages])

@@ -100,7 +100,7 @@ def _pull_event(event: Mapping[str, Any]) -> Activity:
 
 
 def _workflow_run(run: Mapping[str, Any]) -> Activity:
-    """Only what GitHub itself says about the run is used: a pull request can make the run do anything."""
+    """Decide from what GitHub itself says about the run, and no more: a pull request can make the run do anything."""
     if run["event"] == "merge_group":
         return queue_entry(run["head_branch"], run["head_sha"])
     if run["event"] not in _PULL_EVENTS:
@@ -112,9 +112,8 @@ def _workflow_run(run: Mapping[str, Any]) -> Activity:
 def _push(event: Mapping[str, Any]) -> Activity:
     if event.get("deleted") or not event["ref"].startswith("refs/heads/"):
         return Nothing("The push moved no branch.")
-    return BranchMoved(
-        event["ref"].removeprefix("refs/heads/"), event["before"] if event["before"].strip("0") else None
-    )
+    before = event["before"] if event["before"].strip("0") else None
+    return BranchMoved(event["ref"].removeprefix("refs/heads/"), before)
 
 
 def _dispatch(event: Mapping[str, Any]) -> Activity:

@@ -63,7 +63,7 @@ class Job:
         print(printable(message), flush=True)
 
     def warn(self, message: str) -> None:
-        """Shown on the run's page. Escaped onto one line, so that it cannot start a command of its own."""
+        """Show a warning on the run's page, escaped onto one line, so that it cannot start a command of its own."""
         print("::warning::" + printable(message).replace("%", "%25").replace("\n", "%0A"), flush=True)
 
     def summarise(self, markdown: str) -> None:
@@ -74,7 +74,7 @@ class Job:
                     summary.write(content)
 
     def set_outputs(self, values: Mapping[str, str]) -> None:
-        """No value may come from a pull request."""
+        """Set the step's outputs. No value may come from a pull request."""
         if path := self.env.get("GITHUB_OUTPUT"):
             with open(path, "a", encoding="utf-8") as outputs:
                 outputs.writelines(f"{name}={value}\n" for name, value in values.items())

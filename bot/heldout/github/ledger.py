@@ -45,7 +45,7 @@ class Ledger:
         return max(0, allowance + self.granted - self.spent)
 
     def asked(self, head: str, question: str, *, pushed_by_another: bool) -> "Ledger":
-        """A commit is paid for once, and only if the pull request's author pushed it."""
+        """Record what is now being checked. A commit is paid for once, and only if the author pushed it."""
         if head != self.head:
             return replace(self, head=head, question=question, edits=0, paid=pushed_by_another, settled=None)
         if question != self.question:
@@ -58,7 +58,7 @@ class Ledger:
         counts = self.evaluations | {blob[:16]: self.evaluations_of(blob) + 1}
         return replace(
             self,
-            spent=self.spent + (not self.paid),
+            spent=self.spent if self.paid else self.spent + 1,
             paid=True,
             failing=tuple(sorted(map(short_digest, failing))) if len(failing) <= MOST_FAILING else None,
             evaluations=dict(list(counts.items())[-MOST_SETS:]),

@@ -17,11 +17,11 @@ _MARKER = re.compile(r"<!-- heldout-survivor (\S+) (\w+) (\w+) -->")
 
 
 def choose_line_comments(report: Report, change: Change, earlier: Sequence[str], most: int) -> list[LineComment]:
-    """At most `most` for a commit, and none on a mutant or a line that one of the `earlier` comments is about."""
+    """Choose up to `most` comments for a commit, and none on a mutant or a line that an `earlier` one is about."""
     posted = [match.groups() for body in earlier if (match := _MARKER.match(body))]
     seen = {key for mutant, line, _ in posted for key in (mutant, line)}
     head = change.commits.head
-    room = min(most - sum(commit == head for _, _, commit in posted), most * _PUSHES_WORTH - len(posted))
+    allowed = min(most - sum(commit == head for _, _, commit in posted), most * _PUSHES_WORTH - len(posted))
     # GitHub refuses a whole review if one of its comments is not on a line of the diff.
     in_diff = {file.new_path: file.lines for file in change.files}
     comments = []
@@ -30,9 +30,9 @@ def choose_line_comments(report: Report, change: Change, earlier: Sequence[str],
         if mutant.start.line in in_diff.get(path, ()) and seen.isdisjoint((mutant.id, _line_key(mutant))):
             marker = f"<!-- heldout-survivor {mutant.id} {_line_key(mutant)} {head} -->\n"
             comments.append(LineComment(path, mutant.start.line, marker + render_line_comment(mutant)))
-    return comments[: max(room, 0)]
+    return comments[: max(allowed, 0)]
 
 
 def _line_key(mutant: Mutant) -> str:
-    """The same wherever the line moves to within its function."""
+    """A digest of the mutant's line, which stays the same wherever the line moves to within its function."""
     return short_digest("\0".join((mutant.path, mutant.function, *mutant.before.split())), 16)

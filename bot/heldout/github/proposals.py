@@ -1,4 +1,4 @@
-"""The pull requests and the issue that upkeep keeps: one of each kind, however often the job runs."""
+"""The pull requests and the issue that the scheduled job keeps: one of each kind, however often it runs."""
 
 from dataclasses import dataclass
 
@@ -61,7 +61,7 @@ class ProposedPull:
         self.api.attempt("close a pull request", write)
 
     def earlier_bodies(self) -> list[str]:
-        """Of those that were merged or turned down."""
+        """The descriptions of those that were merged or turned down."""
         return self.api.attempt("list the pull requests", lambda: [pull.body or "" for pull in self._pulls("closed")])
 
 

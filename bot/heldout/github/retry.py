@@ -33,7 +33,7 @@ class NotFound(ApiError):
 
 
 def attempt(what: str, step: Callable[[], T], sleep: Callable[[float], None]) -> T:
-    """`what` completes "Could not ..."."""
+    """Run `step`, and again after an error that may pass. `what` completes "Could not ..."."""
     tries = 0
     while True:
         tries += 1
@@ -52,26 +52,25 @@ def _wait_after(error: GithubException, what: str, tries: int) -> tuple[float, s
     """How long to wait and why, for an error that may pass. Any other is raised."""
     headers = {name.lower(): str(value) for name, value in (error.headers or {}).items()}
     asked, reset = headers.get("retry-after", ""), headers.get("x-ratelimit-reset", "")
-    used_up = error.status == 403 and headers.get("x-ratelimit-remaining") == "0"
-    if (
-        isinstance(error, RateLimitExceededException)
-        or error.status == 429
-        or used_up
-        or (error.status == 403 and asked)
-    ):
+    used_up = headers.get("x-ratelimit-remaining") == "0"
+    limited = error.status == 429 or (error.status == 403 and (used_up or asked))
+    if limited or isinstance(error, RateLimitExceededException):
         wait: float = _SECONDARY_LIMIT_WAIT
         if asked.isdigit():
             wait = int(asked)
-        elif reset.isdigit() and headers.get("x-ratelimit-remaining") == "0":
+        elif reset.isdigit() and used_up:
             wait = max(0, int(reset) - time.time()) + 1
         return wait, "the token has reached GitHub's rate limit"
     if error.status >= 500:
         return 2**tries, f"GitHub answers {error.status}"
     said = error.data.get("message") if isinstance(error.data, dict) else None
-    message = f"Could not {what}: GitHub answers {error.status}{f' ({said})' if said else ''}."
+    answer = f"{error.status} ({said})" if said else error.status
+    message = f"Could not {what}: GitHub answers {answer}."
     if error.status == 401:
         raise ApiError(f"{message} Check the `token` input.") from None
     if error.status == 403:
         needs = "`contents: read`, `pull-requests: write` and `statuses: write`"
         raise Forbidden(f"{message} The token needs {needs}; on `pull_request`, a fork's can only read.") from None
-    raise (NotFound if error.status == 404 else ApiError)(message) from None
+    if error.status == 404:
+        raise NotFound(message) from None
+    raise ApiError(message) from None

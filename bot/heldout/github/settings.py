@@ -38,7 +38,7 @@ class RepositorySettings:
     api: Api
 
     def requirement(self) -> Requirement:
-        """By a ruleset, or by the older branch protection."""
+        """Whether the default branch requires the status, by a ruleset or by the older branch protection."""
         branch = quote(self.api.default_branch, safe="")
         rules = [rule for rule in self._all(f"rules/branches/{branch}") if rule["type"] == "required_status_checks"]
         checks = [check for rule in rules for check in rule["parameters"]["required_status_checks"]]
@@ -66,7 +66,7 @@ class RepositorySettings:
         return {secret["name"] for secret in self._all(f"environments/{name}/secrets", "secrets")}
 
     def repository_secrets(self) -> set[str]:
-        """Those that a workflow on any branch can read, the organisation's included."""
+        """The names of the secrets that a workflow on any branch can read, the organisation's included."""
         found = self._all("actions/secrets", "secrets")
         if self._get("")["owner"]["type"] == "Organization":
             found += self._all("actions/organization-secrets", "secrets")
@@ -90,6 +90,7 @@ class RepositorySettings:
         found: list[Any] = []
         while True:
             answer = self._get(path, per_page=_PAGE, page=len(found) // _PAGE + 1)
-            found += (page := answer[key] if key else answer)
+            page = answer[key] if key else answer
+            found += page
             if len(page) < _PAGE:
                 return found

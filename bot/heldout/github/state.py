@@ -20,10 +20,6 @@ _PURPOSE = "pull request ledger"
 _LINE = re.compile(r"\n<!-- heldout-state ([0-9]{1,6}) ([^\n]*) -->\s*\Z")
 
 
-class UnknownState(MeasureError):
-    pass
-
-
 @dataclass(frozen=True)
 class Pushes:
     """Ids of survivors. They are public and decide nothing, so they need no key. None: not known."""
@@ -46,7 +42,7 @@ class State:
     sealed: bytes = b""  # the ledger, which a run with no key passes on as it is
 
     def ledger(self, pull: int, keys: Keys | None) -> Ledger:
-        """One that does not open counts as deleted: whoever can damage the comment can delete it too."""
+        """Open the ledger. One that does not open counts as deleted: whoever can damage the comment can delete it."""
         if keys and self.sealed:
             with contextlib.suppress(SealBroken, ValueError):
                 found = pydantic.TypeAdapter(Ledger).validate_json(unseal(keys, self.sealed, _PURPOSE))
@@ -55,9 +51,9 @@ class State:
         return Ledger(pull)
 
     def with_ledger(self, ledger: Ledger, keys: Keys | None) -> "State":
-        return (
-            replace(self, sealed=seal(keys, pydantic.TypeAdapter(Ledger).dump_json(ledger), _PURPOSE)) if keys else self
-        )
+        if not keys:
+            return self
+        return replace(self, sealed=seal(keys, pydantic.TypeAdapter(Ledger).dump_json(ledger), _PURPOSE))
 
 
 def join_comment(text: str, state: State) -> str:
@@ -66,12 +62,12 @@ def join_comment(text: str, state: State) -> str:
 
 
 def split_comment(comment: str | None) -> tuple[str, State]:
-    """Only the last line is read, where no text from a pull request can stand."""
+    """Split a comment into text and state. Only the last line is state: no text from a pull request can stand there."""
     line = _LINE.search(comment or "")
     if not (comment and line):
         return comment or "", State()
     if int(line[1]) != STATE_FORMAT:
-        raise UnknownState(
+        raise MeasureError(
             f"heldout's comment holds state in format {line[1]}, which needs another release of heldout. "
             "Use that release, or delete the comment."
         )

@@ -29,7 +29,7 @@ _MISSING = {
 
 
 def missing_test(mutant: Mutant) -> str:
-    """Plain text, with code between backticks. It quotes the project's source, so escape it like any other."""
+    """Say which test to add, with code between backticks. It quotes the project, so escape it like any other text."""
     add = "Add a test" if mutant.function == "<module>" else f"Add a test of `{mutant.function}`"
     if mutant.status is MutantStatus.NO_COVERAGE:
         return f"{add} that runs this line, and check the outcome."

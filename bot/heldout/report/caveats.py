@@ -37,12 +37,13 @@ def _failing_tests(report: Report) -> list[str]:
     lines = []
     for name in detail.failing_tests[:_TESTS_NAMED]:
         error = _quoted(errors.get(name, "").strip().partition("\n")[0][:_LONGEST_ERROR])
-        lines.append(f"The public test {_quoted(name)} fails{': ' if error else '.'}{error}")
+        ending = f": {error}" if error else "."
+        lines.append(f"The public test {_quoted(name)} fails{ending}")
     if rest := detail.failing_tests[_TESTS_NAMED:]:
         lines.append(f"{plural(len(rest), 'more public test')} failed. The JSON report names every one.")
     return lines
 
 
 def _quoted(text: str) -> str:
-    """As code. A backtick of its own would end that early."""
+    """Quote `text` as code. A backtick of its own would end that early."""
     return "`{}`".format(text.replace("`", "'")) if text else ""

@@ -14,12 +14,14 @@ from heldout.model.report import Report, Signal
 from heldout.model.roles import WRITER_ROLES
 from heldout.report.advice import missing_test
 from heldout.report.caveats import caveats
+from heldout.report.markdown import first_lines
 from heldout.report.templates import render_markdown
 
 # GitHub takes 65,536 characters. The rest is kept for the state that the action stores in the comment.
 MAX_BYTES = 40_000
 # How many of each list stand above the fold and below it. Tried in turn until the comment fits.
 _LENGTHS = ((3, 40), (3, 15), (3, 0), (1, 0))
+_DIFF_LINES = 5  # of each side
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def render_line_comment(mutant: Mutant) -> str:
     return render_markdown("comment/line.md.j2", mutant=mutant, advice=missing_test(mutant), diff=mutant_diff(mutant))
 
 
-def mutant_diff(mutant: Mutant, most_lines: int = 5) -> str:
+def mutant_diff(mutant: Mutant) -> str:
     """The lines that differ, without the indentation that they share."""
     old = (mutant.before or mutant.original).replace("\r\n", "\n").rstrip("\n").split("\n")
     new = (mutant.after if mutant.before else mutant.replacement).replace("\r\n", "\n").rstrip("\n").split("\n")
@@ -78,15 +80,12 @@ def mutant_diff(mutant: Mutant, most_lines: int = 5) -> str:
     shared = len(os.path.commonprefix([old[0], new[0]]))  # noqa: RUF071
     if shared > 100:
         old[0], new[0] = "…" + old[0][shared - 40 :], "…" + new[0][shared - 40 :]
-    return "\n".join(
-        f"{sign} {line}"
-        for sign, side in (("-", old), ("+", new))
-        for line in (side if len(side) <= most_lines else [*side[: most_lines - 1], "…"])
-    )
+    sides = {"-": first_lines(old, _DIFF_LINES), "+": first_lines(new, _DIFF_LINES)}
+    return "\n".join(f"{sign} {line}" for sign, side in sides.items() for line in side)
 
 
 def _approvals(review: Review | None, head: str | None) -> dict[str, list[str]] | None:
-    """Anyone can approve a public pull request, so only those who may write are counted."""
+    """Who approved this commit, and who an older one. Only writers count: anyone can approve a public pull request."""
     if review is None:
         return None
     counted = [approval for approval in review.approvals if approval.role in WRITER_ROLES]
@@ -97,7 +96,7 @@ def _approvals(review: Review | None, head: str | None) -> dict[str, list[str]] 
 
 
 def _since_last_push(report: Report, earlier: tuple[str, ...] | None) -> dict[str, set[str]] | None:
-    """A survivor is gone once it is caught or no longer there, not when it merely has no verdict this time."""
+    """The survivors that are new, and those that are gone: caught or no longer there, not merely without a verdict."""
     if earlier is None:
         return None
     survivors = {mutant.id for mutant in report.mutants if mutant.status is MutantStatus.SURVIVED}

@@ -14,7 +14,7 @@ _MOST_IDS = 3
 
 
 def print_growth(growth: Growth, mutants: Sequence[Mutant], out: Path, *, reserve: bool) -> None:
-    """Of tests for the reserve only counts are given: which mutants they kill would say what they ask."""
+    """Print what was grown. For the reserve, only counts: which mutants its tests kill would say what they ask."""
     survivors = growth.killed + len(growth.abstentions)
     if not survivors:
         say("No mutant survived, so there is nothing to grow a test for.")
@@ -23,9 +23,8 @@ def print_growth(growth: Growth, mutants: Sequence[Mutant], out: Path, *, reserv
     if uncovered := sum(mutant.status.missed for mutant in mutants) - survivors:
         say(f"No test runs {plural(uncovered, 'mutant')}. Growing starts from the suite's calls, so write one first.")
     if not growth.tests:
-        say(
-            f"No test was found for the {plural(survivors, 'survivor')}. " * bool(survivors) + f"{out} was not written."
-        )
+        none_found = f"No test was found for the {plural(survivors, 'survivor')}. " if survivors else ""
+        say(f"{none_found}{out} was not written.")
         return
     pinned = sum(test.claim is Claim.PINNED for test in growth.tests)
     kinds = f"{plural(len(growth.tests) - pinned, 'property test')} and {plural(pinned, 'pinned example')}"
@@ -41,9 +40,8 @@ def print_growth(growth: Growth, mutants: Sequence[Mutant], out: Path, *, reserv
 def _print_details(growth: Growth, mutants: dict[str, Mutant]) -> None:
     def places(identifiers: Sequence[str]) -> str:
         listed = [f"{mutants[each].path}:{mutants[each].start.line} ({each})" for each in identifiers[:_MOST_IDS]]
-        return one_line(", ".join(listed)) + f" and {len(identifiers) - _MOST_IDS:,} more" * (
-            len(identifiers) > _MOST_IDS
-        )
+        more = f" and {len(identifiers) - _MOST_IDS:,} more" if len(identifiers) > _MOST_IDS else ""
+        return one_line(", ".join(listed)) + more
 
     if growth.tests:
         heading("Grown tests")

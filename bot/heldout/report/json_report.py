@@ -10,7 +10,7 @@ from heldout.model.report import REPORT_FORMAT, Report
 
 
 def render_json(report: Report, *, for_show: bool = False) -> str:
-    """Which test killed a mutant varies from run to run, so only the report that is kept `for_show` has it."""
+    """The report as JSON. Which test killed a mutant varies from run to run, so only one kept `for_show` has it."""
 
     def fields(value: Any) -> dict[str, Any]:
         names = (field.name for field in dataclasses.fields(value))

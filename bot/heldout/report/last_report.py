@@ -11,7 +11,7 @@ from heldout.report.json_report import render_json
 
 
 def last_report_file(top: Path, root: Path) -> Path:
-    """A repository at `top` may hold several projects."""
+    """Where the report of the project at `root` is kept. The repository at `top` may hold several."""
     return cache_folder(top) / f"report-{hashlib.blake2b(os.fsencode(root), digest_size=4).hexdigest()}.json"
 
 

@@ -18,12 +18,16 @@ _SPECIAL = re.compile(r"[\\`*\[\]<>&~|$]|(?<![^\W_])_|_(?![^\W_])")
 _STARTS_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#+=-]))")
 
 
-def _shorten(value: str, longest: int) -> str:
+def shorten(value: str, longest: int) -> str:
     return value if len(value) <= longest else value[: longest - 1] + "…"
 
 
+def first_lines(lines: list[str], most: int) -> list[str]:
+    return lines if len(lines) <= most else [*lines[: most - 1], "…"]
+
+
 def _one_line(value: object, longest: int) -> str:
-    return _shorten(" ".join(printable(str(value)).split()), longest)
+    return shorten(" ".join(printable(str(value)).split()), longest)
 
 
 def _backticks(around: str, at_least: int) -> str:
@@ -60,22 +64,26 @@ def _escape(match: re.Match[str]) -> str:
     return f"&#{ord(match[0])};" if match[0] in "`|\\" else "\\" + match[0]
 
 
+def as_markdown(value: object) -> Markup:
+    """Escape a value as text, unless it is Markdown already."""
+    return value if isinstance(value, Markup) else text(value)
+
+
 def cell(value: object) -> Markup:
-    """For a table, where a bar ends the cell even inside code."""
-    written = value if isinstance(value, Markup) else text(value)
+    """A cell of a table, where a bar ends the cell even inside code."""
     # Only code still holds bars. The space keeps a backslash of its own from cancelling ours.
-    return Markup(str(written).replace("\\|", "\\ |").replace("|", "\\|"))
+    return Markup(str(as_markdown(value)).replace("\\|", "\\ |").replace("|", "\\|"))
 
 
 def block(content: str, language: str, most_lines: int = 12) -> Markup:
     """A fenced block, which has to start at the beginning of a line."""
-    lines = [_shorten(line, _LONGEST_CODE) for line in printable(content).rstrip("\n").split("\n")]
-    body = "\n".join(lines if len(lines) <= most_lines else [*lines[: most_lines - 1], "…"])
+    lines = [shorten(line, _LONGEST_CODE) for line in printable(content).rstrip("\n").split("\n")]
+    body = "\n".join(first_lines(lines, most_lines))
     fence = _backticks(body, 3)
     return Markup(f"{fence}{language}\n{body}\n{fence}")
 
 
 def link(label: object, url: str | None) -> Markup:
-    """The label alone where there is no address."""
-    written = label if isinstance(label, Markup) else text(label)
+    """A link, or the label alone where there is no address."""
+    written = as_markdown(label)
     return Markup(f"[{written}]({quote(url, safe=':/%#?=')})") if url else written

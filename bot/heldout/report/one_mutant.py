@@ -60,7 +60,7 @@ def print_details(mutant: Mutant, grown: Growth | None) -> None:
 
 
 def print_patch(mutant: Mutant, patch: bytes) -> None:
-    """Into a pipe it goes byte for byte, unless those bytes could give orders to a CI log."""
+    """Print the patch. Into a pipe it goes byte for byte, unless those bytes could give orders to a CI log."""
     heading(f"To reproduce it: heldout show {mutant.id} --patch | git apply")
     text = patch.decode(errors="backslashreplace").replace("\r\n", "\n")
     if printable(text) == text and not sys.stdout.isatty():

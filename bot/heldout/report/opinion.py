@@ -8,7 +8,7 @@ from heldout.model.verifier import Opinion, Scorecard
 
 
 def opinion_rows(report: Report) -> Iterator[tuple[str, str]]:
-    """For the table of signals."""
+    """The rows that the opinion and the scorecard add to the table of signals."""
     if opinion := report.opinion:
         yield "Model opinion", f"{opinion.score:.2f} of 1, from {opinion.model}; no part of the verdict"
     elif Signal.VERIFIER in report.not_run:

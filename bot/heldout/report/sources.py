@@ -23,13 +23,13 @@ class MutatedFile:
     whole: bool  # False: the file is gone or has changed, and `lines` has only those that the mutants quote
 
     def utf16_column(self, line: int, column: int) -> int:
-        """JavaScript viewers count an emoji as two columns."""
+        """A column as JavaScript viewers count it: an emoji takes two."""
         ahead = self.lines[line - 1][: column - 1] if line <= len(self.lines) else ""
         return column + sum(ord(character) > 0xFFFF for character in ahead)
 
 
 def read_from_folder(root: Path) -> Reader:
-    """A report may come from elsewhere, so it can name only Python files that really lie within `root`."""
+    """Read only Python files that really lie within `root`, since the report that names them may come from anywhere."""
 
     def read(path: str) -> bytes | None:
         with suppress(OSError, ValueError, RuntimeError):
@@ -42,12 +42,12 @@ def read_from_folder(root: Path) -> Reader:
 
 
 def sources_at(repo: Repo, report: Report) -> Reader:
-    """From the commit that was measured."""
+    """Read files from the commit that was measured."""
     return lambda path: repo.read(report.commits.head, repo.in_project(path)) if report.commits else None
 
 
 def _split(text: str) -> list[str]:
-    """As Python does: a form feed ends no line."""
+    """Split into lines as Python does: a form feed ends no line."""
     return re.split(r"\r\n|\r|\n", text)
 
 

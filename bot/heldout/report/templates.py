@@ -1,10 +1,10 @@
-"""Where the templates are, and how Markdown ones are filled in."""
+"""Where the templates are, and how they are filled in."""
 
 import functools
 from pathlib import Path
+from typing import Any
 
 import jinja2
-from markupsafe import Markup
 
 from heldout.model.text import plural
 from heldout.report import markdown
@@ -14,21 +14,20 @@ _PACKAGE = Path(__file__).parent.parent
 TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent.parent / "templates"
 
 
-def _as_markdown(value: object) -> Markup:
-    return value if isinstance(value, Markup) else markdown.text(value)
+def template_environment(folder: Path = TEMPLATES, **options: Any) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folder),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        **options,
+    )
 
 
 @functools.cache
 def _markdown_environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        undefined=jinja2.StrictUndefined,
-        autoescape=True,
-        finalize=_as_markdown,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = template_environment(autoescape=True, finalize=markdown.as_markdown)
     environment.filters.update(
         code=markdown.code, cell=markdown.cell, block=markdown.block, link=markdown.link, plural=plural
     )
@@ -36,5 +35,5 @@ def _markdown_environment() -> jinja2.Environment:
 
 
 def render_markdown(name: str, **values: object) -> str:
-    """Every value is escaped as text unless a filter made it something else, so a template cannot forget to."""
+    """Fill in a template. Every value that no filter made into Markdown is escaped, so a template cannot forget to."""
     return _markdown_environment().get_template(name).render(values).strip() + "\n"

@@ -47,9 +47,8 @@ def progress_bar() -> Iterator[Progress]:
         task = bar.add_task("Starting", total=None, count="")
 
         def show(stage: str, done: int, total: int) -> None:
-            bar.update(
-                task, description=stage, completed=done, total=total or None, count=f"{done}/{total}" * bool(total)
-            )
+            count = f"{done}/{total}" if total else ""
+            bar.update(task, description=stage, completed=done, total=total or None, count=count)
 
         yield show
 
@@ -85,7 +84,9 @@ def print_mutant(mutant: Mutant) -> None:
     indent = len(mutant.before) - len(mutant.before.lstrip())
     for sign, colour, text in (("-", "red", mutant.before), ("+", "green", mutant.after)):
         lines = [line[:indent].lstrip() + line[indent:] for line in text.split("\n")]
-        for line in lines[:_DIFF_LINES] + ["..."] * (len(lines) > _DIFF_LINES):
+        if len(lines) > _DIFF_LINES:
+            lines = [*lines[:_DIFF_LINES], "..."]
+        for line in lines:
             say(f"    {sign} {line[:200]}", colour)
 
 
@@ -152,12 +153,12 @@ def _standings(report: Report) -> str:
         "kept": detail.kept,
         "broken": detail.broken,
         "still failing": detail.still_failing,
+        "not measured": detail.unmeasured,
+        "unsteady and left out": detail.unsteady,
+        "frontier and left out": detail.frontier,
     }
-    counts |= {"not measured": detail.unmeasured}
-    counts |= {"unsteady and left out": detail.unsteady, "frontier and left out": detail.frontier}
-    return (
-        ": " + ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) if any(counts.values()) else ""
-    )
+    listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    return f": {listed}" if listed else ""
 
 
 def score_rows(report: Report) -> Iterator[tuple[str, str]]:
@@ -186,7 +187,7 @@ def score_rows(report: Report) -> Iterator[tuple[str, str]]:
 
 
 def print_report(report: Report) -> None:
-    """The verdict comes last, where the eye is when a command ends."""
+    """Print the report with the verdict last, where the eye is when a command ends."""
     for line in caveats(report):
         say(one_line(line), "yellow")
     _findings(report)

@@ -12,8 +12,6 @@ from heldout.model.report import Report, Signal
 from heldout.model.verifier import Opinion
 from heldout.verifier.scorecard import scorecard
 
-__all__ = ["with_opinion"]
-
 
 def with_opinion(
     report: Report,
@@ -24,7 +22,7 @@ def with_opinion(
     agent_log: Path | None = None,
     working_tree: bool = False,
 ) -> Report:
-    """Adds the opinion and the scorecard, if the base's config or the environment asks for them.
+    """Add the opinion and the scorecard, if the base's config or the environment asks for them.
 
     Whatever stops the opinion is told in `not_run`. With `working_tree`, the change includes uncommitted edits.
     """

@@ -30,7 +30,7 @@ def read_agent_log(path: Path) -> str:
 
 
 def _step(line: str) -> str:
-    """A JSON record is spelled out, since a model reads code badly through escapes. Any other line stays as it is."""
+    """Spell out a JSON record, since a model reads code badly through escapes. Any other line stays as it is."""
     try:
         record = json.loads(line)
         return "\n".join([*_fields(record, ""), ""]) if isinstance(record, dict) else line.rstrip()

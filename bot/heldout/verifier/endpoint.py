@@ -36,10 +36,6 @@ _ADVICE = {
 }
 
 
-class Unavailable(MeasureError):
-    pass
-
-
 @dataclass(frozen=True)
 class _Response:
     status: int
@@ -48,13 +44,13 @@ class _Response:
 
 
 class Endpoint:
-    """Every question together has `seconds`."""
+    """A model to ask. All the questions together may take `seconds`."""
 
     def __init__(self, url: str, model: str, key: str, seconds: float) -> None:
         if problem := url_problem(url):
-            raise Unavailable(f"HELDOUT_VERIFIER_URL {problem}.")
+            raise MeasureError(f"HELDOUT_VERIFIER_URL {problem}.")
         if not (key.isascii() and key.isprintable()):
-            raise Unavailable("HELDOUT_VERIFIER_KEY holds a line break or another character that no key has.")
+            raise MeasureError("HELDOUT_VERIFIER_KEY holds a line break or another character that no key has.")
         address = urlsplit(url)
         path = address.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
         self.model = model
@@ -73,7 +69,7 @@ class Endpoint:
         return text.replace(self._key, "[secret]") if self._key else text
 
     def _ask(self, messages: list[dict[str, str]], options: list[dict[str, Any]]) -> Reply:
-        """Options that fail are taken off the list, so that the next question does not try them."""
+        """Ask with the first `options` that work. Those that fail leave the list, so the next question skips them."""
         while True:
             response = self._post_patiently({"model": self.model, "messages": messages, **options[0]})
             if response.status == 200:
@@ -85,7 +81,7 @@ class Endpoint:
                 del options[0]
             else:
                 advice = "heldout follows no redirect." if response.status // 100 == 3 else _ADVICE.get(response.status)
-                raise Unavailable(f"The endpoint answered {response.status}. {advice or 'Try again later.'}")
+                raise MeasureError(f"The endpoint answered {response.status}. {advice or 'Try again later.'}")
 
     def _post_patiently(self, body: dict[str, Any]) -> _Response:
         for pause in _PAUSES:
@@ -100,21 +96,21 @@ class Endpoint:
         return self._post(body)
 
     def _post(self, body: dict[str, Any]) -> _Response:
-        """In a thread, because requests limits each read and not their sum: a trickle would never time out."""
-        result: queue.SimpleQueue[_Response | Unavailable] = queue.SimpleQueue()
+        """Post from a thread, because requests limits each read and not their sum: a trickle would never time out."""
+        result: queue.SimpleQueue[_Response | MeasureError] = queue.SimpleQueue()
         seconds = self._deadline - time.monotonic()
         if seconds <= 0:
-            raise Unavailable(self._late)
+            raise MeasureError(self._late)
         threading.Thread(target=lambda: result.put(self._exchange(body, seconds)), daemon=True).start()
         try:
             outcome = result.get(timeout=seconds)
         except queue.Empty:
-            raise Unavailable(self._late) from None
-        if isinstance(outcome, Unavailable):
+            raise MeasureError(self._late) from None
+        if isinstance(outcome, MeasureError):
             raise outcome
         return outcome
 
-    def _exchange(self, body: dict[str, Any], seconds: float) -> _Response | Unavailable:
+    def _exchange(self, body: dict[str, Any], seconds: float) -> _Response | MeasureError:
         try:
             with requests.Session() as session:
                 session.trust_env = not self._is_local  # what is meant for this machine goes through no proxy
@@ -125,15 +121,15 @@ class Endpoint:
                 for chunk in response.iter_content(1 << 16):
                     content += chunk
                     if len(content) > _LARGEST_REPLY:
-                        return Unavailable(f"The endpoint's reply is longer than {_LARGEST_REPLY:,} bytes.")
+                        return MeasureError(f"The endpoint's reply is longer than {_LARGEST_REPLY:,} bytes.")
                 return _Response(response.status_code, response.headers.get("Retry-After", ""), content)
         except requests.exceptions.SSLError:
-            return Unavailable("No secure connection could be made to the endpoint. Check its certificate.")
+            return MeasureError("No secure connection could be made to the endpoint. Check its certificate.")
         except (OSError, ValueError):
-            return Unavailable("The endpoint could not be reached, or broke off its reply. Check its address.")
+            return MeasureError("The endpoint could not be reached, or broke off its reply. Check its address.")
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        """Given as `auth` even with no key, or requests would send a password from ~/.netrc."""
+        """Add the key. This is given as `auth` even with no key, or requests would send a password from ~/.netrc."""
         if self._key:
             request.headers["Authorization"] = f"Bearer {self._key}"
         return request

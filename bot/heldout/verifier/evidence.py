@@ -28,7 +28,7 @@ class Evidence:
 def gather(
     repo: Repo, start: str, head: str | None, intent: str, log_file: Path | None, limit: int, env: Mapping[str, str]
 ) -> Evidence:
-    """`head` None is the working tree. Its untracked files may hold anything, so they stay on the machine."""
+    """Collect what to show. With no `head` it is the working tree, less its untracked files: they may hold anything."""
     diff = masked(_diff(repo, start, head), env)
     if not diff:
         raise MeasureError("The change has nothing to show a model.")

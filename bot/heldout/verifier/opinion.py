@@ -16,7 +16,7 @@ _LONGEST_DIAGNOSIS = 600
 
 
 def form_opinion(endpoint: Endpoint, evidence: Evidence, config: VerifierConfig, report: Report) -> Opinion:
-    """Raises MeasureError unless every criterion was graded: a mean of the rest would be another figure."""
+    """Have each criterion graded. Raises MeasureError unless all were: a mean of the rest would be another figure."""
     ratings = tuple(_rate(endpoint, evidence, name, text, config.repeats) for name, text in config.criteria.items())
     notes = evidence.notes
     asked = config.repeats * len(ratings)

@@ -39,7 +39,7 @@ def grading(evidence: Evidence, criterion: str, repeat: int) -> list[dict[str, s
 
 
 def diagnosing(evidence: Evidence, report: Report) -> list[dict[str, str]]:
-    """Of the report it tells the verdict and what the public tests showed: not even a hidden case's category."""
+    """Ask for a diagnosis, telling only the verdict and what the public tests showed: not even a hidden category."""
     facts = [f"The verdict of the checks is final: {report.verdict}."]
     if report.public:
         facts.append(f"{report.public.passed} of {report.public.total} public tests pass.")

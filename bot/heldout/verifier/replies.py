@@ -75,7 +75,7 @@ def parse_reply(body: bytes) -> Reply:
 
 
 def read_answer(reply: Reply) -> Answer | None:
-    """None if the model did not answer with a letter."""
+    """Score a reply. None if the model did not answer with a letter."""
     if not (written := _ANSWER.match(reply.text)):
         return None
     chances = _letter_chances(reply.tokens, written[1])

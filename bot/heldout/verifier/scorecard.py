@@ -9,7 +9,7 @@ from heldout.model.verifier import CardRow, Part, Scorecard
 
 
 def scorecard(report: Report, weights: Weights) -> Scorecard:
-    """Only the opinion's share is ever given to the others: a missing measurement leaves no total."""
+    """Weigh the parts. Only the opinion's share is ever given to the others: a missing measurement leaves no total."""
     parts = {
         Part.HIDDEN: (weights.hidden, report.hidden.rate if report.hidden else None),
         Part.PUBLIC: (weights.public, report.public.rate if report.public else None),

@@ -5,6 +5,7 @@ from dataclasses import replace
 from heldout.action.context import ActionContext
 from heldout.action.pull_request.state import PullState
 from heldout.errors import HeldoutError, MeasureError
+from heldout.git.repo import Repo
 from heldout.github.api import Pull
 from heldout.hidden.guard.footprint import config_at
 from heldout.hidden.sealed.lock import policy_digest
@@ -25,23 +26,25 @@ def effect_of_amendment(context: ActionContext, amendment: PullState, report: Re
     own = amendment.pull
     others = [pull for pull in context.api.pulls() if pull.base == own.base and pull.number != own.number]
     others.sort(key=lambda pull: pull.updated, reverse=True)
-    rules = _proposed_rules(context, amendment)
+    rules = _proposed_rules(context.repo, amendment.base, own.head)
+    if not rules:
+        return AmendmentEffect((), len(others))
     changed, unknown = [], len(others)
-    for pull in others[:MOST_TRIED] if rules else ():
+    for pull in others[:MOST_TRIED]:
         try:
             verdict = _new_verdict(context, pull, rules)
         except HeldoutError:
             continue
         unknown -= 1
-        changed += [(pull.number, verdict)] if verdict else []
+        if verdict:
+            changed.append((pull.number, verdict))
     return AmendmentEffect(tuple(sorted(changed)), unknown)
 
 
-def _proposed_rules(context: ActionContext, amendment: PullState) -> str:
-    """The commit that holds them; empty unless a holder of the key signed them and they name the base's store."""
-    repo, base = context.repo, amendment.base
+def _proposed_rules(repo: Repo, base: str, head: str) -> str:
+    """The commit with the amended rules; empty unless a key's holder signed them and they name the base's store."""
     try:
-        merged = repo.merge(base, amendment.pull.head)
+        merged = repo.merge(base, head)
         lock, policy = read_lock(repo, merged), policy_digest(config_at(repo, merged))
         # The lock's own signature is checked when its set is opened.
         signed = policy in (lock.policy, policy_digest(config_at(repo, base)))
@@ -51,7 +54,7 @@ def _proposed_rules(context: ActionContext, amendment: PullState) -> str:
 
 
 def _new_verdict(context: ActionContext, pull: Pull, rules: str) -> Verdict | None:
-    """None if it stays the same. A commit that has not paid for an evaluation must not get one here."""
+    """The verdict under `rules`, if it differs. A commit that has not paid for an evaluation must not get one here."""
     other = PullState.read(context, pull, None)
     settled = other.ledger.settled
     if not (settled and other.ledger.paid):

@@ -10,6 +10,7 @@ from heldout.action.pull_request.publishing import publish, publish_failure, wri
 from heldout.action.pull_request.state import PullState
 from heldout.check import CheckOutcome
 from heldout.errors import ExitCode, HeldoutError, MeasureError
+from heldout.git.remote import Remote
 from heldout.github.api import Pull, StatusState
 from heldout.github.events import CheckCommit
 from heldout.model.reasons import ReasonCode, Verdict
@@ -29,7 +30,7 @@ _UNLISTED = "Hidden cases did not run: they run only against the default branch 
 
 
 def check_commit(context: ActionContext, trigger: CheckCommit, open_pulls: Sequence[Pull]) -> list[Result]:
-    """A status belongs to a commit. So every pull request at that commit is checked, and the worst result stands."""
+    """Check every pull request at a commit. A status belongs to the commit, so the worst result stands."""
     pulls = [pull for pull in open_pulls if pull.head == trigger.head]
     if not pulls:
         context.job.log(f"Nothing to do. No open pull request is at {trigger.head[:7]} any more.")
@@ -58,9 +59,10 @@ def _recall(context: ActionContext, pull: Pull) -> Result | None:
     """The verdict already given, if it stands. So a review neither holds up the merge nor asks the cases again."""
     with contextlib.suppress(HeldoutError):  # the check that follows meets the same error, and reports it
         now = PullState.read(context, pull, None)
-        if (settled := now.ledger.settled) and now.upholds(context, settled):
+        settled = now.ledger.settled
+        if settled and now.upholds(context.remote, settled):
             context.job.log(f"Nothing that the verdict on pull request {pull.number} rests on has changed.")
-            write_comment(context, pull, with_review(now.text, now.review, pull.head), now.state)
+            write_comment(context.api, context.job, pull, with_review(now.text, now.review, pull.head), now.state)
             return Result(settled.verdict, settled.description, settled.verdict.exit_code)
     return None
 
@@ -77,7 +79,7 @@ def _check_pull(context: ActionContext, pull: Pull, trigger: CheckCommit, *, lis
             if pull_now.head != pull.head or (listed and not context.is_listed(pull_now.base)):
                 return _OUTDATED
             now = PullState.read(context, pull_now, trigger.pusher)
-            if _still_holds(context, outcome, before, now):
+            if _still_holds(context.remote, outcome, before, now):
                 return publish(context, now, outcome, effect, listed=listed) or _OUTDATED
             before = now
         raise MeasureError("The pull request or its rules kept changing during the check. Run the job again.")
@@ -108,13 +110,15 @@ def _without_key(outcome: CheckOutcome, why: str) -> CheckOutcome:
     """Say `why` in place of the pipeline's advice, which is for someone at a terminal."""
     report = outcome.report
     reasons = tuple(replace(r, message=why) if r.code is ReasonCode.HIDDEN_NOT_RUN else r for r in report.reasons)
-    not_run = report.not_run | (dict.fromkeys((Signal.HIDDEN, Signal.ORACLE), why) if reasons != report.reasons else {})
+    if reasons == report.reasons:
+        return outcome
+    not_run = report.not_run | {Signal.HIDDEN: why, Signal.ORACLE: why}
     return replace(outcome, report=replace(report, reasons=reasons, not_run=not_run))
 
 
-def _still_holds(context: ActionContext, outcome: CheckOutcome, before: PullState, now: PullState) -> bool:
+def _still_holds(remote: Remote, outcome: CheckOutcome, before: PullState, now: PullState) -> bool:
     return (
         before.ledger.question == now.ledger.question
         and (before.evaluations_left == 0) == (now.evaluations_left == 0)
-        and now.upholds(context, before.settle(outcome.report, ""))
+        and now.upholds(remote, before.settle(outcome.report, ""))
     )

@@ -1,20 +1,24 @@
 """A result's way to the comment, the diff, the job summary and the reports folder. The status is set afterwards."""
 
 import contextlib
+import traceback
 from dataclasses import replace
+from pathlib import Path
 
 from heldout.action.context import ActionContext, Result
 from heldout.action.pull_request.state import PullState
 from heldout.check import CheckOutcome
-from heldout.errors import HeldoutError, MeasureError
+from heldout.errors import HeldoutError, MeasureError, exit_code_of
 from heldout.git.diff import change_between
-from heldout.github.api import Pull
+from heldout.git.repo import Repo
+from heldout.github.api import Api, Pull
+from heldout.github.job import Job
 from heldout.github.line_comments import REVIEW_SUMMARY, choose_line_comments
 from heldout.github.retry import ApiError
 from heldout.github.state import State, join_comment, split_comment
 from heldout.model.mutants import telling_survivors
 from heldout.model.reasons import Verdict
-from heldout.model.report import Report
+from heldout.model.report import Report, failure_report
 from heldout.report.comment import AmendmentEffect, render_comment
 from heldout.report.formats import write_all
 from heldout.report.json_report import render_json
@@ -24,7 +28,7 @@ from heldout.report.sources import sources_at
 def publish(
     context: ActionContext, now: PullState, outcome: CheckOutcome, effect: AmendmentEffect | None, *, listed: bool
 ) -> Result | None:
-    """None, with nothing published, if the pull request moved on at the last moment."""
+    """Charge for a result and publish it. None, with nothing published, if the pull request has just moved on."""
     report, pull, ledger = outcome.report, now.pull, now.ledger
     result = Result.of(report)
     if outcome.evaluated:
@@ -48,15 +52,26 @@ def publish(
     )
     text = render_comment(report, wording)
     # The comment holds the charge, so it goes before anything else that shows the result.
-    if not write_comment(context, pull, text, state, holds_charge=ledger.spent > now.ledger.spent):
+    if not write_comment(context.api, context.job, pull, text, state, holds_charge=ledger.spent > now.ledger.spent):
         return None
-    record(context, name, outcome, text)
-    _comment_on_lines(context, pull, report)
+    record(context.job, context.repo, context.reports, name, outcome, text)
+    try:
+        _comment_on_lines(context.api, context.repo, pull, report, context.settings.line_comments)
+    except HeldoutError as error:
+        context.job.warn(str(error))
     return result
 
 
+def describe_failure(job: Job, error: Exception) -> tuple[Report, Result]:
+    """What to publish when the check itself failed."""
+    if not isinstance(error, HeldoutError):
+        job.log("".join(traceback.format_tb(error.__traceback__)))  # heldout's own lines, and no value
+    report = failure_report(error)
+    return report, Result(Verdict.ERROR, report.reasons[0].message, exit_code_of(error))
+
+
 def publish_failure(context: ActionContext, pull: Pull, error: Exception) -> Result:
-    report, result = context.failure(error)
+    report, result = describe_failure(context.job, error)
     text = render_comment(report, context.comment_context)
     # A comment that cannot be read is left alone: writing over it would lose the count of evaluations.
     with contextlib.suppress(HeldoutError):
@@ -64,51 +79,42 @@ def publish_failure(context: ActionContext, pull: Pull, error: Exception) -> Res
         with contextlib.suppress(HeldoutError):  # the key may be the very problem
             if state.sealed:
                 state = state.with_ledger(replace(state.ledger(pull.number, context.keys), settled=None), context.keys)
-        write_comment(context, pull, text, state)
-    record(context, str(pull.number), CheckOutcome(report), text)
+        write_comment(context.api, context.job, pull, text, state)
+    record(context.job, context.repo, context.reports, str(pull.number), CheckOutcome(report), text)
     return result
 
 
-def write_comment(context: ActionContext, pull: Pull, text: str, state: State, *, holds_charge: bool = False) -> bool:
-    """False if the pull request has moved on. Only a comment that `holds_charge` has to be written for a status."""
+def write_comment(api: Api, job: Job, pull: Pull, text: str, state: State, *, holds_charge: bool = False) -> bool:
+    """Write the comment; False if the pull request has moved on. Failing is a mere warning unless it `holds_charge`."""
     try:
-        return context.api.set_comment(pull.number, pull.head, join_comment(text, state))
+        return api.set_comment(pull.number, pull.head, join_comment(text, state))
     except ApiError as error:
         if holds_charge:
             raise MeasureError(
                 "The result is withheld, because the comment that counts hidden evaluations could not be written. "
                 f"Run the job again. {error}"
             ) from None
-        context.job.warn(str(error))
+        job.warn(str(error))
         return True
 
 
-def record(context: ActionContext, name: str, outcome: CheckOutcome, text: str) -> None:
+def record(job: Job, repo: Repo, reports: Path, name: str, outcome: CheckOutcome, text: str) -> None:
     """Write to the run's own pages: the log, the summary and the reports."""
-    context.job.log(
-        "\n".join(reason.message for reason in outcome.report.reasons) or Result.of(outcome.report).description
-    )
-    context.job.summarise(text)
-    stem = context.reports / f"report-{name}"
+    job.log("\n".join(reason.message for reason in outcome.report.reasons) or Result.of(outcome.report).description)
+    job.summarise(text)
+    stem = reports / f"report-{name}"
     stem.with_suffix(".json").write_text(render_json(outcome.report))
     if outcome.report.mutation_detail:
-        write_all(outcome.report, sources_at(context.repo, outcome.report), stem)
+        write_all(outcome.report, sources_at(repo, outcome.report), stem)
     if outcome.sealed_failures:
-        (context.reports / _failures_file(name)).write_bytes(outcome.sealed_failures)
+        (reports / _failures_file(name)).write_bytes(outcome.sealed_failures)
 
 
 def _failures_file(name: str) -> str:
     return f"failures-{name}.age"
 
 
-def _comment_on_lines(context: ActionContext, pull: Pull, report: Report) -> None:
-    most = context.settings.line_comments
-    if not (most and report.commits and telling_survivors(report.mutants)):
-        return
-    try:
-        change = change_between(context.repo, report.commits.base, pull.head)
-        context.api.add_line_comments(
-            pull, REVIEW_SUMMARY, lambda earlier: choose_line_comments(report, change, earlier, most)
-        )
-    except HeldoutError as error:
-        context.job.warn(str(error))
+def _comment_on_lines(api: Api, repo: Repo, pull: Pull, report: Report, most: int) -> None:
+    if most and report.commits and telling_survivors(report.mutants):
+        change = change_between(repo, report.commits.base, pull.head)
+        api.add_line_comments(pull, REVIEW_SUMMARY, lambda earlier: choose_line_comments(report, change, earlier, most))

@@ -1,16 +1,20 @@
 """An entry of a merge queue. The guard judges each pull request by itself, and the cases run on all of them merged."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from heldout.action.context import ActionContext, Result
-from heldout.action.pull_request.publishing import record
+from heldout.action.pull_request.publishing import describe_failure, record
+from heldout.action.pull_request.state import rules_changed
 from heldout.check import CheckOutcome
 from heldout.errors import MeasureError
 from heldout.git.diff import change_between
-from heldout.github.api import Pull, StatusState
+from heldout.git.remote import Remote
+from heldout.github.api import Api, Pull, StatusState
 from heldout.github.events import QUEUE_PREFIX, CheckQueue, queue_entry
 from heldout.hidden.guard import guard
 from heldout.hidden.guard.approval import is_approved
+from heldout.hidden.sealed.keys import load_keys
 from heldout.model.guard import GuardResult, RuleChange
 from heldout.report.comment import render_comment
 
@@ -24,9 +28,10 @@ def check_queue(context: ActionContext, entry: CheckQueue) -> list[Result]:
         outcome = _measure(context, entry)
         result = Result.of(outcome.report)
     except Exception as error:
-        report, result = context.failure(error)
+        report, result = describe_failure(context.job, error)
         outcome = CheckOutcome(report)
-    record(context, "queue", outcome, render_comment(outcome.report, context.comment_context))
+    text = render_comment(outcome.report, context.comment_context)
+    record(context.job, context.repo, context.reports, "queue", outcome, text)
     return [context.conclude(entry.head, result)]
 
 
@@ -39,9 +44,9 @@ def _measure(context: ActionContext, entry: CheckQueue) -> CheckOutcome:
     ahead = [queue_entry(name, head) for head in unmerged for name in queued if queued[name] == head != entry.head]
     pulls = [context.api.pull(member.number) for member in (entry, *ahead)]
 
-    guarded = _strictest([_guard(context, pull, base) for pull in pulls])
-    if guarded.change is RuleChange.UNTOUCHED and context.rules_changed(
-        context.repo.merge_base(base, entry.head), entry.head
+    guarded = _strictest([_guard(context.api, context.remote, context.job.env, pull, base) for pull in pulls])
+    if guarded.change is RuleChange.UNTOUCHED and rules_changed(
+        context.remote, context.repo.merge_base(base, entry.head), entry.head
     ):
         raise MeasureError("The rules change in this merge group, but in none of its pull requests. Queue them again.")
     closes = frozenset(issue for pull in pulls for issue in context.claims(pull, base))
@@ -49,17 +54,17 @@ def _measure(context: ActionContext, entry: CheckQueue) -> CheckOutcome:
     approved = any(is_approved(context.api.review(pull), pull.head, context.policy(base)) for pull in pulls)
     request = replace(context.request(base, entry.head), guarded=guarded, closes=closes, approved=approved)
     outcome = context.checker(request)
-    if not outcome.report.reasons and ahead and context.rules_changed(base, ahead[0].head):
+    if not outcome.report.reasons and ahead and rules_changed(context.remote, base, ahead[0].head):
         # The guard has let these rules through, and they will be in force by the time this entry merges.
         later = context.evaluator(request, ahead[0].head)
         return later if later.report.reasons else outcome
     return outcome
 
 
-def _guard(context: ActionContext, pull: Pull, base: str) -> GuardResult:
-    context.remote.commit(pull.head)
-    change = change_between(context.repo, base, pull.head)
-    result = guard(context.repo, change, context.keys, context.api.review(pull), context.job.env)
+def _guard(api: Api, remote: Remote, env: Mapping[str, str], pull: Pull, base: str) -> GuardResult:
+    remote.commit(pull.head)
+    change = change_between(remote.repo, base, pull.head)
+    result = guard(remote.repo, change, load_keys(env), api.review(pull), env)
     refusals = tuple(replace(r, message=f"Pull request {pull.number}: {r.message}") for r in result.refusals)
     return replace(result, refusals=refusals)
 

@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 from heldout.action.context import ActionContext
 from heldout.action.usage import recent_failures
 from heldout.config.hidden import HiddenConfig
+from heldout.errors import HeldoutError
+from heldout.git.remote import Remote
 from heldout.github.api import Pull, status_description
 from heldout.github.ledger import Ledger, Settled, short_digest
 from heldout.github.state import State, split_comment
+from heldout.hidden.guard import rules_differ
 from heldout.hidden.guard.approval import approvers
 from heldout.model.guard import Review, RuleChange
 from heldout.model.report import Report
@@ -37,12 +40,12 @@ class PullState:
         )
         question = short_digest(f"{pull.base} {sorted(closes)}", 32)
         ledger = state.ledger(pull.number, context.keys).asked(pull.head, question, pushed_by_another=another)
-        review = replace(context.api.review(pull), fails_lately=recent_failures(context))
+        review = replace(context.api.review(pull), fails_lately=recent_failures(context.api, context.keys))
         return cls(pull, base, context.policy(base), review, closes, text, state, ledger)
 
     @property
     def evaluations_left(self) -> int | None:
-        """None: this evaluation is not charged."""
+        """What remains of the budget, or None if this evaluation is not charged."""
         return None if self.ledger.paid else self.ledger.left(self.policy.evaluations)
 
     @property
@@ -57,6 +60,17 @@ class PullState:
             codes, status_description(description), self.base, self.approvers if amends or sets_aside else None
         )
 
-    def upholds(self, context: ActionContext, settled: Settled) -> bool:
+    def upholds(self, remote: Remote, settled: Settled) -> bool:
         """Whether a verdict on this head and these claims still stands. New code on the base does not unsettle it."""
-        return settled.approvers in (None, self.approvers) and not context.rules_changed(settled.base, self.base)
+        return settled.approvers in (None, self.approvers) and not rules_changed(remote, settled.base, self.base)
+
+
+def rules_changed(remote: Remote, old: str | None, new: str) -> bool:
+    """Whether two commits' rules differ. True also if `old` is gone from the server, or a config is broken."""
+    if old is None or old == new:
+        return old is None
+    try:
+        remote.commit(old)
+        return rules_differ(remote.repo, old, new)
+    except HeldoutError:
+        return True

@@ -17,6 +17,7 @@ from heldout.errors import HeldoutError
 from heldout.git.authoring import commit_files
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo
+from heldout.github.api import Api
 from heldout.github.proposals import keep_issue
 from heldout.hidden.edit.editor import SetEditor
 from heldout.hidden.guard import guard, proposed_set
@@ -48,27 +49,27 @@ def rotate(context: ActionContext) -> list[Result]:
             context.request(base, base), context.repo, Commits(base, base, base), stack, no_progress
         ).head()
         version = load_version(context.repo, base, keys, context.job.env)
-        usage = read_usage(context, version, time, timedelta(days=policy.rotation.days))
+        usage = read_usage(context.api, keys, version, time, timedelta(days=policy.rotation.days))
         plan, rotated = prepare_rotation(version, project, policy, usage, time, jobs=context.settings.options.jobs)
         summary = "\n".join(describe_counts(plan))
         context.job.log(summary)
         context.job.summarise(summary)
         results = _Rotation(context, base, version, keys).propose(plan, rotated, time)
-        _ask_for_cases(context, plan.needed)
+        _ask_for_cases(context.api, context.repo.folder, plan.needed)
         if policy.rotation.publish:
             results += offer_retired(context, base, project, version.cases, policy.rotation.publish)
     return results
 
 
-def _ask_for_cases(context: ActionContext, needed: int) -> None:
-    folder = context.repo.folder
-    title = f"The hidden set{f' of {folder}' if folder else ''} needs {plural(needed, 'more case')} in reserve"
+def _ask_for_cases(api: Api, folder: str, needed: int) -> None:
+    which = f"The hidden set of {folder}" if folder else "The hidden set"
+    title = f"{which} needs {plural(needed, 'more case')} in reserve"
     body = (
         "Some hidden cases are worn, and the reserve cannot replace them. Open the set with `heldout hidden open DIR`, "
         "add files under `DIR/reserve/`, and seal it. Do not post the cases here.\n\n"
         "The next rotation updates this issue, or closes it.\n"
     )
-    keep_issue(context.api, f"<!-- heldout-reserve {folder} -->\n", title, body if needed else None)
+    keep_issue(api, f"<!-- heldout-reserve {folder} -->\n", title, body if needed else None)
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,25 +80,28 @@ class _Rotation:
     keys: Keys
 
     def propose(self, plan: Plan, rotated: CaseSet, time: datetime) -> list[Result]:
-        proposal = proposal_for(self.context, "rotation")
+        proposal = proposal_for(self.context.api, self.context.repo.folder, "rotation")
         if not plan.changes:
             proposal.close()  # what it would retire may have begun to fail
             return []
         head = push_unless(
-            self.context, proposal, lambda tip: self._holds(tip, rotated), lambda: self._commit(rotated, time)
+            self.context.remote,
+            proposal.branch,
+            lambda tip: self._holds(tip, rotated),
+            lambda: self._commit(rotated, time),
         )
         body = "".join(f"- {line}\n" for line in describe_counts(plan))
         body += "\nRetired cases stay archived in the set. To see the change: `heldout hidden diff REF`.\n"
         return open_and_check(self.context, proposal, head, _TITLE, body)
 
     def _holds(self, tip: str, rotated: CaseSet) -> bool:
-        """Any writer can push to the branch, so it is kept only if it is still this rotation and nothing else."""
+        """Whether `tip` is still this rotation and nothing else. Any writer can push to the branch."""
         repo, env = self.context.repo, self.context.job.env
         with contextlib.suppress(HeldoutError):
             change = change_between(repo, self.base, tip)
             there = proposed_set(repo, change, self.keys, env)
-            same = there and (there.layout, there.seed) == (rotated.layout, rotated.seed)
-            return bool(same) and guard(repo, change, self.keys, None, env).change is RuleChange.ROUTINE
+            if there and (there.layout, there.seed) == (rotated.layout, rotated.seed):
+                return guard(repo, change, self.keys, None, env).change is RuleChange.ROUTINE
         return False
 
     def _commit(self, rotated: CaseSet, time: datetime) -> str:

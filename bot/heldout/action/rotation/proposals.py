@@ -6,34 +6,34 @@ from collections.abc import Callable
 from heldout.action.context import ActionContext, Result
 from heldout.action.pull_request.checking import check_commit
 from heldout.errors import MeasureError
+from heldout.git.remote import Remote
 from heldout.git.repo import GitError
+from heldout.github.api import Api
 from heldout.github.events import CheckCommit
 from heldout.github.proposals import ProposedPull
 
 _SECONDS_FOR_HEAD = 30
 
 
-def proposal_for(context: ActionContext, purpose: str) -> ProposedPull:
-    """Each project of a repository has its own."""
-    suffix = "".join(letter if letter.isalnum() else "-" for letter in context.repo.folder)
-    return ProposedPull(context.api, f"heldout/{purpose}" + (f"-{suffix}" if suffix else ""))
+def proposal_for(api: Api, folder: str, purpose: str) -> ProposedPull:
+    """The pull request for `purpose`. Each project of a repository has its own."""
+    suffix = "".join(letter if letter.isalnum() else "-" for letter in folder)
+    return ProposedPull(api, f"heldout/{purpose}" + (f"-{suffix}" if suffix else ""))
 
 
-def push_unless(
-    context: ActionContext, proposal: ProposedPull, holds: Callable[[str], bool], commit: Callable[[], str]
-) -> str:
+def push_unless(remote: Remote, branch: str, holds: Callable[[str], bool], commit: Callable[[], str]) -> str:
     """The branch's tip, after replacing it with a new commit unless it `holds` what is wanted already."""
 
     def tip() -> str | None:
-        if found := context.remote.branches(proposal.branch).get(proposal.branch):
-            context.remote.commit(found)
+        if found := remote.branches(branch).get(branch):
+            remote.commit(found)
         return found
 
     if (before := tip()) and holds(before):
         return before
     head = commit()
     try:
-        context.remote.push(head, proposal.branch, before)
+        remote.push(head, branch, before)
     except GitError:
         if (after := tip()) and holds(after):  # another job got there first
             return after
@@ -42,7 +42,7 @@ def push_unless(
 
 
 def open_and_check(context: ActionContext, proposal: ProposedPull, head: str, title: str, body: str) -> list[Result]:
-    """GitHub holds back the runs of a pull request that a job's own token opened, so the check starts here."""
+    """Open the pull request and check it here, as GitHub holds back the runs of one that a job's own token opened."""
     number = proposal.keep_open(title, body)
     context.job.log(f"Pull request {number}: {title}.")
     for _ in range(_SECONDS_FOR_HEAD):

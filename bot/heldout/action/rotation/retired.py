@@ -1,13 +1,14 @@
 """Offering retired cases as public tests, in a pull request apart from the rotation's."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from heldout.action.context import ActionContext, Result
 from heldout.action.rotation.proposals import open_and_check, proposal_for, push_unless
 from heldout.errors import HeldoutError
 from heldout.git.authoring import commit_files
 from heldout.git.diff import change_between
+from heldout.git.repo import Repo
 from heldout.github.ledger import short_digest
 from heldout.hidden.rotation.publication import public_tests
 from heldout.hidden.sealed.contents import CaseSet
@@ -20,15 +21,16 @@ _TITLE = "Add retired hidden cases to the public tests"
 
 
 def offer_retired(context: ActionContext, base: str, project: Project, cases: CaseSet, folder: str) -> list[Result]:
-    """`cases` is the default branch's set, so a case is shown only after its retirement has merged."""
-    repo, proposal = context.repo, proposal_for(context, "retired")
+    """Propose the retired `cases` as tests in `folder`. They are the default branch's: their retirement has merged."""
+    repo, proposal = context.repo, proposal_for(context.api, context.repo.folder, "retired")
     answered = "".join(proposal.earlier_bodies())
     unoffered = {
         path: content
         for path, content in public_tests(cases, folder).items()
         if short_digest(path) not in answered and not repo.entries(base, repo.in_project(path))
     }
-    files = {path: content for path, content in unoffered.items() if _passes(context, base, project, {path: content})}
+    args = context.settings.options.pytest_args
+    files = {path: text for path, text in unoffered.items() if _passes(repo, base, project, {path: text}, args)}
     if left := len(unoffered) - len(files):
         context.job.log(f"Not offered, for not passing as public tests: {plural(left, 'retired file')}.")
     if not files:
@@ -38,7 +40,7 @@ def offer_retired(context: ActionContext, base: str, project: Project, cases: Ca
         wanted = {repo.in_project(path): content for path, content in files.items()}
         return {path: repo.read(tip, path) for path in change_between(repo, base, tip).paths} == wanted
 
-    head = push_unless(context, proposal, holds, lambda: commit_files(repo, base, files, _TITLE))
+    head = push_unless(context.remote, proposal.branch, holds, lambda: commit_files(repo, base, files, _TITLE))
     body = (
         "These cases have left the hidden set. Merge this to keep them as ordinary tests, or close it: "
         f"either way they are not offered again.\n\n<!-- heldout-retired {' '.join(map(short_digest, files))} -->\n"
@@ -46,10 +48,10 @@ def offer_retired(context: ActionContext, base: str, project: Project, cases: Ca
     return open_and_check(context, proposal, head, _TITLE, body)
 
 
-def _passes(context: ActionContext, base: str, project: Project, file: Mapping[str, bytes]) -> bool:
-    """One that needs a hidden helper does not, and so stays sealed."""
-    commit = commit_files(context.repo, base, file, _TITLE)
-    with contextlib.suppress(HeldoutError), version_of(project, context.repo, commit, base) as with_it:
-        score = public_score(with_it, (*context.settings.options.pytest_args, *file))
+def _passes(repo: Repo, base: str, project: Project, file: Mapping[str, bytes], pytest_args: Sequence[str]) -> bool:
+    """Whether `file` passes as a public test. One that needs a hidden helper does not, and so stays sealed."""
+    commit = commit_files(repo, base, file, _TITLE)
+    with contextlib.suppress(HeldoutError), version_of(project, repo, commit, base) as with_it:
+        score = public_score(with_it, (*pytest_args, *file))
         return 0 < score.passed == score.total
     return False

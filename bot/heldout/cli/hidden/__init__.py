@@ -27,7 +27,7 @@ def command(ctx: click.Context) -> None:
 
 @contextmanager
 def _as_not_measured() -> Iterator[None]:
-    """To a CI job, a fault in the sealed set is something broken, and no mistake in how the job called heldout."""
+    """Exit with 3 for a fault in the sealed set: to a CI job it is something broken, not a mistake in the call."""
     try:
         yield
     except PrivateError as error:

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from heldout.ci import in_ci, refuse_in_ci
 from heldout.cli import _options
 from heldout.cli._group import PytestCommand
 from heldout.cli.hidden._common import open_editor, say, working_tree
@@ -40,7 +41,6 @@ def command(
     Tries mutants of the working tree, or of each PATH, on the public tests and on the hidden cases. In CI it prints
     counts only.
     """
-    from heldout.ci import in_ci, refuse_in_ci
     from heldout.config import load_config
     from heldout.hidden.audit.mutants import audit, describe_counts, describe_details
     from heldout.hidden.sealed.keys import require_keys

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from heldout.ci import in_ci
 from heldout.cli import _options
 from heldout.cli.hidden._common import checked_reason, open_editor, say, working_tree
 
@@ -53,7 +54,6 @@ def command(
     A SIDE is a git ref, a .patch or .diff file, or a spec file for --builder. A CASE is a case's name, a file or a
     folder of the set; the default is every case in use. In CI it prints counts only.
     """
-    from heldout.ci import in_ci
     from heldout.config import load_config
     from heldout.hidden.calibration.builds import Sides
     from heldout.hidden.calibration.calibrate import Calibrator

@@ -4,6 +4,7 @@ import os
 
 import click
 
+from heldout.ci import refuse_in_ci
 from heldout.cli.hidden._common import open_editor, say
 
 
@@ -15,7 +16,6 @@ def command(ref: str) -> None:
     Compares the set and policy at REF with those of the working tree, older side first. So REF can be the base,
     from the amendment's branch, or the amendment, from the base. Refused in CI.
     """
-    from heldout.ci import refuse_in_ci
     from heldout.hidden.edit.describe import describe_difference
     from heldout.hidden.edit.sides import older_and_newer
 

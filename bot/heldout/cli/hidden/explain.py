@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from heldout.ci import refuse_in_ci
 from heldout.cli.hidden._common import say
 
 
@@ -15,7 +16,6 @@ def command(file: Path) -> None:
 
     FILE is the report, or the zip file that it was downloaded in. Refused in CI.
     """
-    from heldout.ci import refuse_in_ci
     from heldout.hidden.reveal import describe_details
     from heldout.hidden.sealed.failure_report import read_failures
     from heldout.hidden.sealed.keys import require_keys

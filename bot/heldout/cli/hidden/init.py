@@ -20,9 +20,7 @@ from heldout.errors import UsageError
 @click.option("--reason", metavar="TEXT", callback=checked_reason, help="Why, for the new set's history.")
 def command(key_file: Path, replace: bool, reason: str | None) -> None:
     """Make a key and an empty set."""
-    from heldout.config import load_config
-    from heldout.hidden.edit.privacy import protect_key_file, write_key_file
-    from heldout.hidden.sealed.keys import Key, Keys, read_key_file
+    from heldout.adoption.first_set import start_set
     from heldout.hidden.sealed.lock import LOCK_FILE
 
     editor, key_file = open_editor(), key_file.expanduser()
@@ -31,11 +29,8 @@ def command(key_file: Path, replace: bool, reason: str | None) -> None:
             f"There is already a hidden set here ({LOCK_FILE}). To change its key, run `heldout hidden rekey`. "
             "If the key is lost, start again with --replace."
         )
-    load_config(editor.repo.root)  # a mistake in it should not leave a key behind
     reused = key_file.exists()
-    keys = read_key_file(key_file) if reused else Keys((Key.generate(),))
-    in_repository = protect_key_file(key_file) if reused else write_key_file(key_file, keys)
-    version = editor.start(keys.held[0], reason)
+    version, in_repository = start_set(editor, key_file, reason)
 
     say(f"Made an empty hidden set in .heldout/, with the {'existing' if reused else 'new'} key in {key_file}.")
     say("Back the key up: without it the cases cannot be read.")

@@ -4,6 +4,7 @@ import os
 
 import click
 
+from heldout.ci import in_ci
 from heldout.cli.hidden._common import open_editor, say
 
 
@@ -13,7 +14,6 @@ def command() -> None:
 
     In CI, where logs may be public, it prints counts only.
     """
-    from heldout.ci import in_ci
     from heldout.hidden.edit.describe import describe_counts, describe_set
 
     version = open_editor().current()

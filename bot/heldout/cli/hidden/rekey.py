@@ -17,7 +17,7 @@ def command(key_file: Path | None) -> None:
     """Seal the set to a new key."""
     from heldout.hidden.edit.rekeying import rekey
 
-    previous, version = rekey(open_editor(), key_file and key_file.expanduser())
+    previous, version = rekey(open_editor(), key_file.expanduser() if key_file else None)
     old, new = previous.lock.key, version.lock.key
     say(f"Sealed the set to key {new}, in place of {old}." + (f" {key_file} holds both." if key_file else ""))
     say(

@@ -4,6 +4,7 @@ import os
 
 import click
 
+from heldout.ci import in_ci
 from heldout.cli import _options
 from heldout.cli.hidden._common import open_editor, say, working_tree
 
@@ -20,7 +21,6 @@ def command(dry_run: bool, force: bool, python: str | None, jobs: int | None, no
     Run it on the default branch. Only the scheduled workflow also knows the cases' evaluations, and their failures on
     pull requests. In CI it prints counts only.
     """
-    from heldout.ci import in_ci
     from heldout.config import load_config
     from heldout.hidden.rotation.plan import Usage, describe_counts, describe_files
     from heldout.hidden.rotation.rotate import prepare_rotation

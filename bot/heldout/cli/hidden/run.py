@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from heldout.ci import in_ci, refuse_in_ci
 from heldout.cli import _options
 from heldout.cli._group import ReportingCommand
 from heldout.cli.hidden._common import open_editor, say, working_tree
@@ -42,7 +43,6 @@ def command(
     Exits with 1 if a case fails, unless it is tied to an issue, and with 3 if one cannot be set up. In CI it prints
     counts only.
     """
-    from heldout.ci import in_ci, refuse_in_ci
     from heldout.cli._local import write_report
     from heldout.config import load_config
     from heldout.hidden.edit.try_folder import read_trial, trial_report

@@ -1,7 +1,6 @@
 """The formats that show a report beside its source. All are made from the report alone, so all may be published."""
 
 from collections.abc import Mapping
-from enum import StrEnum
 from pathlib import Path
 
 from heldout.model.report import Report
@@ -10,23 +9,16 @@ from heldout.report.formats.sarif import render_sarif
 from heldout.report.formats.stryker import render_stryker
 from heldout.report.sources import Reader, mutated_files
 
-
-class Format(StrEnum):
-    HTML = "html"
-    SARIF = "sarif"
-    STRYKER = "stryker"
+_RENDERERS = {"html": render_html, "sarif": render_sarif, "stryker": render_stryker}
+_SUFFIXES = {"html": ".html", "sarif": ".sarif", "stryker": ".stryker.json"}
 
 
-_RENDERERS = {Format.HTML: render_html, Format.SARIF: render_sarif, Format.STRYKER: render_stryker}
-_SUFFIXES = {Format.HTML: ".html", Format.SARIF: ".sarif", Format.STRYKER: ".stryker.json"}
-
-
-def write_formats(report: Report, read: Reader, destinations: Mapping[Format, Path]) -> None:
+def write_formats(report: Report, read: Reader, destinations: Mapping[str, Path]) -> None:
     files = mutated_files(report, read)
     for kind, destination in destinations.items():
         destination.write_text(_RENDERERS[kind](report, files), encoding="utf-8")
 
 
 def write_all(report: Report, read: Reader, stem: Path) -> None:
-    """STEM.html, STEM.sarif and STEM.stryker.json."""
+    """Write STEM.html, STEM.sarif and STEM.stryker.json."""
     write_formats(report, read, {kind: stem.with_name(stem.name + suffix) for kind, suffix in _SUFFIXES.items()})

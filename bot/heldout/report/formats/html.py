@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import jinja2
 from markupsafe import Markup, escape
 
 from heldout import __version__
@@ -19,7 +18,7 @@ from heldout.report.caveats import caveats
 from heldout.report.formats.listing import ListedStretch, listing
 from heldout.report.opinion import opinion_sections
 from heldout.report.sources import MutatedFile
-from heldout.report.templates import TEMPLATES
+from heldout.report.templates import template_environment
 from heldout.report.terminal import describe_area, score_rows
 
 _OPEN_AT_FIRST = 5  # lines whose survivors show without a click
@@ -45,14 +44,8 @@ def render_html(report: Report, files: Sequence[MutatedFile]) -> str:
         )
         for n, file in enumerate(files, 1)
     ]
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        undefined=jinja2.StrictUndefined,
-        autoescape=True,
-        finalize=lambda value: value if isinstance(value, Markup) else _visible(str(value)),
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
+    environment = template_environment(
+        autoescape=True, finalize=lambda value: value if isinstance(value, Markup) else _visible(str(value))
     )
     environment.filters.update(plural=plural, prose=_prose, edit=_edit, advice=missing_test, area=describe_area)
     return environment.get_template("html/report.html.j2").render(
@@ -73,7 +66,7 @@ def _visible(text: str) -> str:
 
 
 def _prose(text: str) -> Markup:
-    """What stands between backticks becomes code."""
+    """Escape text, and make code of what stands between backticks."""
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(_visible(text)))))
 
 

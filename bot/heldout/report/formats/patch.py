@@ -13,7 +13,7 @@ _NEEDS_QUOTES = re.compile(rb'[\x00-\x1f\x7f"\\]')
 
 
 def _name(side: str, path: str) -> bytes:
-    """Written as git writes it."""
+    """A file's name in a patch's header, as git writes it."""
     name = os.fsencode(f"{side}/{path}")
     if _NEEDS_QUOTES.search(name):
         return b'"%s"' % _NEEDS_QUOTES.sub(lambda match: b"\\%03o" % match[0][0], name)
@@ -21,7 +21,7 @@ def _name(side: str, path: str) -> bytes:
 
 
 def mutant_patch(mutant: Mutant, content: bytes | None) -> bytes | None:
-    """For `git apply` or `patch -p1` in the project's root. None if `content` is not what was mutated."""
+    """A patch for `git apply` or `patch -p1` in the project's root. None if `content` is not what was mutated."""
     if content is None or not matching_lines(content, [mutant]):
         return None
     try:

@@ -15,6 +15,7 @@ from heldout.model.report import Report
 from heldout.model.text import printable
 from heldout.report.advice import missing_test
 from heldout.report.caveats import caveats
+from heldout.report.markdown import shorten
 from heldout.report.sources import MutatedFile
 
 _MOST_RESULTS = 25_000  # GitHub rejects a run with more
@@ -65,13 +66,13 @@ def render_sarif(report: Report, files: Sequence[MutatedFile]) -> str:
 
 
 def _message(text: str) -> dict[str, str]:
-    """Even in SARIF's plain text, brackets make a link and braces a placeholder."""
+    """An escaped message: even in SARIF's plain text, brackets make a link and braces a placeholder."""
     return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\\\[\]]", r"\\\g<0>", printable(text)))}
 
 
 def _quoted(code: str) -> str:
     code = " ".join(code.split())
-    return f"`{code if len(code) <= _LONGEST_QUOTE else code[: _LONGEST_QUOTE - 1] + '…'}`" if code else "nothing"
+    return f"`{shorten(code, _LONGEST_QUOTE)}`" if code else "nothing"
 
 
 def _result(mutant: Mutant, file: MutatedFile, folder: str) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def _mutant(mutant: Mutant, file: MutatedFile) -> dict[str, Any]:
         return {"line": place.line, "column": file.utf16_column(place.line, place.column)}
 
     optional = {
-        "description": mutant.status.missed and missing_test(mutant),
+        "description": missing_test(mutant) if mutant.status.missed else None,
         "statusReason": mutant.reason,
         "coveredBy": mutant.tests,
     }
