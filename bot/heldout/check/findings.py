@@ -16,7 +16,7 @@ from heldout.verdict import decide, gap_between, gate_reasons, hidden_reasons, w
 
 @dataclass
 class Findings:
-    """All of it may be published."""
+    """What the stages have found so far. All of it may be published."""
 
     mutation: MutationResult | None = None
     grown: Growth | None = None
@@ -29,25 +29,31 @@ class Findings:
     not_run: dict[Signal, str] = field(default_factory=dict)
     problems: list[Reason] = field(default_factory=list)
 
+    @property
+    def rule_change(self) -> RuleChange | None:
+        return self.guard.change if self.guard else None
+
     def skip(self, why: str, *signals: Signal) -> None:
-        """They had nothing to measure, which stands in the way of nothing."""
+        """Record that `signals` had nothing to measure, which does not stand in the way of a pass."""
         self.not_run |= dict.fromkeys(signals, why)
 
     def fail(self, code: ReasonCode, why: str, *signals: Signal) -> None:
-        """They should have run, so the verdict cannot be a pass. One cause is given once."""
+        """Record that `signals` should have run, so that the verdict cannot be a pass. One cause is given once."""
         self.skip(why.partition("\n")[0], *signals)
         self.problems = [*(problem for problem in self.problems if problem.message != why), Reason(code, why)]
 
     def report(self, commits: Commits, folder: str, gate: GateConfig) -> Report:
         mutation, hidden = self.mutation, self.hidden
-        public, hidden_score = mutation.public if mutation else None, hidden.head if hidden else None
+        public = mutation.public if mutation else None
+        hidden_score = hidden.head if hidden else None
         gap = None if hidden and hidden.unmeasured else gap_between(public, hidden_score)
         reasons = [self._with_cleared(refusal) for refusal in (self.guard.refusals if self.guard else ())]
         said = {reason.code for reason in reasons}
-        reasons += hidden_reasons(replace(hidden, unmeasured=0) if self.mends_set else hidden) if hidden else ()
+        if hidden:
+            reasons += hidden_reasons(replace(hidden, unmeasured=0) if self.mends_set else hidden)
         mutants, detail = (mutation.mutants, mutation.detail) if mutation else ((), None)
         # A change of the rules alone cannot close the gap, and may be the very one that raises its limit.
-        rules_alone = self.guard and self.guard.change in (RuleChange.ROUTINE, RuleChange.AMENDMENT)
+        rules_alone = self.rule_change in (RuleChange.ROUTINE, RuleChange.AMENDMENT)
         reasons += gate_reasons(gate, mutants, None if rules_alone else gap, detail, approved=self.approved)
         reasons += (problem for problem in self.problems if problem.code not in said)
         return Report(

@@ -33,6 +33,7 @@ from heldout.project.layout import is_test_code
 from heldout.sandbox.isolation import Isolation
 from heldout.verdict import hidden_reasons
 
+_Only = Collection[str] | None  # the files or the ids to run; None: all
 _UNUSABLE = (
     "A case of the hidden set cannot be used. "
     "A maintainer can see which with `heldout check --reveal` or `heldout hidden explain`."
@@ -51,7 +52,9 @@ class _Attempt:
 
     @property
     def unmeasured(self) -> float:
-        return math.inf if self.failure else len(self.grading.unmeasured) if self.grading else 0
+        if self.failure:
+            return math.inf
+        return len(self.grading.unmeasured) if self.grading else 0
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +67,7 @@ class HiddenStage:
     findings: Findings
 
     def run(self, rules: str) -> Callable[[Report], CheckOutcome]:
-        """What may be published goes into `findings`. The result joins the private rest to the finished report."""
+        """Run the cases and fill `findings`. The result adds what is private to the finished report."""
         details, blob = Details(rules, self.change.commits.head), None
         try:
             version = load_version(self.versions.repo, rules, self.keys, self.request.env)
@@ -84,15 +87,11 @@ class HiddenStage:
             sealed_failures=seal_failures(details, self.keys) if blob else None,
         )
 
-    @property
-    def _rule_change(self) -> RuleChange | None:
-        return self.findings.guard.change if self.findings.guard else None
-
     def _not_run(self, why: str) -> None:
         self.findings.fail(ReasonCode.HIDDEN_NOT_RUN, why, Signal.HIDDEN, Signal.ORACLE)
 
     def _attempt(self, cases: CaseSet, policy: HiddenConfig) -> _Attempt:
-        """Raises `CannotStart` where only the merge is at fault."""
+        """Run and grade one set. Raises `CannotStart` where only the merge is at fault."""
         try:
             catalog = read_catalog(cases.active)
             if not (catalog.cases or catalog.visible):
@@ -119,7 +118,7 @@ class HiddenStage:
         return True
 
     def _with_own_fixtures(self, grading: Grading, suite: PreparedCases, unscored: Collection[str]) -> Grading:
-        """Cases that the base's fixtures cannot set up get the merge's, or no pull request could repair a fixture."""
+        """Regrade unmeasured cases with the merge's fixtures, or no pull request could repair a fixture."""
         own = suite.with_fixtures_of(self.versions.pair().merged)
         prefix = self.versions.repo.in_project("")
         edits_tests = any(is_test_code(path.removeprefix(prefix)) for path in self.change.paths)
@@ -128,7 +127,7 @@ class HiddenStage:
         return grading.with_regraded(self._grade(own, {result.file for result in grading.unmeasured}, unscored))
 
     def _mended(self, attempt: _Attempt) -> _Attempt:
-        """An amendment may be the only cure, so it is judged by the rules that it brings if those measure more."""
+        """Try an amendment's own rules, and take them if they measure more: it may be the only cure."""
         guard = self.findings.guard
         if not guard or guard.change is not RuleChange.AMENDMENT or not (proposed := self._proposed()):
             return attempt
@@ -174,7 +173,7 @@ class HiddenStage:
 
     def _cleared(self, grading: Grading) -> int | None:
         """How many failing cases would be gone, unscored or passing under the pull request's own set."""
-        if self._rule_change is not RuleChange.MIXED or not (proposed := self._proposed()):
+        if self.findings.rule_change is not RuleChange.MIXED or not (proposed := self._proposed()):
             return None
         with contextlib.suppress(HeldoutError):
             return self._count_cleared(_failing(grading), proposed)
@@ -183,7 +182,7 @@ class HiddenStage:
     def _rotation_clears_failures(self, cases: CaseSet, grading: Grading) -> bool:
         """Whether a change that looks routine retires a failing case, or gives one a seed that it passes with."""
         failing = _failing(grading)
-        if self._rule_change is not RuleChange.ROUTINE or not failing or not (proposed := self._proposed()):
+        if self.findings.rule_change is not RuleChange.ROUTINE or not failing or not (proposed := self._proposed()):
             return False
         if any(proposed.active.get(result.file) != cases.active[result.file] for result in failing):
             return True
@@ -203,7 +202,7 @@ class HiddenStage:
         self.versions.progress("Preparing hidden cases", 0, 0)
         return prepare(catalog, policy, self.versions.pair().base, seed)
 
-    def _grade(self, suite: PreparedCases, only: Collection[str] | None, unscored: Collection[str]) -> Grading:
+    def _grade(self, suite: PreparedCases, only: _Only, unscored: Collection[str]) -> Grading:
         on_head, on_base = partial(self._on_head, suite, only), partial(self._on_base, suite, only)
         return grade(on_head, on_base, self.request.closes, unscored, is_closed=cache(self._is_closed))
 
@@ -212,18 +211,14 @@ class HiddenStage:
         log = self.versions.repo.text("log", "-z", "--format=%B", f"--grep=#{issue}", self.change.commits.base)
         return issue in closed_issues("", "", log.split("\0"))
 
-    def _on_head(
-        self, suite: PreparedCases, only: Collection[str] | None, ids: Collection[str] | None
-    ) -> Sequence[CaseResult]:
+    def _on_head(self, suite: PreparedCases, only: _Only, ids: _Only) -> Sequence[CaseResult]:
         pair, jobs = self.versions.pair(), self.request.options.jobs
         self.findings.evaluated = True
         repeat = None if ids is None else Repeat(frozenset(ids))
         progress = partial(self.versions.progress, "Repeating failures" if repeat else "Hidden cases")
         return run_cases(pair.merged, suite, other=pair.base, only=only, repeat=repeat, jobs=jobs, progress=progress)
 
-    def _on_base(
-        self, suite: PreparedCases, only: Collection[str] | None, ids: Collection[str] | None
-    ) -> Sequence[CaseResult]:
+    def _on_base(self, suite: PreparedCases, only: _Only, ids: _Only) -> Sequence[CaseResult]:
         pair, jobs = self.versions.pair(), self.request.options.jobs
         if pair.base_failure:
             raise CannotStart("The base could not be installed.")

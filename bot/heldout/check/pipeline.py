@@ -33,7 +33,7 @@ _BUDGET_SPENT = (
 
 
 def check(request: CheckRequest, progress: Progress = no_progress) -> CheckOutcome:
-    """Raises if there is no change to look at, or a setting is wrong. Any other failure is in the report."""
+    """Run every stage. No change to look at, or a wrong setting, raises. Any other failure is in the report."""
     with _begin(request, progress, None) as run:
         run.install()
         run.mutate()
@@ -65,7 +65,7 @@ def _begin(request: CheckRequest, progress: Progress, rules_from: str | None) ->
 
 
 def _config(request: CheckRequest, repo: Repo, rules: str, change: Change) -> Config:
-    """The rules are the base's. What to mutate is the head's choice, unless the base gates on the result."""
+    """The base's rules, with the head's choice of what to mutate unless the base gates on the result."""
     path = repo.in_project(CONFIG_FILE)
     head = parse_config(repo.read(change.commits.head, path)) if request.head else load_config(repo.root)
     try:
@@ -91,13 +91,9 @@ class _Run:
     private: Callable[[Report], CheckOutcome] = CheckOutcome  # adds what only the key's holders may see
 
     def install(self) -> None:
-        """Every install ends before a case is decrypted. A failure comes up again in the stage that it stops."""
-        if (
-            self.request.install
-            and self.keys
-            and self.request.evaluations_left != 0
-            and has_lock(self.repo, self.rules)
-        ):
+        """Install every version before a case is decrypted. A failure comes up again in the stage that it stops."""
+        may_evaluate = self.keys and self.request.evaluations_left != 0
+        if self.request.install and may_evaluate and has_lock(self.repo, self.rules):
             with contextlib.suppress(MeasureError):
                 self.versions.pair()
 
@@ -114,7 +110,7 @@ class _Run:
 
     @stage("Growing tests")
     def grow(self) -> None:
-        """Before any case is decrypted, so that no grown test can owe anything to one."""
+        """Grow tests for missed mutants, before any case is decrypted, so that none can owe anything to one."""
         if self.config.grow.enabled and (mutation := self.findings.mutation):
             from heldout.behaviour.grow.engine import grow_for_comment
 
@@ -138,7 +134,7 @@ class _Run:
         findings = self.findings
         if not has_lock(self.repo, self.rules):
             return findings.skip("Not set up on the base.", *_HIDDEN)
-        if findings.guard and findings.guard.change is RuleChange.RESET:
+        if findings.rule_change is RuleChange.RESET:
             return findings.skip("This change removes the set, or starts a new one.", *_HIDDEN)
         if self.request.evaluations_left == 0:
             return findings.fail(ReasonCode.BUDGET_SPENT, _BUDGET_SPENT, *_HIDDEN)

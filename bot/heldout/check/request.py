@@ -16,9 +16,7 @@ class CheckRequest:
     repo: Repo
     base: str  # a ref or a commit: the tip of the base branch
     head: str | None = None  # a ref or a commit; None: the working tree, with its uncommitted work
-    env: Mapping[str, str] = field(
-        default_factory=dict, repr=False
-    )  # the key, the store's and the installer's settings
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)  # the key, and the store's and install's settings
     install: str | None = None  # a shell command that gives each commit its own environment; None: use `python`'s
     python: str | None = None
     isolation: Isolation = Isolation.SANDBOX

@@ -25,7 +25,7 @@ class Pair:
 
 @dataclass
 class Versions:
-    """Each is made when it is first asked for, and lasts as long as `stack`. So does a failure to make it."""
+    """Makes each version when it is first asked for, and keeps it, or its failure, as long as `stack` lasts."""
 
     request: CheckRequest
     repo: Repo
@@ -48,9 +48,8 @@ class Versions:
         try:
             return Pair(merged, self._version(self.commits.base, "the base"))
         except InstallFailed as error:
-            bare = Project(
-                merged.top, merged.tree, merged.folder, machine_python(self.request.python), merged.isolation
-            )
+            python = machine_python(self.request.python)
+            bare = Project(merged.top, merged.tree, merged.folder, python, merged.isolation)
             files = self.stack.enter_context(version_of(bare, self.repo, self.commits.base, None))
             return Pair(merged, files, str(error))
 

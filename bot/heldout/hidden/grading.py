@@ -12,6 +12,7 @@ from heldout.model.score import Score
 
 # Runs every case; or, given the ids of some results, those again under the conditions of the first run.
 Run = Callable[[Collection[str] | None], Sequence[CaseResult]]
+_Results = Sequence[CaseResult] | None  # None: the run could not start
 
 # A case that passes half the time on both sides then refuses about one change in a thousand.
 REPEATS = 4
@@ -33,7 +34,7 @@ class Grading:
         return tuple(case.result for case in self.cases if case.standing is Standing.UNMEASURED)
 
     def with_regraded(self, other: "Grading") -> "Grading":
-        """Its unmeasured tests as `other` has them."""
+        """This grading, with its unmeasured tests as `other` has them."""
         tests = {result.case for result in self.unmeasured}
         settled = [case for case in self.cases if case.standing is not Standing.UNMEASURED]
         ids = {case.result.id for case in settled}
@@ -81,17 +82,26 @@ def grade(
     repeats: int = REPEATS,
     is_closed: Callable[[int], bool] = lambda issue: False,
 ) -> Grading:
-    """`closes` are the issues that the change claims to close, and `frontier` the cases outside the score.
+    """Run the cases on both sides, repeat the failures, and give each case its standing.
 
+    `closes` are the issues that the change claims to close, and `frontier` the cases outside the score.
     `is_closed` says of an issue that the base has fixed it already, so that its cases are not waiting.
     """
-    first, guarded_base = run_head(None), _GuardedBase(run_base)
-    base_first = guarded_base(None)
+    base_problems = []
+
+    def try_base(ids: Collection[str] | None) -> _Results:
+        try:
+            return run_base(ids)
+        except CannotStart as error:
+            base_problems.append(str(error))
+            return None
+
+    first, base_first = run_head(None), try_base(None)
     known = _known_cases(base_first or (), first)
-    head, base = _Side(run_head, known, first, clock), _Side(guarded_base, known, base_first, clock)
-    runs = _Runs(head, base, closes, is_closed)
+    head, base = _Side(run_head, known, first), _Side(try_base, known, base_first)
+    runs = _Runs(head, base, closes, is_closed, clock)
     runs.settle([case for case in known if case.case not in frontier and head.failures[case.id]], repeats)
-    problem = guarded_base.problem if base_first is None else None
+    problem = base_problems[-1] if base_first is None else None
     if base.could_not_import():
         problem = "The base's code fails while it is being imported."
 
@@ -105,21 +115,6 @@ def grade(
 
 
 @dataclass
-class _GuardedBase:
-    """Runs the base. Where that cannot start, it has no results, and `problem` says why."""
-
-    run: Run
-    problem: str | None = None
-
-    def __call__(self, ids: Collection[str] | None) -> Sequence[CaseResult] | None:
-        try:
-            return self.run(ids)
-        except CannotStart as error:
-            self.problem = str(error)
-            return None
-
-
-@dataclass
 class _Runs:
     """The runs of both versions, and what they show of each case."""
 
@@ -127,6 +122,7 @@ class _Runs:
     base: "_Side"
     closes: Collection[int]
     is_closed: Callable[[int], bool]
+    clock: Callable[[], float]
 
     def settle(self, failed: list[CaseResult], repeats: int) -> None:
         """Repeat the cases that failed on the head until it is clear whose fault that is."""
@@ -134,18 +130,18 @@ class _Runs:
         for _ in range(_TRIES_FOR_AN_EXCUSE):
             base.run_again([case for case in failed if not base.is_known(case.id)])
         suspects = [case for case in failed if self._could_refuse(case)]
-        _repeat([head], suspects, repeats, lambda id: head.wavers(id) and head.failed_again(id))
+        self._repeat([head], suspects, repeats, lambda id: head.wavers(id) and head.failed_again(id))
 
         confirmed = [case for case in suspects if head.failed_again(case.id)]
         steady = [case for case in confirmed if not head.passes[case.id] and not base.only_fails(case.id)]
-        _repeat([base], steady, repeats, lambda id: base.wavers(id) or (base.only_fails(id) and base.is_known(id)))
+        self._repeat([base], steady, repeats, lambda id: base.wavers(id) or (base.only_fails(id) and base.is_known(id)))
         doubted = [case for case in steady if base.wavers(case.id)]
-        _repeat([head, base], doubted, REPEATS_WHEN_WAVERING, self._is_clear)
+        self._repeat([head, base], doubted, REPEATS_WHEN_WAVERING, self._is_clear)
         wavering = [case for case in confirmed if head.wavers(case.id)]
-        _repeat([base], wavering, REPEATS_WHEN_WAVERING, lambda id: bool(base.passes[id] and self._base_failures(id)))
+        self._repeat([base], wavering, REPEATS_WHEN_WAVERING, lambda id: base.passes[id] and self._base_failures(id))
 
     def passed(self, id: str) -> bool:
-        """A failure that no repeat shows again counts as a pass."""
+        """Whether it passed on the head. A failure that no repeat shows again counts as a pass."""
         return bool(self.head.passes[id]) and not self.head.failed_again(id)
 
     def standing(self, case: CaseResult, *, base_ran: bool) -> Standing:
@@ -177,7 +173,7 @@ class _Runs:
         return all(result.unwritten for result in self.head.failures[case.id])
 
     def _base_failures(self, id: str) -> int:
-        """A run that did not reach the base's code does not excuse one that reached the head's and failed."""
+        """Count the base's failures. One that fell short of the code cannot excuse a head that reached it."""
         answered = any(result.reached for result in self.head.failures[id])
         return sum(result.reached or not answered for result in self.base.failures[id])
 
@@ -192,26 +188,24 @@ class _Runs:
         return bool(self.head.passes[id]) or mostly_fails or self._chance(id) <= _BY_CHANCE
 
     def _chance(self, id: str) -> float:
-        """That a head as flaky as the base would have got none of the passes: Fisher's exact test."""
+        """The chance that a head as flaky as the base would have got none of the passes: Fisher's exact test."""
         on_head, failed, passed = len(self.head.failures[id]), self._base_failures(id), len(self.base.passes[id])
         return math.comb(on_head + failed, on_head) / math.comb(on_head + failed + passed, on_head)
 
-
-def _repeat(sides: list["_Side"], cases: list[CaseResult], times: int, settled: Callable[[str], bool]) -> None:
-    clock = sides[0].clock
-    deadline = clock() + times * _SECONDS_A_REPEAT
-    for _ in range(times):
-        if not (cases := [case for case in cases if not settled(case.id)]):
-            return
-        for side in sides:
-            side.run_again(cases)
-        if clock() > deadline:
-            return
+    def _repeat(self, sides: list["_Side"], cases: list[CaseResult], times: int, done: Callable[[str], object]) -> None:
+        deadline = self.clock() + times * _SECONDS_A_REPEAT
+        for _ in range(times):
+            if not (cases := [case for case in cases if not done(case.id)]):
+                return
+            for side in sides:
+                side.run_again(cases)
+            if self.clock() > deadline:
+                return
 
 
 def _known_cases(base: Sequence[CaseResult], head: Sequence[CaseResult]) -> list[CaseResult]:
-    """A test that the base collects has the base's parameters, so that the head can neither drop one nor add any."""
-    on_base, on_head = _by_case(base), _by_case(head)
+    """The results to grade. A test that the base collects has its parameters, so the head can drop or add none."""
+    on_base, on_head = by_case(base), by_case(head)
     base_files = {result.file for result in base if result.collected}
     known = []
     for case in {**on_base, **on_head}:
@@ -223,7 +217,7 @@ def _known_cases(base: Sequence[CaseResult], head: Sequence[CaseResult]) -> list
     return known
 
 
-def _by_case(results: Iterable[CaseResult]) -> defaultdict[str, list[CaseResult]]:
+def by_case(results: Iterable[CaseResult]) -> defaultdict[str, list[CaseResult]]:
     grouped = defaultdict(list)
     for result in results:
         grouped[result.case].append(result)
@@ -233,14 +227,8 @@ def _by_case(results: Iterable[CaseResult]) -> defaultdict[str, list[CaseResult]
 class _Side:
     """Every result that one version has given for each known case. A run that could not start gives none."""
 
-    def __init__(
-        self,
-        run: Callable[[Collection[str]], Sequence[CaseResult] | None],
-        known: list[CaseResult],
-        first: Sequence[CaseResult] | None,
-        clock: Callable[[], float],
-    ) -> None:
-        self._run, self._known, self.clock = run, _by_case(known), clock
+    def __init__(self, run: Callable[[Collection[str]], _Results], known: list[CaseResult], first: _Results) -> None:
+        self._run, self._known = run, by_case(known)
         self.passes: defaultdict[str, list[CaseResult]] = defaultdict(list)
         self.failures: defaultdict[str, list[CaseResult]] = defaultdict(list)
         self._record(known, first)
@@ -255,11 +243,11 @@ class _Side:
         return bool(self.passes[id]) or any(result.reached for result in self.failures[id])
 
     def only_fails(self, id: str) -> bool:
-        """It reached the code, and never passed."""
+        """Whether it reached the code, and never passed."""
         return self.reached(id) and not self.passes[id]
 
     def is_known(self, id: str) -> bool:
-        """It has passed, or twice failed in the same way: with the code's answer, or short of the code."""
+        """Whether it has passed, or twice failed in the same way: with the code's answer, or short of the code."""
         answers = sum(result.reached for result in self.failures[id])
         return bool(self.passes[id]) or answers > 1 or (self.failed_again(id) and not answers)
 
@@ -271,11 +259,11 @@ class _Side:
         if cases:
             self._record(cases, self._run({case.id for case in cases}))
 
-    def _record(self, cases: list[CaseResult], results: Sequence[CaseResult] | None) -> None:
+    def _record(self, cases: list[CaseResult], results: _Results) -> None:
         if results is None:
             return
         found: dict[str, CaseResult] = {}
-        for listed, given in _by_case(results).items():
+        for listed, given in by_case(results).items():
             found |= _matched(self._known[listed], given)
         for case in cases:
             missing = CaseResult(case.id, case.case, case.kind, Outcome.MISSING, detail="pytest did not collect it.")
@@ -292,10 +280,8 @@ def _matched(known: list[CaseResult], given: list[CaseResult]) -> dict[str, Case
     by_id = {result.id: result for result in given}
     # A parameter's id often comes from a repr, which a change is free to alter: the renamed are paired in order.
     ids = {case.id for case in known}
-    lost, new = (
-        [case.id for case in known if case.id not in by_id],
-        [result for result in given if result.id not in ids],
-    )
+    lost = [case.id for case in known if case.id not in by_id]
+    new = [result for result in given if result.id not in ids]
     return by_id | (dict(zip(lost, new, strict=True)) if len(lost) == len(new) else {})
 
 
@@ -304,7 +290,7 @@ def _score(cases: list[Graded]) -> Score:
 
 
 def _categories(failures: Iterable[Graded]) -> tuple[FailingCategory, ...]:
-    """Those that refuse come first; beyond that, the order tells nothing of the files."""
+    """Count failures by category. Those that refuse come first; beyond that, the order tells nothing of the files."""
     by_category = defaultdict(list)
     for failure in failures:
         by_category[failure.result.label.category].append(failure)

@@ -63,7 +63,7 @@ def audit(
     options: MutationOptions,
     progress: Progress,
 ) -> Audit:
-    """`mutants` have met the public tests already."""
+    """Run the hidden cases on `mutants`, which have met the public tests already."""
     runner = CaseRunner.of(project, cases.active, cases.seed, config.hidden, options.jobs)
     progress("Hidden cases, with no mutant", 0, 0)
     started = time.monotonic()
@@ -71,11 +71,11 @@ def audit(
     # Many mutants loop for ever. Ten times what the whole set takes is long enough to tell.
     timeout = min(config.hidden.timeout, max(_SHORTEST_TIMEOUT, 10 * (time.monotonic() - started) / REPEATED_RUNS))
     suite = replace(runner.suite, policy=replace(config.hidden, timeout=timeout))
-    steady = CaseRunner(
-        project, suite, 1, frozenset(result.case for result in runner.baseline if result.passed) - standings.flaky
-    )
+    passed = frozenset(result.case for result in runner.baseline if result.passed)
+    steady = CaseRunner(project, suite, jobs=1, only=passed - standings.flaky)
     passing, unscored = {result.id for result in steady.baseline if result.passed}, cases.unscored(config.hidden)
-    deadline = time.monotonic() + (math.inf if options.exhaustive else options.budget or config.mutation.budget)
+    budget = options.budget or config.mutation.budget
+    deadline = math.inf if options.exhaustive else time.monotonic() + budget
 
     def attempt(mutant: Mutant) -> AuditedMutant | None:
         if time.monotonic() > deadline:
@@ -93,7 +93,8 @@ def audit(
     pool = ThreadPoolExecutor(options.jobs or usable_cores())
     try:
         for done, result in enumerate(pool.map(attempt, queue), 1):
-            tried += [result] if result else []
+            if result:
+                tried.append(result)
             progress("Hidden cases on mutants", done, len(queue))
     except ValueError as error:
         raise UsageError(f"{error}. Leave the files alone while the audit runs.") from None
@@ -104,7 +105,7 @@ def audit(
 
 
 def describe_counts(found: Audit) -> Iterator[str]:
-    """May be published."""
+    """The audit as counts, which may be published."""
     yield f"Of {plural(len(found.tried), 'mutant')}:"
     for catcher in Catcher:
         yield f"{sum(tried.catcher is catcher for tried in found.tried):>7,}  {catcher.value}"
@@ -138,5 +139,6 @@ def _mutant_line(tried: AuditedMutant) -> str:
     mutant = tried.mutant
     before, after = (" ".join(text.split())[:60] for text in (mutant.original, mutant.replacement))
     catchers = sorted({failure.result.case for failure in tried.failures if failure.standing.refuses})
-    by = f"  by {catchers[0]}" + (f" and {len(catchers) - 1} more" if catchers[1:] else "") if catchers else ""
+    more = f" and {len(catchers) - 1} more" if len(catchers) > 1 else ""
+    by = f"  by {catchers[0]}{more}" if catchers else ""
     return f"  {mutant.id}  {mutant.path}:{mutant.start.line}  `{before}` -> `{after}`{by}"

@@ -28,15 +28,10 @@ class Builder:
 
     @classmethod
     def checked(
-        cls,
-        command: str,
-        timeout: float,
-        names: tuple[str, ...],
-        paths: tuple[Path, ...],
-        env: Mapping[str, str],
-        private: tuple[Path, ...],
+        cls, command: str, timeout: float, names: tuple[str, ...], paths: tuple[Path, ...], private: tuple[Path, ...]
     ) -> "Builder":
-        """`names` and `paths` are what the maintainer lets through. None of it may be, or hold, one of `private`."""
+        """A builder that gets the variables `names` and sees `paths`. None may be, or hold, one of `private`."""
+        env = os.environ
         for name in names:
             if is_secret(name, env.get(name, "")):
                 raise UsageError(f"The builder may not be given {name}, which could lead it to the hidden cases.")
@@ -57,7 +52,7 @@ class Builder:
         return cls(command, timeout, variables, tuple(dict.fromkeys(shown)))
 
     def run(self, project: Project, holder: Path, spec: bytes, number: int) -> Finished:
-        """`project.tree` lies in `holder`. Afterwards all of `holder` is untrusted."""
+        """Run the command on `project.tree`, which lies in `holder`. Afterwards all of `holder` is untrusted."""
         home, spec_file = holder / "home", holder / "spec.md"
         home.mkdir()
         spec_file.write_bytes(spec)

@@ -51,12 +51,12 @@ class Sides:
             raise UsageError("--builder is for a side that is a spec file, and neither side is one.")
         private = (lock_file, *self.files, *filter(None, [key_file(os.environ)]))
         shown = tuple(Path(os.path.abspath(path)) for path in paths)
-        return Builder.checked(command, timeout, names, shown, os.environ, private)
+        return Builder.checked(command, timeout, names, shown, private)
 
 
 @dataclass(frozen=True)
 class CalibrationBuilds:
-    """Where both sides are built."""
+    """Builds either side's work as a version of the project."""
 
     project: Project  # the working tree
     repo: Repo  # takes new objects
@@ -105,7 +105,7 @@ class CalibrationBuilds:
             yield built
 
     def _lay_out(self, built: Project) -> None:
-        """With a repository of one commit: coding agents expect one, and the real history may hold the answer."""
+        """Write the start as a repository of one commit: agents expect one, and real history may hold the answer."""
         self.repo.export(self.start, built.tree)
         remove_tree(built.root / FOLDER)
         for file in self.withheld:
@@ -118,8 +118,8 @@ class CalibrationBuilds:
 
 
 def _contents(tree: Path) -> dict[str, str]:
-    files = ((path, entry) for path, entry in walk_tree(tree) if entry.is_file(follow_symlinks=False))
     return {
         path: digest(Path(entry).read_bytes()) if entry.stat().st_size <= _LARGEST_FILE else "large"
-        for path, entry in files
+        for path, entry in walk_tree(tree)
+        if entry.is_file(follow_symlinks=False)
     }

@@ -9,7 +9,8 @@ from heldout.errors import MeasureError
 from heldout.git.repo import Repo
 from heldout.hidden.calibration.builder import Builder
 from heldout.hidden.calibration.builds import CalibrationBuilds, Sides
-from heldout.hidden.calibration.tally import calibrations, choose_cases, run_side
+from heldout.hidden.calibration.rule import finding
+from heldout.hidden.calibration.tally import choose_cases, run_side
 from heldout.hidden.cases.catalog import list_cases
 from heldout.hidden.run.case_runner import CaseRunner
 from heldout.hidden.sealed.contents import FEWEST_RUNS, Calibration, CaseSet, now
@@ -36,15 +37,18 @@ class Calibrator:
             runner = CaseRunner.of(self.project, cases.active, cases.seed, self.policy, self.jobs)
             # Whole files, as in a check: a case may need what the one before it left.
             runner = replace(runner, only=frozenset(case.file for case in chosen))
-            tallies = []
+            scores = {}
             for name, build in by_side.items():
-                tally = run_side(runner, chosen, build, sides.runs, partial(progress, f"{name} work"))
-                for failure in tally.failed_builds:
+                scores[name], failed = run_side(runner, chosen, build, sides.runs, partial(progress, f"{name} work"))
+                for failure in failed:
                     warn(f"{name}, {failure}. Not scored.")
-                if tally.scored < FEWEST_RUNS:
+                if (scored := sides.runs - len(failed)) < FEWEST_RUNS:
                     raise MeasureError(
-                        f"Only {tally.scored} of the {name.lower()} side's {sides.runs} builds ran, and a finding "
+                        f"Only {scored} of the {name.lower()} side's {sides.runs} builds ran, and a finding "
                         f"takes {FEWEST_RUNS}. Nothing was sealed. Mend the builds, or raise --runs."
                     )
-                tallies.append(tally)
-        return calibrations(chosen, tallies[0], tallies[1], now())
+        results, time = {}, now()
+        for case in chosen:
+            naive, expert = scores["Naive"][case.id], scores["Expert"][case.id]
+            results[case.id] = Calibration(case.digest, naive, expert, finding(naive, expert), time)
+        return results

@@ -7,7 +7,7 @@ from heldout.model.score import Score
 
 
 def finding(naive: Score, expert: Score) -> CalibrationFinding:
-    """The bands lie at least two runs apart, so that no single run turns one finding into another."""
+    """Judge a case by its scores. The bands lie at least two runs apart, so no single run changes one to another."""
     careless, careful = Fraction(naive.passed, naive.total), Fraction(expert.passed, expert.total)
     if careful >= Fraction(4, 5) and careless <= Fraction(1, 5):
         return CalibrationFinding.DISCRIMINATES

@@ -1,13 +1,10 @@
-"""Does a case separate careless work from careful work?"""
+"""Counting each case's passes on one side's builds, and the table of results."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
 
 from heldout.errors import PrivateError, UsageError
 from heldout.hidden.calibration.builds import Build, BuildFailed
-from heldout.hidden.calibration.rule import finding
 from heldout.hidden.cases.catalog import Case
 from heldout.hidden.results import CannotStart, Outcome
 from heldout.hidden.run.case_runner import CaseRunner
@@ -28,20 +25,8 @@ _MEANING = {
 }
 
 
-@dataclass(frozen=True)
-class Tally:
-    """One side's runs."""
-
-    scored: int
-    passes: Mapping[str, int]  # by case id
-    failed_builds: tuple[str, ...]
-
-    def score(self, case: Case) -> Score:
-        return Score(self.passes.get(case.id, 0), self.scored)
-
-
 def choose_cases(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:
-    """Those that `names` pick out by id, file or folder; with no names, all. Regression cases are exempt."""
+    """The cases that `names` pick out by id, file or folder; with no names, all. Regression cases are exempt."""
 
     def picks(name: str, case: Case) -> bool:
         return case.id == name or case.id.startswith((f"{name}::", f"{name.rstrip('/')}/"))
@@ -57,7 +42,8 @@ def choose_cases(cases: Sequence[Case], names: Sequence[str]) -> list[Case]:
 
 def run_side(
     runner: CaseRunner, cases: Sequence[Case], build: Build, runs: int, progress: Callable[[int, int], None]
-) -> Tally:
+) -> tuple[dict[str, Score], list[str]]:
+    """Build and grade one side `runs` times. Gives each case's score by its id, and why each failed build failed."""
     passes: Counter[str] = Counter()
     failed = []
     for number in range(1, runs + 1):
@@ -67,7 +53,7 @@ def run_side(
                 passes.update(_passed(runner, {case.id for case in cases}, project))
         except (BuildFailed, CannotStart) as error:
             failed.append(f"run {number}: {str(error).rstrip('.')}")
-    return Tally(runs - len(failed), passes, tuple(failed))
+    return {case.id: Score(passes[case.id], runs - len(failed)) for case in cases}, failed
 
 
 def _passed(runner: CaseRunner, ids: set[str], project: Project) -> set[str]:
@@ -82,16 +68,8 @@ def _passed(runner: CaseRunner, ids: set[str], project: Project) -> set[str]:
     return {result.case for result in results} - {result.case for result in results if not result.passed}
 
 
-def calibrations(cases: Sequence[Case], naive: Tally, expert: Tally, time: datetime) -> dict[str, Calibration]:
-    scores = [(case, naive.score(case), expert.score(case)) for case in cases]
-    return {
-        case.id: Calibration(case.digest, careless, careful, finding(careless, careful), time)
-        for case, careless, careful in scores
-    }
-
-
 def describe(results: Mapping[str, Calibration], *, public: bool) -> Iterator[str]:
-    """Where `public`, counts only."""
+    """The results as a table. Where `public`, it has counts only."""
     values = list(results.values())
     found = Counter(result.finding for result in values)
     naive, expert = values[0].naive.total, values[0].expert.total
@@ -104,7 +82,7 @@ def describe(results: Mapping[str, Calibration], *, public: bool) -> Iterator[st
         for case, result in results.items()
         if not public
     ]
-    table = [("Case", "Naive", "Expert", "CalibrationFinding" if rows else ""), *rows, ("Average", *averages, "")]
+    table = [("Case", "Naive", "Expert", "Finding" if rows else ""), *rows, ("Average", *averages, "")]
     width = max(len(row[0]) for row in table)
     for name, careless, careful, word in table:
         yield f"{name:{width}}  {careless:>5}  {careful:>6}  {word}".rstrip()

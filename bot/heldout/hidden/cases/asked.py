@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from heldout.hidden.cases.data_cases import Entry
 from heldout.hidden.cases.pytest_cases import Function, Source
+from heldout.worker.values import short_name
 
 
 def asked_by(entry: Entry) -> str:
-    """Its input, whatever its name, its labels and the answer that it expects."""
+    """A data case's input, whatever its name, its labels and the answer that it expects."""
     if entry.call is None:
         return repr((entry.words, entry.stdin, sorted(entry.files.items())))
-    return _call(entry.call.replace(":", ".").rpartition(".")[2], entry.args, entry.kwargs)
+    return _call(short_name(entry.call), entry.args, entry.kwargs)
 
 
 def tests_in(source: Source) -> Iterator[tuple[str, Function]]:
@@ -21,17 +22,19 @@ def tests_in(source: Source) -> Iterator[tuple[str, Function]]:
 
 
 def shape_of(test: Function, *, with_parameters: bool = True) -> str:
-    """Without its name, docstring, comments, layout and marks, but for those that give it parameters."""
+    """A test's code without its name, docstring, comments, layout and marks, but for those that give parameters."""
     body = test.body[1:] if ast.get_docstring(test) else test.body
     parameters = [mark for mark in test.decorator_list if with_parameters and "parametrize" in ast.unparse(mark)]
     return "\n".join(map(ast.dump, (*parameters, *body)))
 
 
 def literal_calls(test: Function) -> Iterator[str]:
-    """Only calls whose outcome the test looks at: in an `assert`, a `with` block or an `assert...` method."""
+    """The calls with literal arguments that a test checks: in an `assert`, a `with` or an `assert...` method."""
     for statement in ast.walk(test):
-        checks = isinstance(statement, ast.Call) and _name(statement).startswith("assert")
-        for node in ast.walk(statement) if checks or isinstance(statement, ast.Assert | ast.With) else ():
+        is_assert_method = isinstance(statement, ast.Call) and _name(statement).startswith("assert")
+        if not (is_assert_method or isinstance(statement, ast.Assert | ast.With)):
+            continue
+        for node in ast.walk(statement):
             if isinstance(node, ast.Call):
                 with contextlib.suppress(ValueError, TypeError):
                     keywords = {str(word.arg): ast.literal_eval(word.value) for word in node.keywords}

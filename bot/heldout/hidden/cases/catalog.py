@@ -41,7 +41,7 @@ def list_cases(files: Mapping[str, bytes]) -> tuple[Case, ...]:
 
 def read_catalog(files: Mapping[str, bytes]) -> Catalog:
     sources = {path: Source.parse(path, files[path]) for path in sorted(files) if path.endswith(".py")}
-    modules = {_module(path): path for path in sources}
+    modules = {module_of(path): path for path in sources}
     entries = {
         path: read_entries(path, files[path], frozenset(modules))
         for path in sorted(files)
@@ -63,10 +63,9 @@ def read_catalog(files: Mapping[str, bytes]) -> Catalog:
             )
         visible[path] = frozenset(common | imported)
         support = _digest(sources[path].shared_code, _files_digest(files, visible[path] - {path}))
-        cases += [
-            Case(f"{path}::{test.name}", path, Kind.PYTEST, test.label, _digest(sources[path].code(test), support))
-            for test in sources[path].tests
-        ]
+        for test in sources[path].tests:
+            digest = _digest(sources[path].text(test.lines), support)
+            cases.append(Case(f"{path}::{test.name}", path, Kind.PYTEST, test.label, digest))
     for path, listed in entries.items():
         for entry in listed:
             used = _with_imports(_references(entry, modules), sources, modules) if entry.oracle else ()
@@ -84,12 +83,12 @@ def altered_cases(before: Iterable[Case], after: Iterable[Case]) -> frozenset[st
 
 
 def _settings(entry: Entry) -> dict[str, Any]:
-    """Without the defaults, so that a new setting changes no digest, and without the words for the public."""
+    """An entry's settings, less the defaults, so that a new one changes no digest, and less the public words."""
     blank = vars(Entry(name="", category=entry.category, hint=entry.hint, regression=entry.regression))
     return {key: value for key, value in vars(entry).items() if value != blank[key]}
 
 
-def _module(path: str) -> str:
+def module_of(path: str) -> str:
     return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 

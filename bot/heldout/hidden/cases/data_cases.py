@@ -108,15 +108,15 @@ class CaseFile(Section):
 
 
 def is_case_file(path: str, content: bytes) -> bool:
-    """`.yaml` is left for the pytest cases' own data, unless it plainly holds cases."""
-    return path.endswith(".yml") or (
-        path.endswith(".yaml") and bool(re.search(rb"(?m)^(\xef\xbb\xbf)?cases:", content))
-    )
+    """Whether it holds data cases. `.yaml` is left for the pytest cases' own data, unless it plainly holds cases."""
+    if path.endswith(".yaml"):
+        return bool(re.search(rb"(?m)^(\xef\xbb\xbf)?cases:", content))
+    return path.endswith(".yml")
 
 
 @private_errors()
 def read_entries(path: str, content: bytes, modules: frozenset[str]) -> list[Entry]:
-    """`modules` are those of the hidden folder, where a reference must be."""
+    """Read and check a file of cases. `modules` are those of the hidden folder, where a reference must be."""
     document = read_yaml(content, path, ValueLoader)
     if document.data is None or document.data == {"cases": None}:
         return []
@@ -157,7 +157,7 @@ def _outline(keys: Any) -> Any:
 
 
 def _check_command(document: Document, at: Location, command: Any) -> None:
-    """Before the validator, which would speak of each form that a command may take."""
+    """Check a command's type before the validator, which would speak of each form that a command may take."""
     words = command if isinstance(command, list) else [command]
     if command is not None and not all(isinstance(word, str) for word in words):
         raise document.error(at, "should be text, or a list of texts. Put a number in quotes.")

@@ -16,7 +16,7 @@ _PYTESTS_FIXTURES = frozenset({"self", "tmp_path", "tmpdir", "monkeypatch", "cap
 
 @dataclass(frozen=True, repr=False)
 class Intent:
-    """A package that cannot be found may be a dependency that is missing, or code that is yet to be written."""
+    """What a case is about, which tells a missing dependency from code that is yet to be written."""
 
     about: frozenset[str]  # packages that a case can only be testing
     uses: frozenset[str]  # those, and any other that a test's own lines use
@@ -30,7 +30,7 @@ class Intent:
 
     @classmethod
     def of_file(cls, source: Source, visible: Iterable[Source], product: frozenset[str]) -> "Intent":
-        """A test is about a package if it reaches the `product` in no other way: by a name, or through a fixture."""
+        """Read a file's intent. A test is about a package if no name or fixture leads it to the `product`."""
         bound = dict(_bindings(source.tree))
         about: set[str] = set()
         uses: set[str] = set()

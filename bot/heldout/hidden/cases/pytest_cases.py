@@ -46,17 +46,14 @@ class Source:
             found[name] = Test(name, label, range(first - 1, node.end_lineno or first))
         return tuple(found.values())
 
-    def code(self, test: Test) -> str:
-        """As text, since the syntax tree differs between releases of Python."""
-        return self._text(test.lines)
-
     @cached_property
     def shared_code(self) -> str:
-        """All but the tests."""
+        """The file's text without its tests."""
         inside = {line for test in self.tests for line in test.lines}
-        return self._text(line for line, text in enumerate(self.lines) if text.strip() and line not in inside)
+        return self.text(line for line, text in enumerate(self.lines) if text.strip() and line not in inside)
 
-    def _text(self, lines: Iterable[int]) -> str:
+    def text(self, lines: Iterable[int]) -> str:
+        """These lines, for a digest. The syntax tree would not do, since it differs between releases of Python."""
         return b"\n".join(self.lines[line] for line in lines).decode("latin-1")
 
     @cached_property
@@ -93,16 +90,17 @@ class Source:
 
     def _marked(self, marks: list[ast.expr], label: Label) -> Label:
         for mark in map(self._resolved, marks):
-            label = (
-                self._marked(mark.elts, label) if isinstance(mark, ast.List | ast.Tuple) else self._label(mark, label)
-            )
+            if isinstance(mark, ast.List | ast.Tuple):
+                label = self._marked(mark.elts, label)
+            else:
+                label = self._label(mark, label)
         return label
 
     def _resolved(self, node: ast.expr) -> ast.expr:
         return self._assigned.get(node.id, node) if isinstance(node, ast.Name) else node
 
     def _label(self, mark: Any, label: Label) -> Label:
-        """Read from the source, because labels are published, and a running test could be made to say anything."""
+        """Apply a mark from the source: labels are published, and a running test could be made to say anything."""
         if not _is_mark(mark):
             return label
         where = f"{self.path}, line {mark.lineno}: the `heldout` mark"

@@ -99,7 +99,7 @@ _NUMBERS = (int, float, complex, decimal.Decimal, fractions.Fraction)
 
 
 def same(expected: Any, actual: Any, tolerance: Tolerance = EXACT) -> bool:
-    """Equal, and of the same type all the way down. Both are decoded plain values."""
+    """Whether two decoded plain values are equal, and of the same type all the way down."""
     if isinstance(actual, Member) and not isinstance(expected, Member):
         return actual.equals is not None and same(expected, actual.equals)
     kind = type(expected)

@@ -1,13 +1,13 @@
 """A set, and the difference between two, as lines for a maintainer's terminal. Only the counts may be published."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from heldout.config import CONFIG_FILE
 from heldout.hidden.cases.catalog import Case, list_cases
 from heldout.hidden.edit.sides import Side
 from heldout.hidden.sealed.changes import compare, file_edits
-from heldout.hidden.sealed.contents import RESERVE, CaseSet, Revision, holds_cases
+from heldout.hidden.sealed.contents import RESERVE, CaseSet, Revision, supporting
 from heldout.hidden.sealed.versions import Version
 from heldout.model.text import plural
 
@@ -28,22 +28,15 @@ def describe_set(cases: CaseSet) -> Iterator[str]:
         f"{result.expert.passed}/{result.expert.total}{', provisional' if result.provisional else ''})"
         for case, result in cases.calibrated().items()
     }
-    active = [
-        (
-            *_columns(case),
-            f"since {cases.since[case.file]:%Y-%m-%d}",
-            findings.get(case.id, "regression" if case.label.regression else ""),
-        )
-        for case in list_cases(cases.active)
-    ]
+    active = []
+    for case in list_cases(cases.active):
+        finding = findings.get(case.id, "regression" if case.label.regression else "")
+        active.append((*_columns(case), f"since {cases.since[case.file]:%Y-%m-%d}", finding))
     yield from _table("In use", active)
     yield from _table("Reserve", [_columns(case, RESERVE) for case in list_cases(cases.usable_reserve)])
-    yield from _table(
-        "Supporting files", [(path,) for path, text in cases.layout.items() if not holds_cases(path, text)]
-    )
-    yield from _table(
-        "Archive", [(file.path, f"{file.since:%Y-%m-%d} to {file.until:%Y-%m-%d}") for file in cases.archive]
-    )
+    yield from _table("Supporting files", [(path,) for path in supporting(cases.layout)])
+    archive = [(file.path, f"{file.since:%Y-%m-%d} to {file.until:%Y-%m-%d}") for file in cases.archive]
+    yield from _table("Archive", archive)
     yield from _history("History", cases.history)
 
 
@@ -64,7 +57,7 @@ def describe_difference(old: Side, new: Side) -> Iterator[str]:
         yield from _table("Calibration", _calibration_changes(before, after))
     else:
         yield "The hidden set is removed." if before else "The hidden set is new."
-    files, new_files = before.layout if before else {}, after.layout if after else {}
+    files, new_files = (cases.layout if cases else {} for cases in (before, after))
     for edit in file_edits(files, new_files):
         yield from _patch(edit.path, files.get(edit.path), new_files.get(edit.path))
     if old.config.splitlines() != new.config.splitlines():
@@ -76,7 +69,7 @@ def _columns(case: Case, prefix: str = "") -> tuple[str, ...]:
     return prefix + case.id, case.kind.value, label.category or "", f"issue {label.issue}" if label.issue else ""
 
 
-def _table(title: str, rows: list[tuple[str, ...]]) -> Iterator[str]:
+def _table(title: str, rows: Sequence[tuple[str, ...]]) -> Iterator[str]:
     if rows:
         yield from ("", title)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -84,16 +77,17 @@ def _table(title: str, rows: list[tuple[str, ...]]) -> Iterator[str]:
         yield "".join(f"  {cell:{width}}" for cell, width in zip(row, widths, strict=True) if width).rstrip()
 
 
-def _history(title: str, revisions: Iterable[Revision]) -> Iterator[str]:
-    for number, revision in enumerate(revisions):
-        if not number:
-            yield from ("", title)
+def _history(title: str, revisions: Sequence[Revision]) -> Iterator[str]:
+    if revisions:
+        yield from ("", title)
+    for revision in revisions:
         author = f", by {revision.author}" if revision.author else ""
         yield f"  {revision.time:%Y-%m-%d}  {' and '.join(revision.steps)}{author}"
-        for line in f"Reason: {revision.reason}".splitlines() if revision.reason else ():
-            yield f"    {line}"
+        if revision.reason:
+            yield from (f"    {line}" for line in f"Reason: {revision.reason}".splitlines())
         for edit in revision.edits:
-            yield f"    {'edited' if edit.old and edit.new else 'added' if edit.new else 'removed'} {edit.path}"
+            written = "edited" if edit.old else "added"
+            yield f"    {written if edit.new else 'removed'} {edit.path}"
 
 
 def _calibration_changes(old: CaseSet, new: CaseSet) -> list[tuple[str, ...]]:

@@ -63,14 +63,14 @@ class SetEditor:
 
     @cached_property
     def keys(self) -> Keys:
-        """Read once, since the key file may be a pipe from a password manager."""
+        """The maintainer's keys. They are read once, since the key file may be a pipe from a password manager."""
         return require_keys(self.env)
 
     def current(self) -> Version:
         return open_lock(self.lock(), self.repo, None, self.keys, self.env)
 
     def start(self, key: Key, reason: str | None = None) -> Version:
-        """An empty set, in place of any that is here."""
+        """Save an empty set, in place of any that is here."""
         config, time = load_config(self.repo.root), now()
         first = Revision(None, time, self._author(), key.id, (HistoryStep.START,), reason)
         lock = Lock(secrets.token_hex(8), "", None, self.last_committed(), config.hidden.store, policy_digest(config))
@@ -96,12 +96,13 @@ class SetEditor:
         old = previous.lock
         lock, key = lock or old, key or old.authenticate(self.keys)
         steps = compare(previous.cases, cases).steps
-        steps += (HistoryStep.REKEY,) if key.id != old.key else ()
-        steps += (HistoryStep.POLICY,) if (lock.policy, lock.store) != (old.policy, old.store) else ()
+        if key.id != old.key:
+            steps += (HistoryStep.REKEY,)
+        if (lock.policy, lock.store) != (old.policy, old.store):
+            steps += (HistoryStep.POLICY,)
+        steps = steps or (HistoryStep.NOTE,)
         edits = file_edits(previous.cases.layout, cases.layout)
-        revision = Revision(
-            old.blob, time or now(), self._author(), key.id, steps or (HistoryStep.NOTE,), reason, edits
-        )
+        revision = Revision(old.blob, time or now(), self._author(), key.id, steps, reason, edits)
         cases = replace(cases, history=(*previous.cases.history, revision))
         with self._exclusive():
             if self.lock() != old:
@@ -109,7 +110,7 @@ class SetEditor:
             return self._commit(replace(lock, parent=old.blob), cases, key)
 
     def remove(self) -> None:
-        """Leave only a signed note, which shows the guard that the key's holder did this."""
+        """Remove the set, leaving a signed note that shows the guard that the key's holder did this."""
         with self._exclusive():
             lock = self.lock()
             key = lock.authenticate(self.keys)
@@ -120,7 +121,7 @@ class SetEditor:
             shutil.rmtree(self.repo.root / BLOBS, ignore_errors=True)
 
     def _commit(self, lock: Lock, cases: CaseSet, key: Key) -> Version:
-        """The lock is written last and in one step: until then the set is as it was."""
+        """Store the blob, then write the lock in one step: until then the set is as it was."""
         for path, content in GIT_SETTINGS.items():
             if not (self.repo.root / path).exists():
                 write_atomically(self.repo.root / path, content)

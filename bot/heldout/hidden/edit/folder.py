@@ -41,7 +41,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def read_folder(folder: Path) -> Files:
-    """Every file of a folder of cases, `reserve/` included: `split_reserve` tells them apart."""
+    """Every file of a folder of cases, `reserve/` included: `CaseSet.with_layout` tells them apart."""
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Name the folder that holds the cases.")
     files: dict[str, bytes] = {}
@@ -68,7 +68,7 @@ def update_folder(folder: Path, old: Files, new: Files) -> None:
 
 
 def read_origin(folder: Path) -> Origin | None:
-    """None for a folder that was made by hand and never sealed."""
+    """What the folder's marker records, or None if it was made by hand and never sealed."""
     marker = folder / PRIVATE_MARKER
     if not marker.exists() or not (content := marker.read_bytes().strip()):
         return None

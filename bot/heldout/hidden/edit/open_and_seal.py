@@ -23,7 +23,7 @@ class StaleFolder(PrivateError):
 
 
 def open_folder(editor: SetEditor, folder: Path) -> Version:
-    """Into a new or empty folder, or over one in which nothing would be lost."""
+    """Write the set into a new or empty folder, or over one in which nothing would be lost."""
     version = editor.current()
     check_folder(editor.repo, folder)
     present = read_folder(folder) if folder.exists() else {}
@@ -46,7 +46,7 @@ def open_folder(editor: SetEditor, folder: Path) -> Version:
 def seal_folder(
     editor: SetEditor, folder: Path, *, reason: str | None = None, merge: bool = False
 ) -> tuple[Version, Version]:
-    """The version before and the version after, which are the same when there was nothing to seal."""
+    """Seal a folder. Gives the versions before and after, which are the same when there was nothing to seal."""
     previous = editor.current()
     check_folder(editor.repo, folder)
     files = read_folder(folder)
@@ -107,7 +107,7 @@ def _reverts(files: Files, origin: Origin | None, version: Version) -> bool:
 
 
 def _check_unknown_age(folder: Path, files: Files, version: Version) -> None:
-    """A folder made by hand has no record of its age, but can still show that it is behind."""
+    """Refuse a folder made by hand if its files show that it is behind. It has no record of its age."""
     current, sealed = version.cases.layout, _ever_sealed(version)
     missing = [path for path in current if path not in files]
     older = [path for path in files if files[path] != current.get(path) and (path, digest(files[path])) in sealed]

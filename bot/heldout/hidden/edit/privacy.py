@@ -26,7 +26,8 @@ def _tracked(repo: Repo, path: Path) -> int:
 def _append_line(file: Path, line: bytes) -> None:
     content = file.read_bytes() if file.exists() else b""
     if content.splitlines()[-1:] != [line]:
-        write_atomically(file, content + (b"\n" if content and not content.endswith(b"\n") else b"") + line + b"\n")
+        gap = b"\n" if content and not content.endswith(b"\n") else b""
+        write_atomically(file, content + gap + line + b"\n")
 
 
 def check_folder(repo: Repo, folder: Path) -> None:
@@ -78,7 +79,7 @@ def _ignored(repo: Repo, path: Path) -> bool:
 
 
 def write_key_file(file: Path, keys: Keys) -> bool:
-    """Never over another file. Says whether it lies in a repository."""
+    """Write keys to a new file, never over another. Says whether it lies in a repository."""
     file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     inside = protect_key_file(file)
     try:

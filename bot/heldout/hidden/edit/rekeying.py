@@ -11,7 +11,7 @@ from heldout.sandbox.secrets import KEY_VARIABLE
 
 
 def rekey(editor: SetEditor, key_file: Path | None) -> tuple[Version, Version]:
-    """To a new key written to `key_file`, or else to the one given key that the set has never had."""
+    """Seal the set to a new key written to `key_file`, or else to the one given key that it has never had."""
     previous, keys = editor.current(), editor.keys
     if key_file:
         new = Key.generate()

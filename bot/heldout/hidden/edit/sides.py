@@ -17,7 +17,7 @@ class Side:
 
 
 def older_and_newer(editor: SetEditor, ref: str) -> tuple[Side, Side]:
-    """By the sets' own history where one follows the other. Otherwise the newer is the one that was edited."""
+    """Order `ref` and the working tree by their sets' history. Failing that, the newer is the one that was edited."""
     repo, lock_file = editor.repo, editor.lock_file
     commit = repo.resolve(ref)
     config = (repo.root / CONFIG_FILE).read_bytes() if (repo.root / CONFIG_FILE).is_file() else b""

@@ -18,7 +18,7 @@ from heldout.verdict import decide
 
 
 def read_trial(repo: Repo, folder: Path, *, reserve: bool) -> Catalog:
-    """A folder inside the repository is hidden from git and from the code under test, as sealing would hide it."""
+    """Read a folder's cases. One in the repository is hidden from git and the code under test, as by sealing."""
     check_folder(repo, folder)
     cases = CaseSet("", now()).with_layout(read_folder(folder), now())
     catalog = read_catalog(cases.usable_reserve if reserve else cases.active)
@@ -31,14 +31,13 @@ def read_trial(repo: Repo, folder: Path, *, reserve: bool) -> Catalog:
 
 
 def trial_report(results: Sequence[CaseResult]) -> Report:
-    """A case tied to an issue is written to fail until that issue is fixed."""
+    """Report on a trial. A case tied to an issue refuses nothing: it is written to fail until that is fixed."""
     failing = sum(not result.passed and result.reached and result.label.issue is None for result in results)
     unreached = sum(not result.reached for result in results)
     reasons: tuple[Reason, ...] = ()
     if failing:
-        reasons += (
-            Reason(ReasonCode.HIDDEN_REGRESSION, f"{plural(failing, 'hidden case')} failed on the working tree."),
-        )
+        message = f"{plural(failing, 'hidden case')} failed on the working tree."
+        reasons += (Reason(ReasonCode.HIDDEN_REGRESSION, message),)
     if unreached:
         reasons += (Reason(ReasonCode.HIDDEN_NOT_RUN, f"{plural(unreached, 'hidden case')} never reached the code."),)
     return Report(

@@ -36,5 +36,5 @@ def missing_approval(review: Review | None, head: str, policy: HiddenConfig, *, 
 
 
 def is_approved(review: Review | None, head: str, policy: HiddenConfig) -> bool:
-    """For what no key can vouch for, so that it takes one approval even under `approvals: 0`."""
+    """Whether a change that no key can vouch for is approved. It takes one approval even under `approvals: 0`."""
     return missing_approval(review, head, policy, signed=False) is None

@@ -28,7 +28,7 @@ class Footprint:
 
 
 def is_documentation(path: str) -> bool:
-    """By name, and narrowly: docs/conf.py and docs/requirements.txt both decide what runs."""
+    """Whether its name marks it as docs. Narrowly: docs/conf.py and docs/requirements.txt both decide what runs."""
     file = PurePosixPath(path.lower())
     if file.suffix in _PROSE or _WELL_KNOWN.fullmatch(file.name):
         return True
@@ -63,7 +63,7 @@ def rules_differ(repo: Repo, old: str, new: str) -> bool:
 
 
 def footprint(repo: Repo, change: Change) -> Footprint:
-    """`repo` must take new objects.
+    """Sort the files that a change touches. `repo` must take new objects.
 
     The rules are compared as merging would leave them. A history with two merge bases can hide a change from
     the diff, and a branch that repeats an amendment which the base has since taken changes nothing.

@@ -16,7 +16,6 @@ from heldout.hidden.sealed.changes import compare
 from heldout.hidden.sealed.contents import CaseSet, HistoryStep
 from heldout.hidden.sealed.keys import Keys
 from heldout.hidden.sealed.lock import FOLDER, LOCK_FILE, REMOVAL_FILE, Lock, LockInvalid, signs_policy
-from heldout.hidden.sealed.stores.base import BlobDamaged
 from heldout.hidden.sealed.stores.repository import RepositoryStore, blob_path
 from heldout.hidden.sealed.versions import has_lock, load_version, read_lock
 from heldout.model.change import Commits
@@ -69,10 +68,8 @@ class RuleEdit:
             base = None  # removing the set or starting again is the way to mend this
         if not has_lock(repo, after):
             return self._removal(base)
-        try:
+        with descent.rejecting():
             lock = read_lock(repo, after)
-        except LockInvalid as error:
-            raise Rejected(str(error)) from None
         if base is None or lock.set_id != base.set_id:
             return self._restart(lock, base)
         return self._same_set(base) if lock == base else self._next_version(lock)
@@ -126,12 +123,12 @@ class RuleEdit:
             reasons = [revision.reason for revision in version.cases.history[len(base.blobs) :]]
             recorded = any(reason and reason.strip() for reason in reasons) and self._signs_policy(lock)
             return self._amendment(amends, unrecorded=None if recorded else _RECORD)
-        steps = (*comparison.steps, *([HistoryStep.REKEY] if lock.key != base.lock.key else []))
+        steps = comparison.steps if lock.key == base.lock.key else (*comparison.steps, HistoryStep.REKEY)
         deeds = [_ROUTINE[step] for step in steps] or ["changes no hidden case"]
         return GuardResult(RuleChange.ROUTINE, f"{_this(deeds)}, which needs no approval.")
 
     def _fails_lately(self, cases: CaseSet, affected: Callable[[Case], bool]) -> bool:
-        """Or a forced rotation would let a key's holder clear their own failure with no approval."""
+        """Whether an affected case failed lately. Unchecked, a forced rotation could clear one's own failure."""
         if not (self.review and self.review.fails_lately):
             return False
         with contextlib.suppress(UsageError):  # `compare` has made an unreadable set an amendment
@@ -143,10 +140,8 @@ class RuleEdit:
         return proposed is None or signs_policy(lock, config_at(self.repo, self.commits.base), proposed)
 
     def _check_blob(self, lock: Lock) -> None:
-        try:
+        with descent.rejecting():
             RepositoryStore(self.repo, self.touched.after).get(lock.blob)
-        except BlobDamaged:
-            raise descent.missing_blob() from None
 
     def _amendment(self, deeds: list[str], unrecorded: str | None = None) -> GuardResult:
         policy = config_at(self.repo, self.commits.base).hidden

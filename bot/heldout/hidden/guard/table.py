@@ -26,7 +26,7 @@ def guard(
     env: Mapping[str, str],
     clears_failures: bool = False,
 ) -> GuardResult:
-    """Raises `MeasureError` where it cannot tell: a wrong key, a damaged base, a store that is down.
+    """Judge a change. Raises `MeasureError` where it cannot tell: a wrong key, a damaged base, a store that is down.
 
     The guard runs no case. `clears_failures` is the word of a run that the change rids the set of a failing case.
     """

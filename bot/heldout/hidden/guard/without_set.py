@@ -27,9 +27,8 @@ def without_a_set(repo: Repo, change: Change, review: Review | None) -> GuardRes
     if missing is None:
         return GuardResult(RuleChange.AMENDMENT, f"This {deed}: an amendment, with the approval that it needs.")
     summary = f"This {deed}, so it is an amendment."
-    return GuardResult(
-        RuleChange.AMENDMENT, summary, (Reason(ReasonCode.AMENDMENT_UNAPPROVED, f"{summary} {missing}"),)
-    )
+    refusal = Reason(ReasonCode.AMENDMENT_UNAPPROVED, f"{summary} {missing}")
+    return GuardResult(RuleChange.AMENDMENT, summary, (refusal,))
 
 
 def _loosening(was: Config, now: Config) -> str | None:

@@ -60,7 +60,7 @@ def plan_rotation(
     *,
     force: bool = False,
 ) -> Plan:
-    """`try_cases` is called only if something is worn."""
+    """Choose what to retire, bring in and reseed. `try_cases` is called only if something is worn."""
     cases, catalog = version.cases, read_catalog(version.cases.active)
     files = rotating_files(catalog.cases)
     wear = {file: Wear.since(cases.since[file], time, version, usage.evaluations) for file in files}
@@ -120,7 +120,7 @@ def _cover(count: int, chosen: Mapping[str, int], free: Mapping[str, int]) -> di
 
 
 def describe_counts(plan: Plan) -> Iterator[str]:
-    """May be published."""
+    """The plan as counts, which may be published."""
     if plan.retire:
         retired, brought = sum(plan.retire.values()), sum(plan.bring.values())
         yield f"Retire {plural(retired, 'worn case')} and bring in {brought:,} from the reserve."

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from heldout.errors import PrivateError
+from heldout.hidden.cases.catalog import module_of
 from heldout.hidden.cases.data_cases import Entry, read_entries
 from heldout.hidden.cases.pytest_cases import Source
-from heldout.hidden.rotation.still_hidden import StillHidden, module_names
+from heldout.hidden.rotation.still_hidden import StillHidden
 from heldout.hidden.sealed.contents import CaseSet, Retired, digest
 from heldout.spelling import Names
-from heldout.worker.values import NotPlain
+from heldout.worker.values import NotPlain, short_name
 
 
 class _StandardTypes(Names):
@@ -23,7 +24,7 @@ class _StandardTypes(Names):
 
 
 def public_tests(cases: CaseSet, folder: str) -> dict[str, bytes]:
-    """By path. Supporting files and references are still in use, so nothing of them is in here."""
+    """Retired cases as test files, by path. Supporting files and references are still in use, so they stay out."""
     still_hidden, tests = StillHidden.of(cases), {}
     for file in cases.archive:
         # The digest keeps apart files of one name, here and among the project's own tests.
@@ -34,19 +35,19 @@ def public_tests(cases: CaseSet, folder: str) -> dict[str, bytes]:
 
 
 def _as_pytest(file: Retired, cases: CaseSet, still_hidden: StillHidden) -> bytes:
-    """Without the cases that have come back into the set, under whatever name and in whatever file."""
+    """A retired file as pytest source, less any case that is back in the set, under whatever name or file."""
     with contextlib.suppress(PrivateError):
         if file.path.endswith(".py"):
             source = Source.parse(file.path, file.content)
             sealed_lines = still_hidden.lines_of(source)
             return b"" if sealed_lines is None else _without_marks(source, sealed_lines)
-        entries = read_entries(file.path, file.content, module_names(cases.active))
+        entries = read_entries(file.path, file.content, frozenset(map(module_of, cases.active)))
         return _from_entries([entry for entry in entries if not still_hidden.asks(file.path, entry)])
     return b""
 
 
 def _without_marks(source: Source, left_out: set[int]) -> bytes:
-    """The project's pytest does not know the `heldout` mark."""
+    """The source without the lines `left_out` or the `heldout` marks, which the project's pytest does not know."""
     marks: list[ast.expr | ast.stmt] = [
         mark for node in ast.walk(source.tree) for mark in getattr(node, "decorator_list", ())
     ]
@@ -69,7 +70,8 @@ def _from_entries(entries: list[Entry]) -> bytes:
             while name in tests:
                 name += "_again"
             tests[name] = f"def {name}({'tmp_path' if entry.command else ''}):\n{textwrap.indent(body, '    ')}\n"
-            modules |= {f"import {entry.call.partition(':')[0]}"} if entry.call else set()
+            if entry.call:
+                modules.add(f"import {entry.call.partition(':')[0]}")
     text = "\n\n".join(tests.values())
     modules |= {f"import {name}" for name in ("subprocess", "sys") if f"{name}." in text}
     imports = sorted({*Names().rough_imports([text]), *modules})
@@ -83,9 +85,8 @@ def _call(entry: Entry) -> Iterator[str]:
     arguments = [*map(spell, entry.args), *(f"{name}={spell(value)}" for name, value in entry.kwargs.items())]
     call = f"{entry.call.replace(':', '.')}({', '.join(arguments)})"
     if entry.raises:
-        name = entry.raises.replace(":", ".").rpartition(".")[2]
         yield from ("with pytest.raises(Exception) as raised:", f"    {call}")
-        yield f"assert {name!r} in [kind.__name__ for kind in raised.type.__mro__]"
+        yield f"assert {short_name(entry.raises)!r} in [kind.__name__ for kind in raised.type.__mro__]"
         if entry.message:
             yield f"assert {entry.message!r} in str(raised.value)"
     elif entry.tolerance or entry.relative_tolerance:
@@ -108,9 +109,8 @@ def _command(entry: Entry) -> Iterator[str]:
         yield f"assert done.stdout.removesuffix('\\n') == {expected!r}"
     if entry.stderr:
         yield f"assert {entry.stderr!r} in done.stderr"
-    yield from (
-        f"assert (tmp_path / {name!r}).read_text('utf-8') == {text!r}" for name, text in entry.expect_files.items()
-    )
+    for name, text in entry.expect_files.items():
+        yield f"assert (tmp_path / {name!r}).read_text('utf-8') == {text!r}"
 
 
 def _identifier(text: str) -> str:

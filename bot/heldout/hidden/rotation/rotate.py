@@ -9,7 +9,7 @@ from heldout.hidden.cases.catalog import list_cases
 from heldout.hidden.rotation.plan import CasesTried, Plan, Usage, plan_rotation
 from heldout.hidden.run.case_runner import CaseRunner
 from heldout.hidden.sealed.changes import compare
-from heldout.hidden.sealed.contents import CaseSet, holds_cases
+from heldout.hidden.sealed.contents import CaseSet, holds_cases, supporting
 from heldout.hidden.sealed.versions import Version
 from heldout.project.project import Project
 
@@ -36,7 +36,7 @@ def prepare_rotation(
 def _try_cases(cases: CaseSet, project: Project, policy: HiddenConfig, jobs: int | None) -> CasesTried:
     passing = CaseRunner.of(project, cases.active, cases.seed, policy, jobs).standings().passing
     # Supporting files in the reserve do not rotate, so its cases are tried without them.
-    support = {path: content for path, content in cases.active.items() if not holds_cases(path, content)}
+    support = supporting(cases.active)
     waiting = {path: content for path, content in cases.reserve.items() if holds_cases(path, content)}
     unfit, listed = {}, {}
     for path in waiting:
@@ -44,9 +44,8 @@ def _try_cases(cases: CaseSet, project: Project, policy: HiddenConfig, jobs: int
             listed[path] = {case.id for case in list_cases({**support, path: waiting[path]})}
         except UsageError:
             unfit[path] = "it needs a supporting file that is not in use"
-    standings = CaseRunner.of(
-        project, support | {path: waiting[path] for path in listed}, cases.seed, policy, jobs
-    ).standings()
+    readable = support | {path: waiting[path] for path in listed}
+    standings = CaseRunner.of(project, readable, cases.seed, policy, jobs).standings()
     usable = {}
     for path, ids in listed.items():
         if ids & standings.flaky:

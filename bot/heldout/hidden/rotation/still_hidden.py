@@ -6,23 +6,24 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from heldout.hidden.cases.asked import asked_by, literal_calls, shape_of, tests_in
+from heldout.hidden.cases.catalog import module_of
 from heldout.hidden.cases.data_cases import Entry, read_entries
 from heldout.hidden.cases.pytest_cases import Function, Source
-from heldout.hidden.sealed.contents import CaseSet, Files, holds_cases
+from heldout.hidden.sealed.contents import CaseSet, holds_cases
 
 Example = frozenset[str]  # the literal values of one input and its answer
 
 
 @dataclass(frozen=True, repr=False)
 class StillHidden:
-    """It errs towards keeping a case sealed: sharing a name, a body, a call or a table of inputs is enough."""
+    """What the set still asks. It errs towards secrecy: a shared name, body, call or table of inputs is enough."""
 
     marks: frozenset[str]
     examples: frozenset[Example]
 
     @classmethod
     def of(cls, cases: CaseSet) -> "StillHidden":
-        """Raises `PrivateError` if a file of cases cannot be read."""
+        """Collect what the cases in use and in reserve ask. Raises `PrivateError` if a file cannot be read."""
         marks: set[str] = set()
         examples: set[Example] = set()
         for path, content in (*cases.active.items(), *cases.reserve.items()):
@@ -34,7 +35,7 @@ class StillHidden:
                 examples.update(example for _, test in tests_in(source) for example in _examples(test))
                 marks.update(mark for name, test in tests_in(source) for mark in _marks(f"{path}::{name}", test))
             else:
-                entries = read_entries(path, content, module_names({**cases.active, **cases.reserve}))
+                entries = read_entries(path, content, frozenset(map(module_of, (*cases.active, *cases.reserve))))
                 marks.update(mark for entry in entries for mark in (f"{path}::{entry.name}", asked_by(entry)))
                 examples.update(map(_example_of, entries))
         return cls(frozenset(marks), frozenset(example for example in examples if len(example) > 1))
@@ -43,18 +44,15 @@ class StillHidden:
         return self._shares((f"{path}::{entry.name}", asked_by(entry)), [_example_of(entry)])
 
     def _shares(self, marks: Iterable[str], examples: Iterable[Example]) -> bool:
-        """One input and its answer are the same example, however the test around them is written."""
+        """Whether a mark or an example is still asked. An example is the same however its test is written."""
         same = (mine <= theirs or theirs <= mine for mine in examples if len(mine) > 1 for theirs in self.examples)
         return not self.marks.isdisjoint(marks) or any(same)
 
     def lines_of(self, source: Source) -> set[int] | None:
         """The lines, from 0, of the tests that must stay sealed. None: so must the whole file."""
         tests = dict(tests_in(source))
-        live = [
-            name
-            for name, test in tests.items()
-            if self._shares(_marks(f"{source.path}::{name}", test), _examples(test))
-        ]
+        marks = {name: _marks(f"{source.path}::{name}", test) for name, test in tests.items()}
+        live = [name for name, test in tests.items() if self._shares(marks[name], _examples(test))]
         if (tests and len(live) == len(tests)) or not self.marks.isdisjoint(_tables(source)):
             return None
         # The inputs of a test that stays may lie in a constant, a fixture or a helper beside it.
@@ -67,10 +65,6 @@ class StillHidden:
                 line -= 1
                 lines.add(line)
         return lines
-
-
-def module_names(files: Files) -> frozenset[str]:
-    return frozenset(path.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for path in files)
 
 
 def _marks(id: str, test: Function) -> Iterator[str]:
@@ -89,7 +83,7 @@ def _example_of(entry: Entry) -> Example:
 
 
 def _examples(test: Function) -> Iterator[Example]:
-    """Its body's, and one for each row of its parameters."""
+    """A test's examples: its body's, and one for each row of its parameters."""
     rows = (row for mark in test.decorator_list for row in ast.walk(mark) if isinstance(row, ast.Tuple))
     body = test.body[1:] if ast.get_docstring(test) else test.body
     checked = [ast.Expr(line.test) if isinstance(line, ast.Assert) else line for line in body]
@@ -123,9 +117,9 @@ def _shared_names(source: Source, tests: set[Function]) -> set[str]:
     """What the file defines beside its tests."""
     names = set()
     for node in source.tree.body:
-        if isinstance(node, Function | ast.ClassDef):
-            names |= set() if node in tests else {node.name}
-        else:
+        if not isinstance(node, Function | ast.ClassDef):
             stored = (name for name in ast.walk(node) if isinstance(name, ast.Name))
             names |= {name.id for name in stored if isinstance(name.ctx, ast.Store)}
+        elif node not in tests:
+            names.add(node.name)
     return names

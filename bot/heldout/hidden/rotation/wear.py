@@ -19,14 +19,13 @@ class Wear:
 
     @classmethod
     def since(cls, start: datetime, time: datetime, version: Version, evaluations: Mapping[str, int]) -> "Wear":
-        """`evaluations` are by blob. Every version of the set from `start` on counts."""
+        """The wear from `start` on, over every version of the set since then. `evaluations` are by blob."""
         revisions = zip(version.blobs, version.cases.history, strict=True)
-        return cls(
-            time - start, sum(evaluations.get(blob, 0) for blob, revision in revisions if revision.time >= start)
-        )
+        used = sum(evaluations.get(blob, 0) for blob, revision in revisions if revision.time >= start)
+        return cls(time - start, used)
 
     def share(self, limits: RotationConfig) -> float:
-        """Of the nearer limit. Above 1 it is worn."""
+        """How much of the nearer limit is used up. Above 1 it is worn."""
         return max(self.age / timedelta(days=limits.days), self.evaluations / limits.evaluations)
 
 

@@ -1,9 +1,8 @@
 """Running a suite of hidden cases on one version of a project."""
 
 import contextlib
-from collections.abc import Callable, Collection, Generator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from functools import partial
 
 from heldout.hidden.cases.catalog import Case
 from heldout.hidden.results import CaseResult
@@ -17,7 +16,7 @@ from heldout.project.project import Project
 from heldout.sandbox.channel import Cancelled
 from heldout.sandbox.process import usable_cores
 
-Part = Callable[[], Generator[CaseResult, None, None]]
+Part = Iterator[CaseResult]  # one file's results; nothing runs until the first is asked for
 
 
 def run_cases(
@@ -44,8 +43,8 @@ def run_cases(
     parts = _parts(subject, suite, None if only is None else frozenset(only), repeat)
 
     def run(part: Part) -> list[CaseResult]:
-        with contextlib.suppress(Cancelled), contextlib.closing(part()) as coming:
-            return [] if subject.cancel.is_set() else list(coming)
+        with contextlib.suppress(Cancelled):
+            return [] if subject.cancel.is_set() else list(part)
         return []
 
     with ThreadPoolExecutor(jobs) as pool:
@@ -63,18 +62,14 @@ def run_cases(
 def _parts(
     subject: CodeUnderTest, suite: PreparedCases, only: frozenset[str] | None, repeat: Repeat | None
 ) -> list[Part]:
-    """One for each file. A file shares nothing with another, so adding or retiring one changes no other result."""
+    """Split the run by file. A file shares nothing with another, so adding or retiring one changes no other result."""
 
     def chosen(result: str, case: str) -> bool:
         return only is None or not only.isdisjoint((result, case, case.partition("::")[0]))
 
     wanted = repeat.ids if repeat else only
     files = suite.catalog.files.keys() if wanted is None else {name.partition("::")[0] for name in wanted}
-    parts: list[Part] = [
-        partial(run_pytest_file, subject, suite, file, chosen, repeat)
-        for file in suite.catalog.visible
-        if file in files
-    ]
+    parts = [run_pytest_file(subject, suite, file, chosen, repeat) for file in suite.catalog.visible if file in files]
     by_file: dict[str, list[Case]] = {}
     for case in suite.catalog.cases:
         if case.entry and case.file in files and chosen(case.id, case.id):
@@ -82,5 +77,5 @@ def _parts(
     for calls in by_file.values():
         while repeat and calls and calls[-1].id not in repeat.ids:  # what comes after a case cannot bear on it
             calls.pop()
-        parts.append(partial(run_calls, subject, suite, calls, repeat))
+        parts.append(run_calls(subject, suite, calls, repeat))
     return parts

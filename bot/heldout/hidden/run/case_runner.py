@@ -1,13 +1,12 @@
-"""Upkeep's one way to hidden results: the runner and the grader of `heldout check`."""
+"""Running and grading cases as `heldout check` does, for audit, calibration and rotation."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from heldout.config.hidden import HiddenConfig
 from heldout.hidden.cases.catalog import read_catalog
-from heldout.hidden.grading import Grading, grade
+from heldout.hidden.grading import Grading, by_case, grade
 from heldout.hidden.results import CaseResult
 from heldout.hidden.run.all_files import run_cases
 from heldout.hidden.run.patience import Repeat
@@ -15,7 +14,7 @@ from heldout.hidden.run.prepared import PreparedCases, prepare
 from heldout.hidden.sealed.contents import Files
 from heldout.project.project import Project
 
-# A case that passes half the time gives the same result this often in 1 survey of 128.
+# A case that passes half the time gives the same result this often only 1 time in 128.
 REPEATED_RUNS = 8
 
 
@@ -43,16 +42,11 @@ class CaseRunner:
     def baseline(self) -> Sequence[CaseResult]:
         return run_cases(self.base, self.suite, only=self.only, jobs=self.jobs)
 
-    def standings(self, runs: int = REPEATED_RUNS) -> Standings:
-        again = [run_cases(self.base, self.suite, only=self.only, jobs=self.jobs) for _ in range(runs - 1)]
-        seen: defaultdict[str, set[tuple[bool, ...]]] = defaultdict(set)
-        cases = {result.case for results in (self.baseline, *again) for result in results}
-        for results in (self.baseline, *again):
-            passed = defaultdict(list)
-            for result in results:
-                passed[result.case].append(result.passed)
-            for case in cases:
-                seen[case].add(tuple(passed[case]))
+    def standings(self) -> Standings:
+        again = [run_cases(self.base, self.suite, only=self.only, jobs=self.jobs) for _ in range(REPEATED_RUNS - 1)]
+        runs = [by_case(results) for results in (self.baseline, *again)]
+        cases = {case for run in runs for case in run}
+        seen = {case: {tuple(result.passed for result in run[case]) for run in runs} for case in cases}
         flaky = frozenset(case for case in cases if len(seen[case]) > 1)
         passing = frozenset(case for case in cases - flaky if all(*seen[case]))
         return Standings(passing, frozenset(cases - flaky - passing), flaky)
@@ -60,7 +54,7 @@ class CaseRunner:
     def grade(
         self, project: Project, files: Mapping[str, bytes] | None = None, unscored: Collection[str] = ()
     ) -> Grading:
-        """As a pull request that changed the base into `project`, with `files` laid over it, would be graded.
+        """Grade as for a pull request that changed the base into `project`, with `files` laid over it.
 
         The base runs once for all of them, and a failure is repeated once.
         """

@@ -20,7 +20,7 @@ _ROOT = PurePosixPath()
 
 @dataclass(frozen=True)
 class Fixtures:
-    """Paths are relative to the project's root."""
+    """The test folders and conftest.py files of one version, by path from the project's root."""
 
     root: Path  # the base's
     folders: tuple[PurePosixPath, ...] = ()
@@ -44,17 +44,17 @@ class Fixtures:
         return _shallowest(list(self.folders))
 
     def conftests_for(self, case_file: str) -> list[PurePosixPath]:
-        """Those that pytest would load if the file lay at its own path inside the main test folder."""
+        """The conftest.py files that pytest would load if the file lay at its own path in the main test folder."""
         homes = self.main_folders or _shallowest([file.parent for file in self.conftests if file.parent != _ROOT])
         places = {parent for home in homes or [_ROOT] for parent in (home / case_file).parents}
         return sorted((file for file in self.conftests if file.parent in places), key=lambda file: len(file.parts))
 
     def helper_folders(self) -> list[PurePosixPath]:
-        """pytest puts a test folder that is no package on the path."""
+        """The main test folders that are no package, which pytest puts on the path."""
         return [folder for folder in self.main_folders if not (self.root / folder / "__init__.py").exists()]
 
     def lay_over(self, root: Path, product: Collection[str]) -> None:
-        """`root` is a copy of the head in which nothing has run yet. The files in `product` stay the head's."""
+        """Copy these into `root`, a copy of the head where nothing has run yet. Files in `product` stay the head's."""
         kept = {path: (root / path).read_bytes() for path in product if _is_plain_file(root / path)}
         loose = [file for file in self.conftests if not any(folder in file.parents for folder in self.folders)]
         for path in (*self.folders, *loose):

@@ -48,7 +48,7 @@ class BaseNames:
 
 
 def with_obstacle(result: CaseResult, answer: Any, base: BaseNames, intent: Intent) -> CaseResult:
-    """`answer` is the worker's. The code under test can shape it, and so turn its own failure into an error."""
+    """Add what the worker's `answer` blames. The code under test can shape it, turning its failure into an error."""
     if result.passed or not isinstance(answer, dict):
         return result
     cause, name, tied = str(answer.get("cause")), str(answer.get("name")), result.label.issue is not None

@@ -1,6 +1,6 @@
 """Oracle cases: generated inputs, and what the reference makes of them.
 
-Both happen in a room of their own, on heldout's interpreter, which has Hypothesis. Only the base's code is there.
+Both happen in a copy of their own, on heldout's interpreter, which has Hypothesis. Only the base's code is there.
 """
 
 import hashlib
@@ -18,6 +18,7 @@ from heldout.hidden.run.questions import Question, Raises, Returns
 from heldout.hidden.run.workers import START_SECONDS, CodeUnderTest, HiddenWorker, cases_folder, reported
 from heldout.project.install import Installed
 from heldout.project.interpreter import inspect_interpreter
+from heldout.project.own_code import provided_names
 from heldout.project.project import Project
 from heldout.sandbox.channel import WorkerLost
 from heldout.worker import WorkerModule
@@ -38,7 +39,8 @@ def ask_references(
     cases = [case for case in catalog.cases if case.kind is Kind.ORACLE]
     if not cases:
         return {}
-    subject = CodeUnderTest.for_references(_on_own_interpreter(base), paths)
+    project = _on_own_interpreter(base)
+    subject = CodeUnderTest(project, paths, provided_names(project))
     with subject.copy(catalog.files) as copy:
         first = [cases_folder(copy)]
         with subject.worker(copy, WorkerModule.HIDDEN_INPUTS, first) as worker:
@@ -48,7 +50,7 @@ def ask_references(
 
 
 def _on_own_interpreter(base: Project) -> Project:
-    """The base's packages come after heldout's, and only from the same version of Python."""
+    """The base on heldout's interpreter. Its packages come after heldout's, and only from the same Python version."""
     own, theirs = inspect_interpreter(Path(sys.executable)), base.interpreter
     borrowed = theirs.site_packages if theirs.version == own.version else ()
     sites = tuple(dict.fromkeys([*own.site_packages, *borrowed]))

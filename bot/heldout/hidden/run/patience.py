@@ -19,7 +19,7 @@ class Repeat:
 
 @dataclass
 class Patience:
-    """Once several cases have hung, the rest get a tenth of their time, so that one endless loop does not cost hours.
+    """Cuts the time to a tenth once several cases have hung, so that one endless loop does not cost hours.
 
     The cases that a repeat is about are counted apart, so that their neighbours' hangs take no time from them.
     """
@@ -38,5 +38,5 @@ class Patience:
             self._timeouts[self._is_asked(id)] += 1
 
     def _is_asked(self, id: str) -> bool:
-        """A file that could not be collected is asked about by its tests' names, without their parameters."""
+        """Whether the repeat is about it. An uncollected file's tests are asked for without their parameters."""
         return self.repeat is not None and not self.repeat.ids.isdisjoint((id, id.partition("[")[0]))

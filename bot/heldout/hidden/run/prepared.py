@@ -39,7 +39,7 @@ class PreparedCases:
 
 
 def prepare(catalog: Catalog, policy: HiddenConfig, base: Project, seed: str) -> PreparedCases:
-    """`base` is the trusted version. It supplies the fixtures and whatever references import, and must outlive this."""
+    """Make cases ready to run. The trusted `base` supplies fixtures and references' imports, and must outlive this."""
     paths = configured_paths(base.root)
     questions: dict[str, tuple[Question, ...]] = {
         case.id: (written_question(case.entry),) for case in catalog.cases if case.entry and case.kind is Kind.DATA

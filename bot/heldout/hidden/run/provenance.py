@@ -24,7 +24,7 @@ class Provenance:
     """The product's modules in one version. Messages name only these, which are public."""
 
     def __init__(self, project: Project, paths: tuple[str, ...], laid_over: Mapping[str, bytes], base: Project) -> None:
-        """`paths` are import roots beside the project's own. Both they and `laid_over` start from its root."""
+        """Index the modules. `paths` are further import roots. They and `laid_over` start from the project's root."""
         self._project, self.laid_over = project, laid_over
         self._base = self if base is project else Provenance(base, paths, {}, base)
         self._laid_over = {posixpath.join(project.folder, path): content for path, content in laid_over.items()}
@@ -44,14 +44,14 @@ class Provenance:
         return frozenset(name.partition(".")[0] for name in self.sources)
 
     def check_loaded(self, loaded: Any) -> None:
-        """`loaded` is what a worker says: pairs of a module's name and the digest of what it was made from."""
+        """Check what a worker says it loaded: pairs of a module's name and the digest of what it was made from."""
         for pair in loaded if isinstance(loaded, list) else ():
             if isinstance(pair, list) and len(pair) == 2 and str(pair[0]) in self.sources:
                 self._check(pair[0], pair[1])
                 self._check_packaged(pair[0])
 
     def check_files(self) -> None:
-        """What can be told before anything runs."""
+        """Check what can be told before anything runs."""
         self._check_nothing_is_hidden()
         if isinstance(self._project, Installed):
             self._check_installed()
@@ -60,7 +60,8 @@ class Provenance:
     def among_the_tests(self) -> frozenset[str]:
         """The files outside the product that it imports. They are this version's, where the tests are the base's."""
         drawn = frozenset(path for path in drawn_into_product(self._project) if not path.endswith("conftest.py"))
-        for path in sorted(drawn - self._base.among_the_tests if self._base is not self else ()):
+        on_base = drawn if self._base is self else self._base.among_the_tests
+        for path in sorted(drawn - on_base):
             here, there = (_digest_within(side.root / path, side.tree) for side in (self._project, self._base._project))
             if is_test_code(path) and there and here != there:
                 raise CannotStart(
@@ -70,7 +71,7 @@ class Provenance:
         return drawn
 
     def _check_packaged(self, name: str) -> None:
-        """Where the install makes a copy, a new module that the copy lacks runs here and for no user."""
+        """Refuse a new module that the installed copy lacks: it would run here, and for no user."""
         if name in self._base.sources or not isinstance(self._project, Installed):
             return
         for site in self._project.interpreter.site_packages:
@@ -82,7 +83,7 @@ class Provenance:
                 )
 
     def _check_installed(self) -> None:
-        """The copies that only the install puts on the path. A command loads them where no worker sees it."""
+        """Check the copies that only the install puts on the path. A command loads them where no worker sees it."""
         for name in self._installed:
             for site in self._project.interpreter.site_packages:
                 module = site.joinpath(*name.split("."))
@@ -91,7 +92,7 @@ class Provenance:
                         self._check(name, _digest_within(copy, site))
 
     def _check_nothing_is_hidden(self) -> None:
-        """A second module of one name, in a folder that comes first here, need not come first for a user."""
+        """Refuse a second module of one name: its folder comes first here, but need not for a user."""
         for name, (first, *later) in self.sources.items():
             usual = self._base.sources.get(name, [first])[0]
             if usual in later and first.removesuffix("/__init__.py") != usual.removesuffix(".py"):
@@ -133,6 +134,6 @@ class Provenance:
 
 
 def _digest_within(file: Path, folder: Path) -> str | None:
-    """None for a link that leaves `folder`."""
+    """A source file's digest, or None if it is missing or a link that leaves `folder`."""
     inside = file.resolve().is_relative_to(folder.resolve()) and file.is_file()
     return source_digest(file.read_bytes()) if inside else None

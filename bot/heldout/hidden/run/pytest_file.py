@@ -1,7 +1,7 @@
-"""Running one file of hidden pytest cases, in a room of its own."""
+"""Running one file of hidden pytest cases, in its own copy of the project."""
 
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -25,8 +25,8 @@ _OPTIONS = ("-p", "no:cacheprovider", "-q", "--tb=short", "--show-capture=no", "
 
 def run_pytest_file(
     subject: CodeUnderTest, suite: PreparedCases, file: str, chosen: Callable[[str, str], bool], repeat: Repeat | None
-) -> Generator[CaseResult, None, None]:
-    """`chosen` is asked with a result's id and its case's. After a crash or a hang, a new process runs the rest."""
+) -> Iterator[CaseResult]:
+    """Run the tests that `chosen` picks by result id and case id. After a crash or a hang, a new process goes on."""
     files = {_CONFIG: b"[pytest]\n", **{path: suite.catalog.files[path] for path in suite.catalog.visible[file]}}
     assert subject.provenance
     run = _FileRun(suite, file, chosen, Patience(repeat), subject.provenance.packages)
@@ -69,7 +69,8 @@ class _FileRun:
         for name in [name for name in self.pending if name not in collected]:
             yield self._result(name, error or _answer(Outcome.MISSING, "pytest did not collect it a second time."))
 
-        for index, name in enumerate(names := list(self.pending)):
+        names = list(self.pending)
+        for index, name in enumerate(names):
             seconds = self.patience.seconds(self._ids(name)[0], self.suite.policy.timeout)
             deadline, set_up = time.monotonic() + seconds, False
             try:
@@ -98,7 +99,7 @@ class _FileRun:
             return {}, _answer(*reported(None))
 
     def _not_collected(self, found: set[str], error: Answer | None) -> Iterator[CaseResult]:
-        """A test that a sound collection passes over is no case, unless an issue depends on it."""
+        """Results for the tests not found. One that a sound collection passes over counts only if tied to an issue."""
         listed = self._listed or ({self.file: Label()} if error and not found else {})
         for case, label in listed.items():
             if case not in found and (error or label.issue) and self.chosen(case, case):
@@ -111,7 +112,7 @@ class _FileRun:
         return f"{self.file}::{name}", f"{self.file}::{name.partition('[')[0]}"
 
     def _label(self, name: str, marks: dict[str, Any]) -> Label:
-        """A parameter may have a mark of its own. The worker can only pick among those that the maintainers wrote."""
+        """A result's label. A parameter may have its own, but the worker only picks among the maintainers' marks."""
         listed = self._listed.get(self._ids(name)[1], Label())
         values = {}
         for key in (part.name for part in fields(Label)):
@@ -134,15 +135,11 @@ class _FileRun:
 
     @cached_property
     def _intent(self) -> Intent:
-        files = self.suite.catalog.files
-        sources = {
-            path: Source.parse(path, files[path])
-            for path in self.suite.catalog.visible[self.file]
-            if path.endswith(".py")
-        }
+        files, visible = self.suite.catalog.files, self.suite.catalog.visible[self.file]
+        sources = {path: Source.parse(path, files[path]) for path in visible if path.endswith(".py")}
         return Intent.of_file(sources[self.file], sources.values(), self.product)
 
 
 def _answer(outcome: Outcome, detail: str) -> Answer:
-    """In place of one that the worker did not give."""
+    """An answer in place of one that the worker did not give."""
     return {"outcome": outcome, "detail": detail}

@@ -8,7 +8,7 @@ from heldout.hidden.cases.data_cases import Entry
 from heldout.hidden.cases.values import Tolerance, same
 from heldout.hidden.results import Outcome
 from heldout.hidden.run.workers import MAX_DETAIL, reported
-from heldout.worker.values import NotPlain, decode, encode
+from heldout.worker.values import NotPlain, decode, encode, short_name
 
 _SHOWN = 600
 
@@ -30,9 +30,8 @@ class Raises:
     message: str | None = None
 
     def fault(self, answer: dict[str, Any]) -> str | None:
-        name = self.name.replace(":", ".")
         # By the class's own name alone, since a package often offers it from a shorter path.
-        named = any(kind.rpartition(".")[2] == name.rpartition(".")[2] for kind in answer.get("raised", ()))
+        named = any(kind.rpartition(".")[2] == short_name(self.name) for kind in answer.get("raised", ()))
         if named and (self.message is None or self.message in answer["message"]):
             return None
         saying = f" saying {self.message!r}" if self.message else ""
@@ -66,7 +65,7 @@ class Question:
     expected: Returns | Raises | Prints
 
     def judge(self, answer: dict[str, Any]) -> tuple[Outcome, str]:
-        """A pass is never taken from the answer's own word."""
+        """Compare an answer with what is expected. A pass is never taken from the answer's own word."""
         if "outcome" in answer:
             outcome, fault = reported(answer)
             outcome = Outcome.FAILED if outcome is Outcome.PASSED else outcome

@@ -32,31 +32,26 @@ class CodeUnderTest:
 
     project: Project
     paths: tuple[str, ...]  # import roots ahead of the project's own, relative to its root
-    laid_over: Mapping[str, bytes]
     own: frozenset[str]
-    watched: frozenset[str]  # these must come from the tree
-    absent: frozenset[str]  # these must not be found at all
-    provenance: Provenance | None  # None: only references run here
+    provenance: Provenance | None = None  # None: only references run here
+    watched: frozenset[str] = frozenset()  # these must come from the tree
+    absent: frozenset[str] = frozenset()  # these must not be found at all
     cancel: threading.Event = field(default_factory=threading.Event)
 
     @classmethod
     def of(
         cls, project: Project, paths: tuple[str, ...], other: Project | None, provenance: Provenance
     ) -> "CodeUnderTest":
-        own, laid_over = provided_names(project), provenance.laid_over
+        own = provided_names(project)
         if isinstance(project, Installed):
-            return cls(project, paths, laid_over, own, frozenset(), frozenset(), provenance)
+            return cls(project, paths, own, provenance)
         absent = absent_names(project, other) if other else frozenset()
-        return cls(project, paths, laid_over, own, own | copied_names(project), absent, provenance)
-
-    @classmethod
-    def for_references(cls, base: Project, paths: tuple[str, ...]) -> "CodeUnderTest":
-        return cls(base, paths, {}, provided_names(base), frozenset(), frozenset(), None)
+        return cls(project, paths, own, provenance, own | copied_names(project), absent)
 
     @contextmanager
     def copy(self, cases: Mapping[str, bytes]) -> Iterator[ProjectCopy]:
-        """`cases` are the only hidden files that the code in this room can read."""
-        with open_copy(self.project, self.laid_over, bytecode=False) as copy:
+        """Open a copy of the project, in which `cases` are the only hidden files that the code can read."""
+        with open_copy(self.project, self.provenance.laid_over if self.provenance else {}, bytecode=False) as copy:
             stubs = {f"{name}.py": f"raise ModuleNotFoundError(name={name!r})\n".encode() for name in self.absent}
             folders = {
                 cases_folder(copy): cases,
@@ -80,7 +75,7 @@ class CodeUnderTest:
         helpers: Sequence[Path] = (),
         **plan: Any,
     ) -> Iterator["HiddenWorker"]:
-        """The folders in `first` come before the product on the path, and those in `helpers` after it."""
+        """Start a worker. The folders in `first` come before the product on its path, and `helpers` after it."""
         interpreter = self.project.interpreter
         plan |= {
             "environment": interpreter.environment and str(interpreter.environment),
@@ -106,10 +101,9 @@ class CodeUnderTest:
             yield HiddenWorker(channel, errors, self.provenance)
 
     def _await_ready(self, channel: Channel, plan: dict[str, Any]) -> None:
-        """The worker only picks among names that heldout gave it. Nothing that it says is passed on."""
-        python = (
-            "the project's environment" if isinstance(self.project, Installed) else self.project.interpreter.executable
-        )
+        """Send the plan and check the reply. It only picks among names that heldout gave: no word is passed on."""
+        installed = isinstance(self.project, Installed)
+        python = "the project's environment" if installed else self.project.interpreter.executable
         try:
             answer = channel.ask(plan, START_SECONDS)
         except WorkerLost:
@@ -118,8 +112,9 @@ class CodeUnderTest:
             if answer.get("lacks") == name:
                 what = name if name == "pytest" else f"The plugin `{name}`, which `hidden.plugins` names,"
                 raise CannotStart(f"{what} is not installed in {python}, and the hidden cases need it. Install it.")
+        foreign = answer.get("foreign")
         for name in sorted(self.watched):
-            if isinstance(foreign := answer.get("foreign"), list) and name in foreign:
+            if isinstance(foreign, list) and name in foreign:
                 raise CannotStart(
                     f"`import {name}` finds an installed copy, not the code being checked. "
                     "Install the project as editable (`pip install -e .`), or give --install."

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 from heldout.config.hidden import HiddenConfig
 from heldout.model.score import Score
+from heldout.project.layout import is_test_file
 
 RESERVE = "reserve/"
 FEWEST_RUNS, USUAL_RUNS = 5, 10  # of each side of a calibration
@@ -23,21 +24,18 @@ def digest(content: bytes) -> str:
 
 
 def holds_cases(path: str, content: bytes) -> bool:
-    """Any other file supports the cases: a conftest.py, a helper, a reference, data."""
+    """Whether a file holds cases. Any other supports them: a conftest.py, a helper, a reference, data."""
     from heldout.hidden.cases.data_cases import is_case_file
-    from heldout.project.layout import is_test_file
 
     return is_test_file(path) or is_case_file(path, content)
 
 
-def split_reserve(layout: Files) -> tuple[Files, Files]:
-    """A folder's files as (active, reserve). Reserve files get the paths that they will have once in use."""
-    active = {path: content for path, content in layout.items() if not path.startswith(RESERVE)}
-    return active, {path.removeprefix(RESERVE): content for path, content in layout.items() if path not in active}
+def supporting(files: Files) -> dict[str, bytes]:
+    return {path: content for path, content in files.items() if not holds_cases(path, content)}
 
 
 def next_seed(seed: str) -> str:
-    """Seeds form a chain, so that a rotation cannot pick one that a known defect survives."""
+    """The next seed. They form a chain, so that a rotation cannot pick one that a known defect survives."""
     return digest(f"heldout/1/seed/{seed}".encode())
 
 
@@ -46,7 +44,7 @@ def now() -> datetime:
 
 
 class _Stored:
-    """The fields of a subclass are the stored format. An unknown one is an error, as resealing would drop it."""
+    """A record whose fields are the stored format. An unknown one is an error, as resealing would drop it."""
 
     __pydantic_config__: ClassVar[dict[str, Any]] = {
         "extra": "forbid",
@@ -119,7 +117,7 @@ class CaseSet(_Stored):
     seed: str  # hexadecimal; oracle inputs come from it
     seeded: datetime
     active: Files = field(default_factory=dict)
-    reserve: Files = field(default_factory=dict)
+    reserve: Files = field(default_factory=dict)  # by the paths that the files will have once in use
     archive: tuple[Retired, ...] = ()
     since: Mapping[str, datetime] = field(default_factory=dict)  # when each active file came into use
     calibrations: Mapping[str, Calibration] = field(default_factory=dict)  # by case id; read with `calibrated`
@@ -133,8 +131,7 @@ class CaseSet(_Stored):
     @property
     def usable_reserve(self) -> Files:
         """The reserve as it will run: beside the supporting files that are in use."""
-        support = {path: content for path, content in self.active.items() if not holds_cases(path, content)}
-        return {**support, **self.reserve} if self.reserve else {}
+        return {**supporting(self.active), **self.reserve} if self.reserve else {}
 
     @property
     def key_ids(self) -> frozenset[str]:
@@ -150,9 +147,8 @@ class CaseSet(_Stored):
 
     def frontier(self) -> frozenset[str]:
         """Ids of the cases that calibration has taken out of the score and the gate."""
-        return frozenset(
-            case for case, result in self.calibrated().items() if result.finding is CalibrationFinding.FRONTIER
-        )
+        results = self.calibrated()
+        return frozenset(case for case in results if results[case].finding is CalibrationFinding.FRONTIER)
 
     def uncalibrated(self) -> frozenset[str]:
         """Ids of the cases with no result, but for regression cases, which need none."""
@@ -167,11 +163,11 @@ class CaseSet(_Stored):
         return self.frontier() if policy.score_uncalibrated else self.frontier() | self.uncalibrated()
 
     def with_layout(self, layout: Files, time: datetime) -> "CaseSet":
-        """An edited file keeps its age: the cases in it that did not change are as worn as they were."""
-        active, reserve = split_reserve(layout)
-        return replace(
-            self, active=active, reserve=reserve, since={path: self.since.get(path, time) for path in active}
-        )
+        """The set with a folder's files. An edited one keeps its age: its unchanged cases are as worn as they were."""
+        active = {path: content for path, content in layout.items() if not path.startswith(RESERVE)}
+        reserve = {path.removeprefix(RESERVE): content for path, content in layout.items() if path not in active}
+        since = {path: self.since.get(path, time) for path in active}
+        return replace(self, active=active, reserve=reserve, since=since)
 
     def rotated(
         self, retire: frozenset[str], bring: frozenset[str], time: datetime, *, reseed: bool = True

@@ -6,6 +6,8 @@ import zlib
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import pydantic
+
 from heldout.errors import UsageError
 from heldout.hidden.results import Details
 from heldout.hidden.sealed.keys import Keys
@@ -30,8 +32,6 @@ def _packed(details: Details) -> bytes:
 
 
 def unseal_failures(sealed: bytes, keys: Keys, name: str) -> Details:
-    import pydantic
-
     record = json.loads(zlib.decompress(unseal(keys, sealed, _PURPOSE, name)))
     if record["format"] not in (1, FAILURES_FORMAT):
         raise SealBroken(f"{name} has format {record['format']}, which needs another release of heldout.")
@@ -39,7 +39,7 @@ def unseal_failures(sealed: bytes, keys: Keys, name: str) -> Details:
 
 
 def read_failures(file: Path, keys: Keys) -> list[Details]:
-    """GitHub hands an artifact over as a zip file, with a report for each pull request that the run checked."""
+    """Open a sealed report, or the zip that GitHub makes of an artifact, with one for each pull request checked."""
     try:
         with zipfile.ZipFile(file) as archive:
             sealed = [archive.open(name).read(2 * SIZE) for name in archive.namelist() if name.endswith(".age")]

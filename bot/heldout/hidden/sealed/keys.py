@@ -26,7 +26,7 @@ class Key:
 
     @property
     def id(self) -> str:
-        """Public. Unlike the age recipient, it lets nobody encrypt to the key."""
+        """A public name for the key. Unlike the age recipient, it lets nobody encrypt to the key."""
         return self.sign("key id", b"")[:16]
 
     @property
@@ -52,12 +52,12 @@ class Keys:
         return next((key for key in self.held if key.id == key_id), None)
 
     def text(self) -> str:
-        """In the form that `age-keygen` writes and `age -i` reads."""
+        """The keys in the form that `age-keygen` writes and `age -i` reads."""
         return "".join(f"# heldout key {key.id}\n{key.secret}\n" for key in self.held)
 
 
 def parse_keys(text: str | bytes, source: str) -> Keys:
-    """No message quotes `text`: a mistyped key is nearly a key."""
+    """Find and check the keys in `text`. No message quotes it: a mistyped key is nearly a key."""
     # Not anchored to lines: `HELDOUT_KEY=$(cat FILE)` often arrives with its line breaks turned into spaces.
     keys = tuple(Key(secret) for secret in age_keys(os.fsencode(text)))
     if not keys:

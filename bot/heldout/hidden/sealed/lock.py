@@ -29,7 +29,7 @@ _OPTIONAL = ("parent", "replaces")
 
 
 class LockInvalid(MeasureError):
-    """The message quotes nothing of the lock, which a pull request may have written."""
+    """The lock cannot be used. The message quotes nothing of it, as a pull request may have written it."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Lock:
         return json.dumps(self._record(), indent=2).encode() + b"\n"
 
     def removal_note(self, key: Key) -> bytes:
-        """Shows that a holder of the key removed this very version of the set."""
+        """A signed note that a holder of the key removed this very version of the set."""
         note = {"format": LOCK_FORMAT, "blob": self.blob, "signature": key.sign("removal", self.blob.encode())}
         return json.dumps(note, indent=2).encode() + b"\n"
 
@@ -76,7 +76,7 @@ class Lock:
 
 
 def _settings(section: Any) -> dict[str, Any]:
-    """Only what differs from the default, so that a release that adds a setting changes no digest."""
+    """The settings that differ from the default, so that a release that adds one changes no digest."""
     default = type(section)()
     values = {setting.name: getattr(section, setting.name) for setting in fields(section)}
     return {
@@ -87,7 +87,7 @@ def _settings(section: Any) -> dict[str, Any]:
 
 
 def policy_digest(config: Config) -> str:
-    """Of the settings among the rules, whatever their comments and layout."""
+    """A digest of the settings among the rules, whatever their comments and layout."""
     rules = config.rules
     sections = [_settings(rules.hidden), _settings(rules.gate)]
     # Only where they are set, which leaves the digest of every other policy as older locks hold it.

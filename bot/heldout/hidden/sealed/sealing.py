@@ -19,7 +19,7 @@ class SealBroken(MeasureError):
 
 
 def seal(keys: Keys, content: bytes, purpose: str, *, block: int = 4096) -> bytes:
-    """Any one of `keys` opens the result. Its size shows only how many times `block` the content needs."""
+    """Seal so that any one of `keys` opens it. The size shows only how many times `block` the content needs."""
     signatures = [key.sign(purpose, content) for key in keys.held]
     header = json.dumps({"format": SEAL_FORMAT, "length": len(content), "signatures": signatures})
     padded = content.ljust(max(1, -(-len(content) // block)) * block, b"\0")
@@ -28,7 +28,7 @@ def seal(keys: Keys, content: bytes, purpose: str, *, block: int = 4096) -> byte
 
 
 def unseal(keys: Keys, sealed: bytes, purpose: str, name: str = "The sealed data") -> bytes:
-    """`name` starts the error's sentence."""
+    """Decrypt and authenticate. `name` starts the error's sentence."""
     try:
         plain = bytes(pyrage.decrypt(sealed, [key.identity for key in keys.held]))
     except (pyrage.DecryptError, OSError):

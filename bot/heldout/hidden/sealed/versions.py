@@ -19,10 +19,6 @@ _PURPOSE = "hidden set"
 _BLOCK = 16 * 1024
 
 
-class NoHiddenSet(MeasureError):
-    pass
-
-
 @dataclass(frozen=True)
 class Version:
     """An authenticated lock, and the set that it names."""
@@ -60,13 +56,13 @@ def unseal_set(blob: bytes, key: Key) -> CaseSet:
 
 
 def open_lock(lock: Lock, repo: Repo, commit: str | None, keys: Keys, env: Mapping[str, str]) -> Version:
-    """`commit` is where the lock was read; None is the working tree."""
+    """Authenticate a lock and open its set. `commit` is where the lock was read; None is the working tree."""
     key = lock.authenticate(keys)  # first, because the lock says which store to send credentials to
     return Version(lock, unseal_set(open_store(lock.store, repo, commit, env).get(lock.blob), key))
 
 
 def has_lock(repo: Repo, commit: str) -> bool:
-    """A lock that is damaged, or is a link, is still a lock: it must end in an error, not in "not set up"."""
+    """Whether there is a lock. A damaged one or a link counts: it must end in an error, not in "not set up"."""
     return bool(repo.entries(commit, repo.in_project(LOCK_FILE)))
 
 
@@ -76,7 +72,7 @@ def read_lock(repo: Repo, commit: str) -> Lock:
         return parse_lock(content)
     if has_lock(repo, commit):
         raise LockInvalid(f"{LOCK_FILE} is not a plain file. Restore it from git.")
-    raise NoHiddenSet(f"Commit {commit[:12]} has no hidden set.")
+    raise MeasureError(f"Commit {commit[:12]} has no hidden set.")
 
 
 def load_version(repo: Repo, commit: str, keys: Keys, env: Mapping[str, str]) -> Version:

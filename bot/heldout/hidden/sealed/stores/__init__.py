@@ -11,7 +11,7 @@ from heldout.hidden.sealed.stores.repository import RepositoryStore
 
 
 def open_store(config: StoreConfig, repo: Repo, commit: str | None, env: Mapping[str, str]) -> Store:
-    """The store is sent credentials from `env`, so `config` must never be a pull request's unchecked word."""
+    """The store that `config` names. It is sent credentials, so never pass a pull request's unchecked config."""
     if config.url is None:
         return RepositoryStore(repo, commit)
     if config.kind == "git":

@@ -27,7 +27,7 @@ class Store(ABC):
 
     @abstractmethod
     def _write(self, name: str, blob: bytes) -> None:
-        """Leaves alone a blob that is already there."""
+        """Write a blob, unless it is already there."""
 
     def get(self, name: str) -> bytes:
         blob = self._read(name)
@@ -39,7 +39,7 @@ class Store(ABC):
         return blob
 
     def put(self, blob: bytes) -> str:
-        """Reads the blob back, since a lock is about to depend on it."""
+        """Store a blob and give its name. It is read back, since a lock is about to depend on it."""
         name = digest(blob)
         self._write(name, blob)
         self.get(name)

@@ -16,10 +16,7 @@ def blob_path(name: str) -> str:
 class RepositoryStore(Store):
     repo: Repo
     commit: str | None = None  # None: the working tree, which is also where blobs are put
-
-    @property
-    def place(self) -> str:
-        return f"{BLOBS}/"
+    place = f"{BLOBS}/"
 
     def _read(self, name: str) -> bytes | None:
         if self.commit:

@@ -31,7 +31,7 @@ class VaultStore(Store):
 
     @contextmanager
     def _asking(self, what: str) -> Iterator[None]:
-        """A library's own message can quote the request, so only Vault's list of errors is passed on."""
+        """Turn errors into `StoreDown`, passing on only Vault's own list: a library's text can quote the request."""
         try:
             yield
         except (hvac.exceptions.Forbidden, hvac.exceptions.Unauthorized):
