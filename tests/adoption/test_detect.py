@@ -63,6 +63,14 @@ def test_python_is_named_only_where_the_runners_will_not_do(detected, wanted, py
     assert detected({"pyproject.toml": f"{PROJECT}requires-python = '{wanted}'"}).python == python
 
 
+@pytest.mark.parametrize(
+    ("wanted", "python"),
+    [("^3.9", None), ("^3.13.1", "3.13"), ("~3.10", "3.10"), ("3.11.*", "3.11"), ("~=3.11.4", "3.11"), ("*", None)],
+)
+def test_poetrys_ways_of_naming_python_are_read(detected, wanted, python):
+    assert detected({"pyproject.toml": f"[tool.poetry.dependencies]\npython = '{wanted}'"}).python == python
+
+
 @pytest.mark.parametrize("text", ["[project", "dependency-groups = 3"])
 def test_broken_pyproject_is_named(detected, text):
     with pytest.raises(UsageError, match=r"pyproject\.toml"):

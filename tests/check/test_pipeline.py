@@ -21,7 +21,8 @@ def test_uncommitted_regression_is_refused_with_both_scores_and_the_gap(pull):
     assert (detail.base, detail.base_gap, detail.kept, detail.broken) == (Score(3, 3), 0, 1, 2)
     assert {mutant.start.line for mutant in report.mutants} == {2}
     assert outcome.evaluated
-    assert outcome.details.refusing == {"cases.yml::of 3", "cases.yml::of 5"}
+    refusing = {failure.result.case for failure in outcome.details.failures if failure.standing.refuses}
+    assert refusing == {"cases.yml::of 3", "cases.yml::of 5"}
     assert checkout.git("status", "--porcelain") == f"M {CODE}"
 
 

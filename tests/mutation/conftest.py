@@ -17,7 +17,7 @@ PROJECTS = Path(__file__).parents[1] / "projects"
 MARKS = {"caught": {"killed", "timeout"}, "survives": {"survived"}, "unrun": {"no_coverage"}}
 
 
-class Lab:
+class Sample:
     """A project in a temporary folder, and the engine run on it in this process."""
 
     def __init__(self, top, python):
@@ -67,4 +67,4 @@ class Lab:
 @pytest.fixture
 def sample(checkout, project_python, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", checkout.env["XDG_CACHE_HOME"])
-    return Lab(checkout.path, project_python)
+    return Sample(checkout.path, project_python)

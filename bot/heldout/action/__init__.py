@@ -11,17 +11,8 @@ from heldout.action.rotation.job import rotate
 from heldout.check import check, evaluate_hidden
 from heldout.errors import ExitCode
 from heldout.git.remote import Remote
+from heldout.github import events
 from heldout.github.api import Api
-from heldout.github.events import (
-    Activity,
-    BranchMoved,
-    CheckCommit,
-    CheckPull,
-    CheckQueue,
-    Nothing,
-    Rotate,
-    activity_for,
-)
 from heldout.github.job import Job
 from heldout.temporary import sweep, temporary_folder
 
@@ -35,7 +26,7 @@ def run_action(
     checker: Checker = check,
     evaluator: Evaluator = evaluate_hidden,
 ) -> ExitCode:
-    activity = activity_for(job.event_name, job.event())
+    activity = events.activity_for(job.event_name, job.event())
     api = api or Api(job.api_url, job.repository, job.token)
     temporary = job.env.get("RUNNER_TEMP") or None
     sweep(temporary)
@@ -50,19 +41,19 @@ def run_action(
     return max((result.exit_code for result in results), default=ExitCode.PASSED)
 
 
-def _perform(context: ActionContext, activity: Activity) -> list[Result]:
+def _perform(context: ActionContext, activity: events.Activity) -> list[Result]:
     match activity:
-        case CheckCommit():
+        case events.CheckCommit():
             return check_commit(context, activity, context.api.pulls())
-        case CheckPull():
+        case events.CheckPull():
             return check_by_hand(context, activity)
-        case CheckQueue():
+        case events.CheckQueue():
             return check_queue(context, activity)
-        case BranchMoved():
+        case events.BranchMoved():
             return check_again(context, activity)
-        case Rotate():
+        case events.Rotate():
             return rotate(context)
-        case Nothing():
+        case events.Nothing():
             context.job.log(f"Nothing to do. {activity.why}")
             return []
 

@@ -3,13 +3,13 @@
 import ast
 import contextlib
 import hashlib
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from heldout.model.mutants import Mutant
+from heldout.project.project import parsed
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -25,12 +25,7 @@ class Reach:
 class File:
     def __init__(self, path: Path) -> None:
         self.content = path.read_bytes()
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self._tree = ast.parse(self.content)
-        except (SyntaxError, ValueError, RecursionError):  # the project's Python may be newer than heldout's
-            self._tree = ast.Module([], [])
+        self._tree = parsed(self.content)
         self._functions = {_first_line(node): node for node in ast.walk(self._tree) if isinstance(node, _Function)}
         self._constants: dict[str, ast.stmt] = {
             name: node for node in _outside_functions(self._tree) for name in _assigned(node)

@@ -16,8 +16,7 @@ from heldout.model.report import Report
 from heldout.mutation.generate.scope import Scope
 from heldout.project.checkouts import checked_out
 from heldout.project.project import Project
-from heldout.report.json_report import render_json
-from heldout.report.last_report import keep_report, last_report_file
+from heldout.report.json_report import keep_report, last_report_file, render_json
 from heldout.report.terminal import print_report
 from heldout.sandbox.isolation import choose_isolation
 from heldout.verdict import decide, gate_reasons

@@ -51,11 +51,11 @@ def command(solo: bool, direct: bool, key_file: Path | None, owners: tuple[str, 
     """
     from heldout.adoption.detect import detect
     from heldout.adoption.files import Choices, Done, write_files
-    from heldout.adoption.first_set import start_set
     from heldout.adoption.hosting import find_hosting, own_action
     from heldout.adoption.next_steps import next_steps
     from heldout.config import load_config
     from heldout.git.repo import Repo
+    from heldout.hidden.edit.keying import start_set
     from heldout.hidden.sealed.lock import LOCK_FILE
     from heldout.sandbox.secrets import KEY_FILE_VARIABLE
 

@@ -1,13 +1,71 @@
 """The `hidden` section: the policy, which always comes from the base branch."""
 
-from dataclasses import dataclass, field
-from typing import Annotated
+import re
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
-from annotated_types import Ge, Gt
+from annotated_types import Ge, Gt, Le
 
-from heldout.config.rotation import RotationConfig
+from heldout.config.loopback import LOOPBACK
 from heldout.config.section import Section
-from heldout.config.store import StoreConfig
+
+
+@dataclass(frozen=True)
+class RotationConfig(Section):
+    """When a case is worn, and what becomes of it."""
+
+    days: Annotated[int, Ge(1), Le(36_500)] = 90
+    """A case is worn after more days in use than this."""
+    evaluations: Annotated[int, Ge(1)] = 200
+    """A case is worn after more evaluations than this."""
+    publish: str | None = None
+    """A folder, such as `tests/retired`, in which to offer retired cases as public tests. Default: they stay sealed."""
+
+    def __post_init__(self) -> None:
+        parts = (self.publish or "").rstrip("/").split("/")
+        if self.publish is not None and any(not part or part.startswith(".") for part in parts):
+            raise ValueError("`publish` should be a plain folder within the project, such as tests/retired")
+
+
+@dataclass(frozen=True)
+class StoreConfig(Section):
+    """Where sealed sets are kept. Credentials come from the environment, never from here."""
+
+    kind: Literal["repository", "git", "vault"] = "repository"
+    """This repository, a separate git repository, or HashiCorp Vault."""
+    url: str | None = None
+    """The git repository's URL, or the Vault server's address."""
+    mount: str = "secret"
+    """Vault: where the KV version 2 engine is mounted."""
+    path: str = "heldout"
+    """Vault: the folder within that engine."""
+    namespace: str | None = None
+    """Vault: the namespace, on servers that have them."""
+    role: str | None = None
+    """Vault: the role to log in as with GitHub's OIDC token."""
+    auth_mount: str = "jwt"
+    """Vault: where the JWT auth method is mounted."""
+    audience: str | None = None
+    """Vault: the audience to ask GitHub for. Default: GitHub's own, the URL of the repository's owner."""
+
+    def __post_init__(self) -> None:
+        allowed = {"repository": ("kind",), "git": ("kind", "url")}.get(self.kind)
+        for setting in fields(self):
+            if allowed and setting.name not in allowed and getattr(self, setting.name) != setting.default:
+                raise ValueError(f"`{setting.name}` does not apply to a store of `kind: {self.kind}`")
+        if self.kind == "repository":
+            return
+        if not self.url:
+            raise ValueError(f"a {self.kind} store needs a `url`")
+        if re.match(r"https?://", self.url):
+            address = urlsplit(self.url)
+            if "@" in address.netloc:
+                raise ValueError("`url` must not hold credentials, since this file is committed")
+            if address.scheme == "http" and address.hostname not in LOOPBACK:
+                raise ValueError("`url` must use https, or the store's token would travel in the clear")
+        elif self.kind == "vault":
+            raise ValueError("`url` should be the server's address, such as https://vault.example.com:8200")
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,8 @@ from github.PullRequest import PullRequest, ReviewComment
 
 from github import Auth, Github, UnknownObjectException
 from heldout.github.retry import Forbidden, NotFound, attempt
-from heldout.model.guard import Approval, Review
-from heldout.model.roles import ROLES
-from heldout.model.text import printable
+from heldout.model.guard import ROLES, Approval, Review
+from heldout.model.text import printable, shorten
 
 T = TypeVar("T")
 
@@ -172,7 +171,7 @@ class Api:
 def status_description(text: str) -> str:
     """Fit `text` for a status: GitHub refuses a long description, or one with a character of four bytes."""
     line = "".join(c if ord(c) < 0x10000 else "?" for c in " ".join(printable(text).split()))
-    return line if len(line) <= _DESCRIPTION_LENGTH else line[: _DESCRIPTION_LENGTH - 1] + "…"
+    return shorten(line, _DESCRIPTION_LENGTH)
 
 
 def _text(comment: IssueComment) -> str:

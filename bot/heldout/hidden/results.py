@@ -111,8 +111,3 @@ class Details:
     failures: tuple[Graded, ...] = ()  # every case that did not pass, those that refuse first
     problems: tuple[str, ...] = ()  # why the set or the base could not be run, in words that may name a case
     left_out: int = 0  # failures that did not fit in a sealed report
-
-    @property
-    def refusing(self) -> frozenset[str]:
-        """Ids of the listed cases that refuse the merge."""
-        return frozenset(failure.result.case for failure in self.failures if failure.standing.refuses)

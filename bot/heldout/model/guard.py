@@ -6,6 +6,9 @@ from enum import StrEnum
 
 from heldout.model.reasons import Reason
 
+WRITER_ROLES = ("admin", "maintain", "write")  # GitHub's roles in a repository
+ROLES = (*WRITER_ROLES, "triage", "read")
+
 
 @dataclass(frozen=True)
 class Approval:

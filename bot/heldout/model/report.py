@@ -1,7 +1,8 @@
 """The one report. Its fields are the JSON report's fields, and all of it may be published."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from typing import Any
 
 from heldout.errors import describe_error
 from heldout.model.change import Commits
@@ -56,3 +57,8 @@ class Report:
 def failure_report(error: Exception) -> Report:
     """The report of a run that broke off."""
     return Report(verdict=Verdict.ERROR, reasons=(Reason(ReasonCode.NOT_MEASURED, describe_error(error, public=True)),))
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """A dataclass as a dict, for `json`. `dataclasses.asdict` copies every value, which is slow."""
+    return {each.name: getattr(value, each.name) for each in fields(value)}

@@ -23,3 +23,7 @@ def printable(text: str) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shorten(value: str, longest: int) -> str:
+    return value if len(value) <= longest else value[: longest - 1] + "…"

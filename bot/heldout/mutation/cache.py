@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import heldout
+from heldout.model.report import fields_of
 from heldout.project.interpreter import editable_roots
 from heldout.project.project import Project
 from heldout.project.user_cache import cache_folder
@@ -122,7 +123,7 @@ class Cache:
         if self._path:
             # A cache that cannot be written only costs time.
             with suppress(OSError), self._path.open("ab", buffering=0) as file:
-                file.write(_line(json.dumps(entry).encode()))
+                file.write(_line(json.dumps(entry, default=fields_of).encode()))
 
     def depend_on(self, paths: Iterable[str]) -> None:
         """Make the entries depend on files outside the project that the tests read."""

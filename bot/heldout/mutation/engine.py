@@ -36,7 +36,7 @@ def mutate(
     lines = [(target.path, target.lines and sorted(target.lines)) for target in targets]
     base = repo and change and not scope.paths and change.commits.merge_base  # whose tests may have been stronger
     request = (lines, skipped, config, options.exhaustive, options.shard, base, scope.paths)
-    verdict_cache = VerdictCache(Cache(None) if options.no_cache else Cache.open(project, settings), request)
+    verdict_cache = VerdictCache(None if options.no_cache else Cache.open(project, settings), request)
     if result := verdict_cache.result():
         log.debug("Nothing has changed since an earlier run, so its result stands")
         return result
@@ -61,11 +61,8 @@ def mutate(
         baseline, stats = session.baseline, session.stats
         detail = MutationDetail(
             skipped=_skipped(skipped, files, set_aside, changed=change is not None),
-            failing_tests=(
-                *baseline.collect_errors,
-                *(baseline.tests[number].nodeid for number in sorted(stats.failing)),
-            ),
-            flaky_tests=tuple(baseline.tests[number].nodeid for number in sorted(stats.flaky)),
+            failing_tests=(*baseline.collect_errors, *baseline.names(stats.failing)),
+            flaky_tests=baseline.names(stats.flaky),
             shard=options.shard,
             scope=hashlib.sha256(" ".join(each.mutant.id for each in candidates).encode()).hexdigest()[:16],
             functions=changed_functions(session, files),
@@ -87,7 +84,7 @@ def mutate(
 
 def public_score(project: Project, pytest_args: tuple[str, ...]) -> Score:
     options = MutationOptions(pytest_args=pytest_args)
-    with open_session(project, [], MutationConfig(), options, VerdictCache(Cache(None)), workers=1) as session:
+    with open_session(project, [], MutationConfig(), options, VerdictCache(), workers=1) as session:
         return session.baseline.score
 
 

@@ -1,22 +1,12 @@
 """What the engine keeps in the cache: each verdict as it comes, and the whole result once there is one."""
 
-import dataclasses
 import hashlib
 from collections.abc import Iterable
 from typing import Any
 
 from heldout.log import log
-from heldout.model.mutants import (
-    FailingTest,
-    FunctionCoverage,
-    Mutant,
-    MutantStatus,
-    MutationDetail,
-    MutationResult,
-    Position,
-    SetAside,
-    SkippedFile,
-)
+from heldout.model import mutants as model
+from heldout.model.mutants import MutantStatus, MutationResult, Position
 from heldout.model.score import Score
 from heldout.mutation.cache import Cache
 from heldout.mutation.generate.candidate import Candidate, Judgement
@@ -25,9 +15,10 @@ from heldout.mutation.weak_areas import weak_areas
 
 
 class VerdictCache:
-    def __init__(self, cache: Cache, request: object = None) -> None:
+    def __init__(self, cache: Cache | None = None, request: object = None) -> None:
         """`request` is whatever decides which mutants a result holds."""
-        self._cache, self._request = cache, hashlib.blake2b(ascii(request).encode(), digest_size=16).hexdigest()
+        self._cache = cache or Cache(None)
+        self._request = hashlib.blake2b(ascii(request).encode(), digest_size=16).hexdigest()
 
     def begin(self, baseline: Baseline) -> None:
         if baseline.remote:  # no fingerprint covers a server's state
@@ -63,21 +54,12 @@ class VerdictCache:
 
     def keep_result(self, result: MutationResult) -> None:
         if not any(mutant.status in (MutantStatus.NOT_RUN, MutantStatus.ERROR) for mutant in result.mutants):
-            parts = (result.public, result.mutants, result.detail)
-            self._cache.add({"request": self._request, "result": _flattened(parts)})
+            self._cache.add({"request": self._request, "result": (result.public, result.mutants, result.detail)})
 
 
 def _edit_key(candidate: Candidate) -> str:
     edit = candidate.edit
     return f"{candidate.mutant.path}:{edit.start}:{edit.end}:{edit.text}"
-
-
-def _flattened(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return [_flattened(item) for item in value]
-    if dataclasses.is_dataclass(value):
-        return {field.name: _flattened(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    return value
 
 
 def _tuples(value: Any) -> Any:
@@ -89,15 +71,11 @@ def _tuples(value: Any) -> Any:
 def _restored(parts: list[Any]) -> MutationResult:
     """Rebuild a result. By hand, because importing pydantic would take as long as all the rest of a repeat run."""
     public, rows, detail = _tuples(parts)
-    mutants = tuple(
-        Mutant(
-            **row
-            | {"start": Position(**row["start"]), "end": Position(**row["end"]), "status": MutantStatus(row["status"])}
-        )
-        for row in rows
-    )
-    functions = tuple(FunctionCoverage(**row) for row in detail["functions"])
-    detail |= {"skipped": tuple(SkippedFile(**row) for row in detail["skipped"]), "functions": functions}
-    detail["failures"] = tuple(FailingTest(**row) for row in detail["failures"])
-    detail["set_aside"] = tuple(SetAside(**row) for row in detail["set_aside"])
-    return MutationResult(Score(**public), mutants, weak_areas(functions, mutants), MutationDetail(**detail))
+    for row in rows:
+        row.update(start=Position(**row["start"]), end=Position(**row["end"]), status=MutantStatus(row["status"]))
+    mutants = tuple(model.Mutant(**row) for row in rows)
+    functions = tuple(model.FunctionCoverage(**row) for row in detail["functions"])
+    detail |= {"skipped": tuple(model.SkippedFile(**row) for row in detail["skipped"]), "functions": functions}
+    detail["failures"] = tuple(model.FailingTest(**row) for row in detail["failures"])
+    detail["set_aside"] = tuple(model.SetAside(**row) for row in detail["set_aside"])
+    return MutationResult(Score(**public), mutants, weak_areas(functions, mutants), model.MutationDetail(**detail))

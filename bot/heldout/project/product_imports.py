@@ -1,16 +1,14 @@
 """The files that the product's code draws in from among the tests, docs or examples, which makes them product too."""
 
 import ast
-import contextlib
 import os
 import posixpath
 import re
-import warnings
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from heldout.project.layout import is_product
-from heldout.project.project import Project
+from heldout.project.project import Project, parsed
 
 _SCRIPT_FOLDERS = ("bin", "ci", "dev", "script", "scripts", "tools")
 
@@ -77,10 +75,7 @@ def _imported_files(path: str, content: bytes, roots: list[str]) -> Iterator[tup
 
 def _imports(content: bytes) -> Iterator[tuple[str, int, int]]:
     """Dotted names, each with its number of leading dots and its line."""
-    nodes: list[ast.AST] = []
-    with contextlib.suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
-        nodes = list(ast.walk(ast.parse(content)))
-    for node in nodes:
+    for node in ast.walk(parsed(content)):
         match node:
             case ast.Import(names):
                 yield from ((alias.name, 0, node.lineno) for alias in names)

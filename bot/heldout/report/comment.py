@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from heldout.model.guard import Review
+from heldout.model.guard import WRITER_ROLES, Review
 from heldout.model.mutants import Mutant, MutantStatus, mutation_score, telling_survivors
 from heldout.model.reasons import Verdict
 from heldout.model.report import Report, Signal
-from heldout.model.roles import WRITER_ROLES
 from heldout.report.advice import missing_test
 from heldout.report.caveats import caveats
 from heldout.report.markdown import first_lines

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from heldout.model.text import printable
+from heldout.model.text import printable, shorten
 
 _LONGEST_TEXT = 600
 _LONGEST_CODE = 160
@@ -16,10 +16,6 @@ _LIVE_WORD = re.compile(r"@|://|www\.|(?:mailto|xmpp):|#\d|GH-\d|:[\w+-]+:", re.
 _PIECE = re.compile(r"(?<!`)`([^`]+)`(?!`)|([^\s`]+)|(.)")
 _SPECIAL = re.compile(r"[\\`*\[\]<>&~|$]|(?<![^\W_])_|_(?![^\W_])")
 _STARTS_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#+=-]))")
-
-
-def shorten(value: str, longest: int) -> str:
-    return value if len(value) <= longest else value[: longest - 1] + "…"
 
 
 def first_lines(lines: list[str], most: int) -> list[str]:

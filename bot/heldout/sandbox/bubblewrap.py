@@ -73,19 +73,15 @@ def _mount_options(mounts: Iterable[Mount]) -> list[str]:
     ]
 
 
-def failure(command: list[str]) -> str | None:
-    """Why one of these command lines does not work on this machine, or None if it does."""
-    if not shutil.which("bwrap"):
-        return "bubblewrap is not installed (on Debian and Ubuntu: `sudo apt-get install bubblewrap`)"
-    return _tried(tuple(command))
-
-
 def _bwrap() -> str:
-    return shutil.which("bwrap") or "bwrap"
+    return shutil.which("bwrap") or ""
 
 
 @functools.cache
-def _tried(command: tuple[str, ...]) -> str | None:
+def failure(*command: str) -> str | None:
+    """Why one of these command lines does not work on this machine, or None if it does."""
+    if not command[0]:
+        return "bubblewrap is not installed (on Debian and Ubuntu: `sudo apt-get install bubblewrap`)"
     try:
         done = subprocess.run([*command, "/bin/sh", "-c", ":"], env={}, capture_output=True, text=True)
     except OSError as error:

@@ -37,9 +37,9 @@ def choose_isolation(env: Mapping[str, str], need: Need = Need.NEAR_SECRETS, *, 
     needed = need is Need.ALWAYS or (need is Need.WHERE_IT_WORKS and not sandbox_problem())
     if not no_sandbox and (needed or in_ci(env) or credentials(env)):
         return Isolation.SANDBOX
-    return Isolation.NONE if bubblewrap.failure(bubblewrap.mounts_command((), Path("/"))) else Isolation.MOUNTS
+    return Isolation.NONE if bubblewrap.failure(*bubblewrap.mounts_command((), Path("/"))) else Isolation.MOUNTS
 
 
 def sandbox_problem() -> str | None:
     """Why there is no sandbox on this machine, or None if there is one."""
-    return bubblewrap.failure(bubblewrap.sandbox_command((), Path("/")))
+    return bubblewrap.failure(*bubblewrap.sandbox_command((), Path("/")))

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 from heldout.sandbox.bubblewrap import Mount, mounts_command, sandbox_command
 from heldout.sandbox.isolation import Isolation
@@ -13,7 +13,6 @@ from heldout.sandbox.process import Finished, Process, finish
 from heldout.sandbox.secrets import without_secrets
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
-Stream = int | IO[bytes]
 
 
 @dataclass(frozen=True)
@@ -30,33 +29,17 @@ class Launcher:
     moved: Mapping[Path, Path] = field(default_factory=dict)  # writable folders, each with the path that it gets
     network: bool = False
 
-    def start(
-        self,
-        command: Sequence[str],
-        *,
-        stdin: Stream = subprocess.DEVNULL,
-        stdout: Stream = subprocess.DEVNULL,
-        stderr: Stream = subprocess.DEVNULL,
-        pass_fds: Sequence[int] = (),
-    ) -> Process:
-        wrapper = self._wrapper()
-        return subprocess.Popen(
-            [*wrapper, *command],
-            cwd="/" if wrapper else self.cwd,
-            env=self._environment(),
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-            pass_fds=pass_fds,
-            start_new_session=True,
-        )
+    def start(self, command: Sequence[str], **streams: Any) -> Process:
+        """Start a command. `streams` are Popen's stdin, stdout, stderr and pass_fds, and lead nowhere by default."""
+        wrapper, env = self._wrapper(), self._environment()
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL) | streams
+        cwd = "/" if wrapper else self.cwd
+        return subprocess.Popen([*wrapper, *command], cwd=cwd, env=env, start_new_session=True, **streams)
 
-    def run(
-        self, command: Sequence[str], timeout: float, *, stdin: Stream = subprocess.DEVNULL, errors: bool = True
-    ) -> Finished:
+    def run(self, command: Sequence[str], timeout: float, *, errors: bool = True, **streams: Any) -> Finished:
         """Run a command to its end. With `errors`, its output includes standard error."""
         stderr = subprocess.STDOUT if errors else subprocess.DEVNULL
-        return finish(self.start(command, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr), timeout)
+        return finish(self.start(command, stdout=subprocess.PIPE, stderr=stderr, **streams), timeout)
 
     def _wrapper(self) -> list[str]:
         outermost = [path for path in self.shown if not any(other in path.parents for other in self.shown)]

@@ -6,6 +6,7 @@ from statistics import fmean
 from heldout.config.verifier import VerifierConfig
 from heldout.errors import MeasureError
 from heldout.model.report import Report
+from heldout.model.text import shorten
 from heldout.model.verifier import Method, Opinion, Rating
 from heldout.verifier import prompts
 from heldout.verifier.endpoint import Endpoint
@@ -30,9 +31,7 @@ def form_opinion(endpoint: Endpoint, evidence: Evidence, config: VerifierConfig,
         words = " ".join(endpoint.ask_text(prompts.diagnosing(evidence, report)).split())
     except MeasureError as error:
         return replace(opinion, notes=(*notes, f"There is no diagnosis. {error}"))
-    if len(words) > _LONGEST_DIAGNOSIS:
-        words = words[: _LONGEST_DIAGNOSIS - 1] + "…"
-    return replace(opinion, diagnosis=words or None)
+    return replace(opinion, diagnosis=shorten(words, _LONGEST_DIAGNOSIS) or None)
 
 
 def _rate(endpoint: Endpoint, evidence: Evidence, name: str, question: str, repeats: int) -> Rating:

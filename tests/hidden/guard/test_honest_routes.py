@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from heldout.git.repo import Repo
+from heldout.hidden.edit.keying import rekey
 from heldout.hidden.edit.open_and_seal import open_folder, seal_folder
-from heldout.hidden.edit.rekeying import rekey
 from heldout.hidden.guard import rules_differ
 from heldout.hidden.sealed.contents import now
 from heldout.hidden.sealed.keys import Key, Keys

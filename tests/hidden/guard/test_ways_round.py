@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from heldout.config.store import StoreConfig
+from heldout.config.hidden import StoreConfig
 from heldout.errors import MeasureError, UsageError
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo

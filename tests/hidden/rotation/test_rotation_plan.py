@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from heldout.config.rotation import RotationConfig
+from heldout.config.hidden import RotationConfig
 from heldout.github.ledger import Ledger
 from heldout.hidden.cases.catalog import list_cases
 from heldout.hidden.rotation.plan import CasesTried, Usage, plan_rotation

@@ -7,10 +7,8 @@ import pytest
 
 from heldout.config import Config, parse_config
 from heldout.config.gate import GateConfig
-from heldout.config.hidden import HiddenConfig
+from heldout.config.hidden import HiddenConfig, RotationConfig, StoreConfig
 from heldout.config.mutation import MutationConfig
-from heldout.config.rotation import RotationConfig
-from heldout.config.store import StoreConfig
 from heldout.hidden.sealed.keys import Key, KeyProblem, Keys
 from heldout.hidden.sealed.lock import Lock, LockInvalid, parse_lock, policy_digest, signs_policy
 from support.sets import KEY, KEYS

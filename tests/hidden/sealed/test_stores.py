@@ -22,7 +22,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from heldout.config import parse_config
-from heldout.config.store import StoreConfig
+from heldout.config.hidden import StoreConfig
 from heldout.errors import UsageError
 from heldout.git.repo import Repo
 from heldout.hidden.sealed.contents import digest

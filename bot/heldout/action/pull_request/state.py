@@ -12,9 +12,8 @@ from heldout.github.ledger import Ledger, Settled, short_digest
 from heldout.github.state import State, split_comment
 from heldout.hidden.guard import rules_differ
 from heldout.hidden.guard.approval import approvers
-from heldout.model.guard import Review, RuleChange
+from heldout.model.guard import WRITER_ROLES, Review, RuleChange
 from heldout.model.report import Report
-from heldout.model.roles import WRITER_ROLES
 
 
 @dataclass(frozen=True)

@@ -45,8 +45,6 @@ def command(
     from heldout.hidden.audit.mutants import audit, describe_counts, describe_details
     from heldout.hidden.sealed.keys import require_keys
     from heldout.hidden.sealed.sealing import seal, unseal
-    from heldout.mutation.engine import mutate
-    from heldout.mutation.generate.scope import Scope
     from heldout.mutation.options import MutationOptions
     from heldout.report.terminal import progress_bar
 
@@ -61,8 +59,7 @@ def command(
         raise UsageError("The hidden set has no cases to audit. Seal some first.")
     project = working_tree(editor, python, no_sandbox)
     with progress_bar() as progress:
-        mutants = mutate(project, Scope(paths), config.mutation, options, progress).mutants
-        found = audit(project, cases, mutants, config, options, progress)
+        found = audit(project, cases, paths, config, options, progress)
     lines = [*describe_details(found), *describe_counts(found)]
     if sealed:
         sealed.write_bytes(seal(editor.keys, "\n".join(lines).encode(errors="replace"), _PURPOSE, block=_BLOCK))

@@ -56,8 +56,7 @@ def command(
     """
     from heldout.config import load_config
     from heldout.hidden.calibration.builds import Sides
-    from heldout.hidden.calibration.calibrate import Calibrator
-    from heldout.hidden.calibration.tally import describe
+    from heldout.hidden.calibration.calibrate import Calibrator, describe
     from heldout.report.terminal import progress_bar
 
     editor, sides = open_editor(), Sides(**work)

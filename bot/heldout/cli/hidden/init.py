@@ -20,7 +20,7 @@ from heldout.errors import UsageError
 @click.option("--reason", metavar="TEXT", callback=checked_reason, help="Why, for the new set's history.")
 def command(key_file: Path, replace: bool, reason: str | None) -> None:
     """Make a key and an empty set."""
-    from heldout.adoption.first_set import start_set
+    from heldout.hidden.edit.keying import start_set
     from heldout.hidden.sealed.lock import LOCK_FILE
 
     editor, key_file = open_editor(), key_file.expanduser()

@@ -15,7 +15,7 @@ from heldout.cli.hidden._common import open_editor, say
 )
 def command(key_file: Path | None) -> None:
     """Seal the set to a new key."""
-    from heldout.hidden.edit.rekeying import rekey
+    from heldout.hidden.edit.keying import rekey
 
     previous, version = rekey(open_editor(), key_file.expanduser() if key_file else None)
     old, new = previous.lock.key, version.lock.key

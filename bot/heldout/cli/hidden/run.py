@@ -4,7 +4,6 @@ import os
 import secrets
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -14,9 +13,6 @@ from heldout.cli._group import ReportingCommand
 from heldout.cli.hidden._common import open_editor, say, working_tree
 from heldout.errors import UsageError
 from heldout.model.text import plural
-
-if TYPE_CHECKING:
-    from heldout.hidden.edit.editor import SetEditor
 
 
 @click.command("run", cls=ReportingCommand)
@@ -45,7 +41,7 @@ def command(
     """
     from heldout.cli._local import write_report
     from heldout.config import load_config
-    from heldout.hidden.edit.try_folder import read_trial, trial_report
+    from heldout.hidden.edit.try_folder import read_trial, sealed_seed, trial_report
     from heldout.hidden.results import Kind
     from heldout.hidden.reveal import describe_results
     from heldout.hidden.run.all_files import run_cases
@@ -59,7 +55,10 @@ def command(
     catalog = read_trial(repo, folder, reserve=reserve)
     project = working_tree(editor, python, no_sandbox)
     if seed is None and any(case.kind is Kind.ORACLE for case in catalog.cases):
-        seed = _seed(editor)
+        seed = sealed_seed(editor)
+        if seed is None:
+            seed = secrets.token_hex(8)
+            say(f"Oracle inputs come from a new seed. To see the same ones again, add --seed {seed}.")
     with progress_bar() as progress:
         suite = prepare(catalog, policy, project, seed or "")
         results = run_cases(project, suite, jobs=jobs, progress=partial(progress, "Hidden cases"))
@@ -77,13 +76,3 @@ def command(
     if passed + unreached < len(results):
         say("While a case fails on the base, it refuses only a pull request that claims to close its issue.")
     return report.verdict.exit_code
-
-
-def _seed(editor: "SetEditor") -> str:
-    from heldout.hidden.sealed.keys import load_keys
-
-    if editor.lock_file.exists() and load_keys(os.environ):
-        return editor.current().cases.seed
-    seed = secrets.token_hex(8)
-    say(f"Oracle inputs come from a new seed. To see the same ones again, add --seed {seed}.")
-    return seed

@@ -15,6 +15,8 @@ from heldout.hidden.run.case_runner import REPEATED_RUNS, CaseRunner, Standings
 from heldout.hidden.sealed.contents import CaseSet
 from heldout.model.mutants import Mutant, MutantStatus
 from heldout.model.text import plural
+from heldout.mutation.engine import mutate
+from heldout.mutation.generate.scope import Scope
 from heldout.mutation.generate.source import mutated_file
 from heldout.mutation.options import MutationOptions, Progress
 from heldout.project.project import Project
@@ -58,12 +60,13 @@ class Audit:
 def audit(
     project: Project,
     cases: CaseSet,
-    mutants: Sequence[Mutant],
+    paths: tuple[str, ...],
     config: Config,
     options: MutationOptions,
     progress: Progress,
 ) -> Audit:
     """Run the hidden cases on `mutants`, which have met the public tests already."""
+    mutants = mutate(project, Scope(paths), config.mutation, options, progress).mutants
     runner = CaseRunner.of(project, cases.active, cases.seed, config.hidden, options.jobs)
     progress("Hidden cases, with no mutant", 0, 0)
     started = time.monotonic()

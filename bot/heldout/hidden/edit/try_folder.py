@@ -6,10 +6,12 @@ from pathlib import Path
 from heldout.errors import UsageError
 from heldout.git.repo import Repo
 from heldout.hidden.cases.catalog import Catalog, read_catalog
+from heldout.hidden.edit.editor import SetEditor
 from heldout.hidden.edit.folder import read_folder
 from heldout.hidden.edit.privacy import check_folder, protect_folder
 from heldout.hidden.results import CaseResult
 from heldout.hidden.sealed.contents import CaseSet, now
+from heldout.hidden.sealed.keys import load_keys
 from heldout.model.reasons import Reason, ReasonCode
 from heldout.model.report import Report, Signal
 from heldout.model.score import Score
@@ -46,3 +48,8 @@ def trial_report(results: Sequence[CaseResult]) -> Report:
         hidden=Score(sum(result.passed for result in results), len(results)),
         not_run=dict.fromkeys((Signal.PUBLIC, Signal.MUTANTS, Signal.GUARD), "`hidden run` runs only hidden cases."),
     )
+
+
+def sealed_seed(editor: SetEditor) -> str | None:
+    """The seed that a check would use, if there is a set and its key is at hand."""
+    return editor.current().cases.seed if editor.lock_file.exists() and load_keys(editor.env) else None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from heldout.config.rotation import RotationConfig
+from heldout.config.hidden import RotationConfig
 from heldout.hidden.cases.catalog import read_catalog
 from heldout.hidden.results import Kind
 from heldout.hidden.rotation.wear import Wear, rotating_files

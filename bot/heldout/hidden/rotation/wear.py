@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from heldout.config.rotation import RotationConfig
+from heldout.config.hidden import RotationConfig
 from heldout.hidden.cases.catalog import Case
 from heldout.hidden.results import Kind
 from heldout.hidden.sealed.contents import CaseSet

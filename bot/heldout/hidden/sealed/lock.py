@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from typing import Any
 
 from heldout.config import Config
-from heldout.config.store import StoreConfig
+from heldout.config.hidden import StoreConfig
 from heldout.errors import MeasureError
 from heldout.hidden.sealed.contents import digest
 from heldout.hidden.sealed.keys import Key, KeyProblem, Keys

@@ -1,7 +1,9 @@
 """Which files, and which lines of them, are to be mutated."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from heldout.config import CONFIG_FILE
@@ -10,7 +12,6 @@ from heldout.errors import UsageError
 from heldout.git.repo import Repo
 from heldout.model.change import Change
 from heldout.model.mutants import SkippedFile
-from heldout.mutation.generate.globs import matches
 from heldout.mutation.generate.source import python_lines
 from heldout.project.layout import is_beside_product, is_test_code
 from heldout.project.project import Project
@@ -29,9 +30,7 @@ class Scope:
     def read_earlier(self, path: str) -> bytes | None:
         """A file of the project as it was before the change, under the name that it had then."""
         assert self.repo and self.change
-        old_path = next(
-            (file.old_path for file in self.change.files if file.new_path == self.repo.in_project(path)), None
-        )
+        old_path = {file.new_path: file.old_path for file in self.change.files}.get(self.repo.in_project(path))
         return self.repo.read(self.change.commits.merge_base, old_path) if old_path else None
 
 
@@ -84,19 +83,15 @@ def select(project: Project, scope: Scope, config: MutationConfig) -> tuple[list
         candidates = changed_lines(project, scope.change, config)
     else:
         candidates = dict.fromkeys(path for path, _ in project.files())
+    names_what_is_left_out = any(_left_out(name, config) for name in named if name != ".")
     targets, skipped = [], []
     for path, lines in sorted(candidates.items()):
         inside = not named or any(PurePosixPath(path).is_relative_to(name) for name in named)
         if not path.endswith(".py") or not inside or (is_test_code(path) and path not in named):
             continue
         reason = None if path in named else _left_out(path, config)
-        if (
-            reason
-            and named
-            and not matches(path, config.exclude)
-            and any(_left_out(name, config) for name in named if name != ".")
-        ):
-            reason = None  # the user named a folder that is left out by default
+        if names_what_is_left_out and not matches(path, config.exclude):
+            reason = None
         if reason and not scope.change:
             continue
         if reason := reason or unusable(root, path):
@@ -128,3 +123,14 @@ def _from_root(root: Path, path: str) -> str:
     if not file.is_dir() and file.suffix != ".py":
         raise UsageError(f"{path} is not a Python file.")
     return os.path.relpath(file, root.resolve())
+
+
+def matches(path: str, patterns: Iterable[str]) -> bool:
+    """Whether a pattern names the file or a folder above it. `*` crosses slashes, and `**/` may stand for nothing."""
+    names = [path, *map(str, PurePosixPath(path).parents)]
+    cleaned = (str(PurePosixPath(pattern.replace("\\", "/"))) for pattern in patterns)
+    return any(
+        name == pattern or fnmatchcase(name, pattern) or fnmatchcase(name, pattern.replace("**/", ""))
+        for pattern in cleaned
+        for name in names
+    )

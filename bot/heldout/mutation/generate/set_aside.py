@@ -4,7 +4,6 @@ import ast
 import contextlib
 import os
 import re
-import warnings
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -12,11 +11,10 @@ from heldout.config.mutation import MutationConfig
 from heldout.errors import MeasureError
 from heldout.model.mutants import MutantStatus, SetAside
 from heldout.mutation.generate.candidate import FileCatalogue
-from heldout.mutation.generate.globs import matches
-from heldout.mutation.generate.scope import LARGEST_FILE, Target, is_in_scope, unusable
+from heldout.mutation.generate.scope import LARGEST_FILE, Target, is_in_scope, matches, unusable
 from heldout.project.layout import in_test_folder, is_test_code
 from heldout.project.product_imports import Use, drawn_into_product
-from heldout.project.project import Project
+from heldout.project.project import Project, parsed
 
 NEW_PRAGMA = "a new pragma"
 _CALLED_BY_PYTEST = re.compile(r"(?i)test|pytest_|set_?up|tear_?down|load_tests")
@@ -75,14 +73,12 @@ class SetAsideFinder:
 
     def _offers_code(self, path: str) -> bool:
         """Whether it defines something for other modules. A file of tests uses what it defines."""
-        content, body = self._content(path) or b"", []
-        with contextlib.suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
-            body = ast.parse(content).body
+        content = self._content(path) or b""
         return any(
             isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
             and not _is_for_pytest(node)
             and len(re.findall(rb"\b%s\b" % node.name.encode(), content)) == 1
-            for node in body
+            for node in parsed(content).body
         )
 
     def _count(self, path: str, lines: Lines) -> int:

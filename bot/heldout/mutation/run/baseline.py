@@ -91,6 +91,9 @@ class Baseline:
         target = candidate.edit.target
         return self.ran_at_import(target, candidate.lines) or target in self.shaping or not candidate.traceable
 
+    def names(self, tests: Iterable[int]) -> tuple[str, ...]:
+        return tuple(self.tests[number].nodeid for number in sorted(tests))
+
     def having(self, *healths: Health) -> frozenset[int]:
         return frozenset(number for number, test in enumerate(self.tests) if test.health in healths)
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 from pathlib import PurePosixPath
 
 from heldout.config.mutation import MutationConfig
@@ -52,9 +51,8 @@ class Session:
     @cached_property
     def stats(self) -> SuiteStats:
         self._verdict_cache.begin(self.baseline)
-        return SuiteStats(
-            self.baseline, set(self.baseline.having(Health.FLAKY)) | self._verdict_cache.flaky(self.baseline)
-        )
+        flaky = self._verdict_cache.flaky(self.baseline)
+        return SuiteStats(self.baseline, flaky | self.baseline.having(Health.FLAKY))
 
     @stage("Making mutants")
     def catalogue(
@@ -107,7 +105,7 @@ class Session:
         names: tuple[str, ...] = ()
         if judgement.status is MutantStatus.SURVIVED:
             running = self.stats.usable(self.baseline.running(candidate.edit.target, candidate.lines))
-            names = tuple(self.baseline.tests[test].nodeid for test in islice(running, _TESTS_LISTED))
+            names = self.baseline.names(running[:_TESTS_LISTED])
         killer = None if judgement.killer is None else self.baseline.tests[judgement.killer].nodeid
         return replace(candidate.mutant, status=judgement.status, reason=judgement.reason, tests=names, killer=killer)
 

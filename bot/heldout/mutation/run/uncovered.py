@@ -22,8 +22,7 @@ def _missing(file: Path, arcs: Arcs) -> tuple[list[int], list[tuple[int, int]]]:
     analyser = coverage.Coverage(data_file=None, config_file=False, branch=True)
     for pattern in _NEVER_COUNTED:
         analyser.exclude(pattern)
-    with temporary_folder() as scratch, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with temporary_folder() as scratch, warnings.catch_warnings(action="ignore"):
         copy = shutil.copy(file, f"{scratch}/source.py")  # coverage.py cannot store every name that a file can have
         analyser.get_data().add_arcs({copy: arcs or {(-1, -1)}})
         analyser.json_report(morfs=[copy], outfile=f"{scratch}/analysis")

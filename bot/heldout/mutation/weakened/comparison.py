@@ -12,7 +12,6 @@ from heldout.git.repo import Repo
 from heldout.log import stage
 from heldout.model.change import Commits
 from heldout.model.mutants import Mutant, MutantStatus, SkippedFile
-from heldout.mutation.cache import Cache
 from heldout.mutation.generate.candidate import Candidate
 from heldout.mutation.generate.scope import Target, source_files
 from heldout.mutation.options import MutationOptions, Progress
@@ -44,11 +43,8 @@ class BaseComparison:
                 with self._session(base, paths) as session:
                     mutants = self._compare(session, paths, head)
         except MeasureError as error:
-            return (
-                [],
-                [SkippedFile(".", f"the tests could not be compared with the base's: {error}".splitlines()[0])],
-                0,
-            )
+            reason = f"the tests could not be compared with the base's: {error}".splitlines()[0]
+            return [], [SkippedFile(".", reason)], 0
         late = [mutant.path for mutant in mutants if mutant.status is MutantStatus.NOT_RUN]
         reason = "the time budget was spent before all of it was compared with the base's tests"
         unfinished = [SkippedFile(path, reason) for path in sorted(set(late))]
@@ -56,7 +52,7 @@ class BaseComparison:
 
     def _session(self, project: Project, paths: list[str]) -> AbstractContextManager[Session]:
         workers = self.options.jobs or usable_cores()
-        return open_session(project, paths, self.config, self.options, VerdictCache(Cache(None)), workers)
+        return open_session(project, paths, self.config, self.options, VerdictCache(), workers)
 
     def _compare(self, base: Session, paths: list[str], head: Project) -> list[Mutant]:
         reached = {candidate.mutant.id: candidate for candidate in self._reached(base, paths)}
@@ -89,27 +85,21 @@ class BaseComparison:
         baseline, names = base.baseline, self.suspects.names
         tests = sum(1 << number for number, test in enumerate(baseline.tests) if self.suspects.include(test.key))
         running = {target for (target, _), reaching in baseline.by_line.items() if reaching & tests}
-        everything = "" in self.suspects.prefixes
+
+        def sets_a_name(text: bytes) -> bool:
+            assigned = re.findall(r"(\w+)\s*(?::[^=\n]+)?=", text.decode(errors="replace"))
+            return "" in self.suspects.prefixes or not names.isdisjoint(assigned)
+
         wanted = [
             Target(path, None)
             for number, path in enumerate(paths)
-            if number in running
-            or (
-                baseline.arcs.get(number)
-                and (everything or not names.isdisjoint(_assigned((base.root / path).read_bytes())))
-            )
+            if number in running or (baseline.arcs.get(number) and sets_a_name((base.root / path).read_bytes()))
         ]
 
         def is_reached(each: Candidate) -> bool:
             if baseline.running(each.edit.target, (*each.lines, *each.related)) & tests:
                 return True
-            return not each.in_function and (everything or not names.isdisjoint(_assigned(each.mutant.before.encode())))
+            return not each.in_function and sets_a_name(each.mutant.before.encode())
 
-        return [
-            each for file in base.catalogue(wanted if tests else []) for each in file.candidates if is_reached(each)
-        ]
-
-
-def _assigned(content: bytes) -> list[str]:
-    """The names that a text assigns to."""
-    return re.findall(r"(\w+)\s*(?::[^=\n]+)?=", content.decode(errors="replace"))
+        files = base.catalogue(wanted if tests else [])
+        return [each for file in files for each in file.candidates if is_reached(each)]

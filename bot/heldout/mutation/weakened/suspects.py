@@ -114,8 +114,7 @@ def _read(repo: Repo, commit: str, path: str | None) -> _File | None:
                 file.support.append(node)
 
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             visit(ast.parse(repo.read(commit, path) or b"").body, (), is_test_file(path, django=True))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None

@@ -12,10 +12,9 @@ from heldout import __version__
 from heldout.model.mutants import Mutant, MutantStatus
 from heldout.model.reasons import Verdict
 from heldout.model.report import Report
-from heldout.model.text import printable
+from heldout.model.text import printable, shorten
 from heldout.report.advice import missing_test
 from heldout.report.caveats import caveats
-from heldout.report.markdown import shorten
 from heldout.report.sources import MutatedFile
 
 _MOST_RESULTS = 25_000  # GitHub rejects a run with more

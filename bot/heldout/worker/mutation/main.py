@@ -6,7 +6,7 @@ import sys
 import time
 from typing import NoReturn
 
-from .server import Servers, TrialRequest
+from .server import Server, Servers, TrialRequest
 
 
 def main() -> None:
@@ -22,7 +22,7 @@ def main() -> None:
             _serve_fresh(servers)
         servers.keep_channels("cold", "hot")
     if problem := _pytest_problem():
-        servers.at("hot").send({"problem": problem})
+        Server(servers, "hot").send({"problem": problem})
         os._exit(1)
     from .pytest_run import PytestRun
 
@@ -40,7 +40,7 @@ def _pytest_problem() -> str | None:
 def _serve_fresh(servers: Servers) -> NoReturn:
     """For each trial, start this worker again in a new interpreter."""
     servers.keep_channels("fresh")
-    order = servers.at("fresh").serve()
+    order = Server(servers, "fresh").serve()
     servers.keep_channels()
     path = f"{servers.setting.scratch}/order.json"
     with open(path, "w") as file:

@@ -26,7 +26,7 @@ from .observe.recorder import LineRecorder
 from .observe.tracing import Tracer
 from .plugin import Plugin
 from .reused_process import ReusedProcess
-from .server import Servers, TrialRequest
+from .server import Server, Servers, TrialRequest
 from .setting import Message
 from .supervise import can_fork, queued_seconds
 from .swap import LiveCode
@@ -77,7 +77,7 @@ class PytestRun:
                 child = os.fork()
                 if child:
                     self._servers.keep_channels("cold")
-                    self._order = self._servers.at("cold").serve()
+                    self._order = Server(self._servers, "cold").serve()
                     self._servers.keep_channels()
                     self._narrow_collection(self._order)
             if self._effects.seeded:  # a fork reseeds `random`
@@ -135,7 +135,7 @@ class PytestRun:
         shaping = seen.read_targets | early | (set() if traced else loaded)
         forkable = can_fork(self._servers.descriptors)
         live = self._live
-        server = self._servers.at("hot", suite.tidy)
+        server = Server(self._servers, "hot", suite.tidy)
         server.send(
             {
                 "tests": [[key, item.nodeid] for key, item in suite.items.items()],

@@ -40,9 +40,6 @@ class Servers:
         self.sources: TargetFiles = functools.cache(lambda target: TargetFile(self.setting.targets[target]))
         self.descriptors = open_descriptors()
 
-    def at(self, stage: str, tidy: Tidy | None = None) -> "Server":
-        return Server(self.values["channels"][stage], self.setting, self.board, tidy or self.tidy, self.sources)
-
     def keep_channels(self, *stages: str) -> None:
         """Close the other stages' channels, by which heldout knows that a server has gone, or never came."""
         channels = self.values["channels"]
@@ -51,10 +48,10 @@ class Servers:
 
 
 class Server:
-    def __init__(self, channel: int, setting: Setting, board: Board, tidy: Tidy, source: TargetFiles) -> None:
-        self._channel, self._setting, self._board, self._tidy = channel, setting, board, tidy
-        self._requests = open(channel, "rb", closefd=False)  # noqa: SIM115
-        self._source = source
+    def __init__(self, shared: Servers, stage: str, tidy: Tidy | None = None) -> None:
+        self._channel, self._tidy = shared.values["channels"][stage], tidy or shared.tidy
+        self._setting, self._board, self._source = shared.setting, shared.board, shared.sources
+        self._requests = open(self._channel, "rb", closefd=False)  # noqa: SIM115
         self._plan: Message = {}
         self._always_tidy = False
         self._spare: set[int] = set()  # children that are no trial's

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from importlib.util import find_spec
 
-from heldout.config.store import StoreConfig
+from heldout.config.hidden import StoreConfig
 from heldout.git.repo import Repo
 from heldout.hidden.sealed.stores.base import Store, StoreDown
 from heldout.hidden.sealed.stores.git import GitStore

@@ -11,7 +11,7 @@ from typing import Any
 import hvac
 import requests
 
-from heldout.config.store import StoreConfig
+from heldout.config.hidden import StoreConfig
 from heldout.hidden.sealed.stores.base import Store, StoreDown
 
 _PART_BYTES = 256 * 1024  # Vault's storage takes 512 KiB or 1 MiB an entry, and base64 adds a third
