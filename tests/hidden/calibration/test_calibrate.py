@@ -31,6 +31,7 @@ def test_worked_example_finds_each_kind_of_case(checkout, hidden):
     checkout.commit()
     sides = ("--naive", EXAMPLE / "specs/naive.md", "--expert", EXAMPLE / "specs/expert.md")
     out = hidden.ok("calibrate", *sides, "--builder", f"python {EXAMPLE / 'builder.py'} 1")
+    assert rows(out)[0] == "Case Naive Expert Finding"
     assert rows(out)[1:6] == [
         "throttle.yml::spellings count together 0/10 10/10 discriminates",
         "throttle.yml::agrees with the reference 0/10 10/10 discriminates",
