@@ -14,3 +14,12 @@ def test_text_comes_back_as_it_was_saved(encoding):
     for _ in range(300):
         text = "".join(dice.choices(pieces, k=dice.choice([1, 2, 5, 30, 400])))
         assert as_text(text.encode(encoding)) == text
+
+
+def test_a_stray_byte_loses_nothing_around_it():
+    assert "tests" in as_text("ran “tests” ok →".encode()[:-1])
+
+
+def test_an_encoding_that_the_text_mentions_is_not_its_own():
+    text = "# -*- coding: windows-1252 -*-\ncafé"
+    assert as_text(text.encode()) == text

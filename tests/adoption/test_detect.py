@@ -65,7 +65,11 @@ def test_python_is_named_only_where_the_runners_will_not_do(detected, wanted, py
 
 @pytest.mark.parametrize(
     ("wanted", "python"),
-    [("^3.9", None), ("^3.13.1", "3.13"), ("~3.10", "3.10"), ("3.11.*", "3.11"), ("~=3.11.4", "3.11"), ("*", None)],
+    [
+        *(("^3.9", None), ("^3.13.1", "3.13"), ("~3.10", "3.10"), ("3.11.*", "3.11"), ("~=3.11.4", "3.11")),
+        *(("==3.13.1", "3.13"), (">=3.13.1,<3.13.9", "3.13"), (">=3.8 <3.11", "3.10"), ("~2.7 || ^3.13", "3.13")),
+        ("*", None),
+    ],
 )
 def test_poetrys_ways_of_naming_python_are_read(detected, wanted, python):
     assert detected({"pyproject.toml": f"[tool.poetry.dependencies]\npython = '{wanted}'"}).python == python

@@ -215,3 +215,9 @@ def test_case_whose_issue_the_base_has_closed_is_not_waiting(pull, message, expe
     checkout.branch("repair")
     checkout.commit({CODE: TUNED})
     assert codes(hidden_only(checkout)) == expected
+
+
+def test_product_package_with_test_in_its_name_can_be_waited_for(pull):
+    base = {"src/shop/ab_test/__init__.py": "", "src/shop/ab_test/core.py": ""}
+    case = pytest_file(f"from shop.ab_test.core import split\n{ISSUE}\ndef test(): split()")
+    assert codes(hidden_only(pull(NOTES, {**CASES, "test_split.py": case}, base))) == []

@@ -142,13 +142,18 @@ def _python(root: Path, tables: dict[str, Any]) -> str | None:
         return pinned[1]
     wanted = tables.get("project", {}).get("requires-python")
     wanted = wanted or tables.get("tool", {}).get("poetry", {}).get("dependencies", {}).get("python", "")
-    # Poetry writes `^3.9` and `~3.9` for `~=3.9` and `~=3.9.0`, `3.9` for `==3.9.*`, and has alternatives.
-    wanted = re.sub(r"\^\s*(3\.\d+)[.\d]*", r"~=\1", wanted)
-    wanted = re.sub(r"^\s*~?\s*(3\.\d+)[.\d*]*\s*$", r"==\1.*", wanted)
     try:
-        choices = [SpecifierSet(choice) for choice in wanted.split("||")]
+        choices = [_specifiers(choice) for choice in wanted.split("||")]
     except InvalidSpecifier:
         return None
-    allowed = [minor for minor in range(40) for each in choices if f"3.{minor}" in each or f"3.{minor}.99" in each]
-    nearest = min(allowed, key=lambda minor: abs(minor - _RUNNERS_PYTHON), default=_RUNNERS_PYTHON)
-    return None if nearest == _RUNNERS_PYTHON else f"3.{nearest}"
+    for minor in sorted(range(30), key=lambda minor: abs(minor - _RUNNERS_PYTHON)):
+        if any(f"3.{minor}.{patch}" in choice for choice in choices for patch in range(30)):
+            return None if minor == _RUNNERS_PYTHON else f"3.{minor}"
+    return None
+
+
+def _specifiers(text: str) -> SpecifierSet:
+    """Also read Poetry's `^3.9` for `~=3.9`, its `~3.9` and `3.9` for `==3.9.*`, and its spaces for commas."""
+    text = re.sub(r"\^\s*(\d\.\d+)[.\d]*", r"~=\1", text)
+    text = re.sub(r"^\s*~?\s*(\d\.\d+)[.\d*]*\s*$", r"==\1.*", text)
+    return SpecifierSet(re.sub(r"(?<=[\d*])\s+(?=[<>=!~])", ",", text))

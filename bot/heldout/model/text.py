@@ -1,18 +1,19 @@
 """Text from outside: decoding it, and making it fit for a terminal or a CI log."""
 
 import re
+from typing import Any
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WORKFLOW_COMMAND = re.compile(r"^(\s*:):|(#)#(?=\[)", re.MULTILINE)
 
 
 def as_text(content: bytes) -> str:
-    """A text file as an editor or a shell on any system saves it. Empty if it is no text."""
+    """A text file as an editor or a shell on any system saves it."""
     from charset_normalizer import from_bytes  # takes 30 ms, which most commands need not pay
 
     # These settings turn off its guesses from how a text looks, which take some sound UTF-8 for Windows-1252.
-    found = from_bytes(content, steps=1, chunk_size=1, threshold=100, cp_isolation=["utf_8", "utf_16", "cp1252"])
-    return str(found.best() or "")
+    plainly: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": 100, "preemptive_behaviour": False}
+    return str(from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252", "latin_1"], **plainly).best() or "")
 
 
 def printable(text: str) -> str:

@@ -2,8 +2,8 @@
 
 import re
 
-TEST_NAME = r"test_.*|.*_tests?|tests?|conftest"  # of a module that holds tests or serves them
-_COLLECTED_NAME = r"test_.*|.*_test"  # those of them that pytest collects by default
+TEST_NAME = r"test_.*|tests?|conftest"  # of a module or a package that holds tests or serves them
+_COLLECTED_NAME = r"test_.*|.*_test"  # of a file that pytest collects by default
 _TEST_FOLDERS = frozenset({"test", "tests"})
 # At the project's root only: inside a package these names are source like any other.
 _NOT_PRODUCT = frozenset(
@@ -19,7 +19,7 @@ def in_test_folder(path: str) -> bool:
 
 def is_test_code(path: str) -> bool:
     """Whether it is a test, or a file that serves tests."""
-    return _is_named(path, TEST_NAME) or in_test_folder(path)
+    return _is_named(path, f"{TEST_NAME}|.*_tests?") or in_test_folder(path)
 
 
 def is_test_file(path: str, *, django: bool = False) -> bool:

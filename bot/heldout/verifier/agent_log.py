@@ -21,7 +21,7 @@ def read_agent_log(path: Path) -> str:
     if len(content) > _LARGEST:
         raise MeasureError(f"It is larger than {_LARGEST:,} bytes.")
     text = as_text(content)
-    if "\0" in text or (content and not text):
+    if "\0" in text:
         raise MeasureError("It is neither text nor JSON Lines.")
     steps = [_step(line) for line in re.split(r"\r\n|\r|\n", text) if line.strip()]
     if not steps:

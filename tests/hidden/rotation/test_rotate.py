@@ -85,6 +85,7 @@ def test_retired_cases_become_tests_that_pass_on_right_code_and_fail_on_wrong(ch
             - {name: raises, call: 'm:same', args: [null], raises: LookupError, message: "it's none"}
             - {name: prints, command: python a.py, files: {a.py: "print(input())"}, stdin: "hi", stdout: hi}
             - {name: left out, call: 'm:same', args: [!m:Thing {a: 1}], expect: .nan}
+            - {name: nan, call: 'm:same', args: [[.nan]], expect: [.nan]}
             - {name: oracle, call: 'm:same', oracle: 'secret_reference:same'}
         """,
     }

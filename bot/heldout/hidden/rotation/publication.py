@@ -62,10 +62,11 @@ def _without_marks(source: Source, left_out: set[int]) -> bytes:
 
 
 def _from_entries(entries: list[Entry]) -> bytes:
-    tests, modules = {}, set()
+    tests, modules = {}, set[str]()
     for entry in entries:
-        with contextlib.suppress(NotPlain):
+        with contextlib.suppress(NotPlain, SyntaxError):
             body = "\n".join(_command(entry) if entry.command else _call(entry))
+            modules.update(line for line in Names().imports(body) if "hypothesis" not in line)
             name = f"test_{_identifier(entry.name)}"
             while name in tests:
                 name += "_again"
@@ -74,14 +75,15 @@ def _from_entries(entries: list[Entry]) -> bytes:
                 modules.add(f"import {entry.call.partition(':')[0]}")
     text = "\n\n".join(tests.values())
     modules |= {f"import {name}" for name in ("subprocess", "sys") if f"{name}." in text}
-    imports = sorted({*Names().rough_imports([text]), *modules})
-    return ("\n".join(imports) + "\n\n\n" + text).encode() if tests else b""
+    return ("\n".join(sorted(modules)) + "\n\n\n" + text).encode() if tests else b""
 
 
 def _call(entry: Entry) -> Iterator[str]:
     if entry.oracle or not entry.call:
         raise NotPlain
     spell = _StandardTypes().spell
+    if re.search(r'(?i)(float|decimal|complex)\("[^"]*nan', spell(entry.expect)):  # equal to itself only in a case
+        raise NotPlain
     arguments = [*map(spell, entry.args), *(f"{name}={spell(value)}" for name, value in entry.kwargs.items())]
     call = f"{entry.call.replace(':', '.')}({', '.join(arguments)})"
     if entry.raises:
