@@ -45,7 +45,8 @@ def hidden_reasons(summary: HiddenSummary) -> tuple[Reason, ...]:
         message = (
             f"{plural(summary.unmeasured, 'hidden case')} never reached the code, here or on the base: a fixture, an "
             "import or a service failed, or caused a skip. That is for the maintainers to mend, not the author. "
-            "`heldout check --reveal` or `heldout hidden explain` shows the cause."
+            "`heldout check --reveal` or `heldout hidden explain` shows the cause. Hidden cases get the base's "
+            "`environment`, and of its ports only `hidden_ports`."
         )
         reasons.append(Reason(ReasonCode.HIDDEN_NOT_RUN, message))
     return tuple(reasons)

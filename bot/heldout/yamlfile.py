@@ -79,6 +79,13 @@ class Document:
 
     def line(self, location: Location) -> int:
         """The line of the deepest key or item on the way to `location`."""
+        return self._find(location)[1]
+
+    def written(self, location: Location) -> str:
+        """A scalar's text, before YAML gave it a type."""
+        return str(getattr(self._find(location)[0], "value", ""))
+
+    def _find(self, location: Location) -> tuple[yaml.Node | None, int]:
         node, line = self.root, 1
         for step in location:
             if isinstance(node, yaml.MappingNode):
@@ -88,7 +95,7 @@ class Document:
             elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
                 node = node.value[step]
                 line = node.start_mark.line + 1
-        return line
+        return node, line
 
     def error(self, location: Location, problem: str) -> UsageError:
         key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).lstrip(".")

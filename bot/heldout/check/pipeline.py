@@ -8,6 +8,7 @@ from heldout.check.findings import Findings
 from heldout.check.request import CheckOutcome, CheckRequest
 from heldout.check.versions import Versions
 from heldout.config import CONFIG_FILE, Config, load_config, parse_config
+from heldout.config.environment import EnvironmentConfig
 from heldout.errors import MeasureError, UsageError, describe_error
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo
@@ -23,6 +24,7 @@ from heldout.model.report import Report, Signal
 from heldout.mutation.engine import mutate, public_score
 from heldout.mutation.generate.scope import Scope
 from heldout.mutation.options import Progress, no_progress
+from heldout.project.environment import Environment
 from heldout.verdict import gap_between
 
 _HIDDEN = (Signal.HIDDEN, Signal.ORACLE)
@@ -60,12 +62,14 @@ def _begin(request: CheckRequest, progress: Progress, rules_from: str | None) ->
         change = change_between(repo, base, repo.resolve(request.head) if request.head else repo.snapshot())
         rules = repo.resolve(rules_from) if rules_from else base
         config = _config(request, repo, rules, change)
-        versions = Versions(request, repo, change.commits, stack, progress)
+        versions = Versions(
+            request, repo, change.commits, stack, progress, Environment.of(config.environment, request.env)
+        )
         yield _Run(request, repo, change, rules, config, load_keys(request.env), versions, progress)
 
 
 def _config(request: CheckRequest, repo: Repo, rules: str, change: Change) -> Config:
-    """The base's rules, with the head's choice of what to mutate unless the base gates on the result."""
+    """The base's rules, with the head's environment, and its choice of what to mutate unless the base gates on that."""
     path = repo.in_project(CONFIG_FILE)
     head = parse_config(repo.read(change.commits.head, path)) if request.head else load_config(repo.root)
     try:
@@ -73,7 +77,10 @@ def _config(request: CheckRequest, repo: Repo, rules: str, change: Change) -> Co
     except UsageError:
         if path not in change.paths or has_lock(repo, rules):
             raise
-        return head  # the change that mends it
+        return replace(
+            head, environment=head.environment.with_access_of(EnvironmentConfig())
+        )  # the change that mends it
+    base = replace(base, environment=head.environment.with_access_of(base.environment))
     return base if base.gate.mutation_score else replace(base, mutation=head.mutation, grow=head.grow)
 
 
@@ -154,6 +161,8 @@ class _Run:
     def measure_base_gap(self) -> None:
         hidden = self.findings.hidden
         if not (hidden and hidden.base and self.findings.mutation) or hidden.unmeasured:
+            return
+        if self.config.environment.hidden_ports:  # what the hidden run left in a server must reach no public run
             return
         self.progress("Public tests on the base", 0, 0)
         with contextlib.suppress(Exception):  # it decides nothing, and the base may have no tests yet

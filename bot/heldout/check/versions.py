@@ -1,7 +1,7 @@
 """The versions of the project that a check runs: the head, its merge into the base, and the base."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from heldout.check.request import CheckRequest
 from heldout.errors import MeasureError
@@ -10,6 +10,7 @@ from heldout.log import stage
 from heldout.model.change import Commits
 from heldout.mutation.options import Progress
 from heldout.project.checkouts import checked_out, version_of
+from heldout.project.environment import Environment
 from heldout.project.install import Installer, InstallFailed, machine_python
 from heldout.project.project import Project
 
@@ -32,6 +33,7 @@ class Versions:
     commits: Commits
     stack: ExitStack
     progress: Progress
+    environment: Environment  # the head's, with the access that the rules give
     _made: dict[str, Project | MeasureError] = field(default_factory=dict)
     _pair: Pair | None = None
 
@@ -49,7 +51,9 @@ class Versions:
             return Pair(merged, self._version(self.commits.base, "the base"))
         except InstallFailed as error:
             python = machine_python(self.request.python)
-            bare = Project(merged.top, merged.tree, merged.folder, python, merged.isolation)
+            bare = Project(
+                merged.top, merged.tree, merged.folder, python, merged.isolation, environment=self.environment
+            )
             files = self.stack.enter_context(version_of(bare, self.repo, self.commits.base, None))
             return Pair(merged, files, str(error))
 
@@ -71,10 +75,11 @@ class Versions:
         if request.install:
             self.progress(f"Installing {name}", 0, 0)
             installer = Installer(request.install, machine_python(request.python), request.isolation, request.env)
-            return self.stack.enter_context(installer.install(repo, commit))
+            installed = self.stack.enter_context(installer.install(repo, commit))
+            return replace(installed, environment=self.environment.at(repo, commit))
         if commit != self.commits.head:
             return self.stack.enter_context(version_of(self.head(), repo, commit, self.commits.head))
-        checkout = checked_out(repo, request.python, request.isolation)
+        checkout = checked_out(repo, request.python, request.isolation, self.environment)
         if request.head is None:
             return checkout
         present = repo.snapshot() if (repo.top / repo.text("rev-parse", "--git-path", "index")).exists() else None

@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+import click
+
 from heldout.cli._options import Outputs
 from heldout.config import CONFIG_FILE, Config, load_config, parse_config
 from heldout.config.gate import GateConfig
@@ -15,10 +17,11 @@ from heldout.model.mutants import MutationResult
 from heldout.model.report import Report
 from heldout.mutation.generate.scope import Scope
 from heldout.project.checkouts import checked_out
+from heldout.project.environment import Environment
 from heldout.project.project import Project
 from heldout.report.json_report import keep_report, last_report_file, render_json
 from heldout.report.terminal import print_report
-from heldout.sandbox.isolation import choose_isolation
+from heldout.sandbox.isolation import Need, choose_isolation
 from heldout.verdict import decide, gate_reasons
 
 
@@ -31,9 +34,15 @@ def _local_repo() -> Repo:
     return Repo(top, "/".join(root.relative_to(top).parts))
 
 
-def local_project(python: str | None, *, no_sandbox: bool = False) -> Project:
+def local_project(python: str | None, config: Config, *, no_sandbox: bool = False) -> Project:
     """The project in this folder. It needs no sandbox, unless it runs in CI or could get at a key or a token."""
-    return checked_out(_local_repo(), python, choose_isolation(os.environ, no_sandbox=no_sandbox).required())
+    isolation = choose_isolation(os.environ, sandbox_need(config), no_sandbox=no_sandbox).required()
+    return checked_out(_local_repo(), python, isolation, Environment.of(config.environment, os.environ))
+
+
+def sandbox_need(config: Config) -> Need:
+    """Only the sandbox gives each worker the ports and the /tmp that its own servers need."""
+    return Need.WHERE_IT_WORKS if config.environment.setup else Need.NEAR_SECRETS
 
 
 def local_scope(paths: tuple[str, ...], base: str | None, stack: ExitStack) -> Scope:
@@ -45,9 +54,14 @@ def local_scope(paths: tuple[str, ...], base: str | None, stack: ExitStack) -> S
 
 
 def local_config(scope: Scope) -> Config:
-    """The working tree's config; but where the base gates on the mutation score, its gate and what it mutates."""
+    """The working tree's config, with the base's `inherit` and `ports`, and its `gate` and `mutation` if it gates."""
     config, base = load_config(Path.cwd()), _base_config(scope)
-    return replace(config, gate=base.gate, mutation=base.mutation) if base and base.gate.mutation_score else config
+    if base is None:
+        return config
+    if config.environment.access != base.environment.access:
+        click.echo("`environment.inherit` and `ports` are the base's, so yours apply once they are merged.", err=True)
+    config = replace(config, environment=config.environment.with_access_of(base.environment))
+    return replace(config, gate=base.gate, mutation=base.mutation) if base.gate.mutation_score else config
 
 
 def _base_config(scope: Scope) -> Config | None:

@@ -51,7 +51,8 @@ def command(
     Mutates the changed lines, runs the base's hidden cases and applies the guard. Uncommitted work counts.
     """
     from heldout.check import CheckRequest, check
-    from heldout.cli._local import publish
+    from heldout.cli._local import publish, sandbox_need
+    from heldout.config import load_config
     from heldout.git.repo import Repo
     from heldout.github.claims import closed_issues
     from heldout.mutation.options import MutationOptions
@@ -63,13 +64,14 @@ def command(
         refuse_in_ci(os.environ, "--reveal", "Use --failures and `heldout hidden explain`.")
     repo = Repo.discover(Path.cwd())
     messages = repo.text("log", "-z", "--format=%B", f"{repo.resolve(base)}..{repo.resolve('HEAD')}").split("\0")
+    need = Need.ALWAYS if install else sandbox_need(load_config(repo.root))
     request = CheckRequest(
         repo=repo,
         base=base,
         env=os.environ,
         install=install,
         python=python,
-        isolation=choose_isolation(os.environ, Need.ALWAYS if install else Need.NEAR_SECRETS, no_sandbox=no_sandbox),
+        isolation=choose_isolation(os.environ, need, no_sandbox=no_sandbox),
         options=MutationOptions(**engine),
         closes=frozenset(closes) | closed_issues("", "", messages),
     )

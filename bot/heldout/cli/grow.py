@@ -43,7 +43,7 @@ def command(
     from heldout.atomic import write_atomically
     from heldout.behaviour.grow.destination import Destination
     from heldout.behaviour.grow.engine import grow
-    from heldout.cli._local import local_project, local_scope, mutation_report, write_report
+    from heldout.cli._local import local_config, local_project, local_scope, mutation_report, write_report
     from heldout.config import load_config
     from heldout.mutation.engine import mutate
     from heldout.mutation.options import MutationOptions
@@ -55,9 +55,9 @@ def command(
         raise UsageError(f"--out and --json both name {out}. Give each a file of its own.")
     destination = Destination.of(out, Path.cwd(), reserve=reserve)
     isolation = options.sandbox_unless(no_sandbox)
-    project = local_project(python, no_sandbox=no_sandbox)
     with ExitStack() as stack:
         scope = local_scope(paths, base, stack)
+        project = local_project(python, local_config(scope), no_sandbox=no_sandbox)
         progress = stack.enter_context(progress_bar())
         result = mutate(project, scope, config.mutation, settings, progress)
         growth = grow(replace(project, isolation=isolation), result.mutants, config, settings, destination, progress)

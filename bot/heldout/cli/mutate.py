@@ -38,7 +38,7 @@ def command(
         scope = local_scope(paths, base, stack)
         config = local_config(scope)
         progress = stack.enter_context(progress_bar())
-        project = local_project(python, no_sandbox=no_sandbox)
+        project = local_project(python, config, no_sandbox=no_sandbox)
         result = mutate(project, scope, config.mutation, MutationOptions(**engine), progress)
         report = mutation_report(result, config.gate, scope)
     return publish(report, outputs)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from heldout.config.environment import EnvironmentConfig
 from heldout.config.gate import GateConfig
 from heldout.config.grow import GrowConfig
 from heldout.config.hidden import HiddenConfig
@@ -18,6 +19,7 @@ CONFIG_FILE = ".heldout.yml"
 class Config(Section):
     """Settings for heldout. Every key is optional."""
 
+    environment: EnvironmentConfig = field(default_factory=EnvironmentConfig)
     mutation: MutationConfig = field(default_factory=MutationConfig)
     hidden: HiddenConfig = field(default_factory=HiddenConfig)
     gate: GateConfig = field(default_factory=GateConfig)
@@ -28,7 +30,8 @@ class Config(Section):
     def rules(self) -> "Config":
         """The settings that a pull request is judged by, or that say where a key is sent. The rest are defaults."""
         mutation = self.mutation if self.gate.mutation_score else MutationConfig()
-        return Config(mutation, self.hidden, self.gate, verifier=VerifierConfig(url=self.verifier.url))
+        verifier = VerifierConfig(url=self.verifier.url)
+        return Config(self.environment.access, mutation, self.hidden, self.gate, verifier=verifier)
 
 
 def parse_config(content: bytes | None, name: str = CONFIG_FILE) -> Config:
@@ -41,7 +44,10 @@ def parse_config(content: bytes | None, name: str = CONFIG_FILE) -> Config:
         return Config()
     if isinstance(document.data, dict):  # a section whose keys are all commented out is an empty one
         document = replace(document, data={key: {} if value is None else value for key, value in document.data.items()})
-    return document.validate(Config)
+    config = document.validate(Config)
+    # `1.10` and `007` are numbers to YAML, and text to a program.
+    variables = {name: document.written(("environment", "variables", name)) for name in config.environment.variables}
+    return replace(config, environment=replace(config.environment, variables={**variables}))
 
 
 def load_config(root: Path) -> Config:

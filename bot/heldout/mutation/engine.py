@@ -22,7 +22,6 @@ from heldout.mutation.weak_areas import weak_areas
 from heldout.mutation.weakened.comparison import BaseComparison
 from heldout.mutation.weakened.suspects import Suspects, find_suspects
 from heldout.project.project import Project
-from heldout.sandbox.process import usable_cores
 
 _ERRORS_KEPT = 20
 
@@ -36,14 +35,15 @@ def mutate(
     lines = [(target.path, target.lines and sorted(target.lines)) for target in targets]
     base = repo and change and not scope.paths and change.commits.merge_base  # whose tests may have been stronger
     request = (lines, skipped, config, options.exhaustive, options.shard, base, scope.paths)
-    verdict_cache = VerdictCache(None if options.no_cache else Cache.open(project, settings), request)
+    uncached = options.no_cache or project.environment.config.ports  # no fingerprint covers a server's state
+    verdict_cache = VerdictCache(None if uncached else Cache.open(project, settings), request)
     if result := verdict_cache.result():
         log.debug("Nothing has changed since an earlier run, so its result stands")
         return result
 
     progress("Running the tests", 0, 0)
     paths = [target.path for target in targets]
-    with open_session(project, paths, config, options, verdict_cache, _workers(targets, options)) as session:
+    with open_session(project, paths, config, options, verdict_cache, _workers(project, targets, options)) as session:
         files = session.catalogue(targets, scope.read_earlier if repo else None)
         # This import and the search are slow, and cost nothing while the suite is still running.
         from heldout.mutation.run.uncovered import changed_functions
@@ -88,10 +88,10 @@ def public_score(project: Project, pytest_args: tuple[str, ...]) -> Score:
         return session.baseline.score
 
 
-def _workers(targets: list[Target], options: MutationOptions) -> int:
+def _workers(project: Project, targets: list[Target], options: MutationOptions) -> int:
     """A worker costs a collection, so a change of a few lines gets few."""
     lines = sum(math.inf if target.lines is None else len(target.lines) for target in targets)
-    return int(max(1, min(options.jobs or usable_cores(), lines)))
+    return int(max(1, min(project.workers(options.jobs), lines)))
 
 
 def _set_aside(

@@ -20,8 +20,8 @@ class VerdictCache:
         self._cache = cache or Cache(None)
         self._request = hashlib.blake2b(ascii(request).encode(), digest_size=16).hexdigest()
 
-    def begin(self, baseline: Baseline) -> None:
-        if baseline.remote:  # no fingerprint covers a server's state
+    def begin(self, baseline: Baseline, *, reaches_machine: bool) -> None:
+        if baseline.remote and reaches_machine:  # no fingerprint covers a server's state
             log.debug("No cache: the tests talk to a server")
             self._cache.disable()
         self._cache.depend_on(baseline.inputs)

@@ -1,13 +1,15 @@
 """A project's working tree and its other commits, on the environment that it already has."""
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from heldout.config import load_config
 from heldout.errors import MeasureError
 from heldout.git.repo import Repo
+from heldout.project.environment import Environment
 from heldout.project.interpreter import find_interpreter
 from heldout.project.project import Project
 from heldout.project.tree import copy_entry, walk_tree
@@ -16,7 +18,10 @@ from heldout.sandbox.secrets import key_marks
 from heldout.temporary import temporary_folder
 
 
-def checked_out(repo: Repo, python: str | None, isolation: Isolation) -> Project:
+def checked_out(
+    repo: Repo, python: str | None, isolation: Isolation, environment: Environment | None = None
+) -> Project:
+    """The working tree. Unless an `environment` is given, it has the one that its own config asks for."""
     # A committed `python` would be started outside the sandbox, and its settings say what the sandbox shows.
     for name in (".venv", "venv") if isolation is Isolation.SANDBOX and not python else ():
         if (
@@ -28,7 +33,8 @@ def checked_out(repo: Repo, python: str | None, isolation: Isolation) -> Project
                 "Name another with --python."
             )
     interpreter = find_interpreter(repo.root, python)
-    return Project(repo.top, repo.top, repo.folder, interpreter, isolation, repo.working_files())
+    environment = environment or Environment.of(load_config(repo.root).environment, os.environ)
+    return Project(repo.top, repo.top, repo.folder, interpreter, isolation, repo.working_files(), environment)
 
 
 @contextmanager
@@ -38,14 +44,17 @@ def version_of(project: Project, repo: Repo, commit: str, present: str | None) -
         tree = holder / "tree"
         repo.export(commit, tree)
         if present:
-            add_build_products(project.tree, tree, repo.files(present))
-        yield replace(project, tree=tree, committed=repo.files(commit))
+            add_build_products(project.tree, tree, repo.files(present), project.is_excluded)
+        environment = project.environment.at(repo, commit)
+        yield replace(project, tree=tree, committed=repo.files(commit), environment=environment, pool=None)
 
 
-def add_build_products(built: Path, tree: Path, tracked: Container[str] = ()) -> None:
+def add_build_products(
+    built: Path, tree: Path, tracked: Container[str] = (), excluded: Callable[[str], bool] = lambda path: False
+) -> None:
     """Copy what `tree` lacks, such as `_version.py` or a compiled module. Nothing is replaced, and no link followed."""
     secrets = key_marks()
-    for path, entry in walk_tree(built):
+    for path, entry in walk_tree(built, excluded=excluded):
         target = tree / path
         if path in tracked or entry.is_dir(follow_symlinks=False) or os.path.lexists(target):
             continue

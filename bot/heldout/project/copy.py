@@ -3,19 +3,24 @@
 import os
 import shutil
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from heldout import worker
 from heldout.errors import MeasureError
+from heldout.project.environment import Environment
 from heldout.project.project import Project
+from heldout.project.server_setup import run_setup
+from heldout.project.servers import ServerPool, Servers
 from heldout.project.tree import copy_files
 from heldout.sandbox.channel import Channel
 from heldout.sandbox.isolation import Isolation
 from heldout.sandbox.launcher import Launcher
+from heldout.sandbox.network import private_network
 from heldout.sandbox.process import Process, stop
 from heldout.temporary import temporary_folder
 from heldout.worker import WorkerModule
@@ -37,7 +42,25 @@ class ProjectCopy:
     project: Project
     tree: Path  # the copy, as heldout sees it
     scratch: Path  # writable, and has the same path inside
+    cancel: threading.Event  # once it is set, nothing waits for a worker of `talk_to`
+    reach_servers: Callable[[], Servers] = Servers
+    is_for_setup: bool = False
+    _servers: Servers | None = None
     _processes: list[Process] = field(default_factory=list)
+
+    @property
+    def servers(self) -> Servers:
+        """Started before the first process is, so that a copy which is only read pays for no set-up."""
+        if self._servers is None:
+            self._servers = self.reach_servers()
+            for place, folder in self.places.items():
+                _link(folder, self._servers.made.get(place, {}))
+        return self._servers
+
+    @property
+    def places(self) -> dict[str, Path]:
+        """The folders in which the tests find what `setup` made."""
+        return {"tree": self.tree, "home": self.scratch / "home", "tmp": self.scratch / "tmp"}
 
     @property
     def top(self) -> Path:
@@ -54,9 +77,11 @@ class ProjectCopy:
 
     def suite_variables(self) -> dict[str, str]:
         """What a worker needs to run the project's own tests on this copy, in the same way each time."""
-        inherited = {} if self.project.isolation is Isolation.SANDBOX else os.environ
+        inherited = {} if self.project.isolation is Isolation.SANDBOX else dict(os.environ)
+        inherited |= self.project.environment.variables
+        given = (str(self.root / path) for path in self.project.environment.import_paths)
         variables = {name: inherited.get(name, value) for name, value in _STEADY.items()}
-        variables["PYTHONPATH"] = ":".join(filter(None, [*self.import_roots, inherited.get("PYTHONPATH")]))
+        variables["PYTHONPATH"] = ":".join(filter(None, [*self.import_roots, *given, inherited.get("PYTHONPATH")]))
         # Without bytecode, each new process would compile every test file again.
         return variables | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": ""}
 
@@ -76,11 +101,9 @@ class ProjectCopy:
         return process
 
     @contextmanager
-    def talk_to(
-        self, module: WorkerModule, variables: Mapping[str, str], cancel: threading.Event | None = None, **options: Any
-    ) -> Iterator[Channel]:
+    def talk_to(self, module: WorkerModule, variables: Mapping[str, str], **options: Any) -> Iterator[Channel]:
         """A worker that listens on its standard input, and ends with the block. `options` are `start_worker`'s."""
-        with Channel(cancel) as channel:
+        with Channel(self.cancel) as channel:
             far_end = channel.far_end.fileno()
             process = self.start_worker(module, variables, stdin=far_end, stdout=far_end, **options)
             channel.callback(stop, process)
@@ -98,21 +121,31 @@ class ProjectCopy:
         user_base = Path.home() / ".local"
         if sandboxed and any(site.is_relative_to(user_base / "lib") for site in interpreter.site_packages):
             own["PYTHONUSERBASE"] = str(user_base)
+        environment, servers = self.project.environment, self.servers
+        links = {Path("/tmp", path): target for path, target in servers.made.get("tmp", {}).items() if "/" not in path}
+        moved = {self.tree: self.top}
+        if sandboxed and self.is_for_setup:
+            moved[self.scratch / "tmp"] = Path("/tmp")
+        if environment.config.setup:
+            links |= dict.fromkeys((Path("/run"), Path("/var/run")), (servers.folders or [self.scratch])[-1] / "run")
         return Launcher(
             self.project.isolation,
             self.root,
             home=self.scratch / "home" if sandboxed else None,
-            variables={**own, **variables},
+            variables={**own, **environment.variables, **variables},
             programs=[interpreter.executable.parent],
             shown=[*self._needs(), *shown],
-            writable=[self.scratch],
-            moved={self.tree: self.top},
+            writable=[self.scratch, *servers.folders],
+            moved=moved,
+            links=links,
+            network=servers.network or False,
+            unprivileged=bool(environment.config.setup),
         )
 
     def _needs(self) -> list[Path]:
         """What the code must see beside the copy. That stands in for the checkout, but for what was not copied."""
         project, top = self.project, self.project.top
-        needs = [*project.interpreter.needs, _WORKER]
+        needs = [*project.interpreter.needs, *project.environment.programs, _WORKER]
         installations = [path for path in needs if (path / "bin").is_dir() and any(path.glob("lib/python3*"))]
         own_roots = [top / root for root in project.import_roots]  # a commit can make one look like an installation
         inside = [path for path in installations if top in path.parents and path not in own_roots]
@@ -124,15 +157,58 @@ class ProjectCopy:
 
 @contextmanager
 def open_copy(
-    project: Project, files: Mapping[str, bytes] | None = None, *, bytecode: bool = True
+    project: Project,
+    files: Mapping[str, bytes] | None = None,
+    *,
+    bytecode: bool = True,
+    cancel: threading.Event | None = None,
 ) -> Iterator[ProjectCopy]:
     """A copy that lasts for the block. `files`, by path from the project's root, are laid over it: a mutant, say.
 
     `bytecode` brings along what Python has cached in a working tree, which saves compiling it again.
     """
+    with ExitStack() as outer, _bare_copy(project, files, bytecode, cancel or threading.Event()) as copy:
+        if project.environment.has_servers:
+            pool = outer.enter_context(reusing_servers(project)).pool
+            assert pool is not None
+            copy.reach_servers = lambda: outer.enter_context(pool.borrow(project.environment, copy.cancel))
+        yield copy
+
+
+@contextmanager
+def reusing_servers(project: Project) -> Iterator[Project]:
+    """The same project, whose copies hand their servers on to later ones, with whatever the tests left in them."""
+    if project.pool is not None or not project.environment.has_servers:
+        yield project
+        return
+    with ServerPool(partial(_start_servers, project), exclusive=project.isolation is Isolation.SANDBOX) as pool:
+        yield replace(project, pool=pool)
+
+
+@contextmanager
+def _start_servers(project: Project, environment: Environment, cancel: threading.Event) -> Iterator[Servers]:
+    with ExitStack() as stack:
+        servers = Servers()
+        if project.isolation is Isolation.SANDBOX:
+            servers = Servers(stack.enter_context(private_network(environment.config.ports)))
+        if not environment.config.setup:
+            yield servers
+            return
+        project = replace(project, environment=environment)
+        copy = stack.enter_context(_bare_copy(project, environment.scripts, not environment.hidden, cancel))
+        for script in environment.scripts:
+            (copy.tree / project.folder / script).chmod(0o755)
+        copy.reach_servers, copy.is_for_setup = lambda: servers, True
+        yield stack.enter_context(run_setup(copy))
+
+
+@contextmanager
+def _bare_copy(
+    project: Project, files: Mapping[str, bytes] | None, bytecode: bool, cancel: threading.Event
+) -> Iterator[ProjectCopy]:
     with temporary_folder() as holder, ExitStack() as stack:
         # The copy keeps the checkout's name, which a package at the top of the repository is imported by.
-        copy = ProjectCopy(project, holder / "copy" / (project.top.name or "root"), holder / "s")
+        copy = ProjectCopy(project, holder / "copy" / (project.top.name or "root"), holder / "s", cancel)
         stack.callback(copy.stop_processes)
         for folder in (copy.tree.parent, copy.scratch / "home", copy.scratch / "tmp"):
             folder.mkdir(parents=True)
@@ -142,6 +218,13 @@ def open_copy(
         for path, content in (files or {}).items():
             lay_file(copy.tree, copy.tree / project.folder / path, content)
         yield copy
+
+
+def _link(folder: Path, targets: Mapping[str, Path]) -> None:
+    for path, target in targets.items():
+        if (folder / path).parent.resolve().is_relative_to(folder):
+            with suppress(OSError):  # what the copy has of its own stays
+                (folder / path).symlink_to(target)
 
 
 def lay_file(tree: Path, target: Path, content: bytes) -> None:

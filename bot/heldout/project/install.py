@@ -16,7 +16,7 @@ from heldout.project.install_settings import copy_user_settings, installer_varia
 from heldout.project.interpreter import Interpreter, find_interpreter, inspect_interpreter
 from heldout.project.project import Project
 from heldout.sandbox.isolation import Isolation
-from heldout.sandbox.launcher import Launcher
+from heldout.sandbox.launcher import Launcher, shell_command
 from heldout.temporary import remove_tree, temporary_folder
 
 TIME_LIMIT = 30 * 60
@@ -85,9 +85,7 @@ class Installer:
             variables["PATH"] = self.env.get("PATH", os.defpath)
         programs, writable = [environment / "bin", tools], [top, environment, home]
         launcher = Launcher(self.isolation, root, home, variables, programs, shown, writable, network=True)
-        bash = shutil.which("bash", path="/bin:/usr/bin")
-        shell = [bash, "-eo", "pipefail"] if bash else ["/bin/sh", "-e"]
-        done = launcher.run([*shell, "-c", self.command], TIME_LIMIT)
+        done = launcher.run(shell_command(self.command), TIME_LIMIT)
         if done.code is None:
             raise InstallFailed(f"The install command did not finish in {TIME_LIMIT // 60} minutes.")
         if done.code:

@@ -1,6 +1,9 @@
 """What a path says of a file: whether it is a test, the product's code, or neither."""
 
 import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 
 TEST_NAME = r"test_.*|tests?|conftest"  # of a module or a package that holds tests or serves them
 _COLLECTED_NAME = r"test_.*|.*_test"  # of a file that pytest collects by default
@@ -46,3 +49,14 @@ def module_name(path: str, root: str) -> str | None:
     prefix = "" if root in ("", ".") else f"{root}/"
     found = _MODULE.fullmatch(path, len(prefix)) if path.startswith(prefix) else None
     return found[1].replace("/", ".") if found else None
+
+
+def matches(path: str, patterns: Iterable[str]) -> bool:
+    """Whether a pattern names the file or a folder above it. `*` crosses slashes, and `**/` may stand for nothing."""
+    names = [path, *map(str, PurePosixPath(path).parents)]
+    cleaned = (str(PurePosixPath(pattern.replace("\\", "/"))) for pattern in patterns)
+    return any(
+        name == pattern or fnmatchcase(name, pattern) or fnmatchcase(name, pattern.replace("**/", ""))
+        for pattern in cleaned
+        for name in names
+    )

@@ -6,14 +6,17 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from heldout.project.environment import Environment
 from heldout.project.interpreter import Interpreter, editable_roots
-from heldout.project.layout import in_test_folder, module_name
+from heldout.project.layout import in_test_folder, matches, module_name
+from heldout.project.servers import ServerPool
 from heldout.project.tree import walk_tree
 from heldout.sandbox.isolation import Isolation
+from heldout.sandbox.process import usable_cores
 
 _COMPILED = (".pyx", ".c", ".cpp", ".rs")
 
@@ -26,6 +29,8 @@ class Project:
     interpreter: Interpreter
     isolation: Isolation
     committed: frozenset[str] | None = None  # the files of its commit, from `tree`; None: not known, so any may be
+    environment: Environment = field(default_factory=Environment)
+    pool: ServerPool | None = None  # None: each copy starts its own servers
 
     @property
     def root(self) -> Path:
@@ -34,8 +39,19 @@ class Project:
 
     def walk(self, *, bytecode: bool = False) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """What its code gets to see, by path from `tree`. Ignored files come too, since builds and tests need them."""
-        walked = walk_tree(self.tree, self.committed or (), bytecode=bytecode)
+        walked = walk_tree(self.tree, self.committed or (), bytecode=bytecode, excluded=self.is_excluded)
         return ((path, entry) for path, entry in walked if not self.stands_in(path))
+
+    def is_excluded(self, path: str) -> bool:
+        """Whether `environment.exclude` names a path, which starts from `tree`."""
+        patterns, prefix = self.environment.config.exclude, f"{self.folder}/" if self.folder else ""
+        return bool(patterns) and path.startswith(prefix) and matches(path.removeprefix(prefix), patterns)
+
+    def workers(self, wanted: int | None) -> int:
+        """How many copies may run tests at once. Those that would share a server take turns."""
+        config = self.environment.config
+        shared = config.ports or (config.setup and self.isolation is not Isolation.SANDBOX)
+        return 1 if shared else wanted or usable_cores()
 
     def files(self) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """The files and links of `walk` that lie in the project's folder, by path from its root."""

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from heldout.git.repo import PRIVATE_MARKER
@@ -21,13 +21,20 @@ _KEY_FILE = re.compile(rb"# heldout key \w+\s+" + AGE_KEY.pattern.encode())
 
 
 def walk_tree(
-    tree: Path, committed: Collection[str] = (), *, bytecode: bool = False
+    tree: Path,
+    committed: Collection[str] = (),
+    *,
+    bytecode: bool = False,
+    excluded: Callable[[str], bool] = lambda path: False,
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Folders, files and links with their relative paths, parents first. Links are not followed.
 
     No name and no marker hides a path in `committed`, or a commit could keep its own code from being run.
+    `excluded` hides all but its Python files.
     """
     holders = _folders_of(committed)
+    code = {path for path in committed if path.endswith(".py")}
+    code |= _folders_of(code)
     pending = [("", False)]
     while pending:
         folder, only_committed = pending.pop()
@@ -41,6 +48,8 @@ def walk_tree(
                 continue
             foreign = only_committed or _is_foreign(entry, bytecode=bytecode)
             if foreign and path not in committed and path not in holders:
+                continue
+            if path not in code and excluded(path):
                 continue
             if is_folder:
                 pending.append((f"{path}/", foreign))

@@ -4,10 +4,11 @@ import functools
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from heldout.errors import MeasureError
 from heldout.sandbox.secrets import key_file
 
 
@@ -19,6 +20,7 @@ class Mount:
 
 
 _LOCKED = ("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--new-session")
+_NOBODY = "65534"
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system/cpu")
 # Not the whole of /etc, which holds credentials on many machines.
 _ETC = (
@@ -28,21 +30,51 @@ _ETC = (
 )  # fmt: skip
 
 
-def sandbox_command(mounts: Iterable[Mount], cwd: Path, *, network: bool = False) -> list[str]:
+def sandbox_command(
+    mounts: Iterable[Mount],
+    cwd: Path,
+    *,
+    network: bool | int = False,
+    links: Mapping[Path, Path] = {},
+    options: Sequence[str] = (),
+) -> list[str]:
     """The words to put before a command to run it in the sandbox.
 
+    `network` is True for the machine's, or the id of a process that `network_command` started.
     Start it with no more environment than the code may read: bubblewrap's own stays visible in /proc.
     """
-    command, mounts = [_bwrap(), *_LOCKED, "--die-with-parent"], list(mounts)
+    command, mounts = [_bwrap(), *_LOCKED, "--die-with-parent", *options], list(mounts)
+    if not isinstance(network, bool):
+        command[:0] = [_nsenter(), f"--target={network}", "--user", "--net", "--preserve-credentials"]
     for path in _SYSTEM:
         command += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind-try", path, path]
-    for name in (*_ETC, *(("resolv.conf",) if network else ())):
+    for name in (*_ETC, *(("resolv.conf",) if network is True else ())):
         command += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
     command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"]
     # Root may write to /proc/sys with no capability at all.
     command += ["--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger"]
     command += [*(["--share-net"] if network else []), *_mount_options(mounts), *_key_masks(mounts)]
+    for link, target in links.items():
+        if not any(mount.target.is_relative_to(link) for mount in mounts):
+            command += ["--symlink", str(target), str(link)]
     return [*command, "--chdir", str(cwd), "--"]
+
+
+def network_command() -> list[str]:
+    """The words that give heldout's own code a new network with only a loopback. No protection."""
+    own = ["--unshare-user", "--unshare-net", "--cap-drop", "ALL", "--cap-add", "CAP_NET_BIND_SERVICE"]
+    return [_bwrap(), *own, "--dev-bind", "/", "/", "--die-with-parent", "--"]
+
+
+def variable_options(variables: Mapping[str, str]) -> bytes:
+    """The content of a file for `--args`, which sets variables for the command and not for bubblewrap itself."""
+    words = (word for name, value in variables.items() for word in ("--setenv", name, value))
+    return b"".join(os.fsencode(word) + b"\0" for word in words)
+
+
+def unprivileged_options() -> list[str]:
+    """Options under which root appears as `nobody`, since servers such as PostgreSQL refuse to run as root."""
+    return [] if os.geteuid() else ["--unshare-user", "--uid", _NOBODY, "--gid", _NOBODY]
 
 
 def _key_masks(mounts: list[Mount]) -> list[str]:
@@ -57,10 +89,10 @@ def _key_masks(mounts: list[Mount]) -> list[str]:
     return [word for place in places for word in ("--ro-bind", os.devnull, str(place))]
 
 
-def mounts_command(mounts: Iterable[Mount], cwd: Path) -> list[str]:
+def mounts_command(mounts: Iterable[Mount], cwd: Path, options: Sequence[str] = ()) -> list[str]:
     """The words that only apply `mounts`. No protection, but every process ends when heldout does."""
-    options = ["--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
-    return [_bwrap(), *options, *_mount_options(mounts), "--chdir", str(cwd), "--"]
+    machine = ["--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
+    return [_bwrap(), *options, *machine, *_mount_options(mounts), "--chdir", str(cwd), "--"]
 
 
 def _mount_options(mounts: Iterable[Mount]) -> list[str]:
@@ -75,6 +107,12 @@ def _mount_options(mounts: Iterable[Mount]) -> list[str]:
 
 def _bwrap() -> str:
     return shutil.which("bwrap") or ""
+
+
+def _nsenter() -> str:
+    if found := shutil.which("nsenter"):
+        return found
+    raise MeasureError("`environment.setup` and `ports` need the program nsenter. Install util-linux.")
 
 
 @functools.cache

@@ -6,27 +6,28 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from heldout.model.secret_names import SECRET_NAME
+
 KEY_VARIABLE, KEY_FILE_VARIABLE = "HELDOUT_KEY", "HELDOUT_KEY_FILE"
 LARGEST_KEY_FILE = 1 << 20
 AGE_KEY = re.compile(r"AGE-SECRET-KEY-[0-9A-Z-]+")
-_SECRET_NAME = re.compile(r"HELDOUT_.*|GITHUB_TOKEN|GH_TOKEN|VAULT_TOKEN|ACTIONS_.*|INPUT_.*")
 _CREDENTIAL_NAME = re.compile(r".*_(KEY|KEY_FILE|TOKEN)")
 _SHORTEST_TELLING = 8  # a shorter value turns up in other text by chance
 
 
 def is_secret(name: str, value: str) -> bool:
     """Whether an environment variable is withheld, for its name or for holding an age key."""
-    return bool(_SECRET_NAME.fullmatch(name) or AGE_KEY.search(value))
+    return bool(SECRET_NAME.fullmatch(name) or AGE_KEY.search(value))
 
 
 def without_secrets(env: Mapping[str, str]) -> dict[str, str]:
     """The environment for an unsandboxed process. Only names count: a project may have age keys of its own."""
-    return {name: value for name, value in env.items() if not _SECRET_NAME.fullmatch(name)}
+    return {name: value for name, value in env.items() if not SECRET_NAME.fullmatch(name)}
 
 
 def credentials(env: Mapping[str, str]) -> list[str]:
     """The keys and tokens that heldout or its job was given."""
-    names = filter(_CREDENTIAL_NAME.fullmatch, filter(_SECRET_NAME.fullmatch, env))
+    names = filter(_CREDENTIAL_NAME.fullmatch, filter(SECRET_NAME.fullmatch, env))
     return [env[name] for name in names if env[name]]
 
 

@@ -9,6 +9,7 @@ from enum import Enum
 class WorkerModule(Enum):
     """The modules that `boot.py` is given by name. Each has a `main()`."""
 
+    ENVIRONMENT = "environment"
     MUTATION = "mutation.main"
     HIDDEN_CALLS = "hidden.calls"
     HIDDEN_INPUTS = "hidden.inputs"

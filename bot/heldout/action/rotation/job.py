@@ -21,6 +21,7 @@ from heldout.github.api import Api
 from heldout.github.proposals import keep_issue
 from heldout.hidden.edit.editor import SetEditor
 from heldout.hidden.guard import guard, proposed_set
+from heldout.hidden.guard.footprint import config_at
 from heldout.hidden.rotation.plan import Plan, describe_counts
 from heldout.hidden.rotation.rotate import prepare_rotation
 from heldout.hidden.sealed.contents import CaseSet, now
@@ -32,6 +33,7 @@ from heldout.model.change import Commits
 from heldout.model.guard import RuleChange
 from heldout.model.text import plural
 from heldout.mutation.options import no_progress
+from heldout.project.environment import Environment
 from heldout.temporary import temporary_folder
 
 _TITLE = "Rotate the hidden set"
@@ -45,9 +47,9 @@ def rotate(context: ActionContext) -> list[Result]:
     keys, policy, time = require_keys(context.job.env), context.policy(base), now()
     with contextlib.ExitStack() as stack:
         # The install has the network, so it ends before any case is decrypted.
-        project = Versions(
-            context.request(base, base), context.repo, Commits(base, base, base), stack, no_progress
-        ).head()
+        request, commits = context.request(base, base), Commits(base, base, base)
+        environment = Environment.of(config_at(context.repo, base).environment, request.env)
+        project = Versions(request, context.repo, commits, stack, no_progress, environment).head()
         version = load_version(context.repo, base, keys, context.job.env)
         usage = read_usage(context.api, keys, version, time, timedelta(days=policy.rotation.days))
         plan, rotated = prepare_rotation(version, project, policy, usage, time, jobs=context.settings.options.jobs)

@@ -24,11 +24,11 @@ from heldout.errors import describe_error
 from heldout.model.grow import Abstention, GrownTest, Growth
 from heldout.model.mutants import Mutant, MutantStatus, telling_survivors
 from heldout.mutation.options import MutationOptions, Progress, no_progress
+from heldout.project.copy import reusing_servers
 from heldout.project.layout import is_test_code
 from heldout.project.project import Project
 from heldout.project.user_cache import cache_folder
 from heldout.sandbox.isolation import Need, choose_isolation
-from heldout.sandbox.process import usable_cores
 from heldout.spelling import Names
 
 # Shares of the budget by whose end recording and searching must be over. Verifying has the rest.
@@ -47,6 +47,18 @@ def grow(
     every = [mutant for mutant in mutants if mutant.status is MutantStatus.SURVIVED]
     if not every:
         return Growth()
+    with reusing_servers(project) as project:
+        return _grow(project, every, config, options, destination, progress)
+
+
+def _grow(
+    project: Project,
+    every: list[Mutant],
+    config: Config,
+    options: MutationOptions,
+    destination: Destination,
+    progress: Progress,
+) -> Growth:
     survivors = list(dict.fromkeys([*telling_survivors(every), *every]))  # in case time runs out
     start, budget = time.monotonic(), config.grow.budget
     pytest_args = (*config.mutation.pytest_args, *options.pytest_args)
@@ -77,7 +89,7 @@ def grow(
     hypothesis = recording.get("hypothesis") is True and not destination.reserve
     proposals = _written(hunt.leads, destination.draft, hypothesis=hypothesis)
     path = destination.place(project.root, survivors)
-    jobs = options.jobs or usable_cores()
+    jobs = project.workers(options.jobs)
     verifier = Verifier(project, destination.draft, path, pytest_args, suite_seconds, jobs, start + budget, progress)
     verdicts = verifier.verify({mutant: proposals[mutant] for mutant in every if mutant in proposals})
     for mutant, lead in hunt.leads.items():

@@ -20,7 +20,6 @@ from heldout.mutation.generate.scope import Scope
 from heldout.mutation.generate.source import mutated_file
 from heldout.mutation.options import MutationOptions, Progress
 from heldout.project.project import Project
-from heldout.sandbox.process import usable_cores
 
 _SHORTEST_TIMEOUT = 2
 
@@ -93,7 +92,7 @@ def audit(
     # What the public tests miss matters most, so it goes first in case time runs out.
     queue = [mutant for mutant in mutants if mutant.status.missed] + [m for m in mutants if m.status.caught]
     tried = []
-    pool = ThreadPoolExecutor(options.jobs or usable_cores())
+    pool = ThreadPoolExecutor(project.workers(options.jobs))
     try:
         for done, result in enumerate(pool.map(attempt, queue), 1):
             if result:

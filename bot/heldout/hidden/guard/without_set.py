@@ -1,6 +1,6 @@
 """The guard's one row for a base with no hidden set. There is no key, so only approval can loosen a rule."""
 
-from heldout.config import Config
+from heldout.config import CONFIG_FILE, Config
 from heldout.errors import UsageError
 from heldout.git.repo import Repo
 from heldout.hidden.guard.approval import missing_approval
@@ -17,7 +17,7 @@ def without_a_set(repo: Repo, change: Change, review: Review | None) -> GuardRes
         was = config_at(repo, change.commits.base)
     except UsageError:
         return _NO_RULES  # the change may be the one that mends it
-    if not (was.gate.mutation_score or was.verifier.url):
+    if not (was.gate.mutation_score or was.verifier.url or repo.in_project(CONFIG_FILE) in change.paths):
         return _NO_RULES
     with repo.scratch_objects() as scratch:
         now = footprint(scratch, change).policy
@@ -38,6 +38,12 @@ def _loosening(was: Config, now: Config) -> str | None:
         return "changes the `mutation` settings that the gate depends on"
     if was.verifier.url and now.verifier.url != was.verifier.url:
         return "changes `verifier.url`, which a key is sent to"
-    if now.hidden.approvals < was.hidden.approvals or not set(now.hidden.maintainers) <= set(was.hidden.maintainers):
+    for key in ("inherit", "ports", "hidden_ports"):
+        if not set(getattr(now.environment, key)) <= set(getattr(was.environment, key)):
+            return f"adds to `environment.{key}`, which every later pull request could use"
+    fewer = now.hidden.approvals < was.hidden.approvals or not set(now.hidden.maintainers) <= set(
+        was.hidden.maintainers
+    )
+    if fewer and (was.gate.mutation_score or was.verifier.url):
         return "changes who must approve an amendment"
     return None

@@ -3,20 +3,24 @@
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
+from functools import partial
 
 from heldout.hidden.cases.catalog import Case
-from heldout.hidden.results import CaseResult
+from heldout.hidden.results import CannotStart, CaseResult
 from heldout.hidden.run.data_file import run_calls
 from heldout.hidden.run.patience import Repeat
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.provenance import Provenance
 from heldout.hidden.run.pytest_file import run_pytest_file
 from heldout.hidden.run.workers import CodeUnderTest
+from heldout.project.copy import reusing_servers
 from heldout.project.project import Project
+from heldout.project.servers import SetupFailed
 from heldout.sandbox.channel import Cancelled
-from heldout.sandbox.process import usable_cores
+from heldout.sandbox.isolation import Isolation
 
-Part = Iterator[CaseResult]  # one file's results; nothing runs until the first is asked for
+Part = Callable[[CodeUnderTest], Iterator[CaseResult]]  # runs one file
 
 
 def run_cases(
@@ -38,44 +42,65 @@ def run_cases(
     """
     provenance = Provenance(project, suite.product_paths, files or {}, suite.base_names.base)
     provenance.check_files()
-    subject = CodeUnderTest.of(project, suite.product_paths, other, provenance)
-    jobs = jobs or usable_cores()
-    parts = _parts(subject, suite, None if only is None else frozenset(only), repeat)
+    subject = CodeUnderTest.of(replace(project, environment=suite.environment), suite.product_paths, other, provenance)
+    # Outside the sandbox, the files could meet in any server of the machine's.
+    jobs = subject.project.workers(jobs) if project.isolation is Isolation.SANDBOX else 1
+    parts = _parts(suite, None if only is None else frozenset(only), repeat)
+    lanes = _lanes(list(parts), jobs if suite.environment.config.setup else len(parts), repeat)
+    results: dict[str, list[CaseResult]] = {}
 
-    def run(part: Part) -> list[CaseResult]:
-        with contextlib.suppress(Cancelled):
-            return [] if subject.cancel.is_set() else list(part)
-        return []
+    def run(lane: list[str]) -> None:
+        with contextlib.suppress(Cancelled), reusing_servers(subject.project) as with_servers:
+            own = replace(subject, project=with_servers)
+            for file in lane:
+                if not subject.cancel.is_set():
+                    results[file] = list(parts[file](own))
+                    progress(len(results), sum(map(len, lanes)))
 
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            futures = [pool.submit(run, part) for part in parts]
-            progress(0, len(parts))
-            for done, future in enumerate(as_completed(futures), 1):
+            progress(0, sum(map(len, lanes)))
+            for future in as_completed([pool.submit(run, lane) for lane in lanes]):
                 future.result()
-                progress(done, len(parts))
+        except SetupFailed as error:
+            raise CannotStart(str(error)) from None
         finally:
             subject.cancel.set()  # after an error or Ctrl-C, the other threads must not see their cases out
-    return tuple(result for future in futures for result in future.result())
+    return tuple(result for file in parts for result in results.get(file, ()))
 
 
-def _parts(
-    subject: CodeUnderTest, suite: PreparedCases, only: frozenset[str] | None, repeat: Repeat | None
-) -> list[Part]:
-    """Split the run by file. A file shares nothing with another, so adding or retiring one changes no other result."""
+def _lanes(files: list[str], count: int, repeat: Repeat | None) -> list[list[str]]:
+    """Deal the files out into lanes. Those of a lane run in turn, and share nothing but the servers of one `setup`.
+
+    The deal is the same in every run, and a repeat runs the files before its own, so that it meets the same servers.
+    """
+    lanes = [files[start::count] for start in range(count)]
+    wanted = repeat.files if repeat else set(files)
+    for lane in lanes:
+        while lane and lane[-1] not in wanted:
+            lane.pop()
+    return [lane for lane in lanes if lane]
+
+
+def _parts(suite: PreparedCases, only: frozenset[str] | None, repeat: Repeat | None) -> dict[str, Part]:
+    """Split the run by file."""
 
     def chosen(result: str, case: str) -> bool:
         return only is None or not only.isdisjoint((result, case, case.partition("::")[0]))
 
-    wanted = repeat.ids if repeat else only
-    files = suite.catalog.files.keys() if wanted is None else {name.partition("::")[0] for name in wanted}
-    parts = [run_pytest_file(subject, suite, file, chosen, repeat) for file in suite.catalog.visible if file in files]
+    files = suite.catalog.files.keys() if only is None else {name.partition("::")[0] for name in only}
+    parts: dict[str, Part] = {
+        file: partial(run_pytest_file, suite=suite, file=file, chosen=chosen, repeat=repeat)
+        for file in suite.catalog.visible
+        if file in files
+    }
     by_file: dict[str, list[Case]] = {}
     for case in suite.catalog.cases:
         if case.entry and case.file in files and chosen(case.id, case.id):
             by_file.setdefault(case.file, []).append(case)
-    for calls in by_file.values():
-        while repeat and calls and calls[-1].id not in repeat.ids:  # what comes after a case cannot bear on it
+    for file, calls in by_file.items():
+        # What comes after a case cannot bear on it, unless a later file meets the same servers.
+        while repeat and not suite.environment.config.setup and calls and calls[-1].id not in repeat.ids:
             calls.pop()
-        parts.append(run_calls(subject, suite, calls, repeat))
+        parts[file] = partial(run_calls, suite=suite, cases=calls, repeat=repeat)
     return parts

@@ -5,6 +5,7 @@ Both happen in a copy of their own, on heldout's interpreter, which has Hypothes
 
 import hashlib
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from heldout.hidden.results import Kind
 from heldout.hidden.run.caller import Caller
 from heldout.hidden.run.questions import Question, Raises, Returns
 from heldout.hidden.run.workers import START_SECONDS, CodeUnderTest, HiddenWorker, cases_folder, reported
+from heldout.project.copy import reusing_servers
 from heldout.project.install import Installed
 from heldout.project.interpreter import inspect_interpreter
 from heldout.project.own_code import provided_names
@@ -39,9 +41,11 @@ def ask_references(
     cases = [case for case in catalog.cases if case.kind is Kind.ORACLE]
     if not cases:
         return {}
-    project = _on_own_interpreter(base)
-    subject = CodeUnderTest(project, paths, provided_names(project))
-    with subject.copy(catalog.files) as copy:
+    with ExitStack() as stack:
+        # `setup` needs the project's interpreter, which the pool remembers.
+        project = _on_own_interpreter(stack.enter_context(reusing_servers(base)))
+        subject = CodeUnderTest(project, paths, provided_names(project))
+        copy = stack.enter_context(subject.copy(catalog.files))
         first = [cases_folder(copy)]
         with subject.worker(copy, WorkerModule.HIDDEN_INPUTS, first) as worker:
             inputs = {case.id: _generate(worker, case, seed) for case in cases}
@@ -55,7 +59,9 @@ def _on_own_interpreter(base: Project) -> Project:
     borrowed = theirs.site_packages if theirs.version == own.version else ()
     sites = tuple(dict.fromkeys([*own.site_packages, *borrowed]))
     interpreter = replace(own, site_packages=sites, needs=(*own.needs, *theirs.needs))
-    return Installed(base.top, base.tree, base.folder, interpreter, base.isolation, base.committed)
+    return Installed(
+        base.top, base.tree, base.folder, interpreter, base.isolation, base.committed, base.environment, base.pool
+    )
 
 
 def _generate(worker: HiddenWorker, case: Case, seed: str) -> list[Any]:

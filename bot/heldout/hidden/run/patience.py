@@ -16,6 +16,10 @@ class Repeat:
     # On the base a shortened time would excuse a failure. On the head it only hurries a refusal that is due already.
     on_base: bool = False
 
+    @property
+    def files(self) -> set[str]:
+        return {id.partition("::")[0] for id in self.ids}
+
 
 @dataclass
 class Patience:

@@ -11,6 +11,7 @@ from heldout.hidden.run.fixtures import Fixtures, configured_paths
 from heldout.hidden.run.obstacles import BaseNames
 from heldout.hidden.run.oracle import ask_references
 from heldout.hidden.run.questions import Question, written_question
+from heldout.project.environment import Environment
 from heldout.project.layout import in_test_folder
 from heldout.project.project import Project
 
@@ -23,6 +24,7 @@ class PreparedCases:
     paths: tuple[str, ...]  # the base's `pythonpath`
     questions: Mapping[str, tuple[Question, ...]]  # by id, for every data and oracle case
     base_names: BaseNames
+    environment: Environment  # the base's
 
     @property
     def product_paths(self) -> tuple[str, ...]:
@@ -35,15 +37,24 @@ class PreparedCases:
         return [*configured, *map(str, self.fixtures.helper_folders())]
 
     def with_fixtures_of(self, project: Project) -> "PreparedCases":
-        return replace(self, fixtures=Fixtures.find(project), paths=configured_paths(project.root))
+        return replace(
+            self,
+            fixtures=Fixtures.find(project),
+            paths=_import_paths(project),
+            environment=project.environment.for_hidden_run(project.root),
+        )
 
 
 def prepare(catalog: Catalog, policy: HiddenConfig, base: Project, seed: str) -> PreparedCases:
     """Make cases ready to run. The trusted `base` supplies fixtures and references' imports, and must outlive this."""
-    paths = configured_paths(base.root)
+    paths, environment = _import_paths(base), base.environment.for_hidden_run(base.root)
     questions: dict[str, tuple[Question, ...]] = {
         case.id: (written_question(case.entry),) for case in catalog.cases if case.entry and case.kind is Kind.DATA
     }
-    questions |= ask_references(catalog, policy, base, paths, seed)
+    questions |= ask_references(catalog, policy, replace(base, environment=environment), paths, seed)
     fixtures = Fixtures.find(base) if catalog.visible else Fixtures(base.root)
-    return PreparedCases(catalog, policy, fixtures, paths, questions, BaseNames(base))
+    return PreparedCases(catalog, policy, fixtures, paths, questions, BaseNames(base), environment)
+
+
+def _import_paths(project: Project) -> tuple[str, ...]:
+    return (*configured_paths(project.root), *project.environment.import_paths)

@@ -51,7 +51,8 @@ class CodeUnderTest:
     @contextmanager
     def copy(self, cases: Mapping[str, bytes]) -> Iterator[ProjectCopy]:
         """Open a copy of the project, in which `cases` are the only hidden files that the code can read."""
-        with open_copy(self.project, self.provenance.laid_over if self.provenance else {}, bytecode=False) as copy:
+        laid_over = self.provenance.laid_over if self.provenance else {}
+        with open_copy(self.project, laid_over, bytecode=False, cancel=self.cancel) as copy:
             stubs = {f"{name}.py": f"raise ModuleNotFoundError(name={name!r})\n".encode() for name in self.absent}
             folders = {
                 cases_folder(copy): cases,
@@ -95,7 +96,7 @@ class CodeUnderTest:
         }
         with (
             tempfile.TemporaryFile() as errors,
-            copy.talk_to(module, _ENVIRONMENT, self.cancel, flags=["-S"], stderr=errors) as channel,
+            copy.talk_to(module, _ENVIRONMENT, flags=["-S"], stderr=errors) as channel,
         ):
             self._await_ready(channel, plan)
             yield HiddenWorker(channel, errors, self.provenance)

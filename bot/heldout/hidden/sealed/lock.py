@@ -93,6 +93,8 @@ def policy_digest(config: Config) -> str:
     # Only where they are set, which leaves the digest of every other policy as older locks hold it.
     if any(further := [_settings(rules.mutation), _settings(rules.verifier)]):
         sections += further
+    if access := _settings(rules.environment):
+        sections.append({"environment": access})
     return digest(json.dumps(sections, sort_keys=True, default=vars).encode())
 
 

@@ -18,10 +18,11 @@ from heldout.mutation.generate.noise import SAME_BYTECODE
 from heldout.mutation.generate.operators import Proposal, mutmut
 from heldout.mutation.generate.outline import Outline, Site
 from heldout.mutation.generate.quiet import Pragma, Quiet, established, find_pragmas
-from heldout.mutation.generate.scope import Target, matches
+from heldout.mutation.generate.scope import Target
 from heldout.mutation.generate.source import SourceText
 from heldout.mutation.generate.syntax import Node, Syntax, Unreadable
 from heldout.mutation.run.trials import Edit
+from heldout.project.layout import matches
 from heldout.sandbox.channel import Message
 
 Compiler = Callable[[int, Sequence[Edit]], Message]

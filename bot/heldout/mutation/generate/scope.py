@@ -1,9 +1,7 @@
 """Which files, and which lines of them, are to be mutated."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from heldout.config import CONFIG_FILE
@@ -13,7 +11,7 @@ from heldout.git.repo import Repo
 from heldout.model.change import Change
 from heldout.model.mutants import SkippedFile
 from heldout.mutation.generate.source import python_lines
-from heldout.project.layout import is_beside_product, is_test_code
+from heldout.project.layout import is_beside_product, is_test_code, matches
 from heldout.project.project import Project
 
 LARGEST_FILE = 1_000_000
@@ -123,14 +121,3 @@ def _from_root(root: Path, path: str) -> str:
     if not file.is_dir() and file.suffix != ".py":
         raise UsageError(f"{path} is not a Python file.")
     return os.path.relpath(file, root.resolve())
-
-
-def matches(path: str, patterns: Iterable[str]) -> bool:
-    """Whether a pattern names the file or a folder above it. `*` crosses slashes, and `**/` may stand for nothing."""
-    names = [path, *map(str, PurePosixPath(path).parents)]
-    cleaned = (str(PurePosixPath(pattern.replace("\\", "/"))) for pattern in patterns)
-    return any(
-        name == pattern or fnmatchcase(name, pattern) or fnmatchcase(name, pattern.replace("**/", ""))
-        for pattern in cleaned
-        for name in names
-    )

@@ -11,8 +11,8 @@ from heldout.config.mutation import MutationConfig
 from heldout.errors import MeasureError
 from heldout.model.mutants import MutantStatus, SetAside
 from heldout.mutation.generate.candidate import FileCatalogue
-from heldout.mutation.generate.scope import LARGEST_FILE, Target, is_in_scope, matches, unusable
-from heldout.project.layout import in_test_folder, is_test_code
+from heldout.mutation.generate.scope import LARGEST_FILE, Target, is_in_scope, unusable
+from heldout.project.layout import in_test_folder, is_test_code, matches
 from heldout.project.product_imports import Use, drawn_into_product
 from heldout.project.project import Project, parsed
 

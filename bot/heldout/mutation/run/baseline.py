@@ -12,6 +12,7 @@ from heldout.sandbox.channel import Message
 Line = tuple[int, int]  # a target's number, and a line of it or an `attribute_line`
 
 _WARM_UP_SECONDS = 0.5  # what each new reused process may spend on reaching the suite's state
+_SERVER_SECONDS = 1  # a server's wait for a free core counts as the test's own time
 
 
 class Health(StrEnum):
@@ -36,6 +37,7 @@ class TestFacts:
     path: int = 0  # a hash of the arcs that it ran
     chancy: bool = False
     exclusive: bool = False  # it uses something that all workers share
+    remote: bool = False  # it talks to a server, whose state cannot be seen or put back
 
 
 @dataclass
@@ -111,7 +113,7 @@ class Baseline:
     def plan(self) -> Message:
         """What the worker needs to know for trials."""
         warm_up = [number for number in sorted(self.having(Health.PASSED)) if self.tests[number].writes]
-        warm_up = [number for number in warm_up if not self.tests[number].chancy]
+        warm_up = [number for number in warm_up if not (self.tests[number].chancy or self.tests[number].remote)]
         return {
             "keys": [test.key for test in self.tests],
             "start": self.start,
@@ -119,7 +121,8 @@ class Baseline:
             "warm_up": warm_up if sum(self.tests[number].seconds for number in warm_up) < _WARM_UP_SECONDS else [],
             "states": [test.state for test in self.tests],
             # Passing one of these only puts a mutant aside for a longer look, so they can be tight.
-            "limits": [0.06 + 5 * test.seconds for test in self.tests],
+            "remote": self.remote,
+            "limits": [0.06 + 5 * test.seconds + (_SERVER_SECONDS if test.remote else 0) for test in self.tests],
             "collection": 0.5 + 3 * self.startup,
             "left_out": sorted(
                 self.having(Health.FATAL) | {n for n in self.having(Health.FAILED) if not self.tests[n].writes}

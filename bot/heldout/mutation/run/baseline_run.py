@@ -106,8 +106,9 @@ def _take_in(baseline: Baseline, outcome: TrialResult, targets: int) -> None:
             test.error = str(note["error"])
             test.chancy, test.exclusive = bool(note["chancy"]), bool(note["outside"])
             test.state, test.path = str(note["state"]), int(note["path"])
-            test.writes, state = test.state != state or not state or bool(note["remote"]), test.state
-            baseline.remote |= bool(note["remote"])
+            test.remote = bool(note["remote"])
+            test.writes, state = test.state != state or not state or test.remote, test.state
+            baseline.remote |= test.remote
             baseline.inputs.update(map(str, note["inputs"]))
             for target in range(targets) if note["reaches_all"] else note["reads"]:
                 baseline.by_file[target] = baseline.by_file.get(target, 0) | tests
@@ -132,6 +133,8 @@ def _look_again_at_failures(worker: MutationWorker, baseline: Baseline) -> None:
     failed = baseline.having(Health.FAILED)
     if not failed:
         return
+    if worker.owns_servers:
+        worker.restart()
     trial = _whole(worker, baseline, Recording.OUTCOMES)
     again = worker.run(replace(trial, stage=Stage.FRESH))
     for note in again.notes:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from heldout.log import log
 from heldout.model.mutants import MutantStatus
 from heldout.mutation.generate.candidate import Candidate, Judgement
-from heldout.mutation.run.kill_confirmer import KillConfirmer
+from heldout.mutation.run.kill_confirmer import KillConfirmer, SpoiledServers
 from heldout.mutation.run.stats import SuiteStats
 from heldout.mutation.run.trials import COLLECTING, End, Stage, Trial, TrialResult
 from heldout.mutation.run.worker import MutationWorker
@@ -61,6 +61,18 @@ class Judge:
         self._confirmer = KillConfirmer(worker, stats)
 
     def judge(self, candidate: Candidate) -> Judgement:
+        try:
+            return self._judge(candidate)
+        except SpoiledServers:
+            _slower(candidate, "the tests leave something in their servers, so `setup` runs before each trial")
+            self._worker.renews_servers = True
+            judgement = self._judge(candidate)
+            self._worker.restart()
+            return judgement
+        finally:
+            self._worker.renews_servers = False
+
+    def _judge(self, candidate: Candidate) -> Judgement:
         baseline, target = self._baseline, candidate.edit.target
         early, reaching = baseline.acts_early(candidate), self._stats.reaching(candidate)
         later_stages: list[Stage] = [stage for stage in baseline.stages if stage is not Stage.HOT]

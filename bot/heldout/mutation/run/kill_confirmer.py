@@ -14,6 +14,10 @@ _CHANCY_REPEATS, _CHANCY_CONTROLS = 5, 3
 _PROBES, _LEAST_PROBES, _PROBE_SECONDS = 40, 5, 3.0
 
 
+class SpoiledServers(Exception):
+    """Tests fail with no mutant, perhaps because of what an earlier trial left in the worker's own servers."""
+
+
 class KillConfirmer:
     def __init__(self, worker: MutationWorker, stats: SuiteStats) -> None:
         self._worker, self._stats, self._baseline = worker, stats, stats.baseline
@@ -100,12 +104,14 @@ class KillConfirmer:
         """Does the same trial pass with no mutant, and well within the limit?"""
         key, facts = (trial.stage, trial.tests), self._baseline.tests[test] if test != COLLECTING else None
         # What lies outside the project's copy may have been spoiled since the last control.
-        if key in self._stats.controls and not (facts and facts.exclusive):
+        if key in self._stats.controls and not (facts.exclusive if facts else self._baseline.remote):
             return self._stats.controls[key]
         control = replace(trial, edit=None, twice=False, each=self._each / 2, total=self.limit / 2)
         repeats = _CHANCY_CONTROLS if facts and facts.chancy and key not in self._stats.controls else 1
         outcomes = (self._worker.run(control) for _ in range(repeats))
         spoiled = next((outcome for outcome in outcomes if outcome.end is not End.PASSED), None)
+        if spoiled and self._worker.owns_servers and not self._worker.renews_servers:
+            raise SpoiledServers
         if spoiled and spoiled.failed:
             self._probe(trial, spoiled.test, seen={False})
         if not spoiled or (spoiled.failed and spoiled.test not in self._stats.flaky):

@@ -50,7 +50,7 @@ class Session:
 
     @cached_property
     def stats(self) -> SuiteStats:
-        self._verdict_cache.begin(self.baseline)
+        self._verdict_cache.begin(self.baseline, reaches_machine=self._project.isolation is not Isolation.SANDBOX)
         flaky = self._verdict_cache.flaky(self.baseline)
         return SuiteStats(self.baseline, flaky | self.baseline.having(Health.FLAKY))
 
@@ -81,7 +81,7 @@ class Session:
         runnable = [each for each in candidates if each.mutant.status is not MutantStatus.IGNORED]
         judged = {each.mutant.id: free for each in runnable if (free := without_a_run(each, stats))}
         judged |= self._verdict_cache.judgements(baseline, runnable) | self._shadowed(runnable)
-        alone = baseline.one_at_a_time and self._project.isolation is not Isolation.SANDBOX
+        alone = (baseline.one_at_a_time or baseline.remote) and self._project.isolation is not Isolation.SANDBOX
         stats.unread = find_unread(self.root, runnable, baseline)
         log.debug("%d of %d mutants need no run: unreached, or in the cache", len(judged), len(runnable))
         if alone:

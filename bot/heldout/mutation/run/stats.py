@@ -49,7 +49,7 @@ class SuiteStats:
         """Whether a test can be repeated in one process, and does not need the mutant on the disk."""
         facts = self.baseline.tests[test]
         reads_source = self.baseline.by_file.get(target, 0) >> test & 1 or target not in self.baseline.loaded
-        return not (facts.chancy or reads_source or self.spent_processes[test] >= _MOST_SPENT_PROCESSES)
+        return not (facts.chancy or facts.remote or reads_source or self.spent_processes[test] >= _MOST_SPENT_PROCESSES)
 
     def usable(self, tests: int) -> list[int]:
         return [number for number in members(tests) if number not in self.failing]

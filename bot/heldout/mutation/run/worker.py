@@ -1,6 +1,7 @@
 """One copy of the project with a mutation worker in it. All that the worker says is untrusted."""
 
 import json
+import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -43,12 +44,13 @@ class MutationWorker:
         self._plan: Message = {}
         self._told: set[Stage] = set()
         self._collection: Message | None = None
-        self._interrupted = False
+        self._interrupted, self._is_used = threading.Event(), False
+        self.renews_servers = False  # before each trial
 
     def start(self) -> None:
         spec = self.spec
-        self.copy = copy = self._stack.enter_context(open_copy(spec.project))
-        self._told, self._collection = set(), None
+        self.copy = copy = self._stack.enter_context(open_copy(spec.project, cancel=self._interrupted))
+        self._told, self._collection, self._is_used = set(), None, False
         channels = {stage: self._stack.enter_context(Channel(largest=_LARGEST_MESSAGE)) for stage in Stage}
         far_ends = {stage: channel.far_end.fileno() for stage, channel in channels.items()}
         sandboxed = spec.project.isolation is Isolation.SANDBOX
@@ -62,6 +64,7 @@ class MutationWorker:
             "pytest_args": spec.pytest_args,
             "trace": self._trace,
             "redirected": copies or spec.project.isolation is Isolation.NONE,
+            "has_servers": spec.project.environment.has_servers,
             "channels": far_ends,
         }
         (copy.scratch / "setting.json").write_text(json.dumps(setting))
@@ -78,12 +81,12 @@ class MutationWorker:
         for channel in channels.values():
             channel.connect(process)
         self._channels = channels
-        if self._interrupted:
+        if self._interrupted.is_set():
             self.interrupt()
 
     def interrupt(self) -> None:
         """Stop the worker, from any thread. Whatever waits on it fails, and it ends what it started."""
-        self._interrupted = True
+        self._interrupted.set()
         self._hang_up()
 
     def _hang_up(self) -> None:
@@ -100,10 +103,15 @@ class MutationWorker:
         self._stack.close()
 
     def restart(self) -> None:
-        if self._interrupted:
+        if self._interrupted.is_set():
             raise WorkerLost("The run was interrupted.")
         self.close()
         self.start()
+
+    @property
+    def owns_servers(self) -> bool:
+        """Whether a restart gives it new servers."""
+        return bool(self.spec.project.environment.config.setup)
 
     def collection(self) -> Message:
         """What pytest collected. Waits for it."""
@@ -119,6 +127,9 @@ class MutationWorker:
         self._plan, self._told = plan, set()
 
     def run(self, trial: Trial) -> TrialResult:
+        if self.renews_servers and self._is_used:
+            self.restart()
+        self._is_used = True
         self.collection()
         if trial.stage not in self._told:
             preload = self._plan["preload"].get(trial.stage, [])

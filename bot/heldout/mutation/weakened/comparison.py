@@ -21,7 +21,6 @@ from heldout.mutation.verdict_cache import VerdictCache
 from heldout.mutation.weakened.suspects import Suspects
 from heldout.project.checkouts import version_of
 from heldout.project.project import Project
-from heldout.sandbox.process import usable_cores
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class BaseComparison:
         return [mutant for mutant in mutants if mutant.newly_missed], unfinished, len(late)
 
     def _session(self, project: Project, paths: list[str]) -> AbstractContextManager[Session]:
-        workers = self.options.jobs or usable_cores()
+        workers = project.workers(self.options.jobs)
         return open_session(project, paths, self.config, self.options, VerdictCache(), workers)
 
     def _compare(self, base: Session, paths: list[str], head: Project) -> list[Mutant]:

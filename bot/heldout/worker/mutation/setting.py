@@ -21,6 +21,7 @@ class Setting:
         self.pytest_args: list[str] = values["pytest_args"]
         self.trace: bool = values["trace"]  # record what collection runs
         self.redirected: bool = values["redirected"]  # only PYTHONPATH leads imports to `top`
+        self.has_servers: bool = values["has_servers"]  # by `environment.setup` or `ports`
         self.journal = f"{self.scratch}/journal"
         self.child_lines = f"{self.scratch}/child-lines"
         self.basetemp = f"{self.scratch}/pytest"

@@ -122,6 +122,8 @@ class TrialRun:
             if number not in self._tolerated:
                 # A second go here is far cheaper than a second import and collection.
                 twice = self._request["twice"] and suite.plugin.leave_scopes(None) and suite.plugin.run_again(item)
+                if self._plan["remote"]:  # or what the shared fixtures put in a server would stay there
+                    suite.plugin.leave_scopes(None)
                 suite.setting.finish("twice" if twice == "failed" else "failed")
             self._excused.append(number)
 

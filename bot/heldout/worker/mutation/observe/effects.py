@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..setting import Board, Setting
+from .connections import Connections
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _SYSTEM = ("/dev/", "/proc/", "/sys/")
@@ -47,8 +48,12 @@ class Effects:
         self._private: tuple[str, ...] = (setting.basetemp, setting.journal, setting.child_lines)
         self._ours = (f"{setting.top}/", f"{setting.scratch}/", f"{sys.prefix}/", f"{sys.base_prefix}/")
         self._listening = self._muted = False
+        self._connections = Connections(has_servers=setting.has_servers, own_network=setting.lock is None)
 
     def take(self) -> Seen:
+        with self.muted():
+            if self._connections.talked():
+                self.seen.outside = self.seen.remote = True
         seen, self.seen = self.seen, Seen()
         return seen
 
@@ -64,6 +69,7 @@ class Effects:
     def listen(self) -> None:
         handlers: dict[str, Callable[[str, tuple[Any, ...]], None]] = {
             "open": self._open,
+            "ctypes.dlsym": self._symbol,
             **dict.fromkeys(_FILE_EVENTS, self._change),
             **dict.fromkeys((*_SPAWN_EVENTS, "os.fork", "os.forkpty"), self._spawn),
             **dict.fromkeys(("socket.bind", "socket.connect"), self._socket),
@@ -160,6 +166,9 @@ class Effects:
             self.seen.outside |= isinstance(address, tuple) and len(address) > 1 and address[1] != 0
         elif not self._listening:
             self.seen.outside = self.seen.remote = True
+
+    def _symbol(self, event: str, arguments: tuple[Any, ...]) -> None:
+        self._connections.calls_connect |= arguments[1] == "connect"
 
     def _thread(self, event: str, arguments: tuple[Any, ...]) -> None:
         self.seen.chancy = True

@@ -1,0 +1,81 @@
+"""What one version of a project is given beside its files: variables, a set-up command and ports."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from heldout.config import CONFIG_FILE, parse_config
+from heldout.config.environment import EnvironmentConfig
+from heldout.errors import UsageError
+from heldout.git.repo import Repo
+from heldout.sandbox.secrets import masked
+
+# These decide what Python and pytest load, or how they judge it. A hidden run decides that itself.
+_STEERING = re.compile(r"PYTHON(?!UTF8|IOENCODING|UNBUFFERED).*|PYTEST_.*|LD_(PRELOAD|AUDIT)")
+
+
+@dataclass(frozen=True)
+class Environment:
+    config: EnvironmentConfig = field(default_factory=EnvironmentConfig)
+    inherited: Mapping[str, str] = field(default_factory=dict, repr=False)
+    scripts: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # laid over the copy that `setup` runs in
+    hidden: bool = False
+
+    @classmethod
+    def of(cls, config: EnvironmentConfig, env: Mapping[str, str]) -> "Environment":
+        inherited = {name: env[name] for name in config.inherit if name in env}
+        for name, value in inherited.items():
+            if masked(value, env) != value:
+                raise UsageError(f"`environment.inherit` names {name}, which holds a key or a token of this job.")
+        return cls(config, inherited)
+
+    def at(self, repo: Repo, commit: str) -> "Environment":
+        """As a commit configures it. What it may take from the machine stays as it is."""
+        with suppress(UsageError):  # a later change may be the one that mends it
+            own = parse_config(repo.read(commit, repo.in_project(CONFIG_FILE))).environment
+            return replace(self, config=own.with_access_of(self.config))
+        return self
+
+    def for_hidden_run(self, root: Path) -> "Environment":
+        """As hidden cases get it, on any version. `root` holds this version's files, whose scripts `setup` runs."""
+        config = replace(self.config, ports=self.config.hidden_ports)
+        return replace(self, config=config, scripts=_scripts(config.setup or "", root), hidden=True)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {name: value for name, value in self._given.items() if not (self.hidden and _STEERING.fullmatch(name))}
+
+    @property
+    def import_paths(self) -> list[str]:
+        """The folders of the project that `PYTHONPATH` names."""
+        return [path for path in self._given.get("PYTHONPATH", "").split(":") if path and not path.startswith("/")]
+
+    @property
+    def programs(self) -> list[Path]:
+        """The folders that a sandbox must show for an inherited PATH to work. A conda prefix is shown whole."""
+        folders = (Path(path) for path in self.inherited.get("PATH", "").split(":") if os.path.isabs(path))
+        outside = (path for path in folders if path.is_dir() and not path.resolve().is_relative_to("/usr"))
+        return [path.parent if (path.parent / "conda-meta").is_dir() else path for path in outside]
+
+    @property
+    def has_servers(self) -> bool:
+        return bool(self.config.setup or self.config.ports)
+
+    @property
+    def _given(self) -> dict[str, str]:
+        return {**self.inherited, **{name: str(value) for name, value in self.config.variables.items()}}
+
+
+def _scripts(command: str, root: Path) -> dict[str, bytes]:
+    """The scripts that a command names. Other files that it names, such as a schema, are the code under test."""
+    scripts = {}
+    for word in re.findall(r"[^\s;&|<>()'\"`=$]+", command):
+        file = Path(os.path.realpath(root / word))
+        if file.is_relative_to(root.resolve()) and os.path.isfile(file):
+            content = file.read_bytes()
+            if file.suffix in (".sh", ".bash") or content.startswith(b"#!") or f"sh {word}" in command:
+                scripts[os.path.normpath(word)] = content
+    return scripts
