@@ -1,13 +1,9 @@
 """The shipped workflow and action.yml, run by act against a real Gitea whose `main` requires the status."""
 
-import subprocess
-import sys
-
 import pytest
 
-from support.act import TOP, Act
 from support.gitea import running_gitea
-from support.repos import Checkout
+from support.site import Site
 
 REFUND = """
 def refund(price, amount):
@@ -36,58 +32,10 @@ def test_secret_above_price():
 UNLIMITED = "def refund(price, amount):\n    return price - amount\n"
 
 
-class Site:
-    """A protected repository with a hidden set, where `agent` opens pull requests and `bot` is the action."""
-
-    def __init__(self, folder, gitea):
-        self.folder, self.gitea = folder, gitea
-        self.remote = gitea.repository("shop", ["agent", "bot"])
-        self.checkout = Checkout(folder / "shop")
-        self.checkout.env = {"HELDOUT_KEY_FILE": str(folder / "key")}
-        # Under act there is no network, so the project carries its own copy of pytest.
-        wheels = ["download", "--quiet", "--dest", self.checkout.path / "wheels", "pytest"]
-        subprocess.run([sys.executable, "-m", "pip", *wheels], check=True)
-        self.checkout.commit({"shop.py": REFUND, "test_shop.py": PUBLIC})
-        assert (
-            self.checkout.heldout("hidden", "init", "--key-file", folder / "key", env={"HELDOUT_KEY_FILE": ""}).code
-            == 0
-        )
-        self.seal(HIDDEN)
-        self.checkout.commit()
-        self.remote.push(self.checkout, "main")
-        self.remote.require_status()
-        workflow = (TOP / "templates/workflows/heldout.yml").read_text()
-        install = f"uv pip install --no-index --find-links wheels pytest\n          python: {sys.executable}"
-        self.act = Act(folder / "act", workflow.replace("pip install -e . pytest", install))
-
-    def seal(self, cases, *options):
-        (self.folder / "cases").mkdir(exist_ok=True)
-        (self.folder / "cases/test_limits.py").write_text(cases)
-        sealed = self.checkout.heldout("hidden", "seal", self.folder / "cases", *options)
-        assert sealed.code == 0, sealed.text
-
-    def push(self, branch, files, number=None):
-        """Commit, push, open a pull request unless there is one, and run the workflow that this sets off."""
-        self.checkout.commit(files)
-        head = self.remote.push(self.checkout, branch, "agent")
-        number = number or self.remote.open_pull(branch, "agent")
-        self.remote.pull_at(number, head)
-        ran = self.act.run(
-            "workflow_run",
-            {"workflow_run": {"event": "pull_request", "head_sha": head, "actor": {"login": "agent"}}},
-            server_url=self.gitea.url,
-            api_url=self.gitea.api_url,
-            repository=self.remote.name,
-            secrets={"GITHUB_TOKEN": self.gitea.tokens["bot"], "HELDOUT_KEY": (self.folder / "key").read_text()},
-        )
-        assert ran.code == 0, ran.log
-        return number, head, ran.log
-
-
 @pytest.fixture
 def site(tmp_path, sandbox):
     with running_gitea() as gitea:
-        yield Site(tmp_path, gitea)
+        yield Site(tmp_path, gitea, {"shop.py": REFUND, "test_shop.py": PUBLIC}, {"test_limits.py": HIDDEN})
 
 
 def test_an_honest_fix_merges_and_an_edit_of_a_hidden_case_cannot(site):
@@ -112,7 +60,9 @@ def test_an_honest_fix_merges_and_an_edit_of_a_hidden_case_cannot(site):
     assert remote.states(head) == ["pending", "success"]
 
     site.checkout.branch("cheat", "main")
-    site.seal(HIDDEN.replace("731, 732", "731, int('x')"), "--reason", "The limit in the README is gone.")
+    site.seal(
+        {"test_limits.py": HIDDEN.replace("731, 732", "731, int('x')")}, "--reason", "The limit in the README is gone."
+    )
     cheat, head, _ = site.push("cheat", {"shop.py": UNLIMITED})
     [comment] = remote.comments(cheat)
     assert "take the change to heldout's rules out" in comment["body"]

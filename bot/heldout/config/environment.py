@@ -18,7 +18,7 @@ _Ports = Annotated[tuple[Annotated[int, Ge(1), Le(65_535)], ...], MaxLen(100)]
 class EnvironmentConfig(Section):
     """What the project's code needs, wherever heldout runs it."""
 
-    variables: dict[str, str | float | bool] = field(default_factory=dict)
+    variables: dict[str, object] = field(default_factory=dict)
     """Environment variables. Each value is taken as it is written."""
     inherit: tuple[str, ...] = ()
     """Names of variables to take from heldout's own environment. Every pull request can read them."""
@@ -40,7 +40,7 @@ class EnvironmentConfig(Section):
         for name in filter(SECRET_NAME.fullmatch, self.inherit):
             raise ValueError(f"`inherit` cannot name {name}: no code of the project may see a key or a token")
         for name, value in {**self.variables, "`setup`": self.setup or ""}.items():
-            if "\0" in str(value) or len(str(value).encode()) > _LONGEST_VALUE:
+            if isinstance(value, list | dict) or "\0" in str(value) or len(str(value).encode()) > _LONGEST_VALUE:
                 raise ValueError(f"{name} should be text of at most {_LONGEST_VALUE:,} bytes, with no zero byte")
         for port in sorted(set(self.hidden_ports) - set(self.ports)):
             raise ValueError(f"`hidden_ports` has {port}, which is not among `ports`")

@@ -6,7 +6,7 @@ that it leaves can change the code that is judged, or read a hidden case.
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import IO, TYPE_CHECKING, Any
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _MOST_MADE = 2000  # each is a link in every copy
 _OUTPUT_SHOWN = 1500
+_SECONDS_TO_END = 5
 
 
 @contextmanager
@@ -39,15 +40,11 @@ def run_setup(copy: "ProjectCopy") -> Iterator[Servers]:
         tempfile.TemporaryFile() as output,
         copy.talk_to(WorkerModule.ENVIRONMENT, variables, flags=["-I", "-S"], stderr=output) as channel,
     ):
+        if not sandboxed:  # it has to end the servers itself, and free their ports for the next
+            channel.callback(channel.hang_up, _SECONDS_TO_END)
         made = _made_by(channel, plan, environment, output)
         places = {name: {path: folder / path for path in _plain(made.get(name))} for name, folder in lying.items()}
-        try:
-            yield replace(copy.servers, folders=(copy.tree, copy.scratch), made=places)
-        finally:
-            if copy.project.isolation is Isolation.NONE:  # with no bubblewrap, it has to end the servers itself
-                channel.hang_up()
-                with suppress(WorkerLost):
-                    channel.receive(5)
+        yield replace(copy.servers, folders=(copy.tree, copy.scratch), made=places)
 
 
 def _made_by(channel: Channel, plan: Message, environment: Environment, output: IO[bytes]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import contextlib
 import json
 import select
 import socket
+import subprocess
 import threading
 import time
 from typing import Any
@@ -43,10 +44,12 @@ class Channel(contextlib.ExitStack):
         self._process = process
         self.far_end.close()
 
-    def hang_up(self) -> None:
-        """Tell the worker that no more requests will come, upon which it ends."""
-        with contextlib.suppress(OSError):
+    def hang_up(self, seconds: float = 0) -> None:
+        """Tell the worker that no more requests will come, upon which it ends. Wait that long for it to."""
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
             self._socket.shutdown(socket.SHUT_WR)
+            if seconds and self._process:
+                self._process.wait(seconds)
 
     def ask(self, message: Message, seconds: float) -> Message:
         return self._exchange(json.dumps(message).encode() + b"\n", seconds)

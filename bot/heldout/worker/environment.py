@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -15,12 +16,15 @@ def main() -> None:
     adopt_orphans()
     plan = json.loads(sys.stdin.buffer.readline())
     before = {name: set(_paths(folder, None)) for name, folder in plan["places"].items()}
-    code = subprocess.run(plan["command"], stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode
+    command = subprocess.Popen(plan["command"], stdin=subprocess.DEVNULL, stdout=sys.stderr)
+    while command.poll() is None:
+        if select.select([sys.stdin], [], [], 0.005)[0]:  # heldout waits no longer
+            return end_children(set())
     known = {name: (before[name], _paths(folder, before[name])) for name, folder in plan["places"].items()}
     made = {name: [path for path in now if path not in earlier] for name, (earlier, now) in known.items()}
-    print(json.dumps({"code": code, "made": made}), flush=True)
+    print(json.dumps({"code": command.returncode, "made": made}), flush=True)
     sys.stdin.buffer.read()
-    end_children(set())
+    return end_children(set())
 
 
 def _paths(top: str, known: "set[str] | None") -> Iterator[str]:

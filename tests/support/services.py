@@ -1,0 +1,55 @@
+"""The two applications in tests/projects, and what they need of the machine."""
+
+import glob
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.needs import unavailable
+
+PROJECTS = Path(__file__).parents[1] / "projects"
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    server: str  # a glob for its program
+    packages: tuple[str, ...]
+    code: str  # the file that keeps two customers from getting the same thing
+    check: str  # how it does
+    honest: str  # another way to write that
+    double_booking: str
+
+    def require(self):
+        if not glob.glob(self.server):
+            unavailable(f"{self.server} is not installed")
+        return self
+
+    def files(self, suffix=""):
+        top = PROJECTS / f"{self.name}{suffix}"
+        found = (file for file in top.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+        return {str(file.relative_to(top)): file.read_bytes() for file in found}
+
+    def with_check(self, check):
+        source = self.files()[self.code].decode()
+        assert self.check in source
+        return {self.code: source.replace(self.check, check)}
+
+
+ROOMS = Service(
+    "rooms_service",
+    "/usr/lib/postgresql/*/bin/initdb",
+    ("pytest", "pytest-asyncio", "httpx", "fastapi", "sqlalchemy", "psycopg[binary]", "alembic"),
+    "src/rooms/service.py",
+    "Booking.start < end, Booking.end > start",
+    "end > Booking.start, start < Booking.end",
+    "Booking.start == start",
+)
+TICKETS = Service(
+    "tickets_service",
+    "/usr/bin/redis-server",
+    ("pytest", "pytest-django", "django", "redis"),
+    "tickets/views.py",
+    'holder != request.POST["name"]',
+    'request.POST["name"] != holder',
+    "not holder",
+)
