@@ -19,6 +19,9 @@ inputs:
   store-token:
     description: A token that reads the private repository where the hidden set is kept, if it is kept in one.
     default: ""
+  submodule-token:
+    description: A token that reads the private submodules which the base names on this server. By default, `token`.
+    default: ""
   vault-token:
     description: A token for Vault, if the set is kept there. With `id-token` permission and a role, none is needed.
     default: ""
@@ -71,6 +74,7 @@ runs:
         GITHUB_TOKEN: ${{ inputs.token }}
         HELDOUT_KEY: ${{ inputs.key || env.HELDOUT_KEY }}
         HELDOUT_STORE_TOKEN: ${{ inputs.store-token || env.HELDOUT_STORE_TOKEN }}
+        HELDOUT_SUBMODULE_TOKEN: ${{ inputs.submodule-token }}
         VAULT_TOKEN: ${{ inputs.vault-token || env.VAULT_TOKEN }}
         HELDOUT_ACTION_INSTALL: ${{ inputs.install }}
         HELDOUT_ACTION_PYTHON: ${{ inputs.python }}

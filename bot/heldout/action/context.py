@@ -8,6 +8,7 @@ from pathlib import Path
 from heldout.check import CheckOutcome, CheckRequest
 from heldout.config.hidden import HiddenConfig
 from heldout.errors import ExitCode
+from heldout.git.fetching import Access
 from heldout.git.remote import Remote
 from heldout.git.repo import Repo
 from heldout.github.api import Api, Pull, StatusState
@@ -101,9 +102,12 @@ class ActionContext:
         """The issues that `pull` claims to close. The title counts, because a squash makes it a commit message."""
         return closed_issues(self.job.repository_url, pull.body, [pull.title, *self.remote.messages(base, pull.head)])
 
-    def request(self, base: str, head: str) -> CheckRequest:
+    def request(self, base: str, head: str, *, listed: bool = True) -> CheckRequest:
+        """A check of `head`. Any writer can make a base that is not `listed`, so its submodules are not trusted."""
+        trusted = base if listed else self.remote.branch(self.api.default_branch)
+        token = self.job.env.get("HELDOUT_SUBMODULE_TOKEN", "").strip() or self.job.token
         return CheckRequest(
-            repo=self.repo,
+            repo=Access(self.remote, trusted, token).repo(),
             base=base,
             head=head,
             env=self.job.env,

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
+from heldout.check.absent import absent_reasons
 from heldout.check.findings import Findings
 from heldout.check.request import CheckOutcome, CheckRequest
 from heldout.check.versions import Versions
@@ -173,5 +174,6 @@ class _Run:
     def outcome(self) -> CheckOutcome:
         review, head = self.request.review, self.change.commits.head
         self.findings.approved = self.request.approved or is_approved(review, head, self.config.hidden)
+        self.findings.problems += absent_reasons(self.versions, self.change, self.findings.hidden)
         report = self.findings.report(self.change.commits, self.repo.folder, self.config.gate)
-        return self.private(report)
+        return self.private(replace(report, absent=self.versions.absent(with_base=True)))

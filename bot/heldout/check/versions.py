@@ -7,7 +7,7 @@ from heldout.check.request import CheckRequest
 from heldout.errors import MeasureError
 from heldout.git.repo import Repo
 from heldout.log import stage
-from heldout.model.change import Commits
+from heldout.model.change import Absent, Commits
 from heldout.mutation.options import Progress
 from heldout.project.checkouts import checked_out, version_of
 from heldout.project.environment import Environment
@@ -43,6 +43,12 @@ class Versions:
     def pair(self) -> Pair:
         self._pair = self._pair or self._make_pair()
         return self._pair
+
+    def absent(self, *, with_base: bool) -> tuple[Absent, ...]:
+        """What the versions made so far had to do without."""
+        skipped = self._pair.base if self._pair and not with_base else None
+        projects = [made for made in self._made.values() if isinstance(made, Project) and made is not skipped]
+        return tuple({each.path: each for project in reversed(projects) for each in project.absent}.values())
 
     def _make_pair(self) -> Pair:
         self.head()

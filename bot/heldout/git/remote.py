@@ -53,17 +53,19 @@ class Remote:
         self._talk("push", "--quiet", lease, self.url, f"{commit}:refs/heads/{branch}", needs="write")
 
     def _talk(self, *args: str, needs: str = "read") -> str:
-        # In this one command's environment, the token reaches no file and no command line.
-        credentials = base64.b64encode(f"x-access-token:{self.token}".encode()).decode()
-        settings = {
-            f"http.{self.url}.extraHeader": f"Authorization: Basic {credentials}",
-            "credential.helper": "",
-            "maintenance.auto": "false",
-        }
-        env = {"GIT_CONFIG_COUNT": str(len(settings))}
-        for index, (key, value) in enumerate(settings.items()):
-            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         try:
-            return self.repo.text(*args, env=env)
+            return self.repo.text(*args, env=signed_in(self.url, self.token))
         except GitError as error:
             raise GitError(f"{error}\nCheck that the job has `contents: {needs}`, then run it again.") from None
+
+
+def signed_in(url: str, token: str) -> dict[str, str]:
+    """The environment in which one command sends `token`, if any, to `url`. It reaches no file and no command line."""
+    settings = {"maintenance.auto": "false"}
+    if token:
+        credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        settings |= {f"http.{url}.extraHeader": f"Authorization: Basic {credentials}", "credential.helper": ""}
+    env = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for index, (key, value) in enumerate(settings.items()):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return env

@@ -14,6 +14,8 @@ from heldout.temporary import temporary_folder
 # A folder that holds a file of this name has plain hidden cases in it.
 PRIVATE_MARKER = ".heldout-private"
 _SAFE_OPTIONS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "commit.gpgSign=false")
+# Where git-lfs is a required filter, a file that it cannot fetch would fail the whole command.
+_NO_LFS = ("-c", "filter.lfs.process=", "-c", "filter.lfs.smudge=", "-c", "filter.lfs.required=false")
 _IDENTITY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -43,6 +45,18 @@ class TreeEntry:
     def is_file(self) -> bool:
         """Whether it is a plain file, and not a symbolic link or a submodule."""
         return self.mode.startswith("100")
+
+    @property
+    def is_submodule(self) -> bool:
+        return self.mode == "160000"
+
+
+@dataclass(frozen=True)
+class Submodule:
+    name: str
+    path: str
+    url: str  # as .gitmodules has it
+    commit: str
 
 
 @dataclass(frozen=True)
@@ -94,6 +108,9 @@ class Repo:
     def is_shallow(self) -> bool:
         return self.text("rev-parse", "--is-shallow-repository") == "true"
 
+    def has(self, commit: str) -> bool:
+        return not self.run("cat-file", "-e", f"{commit}^{{commit}}").returncode
+
     def resolve(self, ref: str) -> str:
         done = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
         if not done.returncode:
@@ -126,12 +143,12 @@ class Repo:
 
     def files(self, commit: str) -> frozenset[str]:
         """The paths of a commit's files and links."""
-        return frozenset(entry.path for entry in self.entries(commit) if entry.mode != "160000")
+        return frozenset(entry.path for entry in self.entries(commit) if not entry.is_submodule)
 
     def working_files(self) -> frozenset[str] | None:
-        """The paths that `snapshot` would commit. None outside a repository, or without git."""
+        """The paths that `snapshot` would commit, and the submodules' files. None outside a repository."""
         try:
-            tracked = self.git("ls-files", "-z", "--cached").split(b"\0")[:-1]
+            tracked = self.git("ls-files", "-z", "--cached", "--recurse-submodules").split(b"\0")[:-1]
         except GitError:
             return None
         if not tracked:  # a folder that the repository around it knows nothing of
@@ -149,15 +166,39 @@ class Repo:
                 return self.git("cat-file", "blob", entry.blob)
         return None
 
-    def export(self, commit: str, destination: Path) -> None:
-        """Write out a commit's files. Unlike `git archive`, this ignores `export-ignore` and `export-subst`."""
+    def export(self, commit: str, destination: Path, pathspec: str) -> list[str]:
+        """Write out a commit's own files, and list those that match `pathspec`. `write_commit` adds the rest.
+
+        Unlike `git archive`, this ignores `export-ignore` and `export-subst`.
+        """
         destination.mkdir(parents=True, exist_ok=True)
         with temporary_folder() as scratch:
             env = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": str(destination.absolute())}
             env["GIT_DIR"] = self.text("rev-parse", "--absolute-git-dir")
-            replace(self, top=destination).git(
-                "-c", "core.sparseCheckout=false", "read-tree", "--reset", "-u", commit, env=env
-            )
+            there = replace(self, top=destination, env={**self.env, **env})
+            options = ("-c", "core.sparseCheckout=false", "-c", "submodule.recurse=false", *_NO_LFS)
+            there.git(*options, "read-tree", "--reset", "-u", commit)
+            return os.fsdecode(there.git("ls-files", "-z", "--", pathspec)).split("\0")[:-1]
+
+    def submodule(self, module: Submodule) -> "Repo":
+        """This checkout's clone of a submodule, which must hold its commit. No address of .gitmodules is opened."""
+        places = {
+            self.top: f"{module.path}/.git",
+            self.top / self.text("rev-parse", "--git-path", "modules"): module.name,
+        }
+        for parent, name in places.items():
+            folder = (parent / name).resolve()
+            if folder.is_relative_to(parent.resolve()) and folder.exists():
+                clone = Repo(folder.parent, env={"GIT_DIR": str(folder), "GIT_WORK_TREE": str(folder.parent)})
+                if clone.has(module.commit):
+                    return clone
+        raise GitError(
+            f"Commit {module.commit[:7]} is not here. Run `git submodule update --init --recursive`, or fetch in it."
+        )
+
+    def fetch_large_files(self, commit: str) -> None:
+        """Fetch the content of a commit's Git LFS files into the repository's LFS store."""
+        self.git("lfs", "fetch", "origin", commit)
 
     @contextmanager
     def scratch_objects(self) -> Iterator["Repo"]:
@@ -195,6 +236,10 @@ class Repo:
     def commit_tree(self, tree: str, *parents: str, message: str = "heldout") -> str:
         options = [word for parent in parents for word in ("-p", parent)]
         return self.text("commit-tree", tree, *options, "-m", message, env=_IDENTITY)
+
+    def tag(self, name: str, commit: str) -> None:
+        """Make an annotated tag, the kind that a plain `git describe` finds, unless git refuses the name."""
+        self.run("tag", "--message=heldout", "--", name, commit, env=_IDENTITY)
 
 
 def _authored(untracked: list[bytes]) -> list[bytes]:

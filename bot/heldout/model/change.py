@@ -13,6 +13,14 @@ class FileChange:
 
 
 @dataclass(frozen=True)
+class Absent:
+    """A submodule or a Git LFS file that the code had to run without."""
+
+    path: str  # from the top of the repository
+    why: str  # with what to do about it
+
+
+@dataclass(frozen=True)
 class Commits:
     base: str  # the tip of the base branch, whose rules apply
     merge_base: str  # what the change is measured from

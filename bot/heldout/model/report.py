@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from heldout.errors import describe_error
-from heldout.model.change import Commits
+from heldout.model.change import Absent, Commits
 from heldout.model.grow import Growth
 from heldout.model.guard import GuardResult
 from heldout.model.hidden import HiddenSummary
@@ -46,6 +46,7 @@ class Report:
     commits: Commits | None = None
     folder: str = ""  # the project's root within the repository, which mutants' paths start from
     base_gate: float | None = None  # the base's `gate.mutation_score`, 0 if it has none; None: there is no base
+    absent: tuple[Absent, ...] = ()
     not_run: dict[Signal, str] = field(default_factory=dict)  # each signal that did not run, and why
 
     def stopped_by_a_reason(self, signal: Signal) -> bool:

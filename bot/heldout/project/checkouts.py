@@ -8,10 +8,12 @@ from pathlib import Path
 
 from heldout.config import load_config
 from heldout.errors import MeasureError
+from heldout.git.contents import absent_from_working_tree, write_commit
 from heldout.git.repo import Repo
 from heldout.project.environment import Environment
 from heldout.project.interpreter import find_interpreter
 from heldout.project.project import Project
+from heldout.project.stand_in import StandIn
 from heldout.project.tree import copy_entry, walk_tree
 from heldout.sandbox.isolation import Isolation
 from heldout.sandbox.secrets import key_marks
@@ -34,7 +36,11 @@ def checked_out(
             )
     interpreter = find_interpreter(repo.root, python)
     environment = environment or Environment.of(load_config(repo.root).environment, os.environ)
-    return Project(repo.top, repo.top, repo.folder, interpreter, isolation, repo.working_files(), environment)
+    project = Project(repo.top, repo.top, repo.folder, interpreter, isolation, repo.working_files(), environment)
+    if project.committed is None:
+        return project
+    git = StandIn.of(repo, "HEAD", working_tree=True)
+    return replace(project, git=git, absent=tuple(absent_from_working_tree(repo)))
 
 
 @contextmanager
@@ -42,11 +48,14 @@ def version_of(project: Project, repo: Repo, commit: str, present: str | None) -
     """The project at `commit`, with what a build added to `project.tree`, which holds the commit `present`."""
     with temporary_folder() as holder:
         tree = holder / "tree"
-        repo.export(commit, tree)
+        contents = write_commit(repo, commit, tree)
         if present:
-            add_build_products(project.tree, tree, repo.files(present), project.is_excluded)
-        environment = project.environment.at(repo, commit)
-        yield replace(project, tree=tree, committed=repo.files(commit), environment=environment, pool=None)
+            add_build_products(
+                project.tree, tree, repo.files(present).union(project.committed or ()), project.is_excluded
+            )
+        version = replace(project, tree=tree, environment=project.environment.at(repo, commit), pool=None)
+        git, absent = StandIn.of(repo, commit), tuple(contents.absent)
+        yield replace(version, committed=frozenset(contents.files), git=git, absent=absent)
 
 
 def add_build_products(

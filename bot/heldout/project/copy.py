@@ -45,6 +45,7 @@ class ProjectCopy:
     cancel: threading.Event  # once it is set, nothing waits for a worker of `talk_to`
     reach_servers: Callable[[], Servers] = Servers
     is_for_setup: bool = False
+    git: Path | None = None  # what its .git links to, read-only
     _servers: Servers | None = None
     _processes: list[Process] = field(default_factory=list)
 
@@ -149,8 +150,10 @@ class ProjectCopy:
         installations = [path for path in needs if (path / "bin").is_dir() and any(path.glob("lib/python3*"))]
         own_roots = [top / root for root in project.import_roots]  # a commit can make one look like an installation
         inside = [path for path in installations if top in path.parents and path not in own_roots]
+        inside += [self.git] if self.git else []
         if project.isolation is not Isolation.SANDBOX:
-            return inside + [top / name for name in (".git", "node_modules") if (top / name).exists()]
+            names = ("node_modules",) if self.git else (".git", "node_modules")
+            return inside + [top / name for name in names if (top / name).exists()]
         # A folder around the checkout would show its neighbours.
         return inside + [path for path in needs if not path.is_relative_to(top) and path not in top.parents]
 
@@ -214,6 +217,10 @@ def _bare_copy(
             folder.mkdir(parents=True)
         # pytest's bytecode remembers its path, so it is only good at that path.
         copy_files(project.walk(bytecode=bytecode and project.isolation is not Isolation.NONE), copy.tree)
+        # Trusted code at the checkout's own path gets the real repository.
+        if project.git and not (project.git.of_working_tree and project.isolation is Isolation.MOUNTS):
+            copy.git = project.git.shared(copy.tree, project.committed)
+            (copy.tree / ".git").symlink_to(copy.git)
         _add_build_products(project, copy.tree)
         for path, content in (files or {}).items():
             lay_file(copy.tree, copy.tree / project.folder / path, content)

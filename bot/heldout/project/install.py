@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heldout.errors import MeasureError
+from heldout.git.contents import write_commit
 from heldout.git.repo import Repo
 from heldout.project.checkouts import add_build_products
 from heldout.project.install_settings import copy_user_settings, installer_variables, link_installers, setting_paths
 from heldout.project.interpreter import Interpreter, find_interpreter, inspect_interpreter
 from heldout.project.project import Project
+from heldout.project.stand_in import StandIn
 from heldout.sandbox.isolation import Isolation
 from heldout.sandbox.launcher import Launcher, shell_command
 from heldout.temporary import remove_tree, temporary_folder
@@ -44,7 +46,8 @@ class Installer:
     def install(self, repo: Repo, commit: str) -> Iterator[Installed]:
         with temporary_folder() as holder:
             top, environment = holder / "tree" / (repo.top.name or "root"), holder / "environment"
-            _export_with_version(repo, commit, top)
+            git = StandIn.of(repo, commit)
+            _lay_out(repo, commit, top, git)
             if (top / repo.folder).resolve() != top / repo.folder or not (top / repo.folder).is_dir():
                 raise InstallFailed(f"Commit {commit[:7]} has no folder {repo.folder}.")
             # Before the install, which could rewrite the environment to ask for any folder of this machine.
@@ -55,11 +58,12 @@ class Installer:
 
             # The install may add to the tree. It may not change what the commit says, nor leave a .git behind.
             built = top.rename(holder / "built")
-            repo.export(commit, top)
+            contents = write_commit(repo, commit, top)
             add_build_products(built, top)
             for used in (built, holder / "home"):
                 remove_tree(used)
-            yield Installed(top, top, repo.folder, interpreter, self.isolation, repo.files(commit))
+            committed, absent = frozenset(contents.files), tuple(contents.absent)
+            yield Installed(top, top, repo.folder, interpreter, self.isolation, committed, git=git, absent=absent)
 
     def _new_environment(self, environment: Path) -> Interpreter:
         words = re.findall(r"uv pip|\w+", self.command)
@@ -116,19 +120,15 @@ def _activated(environment: Path) -> dict[str, str]:
     }
 
 
-def _export_with_version(repo: Repo, commit: str, top: Path) -> None:
-    """Export a commit as a one-commit repository under the nearest tag, where setuptools-scm reads the version."""
-    repo.export(commit, top)
-    for path in repo.files(commit):
-        if path.endswith(".pyc") and "__pycache__" in path.split("/"):  # or the install could copy it with the source
+def _lay_out(repo: Repo, commit: str, top: Path, git: StandIn) -> None:
+    """Write a commit for the install, as a repository of its own in which setuptools-scm finds the version."""
+    files = write_commit(repo, commit, top).files
+    for path in files:
+        parts = path.split("/")
+        # The install could copy bytecode with the source, and has the network, so it gets no sealed set.
+        if (path.endswith(".pyc") and "__pycache__" in parts) or ".heldout" in parts[:-1]:
             (top / path).unlink()
-    own = {"GIT_DIR": str(top / ".git"), "GIT_WORK_TREE": str(top), "GIT_INDEX_FILE": str(top / ".git/index")}
-    copy = Repo(top, env={**own, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"})
-    copy.git("init", "--quiet", "--template=")
-    copy.git("-c", "core.compression=0", "add", "--all", "--force")
-    copy.git("update-ref", "HEAD", copy.commit_tree(copy.text("write-tree")))
-    if tag := repo.run("describe", "--tags", "--abbrev=0", "--match=*[0-9]*", commit).stdout.strip():
-        copy.git("update-ref", f"refs/tags/{os.fsdecode(tag)}", "HEAD")
+    git.build(top / ".git", top, files)
 
 
 def _tail(output: bytes) -> str:

@@ -10,10 +10,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from heldout.model.change import Absent
 from heldout.project.environment import Environment
 from heldout.project.interpreter import Interpreter, editable_roots
 from heldout.project.layout import in_test_folder, matches, module_name
 from heldout.project.servers import ServerPool
+from heldout.project.stand_in import StandIn
 from heldout.project.tree import walk_tree
 from heldout.sandbox.isolation import Isolation
 from heldout.sandbox.process import usable_cores
@@ -31,6 +33,8 @@ class Project:
     committed: frozenset[str] | None = None  # the files of its commit, from `tree`; None: not known, so any may be
     environment: Environment = field(default_factory=Environment)
     pool: ServerPool | None = None  # None: each copy starts its own servers
+    git: StandIn | None = field(default=None, compare=False)  # None: it is in no repository
+    absent: tuple[Absent, ...] = ()
 
     @property
     def root(self) -> Path:

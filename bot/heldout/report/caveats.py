@@ -4,12 +4,25 @@ from heldout.model.report import Report
 from heldout.model.text import plural
 
 _TESTS_NAMED = 3
+_CAUSES_NAMED = 3
 _LONGEST_ERROR = 200
 
 
 def caveats(report: Report) -> list[str]:
     """Plain sentences, with code between backticks. They quote the project, so escape them like any other text."""
-    return [*_hidden_caveats(report), *_failing_tests(report)]
+    return [*_absent(report), *_hidden_caveats(report), *_failing_tests(report)]
+
+
+def _absent(report: Report) -> list[str]:
+    """One line for each cause, unless a reason gives it already."""
+    paths: dict[str, list[str]] = {}
+    for each in report.absent:
+        if not any(reason.message.endswith(each.why) for reason in report.reasons):
+            paths.setdefault(each.why, []).append(each.path)
+    return [
+        f"The code ran without {_quoted(first)}{f' and {len(rest):,} more' if rest else ''}. {why}"
+        for why, (first, *rest) in list(paths.items())[:_CAUSES_NAMED]
+    ]
 
 
 def _hidden_caveats(report: Report) -> list[str]:

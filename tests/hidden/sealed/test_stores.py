@@ -5,13 +5,11 @@ import json
 import random
 import socket
 import subprocess
-import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 import hvac
@@ -30,6 +28,7 @@ from heldout.hidden.sealed.stores import open_store
 from heldout.hidden.sealed.stores.base import BlobDamaged, StoreDown
 from support.needs import program
 from support.repos import Checkout
+from support.servers import serving
 from support.sets import open_editor, seal
 
 ROOT = {"VAULT_TOKEN": "dummy"}
@@ -41,28 +40,6 @@ def unserved_port():
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         yield bound.getsockname()[1]
-
-
-@contextmanager
-def serving(answer):
-    """`answer` turns a GET request into a status and a body."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, body = answer(self)
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-        def log_message(self, *args):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
 
 
 @pytest.fixture(scope="module")

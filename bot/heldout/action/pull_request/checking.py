@@ -89,7 +89,7 @@ def _check_pull(context: ActionContext, pull: Pull, trigger: CheckCommit, *, lis
 
 def _measure(context: ActionContext, pull_state: PullState, *, listed: bool) -> CheckOutcome:
     request = replace(
-        context.request(pull_state.base, pull_state.pull.head),
+        context.request(pull_state.base, pull_state.pull.head, listed=listed),
         review=pull_state.review,
         closes=pull_state.closes,
         evaluations_left=pull_state.evaluations_left,

@@ -49,7 +49,7 @@ def rotate(context: ActionContext) -> list[Result]:
         # The install has the network, so it ends before any case is decrypted.
         request, commits = context.request(base, base), Commits(base, base, base)
         environment = Environment.of(config_at(context.repo, base).environment, request.env)
-        project = Versions(request, context.repo, commits, stack, no_progress, environment).head()
+        project = Versions(request, request.repo, commits, stack, no_progress, environment).head()
         version = load_version(context.repo, base, keys, context.job.env)
         usage = read_usage(context.api, keys, version, time, timedelta(days=policy.rotation.days))
         plan, rotated = prepare_rotation(version, project, policy, usage, time, jobs=context.settings.options.jobs)

@@ -22,7 +22,7 @@ _TITLE = "Add retired hidden cases to the public tests"
 
 def offer_retired(context: ActionContext, base: str, project: Project, cases: CaseSet, folder: str) -> list[Result]:
     """Propose the retired `cases` as tests in `folder`. They are the default branch's: their retirement has merged."""
-    repo, proposal = context.repo, proposal_for(context.api, context.repo.folder, "retired")
+    repo, proposal = context.request(base, base).repo, proposal_for(context.api, context.repo.folder, "retired")
     answered = "".join(proposal.earlier_bodies())
     unoffered = {
         path: content

@@ -8,12 +8,14 @@ from pathlib import Path
 
 from heldout.errors import MeasureError, UsageError
 from heldout.git.authoring import commit_patch
+from heldout.git.contents import write_commit
 from heldout.git.repo import Repo
 from heldout.hidden.calibration.builder import Builder
 from heldout.hidden.sealed.contents import digest
 from heldout.hidden.sealed.lock import FOLDER
 from heldout.project.checkouts import add_build_products, version_of
 from heldout.project.project import Project
+from heldout.project.stand_in import StandIn
 from heldout.project.tree import walk_tree
 from heldout.sandbox.secrets import key_file
 from heldout.temporary import remove_tree, temporary_folder
@@ -87,7 +89,7 @@ class CalibrationBuilds:
     @contextmanager
     def _built(self, builder: Builder, spec: bytes, number: int, present: str) -> Iterator[Project]:
         with temporary_folder() as holder:
-            built = replace(self.project, tree=holder / "tree", committed=None)
+            built = replace(self.project, tree=holder / "tree", committed=None, git=StandIn.of(self.repo, self.start))
             self._lay_out(built)
             before = _contents(built.tree)
             done = builder.run(built, holder, spec, number)
@@ -106,15 +108,12 @@ class CalibrationBuilds:
 
     def _lay_out(self, built: Project) -> None:
         """Write the start as a repository of one commit: agents expect one, and real history may hold the answer."""
-        self.repo.export(self.start, built.tree)
+        files = write_commit(self.repo, self.start, built.tree).files
         remove_tree(built.root / FOLDER)
         for file in self.withheld:
             if file.is_relative_to(self.repo.top):
                 (built.tree / file.relative_to(self.repo.top)).unlink(missing_ok=True)
-        fresh = Repo(built.tree)
-        fresh.git("init", "--quiet", "--template=")
-        fresh.git("add", "--all", "--force")
-        fresh.git("update-ref", "HEAD", fresh.commit_tree(fresh.text("write-tree")))
+        StandIn().build(built.tree / ".git", built.tree, files)
 
 
 def _contents(tree: Path) -> dict[str, str]:

@@ -60,7 +60,15 @@ def _on_own_interpreter(base: Project) -> Project:
     sites = tuple(dict.fromkeys([*own.site_packages, *borrowed]))
     interpreter = replace(own, site_packages=sites, needs=(*own.needs, *theirs.needs))
     return Installed(
-        base.top, base.tree, base.folder, interpreter, base.isolation, base.committed, base.environment, base.pool
+        base.top,
+        base.tree,
+        base.folder,
+        interpreter,
+        base.isolation,
+        base.committed,
+        base.environment,
+        base.pool,
+        base.git,
     )
 
 
