@@ -1,7 +1,16 @@
 import pytest
 
 from heldout.errors import UsageError
-from heldout.github.events import BranchMoved, CheckCommit, CheckPull, CheckQueue, Nothing, Rotate, activity_for
+from heldout.github.events import (
+    BranchMoved,
+    CheckCommit,
+    CheckPull,
+    CheckQueue,
+    Consent,
+    Nothing,
+    Rotate,
+    activity_for,
+)
 
 HEAD, PARENT = "a" * 40, "b" * 40
 QUEUE_BRANCH = f"gh-readonly-queue/release/2/pr-7-{PARENT}"
@@ -26,10 +35,10 @@ def dispatch(**inputs):
         ("pull_request", pull_event("opened"), CheckCommit(HEAD, "ann")),
         ("pull_request", pull_event("reopened"), CheckCommit(HEAD, may_be_idle=True)),
         ("pull_request", pull_event("edited"), CheckCommit(HEAD, may_be_idle=True)),
-        ("pull_request_target", pull_event("synchronize"), CheckCommit(HEAD, "ann")),
+        ("pull_request_target", pull_event("synchronize"), CheckCommit(HEAD, "ann", consent=Consent.ASKED)),
         ("pull_request_review", pull_event("submitted"), CheckCommit(HEAD, may_be_idle=True)),
         ("workflow_run", run_event("pull_request"), CheckCommit(HEAD, "ann", may_be_idle=True)),
-        ("workflow_run", run_event("pull_request_review"), CheckCommit(HEAD, may_be_idle=True)),
+        ("workflow_run", run_event("pull_request_review"), CheckCommit(HEAD, None, True, Consent.ASKED)),
         ("workflow_run", run_event("pull_request", QUEUE_BRANCH), CheckCommit(HEAD, "ann", may_be_idle=True)),
         ("workflow_run", run_event("merge_group", QUEUE_BRANCH), CheckQueue(HEAD, "release/2", 7)),
         (

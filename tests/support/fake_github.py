@@ -47,6 +47,7 @@ class FakePull:
     body: str | None = None
     state: str = "open"
     updated: str = "2026-01-01T00:00:00Z"
+    fork: bool = False
     comments: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
     line_comments: list = field(default_factory=list)
@@ -62,6 +63,8 @@ class FakeGitHub:
         self.pulls = {}
         self.statuses = {}
         self.roles = {"agent": "write", "maintainer": "maintain"}
+        self.commit_runs = {}  # how each `pull_request` run of a commit ended; None: the token may not read them
+        self.requests_left = None  # of the hourly limit, if there is one
         self.faults = {}
         self.calls = []
         self.problems = []
@@ -121,9 +124,18 @@ class FakeGitHub:
             "url": f"{self.url}/repos/o/r/pulls/{number}",
             "updated_at": pull.updated,
             "user": {"login": pull.author},
-            "head": {"sha": pull.head},
-            "base": {"ref": pull.base},
+            "head": {"sha": pull.head, "repo": {"id": 2 if pull.fork else 1}},
+            "base": {"ref": pull.base, "repo": {"id": 1}},
         }
+
+    @route("GET", _REPO + "/actions/runs")
+    def list_commit_runs(self, event, head_sha):
+        if self.commit_runs is None:
+            raise Refusal(403, "Resource not accessible by integration")
+        runs = [
+            {"event": event, "status": "completed", "conclusion": end} for end in self.commit_runs.get(head_sha, ())
+        ]
+        return {"total_count": len(runs), "workflow_runs": runs}
 
     @route("GET", _REPO + "/collaborators/{username}/permission")
     def get_permission(self, login):
@@ -189,6 +201,9 @@ class FakeGitHub:
         filters = {key: value for key, value in query.items() if key not in ("page", "per_page")}
         content, headers = getattr(self, name)(*match.groups(), **filters, **body), {}
         self._strike(name, after=True)
+        if self.requests_left is not None:
+            self.requests_left -= 1
+            headers |= {"X-RateLimit-Limit": 1000, "X-RateLimit-Remaining": self.requests_left}
         if isinstance(content, list):
             page, size = int(query.get("page", 1)), min(100, int(query.get("per_page", 30)))
             if content[page * size :]:

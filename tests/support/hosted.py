@@ -84,6 +84,10 @@ class Hosted:
         self.checkout = Checkout(folder / "server/o/r.git")
         self.checker = QuickCheck()
         self.url = f"file://{folder}/server/o/r"
+        self.seconds = 0  # the action's clock
+
+    def wait(self, seconds):
+        self.seconds += seconds
 
     def start(self, files=None, cases=CASES):
         self.checkout.write({"shop.py": "price = 0\n", **(files or {})})
@@ -111,8 +115,8 @@ class Hosted:
         pull.head = self.commit(pull.head, files, message=f"push {len(self.fake.calls)}")
         return self.ring(pull, by=by, **options)
 
-    def ring(self, pull, event="pull_request", *, by=None, **options):
-        run = {"event": event, "head_sha": pull.head, "actor": {"login": by or pull.author}}
+    def ring(self, pull, event="pull_request", *, by=None, conclusion="success", **options):
+        run = {"event": event, "head_sha": pull.head, "actor": {"login": by or pull.author}, "conclusion": conclusion}
         return self.run("workflow_run", {"workflow_run": run}, **options)
 
     def environment(self, name, event):
@@ -134,7 +138,7 @@ class Hosted:
 
     def run(self, name, event, *, env=None, **settings):
         job = Job(self.environment(name, event) | (env or {}))
-        api = Api(job.api_url, job.repository, job.token, sleep=lambda seconds: None)
+        api = Api(job.api_url, job.repository, job.token, sleep=self.wait, clock=lambda: self.seconds)
         code = run_action(job, replace(SETTINGS, **settings), api, self.checker, self.checker.hidden_only)
         outputs = dict(line.split("=", 1) for line in (self.folder / "outputs").read_text().splitlines())
         return Ran(code, (self.folder / "summary").read_text(), outputs)

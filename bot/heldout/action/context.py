@@ -43,6 +43,7 @@ class Result:
     verdict: Verdict
     description: str  # for the status
     exit_code: ExitCode
+    base: str | None = None  # the commit whose rules it was reached under
 
     @classmethod
     def of(cls, report: Report) -> "Result":

@@ -13,7 +13,7 @@ from github.IssueComment import IssueComment
 from github.PullRequest import PullRequest, ReviewComment
 
 from github import Auth, Github, UnknownObjectException
-from heldout.github.retry import Forbidden, NotFound, attempt
+from heldout.github.retry import LONGEST_WAIT, Forbidden, NotFound, attempt
 from heldout.model.guard import ROLES, Approval, Review
 from heldout.model.text import printable, shorten
 
@@ -22,6 +22,8 @@ T = TypeVar("T")
 STATUS_CONTEXT = "heldout"
 MARKER = "<!-- heldout -->\n"
 _DESCRIPTION_LENGTH = 140
+_JOBS_LOGIN = "github-actions[bot]"
+_HOUR = 3600
 
 
 class StatusState(StrEnum):
@@ -41,6 +43,7 @@ class Pull:
     body: str
     is_open: bool
     updated: datetime
+    from_fork: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,16 @@ class LineComment:
 
 
 class Api:
-    def __init__(self, url: str, repository: str, token: str, sleep: Callable[[float], None] = time.sleep) -> None:
+    def __init__(
+        self,
+        url: str,
+        repository: str,
+        token: str,
+        sleep: Callable[[float], None] = time.sleep,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self.name = repository
-        self._sleep = sleep
+        self.sleep, self._clock, self._started = sleep, clock, clock()
         self._github = Github(
             base_url=url,
             auth=Auth.Token(token),
@@ -66,8 +76,20 @@ class Api:
         )
         self.repository = self._github.get_repo(repository)
 
-    def attempt(self, what: str, step: Callable[[], T]) -> T:
-        return attempt(what, step, self._sleep)
+    def attempt(self, what: str, step: Callable[[], T], patience: float = LONGEST_WAIT) -> T:
+        return attempt(what, step, self.sleep, patience)
+
+    @property
+    def seconds_left(self) -> float:
+        """How long the token will last, if it was made just before heldout started: an App's an hour, a job six."""
+        is_apps = self.login.endswith("[bot]") and self.login != _JOBS_LOGIN
+        return (1 if is_apps else 6) * _HOUR - (self._clock() - self._started)
+
+    @property
+    def requests_left(self) -> int | None:
+        """What remains of the hourly limit, by GitHub's latest answer. None where the server has no limit."""
+        left, limit = self._github.requester.rate_limiting
+        return left if limit > 0 else None
 
     @functools.cached_property
     def default_branch(self) -> str:
@@ -83,7 +105,7 @@ class Api:
         with contextlib.suppress(Forbidden, NotFound):
             name: str = self.attempt("ask whose token this is", query)[1]["data"]["viewer"]["login"]
             return name.removesuffix("[bot]") + "[bot]"
-        return "github-actions[bot]"
+        return _JOBS_LOGIN
 
     def pull(self, number: int) -> Pull:
         return self.attempt(f"read pull request {number}", lambda: _pull(self.repository.get_pull(number)))
@@ -113,11 +135,22 @@ class Api:
         approvals = (Approval(who, r.commit_id, self.role(who)) for who, r in latest.items() if r.state == "APPROVED")
         return Review(pull.author, tuple(approvals))
 
-    def set_status(self, commit: str, state: StatusState, description: str, url: str | None) -> None:
+    def run_states(self, commit: str) -> set[str] | None:
+        """How each `pull_request` workflow run of a commit ended, or stands. None if the token may not read them."""
+        runs = self.repository.get_workflow_runs(event="pull_request", head_sha=commit)
+        try:
+            return self.attempt("list the workflow runs", lambda: {run.conclusion or run.status for run in runs})
+        except (Forbidden, NotFound):
+            return None
+
+    def set_status(
+        self, commit: str, state: StatusState, description: str, url: str | None, patience: float = LONGEST_WAIT
+    ) -> None:
         fields = {"description": status_description(description), "context": STATUS_CONTEXT}
         if url:
             fields["target_url"] = url
-        self.attempt("set the status", lambda: self.repository.get_commit(commit).create_status(state.value, **fields))
+        target = self.repository.get_commit(commit)
+        self.attempt("set the status", lambda: target.create_status(state.value, **fields), patience)
 
     def comment(self, number: int) -> str | None:
         """heldout's own comment on a pull request, without its marker."""
@@ -189,4 +222,5 @@ def _pull(pull: PullRequest) -> Pull:
         body=pull.body or "",
         is_open=pull.state == "open",
         updated=pull.updated_at or pull.created_at,
+        from_fork=not (pull.head.repo and pull.base.repo) or pull.head.repo.id != pull.base.repo.id,
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 from heldout.errors import UsageError
@@ -12,6 +13,14 @@ _QUEUE_BRANCH = re.compile(rf"(?:refs/heads/)?{QUEUE_PREFIX}(.+)/pr-([0-9]+)-[0-
 _PULL_EVENTS = ("pull_request", "pull_request_target", "pull_request_review")
 
 
+class Consent(Enum):
+    """What an event says of whether a commit's code may run."""
+
+    GIVEN = auto()  # GitHub has let the commit's own workflows run
+    ASKED = auto()  # a writer wants it checked, though its workflows may await approval
+    UNKNOWN = auto()
+
+
 @dataclass(frozen=True)
 class CheckCommit:
     """Check the open pull requests whose head is this commit."""
@@ -19,6 +28,7 @@ class CheckCommit:
     head: str
     pusher: str | None = None  # None: the event was not a push
     may_be_idle: bool = False  # perhaps a review or an edit, which often changes nothing that the verdict rests on
+    consent: Consent = Consent.GIVEN
 
 
 @dataclass(frozen=True)
@@ -63,7 +73,7 @@ Activity = CheckCommit | CheckPull | CheckQueue | BranchMoved | Rotate | Nothing
 def activity_for(name: str, event: Mapping[str, Any]) -> Activity:
     try:
         if name in _PULL_EVENTS:
-            return _pull_event(event)
+            return _pull_event(name, event)
         if name == "workflow_run":
             return _workflow_run(event["workflow_run"])
         if name == "merge_group":
@@ -90,13 +100,14 @@ def queue_entry(branch: str, head: str) -> CheckQueue:
     return CheckQueue(head, match[1], int(match[2]))
 
 
-def _pull_event(event: Mapping[str, Any]) -> Activity:
+def _pull_event(name: str, event: Mapping[str, Any]) -> Activity:
     action = event.get("action")
     if action == "closed":
         return Nothing("The pull request is closed.")
     pushed = action in ("opened", "synchronize")
     pusher = event.get("sender", {}).get("login") if pushed else None
-    return CheckCommit(event["pull_request"]["head"]["sha"], pusher, may_be_idle=not pushed)
+    consent = Consent.ASKED if name == "pull_request_target" else Consent.GIVEN  # GitHub never holds that one back
+    return CheckCommit(event["pull_request"]["head"]["sha"], pusher, may_be_idle=not pushed, consent=consent)
 
 
 def _workflow_run(run: Mapping[str, Any]) -> Activity:
@@ -105,8 +116,14 @@ def _workflow_run(run: Mapping[str, Any]) -> Activity:
         return queue_entry(run["head_branch"], run["head_sha"])
     if run["event"] not in _PULL_EVENTS:
         return Nothing(f"The run that set this off was started by `{run['event']}`, not by a pull request.")
+    conclusion = run.get("conclusion", "success")
+    if conclusion == "action_required":
+        return Nothing("The run that set this off awaits a maintainer's approval.")
+    consent = Consent.GIVEN if run["event"] == "pull_request" else Consent.ASKED
+    if conclusion != "success":
+        consent = Consent.UNKNOWN
     pusher = None if run["event"] == "pull_request_review" else (run.get("actor") or {}).get("login")
-    return CheckCommit(run["head_sha"], pusher, may_be_idle=True)
+    return CheckCommit(run["head_sha"], pusher, may_be_idle=True, consent=consent)
 
 
 def _push(event: Mapping[str, Any]) -> Activity:

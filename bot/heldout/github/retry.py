@@ -16,7 +16,7 @@ from heldout.errors import MeasureError
 T = TypeVar("T")
 
 _TRIES = 5
-_LONGEST_WAIT = 300  # seconds; the hourly limit can take longer to lift than a job should idle
+LONGEST_WAIT = 300  # seconds; the hourly limit can take longer to lift than a job should idle
 _SECONDARY_LIMIT_WAIT = 60  # what GitHub asks for when it names no time
 
 
@@ -32,8 +32,11 @@ class NotFound(ApiError):
     pass
 
 
-def attempt(what: str, step: Callable[[], T], sleep: Callable[[float], None]) -> T:
-    """Run `step`, and again after an error that may pass. `what` completes "Could not ..."."""
+def attempt(what: str, step: Callable[[], T], sleep: Callable[[float], None], patience: float = LONGEST_WAIT) -> T:
+    """Run `step`, and again after an error that may pass. `what` completes "Could not ...".
+
+    `patience` is the longest that one wait may be, in seconds.
+    """
     tries = 0
     while True:
         tries += 1
@@ -43,7 +46,7 @@ def attempt(what: str, step: Callable[[], T], sleep: Callable[[float], None]) ->
             wait, problem = _wait_after(error, what, tries)
         except requests.RequestException as error:
             wait, problem = 2**tries, f"GitHub did not answer ({type(error).__name__})"
-        if tries == _TRIES or wait > _LONGEST_WAIT:
+        if tries == _TRIES or wait > patience:
             raise ApiError(f"Could not {what}: {problem}. Run the job again later.")
         sleep(wait)
 

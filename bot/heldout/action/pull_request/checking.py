@@ -6,19 +6,22 @@ from dataclasses import replace
 
 from heldout.action.context import ActionContext, Result
 from heldout.action.pull_request.amendments import effect_of_amendment
+from heldout.action.pull_request.consent import why_held
 from heldout.action.pull_request.publishing import publish, publish_failure, write_comment
-from heldout.action.pull_request.state import PullState
+from heldout.action.pull_request.state import PullState, rules_changed
 from heldout.check import CheckOutcome
 from heldout.errors import ExitCode, HeldoutError, MeasureError
 from heldout.git.remote import Remote
 from heldout.github.api import Pull, StatusState
-from heldout.github.events import CheckCommit
+from heldout.github.events import CheckCommit, Consent
 from heldout.model.reasons import ReasonCode, Verdict
 from heldout.model.report import Signal
 from heldout.report.comment import with_review
 from heldout.sandbox.secrets import KEY_FILE_VARIABLE, KEY_VARIABLE
 from heldout.verifier import with_opinion
 
+OUT_OF_DATE = "The rules changed. For a new check, edit the description, push, or run the heldout workflow for it."
+_CHECKING = "Checking. If the run has stopped, run the heldout workflow for this pull request."
 _TRIES = 3
 # No more than this is said of an outdated commit: it was not charged for, so its result must not show.
 _OUTDATED = Result(Verdict.ERROR, "A newer commit replaced this one before the check ended.", ExitCode.PASSED)
@@ -35,6 +38,8 @@ def check_commit(context: ActionContext, trigger: CheckCommit, open_pulls: Seque
     if not pulls:
         context.job.log(f"Nothing to do. No open pull request is at {trigger.head[:7]} any more.")
     listed = [pull for pull in pulls if context.is_listed(pull.base)]
+    if pulls and (why := why_held(context, pulls[0], trigger.consent)):
+        return [_hold(context, trigger, why, has_status=bool(listed))]
     results = [_check_listed(context, trigger, listed)] if listed else []
     for pull in pulls:
         if pull not in listed:
@@ -44,15 +49,31 @@ def check_commit(context: ActionContext, trigger: CheckCommit, open_pulls: Seque
     return results
 
 
+def _hold(context: ActionContext, trigger: CheckCommit, why: str, *, has_status: bool) -> Result:
+    """Leave a commit unchecked. That fails the job only if it was started for this commit's sake."""
+    context.job.log(f"Commit {trigger.head[:7]}: {why}")
+    if has_status:
+        context.set_status(trigger.head, StatusState.PENDING, why)
+    return Result(Verdict.ERROR, why, ExitCode.NOT_MEASURED if trigger.consent is Consent.ASKED else ExitCode.PASSED)
+
+
 def _check_listed(context: ActionContext, trigger: CheckCommit, pulls: Sequence[Pull]) -> Result:
     may_recall = trigger.may_be_idle and not context.job.is_rerun
     recalled = [_recall(context, pull) if may_recall else None for pull in pulls]
     if not all(recalled):
-        context.set_status(trigger.head, StatusState.PENDING, "Checking.")
+        context.set_status(trigger.head, StatusState.PENDING, _CHECKING)
     results = [
         known or _check_pull(context, pull, trigger, listed=True) for pull, known in zip(pulls, recalled, strict=True)
     ]
-    return context.conclude(trigger.head, max(results, key=lambda result: result.severity))
+    worst = context.conclude(trigger.head, max(results, key=lambda result: result.severity))
+    # New rules withdraw every pass once. One that was set just after that has to withdraw itself.
+    if worst.verdict is Verdict.PASSED and any(
+        rules_changed(context.remote, result.base, context.remote.branch(pull.base))
+        for pull, result in zip(pulls, results, strict=True)
+    ):
+        context.set_status(trigger.head, StatusState.PENDING, OUT_OF_DATE)
+        return Result(Verdict.ERROR, OUT_OF_DATE, ExitCode.NOT_MEASURED)
+    return worst
 
 
 def _recall(context: ActionContext, pull: Pull) -> Result | None:
@@ -63,7 +84,7 @@ def _recall(context: ActionContext, pull: Pull) -> Result | None:
         if settled and now.upholds(context.remote, settled):
             context.job.log(f"Nothing that the verdict on pull request {pull.number} rests on has changed.")
             write_comment(context.api, context.job, pull, with_review(now.text, now.review, pull.head), now.state)
-            return Result(settled.verdict, settled.description, settled.verdict.exit_code)
+            return Result(settled.verdict, settled.description, settled.verdict.exit_code, now.base)
     return None
 
 

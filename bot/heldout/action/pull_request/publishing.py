@@ -30,7 +30,7 @@ def publish(
 ) -> Result | None:
     """Charge for a result and publish it. None, with nothing published, if the pull request has just moved on."""
     report, pull, ledger = outcome.report, now.pull, now.ledger
-    result = Result.of(report)
+    result = replace(Result.of(report), base=now.base)
     if outcome.evaluated:
         failures = outcome.details.failures if outcome.details else ()
         ledger = ledger.evaluated(outcome.set_version or "", {failure.result.case for failure in failures})
