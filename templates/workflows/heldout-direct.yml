@@ -29,6 +29,7 @@ jobs:
     name: check
     runs-on: ubuntu-latest
     permissions:
+      actions: read # to see whether a pull request's workflows await approval
       contents: read # to fetch the commits
       pull-requests: write # to comment
       statuses: write # to set the status `heldout`
@@ -39,7 +40,7 @@ jobs:
           install: pip install -e . pytest
           key: ${{ secrets.HELDOUT_KEY }} # zizmor: ignore[secrets-outside-env] the trade that this set-up makes
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
-        if: always() && steps.heldout.outputs.reports
+        if: always() && steps.heldout.outputs.reports && !endsWith(github.api_url, '/api/v3') # not on Enterprise Server
         with:
           name: heldout
           path: ${{ steps.heldout.outputs.reports }}

@@ -28,7 +28,7 @@ jobs:
           install: pip install -e . pytest
           key: ${{ secrets.HELDOUT_KEY }}
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
-        if: always() && steps.heldout.outputs.reports
+        if: always() && steps.heldout.outputs.reports && !endsWith(github.api_url, '/api/v3') # not on Enterprise Server
         with:
           name: heldout
           path: ${{ steps.heldout.outputs.reports }}

@@ -27,6 +27,7 @@ jobs:
     runs-on: ubuntu-latest
     environment: heldout # holds HELDOUT_KEY, and is limited to the default branch
     permissions:
+      actions: read # to see whether a pull request's workflows await approval
       contents: read # to fetch the commits
       pull-requests: write # to comment
       statuses: write # to set the status `heldout`
@@ -38,7 +39,7 @@ jobs:
           key: ${{ secrets.HELDOUT_KEY }}
           fail-on-refusal: false # the status refuses; this job's own result lands on the default branch
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
-        if: always() && steps.heldout.outputs.reports
+        if: always() && steps.heldout.outputs.reports && !endsWith(github.api_url, '/api/v3') # not on Enterprise Server
         with:
           name: heldout
           path: ${{ steps.heldout.outputs.reports }}
