@@ -112,6 +112,17 @@ def test_an_unlisted_base_gets_a_comment_but_neither_the_key_nor_a_status(site, 
     assert (ran.code, fake.statuses) == (ExitCode.PASSED, {})
     assert "HELDOUT_KEY" not in site.checker.requests[0].env
     assert "gets no status" in site.comment(pull)
+    assert "### heldout: mutation results only\n" in site.comment(pull)
+
+
+def test_only_the_submodules_of_a_listed_base_are_trusted(site):
+    site.move("stack", site.commit("main", {".gitmodules": '[submodule "lib"]\nurl = ../private\n'}))
+    for base in ("stack", "main"):
+        site.ring(site.open(base=base), env={"HELDOUT_SUBMODULE_TOKEN": "for-submodules"})
+    access = [request.repo.access for request in site.checker.requests]
+    assert [(each.trusted, each.token) for each in access] == [
+        (site.checkout.git("rev-parse", "main"), "for-submodules")
+    ] * 2
 
 
 @pytest.mark.parametrize("author", ["stranger", "dependabot[bot]"])

@@ -53,7 +53,8 @@ def test_sarif_lists_the_missed_mutants_from_the_top_of_the_repository():
         "region": {"startLine": 17, "startColumn": 15, "endLine": 17, "endColumn": 16},
     }
     assert survived["message"]["text"].startswith("No test fails with `>=` in place of `>`")
-    assert list(survived["partialFingerprints"].values()) == [refund_mutants()[0].id]
+    own = refund_mutants()[0].id
+    assert survived["partialFingerprints"] == {"heldoutMutant/v1": own, "primaryLocationLineHash": f"{own}:1"}
     assert [(each["ruleId"], each["level"]) for each in (survived, uncovered)] == [
         ("survived", "warning"),
         ("no_coverage", "note"),

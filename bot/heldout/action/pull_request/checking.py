@@ -26,8 +26,8 @@ _TRIES = 3
 # No more than this is said of an outdated commit: it was not charged for, so its result must not show.
 _OUTDATED = Result(Verdict.ERROR, "A newer commit replaced this one before the check ended.", ExitCode.PASSED)
 _NO_KEY = (
-    "Hidden cases did not run: this run has no key. On `pull_request`, forks and Dependabot get no secrets. "
-    "A maintainer can pass HELDOUT_KEY as the action's `key`, or use the guarded set-up."
+    "Hidden cases did not run: this run has no key. On `pull_request`, forks get no secrets, and Dependabot only "
+    "its own. A maintainer can pass HELDOUT_KEY as the action's `key`, or use the guarded set-up."
 )
 _UNLISTED = "Hidden cases did not run: they run only against the default branch and those in its `hidden.bases`."
 

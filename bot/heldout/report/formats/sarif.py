@@ -91,5 +91,6 @@ def _result(mutant: Mutant, file: MutatedFile, folder: str) -> dict[str, Any]:
         "level": _RULES[mutant.status][0],
         "message": _message(f"{edit}{lost} (mutant {mutant.id}). {missing_test(mutant)}"),
         "locations": [{"physicalLocation": place, "logicalLocations": [{"fullyQualifiedName": mutant.function}]}],
-        "partialFingerprints": {"heldoutMutant/v1": mutant.id},
+        # Code scanning reads only the second. A hash of the line would not tell the mutants of one line apart.
+        "partialFingerprints": {"heldoutMutant/v1": mutant.id, "primaryLocationLineHash": f"{mutant.id}:1"},
     }
