@@ -66,7 +66,9 @@ runs:
   steps:
     - name: Install heldout
       shell: bash
-      run: bash "$GITHUB_ACTION_PATH/.github/action/setup.sh" "$RUNNER_TEMP/heldout-tool"
+      env:
+        PROJECT_PYTHON: ${{ inputs.python }}
+      run: bash "$GITHUB_ACTION_PATH/.github/action/setup.sh" "$RUNNER_TEMP/heldout-tool" "$PROJECT_PYTHON"
     - name: Run heldout
       id: heldout
       shell: bash

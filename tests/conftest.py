@@ -41,7 +41,7 @@ def project_python(make_environment):
 def as_on_a_laptop():
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name in ("CI", "GH_TOKEN", "RUNNER_DEBUG") or name.startswith(
+            if name in ("CI", "GH_TOKEN", "RUNNER_DEBUG", "RUNNER_TEMP") or name.startswith(
                 ("GITHUB_", "HELDOUT_", "ACTIONS_", "VAULT_")
             ):
                 patch.delenv(name)

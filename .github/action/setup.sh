@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Gives heldout an environment of its own in the folder $1, and the runner a sandbox. The job's Python is left alone.
+# $2 is the project's interpreter.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -10,6 +11,11 @@ if [ "$(uname)" != Linux ]; then
     exit 3
 fi
 
+if ! python3 -I -m pip --version >/dev/null 2>&1; then
+    echo "::error::heldout needs python3 with pip. Use ubuntu-24.04 or later, and no container: it cannot work in one."
+    exit 3
+fi
+
 # Not in the workspace, where a checked-out pull request could configure pip or uv.
 mkdir -p "$1"
 cd "$1"
@@ -17,7 +23,13 @@ cd "$1"
 if [ ! -e ready ]; then
     python3 -I -m pip install --quiet --disable-pip-version-check --no-warn-script-location --upgrade \
         --only-binary :all: --require-hashes --requirement "$here/uv.txt" --target uv
-    uv/bin/uv venv --quiet --no-config --no-project --clear --python '>=3.11' venv
+    # The project's version if the pins cover it, so that oracle cases can use the project's packages. Otherwise uv
+    # finds one that they cover, or downloads one and checks it against a hash of its own.
+    wanted='>=3.11,<3.15'
+    if "${2:-python3}" -I -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' 2>/dev/null; then
+        wanted=$(command -v "${2:-python3}")
+    fi
+    UV_PYTHON_INSTALL_DIR=$PWD/python uv/bin/uv venv --quiet --no-config --no-project --clear --python "$wanted" venv
     uv/bin/uv pip install --quiet --no-config --python venv --no-deps \
         --only-binary :all: --require-hashes --requirement "$here/requirements.txt"
     touch ready

@@ -15,9 +15,10 @@ concurrency:
 jobs:
   check:
     name: check
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 45
     permissions:
+      actions: read # to see whether a pull request's workflows await approval
       contents: read # to fetch the commits
       pull-requests: write # to comment
       statuses: write # to set the status `heldout`

@@ -12,10 +12,16 @@ from pathlib import Path
 _PREFIX = "heldout-tmp-"
 
 
+def _default_parent() -> str:
+    """A runner's own folder, which is on disk: its /tmp may be in memory, and too small for environments."""
+    runners = os.environ.get("RUNNER_TEMP", "")
+    return runners if os.path.isdir(runners) else tempfile.gettempdir()
+
+
 @contextlib.contextmanager
 def temporary_folder(parent: str | None = None) -> Iterator[Path]:
     """A private folder. It stays locked while it is in use, and the kernel lifts the lock however the run ends."""
-    folder = Path(tempfile.mkdtemp(prefix="heldout-new-", dir=parent)).resolve()
+    folder = Path(tempfile.mkdtemp(prefix="heldout-new-", dir=parent or _default_parent())).resolve()
     handle = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(handle, fcntl.LOCK_EX)
@@ -29,7 +35,7 @@ def temporary_folder(parent: str | None = None) -> Iterator[Path]:
 
 def sweep(parent: str | None = None) -> None:
     """Remove this user's temporary folders that no run holds any more."""
-    for folder in Path(parent or tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+    for folder in Path(parent or _default_parent()).glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):
             handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:

@@ -39,6 +39,7 @@ def site(tmp_path, sandbox):
 
 
 def test_an_honest_fix_merges_and_an_edit_of_a_hidden_case_cannot(site):
+    assert (site.folder / "act/tool/venv/lib/python3.14").is_dir()  # heldout runs on it, with the pinned packages
     remote = site.remote
     site.checkout.branch("honest")
     number, head, log = site.push("honest", {"shop.py": UNLIMITED})

@@ -1,5 +1,6 @@
 """action.yml, the workflows that ship, and what the action installs."""
 
+import os
 import re
 import subprocess
 import tomllib
@@ -43,6 +44,13 @@ def test_every_input_reaches_the_command():
 def test_the_manual_lists_every_input_and_output():
     rows = re.findall(r"^\| `([\w-]+)` \|", (TOP / "docs/action.md").read_text(), re.MULTILINE)
     assert {*ACTION["inputs"], *ACTION["outputs"]} <= set(rows)
+
+
+def test_heldout_gets_a_python_of_its_own_beside_a_project_on_an_older_one(tmp_path, sandbox):
+    env = {**os.environ, "UV_PYTHON_DOWNLOADS": "never"}
+    subprocess.run([TOP / ".github/action/setup.sh", tmp_path, program("python3.10")], env=env, check=True)
+    code = "import sys, heldout.action; print(sys.version_info >= (3, 11))"
+    assert subprocess.check_output([tmp_path / "venv/bin/python", "-I", "-c", code]) == b"True\n"
 
 
 def test_the_actions_lock_satisfies_the_dependencies():

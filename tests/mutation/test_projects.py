@@ -133,7 +133,7 @@ def test_runaway_mutants_are_contained_and_a_slow_one_survives(sample, tmp_path,
     assert running_with(f"RUNAWAY_MARK={tmp_path}") == []
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.12", "3.13"])
+@pytest.mark.parametrize("version", ["3.10", "3.12", "3.13", "3.14"])
 def test_other_pythons_give_the_same_verdicts(sample, version, make_environment):
     sample.python = make_environment("pytest", python=program(f"python{version}")) / "bin/python"
     for name in ("import_time", "shared_state"):
@@ -160,6 +160,45 @@ def test_syntax_newer_than_heldouts_python_is_mutated(sample, checkout, make_env
     assert [(area.function, area.uncovered_lines) for area in sample.mutate_marked().weak_areas] == [
         ("Box.never", (9,))
     ]
+
+
+def test_what_is_new_in_python_3_14_gives_true_verdicts(sample, checkout, make_environment):
+    """Annotations that are evaluated late, template strings, bare lists of exceptions, and pools that do not fork."""
+    sample.python = make_environment("pytest", python=program("python3.14")) / "bin/python"
+    code = """
+        from dataclasses import dataclass
+
+        @dataclass
+        class Box:
+            inner: Later | None = None
+            size: int = 3  # caught
+
+        def label(x: Later) -> Undefined:
+            try:
+                return t"{x + 2}".values  # caught
+            except TypeError, ValueError:
+                return x + 2  # unrun
+
+        def in_pool(x):
+            return x + 2  # caught
+
+        def unchecked(x: Later):
+            return x + 2  # survives
+
+        class Later: ...
+        """
+    tests = """
+        import multiprocessing, lib
+
+        def test_box(): assert lib.Box().size == 3
+        def test_label(): assert lib.label(3) == (5,)
+        def test_unchecked(): lib.unchecked(3)
+        def test_pool():
+            with multiprocessing.Pool(1) as pool:
+                assert pool.map(lib.in_pool, [3]) == [5]
+        """
+    checkout.write({"lib.py": code, "test_lib.py": tests})
+    sample.mutate_marked()
 
 
 def test_oldest_supported_pytest_works(sample, make_environment):

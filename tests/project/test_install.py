@@ -73,6 +73,16 @@ def test_install_that_goes_wrong_says_how(checkout, sandbox, command, message):
         pass
 
 
+def test_on_a_runner_environments_copies_and_builds_lie_in_its_own_folder(checkout, sandbox, tmp_path, monkeypatch):
+    checkout.commit({**PROJECT, ".heldout/blobs/a.age": "sealed"})
+    (runners := tmp_path / "runner").mkdir()
+    monkeypatch.setenv("RUNNER_TEMP", str(runners))
+    command = f"{QUICK} mktemp > build.txt && test ! -e .heldout/blobs/a.age"
+    with installing(checkout, command) as project, open_copy(project) as copy:
+        places = [project.interpreter.environment, copy.tree, copy.git, (project.tree / "build.txt").read_text()]
+    assert [str(place).startswith(f"{runners}/") for place in places] == [True] * 4
+
+
 def test_only_installer_settings_without_a_secret_are_passed_on():
     passed = {"https_proxy": "http://proxy:3128", "PIP_INDEX_URL": "https://index.invalid", "SSL_CERT_FILE": "/ca.pem"}
     kept_back = {"GITHUB_TOKEN": "ghs_0123456789", "UV_INDEX": "https://x:ghs_0123456789@host", "PIP_TARGET": "/opt"}

@@ -56,7 +56,7 @@ class Act:
             shutil.copytree(TOP / name, self.action / name, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(TOP / "action.yml", self.action)
         # The action's own install needs the network, so it runs once out here. Under act it then finds its work done.
-        subprocess.run([self.action / ".github/action/setup.sh", tool], check=True)
+        subprocess.run([self.action / ".github/action/setup.sh", tool, program("python3.14")], check=True)
         workflow = workflow.replace("steps:\n", f'steps:\n      - run: ln -s "{tool}" "$RUNNER_TEMP/heldout-tool"\n')
         for file, text in (
             (folder / "workspace/workflow.yml", workflow),

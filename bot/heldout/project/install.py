@@ -78,13 +78,14 @@ class Installer:
     def _run(self, holder: Path, top: Path, root: Path, interpreter: Interpreter) -> None:
         assert interpreter.environment
         environment, home, tools = interpreter.environment, holder / "home", holder / "tools"
-        for folder in (home, tools):
+        for folder in (home, home / "tmp", tools):
             folder.mkdir()
         copy_user_settings(self.env, home)
         settings = installer_variables(self.env)
         shown = [path for path in (tools, *interpreter.needs) if not path.is_relative_to(environment)]
         shown += [*link_installers(self.command, self.env, tools), *setting_paths(settings)]
         variables = {**settings, **interpreter.variables, **_activated(environment)}
+        variables["TMPDIR"] = str(home / "tmp")  # the sandbox's /tmp is in memory, and builds can be large
         if self.isolation is not Isolation.SANDBOX:
             variables["PATH"] = self.env.get("PATH", os.defpath)
         programs, writable = [environment / "bin", tools], [top, environment, home]

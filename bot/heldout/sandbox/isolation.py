@@ -1,5 +1,6 @@
 """The one place that decides how far a project's code is kept from the machine."""
 
+import os
 from collections.abc import Mapping
 from enum import Enum, auto
 from pathlib import Path
@@ -8,6 +9,12 @@ from heldout.ci import in_ci
 from heldout.errors import MeasureError, UsageError
 from heldout.sandbox import bubblewrap
 from heldout.sandbox.secrets import credentials
+
+_ADVICE = "On your own machine, --no-sandbox runs the code without one."
+_ADVICE_IN_CI = (
+    "On GitHub, use `runs-on: ubuntu-24.04` or later, with no `container:`. ubuntu-22.04's bubblewrap is too old, "
+    "and a container forbids the namespaces that it needs."
+)
 
 
 class Isolation(Enum):
@@ -18,7 +25,7 @@ class Isolation(Enum):
     def required(self) -> "Isolation":
         """Itself, if this machine offers it."""
         if self is Isolation.SANDBOX and (problem := sandbox_problem()):
-            raise MeasureError(f"No sandbox: {problem}. On your own machine, --no-sandbox runs the code without one.")
+            raise MeasureError(f"No sandbox: {problem}. {_ADVICE_IN_CI if in_ci(os.environ) else _ADVICE}")
         return self
 
 

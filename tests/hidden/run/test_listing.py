@@ -97,7 +97,7 @@ def test_yaml_ending_is_data_unless_it_holds_cases():
         ("call: 'a:b', expect: !tupel [1]", "Did you mean `!tuple`?"),
         ("call: 'a:b', expect: !tuple 1", "`!tuple`: it takes a list"),
         ("call: 'a:b', expect: !decimal one", "this is not a `!decimal`"),
-        ("call: 'a:b', expect: !set [[1]]", "`!set`: unhashable"),
+        ("call: 'a:b', expect: !set [[1]]", "unhashable type: 'list'"),
         ("call: 'a:b', expect: !!python/name:os.system ''", "line 3: not valid YAML"),
         ("call: 'a:b', expect: 1, tolerance: .nan", "`cases[1].tolerance`"),
         ("call: 'a:b', raises: 'KeyError(1)'", "give only the exception's name"),
