@@ -6,6 +6,7 @@ import sysconfig
 from pathlib import Path
 
 from support.rendering import Page
+from support.repos import Checkout, pin
 from support.sets import KEY
 
 HOSTILE = "@octocat [a](www.example.com) <img src=x> ##[error] #1\n::error::x"
@@ -59,6 +60,17 @@ def test_with_no_key_mutants_are_reported_and_the_status_says_that_hidden_cases_
     assert (ran.code, status["state"]) == (3, "error")
     assert status["description"].startswith("Hidden cases did not run: this run has no key.")
     assert "+ return price / 1" in site.comment(pull)
+
+
+def test_a_change_that_only_moves_a_submodule_is_installed_with_it_and_judged(empty_site, sandbox):
+    lib = Checkout(empty_site.folder / "server/o/lib.git")
+    pin(empty_site.checkout, "lib", "../lib", lib.commit({"__init__.py": SHOP}))
+    site = empty_site.start({"shop.py": "from lib import label\n", "test_shop.py": PUBLIC}, HIDDEN)
+    site.checkout.git("checkout", "-q", "--detach")
+    wrong = lib.commit({"__init__.py": SHOP.replace("return price", "return -price")})
+    pull = site.fake.add_pull(pin(site.checkout, "lib", "../lib", wrong))
+    assert run(site, pull).code == 1
+    assert "1 hidden case passes on the base and fails here." in site.comment(pull)
 
 
 def test_an_amendment_names_the_pull_request_that_it_would_let_pass(empty_site, sandbox):

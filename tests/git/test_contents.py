@@ -14,22 +14,13 @@ from heldout.git.submodules import resolve_url
 from heldout.report.caveats import caveats
 from support.gitea import running_gitea
 from support.needs import program
-from support.repos import Checkout
+from support.repos import Checkout, pin
 from support.servers import serving
 from support.shop import CODE, RIGHT, TUNED, codes, data_cases, hidden_only
 
 LOCAL = ("-c", "protocol.file.allow=always")
 IN_LFS = {".gitattributes": "*.bin filter=lfs -text\n"}
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 5\n"
-
-
-def pin(checkout, path, url, commit, files=None):
-    """Commit a submodule without cloning it."""
-    for key, value in {"path": path, "url": url}.items():
-        checkout.git("config", "-f", ".gitmodules", f"submodule.{path}.{key}", value)
-    (checkout.path / path).mkdir(parents=True, exist_ok=True)
-    checkout.git("update-index", "--add", "--cacheinfo", f"160000,{commit},{path}")
-    return checkout.commit(files)
 
 
 def written(repo, commit, folder):
@@ -141,12 +132,14 @@ class Server:
         return checkout
 
     def fetched(self, checkout, base, head):
-        """What the action writes out for `head`, once it is pushed."""
-        checkout.git("push", "-q", "--no-verify", "origin", "main")
+        """What the action writes out for `head` merged into `base`, once they are pushed."""
+        checkout.git("push", "-q", "--no-verify", "--all", "origin")
         (top := self.folder / f"job-{head}").mkdir()
         remote = Remote.create(top, "", f"{self.gitea.url}/owner/{checkout.path.name}.git", self.token)
         remote.branch("main")
-        return written(Access(remote, base, self.token).repo(), head, self.folder / f"tree-{head}")
+        remote.commit(head)
+        with Access(remote, base, self.token).repo().scratch_objects() as repo:
+            return written(repo, repo.merge(base, head), self.folder / f"tree-{head}")
 
 
 @pytest.fixture(scope="module")
@@ -173,11 +166,13 @@ def test_a_job_fetches_private_nested_submodules_and_lfs_files(server, required_
     inner.git("lfs", "push", "origin", "main")
     old = pin(lib, "inner", "../inner", deep, {"lib.txt": "old"})
     new = pushed(lib, {"lib.txt": "new"})
-    base = pin(shop, "lib", "git@127.0.0.1:owner/lib.git", old, {**IN_LFS, "rates.bin": "rates"})
+    start = pin(shop, "lib", "git@127.0.0.1:owner/lib.git", old, {**IN_LFS, "both.md": "a\nb\nc\n"})
+    base = shop.commit({"rates.bin": "rates", "both.md": "A\nb\nc\n"})
     shop.git("lfs", "push", "origin", "main")
+    shop.branch(start=start)
     asked = []
     with serving(lambda request: asked.append(request) or (404, "")) as elsewhere:
-        changed = {"lost.bin": POINTER, ".lfsconfig": f"[lfs]\nurl = {elsewhere}\n"}
+        changed = {"both.md": "a\nb\nC\n", "lost.bin": POINTER, ".lfsconfig": f"[lfs]\nurl = {elsewhere}\n"}
         texts, absent = server.fetched(shop, base, pin(shop, "lib", "../lib", new, changed))
     assert texts == {"rates.bin": "rates", "lost.bin": POINTER, "lib/lib.txt": "new", "lib/inner/deep.bin": "deep"}
     assert (list(absent), asked) == (["lost.bin"], [])

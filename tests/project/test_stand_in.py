@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from heldout.git.repo import Repo
+from heldout.mutation.cache import fingerprint
 from heldout.project.checkouts import checked_out, version_of
 from heldout.project.copy import open_copy
 from heldout.sandbox.isolation import Isolation
@@ -71,6 +72,18 @@ def test_a_large_tree_is_listed_and_described_without_being_stored(checkout, san
     said = shell(project_of(checkout), "git describe --dirty; git ls-files; du -sk .git/")
     described, listed, kilobytes, _ = said.split()
     assert (described, listed, int(kilobytes) < 1000) == ("v3", "large.bin", True)
+
+
+def test_a_new_tag_voids_the_cache_and_a_new_commit_does_not(checkout, project_python):
+    def mark():
+        return fingerprint(checked_out(Repo.discover(checkout.path), str(project_python), Isolation.SANDBOX), None)
+
+    checkout.commit(PROJECT)
+    first = mark()
+    checkout.commit()
+    assert mark() == first
+    checkout.git("tag", "v1")
+    assert mark() != first
 
 
 def test_public_tests_and_hidden_cases_can_run_git(pull):

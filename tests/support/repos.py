@@ -78,3 +78,12 @@ class Checkout:
         )
         assert "Traceback (most recent call last)" not in done.stderr, done.stderr
         return Ran(done.returncode, done.stdout, done.stderr, json.loads(file.read_text()) if file.exists() else None)
+
+
+def pin(checkout, path, url, commit, files=None):
+    """Commit a submodule without cloning it."""
+    for key, value in {"path": path, "url": url}.items():
+        checkout.git("config", "-f", ".gitmodules", f"submodule.{path}.{key}", value)
+    (checkout.path / path).mkdir(parents=True, exist_ok=True)
+    checkout.git("update-index", "--add", "--cacheinfo", f"160000,{commit},{path}")
+    return checkout.commit(files)

@@ -66,7 +66,7 @@ def fingerprint(project: Project, settings: object) -> str:
     interpreter = project.interpreter
     variables = [] if project.isolation is Isolation.SANDBOX else sorted(os.environ.items())
     facts = [CACHE_FORMAT, project.folder, project.isolation, settings, _stat_mark(str(interpreter.executable))]
-    facts += [project.environment.config, project.environment.variables]
+    facts += [project.environment.config, project.environment.variables, project.git and project.git.tag]
     digest = hashlib.blake2b(ascii([*facts, [pair for pair in variables if pair[0] not in _VOLATILE]]).encode())
     extra = [Path(path).absolute() for path in dict(variables).get("PYTHONPATH", "").split(":") if path]
     roots = [*editable_roots(interpreter.site_packages), *extra]
