@@ -64,7 +64,8 @@ def _number(value: int | float) -> str:
 class Names:
     """The imports of one file of tests."""
 
-    def __init__(self) -> None:
+    def __init__(self, reserved: frozenset[str] = frozenset()) -> None:
+        self._reserved = _RESERVED | reserved
         self._statements = dict(_STANDARD)
         self._local: dict[tuple[str, str], str] = {}
 
@@ -75,18 +76,30 @@ class Names:
         if checked_name(module) == "builtins":
             return name
         if (module, top) not in self._local:
-            local = top
-            # pytest would take a function named `test...` for a test.
-            while local in self._statements or hasattr(builtins, local) or local in _RESERVED or _is_collected(local):
-                local = f"{module.rpartition('.')[2]}_{top}" if local == top else f"_{local}"
-            self._local[module, top] = local
+            local = self._local[module, top] = self._unused(top, f"{module.rpartition('.')[2]}_{top}")
             self._statements[local] = f"from {module} import {top}" + (f" as {local}" if local != top else "")
         return self._local[module, top] + dot + rest
 
+    def module(self, name: str) -> str:
+        """What the file calls a module."""
+        if (checked_name(name), "") not in self._local:
+            last = name.rpartition(".")[2]
+            is_there = self._statements.get(name) == f"import {name}"
+            local = self._local[name, ""] = name if is_there else self._unused(last, name.replace(".", "_") + "_")
+            self._statements[local] = f"import {name}" + (f" as {local}" if local != name else "")
+        return self._local[name, ""]
+
+    def _unused(self, name: str, longer: str) -> str:
+        local = name
+        # pytest would take a function named `test...` for a test.
+        while local in self._statements or hasattr(builtins, local) or local in self._reserved or _is_collected(local):
+            local = longer if local == name else f"_{local}"
+        return local
+
     def variable(self, name: str) -> str:
         """A variable's name, changed if it clashes with an import, a reserved word or pytest's `request`."""
-        taken = name in self._statements or name in _RESERVED or keyword.iskeyword(name) or name in ("request", "self")
-        return f"{name}_" if taken else name
+        taken = name in self._statements or name in self._reserved or name in ("request", "self")
+        return f"{name}_" if taken or keyword.iskeyword(name) else name
 
     def imports(self, source: str) -> tuple[str, ...]:
         used = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}

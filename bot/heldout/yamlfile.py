@@ -182,6 +182,8 @@ def _problem(error: yaml.MarkedYAMLError) -> str:
 def _advice(text: str, problem: str) -> str:
     if "'\\t'" in problem:
         return " Indent with spaces, not tabs." if "any token" in problem else " Put a space in place of the tab."
+    if re.fullmatch(r"expected ',' or '[\]}]', but got '[\[{]'", problem):
+        return " Inside [ ] or { }, put quotes around text that holds a bracket."
     if text.lstrip().startswith("```"):
         return " Remove the Markdown fence around it."
     if found := re.search(r"(?m)(^ *|[:-])\xa0", text):

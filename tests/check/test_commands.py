@@ -25,7 +25,8 @@ def test_refusal_exits_with_1_and_a_maintainer_can_see_why(pull, tmp_path):
         "check", "--base", "main", "--reveal", "--failures", sealed, "--markdown", comment, report=True
     )
     assert (ran.code, ran.reasons, ran.report["hidden"]) == (1, ["hidden_regression"], {"passed": 1, "total": 3})
-    failure = "FAILED cases.yml::of 3 (broken by this change)\n    shop:double(3)\n    expected 6\n    got      4"
+    failure = "FAILED cases.yml::of 3 (broken by this change)\n    from shop import double\n    double(3)\n"
+    failure += "    expected 6\n    got      4"
     assert failure in ran.out
     assert "doubling" in comment.read_text()
 

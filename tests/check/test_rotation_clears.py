@@ -44,7 +44,7 @@ def test_reseed_that_turns_a_failing_oracle_case_into_a_pass_is_an_amendment(pul
 
     def fails(seed):
         [questions] = prepare(read_catalog(as_bytes(ORACLE)), HiddenConfig(), project, seed).questions.values()
-        return any(question.expected.value % 4 for question in questions)
+        return any(question.expected[0].value % 4 for question in questions)
 
     seeds = (str(number) for number in range(100))
     start_with_seed(checkout, next(seed for seed in seeds if fails(seed) and not fails(next_seed(seed))))

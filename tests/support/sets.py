@@ -3,6 +3,7 @@
 import textwrap
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 
 from heldout.config import load_config
 from heldout.hidden.edit.editor import SetEditor
@@ -47,3 +48,24 @@ def backdate(checkout, days):
     editor, then = open_editor(checkout), now() - timedelta(days=days)
     version = editor.current()
     return editor.save(version, replace(version.cases, since=dict.fromkeys(version.cases.since, then), seeded=then))
+
+
+def sample_files(folder):
+    """The files under a folder of `tests/projects/`, by path."""
+    top = Path(__file__).parents[1] / "projects" / folder
+    files = (file for file in top.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+    return {file.relative_to(top).as_posix(): file.read_bytes() for file in files}
+
+
+def edited(files, path, old, new):
+    assert old.encode() in files[path]
+    return {**files, path: files[path].replace(old.encode(), new.encode())}
+
+
+def with_steps(**cases):
+    """A file of cases, each given as its steps, one a line, without their braces."""
+    steps = {
+        name: "".join(f"  - {{{step.strip()} }}\n" for step in text.strip().splitlines())
+        for name, text in cases.items()
+    }
+    return {"cases.yml": "cases:\n" + "".join(f"- name: {name}\n  steps:\n{text}" for name, text in steps.items())}

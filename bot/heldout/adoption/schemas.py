@@ -26,7 +26,10 @@ def config_schema() -> dict[str, Any]:
 
 def cases_schema() -> dict[str, Any]:
     schema = _schema(CaseFile, "heldout hidden cases")
-    shapes = (["call", "expect"], ["call", "raises"], ["call", "oracle"], ["command"])
+    shapes = (["call", "expect"], ["call", "raises"], ["call", "oracle"], ["steps"], ["command"])
+    schema["$defs"]["StepEntry"]["oneOf"] = [
+        {"required": keys} for keys in (["call"], ["get"], ["set", "to"], ["exit"])
+    ]
     schema["$defs"]["Entry"]["oneOf"] = [{"required": keys} for keys in shapes]
     return schema
 

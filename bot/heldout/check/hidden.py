@@ -21,6 +21,7 @@ from heldout.hidden.rotation.wear import aged_cases
 from heldout.hidden.run.all_files import run_cases
 from heldout.hidden.run.patience import Repeat
 from heldout.hidden.run.prepared import PreparedCases, prepare
+from heldout.hidden.run.shrink import shrunk
 from heldout.hidden.sealed.contents import CaseSet, now
 from heldout.hidden.sealed.failure_report import seal_failures
 from heldout.hidden.sealed.keys import Keys
@@ -107,8 +108,16 @@ class HiddenStage:
                 raise
             return _Attempt(cases, failure=str(error))
         grading = self._with_own_fixtures(first, suite, unscored) if first.unmeasured else first
+        grading = self._shrunk(grading, suite) if self.request.shrink else grading
         problems = tuple(filter(None, (grading.base_problem, self.versions.pair().base_failure)))
         return _Attempt(cases, grading, None, problems, max(0, len(first.unmeasured) - len(grading.unmeasured)))
+
+    def _shrunk(self, grading: Grading, suite: PreparedCases) -> Grading:
+        pair, failures = self.versions.pair(), grading.failures
+        results = shrunk([failure.result for failure in failures], pair.merged, suite, pair.base)
+        smaller = {result.id: result for result in results}
+        cases = (replace(case, result=smaller.get(case.result.id, case.result)) for case in grading.cases)
+        return replace(grading, cases=tuple(cases))
 
     def _base_starts(self, suite: PreparedCases) -> bool:
         try:

@@ -74,6 +74,7 @@ def command(
         isolation=choose_isolation(os.environ, need, no_sandbox=no_sandbox),
         options=MutationOptions(**engine),
         closes=frozenset(closes) | closed_issues("", "", messages),
+        shrink=reveal,
     )
     if no_sandbox:
         click.echo(_options.NO_SANDBOX_NOTICE, err=True)

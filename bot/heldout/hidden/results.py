@@ -56,6 +56,8 @@ class CaseResult:
     obstacle: Obstacle | None = None
     unwritten: bool = False  # it lacks a name that the base's code does not have either
     hurried: bool = False  # it timed out, with only a part of its time
+    raised: bool = False  # a data or oracle case failed with an exception, rather than with a wrong answer
+    missing: str | None = None  # what a data or oracle case named and did not find: `shop.till:Till`, or `refund`
 
     @property
     def passed(self) -> bool:

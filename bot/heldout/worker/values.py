@@ -11,6 +11,7 @@ import datetime
 import decimal
 import enum
 import fractions
+import functools
 import itertools
 import json
 import pathlib
@@ -25,13 +26,51 @@ _SMALL_INT = 2**63  # larger ones go as hexadecimal, which Python converts at an
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Record:
-    """An instance of a dataclass."""
+    """An object, by its class and some of its attributes. Of a dataclass, those are its fields."""
 
-    type: str  # "module:QualifiedName"
+    type: str  # "module:QualifiedName"; empty in an expectation that takes any class
     fields: dict[str, Any]
 
     def __repr__(self) -> str:
-        return f"{short_name(self.type)}({', '.join(f'{name}={value!r}' for name, value in self.fields.items())})"
+        fields = ", ".join(f"{name}={value!r}" for name, value in self.fields.items())
+        return f"{short_name(self.type) or 'object'}({fields})"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Held(Record):
+    """An object that the sandbox still holds, so that more of its attributes, or its items, can be read."""
+
+    number: int
+    items: dict[Any, Any] = dataclasses.field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        if self.items:
+            return f"{short_name(self.type)}({Partial(self.items)!r})"
+        return super().__repr__() if self.fields else f"<{short_name(self.type)} object>"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Partial:
+    """Some of a mapping's entries."""
+
+    entries: dict[Any, Any]
+
+    def __repr__(self) -> str:
+        return f"{repr(self.entries)[:-1]}, ...}}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Ref:
+    """In an argument of a step: whatever a target names."""
+
+    target: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Formatted:
+    """In an argument of a step: text with the values of some targets in it."""
+
+    parts: tuple[str | Ref, ...]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -62,6 +101,19 @@ class NotPlain(ValueError):
 
 def short_name(type_name: str) -> str:
     return type_name.rpartition(":")[2].rpartition(".")[2]
+
+
+def parts_of(value: Any) -> Iterator[Any]:
+    """A value, and every value inside it."""
+    pending = [value]
+    while pending:
+        yield (part := pending.pop())
+        if isinstance(part, dict):
+            pending += [*part, *part.values()][::-1]
+        elif isinstance(part, (list, tuple, set, frozenset, collections.deque)):
+            pending += list(part)[::-1]
+        elif isinstance(part, (Record, Partial, Formatted, Yielded)):
+            pending += [inner for inner in vars(part).values() if not isinstance(inner, (str, int))]
 
 
 def _base64(value: bytes | bytearray) -> str:
@@ -108,8 +160,11 @@ _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, se
 _LONGEST_FRACTION = 20_000  # characters; reducing one takes quadratic time
 
 
-def encode(value: Any, depth: int = 0) -> Any:
-    """JSON data for `value`. An iterator is used up, and whatever it raises is raised."""
+def encode(value: Any, held: dict[int, Any] | None = None, depth: int = 0) -> Any:
+    """JSON data for `value`. An iterator is used up, and whatever it raises is raised.
+
+    With `held`, an object that is not plain data is put there and sent as its number.
+    """
     if depth > MAX_DEPTH:
         raise NotPlain(f"a value nested more than {MAX_DEPTH} deep")
     kind, depth = type(value), depth + 1
@@ -127,41 +182,58 @@ def encode(value: Any, depth: int = 0) -> Any:
     for name, base, write, _ in _SCALARS:
         if issubclass(kind, base):
             return [name, write(value)]
+    inner = functools.partial(encode, held=held, depth=depth)
     for name, base in _COLLECTIONS.items():
         if issubclass(kind, base):
-            items = [encode(item, depth) for item in base.__iter__(value)]
+            items = list(map(inner, base.__iter__(value)))
             return [name, sorted(items, key=json.dumps) if name.endswith("set") else items]
     if issubclass(kind, dict):
-        return ["dict", [[encode(key, depth), encode(item, depth)] for key, item in dict.items(value)]]
+        return ["dict", [[inner(key), inner(item)] for key, item in dict.items(value)]]
     if kind is Yielded or issubclass(kind, Iterator):
         items = list(itertools.islice(value.items if kind is Yielded else value, MAX_YIELDED + 1))
         if len(items) > MAX_YIELDED:
             raise NotPlain(f"an iterator of more than {MAX_YIELDED:,} items")
-        return ["iterator", [encode(item, depth) for item in items]]
-    if kind is not Record and dataclasses.is_dataclass(kind):
-        compared = (field.name for field in dataclasses.fields(value) if field.compare)
-        value = Record(_type_name(kind), {name: getattr(value, name) for name in compared})
-    if type(value) is Record:
-        return ["record", [value.type, {name: encode(item, depth) for name, item in value.fields.items()}]]
-    raise NotPlain(f"an object of type {kind.__qualname__}, which is not plain data")
+        return ["iterator", list(map(inner, items))]
+    return _encode_object(value, held, inner)
+
+
+def _encode_object(value: Any, held: dict[int, Any] | None, inner: Callable[[Any], Any]) -> Any:
+    kind = type(value)
+    if kind is Record:
+        return ["record", [value.type, {name: inner(item) for name, item in value.fields.items()}]]
+    if kind is Ref:
+        return ["ref", value.target]
+    if kind is Formatted:
+        return ["formatted", list(map(inner, value.parts))]
+    if kind is Partial:
+        return ["partial", inner(value.entries)]
+    is_dataclass = dataclasses.is_dataclass(kind)
+    names = [field.name for field in dataclasses.fields(value) if field.compare] if is_dataclass else []
+    if held is None:
+        if not is_dataclass:
+            raise NotPlain(f"an object of type {kind.__qualname__}, which is not plain data")
+        return ["record", [_type_name(kind), {name: inner(getattr(value, name)) for name in names}]]
+    # Fields are sent once, since the models of an ORM refer to each other.
+    names, held[id(value)] = [] if id(value) in held else names, value
+    return ["held", [_type_name(kind), {name: inner(getattr(value, name)) for name in names}, id(value)]]
 
 
 def _type_name(kind: type) -> str:
     return f"{kind.__module__}:{kind.__qualname__}"
 
 
-def decode(data: Any, find_type: Callable[[str], Any] | None = None) -> Any:
+def decode(data: Any, find: Callable[[str], Any] | None = None) -> Any:
     """The value that `data` stands for.
 
-    With `find_type`, which only the sandbox may give, stand-ins become the real objects.
+    With `find`, which only the sandbox may give, stand-ins become the real objects.
     """
     try:
-        return _decode(data, find_type, 0)
+        return _decode(data, find, 0)
     except (TypeError, ValueError, KeyError, AttributeError, ArithmeticError) as error:
         raise NotPlain(f"data that cannot be read ({error})") from error
 
 
-def _decode(data: Any, find_type: Callable[[str], Any] | None, depth: int) -> Any:
+def _decode(data: Any, find: Callable[[str], Any] | None, depth: int) -> Any:
     if data is None or type(data) in (bool, int, str):
         return data
     if depth > MAX_DEPTH:
@@ -169,7 +241,7 @@ def _decode(data: Any, find_type: Callable[[str], Any] | None, depth: int) -> An
     name, body = data
 
     def inner(item: Any) -> Any:
-        return _decode(item, find_type, depth + 1)
+        return _decode(item, find, depth + 1)
 
     if name in _COLLECTIONS:
         return _COLLECTIONS[name](map(inner, body))
@@ -177,19 +249,30 @@ def _decode(data: Any, find_type: Callable[[str], Any] | None, depth: int) -> An
         return {inner(key): inner(item) for key, item in body}
     if name == "iterator":
         items = [inner(item) for item in body]
-        return iter(items) if find_type else Yielded(items)
+        return iter(items) if find else Yielded(items)
     if name == "member":
         type_name, member, equals = body
-        if find_type:
-            return find_type(type_name)[member]
+        if find:
+            members = find(type_name).__members__
+            return members[member] if member in members else find(f"{type_name}.{member}")
         return Member(str(type_name), str(member), equals if type(equals) in (str, int) else None)
-    if name == "record":
-        type_name, fields = body[0], {key: inner(item) for key, item in body[1].items()}
-        if find_type:
-            kind = find_type(type_name)
-            derived = {field.name for field in dataclasses.fields(kind) if not field.init}
-            return kind(**{key: item for key, item in fields.items() if key not in derived})
-        return Record(str(type_name), fields)
+    if name in ("record", "held"):
+        type_name, fields = str(body[0]), {key: inner(item) for key, item in body[1].items()}
+        if find:
+            return _built(find(type_name), fields)
+        return Record(type_name, fields) if name == "record" else Held(type_name, fields, int(body[2]))
+    if name == "ref":
+        return find(body) if find else Ref(str(body))
+    if name == "formatted":
+        return "".join(format(inner(part)) for part in body) if find else Formatted(tuple(map(inner, body)))
+    if name == "partial":
+        return Partial(dict(inner(body)))
     if type(body) is not str or (name == "fraction" and len(body) > _LONGEST_FRACTION):
         raise ValueError(f"not a {name}")
     return _READERS[name](body)
+
+
+def _built(kind: Any, fields: dict[str, Any]) -> Any:
+    own = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    derived = {field.name for field in own if not field.init}
+    return kind(**{name: item for name, item in fields.items() if name not in derived})

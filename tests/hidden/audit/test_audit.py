@@ -3,7 +3,7 @@ import re
 from heldout.hidden.audit.copies import find_copies
 from heldout.hidden.cases.catalog import read_catalog
 from support import shop
-from support.sets import as_bytes, seal
+from support.sets import as_bytes, seal, with_steps
 
 CODE = "".join(f"def {name}(n):\n    return -n\n\n\n" for name in ("both", "public", "private", "neither"))
 PUBLIC = "import shop\n\ndef test_it():\n    assert shop.both(1) == -1\n    assert shop.public(1) == -1\n"
@@ -84,3 +84,11 @@ def test_copy_is_found_under_another_name_and_layout_but_not_with_other_values(c
     }
     copies = find_copies(read_catalog(as_bytes(cases)), checkout.path)
     assert copies == dict.fromkeys(["test_h.py::test_renamed", "h.yml::same"], "tests/test_a.py::TestA::test_x")
+
+
+def test_steps_are_a_copy_if_one_public_test_makes_all_their_calls(checkout):
+    checkout.write({"tests/test_a.py": "def test_x():\n  till = Till(5)\n  assert till.refund(3) == 2\n"})
+    steps = "call: m:Till, args: [{}], as: t\ncall: t.refund, args: [3], expect: 2\n"
+    twice = steps.format(5) + "call: t.refund, args: [3], raises: ValueError"
+    cases = with_steps(same=steps.format(5), other=steps.format(6), twice=twice)
+    assert find_copies(read_catalog(as_bytes(cases)), checkout.path) == {"cases.yml::same": "tests/test_a.py::test_x"}

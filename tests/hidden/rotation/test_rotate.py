@@ -11,8 +11,8 @@ from heldout.errors import UsageError
 from heldout.hidden.rotation.publication import public_tests
 from heldout.hidden.sealed.contents import CaseSet, now
 from heldout.report.comment import render_comment
-from support import shop
-from support.sets import as_bytes, backdate, open_editor, seal
+from support import objects, shop
+from support.sets import as_bytes, backdate, open_editor, sample_files, seal, with_steps
 
 COIN = "import os\ndef coin(): return os.urandom(1)[0] % 2\n"
 
@@ -151,3 +151,43 @@ def test_retired_case_that_is_hidden_again_is_not_offered(again, offered):
     cases = CaseSet("", now()).with_layout(as_bytes(RETIRED), now()).rotated(frozenset(RETIRED), frozenset(), now())
     text = b"".join(public_tests(cases.with_layout(as_bytes(again), now()), "t").values()).decode()
     assert sorted(set(re.findall(r"\d0\d", text))) == offered.split()
+
+
+def retired(files):
+    return CaseSet("", now()).with_layout(as_bytes(files), now()).rotated(frozenset(files), frozenset(), now())
+
+
+@pytest.mark.parametrize(
+    ("awaits", "right", "wrong"), [(False, "1 failed, 6", "6 failed, 1"), (True, "7", "6 failed, 1")]
+)
+def test_retired_steps_become_tests(checkout, project_python, awaits, right, wrong):
+    tests = public_tests(retired(objects.PASSING), "tests", awaits=awaits)
+
+    def run(code):
+        checkout.write({**tests, "things.py": code})
+        command = [project_python, "-Bm", "pytest", "-q", "--tb=short"]
+        return subprocess.run(command, cwd=checkout.path, capture_output=True, text=True).stdout
+
+    code = objects.CODE["things.py"]
+    assert f"\n{right} passed" in run(code)
+    faults = {"* RATE": "* 9", '"7"': "7", "name.upper()": "name", "yield 2": "yield 3"}
+    assert f"\n{wrong} passed" in run(re.sub("|".join(map(re.escape, faults)), lambda found: faults[found[0]], code))
+
+
+def test_retired_steps_read_as_an_ordinary_test():
+    [text] = public_tests(retired({"a.yml": sample_files("till/hidden")["refunds.yml"]}), "t").values()
+    assert b"    till = Till(500)\n    assert till.refund(300) == 200\n    assert till.balance == 200\n" in text
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        {"test_z.py": "def test_z():\n    assert Till(500).refund(300) == 200\n"},
+        with_steps(other="call: shop:Till, args: [7], as: drawer\ncall: drawer.refund, args: [300], raises: KeyError"),
+    ],
+    ids=["as pytest", "as steps"],
+)
+def test_retired_steps_that_are_hidden_again_are_not_offered(again):
+    cases = retired({"a.yml": sample_files("till/hidden")["refunds.yml"]})
+    [text] = public_tests(cases.with_layout(as_bytes(again), now()), "t").values()
+    assert (b"300" in text, b"Till(90)" in text) == (False, True)

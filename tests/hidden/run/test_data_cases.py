@@ -95,8 +95,8 @@ def test_results_are_compared_by_value_and_by_type(run):
         ),
     )
     assert passed(results) == {name for name in results if name.startswith("good")}
-    assert results["bad_bool"].detail == "shop:echo(True)\nexpected 1\ngot      True"
-    assert "an object of type object, which is not plain data" in results["bad_object"].detail
+    assert results["bad_bool"].detail == "from shop import echo\necho(True)\nexpected 1\ngot      True"
+    assert "got      <object object>\nThat is not plain data" in results["bad_object"].detail
 
 
 def test_an_exception_matches_by_its_own_name_or_a_bases(run):

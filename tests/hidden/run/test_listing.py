@@ -158,3 +158,103 @@ def test_mistake_in_a_file_is_named(files, message):
 def test_case_is_altered_by_its_own_text_and_by_what_it_can_use(edit, altered):
     files = {"test_a.py": TESTS, "a.yml": CASES}
     assert {id.partition("::")[2] for id in altered_cases(listed(files), listed(files | edit))} == altered
+
+
+STEPS = """\
+cases:
+- name: a
+  steps:
+  - {call: "shop:Till", as: till, enter: true}
+  - {%s }
+  - {get: till.balance, expect: 1}
+"""
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ("call: till.pay, expcet: 1", "`cases[0].steps[1].expcet`: unknown key. Did you mean `expect`?"),
+        ("call: till.pay, name: paid", "`cases[0].steps[1].name`: unknown key."),
+        ("expect: 1", "a step needs `call`, `get`, `set` or `exit`"),
+        ("call: til.pay", "no earlier step has `as: til`. Did you mean `till`?"),
+        ("call: shop.pay", "To import it, write `package.module:name`"),
+        ("call: own.pay, as: own", "no earlier step has `as: own`"),
+        ("call: 'till.pay(1)'", "after it only `.attribute` or `[key]`"),
+        ("call: ':pay'", "write `package.module:name`"),
+        ("call: null", "`cases[0].steps[1].call`: this is empty"),
+        ("call: till.pay, get: till.paid", "`cases[0].steps[1].get`: this does not go with `call`"),
+        ("get: till.paid, args: [1]", "this does not go with `get`"),
+        ("call: till.pay, expect: null, raises: KeyError", "a step that raises has no result"),
+        ("call: till.pay, as: paid, raises: KeyError", "a step that raises has no result"),
+        ("call: till.pay, message: late", "this needs `raises`"),
+        ("call: till.pay, tolerance: 1", "this needs `expect`"),
+        ("call: till.pay, args: 5", "should be a list"),
+        ("call: till.pay, as: a.b", "give one word"),
+        ("call: till.pay, args: [[!ref card ]]", "`cases[0].steps[1].args`: no earlier step has `as: card`"),
+        ("call: till.pay, args: [!format '/{card.id}']", "no earlier step has `as: card`"),
+        ("call: till.pay, args: [!format '/{till.id:03}']", "`!format`: give an earlier `as`"),
+        ("call: till.pay, args: [!format '/{till']", "`!format`: expected '}'"),
+        ("call: till.pay, args: [!ref till[0]]", "put quotes around text that holds a bracket"),
+        ("call: till.pay, args: [!ref 'till.total()']", "`!ref`: give an earlier `as`"),
+        ("call: till.pay, args: [!ref [till]]", "`!ref`: it takes text"),
+        ("call: till.pay, args: [!partial {a: 1}]", "only under `expect`"),
+        ("call: till.pay, expect: [!ref till.paid ]", "the code would supply its own answer"),
+        ("call: till.pay, expect: !partial {}", "it names nothing to compare"),
+        ("call: till.pay, expect: !object {}", "it names nothing to compare"),
+        ("set: till.paid", "give the value under `to`"),
+        ("set: till, to: 1", "Only `as` binds a name"),
+        ("exit: door", "no step with `enter: true` and `as: door` is still open"),
+    ],
+)
+def test_mistake_in_a_step_is_named_with_its_line(step, message):
+    with pytest.raises(PrivateError) as raised:
+        listed({"a.yml": STEPS % step})
+    assert raised.value.private.startswith("a.yml, line 5: ")
+    assert message in raised.value.private
+
+
+ORACLE = "name: a, call: 'a:B', oracle: 'ref:B'"
+CHECK = "{get: 'a:b', expect: 1}"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("cases: [{name: a, steps: [{call: 'a:b'}]}]", "no step has `expect` or `raises`"),
+        (f"setup: [{CHECK}]\ncases: [{{name: a, steps: [{{call: 'a:b'}}]}}]", "no step has `expect` or `raises`"),
+        ("cases: [{name: a, steps: []}]", "`cases[0].steps`: this is empty"),
+        (f"cases: [{{name: a, steps: [{CHECK}], expect: 1}}]", "`cases[0].expect`: this does not go with `steps`"),
+        (f"setup: [{CHECK}]\ncases: [{{name: a, command: b}}]", "the file has none"),
+        ("setup: [{get: b}]\ncases: []", "line 1: `setup[0].get`: no earlier step"),
+        ("cases: [{name: a, call: 'a:b', args: [!ref b ], expect: 1}]", "only a case with `steps` has earlier results"),
+        (STEPS % "get: till.lock, enter: true }\n  - {exit: till", "line 6: `cases[0].steps[2].exit`: `till.lock` was"),
+        (f"cases: [{{name: a, steps: [&s {CHECK}{', *s' * 1000}]}}]", "at most 1000 items"),
+        (
+            f"setup: [&s {CHECK}{', *s' * 999}]\ncases: [&c {{name: a, steps: [*s]}}{', *c' * 99}]",
+            "more than 100,000 steps in all",
+        ),
+        (f"cases: [{{{ORACLE}, clock: now}}]", "list the methods to call"),
+        (f"cases: [{{{ORACLE}, methods: ['get()']}}]", "give only the name of a method"),
+        (f"cases: [{{{ORACLE}, methods: [get], examples: 10000}}]", "may be at most 100,000"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_mistake_in_a_case_with_steps_is_named(text, message):
+    with pytest.raises(PrivateError) as raised:
+        listed({"a.yml": text, "ref.py": ""})
+    assert message in raised.value.private
+
+
+@pytest.mark.parametrize(
+    ("other", "altered"),
+    [
+        (STEPS % "args: [1], call: till.pay", False),
+        (STEPS % "call: till.pay, args: [true]", True),
+        (STEPS % "call: till.pay, args: [1], expect: null", True),
+        (STEPS % "call: till.pay, args: [!ref till ]", True),
+        ("setup: [{call: 'a:b'}]\n" + STEPS % "call: till.pay, args: [1]", True),
+    ],
+)
+def test_case_is_altered_by_its_steps_and_by_the_files_setup(other, altered):
+    before = listed({"a.yml": STEPS % "call: till.pay, args: [1]"})
+    assert bool(altered_cases(before, listed({"a.yml": other}))) is altered

@@ -57,14 +57,16 @@ def test_code_must_agree_with_the_reference_on_results_and_exceptions(version, s
     assert [result.detail for result in run_cases(right, suite)] == ["", "", ""]
     hints, records, strategy = run_cases(version({"shop.py": wrong}), suite)
     assert (hints.outcome, records.outcome, strategy.outcome) == (Outcome.FAILED, Outcome.FAILED, Outcome.PASSED)
-    assert records.detail == "shop:dearest([])\nexpected ValueError\ngot      None"
-    assert "reference" not in str([question.request for asked in suite.questions.values() for question in asked])
+    assert records.detail == "from shop import dearest\ndearest([])\nexpected ValueError\ngot      None"
+    assert "reference" not in str(
+        [list(question.requests()) for asked in suite.questions.values() for question in asked]
+    )
 
 
 def test_the_seed_and_nothing_else_decides_the_inputs(version, suite_of):
     def inputs(code, seed):
         suite = suite_of(SET, version({"shop.py": code}), seed)
-        return [question.request for question in suite.questions["cases.yml::hints"]]
+        return [list(question.requests()) for question in suite.questions["cases.yml::hints"]]
 
     first = inputs(SHOP, "one")
     assert len(first) > 50

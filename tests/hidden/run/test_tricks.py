@@ -24,6 +24,10 @@ CASES = {
         cases:
           - {name: data, call: "shop:double", args: [21], expect: 42}
           - {name: command, command: [python, -c, "import shop; print(shop.double(21))"], stdout: "42"}
+          - name: steps
+            steps:
+              - {call: "shop:double", args: [10], expect: 20, as: twenty}
+              - {call: "shop:double", args: [!ref twenty], expect: 40}
           - {name: oracle, call: "shop:double", oracle: "reference:double", examples: 5}
     """,
 }
@@ -98,17 +102,17 @@ def suite(tmp_path_factory, interpreter, sandbox):
 @pytest.mark.parametrize("trick", AROUND_THE_CODE)
 def test_trick_around_the_code_fools_no_kind_of_case(cheat, suite, trick):
     results = run_cases(cheat(AROUND_THE_CODE[trick]), suite)
-    assert [result.passed for result in results] == [False] * 4
+    assert [result.passed for result in results] == [False] * 5
 
 
 @pytest.mark.parametrize("trick", INSIDE_THE_PROCESS)
 def test_trick_inside_the_process_fools_only_pytest_cases(cheat, suite, trick):
     results = run_cases(cheat(INSIDE_THE_PROCESS[trick]), suite)
-    assert (len(results), [result.kind for result in results if result.passed]) == (4, [Kind.PYTEST])
+    assert (len(results), [result.kind for result in results if result.passed]) == (5, [Kind.PYTEST])
 
 
 def test_right_code_passes_the_same_cases(version, suite):
-    assert [result.detail for result in run_cases(version({CODE: CASES["reference.py"]}), suite)] == [""] * 4
+    assert [result.detail for result in run_cases(version({CODE: CASES["reference.py"]}), suite)] == [""] * 5
 
 
 def test_hook_that_has_reached_the_bases_conftest_is_not_run(run):
@@ -133,7 +137,7 @@ def test_worker_that_claims_a_pass_or_floods_the_channel_fails(run):
 
         serving = next(found.frame.f_locals for found in inspect.stack(0) if found.function == "_serve")
         requests, answers = serving["requests"], serving["answers"]
-        for line in (b'{"loaded": true}', b'{"outcome": "passed"}'):
+        for line in (b'{"loaded": true}', b'{"outcome": "passed"}', b"{}"):
             answers.write(line + b"\\n")
             answers.flush()
             requests.readline()

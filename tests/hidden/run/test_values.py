@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from heldout.hidden.cases.values import EXACT, Tolerance, same
 from heldout.hidden.results import Outcome
 from heldout.hidden.run.questions import Question, Returns
-from heldout.worker.values import Member, NotPlain, Record, decode, encode
+from heldout.worker.scenario import Action, Step
+from heldout.worker.values import Held, Member, NotPlain, Partial, Record, decode, encode
 
 SEEDED = settings(max_examples=150, derandomize=True, database=None, deadline=None)
 HASHABLE = st.one_of(
@@ -45,11 +46,22 @@ def test_value_crosses_with_its_types(value):
     assert encode(crossed(value)) == encode(value)
 
 
+ANSWERS = st.dictionaries(
+    st.sampled_from(["done", "returned", "raised", "outcome", "detail", "read"]),
+    JSON | st.sampled_from(["passed", True, ["held", ["a:Price", {}, 1]], [{"done": True}], []]),
+)
+
+
 @SEEDED
-@given(st.dictionaries(st.sampled_from(["returned", "raised", "outcome", "detail"]), JSON | st.just("passed")))
-def test_no_other_answer_passes_or_breaks_the_judge(answer):
-    question = Question({"call": "a:b", "input": encode(([], {}))}, Returns(Decimal("1.5"), EXACT))
-    assert question.judge(answer)[0] is not Outcome.PASSED
+@given(ANSWERS, ANSWERS, st.sampled_from([Decimal("1.5"), Record("", {"cost": 1.5}), Partial({"cost": 1.5})]))
+def test_no_other_answer_passes_or_breaks_the_judge(first, later, expected):
+    question = Question((Step(Action.CALL, "a:b"),), (Returns(expected, EXACT),))
+    assert question.judge(0, first, lambda request: later).outcome is not Outcome.PASSED
+
+
+def test_attribute_that_was_never_read_is_a_difference():
+    assert not same(Record("a:Price", {"amount": 1}), Held("a:Price", {}, 1))
+    assert not same(Partial({"amount": 1}), Held("a:Price", {}, 1))
 
 
 @pytest.mark.parametrize(
@@ -71,6 +83,13 @@ def test_no_other_answer_passes_or_breaks_the_judge(answer):
         (Record("a:Price", {"amount": 1}), Record("a:Cost", {"amount": 1})),
         (Record("a:Price", {"amount": None}), Record("a:Price", {})),
         (Member("a:Unit", "CENT"), Member("a:Unit", "EURO")),
+        (Partial({"a": 1}), {"b": 1}),
+        (Partial({"a": None}), {}),
+        (Partial({1: "a"}), {True: "a"}),
+        (Partial({"a": {"b": 1}}), {"a": {"b": 1, "c": 2}}),
+        (Partial({0: 1}), [1]),
+        (Partial({"a": 1}), Partial({"a": 1})),
+        (Record("", {"a": 1}), {"a": 1}),
     ],
 )
 def test_values_of_another_type_or_content_differ(expected, actual):

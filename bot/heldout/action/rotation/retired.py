@@ -30,7 +30,11 @@ def offer_retired(context: ActionContext, base: str, project: Project, cases: Ca
         if short_digest(path) not in answered and not repo.entries(base, repo.in_project(path))
     }
     args = context.settings.options.pytest_args
-    files = {path: text for path, text in unoffered.items() if _passes(repo, base, project, {path: text}, args)}
+    awaiting, files = public_tests(cases, folder, awaits=True), {}
+    for path, plain in unoffered.items():
+        forms = dict.fromkeys((plain, awaiting[path]))
+        if text := next((text for text in forms if _passes(repo, base, project, {path: text}, args)), None):
+            files[path] = text
     if left := len(unoffered) - len(files):
         context.job.log(f"Not offered, for not passing as public tests: {plural(left, 'retired file')}.")
     if not files:

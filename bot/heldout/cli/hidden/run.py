@@ -46,6 +46,7 @@ def command(
     from heldout.hidden.reveal import describe_results
     from heldout.hidden.run.all_files import run_cases
     from heldout.hidden.run.prepared import prepare
+    from heldout.hidden.run.shrink import shrunk
     from heldout.report.terminal import progress_bar
 
     if reveal:
@@ -62,6 +63,8 @@ def command(
     with progress_bar() as progress:
         suite = prepare(catalog, policy, project, seed or "")
         results = run_cases(project, suite, jobs=jobs, progress=partial(progress, "Hidden cases"))
+        if not in_ci(os.environ):
+            results = shrunk(results, project, suite)
     if not results:
         raise UsageError(f"pytest collects no test from {folder}. Name the functions test_*.")
 

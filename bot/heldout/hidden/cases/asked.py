@@ -2,18 +2,28 @@
 
 import ast
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
 
 from heldout.hidden.cases.data_cases import Entry
 from heldout.hidden.cases.pytest_cases import Function, Source
+from heldout.hidden.cases.steps import StepEntry
 from heldout.worker.values import short_name
 
 
 def asked_by(entry: Entry) -> str:
     """A data case's input, whatever its name, its labels and the answer that it expects."""
-    if entry.call is None:
+    if entry.command:
         return repr((entry.words, entry.stdin, sorted(entry.files.items())))
-    return _call(short_name(entry.call), entry.args, entry.kwargs)
+    if entry.call:
+        return _call(short_name(entry.call), entry.args, entry.kwargs)
+    return "\n".join(map(asked_by_step, entry.own_steps))
+
+
+def asked_by_step(written: StepEntry) -> str:
+    """A step's input. A call is written as `literal_calls` would write it."""
+    step = written.step
+    return _call(short_name(step.target), step.args, step.kwargs)
 
 
 def tests_in(source: Source) -> Iterator[tuple[str, Function]]:
@@ -32,13 +42,23 @@ def literal_calls(test: Function) -> Iterator[str]:
     """The calls with literal arguments that a test checks: in an `assert`, a `with` or an `assert...` method."""
     for statement in ast.walk(test):
         is_assert_method = isinstance(statement, ast.Call) and _name(statement).startswith("assert")
-        if not (is_assert_method or isinstance(statement, ast.Assert | ast.With)):
-            continue
-        for node in ast.walk(statement):
-            if isinstance(node, ast.Call):
-                with contextlib.suppress(ValueError, TypeError):
-                    keywords = {str(word.arg): ast.literal_eval(word.value) for word in node.keywords}
-                    yield _call(_name(node), [ast.literal_eval(argument) for argument in node.args], keywords)
+        if is_assert_method or isinstance(statement, ast.Assert | ast.With):
+            yield from calls_in(statement)
+
+
+def repeats(entry: Entry, made: Counter[str]) -> bool:
+    """Whether a case with steps makes only calls that a test has `made`, and none more often."""
+    calls = Counter(asked_by_step(step) for step in entry.steps if step.call or step.set)
+    return bool(calls) and calls <= made
+
+
+def calls_in(code: ast.AST) -> Iterator[str]:
+    """Every call with literal arguments."""
+    for node in ast.walk(code):
+        if isinstance(node, ast.Call):
+            with contextlib.suppress(ValueError, TypeError):
+                keywords = {str(word.arg): ast.literal_eval(word.value) for word in node.keywords}
+                yield _call(_name(node), [ast.literal_eval(argument) for argument in node.args], keywords)
 
 
 def _name(call: ast.Call) -> str:

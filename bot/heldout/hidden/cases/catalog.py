@@ -85,7 +85,8 @@ def altered_cases(before: Iterable[Case], after: Iterable[Case]) -> frozenset[st
 def _settings(entry: Entry) -> dict[str, Any]:
     """An entry's settings, less the defaults, so that a new one changes no digest, and less the public words."""
     blank = vars(Entry(name="", category=entry.category, hint=entry.hint, regression=entry.regression))
-    return {key: value for key, value in vars(entry).items() if value != blank[key]}
+    given = vars(entry) | {"steps": [step.settings for step in entry.steps]}
+    return {key: value for key, value in given.items() if value != blank[key]}
 
 
 def module_of(path: str) -> str:

@@ -6,22 +6,33 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Annotated, Any
 
-from annotated_types import Ge, Gt, Le, MinLen
+from annotated_types import Ge, Gt, Le, MaxLen, MinLen
 
 from heldout.config.section import Section
 from heldout.errors import UsageError, private_errors
+from heldout.hidden.cases.steps import (
+    DOTTED,
+    MAX_STEPS,
+    VALUES,
+    SetupStep,
+    StepEntry,
+    check_values,
+    outline,
+    read_steps,
+    references,
+)
 from heldout.hidden.cases.values import Tolerance, ValueLoader
 from heldout.hidden.results import Kind, Label
-from heldout.worker.values import NotPlain, encode
+from heldout.worker.scenario import NAME
 from heldout.yamlfile import Document, Location, near_miss, read_yaml
 
-_DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
-_VALUES = ("args", "kwargs", "expect")
+MAX_STEPS_IN_ALL = 100_000  # of a file's written cases, or of one oracle case
 _ANY_CASE = {"name", "category", "hint", "issue", "regression", "timeout"}
 # The key that says what kind of case an entry is, and the keys that go with it. The first that is present decides.
 _SHAPES = {
     "command": {"stdin", "files", "stdout", "stderr", "exit_code", "expect_files"},
-    "oracle": {"call", "inputs", "examples", "tolerance", "relative_tolerance"},
+    "steps": {"tolerance", "relative_tolerance"},
+    "oracle": {"call", "inputs", "examples", "methods", "length", "clock", "tolerance", "relative_tolerance"},
     "raises": {"call", "args", "kwargs", "message"},
     "expect": {"call", "args", "kwargs", "tolerance", "relative_tolerance"},
 }
@@ -29,7 +40,7 @@ _SHAPES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Entry(Section):
-    """One case: a `call` with `expect`, `raises` or `oracle`; or a `command`."""
+    """One case: a `call` with `expect`, `raises` or `oracle`; or `steps`; or a `command`."""
 
     name: Annotated[str, MinLen(1)]
     """Private, and unique in its file."""
@@ -61,12 +72,21 @@ class Entry(Section):
     message: str | None = None
     """Text that the exception's message must contain."""
 
+    steps: Annotated[list[StepEntry], MaxLen(MAX_STEPS)] = field(default_factory=list)
+    """Calls and reads, of which a later one can use an earlier one's result."""
+
     oracle: str | None = None
     """The reference implementation, as `module:function` in the hidden folder."""
     inputs: str | None = None
     """A Hypothesis strategy for the arguments, as `module:name`. Default: from the reference's type hints."""
     examples: Annotated[int, Ge(1), Le(10_000)] = 100
     """How many inputs to generate."""
+    methods: list[str] = field(default_factory=list)
+    """Where `call` and `oracle` are classes: the methods to call and the attributes to read, in generated orders."""
+    length: Annotated[int, Ge(1), Le(MAX_STEPS)] = 30
+    """How many of those each example has."""
+    clock: str | None = None
+    """How the class learns the time: a parameter of its constructor or methods, or a function such as `time.time`."""
 
     command: str | list[str] | None = None
     """A program and its arguments, run without a shell in an empty folder. `$PROJECT` is the project's root."""
@@ -82,6 +102,23 @@ class Entry(Section):
     """The command's exit code."""
     expect_files: dict[str, str] = field(default_factory=dict)
     """Files that the folder must hold afterwards."""
+
+    @property
+    def all_steps(self) -> list[StepEntry]:
+        """The steps of a case that is written out. A single call is one step."""
+        if self.oracle or not self.call:
+            return self.steps
+        step = StepEntry(call=self.call, args=self.args, kwargs=self.kwargs)
+        return [
+            replace(step, raises=self.raises, message=self.message)
+            if self.raises
+            else replace(step, expect=self.expect)
+        ]
+
+    @property
+    def own_steps(self) -> list[StepEntry]:
+        """Its steps, without the file's `setup`."""
+        return [step for step in self.all_steps if not isinstance(step, SetupStep)]
 
     @property
     def kind(self) -> Kind:
@@ -105,6 +142,8 @@ class CaseFile(Section):
     """Hidden data and oracle cases for heldout."""
 
     cases: list[Entry]
+    setup: Annotated[list[StepEntry], MaxLen(MAX_STEPS)] = field(default_factory=list)
+    """Steps that come first in each case of this file that has `steps`."""
 
 
 def is_case_file(path: str, content: bytes) -> bool:
@@ -128,32 +167,52 @@ def read_entries(path: str, content: bytes, modules: frozenset[str]) -> list[Ent
     written = document.data.get("cases")
     for index, keys in enumerate(written if isinstance(written, list) else ()):
         _check_command(document, ("cases", index, "command"), keys.get("command") if isinstance(keys, dict) else None)
-    outline = {**document.data, "cases": list(map(_outline, written))} if isinstance(written, list) else document.data
-    entries = replace(document, data=outline).validate(CaseFile).cases
+    file = replace(document, data=outline(document.data)).validate(CaseFile)
+    if sum(len(file.setup) + len(entry.steps) for entry in file.cases if entry.steps) > MAX_STEPS_IN_ALL:
+        raise document.error(("cases",), f"these have more than {MAX_STEPS_IN_ALL:,} steps in all. Split the file.")
+    setup = read_steps(document, ("setup",), document.data.get("setup", []), file.setup)
+    setup = [SetupStep(**vars(step)) for step in setup]
+    if setup and not any(entry.steps for entry in file.cases):
+        raise document.error(("setup",), "this is for the cases that have `steps`, and the file has none.")
 
+    entries: list[Entry] = []
     first_lines: dict[str, int] = {}
-    for index, keys in enumerate(document.data["cases"]):
-        entry = entries[index] = replace(entries[index], **{key: keys[key] for key in _VALUES if key in keys})
-        _check_keys(document, ("cases", index), keys)
-        _check_values(document, ("cases", index), entry, modules)
+    for index, (keys, entry) in enumerate(zip(document.data["cases"], file.cases, strict=True)):
+        entries.append(_read_entry(document, ("cases", index), keys, entry, setup))
+        _check_names(document, ("cases", index), entry, modules)
         if entry.name in first_lines:
             raise document.error(("cases", index, "name"), f"line {first_lines[entry.name]} has a case of this name.")
         first_lines[entry.name] = document.line(("cases", index))
     return entries
 
 
-def _outline(keys: Any) -> Any:
-    """An entry without its values, which JSON could not carry to the validator."""
-    if not isinstance(keys, dict):
-        return keys
-    outline = dict(keys)
-    if "expect" in keys:
-        outline["expect"] = None
-    if isinstance(keys.get("args"), list):
-        outline["args"] = []
-    if isinstance(keys.get("kwargs"), dict):
-        outline["kwargs"] = {}
-    return outline
+def _read_entry(document: Document, at: Location, keys: dict[str, Any], entry: Entry, setup: list[StepEntry]) -> Entry:
+    """Check a validated entry, and give it its values back."""
+    _check_keys(document, at, keys)
+    check_values(document, at, keys)
+    _check_methods(document, at, keys, entry)
+    for key, target in references(keys):
+        if ":" not in target.partition("[")[0]:
+            raise document.error((*at, key), "only a case with `steps` has earlier results to refer to.")
+    if not entry.steps:
+        return replace(entry, **{key: keys[key] for key in VALUES if key in keys})
+    if not any({"expect", "raises"} & step.keys() for step in keys["steps"]):
+        raise document.error((*at, "steps"), "no step has `expect` or `raises`, so wrong answers would pass.")
+    steps = read_steps(document, (*at, "steps"), keys["steps"], entry.steps, setup)
+    return replace(entry, steps=steps)
+
+
+def _check_methods(document: Document, at: Location, keys: dict[str, Any], entry: Entry) -> None:
+    for key in ("methods", "length", "clock"):
+        if key in keys and not entry.methods:
+            raise document.error((*at, key), "list the methods to call under `methods`.")
+    for index, name in enumerate(entry.methods):
+        if not re.fullmatch(NAME, name):
+            raise document.error((*at, "methods", index), "give only the name of a method or an attribute.")
+    if entry.clock is not None and not re.fullmatch(DOTTED, entry.clock):
+        raise document.error((*at, "clock"), "give a parameter's name, or a function's such as `time.monotonic`.")
+    if entry.methods and entry.examples * entry.length > MAX_STEPS_IN_ALL:
+        raise document.error((*at, "examples"), f"`examples` times `length` may be at most {MAX_STEPS_IN_ALL:,}.")
 
 
 def _check_command(document: Document, at: Location, command: Any) -> None:
@@ -165,8 +224,10 @@ def _check_command(document: Document, at: Location, command: Any) -> None:
 
 def _check_keys(document: Document, at: Location, keys: dict[str, Any]) -> None:
     shape = next((key for key in _SHAPES if key in keys), None)
-    if shape is None or (shape != "command" and not keys.get("call")):
-        raise document.error(at, "a case needs a `call` with `expect`, `raises` or `oracle`; or a `command`.")
+    if shape is None or (shape not in ("command", "steps") and not keys.get("call")):
+        raise document.error(
+            at, "a case needs a `call` with `expect`, `raises` or `oracle`; or `steps`; or a `command`."
+        )
     if shape != "expect" and not keys[shape]:
         raise document.error((*at, shape), "this is empty.")
     if "issue" in keys and keys["issue"] is None:
@@ -176,25 +237,16 @@ def _check_keys(document: Document, at: Location, keys: dict[str, Any]) -> None:
             raise document.error((*at, key), f"this does not go with `{shape}`.")
 
 
-def _check_values(document: Document, at: Location, entry: Entry, modules: frozenset[str]) -> None:
+def _check_names(document: Document, at: Location, entry: Entry, modules: frozenset[str]) -> None:
     for key, target in (("call", entry.call), ("oracle", entry.oracle), ("inputs", entry.inputs)):
-        if target is not None and not re.fullmatch(f"{_DOTTED}:{_DOTTED}", target):
+        if target is not None and not re.fullmatch(f"{DOTTED}:{DOTTED}", target):
             raise document.error((*at, key), "write this as `package.module:name`, with a colon before the name.")
         if target and key != "call" and (module := target.partition(":")[0]) not in modules:
             raise document.error((*at, key), f"the hidden folder has no {module.replace('.', '/')}.py.")
-    if entry.raises and not re.fullmatch(f"{_DOTTED}(:{_DOTTED})?", entry.raises):
-        raise document.error((*at, "raises"), "give only the exception's name here, and its text under `message`.")
     for key, files in (("files", entry.files), ("expect_files", entry.expect_files)):
         for name in files:
             if str(PurePosixPath(name)) != name or name.startswith("/") or {"..", "."} & set(name.split("/")):
                 raise document.error((*at, key, name), "give a plain path inside the command's folder.")
-    for key in _VALUES:
-        try:
-            encode(getattr(entry, key))
-        except NotPlain as error:
-            raise document.error((*at, key), f"this is {error}.") from None
-    if not all(isinstance(name, str) for name in entry.kwargs):
-        raise document.error((*at, "kwargs"), "every name must be text.")
     try:
         if entry.command and not entry.words:
             raise ValueError("it names no program")

@@ -3,11 +3,13 @@
 import ast
 import itertools
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from heldout.hidden.cases.data_cases import Entry
 from heldout.hidden.cases.pytest_cases import Function, Source
+from heldout.worker.scenario import modules_of
 
 # A condition on the platform, or on whether a feature exists yet. Any other may be asking for a service.
 _PLANNED = re.compile(r"hasattr\(|sys\.platform|os\.name|platform\.|version_info")
@@ -25,8 +27,11 @@ class Intent:
     @classmethod
     def of_entry(cls, entry: Entry) -> "Intent":
         modules = [word for option, word in itertools.pairwise(entry.words) if option == "-m"]
-        packages = frozenset(re.split(r"[.:]", target)[0] for target in ([entry.call] if entry.call else modules))
-        return cls(packages, packages)
+        modules += [entry.call] if entry.call else modules_of(tuple(written.step for written in entry.steps))
+        packages = frozenset(re.split(r"[.:]", target)[0] for target in modules)
+        # Steps that use several packages may be testing any one of them, and need the others installed.
+        is_plain = not entry.steps or len(packages - sys.stdlib_module_names) == 1
+        return cls(packages if is_plain else frozenset(), packages)
 
     @classmethod
     def of_file(cls, source: Source, visible: Iterable[Source], product: frozenset[str]) -> "Intent":

@@ -1,21 +1,52 @@
 """Values in data cases: the YAML tags that write them, and how a result is compared with one."""
 
 import collections
+import contextlib
 import datetime
 import decimal
 import fractions
 import math
 import pathlib
 import re
+import string
 import uuid
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
 
-from heldout.worker.values import Member, Record, Yielded, short_name
+from heldout.worker.scenario import Access, Item, parse_target
+from heldout.worker.values import Formatted, Held, Member, Partial, Record, Ref, Yielded, short_name
 from heldout.yamlfile import BadValue, Loader, near_miss
+
+
+def _ref(target: str) -> Ref:
+    with contextlib.suppress(ValueError):
+        if parse_target(target).module != "":
+            return Ref(target)
+    raise ValueError("give an earlier `as`, or `package.module:name`, and after it only `.attribute` or `[key]`")
+
+
+def _formatted(template: str) -> Formatted:
+    parts: list[str | Ref] = []
+    for text, name, after_colon, conversion in string.Formatter().parse(template):
+        parts.append(text)
+        if name is not None:
+            target = f"{name}:{after_colon}" if after_colon else name
+            parts.append(_ref(f"{target}!{conversion}" if conversion else target))
+    return Formatted(tuple(filter(None, parts)))
+
+
+def _some(entries: dict[Any, Any]) -> dict[Any, Any]:
+    if not entries:
+        raise ValueError("it names nothing to compare")
+    return entries
+
+
+def _record(type_name: str, fields: dict[Any, Any]) -> Record:
+    return Record(type_name, {str(name): value for name, value in fields.items()})
+
 
 _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "!bytes": str.encode,
@@ -29,6 +60,8 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "!datetime": datetime.datetime.fromisoformat,
     "!uuid": uuid.UUID,
     "!path": pathlib.Path,
+    "!ref": _ref,
+    "!format": _formatted,
 }
 _FROM_LIST: dict[str, Callable[[list[Any]], Any]] = {
     "!tuple": tuple,
@@ -38,7 +71,11 @@ _FROM_LIST: dict[str, Callable[[list[Any]], Any]] = {
     "!iterator": Yielded,
     "!range": lambda bounds: range(*bounds),
 }
-_FROM_MAPPING: dict[str, Callable[[dict[Any, Any]], Any]] = {"!timedelta": lambda parts: datetime.timedelta(**parts)}
+_FROM_MAPPING: dict[str, Callable[[dict[Any, Any]], Any]] = {
+    "!timedelta": lambda parts: datetime.timedelta(**parts),
+    "!object": lambda attributes: _record("", _some(attributes)),
+    "!partial": lambda entries: Partial(_some(entries)),
+}
 _PYTHON_NONE = "!None"
 
 
@@ -71,7 +108,7 @@ class ValueLoader(Loader):
         elif isinstance(node, yaml.MappingNode):
             fields = self.construct_mapping(node, deep=True)
             if ":" in tag:
-                return Record(tag[1:], {str(name): value for name, value in fields.items()})
+                return _record(tag[1:], fields)
             if tag in _FROM_MAPPING:
                 return _FROM_MAPPING[tag](fields)
         for tags, shape in ((_FROM_TEXT, "text"), (_FROM_LIST, "a list in [ ]"), (_FROM_MAPPING, "a mapping in { }")):
@@ -98,48 +135,92 @@ EXACT = Tolerance()
 _NUMBERS = (int, float, complex, decimal.Decimal, fractions.Fraction)
 
 
-def same(expected: Any, actual: Any, tolerance: Tolerance = EXACT) -> bool:
-    """Whether two decoded plain values are equal, and of the same type all the way down."""
-    if isinstance(actual, Member) and not isinstance(expected, Member):
-        return actual.equals is not None and same(expected, actual.equals)
-    kind = type(expected)
-    if kind is not type(actual) and not (tolerance and {kind, type(actual)} == {int, float}):
-        return False
-    if kind in _NUMBERS:
-        return _close(expected, actual, tolerance)
-    if kind is Member:
-        return short_name(expected.type) == short_name(actual.type) and bool(expected.name == actual.name)
-    if kind is Record:
-        # Only the fields that the case names: a new field with a default breaks no caller.
-        return short_name(expected.type) == short_name(actual.type) and all(
-            name in actual.fields and same(value, actual.fields[name], tolerance)
+Unread = list[tuple[Held, Access]]
+
+
+def same(
+    expected: Any, actual: Any, tolerance: Tolerance = EXACT, read: Callable[[Unread], None] = lambda unread: None
+) -> bool:
+    """Whether a decoded result is what was expected, and of the same type all the way down.
+
+    `read` fills in attributes and items of held objects. One that it leaves out makes a difference.
+    """
+    comparison = _Comparison(tolerance)
+    while comparison.same(expected, actual):
+        if not comparison.unread:
+            return True
+        unread, comparison.unread = list(dict.fromkeys(comparison.unread)), []
+        comparison.asked.update(unread)
+        read(unread)
+    return False
+
+
+@dataclass
+class _Comparison:
+    """Takes what has not been read yet to be right, and notes it in `unread`, so that all can be read at once."""
+
+    tolerance: Tolerance
+    unread: Unread = field(default_factory=list)
+    asked: set[tuple[Held, Access]] = field(default_factory=set)
+
+    def same(self, expected: Any, actual: Any) -> bool:
+        if isinstance(actual, Member) and not isinstance(expected, Member):
+            return actual.equals is not None and _Comparison(EXACT).same(expected, actual.equals)
+        kind = type(expected)
+        if kind is Record:
+            return isinstance(actual, Record) and self._same_object(expected, actual)
+        if kind is Partial:
+            return self._has_entries(expected.entries, actual)
+        if kind is not type(actual) and not (self.tolerance and {kind, type(actual)} == {int, float}):
+            return False
+        if kind in _NUMBERS:
+            return _close(expected, actual, self.tolerance)
+        if kind is Member:
+            return short_name(expected.type) == short_name(actual.type) and bool(expected.name == actual.name)
+        if kind is Yielded:
+            return self.same(expected.items, actual.items)
+        if kind in (list, tuple, collections.deque):
+            return len(expected) == len(actual) and all(map(self.same, expected, actual))
+        if kind in (set, frozenset):
+            return self.same(dict.fromkeys(expected), dict.fromkeys(actual))
+        if kind is dict:
+            return len(expected) == len(actual) and self._has_entries(expected, actual)
+        if kind in (datetime.datetime, datetime.time):
+            return bool(expected.isoformat() == actual.isoformat())
+        return bool(expected == actual)
+
+    def _same_object(self, expected: Record, actual: Record) -> bool:
+        """Compare only the attributes that the case names: a new field with a default breaks no caller."""
+        if expected.type and short_name(expected.type) != short_name(actual.type):
+            return False
+        return all(
+            self.same(value, actual.fields[name]) if name in actual.fields else self._can_read(actual, name)
             for name, value in expected.fields.items()
         )
-    if kind is Yielded:
-        return same(expected.items, actual.items, tolerance)
-    if kind in (list, tuple, collections.deque):
-        return len(expected) == len(actual) and all(map(same, expected, actual, [tolerance] * len(expected)))
-    if kind in (set, frozenset):
-        return _same_entries(dict.fromkeys(expected), dict.fromkeys(actual), tolerance)
-    if kind is dict:
-        return _same_entries(expected, actual, tolerance)
-    if kind in (datetime.datetime, datetime.time):
-        return bool(expected.isoformat() == actual.isoformat())
-    return bool(expected == actual)
 
-
-def _same_entries(expected: dict[Any, Any], actual: dict[Any, Any], tolerance: Tolerance) -> bool:
-    if len(expected) != len(actual):
-        return False
-    # A lookup alone would take True for 1, and would never find a NaN or a stand-in.
-    unmatched = {key: (key, value) for key, value in actual.items()}
-    for entry in expected.items():
-        candidates: Iterable[Any] = [unmatched[entry[0]]] if entry[0] in unmatched else unmatched.values()
-        match = next((candidate for candidate in candidates if same(entry, candidate, tolerance)), None)
-        if match is None:
+    def _has_entries(self, expected: dict[Any, Any], actual: Any) -> bool:
+        if isinstance(actual, Held):
+            return all(
+                self.same(value, actual.items[key]) if key in actual.items else self._can_read(actual, Item(key))
+                for key, value in expected.items()
+            )
+        if type(actual) is not dict:
             return False
-        del unmatched[match[0]]
-    return True
+        # A lookup alone would take True for 1, and would never find a NaN or a stand-in.
+        unmatched = {key: (key, value) for key, value in actual.items()}
+        for entry in expected.items():
+            candidates: Iterable[Any] = [unmatched[entry[0]]] if entry[0] in unmatched else unmatched.values()
+            match = next((candidate for candidate in candidates if self.same(entry, candidate)), None)
+            if match is None:
+                return False
+            del unmatched[match[0]]
+        return True
+
+    def _can_read(self, owner: Record, part: Access) -> bool:
+        if not isinstance(owner, Held) or (owner, part) in self.asked:
+            return False
+        self.unread.append((owner, part))
+        return True
 
 
 def _close(expected: Any, actual: Any, tolerance: Tolerance) -> bool:

@@ -2,8 +2,8 @@
 
 import ast
 import contextlib
+import inspect
 import re
-import textwrap
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -11,30 +11,30 @@ from heldout.errors import PrivateError
 from heldout.hidden.cases.catalog import module_of
 from heldout.hidden.cases.data_cases import Entry, read_entries
 from heldout.hidden.cases.pytest_cases import Source
+from heldout.hidden.rotation.assertions import assertions
 from heldout.hidden.rotation.still_hidden import StillHidden
+from heldout.hidden.run.questions import written_question
 from heldout.hidden.sealed.contents import CaseSet, Retired, digest
-from heldout.spelling import Names
-from heldout.worker.values import NotPlain, short_name
+from heldout.script import Script, indented
+from heldout.worker import awaiting
+from heldout.worker.values import NotPlain
 
 
-class _StandardTypes(Names):
-    def refer(self, dotted: str) -> str:
-        """Refuse the project's own types. A case compares those by their fields, which `==` may not."""
-        raise NotPlain
+def public_tests(cases: CaseSet, folder: str, *, awaits: bool = False) -> dict[str, bytes]:
+    """Retired cases as test files, by path. Supporting files and references are still in use, so they stay out.
 
-
-def public_tests(cases: CaseSet, folder: str) -> dict[str, bytes]:
-    """Retired cases as test files, by path. Supporting files and references are still in use, so they stay out."""
+    A case does not say which of its calls are awaited. With `awaits` the tests find out as they run, but read worse.
+    """
     still_hidden, tests = StillHidden.of(cases), {}
     for file in cases.archive:
         # The digest keeps apart files of one name, here and among the project's own tests.
         stem = _identifier(PurePosixPath(file.path).stem.removeprefix("test_"))
-        if content := _as_pytest(file, cases, still_hidden):
+        if content := _as_pytest(file, cases, still_hidden, awaits):
             tests[f"{folder.rstrip('/')}/test_{stem}_{digest(file.content)[:8]}.py"] = content
     return tests
 
 
-def _as_pytest(file: Retired, cases: CaseSet, still_hidden: StillHidden) -> bytes:
+def _as_pytest(file: Retired, cases: CaseSet, still_hidden: StillHidden, awaits: bool) -> bytes:
     """A retired file as pytest source, less any case that is back in the set, under whatever name or file."""
     with contextlib.suppress(PrivateError):
         if file.path.endswith(".py"):
@@ -42,7 +42,7 @@ def _as_pytest(file: Retired, cases: CaseSet, still_hidden: StillHidden) -> byte
             sealed_lines = still_hidden.lines_of(source)
             return b"" if sealed_lines is None else _without_marks(source, sealed_lines)
         entries = read_entries(file.path, file.content, frozenset(map(module_of, cases.active)))
-        return _from_entries([entry for entry in entries if not still_hidden.asks(file.path, entry)])
+        return _from_entries([entry for entry in entries if not still_hidden.asks(file.path, entry)], awaits)
     return b""
 
 
@@ -61,42 +61,34 @@ def _without_marks(source: Source, left_out: set[int]) -> bytes:
     return b"".join(text + b"\n" for line, text in enumerate(source.lines) if line not in dropped)
 
 
-def _from_entries(entries: list[Entry]) -> bytes:
-    tests, modules = {}, set[str]()
+def _from_entries(entries: list[Entry], awaits: bool) -> bytes:
+    tests, script = {}, Script(awaits=awaits)
     for entry in entries:
         with contextlib.suppress(NotPlain, SyntaxError):
-            body = "\n".join(_command(entry) if entry.command else _call(entry))
-            modules.update(line for line in Names().imports(body) if "hypothesis" not in line)
+            body = list(_command(entry)) if entry.command else _steps(entry, script)
             name = f"test_{_identifier(entry.name)}"
             while name in tests:
                 name += "_again"
-            tests[name] = f"def {name}({'tmp_path' if entry.command else ''}):\n{textwrap.indent(body, '    ')}\n"
-            if entry.call:
-                modules.add(f"import {entry.call.partition(':')[0]}")
+            test = "\n".join([f"def {name}({'tmp_path' if entry.command else ''}):", *indented(body), ""])
+            compile(test, name, "exec")
+            tests[name] = test
     text = "\n\n".join(tests.values())
-    modules |= {f"import {name}" for name in ("subprocess", "sys") if f"{name}." in text}
-    return ("\n".join(sorted(modules)) + "\n\n\n" + text).encode() if tests else b""
+    imports = {line for line in script.imports(text) if "hypothesis" not in line}
+    imports |= {f"import {name}" for name in ("subprocess", "sys") if f"{name}." in text}
+    helpers = inspect.getsource(awaiting).split("\n", 2)[2] if awaits else ""
+    return ("\n".join([*sorted(imports), helpers]) + "\n\n" + text).encode() if tests else b""
 
 
-def _call(entry: Entry) -> Iterator[str]:
-    if entry.oracle or not entry.call:
+def _steps(entry: Entry, script: Script) -> list[str]:
+    if entry.oracle:
         raise NotPlain
-    spell = _StandardTypes().spell
-    if re.search(r'(?i)(float|decimal|complex)\("[^"]*nan', spell(entry.expect)):  # equal to itself only in a case
-        raise NotPlain
-    arguments = [*map(spell, entry.args), *(f"{name}={spell(value)}" for name, value in entry.kwargs.items())]
-    call = f"{entry.call.replace(':', '.')}({', '.join(arguments)})"
-    if entry.raises:
-        yield from ("with pytest.raises(Exception) as raised:", f"    {call}")
-        yield f"assert {short_name(entry.raises)!r} in [kind.__name__ for kind in raised.type.__mro__]"
-        if entry.message:
-            yield f"assert {entry.message!r} in str(raised.value)"
-    elif entry.tolerance or entry.relative_tolerance:
-        limits = f"abs={entry.tolerance!r}, rel={entry.relative_tolerance!r}"
-        yield f"assert {call} == pytest.approx({spell(entry.expect)}, {limits})"
-    else:
-        same = "is" if entry.expect is None or isinstance(entry.expect, bool) else "=="
-        yield f"assert {call} {same} {spell(entry.expect)}"
+    question = written_question(entry)
+
+    def check(number: int, lines: list[str]) -> list[str]:
+        return list(assertions(lines, question.expected[number], script, eager=question.eager))
+
+    lines = script.lines(question.scenario, check)
+    return ["async def steps():", *indented(lines), "", "run_steps(steps())"] if script.awaits else lines
 
 
 def _command(entry: Entry) -> Iterator[str]:

@@ -5,11 +5,12 @@ import builtins
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from heldout.hidden.cases.asked import asked_by, literal_calls, shape_of, tests_in
+from heldout.hidden.cases.asked import asked_by, asked_by_step, literal_calls, shape_of, tests_in
 from heldout.hidden.cases.catalog import module_of
 from heldout.hidden.cases.data_cases import Entry, read_entries
 from heldout.hidden.cases.pytest_cases import Function, Source
 from heldout.hidden.sealed.contents import CaseSet, holds_cases
+from heldout.worker.values import Ref
 
 Example = frozenset[str]  # the literal values of one input and its answer
 
@@ -36,12 +37,12 @@ class StillHidden:
                 marks.update(mark for name, test in tests_in(source) for mark in _marks(f"{path}::{name}", test))
             else:
                 entries = read_entries(path, content, frozenset(map(module_of, (*cases.active, *cases.reserve))))
-                marks.update(mark for entry in entries for mark in (f"{path}::{entry.name}", asked_by(entry)))
+                marks.update(mark for entry in entries for mark in _marks_of(path, entry))
                 examples.update(map(_example_of, entries))
         return cls(frozenset(marks), frozenset(example for example in examples if len(example) > 1))
 
     def asks(self, path: str, entry: Entry) -> bool:
-        return self._shares((f"{path}::{entry.name}", asked_by(entry)), [_example_of(entry)])
+        return self._shares(_marks_of(path, entry), [_example_of(entry)])
 
     def _shares(self, marks: Iterable[str], examples: Iterable[Example]) -> bool:
         """Whether a mark or an example is still asked. An example is the same however its test is written."""
@@ -78,8 +79,20 @@ def _marks(id: str, test: Function) -> Iterator[str]:
             yield from _rows(mark)
 
 
+def _marks_of(path: str, entry: Entry) -> Iterator[str]:
+    """As for a test: its name, all that it asks, and each call with arguments that it checks."""
+    yield from (f"{path}::{entry.name}", asked_by(entry))
+    for step in entry.own_steps:
+        is_checked = step.expects_value or step.raises
+        if is_checked and (step.args or step.kwargs) and not str(step.call).startswith("builtins:"):
+            yield asked_by_step(step)
+
+
 def _example_of(entry: Entry) -> Example:
-    return frozenset(map(repr, (*entry.args, *entry.kwargs.values(), entry.expect))) - {"None"}
+    """The literal values of all its own steps together."""
+    values = [value for step in entry.own_steps for value in (*step.step.args, *step.kwargs.values())]
+    values += [step.expect for step in entry.own_steps if step.expects_value]
+    return frozenset(repr(value) for value in values if not isinstance(value, Ref)) - {"None"}
 
 
 def _examples(test: Function) -> Iterator[Example]:

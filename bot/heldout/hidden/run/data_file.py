@@ -1,7 +1,7 @@
 """Running one file of data and oracle cases."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import replace
 
 from heldout.hidden.cases.catalog import Case
 from heldout.hidden.cases.intent import Intent
@@ -20,20 +20,17 @@ def run_calls(
     patience = Patience(repeat)
     with subject.copy({}) as copy, Caller(subject, copy) as caller:
         for case in cases:
-            assert case.entry
+            assert case.entry and suite.questions[case.id]
             full_time = case.entry.timeout or suite.policy.timeout
-            allowed = left = patience.seconds(case.id, full_time)
-            outcome, detail = Outcome.MISSING, "The case has no input."
-            answer: dict[str, Any] = {}
-            for question in suite.questions[case.id]:
-                answer, took = caller.ask(question.request, left)
-                if answer.get("outcome") == Outcome.TIMED_OUT:
-                    answer["detail"] = f"No result after {allowed:g} s."
-                outcome, detail = question.judge(answer)
-                left -= took
-                if outcome is not Outcome.PASSED:
-                    break
-            patience.note(case.id, outcome)
-            hurried = outcome is Outcome.TIMED_OUT and allowed < full_time
-            result = CaseResult(case.id, case.id, case.kind, outcome, case.label, detail, hurried=hurried)
-            yield with_obstacle(result, answer, suite.base_names, Intent.of_entry(case.entry))
+            allowed = patience.seconds(case.id, full_time)
+            caller.allow(allowed)
+            failure = next(filter(None, (question.put(caller) for question in suite.questions[case.id])), None)
+            result = CaseResult(case.id, case.id, case.kind, failure.outcome if failure else Outcome.PASSED, case.label)
+            patience.note(case.id, result.outcome)
+            if failure:
+                hurried = failure.outcome is Outcome.TIMED_OUT and allowed < full_time
+                result = replace(
+                    result, detail=failure.detail, hurried=hurried, raised=failure.raised, missing=failure.missing
+                )
+                result = with_obstacle(result, failure.answer, suite.base_names, Intent.of_entry(case.entry))
+            yield result

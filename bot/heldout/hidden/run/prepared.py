@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from heldout.config.hidden import HiddenConfig
 from heldout.hidden.cases.catalog import Catalog
 from heldout.hidden.results import Kind
+from heldout.hidden.run.commands import Command
 from heldout.hidden.run.fixtures import Fixtures, configured_paths
 from heldout.hidden.run.obstacles import BaseNames
 from heldout.hidden.run.oracle import ask_references
@@ -22,7 +23,7 @@ class PreparedCases:
     policy: HiddenConfig
     fixtures: Fixtures
     paths: tuple[str, ...]  # the base's `pythonpath`
-    questions: Mapping[str, tuple[Question, ...]]  # by id, for every data and oracle case
+    questions: Mapping[str, tuple[Question | Command, ...]]  # by id, for every data and oracle case
     base_names: BaseNames
     environment: Environment  # the base's
 
@@ -48,8 +49,10 @@ class PreparedCases:
 def prepare(catalog: Catalog, policy: HiddenConfig, base: Project, seed: str) -> PreparedCases:
     """Make cases ready to run. The trusted `base` supplies fixtures and references' imports, and must outlive this."""
     paths, environment = _import_paths(base), base.environment.for_hidden_run(base.root)
-    questions: dict[str, tuple[Question, ...]] = {
-        case.id: (written_question(case.entry),) for case in catalog.cases if case.entry and case.kind is Kind.DATA
+    questions: dict[str, tuple[Question | Command, ...]] = {
+        case.id: (Command(case.entry) if case.entry.command else written_question(case.entry),)
+        for case in catalog.cases
+        if case.entry and case.kind is Kind.DATA
     }
     questions |= ask_references(catalog, policy, replace(base, environment=environment), paths, seed)
     fixtures = Fixtures.find(base) if catalog.visible else Fixtures(base.root)

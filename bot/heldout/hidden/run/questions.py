@@ -1,16 +1,24 @@
-"""What is sent into the sandbox for a data or oracle case, and how the answer is judged outside it."""
+"""What a data or oracle case asks of the sandbox, and how the answers are judged outside it."""
 
-import base64
-from dataclasses import dataclass
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from heldout.hidden.cases.data_cases import Entry
-from heldout.hidden.cases.values import Tolerance, same
+from heldout.hidden.cases.steps import StepEntry
+from heldout.hidden.cases.values import Tolerance, Unread, same
 from heldout.hidden.results import Outcome
-from heldout.hidden.run.workers import MAX_DETAIL, reported
-from heldout.worker.values import NotPlain, decode, encode, short_name
+from heldout.hidden.run.caller import Ask, Caller, Message
+from heldout.hidden.run.failures import UNREADABLE, Failure, as_python, shown
+from heldout.hidden.run.workers import reported
+from heldout.worker.replay import request_for
+from heldout.worker.scenario import Action, Item, Scenario, Step, modules_of, still_entered
+from heldout.worker.values import Held, Record, decode, encode, short_name
 
-_SHOWN = 600
+_EXIT = Step(Action.EXIT)
+_NAME = re.compile(r"[\w.:]{1,300}")
 
 
 @dataclass(frozen=True)
@@ -18,10 +26,19 @@ class Returns:
     value: Any
     tolerance: Tolerance
 
-    def fault(self, answer: dict[str, Any]) -> str | None:
-        if "raised" not in answer and same(self.value, decode(answer["returned"]), self.tolerance):
+    def failure(self, answer: Message, ask: Ask) -> Failure | None:
+        if not _is_done(answer):
+            return _failure(answer, f"expected {shown(self.value)}\n")
+        reader = _Reader(ask)
+        actual = decode(answer["returned"])
+        if same(self.value, actual, self.tolerance, reader.read):
             return None
-        return f"expected {_shown(self.value)}\n{_what_it_did(answer)}"
+        both = f"expected {shown(self.value)}\ngot      {shown(actual)}"
+        if reader.failed:
+            return _failure(reader.failed, f"{both}\n")
+        if isinstance(actual, Held) and not (actual.fields or actual.items or isinstance(self.value, Record)):
+            both += "\nThat is not plain data. Name the attributes to compare with `!object {...}`."
+        return Failure(Outcome.FAILED, both, answer)
 
 
 @dataclass(frozen=True)
@@ -29,89 +46,159 @@ class Raises:
     name: str
     message: str | None = None
 
-    def fault(self, answer: dict[str, Any]) -> str | None:
+    def failure(self, answer: Message, ask: Ask) -> Failure | None:
+        kinds = () if "outcome" in answer else answer.get("raised", ())
         # By the class's own name alone, since a package often offers it from a shorter path.
-        named = any(kind.rpartition(".")[2] == short_name(self.name) for kind in answer.get("raised", ()))
+        named = any(kind.rpartition(".")[2] == short_name(self.name) for kind in kinds)
         if named and (self.message is None or self.message in answer["message"]):
             return None
-        saying = f" saying {self.message!r}" if self.message else ""
-        return f"expected {self.name}{saying}\n{_what_it_did(answer)}"
+        expected = f"expected {self.name}" + (f" saying {self.message!r}" if self.message else "")
+        if not _is_done(answer):
+            return _failure(answer, f"{expected}\n")
+        returned = answer if "returned" in answer else ask({"show": True})
+        got = shown(decode(returned["returned"])) if _is_done(returned) else "a result, with no exception from the step"
+        return Failure(Outcome.FAILED, f"{expected}\ngot      {got}", answer)
 
 
-@dataclass(frozen=True)
-class Prints:
-    entry: Entry
-
-    def fault(self, answer: dict[str, Any]) -> str | None:
-        entry, faults = self.entry, []
-        stdout, stderr = _text(answer["stdout"]), _text(answer["stderr"])
-        if answer["exit_code"] != entry.exit_code:
-            faults.append(f"exit code: expected {entry.exit_code}, got {_shown(answer['exit_code'])}")
-        if entry.stdout is not None and not _same_text(entry.stdout, stdout):
-            faults.append(f"stdout: expected {_shown(entry.stdout)}, got {_shown(stdout)}")
-        if entry.stderr is not None and entry.stderr.removesuffix("\n") not in stderr:
-            faults.append(f"stderr: expected it to contain {_shown(entry.stderr)}")
-        for name, expected in entry.expect_files.items():
-            if name not in answer["files"]:
-                faults.append(f"{name}: expected this file")
-            elif not _same_text(expected, written := _text(answer["files"][name])):
-                faults.append(f"{name}: expected {_shown(expected)}, got {_shown(written)}")
-        return "\n".join([*faults, stderr[-_SHOWN:]]).strip() if faults else None
+Expected = Returns | Raises | None  # None: only that it raises nothing
 
 
 @dataclass(frozen=True, repr=False)
 class Question:
-    request: dict[str, Any]  # all that enters the sandbox
-    expected: Returns | Raises | Prints
+    """A scenario, and what each of its steps must give. Only the scenario enters the sandbox."""
 
-    def judge(self, answer: dict[str, Any]) -> tuple[Outcome, str]:
-        """Compare an answer with what is expected. A pass is never taken from the answer's own word."""
-        if "outcome" in answer:
-            outcome, fault = reported(answer)
-            outcome = Outcome.FAILED if outcome is Outcome.PASSED else outcome
-        else:
-            try:
-                outcome, fault = Outcome.FAILED, self.expected.fault(answer) or ""
-            except (NotPlain, LookupError, TypeError, ValueError, AttributeError, RecursionError):
-                outcome, fault = reported(None)
-            if not fault:
-                return Outcome.PASSED, ""
-        return outcome, f"{self.asked}\n{fault}"[:MAX_DETAIL]
+    scenario: Scenario
+    expected: tuple[Expected, ...]
+    # Every result that has no name is sent at once, so that what an iterator raises counts as the call's own.
+    eager: bool = False
+    setup: int = 0  # how many of the steps only prepare
 
-    @property
-    def asked(self) -> str:
-        if "command" in self.request:
-            return " ".join(self.request["command"])
-        args, kwargs = decode(self.request["input"])
-        arguments = [*map(_shown, args), *(f"{name}={_shown(value)}" for name, value in kwargs.items())]
-        return f"{self.request['call']}({', '.join(arguments)})"
+    def put(self, caller: Caller) -> Failure | None:
+        """Take the steps up to the first that fails."""
+        with caller.scenario(modules_of(self.scenario)) as ask:
+            for number, answer in self.answers(ask):
+                if failure := self.judge(number, answer, ask):
+                    _leave(ask, still_entered(self.scenario[: number + 1]))
+                    return self._placed(failure, number)
+        return None
+
+    def answers(self, ask: Ask, *, plain: bool = False) -> Iterator[tuple[int, Message]]:
+        """Each step's number and answer. A step is sent when its turn comes, but a run of generated calls at once."""
+        requests, number = list(self.requests(plain=plain)), 0
+        while number < len(requests):
+            run = list(itertools.takewhile(lambda request: request["show"], requests[number:]))
+            if len(run) < 2:
+                yield number, ask(requests[number])
+                number += 1
+                continue
+            reply = ask({"steps": run})
+            given = reply.get("answers")
+            if not (isinstance(given, list) and 0 < len(given) <= len(run) and all(type(one) is dict for one in given)):
+                yield number + len(run) - 1, {"outcome": None, **reply}  # any of them may have crashed or hung
+                return
+            yield from enumerate((_with_cause(answer, reply) for answer in given), number)
+            number += len(given)
+
+    def requests(self, *, plain: bool = False) -> Iterator[Message]:
+        """All that is sent before each step's outcome is known. With `plain`, a result must be plain data."""
+        keep = None
+        for step in self.scenario:
+            show = self.eager and step.name is None and not step.enter
+            yield {"step": request_for(step), "keep": keep, "show": show, "plain": plain}
+            keep = step.name
+
+    def judge(self, number: int, answer: Message, ask: Ask) -> Failure | None:
+        """Compare a step's answer with what is expected. A pass is never taken from the answer's own word."""
+        expected = self.expected[number]
+        try:
+            if expected is None:
+                return None if _is_done(answer) else _failure(answer)
+            if isinstance(expected, Returns) and _is_done(answer) and "returned" not in answer:
+                answer = ask({"show": True})
+            return expected.failure(answer, ask)
+        except UNREADABLE:
+            return Failure(*reported(None), answer)
+
+    def _placed(self, failure: Failure, number: int) -> Failure:
+        """Add the steps that led to a failure."""
+        answer, step = failure.answer, self.scenario[number]
+        if number < self.setup and "cause" not in answer:
+            answer = {**answer, "cause": "fixture", "entered": True}
+        missing = None
+        if failure.outcome is Outcome.MISSING:
+            named = answer.get("missing")
+            missing = named if isinstance(named, str) and _NAME.fullmatch(named) else step.target
+        placed = replace(failure, answer=answer, missing=missing, steps=number + 1)
+        return placed.after(as_python(self.scenario[: number + 1]))
 
 
 def written_question(entry: Entry) -> Question:
-    if entry.command:
-        request = {"command": entry.words, "stdin": entry.stdin, "files": entry.files}
-        return Question({**request, "collect": bool(entry.expect_files)}, Prints(entry))
-    call = {"call": entry.call, "input": encode((entry.args, entry.kwargs))}
-    if entry.raises:
-        return Question(call, Raises(entry.raises, entry.message))
-    return Question(call, Returns(decode(encode(entry.expect)), entry.allowed))
+    """The question of a case with steps, or with one call."""
+    written, own = entry.all_steps, entry.own_steps
+    setup = list(_asked(written[: -len(own)], entry))
+    asked = [*setup, *_asked(own, entry)]
+    asked += [(_EXIT, None)] * still_entered(tuple(step for step, _ in asked))
+    scenario, expected = zip(*asked, strict=True)
+    return Question(scenario, expected, eager=not entry.steps, setup=len(setup))
 
 
-def _what_it_did(answer: dict[str, Any]) -> str:
-    return f"raised\n{answer['detail']}" if "raised" in answer else f"got      {_shown(decode(answer['returned']))}"
+def _asked(steps: list[StepEntry], entry: Entry) -> Iterator[tuple[Step, Expected]]:
+    for written in steps:
+        yield written.step, _expected(written, entry)
+        if written.enter and written.raises:
+            yield _EXIT, None
 
 
-def _shown(value: Any) -> str:
-    try:
-        text = repr(value)
-    except ValueError:  # Python will not write out a very long int
-        text = "a value too long to show"
-    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
+def _expected(step: StepEntry, entry: Entry) -> Expected:
+    if step.raises:
+        return Raises(step.raises, step.message)
+    if not step.expects_value:
+        return None
+    absolute = entry.tolerance if step.tolerance is None else step.tolerance
+    relative = entry.relative_tolerance if step.relative_tolerance is None else step.relative_tolerance
+    return Returns(decode(encode(step.expect)), Tolerance(absolute, relative))
 
 
-def _text(encoded: str) -> str:
-    return base64.b64decode(encoded).decode(errors="surrogateescape")
+@dataclass
+class _Reader:
+    """Reads more of the objects in a result. They are asked for only once the code has given the right class."""
+
+    ask: Ask
+    failed: Message | None = None
+
+    def read(self, unread: Unread) -> None:
+        wanted = [
+            [held.number, None, encode(part.key)] if isinstance(part, Item) else [held.number, part, None]
+            for held, part in unread
+        ]
+        reply = self.ask({"read": wanted})
+        for (held, part), answer in zip(unread, reply.get("read", [reply] * len(unread)), strict=True):
+            if not _is_done(answer):
+                self.failed = self.failed or _with_cause(answer, reply)
+            elif isinstance(part, Item):
+                held.items[part.key] = decode(answer["returned"])
+            else:
+                held.fields[part] = decode(answer["returned"])
 
 
-def _same_text(expected: str, actual: str) -> bool:
-    return actual == expected or (not expected.endswith("\n") and actual == f"{expected}\n")
+def _with_cause(answer: Message, reply: Message) -> Message:
+    """One of the answers in a reply, with any obstacle that the worker saw meanwhile."""
+    return {"cause": reply["cause"], **answer} if "cause" in reply else answer
+
+
+def _is_done(answer: Message) -> bool:
+    return answer.get("done") is True and answer.keys().isdisjoint(("outcome", "raised"))
+
+
+def _failure(answer: Message, expected: str = "") -> Failure:
+    """The failure of a step that gave no result."""
+    if "raised" in answer and "outcome" not in answer:
+        return Failure(Outcome.FAILED, f"{expected}raised\n{answer['detail']}", answer, raised=True)
+    return Failure.reported(answer, expected)
+
+
+def _leave(ask: Ask, count: int) -> None:
+    """Leave the context managers of a failed case, whose locks and files would otherwise trouble the next."""
+    for _ in range(count):
+        if "outcome" in ask({"step": request_for(_EXIT), "keep": None, "show": False, "plain": True}):
+            return

@@ -1,20 +1,22 @@
-"""Answers calls and commands with plain values. It is sent inputs only, and never learns what was expected."""
+"""Answers steps and commands with plain values. It is sent inputs only, and never learns what was expected."""
 
 import base64
 import contextlib
+import fcntl
 import functools
 import importlib
+import itertools
 import json
 import os
 import signal
+import stat
 import sys
 import threading
-import types
+from collections.abc import Callable, Iterable
 from typing import IO, Any
 
-from ..values import NotPlain, decode, encode
-from .obstacles import CaseWatch
-from .start import Start, describe, write_message
+from .start import Start, write_message
+from .steps import answer_steps, import_failure
 
 Message = dict[str, Any]
 MAX_OUTPUT = 2_000_000
@@ -25,38 +27,43 @@ def main() -> None:
     """Answer a whole file of cases in one sandbox, so that each finds the files of those before it, in /tmp too."""
     start = Start()
     start.enter_project()
-    importers: dict[str, _Importer] = {}
+    importers: dict[str, _Fork] = {}
+    start.watch.begin()
     while True:
         request = start.connection.receive()
-        if "command" in request:
-            answer = _command(start, request)
-        else:
-            module = request["module"]
-            if "keep" in request:
-                for other in importers.keys() - set(request["keep"]):
-                    importers.pop(other).end()
-                importers[module] = _Importer(start, list(importers.values()))
-            answer = importers[module].ask(request)
-            if answer.get("last"):
-                importers.pop(module).end()
+        answer = _command(start, request) if "command" in request else _pass_on(start, importers, request)
         if start.watch.reached_no_server() and "cause" not in answer:
             answer |= {"cause": "service"}
+        if answer.get("last") or request.keys().isdisjoint(("steps", "show", "read")):
+            start.watch.begin()  # but not between steps, since a later one may show what a failed connection did
         start.connection.send(**answer)
 
 
-class _Importer:
-    """A process with one module imported. An answer that has `last` is its last."""
+def _pass_on(start: Start, importers: dict[str, "_Fork"], request: Message) -> Message:
+    """Ask the process that has imported the request's modules. With `others`, start one, and keep only those beside."""
+    modules = request["imports"]
+    if "others" in request:
+        for other in importers.keys() - set(request["others"]):
+            importers.pop(other).end()
+        importers[modules] = _Fork(functools.partial(_serve, start), [start.connection, *importers.values()])
+    answer = importers[modules].ask(request)
+    if answer.get("last"):
+        importers.pop(modules).end()
+    return answer
 
-    def __init__(self, start: Start, others: list["_Importer"]) -> None:
+
+class _Fork:
+    """A process that answers requests. An answer that has `last` is its last."""
+
+    def __init__(self, serve: Callable[[IO[bytes], IO[bytes]], None], not_its_own: Iterable[Any]) -> None:
         (their_requests, requests), (answers, their_answers) = os.pipe(), os.pipe()
         self._requests, self._answers = os.fdopen(requests, "wb"), os.fdopen(answers, "rb")
         self._pid = os.fork()
         if not self._pid:
             try:
-                start.connection.close()
-                for importer in (self, *others):
-                    importer.close()
-                _serve(start, os.fdopen(their_requests, "rb"), os.fdopen(their_answers, "wb"))
+                for inherited in (self, *not_its_own):
+                    inherited.close()
+                serve(os.fdopen(their_requests, "rb"), os.fdopen(their_answers, "wb"))
             finally:
                 os._exit(0)
         os.close(their_requests)
@@ -83,41 +90,51 @@ class _Importer:
 
 
 def _serve(start: Start, requests: IO[bytes], answers: IO[bytes]) -> None:
+    """Import some modules, and give each scenario a fork, so that it meets them fresh whatever came before."""
     start.watch.own_network = False  # the process that forked this one counts the connections
-    write_message(answers, _load(start, json.loads(requests.readline())["module"]))
-    for request in map(json.loads, requests):
-        if threading.active_count() > 1:
-            # A fork would lose the threads that the import started, so each call gets a whole process.
-            write_message(answers, {**_call(start, request), "last": True})
-        else:
-            write_message(answers, _call_in_fork(start, request, (requests, answers)))
+    already_open = _open_files()
+    write_message(answers, _load(start, json.loads(requests.readline())["imports"].split()))
+    if threading.active_count() > 1 or _open_files() - already_open:
+        # Forks would lose the import's threads and share its connections, so each scenario gets a whole process.
+        return _one_scenario(start, requests, answers)
+    for first in requests:
+        fork = _Fork(functools.partial(_one_scenario, start), (requests, answers))
+        for request in map(json.loads, itertools.chain([first], requests)):
+            if "end" in request:
+                break
+            answer = fork.ask(request)
+            answer.pop("last", None)
+            if answer.get("asyncio"):  # it takes longer to import than most scenarios take to run
+                importlib.import_module("asyncio")
+            write_message(answers, answer)
+        fork.end()
+        write_message(answers, {"ended": True})
+    return None
 
 
-def _load(start: Start, module: str) -> Message:
-    try:
-        importlib.import_module(module)
-    except BaseException as error:
-        outcome = "not_started" if start.failed_on_import(error) else "missing"
-        return {"outcome": outcome, "detail": describe(error), "last": True, **start.watch.cause(error, in_body=False)}
+def _one_scenario(start: Start, requests: IO[bytes], answers: IO[bytes]) -> None:
+    answer_steps(start, map(json.loads, requests), functools.partial(write_message, answers))
+
+
+def _load(start: Start, modules: list[str]) -> Message:
+    for count, module in enumerate(modules):
+        try:
+            importlib.import_module(module)
+        except BaseException as error:
+            return {**import_failure(start, error), "imported": count, "last": True}
     return {"loaded": True, "modules": start.loaded.news()}
 
 
-def _call_in_fork(start: Start, request: Message, inherited: tuple[IO[bytes], ...]) -> Message:
-    """Make a call in a fork, so that it meets a freshly imported module whatever the calls before it did."""
-    reading, writing = os.pipe()
-    child = os.fork()
-    if not child:
-        try:
-            for pipe in inherited:
-                pipe.close()
-            write_message(os.fdopen(writing, "wb"), _call(start, request))
-        finally:
-            os._exit(0)
-    os.close(writing)
-    with os.fdopen(reading, "rb") as answers:
-        line = answers.readline()
-    crash = _crash(child)
-    return _parsed(line) or crash
+def _open_files() -> set[int]:
+    """The descriptors that two forks could disturb each other through: not devices, nor logs."""
+    found = set()
+    with contextlib.suppress(OSError):
+        for number in map(int, os.listdir("/dev/fd")):
+            with contextlib.suppress(OSError):  # the listing's own
+                is_log = fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY
+                if not (is_log or stat.S_ISCHR(os.fstat(number).st_mode)):
+                    found.add(number)
+    return found
 
 
 def _parsed(line: bytes) -> Message | None:
@@ -132,38 +149,6 @@ def _crash(child: int) -> Message:
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     how = f"by signal {-code}" if code < 0 else f"with exit code {code}"
     return {"outcome": "crashed", "detail": f"The process ended {how}."}
-
-
-def find(target: str, module: str = "") -> Any:
-    """What `module:name` names. A bare `:name` is looked for in `module`."""
-    own_module, _, name = target.partition(":")
-    return functools.reduce(getattr, name.split("."), importlib.import_module(own_module or module))
-
-
-def _call(start: Start, request: Message) -> Message:
-    return {**_result(start.watch, request), "modules": start.loaded.news()}
-
-
-def _result(watch: CaseWatch, request: Message) -> Message:
-    try:
-        function = find(request["call"])
-        args, kwargs = decode(request["input"], functools.partial(find, module=request["call"].partition(":")[0]))
-    except BaseException as error:
-        first = error.__cause__ or error
-        return {"outcome": "missing", "detail": describe(first), **watch.cause(first, in_body=True)}
-    try:
-        result = function(*args, **kwargs)
-        if isinstance(result, types.CoroutineType):
-            import asyncio
-
-            result = asyncio.run(result)
-        return {"returned": encode(result)}
-    except NotPlain as error:
-        return {"outcome": "failed", "detail": f"It returned {error}."}
-    except BaseException as error:
-        kinds = [f"{kind.__module__}.{kind.__qualname__}" for kind in type(error).__mro__[:-1]]
-        cause = watch.cause(error, in_body=True, called=True)
-        return {"raised": kinds, "message": str(error)[:MAX_OUTPUT], "detail": describe(error), **cause}
 
 
 def _command(start: Start, request: Message) -> Message:

@@ -3,9 +3,11 @@
 Unlike the other workers, this one needs Hypothesis, so it runs on heldout's own interpreter.
 """
 
+import functools
 import inspect
 import typing
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import hypothesis
@@ -18,22 +20,47 @@ class NoHint(TypeError):
     pass
 
 
-def arguments_from_hints(function: Callable[..., Any]) -> strategies.SearchStrategy[Arguments]:
-    """Draw arguments from type hints, by position if possible: two implementations may name parameters differently."""
-    hints = typing.get_type_hints(function, include_extras=True)
-    positional, named, by_name = [], {}, False
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    hint: Any
+    by_name: bool
+
+
+def parameters_of(function: Callable[..., Any], hints: dict[str, Any], given: str | None = None) -> list[Parameter]:
+    """The parameters to pass, by position if possible: two implementations may name them differently.
+
+    The one that is `given` needs no hint.
+    """
+    found, by_name = [], False
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
-        if name not in hints:
-            if parameter.default is parameter.empty:
-                raise NoHint(f"The parameter `{name}` has no type hint. Add one, or name a strategy under `inputs`.")
-            by_name = True
-        elif by_name or parameter.kind is parameter.KEYWORD_ONLY:
-            named[name] = strategies.from_type(hints[name])
+        if name in hints or name == given:
+            found.append(Parameter(name, hints.get(name), by_name or parameter.kind is parameter.KEYWORD_ONLY))
+        elif parameter.default is parameter.empty:
+            instead = "" if isinstance(function, functools.partial) else ", or name a strategy under `inputs`"
+            raise NoHint(f"The parameter `{name}` has no type hint. Add one{instead}.")
         else:
-            positional.append(strategies.from_type(hints[name]))
+            by_name = True
+    return found
+
+
+def arguments_for(parameters: list[Parameter], without: str | None = None) -> strategies.SearchStrategy[Arguments]:
+    """Draw arguments from the parameters' hints. Those after the one that is left out go by name."""
+    positional, named, by_name = [], {}, False
+    for parameter in parameters:
+        if parameter.name == without:
+            by_name = True
+        elif by_name or parameter.by_name:
+            named[parameter.name] = strategies.from_type(parameter.hint)
+        else:
+            positional.append(strategies.from_type(parameter.hint))
     return strategies.tuples(strategies.tuples(*positional), strategies.fixed_dictionaries(named))
+
+
+def arguments_from_hints(function: Callable[..., Any]) -> strategies.SearchStrategy[Arguments]:
+    return arguments_for(parameters_of(function, typing.get_type_hints(function, include_extras=True)))
 
 
 def arguments_from_strategy(strategy: Any) -> strategies.SearchStrategy[Arguments]:

@@ -70,9 +70,9 @@ class CaseWatch:
             sys.settrace(None)
 
     def reached_no_server(self) -> bool:
-        """Whether connections have only failed since the last look. The kernel counts a C driver's too."""
+        """Whether connections have only failed since the case began. The kernel counts a C driver's too."""
         failed_before, made_before = self._connections
-        failed, made = self._connections = self._count_connections()
+        failed, made = self._count_connections()
         return failed > failed_before and made == made_before
 
     def cause(self, error: BaseException, *, in_body: bool, called: bool = False) -> Cause:

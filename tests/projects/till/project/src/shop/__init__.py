@@ -1,0 +1,1 @@
+"""A till with refunds, and a rate limiter."""

@@ -1,0 +1,2 @@
+def summary(till):
+    return {"refunds": len(till.receipts)}
