@@ -15,8 +15,8 @@ from .values import Ref, parts_of
 
 NAME = r"[^\W\d]\w*"
 SUBJECT = "subject"  # in a generated scenario, the name of the object whose methods are called
-_ACCESS = rf"""\.({NAME})|\[(?:(-?[0-9]{{1,18}})|'([^']*)'|"([^"]*)"|([^\]\['"]+))\]"""
-_TARGET = re.compile(rf"(?:({NAME}(?:\.{NAME})*)?(:))?({NAME})((?:{_ACCESS})*)")
+_ACCESS = re.compile(rf"""\.({NAME})|\[(?:(-?[0-9]{{1,18}})|'([^']*)'|"([^"]*)"|([^\]\['"]+))\]""")
+_TARGET = re.compile(rf"(?:({NAME}(?:\.{NAME})*)?(:))?({NAME})((?:{_ACCESS.pattern})*)")
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ def parse_target(text: str) -> Target:
     if not (found := _TARGET.fullmatch(text)):
         raise ValueError("not a target")
     path = (
-        attribute or Item(int(index) if index else "".join(key))
-        for attribute, index, *key in re.findall(_ACCESS, found[4])
+        attribute or Item(int(index) if index else "".join(key)) for attribute, index, *key in _ACCESS.findall(found[4])
     )
     return Target((found[1] or "") if found[2] else None, found[3], tuple(path))
 

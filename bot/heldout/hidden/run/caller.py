@@ -39,14 +39,18 @@ class Caller(ExitStack):
     def scenario(self, modules: Sequence[str]) -> Iterator[Ask]:
         """Talk to a process of its own, which has imported as many of `modules` as can be before any step is taken."""
         imports = self._importable(list(modules))
+        is_over = imports in self._unloadable
 
         def ask(request: Message) -> Message:
-            if imports not in self._imported:
+            nonlocal is_over
+            if is_over:
                 return self._unloadable.get(imports, {"outcome": Outcome.CRASHED, "detail": "The process has ended."})
-            return self._timed({**request, "imports": imports})
+            answer = self._timed({**request, "imports": imports})
+            is_over = bool(answer.get("ended")) or imports not in self._imported
+            return answer
 
         yield ask
-        if imports in self._imported:
+        if not is_over:
             self._exchange({"end": True, "imports": imports}, IMPORT_SECONDS)
 
     def _importable(self, modules: list[str]) -> str:

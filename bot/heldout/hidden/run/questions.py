@@ -101,10 +101,10 @@ class Question:
 
     def requests(self, *, plain: bool = False) -> Iterator[Message]:
         """All that is sent before each step's outcome is known. With `plain`, a result must be plain data."""
-        keep = None
+        keep, is_one_call = None, self.eager and len(self.scenario) == 1
         for step in self.scenario:
             show = self.eager and step.name is None and not step.enter
-            yield {"step": request_for(step), "keep": keep, "show": show, "plain": plain}
+            yield {"step": request_for(step), "keep": keep, "show": show, "plain": plain, "only": is_one_call}
             keep = step.name
 
     def judge(self, number: int, answer: Message, ask: Ask) -> Failure | None:

@@ -34,7 +34,7 @@ def main() -> None:
         answer = _command(start, request) if "command" in request else _pass_on(start, importers, request)
         if start.watch.reached_no_server() and "cause" not in answer:
             answer |= {"cause": "service"}
-        if answer.get("last") or request.keys().isdisjoint(("steps", "show", "read")):
+        if answer.get("last") or answer.get("ended") or request.keys().isdisjoint(("steps", "show", "read")):
             start.watch.begin()  # but not between steps, since a later one may show what a failed connection did
         start.connection.send(**answer)
 
@@ -100,15 +100,14 @@ def _serve(start: Start, requests: IO[bytes], answers: IO[bytes]) -> None:
     for first in requests:
         fork = _Fork(functools.partial(_one_scenario, start), (requests, answers))
         for request in map(json.loads, itertools.chain([first], requests)):
-            if "end" in request:
-                break
-            answer = fork.ask(request)
-            answer.pop("last", None)
+            answer: Message = {"last": True} if "end" in request else fork.ask(request)
             if answer.get("asyncio"):  # it takes longer to import than most scenarios take to run
                 importlib.import_module("asyncio")
+            if answer.get("last"):
+                fork.end()
+                write_message(answers, {**answer, "last": False, "ended": True})
+                break
             write_message(answers, answer)
-        fork.end()
-        write_message(answers, {"ended": True})
     return None
 
 

@@ -7,7 +7,7 @@ tells a step that must raise from one that must not, and no later step gives awa
     steps   several of those. Only for generated calls, whose inputs owe nothing to any answer
     show    send the last result
     read    send these attributes and items of the objects in it that were not plain data
-    end     the scenario is over
+    end     the scenario is over. After its `only` step it is over anyway, unless there are objects to read
 """
 
 import sys
@@ -25,15 +25,16 @@ MAX_MESSAGE = 2_000_000
 
 
 def answer_steps(start: Start, requests: Iterable[Message], send: Callable[[Message], None]) -> None:
-    """Answer each request up to `end`, and that too."""
+    """Answer requests until the scenario is over. The answer that says so has `last`."""
 
     async def serve() -> None:
         steps = _Steps(start)
         for request in requests:
-            if "end" in request:
-                return send({"last": True})
-            send({**await steps.answer(request), "modules": start.loaded.news(), "asyncio": "asyncio" in sys.modules})
-        return None
+            answer = {} if "end" in request else await steps.answer(request)
+            is_last = "end" in request or bool(request.get("only") and not steps.held)
+            send({**answer, "modules": start.loaded.news(), "asyncio": "asyncio" in sys.modules, "last": is_last})
+            if is_last:
+                break
 
     run_steps(serve())
 
@@ -46,7 +47,7 @@ def import_failure(start: Start, error: BaseException) -> Message:
 class _Steps:
     def __init__(self, start: Start) -> None:
         self._start, self._replay = start, Replay()
-        self._held: dict[int, Any] | None = None
+        self.held: dict[int, Any] | None = None
 
     async def answer(self, request: Message) -> Message:
         if "read" in request:
@@ -55,7 +56,7 @@ class _Steps:
             return {"answers": await self._several(request["steps"])}
         if "step" in request:
             self._replay.keep(request["keep"])
-            self._held = None if request["plain"] else {}
+            self.held = None if request["plain"] else {}
             try:
                 error = await self._replay.take(request["step"])
             except BaseException as early:
@@ -69,7 +70,7 @@ class _Steps:
         answers = []
         for request in requests:
             answers.append(await self.answer(request))
-            if self._held or "outcome" in answers[-1]:
+            if self.held or "outcome" in answers[-1]:
                 break
         return answers
 
@@ -77,14 +78,14 @@ class _Steps:
         try:
             if issubclass(type(value), AsyncIterator):
                 value = Yielded(await listed(value, MAX_YIELDED + 1))
-            return {"done": True, "returned": encode(value, self._held)}
+            return {"done": True, "returned": encode(value, self.held)}
         except NotPlain as error:
             return {"outcome": "failed", "detail": f"It returned {error}."}
         except BaseException as error:
             return self._raised(error)
 
     async def _read(self, number: int, attribute: str | None, key: Any) -> Message:
-        owner = (self._held or {})[number]
+        owner = (self.held or {})[number]
         if attribute is None and not hasattr(type(owner), "keys"):
             return {"outcome": "failed", "detail": "It is not a mapping."}
         try:
