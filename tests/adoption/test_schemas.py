@@ -10,6 +10,7 @@ import pytest
 from heldout.adoption.schemas import cases_schema, config_schema
 from heldout.config import parse_config
 from heldout.hidden.cases.data_cases import read_entries
+from heldout.hidden.cases.values import ValueLoader
 from heldout.yamlfile import read_yaml
 
 TOP = Path(__file__).parents[2]
@@ -30,7 +31,7 @@ def test_manuals_examples_satisfy_both_the_schemas_and_heldout():
     jsonschema.validate(read_yaml(config, "").data, config_schema())
     assert parse_config(config).hidden.timeout == 10
     for cases in [*examples("writing-cases.md"), *examples("quick-start.md")]:
-        jsonschema.validate(read_yaml(cases, "").data, cases_schema())
+        jsonschema.validate(read_yaml(cases, "", ValueLoader).data, cases_schema())
         assert read_entries("", cases, frozenset({"reference"}))
 
 
@@ -42,6 +43,8 @@ def test_manuals_examples_satisfy_both_the_schemas_and_heldout():
         (config_schema, {"gate": {"gap": 2}}, False),
         (cases_schema, {"cases": [{"name": "a", "call": "a:b", "expect": None}]}, True),
         (cases_schema, {"cases": [{"name": "a", "call": "a:b"}]}, False),
+        (cases_schema, {"cases": [{"name": "a", "steps": [{"get": "a:b", "as": "b", "expect": 1}]}]}, True),
+        (cases_schema, {"cases": [{"name": "a", "steps": [{"get": "a:b", "call": "a:b"}]}]}, False),
         (cases_schema, {"cases": [{"name": "a", "command": "a", "stdot": ""}]}, False),
     ],
 )

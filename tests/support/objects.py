@@ -94,6 +94,8 @@ PASSING = with_steps(
         call: things:Box, args: [!things:Box {content: 2}], as: box
         get: box, expect: !things:Box {size: !things:Size BIG, content: !object {doubled: 4}}
         call: things:tree, expect: !object {children: [!things:Node {depth: 1, parent: !object {name: root}}]}
+        call: urllib.parse:urlsplit, args: [//a:1], as: url, expect: !urllib.parse:SplitResult {port: 1}
+        get: url, expect: !tuple ["", "a:1", "", "", ""]
         call: box.fail, raises: LookupError, message: no lid
     """,
     mappings="""

@@ -49,6 +49,12 @@ class Held(Record):
         return super().__repr__() if self.fields else f"<{short_name(self.type)} object>"
 
 
+class Named(tuple[Any, ...]):
+    """A named tuple, which is both a tuple and an object."""
+
+    held: Held
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Partial:
     """Some of a mapping's entries."""
@@ -183,6 +189,9 @@ def encode(value: Any, held: dict[int, Any] | None = None, depth: int = 0) -> An
         if issubclass(kind, base):
             return [name, write(value)]
     inner = functools.partial(encode, held=held, depth=depth)
+    if held is not None and issubclass(kind, tuple) and kind is not tuple:
+        held[id(value)] = value
+        return ["named", [_type_name(kind), list(map(inner, tuple.__iter__(value))), id(value)]]
     for name, base in _COLLECTIONS.items():
         if issubclass(kind, base):
             items = list(map(inner, base.__iter__(value)))
@@ -261,6 +270,10 @@ def _decode(data: Any, find: Callable[[str], Any] | None, depth: int) -> Any:
         if find:
             return _built(find(type_name), fields)
         return Record(type_name, fields) if name == "record" else Held(type_name, fields, int(body[2]))
+    if name == "named":
+        named = Named(map(inner, body[1]))
+        named.held = Held(str(body[0]), {}, int(body[2]))
+        return named
     if name == "ref":
         return find(body) if find else Ref(str(body))
     if name == "formatted":

@@ -175,7 +175,7 @@ def test_retired_steps_become_tests(checkout, project_python, awaits, right, wro
 
 
 def test_retired_steps_read_as_an_ordinary_test():
-    [text] = public_tests(retired({"a.yml": sample_files("till/hidden")["refunds.yml"]}), "t").values()
+    [text] = public_tests(retired({"a.yml": sample_files("till_cases")["refunds.yml"]}), "t").values()
     assert b"    till = Till(500)\n    assert till.refund(300) == 200\n    assert till.balance == 200\n" in text
 
 
@@ -188,6 +188,6 @@ def test_retired_steps_read_as_an_ordinary_test():
     ids=["as pytest", "as steps"],
 )
 def test_retired_steps_that_are_hidden_again_are_not_offered(again):
-    cases = retired({"a.yml": sample_files("till/hidden")["refunds.yml"]})
+    cases = retired({"a.yml": sample_files("till_cases")["refunds.yml"]})
     [text] = public_tests(cases.with_layout(as_bytes(again), now()), "t").values()
     assert (b"300" in text, b"Till(90)" in text) == (False, True)

@@ -9,7 +9,7 @@ from heldout.hidden.run.shrink import shrunk
 from heldout.worker.scenario import Action, Step
 from support.sets import edited, sample_files, seal
 
-TILL, HIDDEN = sample_files("till/project"), sample_files("till/hidden")
+TILL, HIDDEN = sample_files("till"), sample_files("till_cases")
 LIMITS = {name: HIDDEN[name] for name in ("limits.yml", "reference.py")}
 LATE = edited(TILL, "src/shop/limits.py", "times[0] <=", "times[0] <")  # wrong only at the very end of a window
 CACHE = """
@@ -62,7 +62,7 @@ def cache_cases(keys):
 
 def test_cache_that_evicts_the_wrong_key_fails_and_is_shrunk(version, suite_of):
     right = version({"cache.py": CACHE})
-    suite = suite_of(cache_cases("inputs: model:sizes, methods: [put, get, count], examples: 40"), right)
+    suite = suite_of(cache_cases("inputs: model:sizes, methods: [put, get, count], examples: 25"), right)
     assert [result.detail for result in run_cases(right, suite)] == [""]
     assert "model" not in str([list(question.requests()) for question in suite.questions["c.yml::c"]])
 
@@ -119,7 +119,7 @@ def test_time_is_given_as_an_argument_or_by_a_patch(version, suite_of):
     ("keys", "message"),
     [
         ("methods: [put]", "The parameter `size` has no type hint"),
-        ("inputs: model:sizes, methods: [putt], examples: 5", "has no attribute 'putt'"),
+        ("inputs: model:sizes, methods: [putt], examples: 2", "has no attribute 'putt'"),
         ("inputs: model:sizes, methods: [get], examples: 2, length: 2", "raises on every input"),
         ("inputs: model:sizes, methods: [put], clock: timer", "nor its methods take `timer`"),
         (

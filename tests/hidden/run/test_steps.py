@@ -9,7 +9,7 @@ from support.needs import program
 from support.objects import CODE, PASSING
 from support.sets import edited, sample_files, with_steps
 
-TILL, TILL_CASES = sample_files("till/project"), {"refunds.yml": sample_files("till/hidden")["refunds.yml"]}
+TILL, TILL_CASES = sample_files("till"), {"refunds.yml": sample_files("till_cases")["refunds.yml"]}
 BOX = "call: things:Box, args: [1], as: box\n"
 
 
@@ -52,6 +52,7 @@ def test_each_kind_of_failure_is_told_apart(run):
         "get: box, expect: !object {content: 1, doubled: true}": wrong,
         "get: box, expect: !partial {content: 1}": wrong,
         "call: things:Headers, expect: !partial {age: 7}": wrong,
+        "call: time:gmtime, args: [0], expect: !object {tm_year: 1971}": wrong,
         "call: things:Headers, expect: !partial {size: null}": wrong,
         "call: things:created, expect: {id: 7}": wrong,
         "call: things:numbers, raises: OverflowError": wrong,
@@ -96,9 +97,14 @@ def test_single_call_is_compared_by_attributes_and_in_part_too(run):
     assert results["gone"].missing == "gone:thing"
 
 
+def test_dot_before_a_key_is_explained(run):
+    [result] = run(CODE, with_steps(a="call: things:created, as: made\nget: made.id, expect: 7")).values()
+    assert result.detail.endswith("For its key, write `[id]`.")
+
+
 def test_time_limit_is_for_all_the_steps_together(run):
     naps = "call: time:sleep, args: [0.2], expect: null\n"
-    results = run(CODE, with_steps(slow=naps * 4, next=naps), timeout=0.7)
+    results = run(CODE, with_steps(slow=naps * 6, next=naps), timeout=1)
     assert [result.outcome for result in results.values()] == [Outcome.TIMED_OUT, Outcome.PASSED]
 
 

@@ -137,7 +137,7 @@ def test_worker_that_claims_a_pass_or_floods_the_channel_fails(run):
 
         serving = next(found.frame.f_locals for found in inspect.stack(0) if found.function == "_serve")
         requests, answers = serving["requests"], serving["answers"]
-        for line in (b'{"loaded": true}', b'{"outcome": "passed"}', b"{}"):
+        for line in (b'{"loaded": true}', b'{"outcome": "passed"}', b'{"ended": true}'):
             answers.write(line + b"\\n")
             answers.flush()
             requests.readline()

@@ -17,7 +17,7 @@ from typing import Any
 import yaml
 
 from heldout.worker.scenario import Access, Item, parse_target
-from heldout.worker.values import Formatted, Held, Member, Partial, Record, Ref, Yielded, short_name
+from heldout.worker.values import Formatted, Held, Member, Named, Partial, Record, Ref, Yielded, short_name
 from heldout.yamlfile import BadValue, Loader, near_miss
 
 
@@ -167,6 +167,8 @@ class _Comparison:
         if isinstance(actual, Member) and not isinstance(expected, Member):
             return actual.equals is not None and _Comparison(EXACT).same(expected, actual.equals)
         kind = type(expected)
+        if isinstance(actual, Named):
+            actual = actual.held if kind is Record else tuple(actual)
         if kind is Record:
             return isinstance(actual, Record) and self._same_object(expected, actual)
         if kind is Partial:

@@ -37,7 +37,7 @@ class Returns:
         if reader.failed:
             return _failure(reader.failed, f"{both}\n")
         if isinstance(actual, Held) and not (actual.fields or actual.items or isinstance(self.value, Record)):
-            both += "\nThat is not plain data. Name the attributes to compare with `!object {...}`."
+            both += "\nThat is not plain data. Expect `!object` or `!partial`, or pass it to `list` or `dict` first."
         return Failure(Outcome.FAILED, both, answer)
 
 

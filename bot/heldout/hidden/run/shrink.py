@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,6 +25,7 @@ from heldout.worker.values import encode
 SECONDS = 10  # for one case
 _MOST_SHRUNK = 5
 _SIMPLER = 4  # other values that are tried in the place of each
+_Found = tuple[Scenario, Failure]
 
 
 def shrunk(
@@ -69,32 +70,42 @@ class _Search:
         ordered = sorted(
             questions, key=lambda question: _size([(step.args, step.kwargs) for step in question.scenario])
         )
-        best = next(filter(None, map(self._fails, itertools.takewhile(self._has_time, ordered))), None)
+        best = self._first(self._fails, ordered)
         if best is None:
             return None
-        seen = _Seen([step for question in questions for step in question.scenario])
         assert self.case.entry
-        # Where a method is told the time, another value could turn the clock back.
-        is_timed = self.case.entry.clock and not any(step.action is Action.SET for step in seen.steps)
-        while self.case.entry.methods:
-            scenario = best[0]
-            simpler = () if is_timed else seen.with_simpler_values(scenario)
-            candidates = itertools.chain(_with_fewer_steps(scenario), seen.with_simpler_start(scenario), simpler)
-            better = next(filter(None, map(self._try, itertools.takewhile(self._has_time, candidates))), None)
-            if better is None:
-                break
-            best = better
+        if self.case.entry.methods:
+            best = self._simplest(best, _Seen([step for question in questions for step in question.scenario]))
         return best[1].detail
 
-    def _has_time(self, _: object) -> bool:
-        return time.monotonic() < self.deadline
+    def _simplest(self, best: _Found, seen: "_Seen") -> _Found:
+        assert self.case.entry
+        ways = [_with_fewer_steps, seen.with_simpler_start]
+        # Where a method is told the time, another value could turn the clock back.
+        if not self.case.entry.clock or any(step.action is Action.SET for step in seen.steps):
+            ways.append(seen.with_simpler_values)
+        before = None
+        while best is not before:
+            before = best
+            for way in ways:
+                while better := self._first(self._try, way(best[0])):
+                    best = better
+        return best
 
-    def _try(self, scenario: Scenario) -> tuple[Scenario, Failure] | None:
+    def _first(self, attempt: Callable[[Any], _Found | None], candidates: Iterable[Any]) -> _Found | None:
+        for candidate in candidates:
+            if time.monotonic() > self.deadline:
+                break
+            if found := attempt(candidate):
+                return found
+        return None
+
+    def _try(self, scenario: Scenario) -> _Found | None:
         with contextlib.suppress(BadOracle):
             return self._fails(self.references.question(self.case, scenario))
         return None
 
-    def _fails(self, question: Question) -> tuple[Scenario, Failure] | None:
+    def _fails(self, question: Question) -> _Found | None:
         """The steps up to its failure, if that is of the kind that was graded."""
         self.caller.allow(self.deadline - time.monotonic())
         failure = question.put(self.caller)

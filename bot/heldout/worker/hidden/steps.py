@@ -106,6 +106,8 @@ class _Steps:
             return {**import_failure(self._start, first), "missing": error.name}
         answer = {"detail": describe(first), **self._start.watch.cause(first, in_body=True, called=True)}
         if isinstance(error, NotFound):
+            if isinstance(owner := getattr(first, "obj", None), dict) and error.name in owner:
+                answer["detail"] += f"\nFor its key, write `[{error.name}]`."
             return {**answer, "outcome": "missing", "missing": error.name}
         # An earlier result that lacks a key, or is None, is a wrong answer. Anything else came from the code.
         is_wrong = isinstance(first, (LookupError, AttributeError))

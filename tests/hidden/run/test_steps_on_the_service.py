@@ -1,0 +1,27 @@
+"""A web service on PostgreSQL, whose hidden cases are all data."""
+
+from support.needs import program
+from support.sets import edited, sample_files
+
+PACKAGES = ("pytest", "fastapi", "sqlalchemy", "psycopg[binary]", "alembic", "httpx")
+
+
+def test_cases_pass_on_the_service_and_refuse_double_booking(checkout, sandbox, make_environment, tmp_path):
+    program("initdb")
+    checkout.env["VIRTUAL_ENV"] = str(make_environment(*PACKAGES))
+    service = sample_files("rooms_service")
+    checkout.commit(service)
+    for path, content in sample_files("rooms_service_steps").items():
+        (tmp_path / "hidden").mkdir(exist_ok=True)
+        (tmp_path / "hidden" / path).write_bytes(content)
+    ran = checkout.heldout("hidden", "run", tmp_path / "hidden")
+    assert (ran.code, "13 of 13 hidden cases passed" in ran.out) == (0, True), ran.text
+
+    checkout.write(edited(service, "src/rooms/service.py", "Booking.start < end", "Booking.start <= start"))
+    for other in ("pricing.yml", "service.yml"):
+        (tmp_path / "hidden" / other).unlink()
+    ran = checkout.heldout("hidden", "run", tmp_path / "hidden")
+    failed = [line for line in ran.out.splitlines() if line.startswith("FAILED")]
+    assert failed == ["FAILED overlap.yml::ends during another", "FAILED overlap.yml::surrounds another"]
+    assert "expected object(status_code=409)\n    got      Response(status_code=201)" in ran.out
+    assert ran.code == 1
