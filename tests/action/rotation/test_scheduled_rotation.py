@@ -237,6 +237,8 @@ def test_token_that_may_not_open_pull_requests_is_told_the_setting(worn):
 
 def test_retired_cases_are_offered_after_the_merge_once_and_without_hidden_helpers(site):
     needy = {"test_needy.py": "import aid\ndef test_it(): pass", "aid.py": "", "reserve/test_r.py": banning("rare")}
+    needy |= {"awaited.yml": "cases: [{name: a, call: 'asyncio:sleep', args: [0, 5], expect: 5}]"}
+    needy |= {"reserve/test_s.py": banning("scarce")}
     policy = {".heldout.yml": "hidden: {rotation: {publish: tests/retired}}"}
     site.change_main(lambda checkout: (checkout.write(policy), seal(checkout, needy), backdate(checkout, 91)))
     site.schedule()
@@ -245,8 +247,8 @@ def test_retired_cases_are_offered_after_the_merge_once_and_without_hidden_helpe
     site.schedule()
     site.schedule()
     [offer] = site.own_pulls()
-    [path] = site.checkout.git("diff", "--name-only", "main", offer.head).split()
-    assert path.startswith("tests/retired/test_limits_")
+    paths = site.checkout.git("diff", "--name-only", "main", offer.head).split()
+    assert [path.rpartition("_")[0] for path in paths] == ["tests/retired/test_awaited", "tests/retired/test_limits"]
     assert site.status(offer) == "success"
     offer.state = "closed"
     site.schedule()

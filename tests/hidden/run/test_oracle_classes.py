@@ -164,6 +164,6 @@ def test_reveal_shows_the_shrunk_failure(checkout, sandbox):
     checkout.commit()
     checkout.branch()
     checkout.commit(edited(TILL, "src/shop/limits.py", "self._allowed[customer]\n", 'self._allowed[""]\n'))
-    done = checkout.heldout("check", "--base", "main", "--reveal", "--budget", "1")
+    done = checkout.heldout("check", "--base", "main", "--reveal", "--budget", "0.1", "--jobs", "1")
     failure = done.out.partition("FAILED limits.yml::agrees")[2].partition("expected")[0]
     assert (done.code, failure.count("subject.")) == (1, 2)

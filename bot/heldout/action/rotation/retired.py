@@ -32,7 +32,7 @@ def offer_retired(context: ActionContext, base: str, project: Project, cases: Ca
     args = context.settings.options.pytest_args
     awaiting, files = public_tests(cases, folder, awaits=True), {}
     for path, plain in unoffered.items():
-        forms = dict.fromkeys((plain, awaiting[path]))
+        forms = dict.fromkeys((plain, awaiting.get(path, plain)))
         if text := next((text for text in forms if _passes(repo, base, project, {path: text}, args)), None):
             files[path] = text
     if left := len(unoffered) - len(files):
