@@ -2,11 +2,9 @@
 
 import glob
 from dataclasses import dataclass
-from pathlib import Path
 
 from support.needs import unavailable
-
-PROJECTS = Path(__file__).parents[1] / "projects"
+from support.sets import sample_files
 
 
 @dataclass(frozen=True)
@@ -25,9 +23,7 @@ class Service:
         return self
 
     def files(self, suffix=""):
-        top = PROJECTS / f"{self.name}{suffix}"
-        found = (file for file in top.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
-        return {str(file.relative_to(top)): file.read_bytes() for file in found}
+        return sample_files(f"{self.name}{suffix}")
 
     def with_check(self, check):
         source = self.files()[self.code].decode()

@@ -1,17 +1,14 @@
 """A web service on PostgreSQL, whose hidden cases are all data."""
 
-from support.needs import program
-from support.sets import edited, sample_files
-
-PACKAGES = ("pytest", "fastapi", "sqlalchemy", "psycopg[binary]", "alembic", "httpx")
+from support.services import ROOMS
+from support.sets import edited
 
 
 def test_cases_pass_on_the_service_and_refuse_double_booking(checkout, sandbox, make_environment, tmp_path):
-    program("initdb")
-    checkout.env["VIRTUAL_ENV"] = str(make_environment(*PACKAGES))
-    service = sample_files("rooms_service")
+    checkout.env["VIRTUAL_ENV"] = str(make_environment(*ROOMS.require().packages))
+    service = ROOMS.files()
     checkout.commit(service)
-    for path, content in sample_files("rooms_service_steps").items():
+    for path, content in ROOMS.files("_steps").items():
         (tmp_path / "hidden").mkdir(exist_ok=True)
         (tmp_path / "hidden" / path).write_bytes(content)
     ran = checkout.heldout("hidden", "run", tmp_path / "hidden")
