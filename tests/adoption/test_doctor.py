@@ -2,9 +2,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from heldout.adoption.doctor_github import github_findings
-from heldout.adoption.doctor_local import local_findings
-from heldout.adoption.finding import Level
+from heldout.adoption.doctor.finding import Level
+from heldout.adoption.doctor.github import github_findings
+from heldout.adoption.doctor.local import local_findings
 from heldout.git.repo import Repo
 from heldout.hidden.sealed.keys import Key
 from support.fake_github import FakeGitHub, Refusal, route, running_fake

@@ -21,9 +21,9 @@ def command(python: str | None) -> int:
     Runs the tests once. With GH_TOKEN or GITHUB_TOKEN it also reads the repository's settings on GitHub.
     Exits with 3 if it finds a problem.
     """
-    from heldout.adoption.doctor_github import github_findings
-    from heldout.adoption.doctor_local import local_findings
-    from heldout.adoption.finding import Level
+    from heldout.adoption.doctor.finding import Level
+    from heldout.adoption.doctor.github import github_findings
+    from heldout.adoption.doctor.local import local_findings
     from heldout.git.repo import Repo
 
     repo, levels = Repo.discover(Path.cwd()), set()

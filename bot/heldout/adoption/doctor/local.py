@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from heldout.adoption.doctor.finding import Finding, Level
 from heldout.adoption.files import PLACEHOLDER, WORKFLOWS
-from heldout.adoption.finding import Finding, Level
 from heldout.ci import in_ci
 from heldout.config import CONFIG_FILE, Config, load_config
 from heldout.errors import HeldoutError, PrivateError

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from heldout.adoption.doctor_local import own_workflows
-from heldout.adoption.finding import Finding, Level
+from heldout.adoption.doctor.finding import Finding, Level
+from heldout.adoption.doctor.local import own_workflows
 from heldout.adoption.gh import ENVIRONMENT, Gh
 from heldout.adoption.hosting import Hosting, find_hosting
 from heldout.git.repo import Repo
