@@ -1,6 +1,8 @@
 """Text from outside: decoding it, and making it fit for a terminal or a CI log."""
 
+import os
 import re
+from pathlib import Path
 from typing import Any
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -14,6 +16,11 @@ def as_text(content: bytes) -> str:
     # These settings turn off its guesses from how a text looks, which take some sound UTF-8 for Windows-1252.
     plainly: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": 100, "preemptive_behaviour": False}
     return str(from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252", "latin_1"], **plainly).best() or "")
+
+
+def read_text(file: Path) -> str:
+    """A plain file's text, or nothing if there is no such file to read."""
+    return as_text(file.read_bytes()) if os.path.isfile(file) and os.access(file, os.R_OK) else ""
 
 
 def printable(text: str) -> str:

@@ -8,6 +8,7 @@ from heldout.log import log, stage
 from heldout.mutation.run.baseline import Baseline, Health, TestFacts
 from heldout.mutation.run.trials import COLLECTING, End, Recording, Stage, Trial, TrialResult
 from heldout.mutation.run.worker import NONSENSE, MutationWorker
+from heldout.project.django import django_advice
 from heldout.sandbox.channel import Message, WorkerLost
 
 _MOST_FATAL = 20
@@ -38,9 +39,11 @@ def _collected(worker: MutationWorker, said: Message) -> Baseline:
     errors = {str(nodeid): _cause(str(text)) for nodeid, text in said["collect_errors"].items()}
     if errors and not said["tests"]:
         nodeid, cause = next(iter(errors.items()))
-        raise MeasureError(f"pytest could not collect any test. {nodeid}: {cause}")
+        advice = django_advice(worker.spec.project.root, cause)
+        raise MeasureError(f"pytest could not collect any test. {nodeid}: {cause}\n{advice}".strip())
     if not said["tests"]:
-        raise MeasureError("pytest found no tests. Add some, or say where they are: `-- PATH` after heldout's options.")
+        advice = "Add some, or say where they are: `-- PATH` after heldout's options."
+        raise MeasureError(f"pytest found no tests. {django_advice(worker.spec.project.root) or advice}")
     baseline = Baseline(
         tests=[TestFacts(str(key), str(nodeid)) for key, nodeid in said["tests"]],
         stages=[stage for stage in Stage if said.get(stage, True)],
