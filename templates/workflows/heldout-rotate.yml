@@ -14,14 +14,19 @@ concurrency:
 jobs:
   rotate:
     name: rotate
-    runs-on: ubuntu-latest
-    environment: heldout # holds HELDOUT_KEY, and is limited to the default branch
+    runs-on: ubuntu-24.04
+    environment:
+      name: heldout # holds HELDOUT_KEY, and is limited to the default branch
+      deployment: false
     permissions:
       contents: write # to push the rotation's branch
       issues: write # to ask for more cases
       pull-requests: write # to open the pull request, and comment on it
       statuses: write # to set its status `heldout`
     steps:
+      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
+        with:
+          python-version: "3.12" # the project's
       - uses: OWNER/heldout@COMMIT # zizmor: ignore[unpinned-uses] a placeholder for a full commit id
         id: heldout
         with:

@@ -16,7 +16,7 @@ env:
 jobs:
   shard:
     name: shard ${{ matrix.shard }}
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       contents: read # to fetch the commits
     strategy:
@@ -28,6 +28,9 @@ jobs:
           ref: ${{ github.event.pull_request.head.sha }}
           fetch-depth: 0 # to reach the merge base
           persist-credentials: false
+      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
+        with:
+          python-version: "3.12" # the project's
       - name: Install the sandbox, which the project's code always runs in under CI
         run: |
           sudo apt-get update -qq
@@ -53,7 +56,7 @@ jobs:
     name: merge
     needs: shard
     if: ${{ !cancelled() }} # a skipped job would pass a required check; a missing shard must fail it
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       actions: read # to download the shards' reports
       contents: read # to read the base's .heldout.yml

@@ -13,6 +13,6 @@ permissions: {}
 jobs:
   trigger:
     name: trigger
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     steps:
       - run: "true"

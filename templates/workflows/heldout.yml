@@ -24,14 +24,19 @@ concurrency:
 jobs:
   check:
     name: check
-    runs-on: ubuntu-latest
-    environment: heldout # holds HELDOUT_KEY, and is limited to the default branch
+    runs-on: ubuntu-24.04
+    environment:
+      name: heldout # holds HELDOUT_KEY, and is limited to the default branch
+      deployment: false
     permissions:
       actions: read # to see whether a pull request's workflows await approval
       contents: read # to fetch the commits
       pull-requests: write # to comment
       statuses: write # to set the status `heldout`
     steps:
+      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
+        with:
+          python-version: "3.12" # the project's
       - uses: OWNER/heldout@COMMIT # zizmor: ignore[unpinned-uses] a placeholder for a full commit id
         id: heldout
         with:

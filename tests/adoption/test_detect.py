@@ -4,20 +4,22 @@ import pytest
 
 from heldout.adoption.detect import detect
 from heldout.errors import UsageError
+from heldout.git.repo import Repo
 
 PROJECT = "[project]\nname = 'shop'\n"
 EXTRAS = f"{PROJECT}[project.optional-dependencies]\ndocs = ['sphinx']\nall = ['pytest']\ntest = ['Pytest_Mock>=3']\n"
 GROUPS = f"{PROJECT}[dependency-groups]\nlint = ['ruff']\ndev = [{{include-group = 'lint'}}, 'pytest']\n"
+WORKSPACE = "[tool.uv.workspace]\nmembers = ['packages/*']\nexclude = ['packages/old']\n"
 POETRY = "[tool.poetry]\nname = 'shop'\n[tool.poetry.group.checks]\noptional = {}\ndependencies = {{pytest = '*'}}\n"
 
 
 @pytest.fixture
 def detected(tmp_path):
-    def run(files):
+    def run(files, folder="", tested=()):
         for name, content in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return detect(tmp_path)
+        return detect(Repo(tmp_path, folder), tested)
 
     return run
 
@@ -57,18 +59,57 @@ def test_layout_and_fixture_plugins_are_found(detected):
 
 
 @pytest.mark.parametrize(
-    ("wanted", "python"), [(">=3.10", None), (">=3.13", "3.13"), (">=3.10,<3.12", "3.11"), ("==3.11.*", "3.11")]
+    ("wanted", "pinned", "tested", "python"),
+    [
+        ("", "", [], "3.12"),
+        ("<3.14", "", [], "3.12"),
+        (">=3.14", "", [], "3.14"),
+        (">=3.10,<3.12", "", [], "3.11"),
+        ("<=3.12", "", [], "3.11"),
+        ("==3.11.4", "", [], "3.11.4"),
+        ("", "\ufeff# ours\r\ncpython-3.13.1\r\n", ["3.14"], "3.13"),
+        (">=3.11", "3.10\n", [], "3.12"),
+        ("", "3.9\n", [], "3.12"),
+        ("", "", ["3.9", "3.10", "3.11.x", "pypy3.12", "3.13t", "3.14-dev", "3.15", "3.x"], "3.11"),
+        ("<3.14", "", ["3.13", "3.14"], "3.13"),
+    ],
 )
-def test_python_is_named_only_where_the_runners_will_not_do(detected, wanted, python):
-    assert detected({"pyproject.toml": f"{PROJECT}requires-python = '{wanted}'"}).python == python
+def test_python_fits_the_metadata_then_the_pin_then_the_test_workflow(detected, wanted, pinned, tested, python):
+    files = {"lib/pyproject.toml": f"{PROJECT}requires-python = '{wanted}'", ".python-version": pinned}
+    assert detected(files, "lib", tested).python == python
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"setup.cfg": "[options]\r\npython_requires = >=3.13\r\n"},
+        {"setup.py": "setup(python_requires='>=3.13')"},
+        {"uv.lock": 'version = 1\r\nrequires-python = ">=3.13"\r\n'},
+    ],
+)
+def test_python_is_also_read_from_setuptools_and_from_a_lock(detected, files):
+    assert detected(files).python == "3.13"
+
+
+@pytest.mark.parametrize(("folder", "lock"), [("", True), ("", False), ("packages/api", True)])
+def test_install_in_a_uv_workspace_takes_in_the_members(detected, folder, lock):
+    files = {"pyproject.toml": WORKSPACE, "packages/api/pyproject.toml": GROUPS, "src/tool.py": ""}
+    setup = detected(files | ({"uv.lock": ""} if lock else {}), folder)
+    assert setup.install == f"uv sync{' --locked' if lock else ''} --all-packages --group dev"
+    assert setup.layout != "src"  # which would leave the members unmutated
+
+
+def test_folder_that_a_workspace_excludes_stands_alone(detected):
+    files = {"packages/api/pyproject.toml": GROUPS, "packages/old/pyproject.toml": PROJECT}
+    assert detected({"pyproject.toml": WORKSPACE, **files}, "packages/old").install == "pip install -e . pytest"
 
 
 @pytest.mark.parametrize(
     ("wanted", "python"),
     [
-        *(("^3.9", None), ("^3.13.1", "3.13"), ("~3.10", "3.10"), ("3.11.*", "3.11"), ("~=3.11.4", "3.11")),
-        *(("==3.13.1", "3.13"), (">=3.13.1,<3.13.9", "3.13"), (">=3.8 <3.11", "3.10"), ("~2.7 || ^3.13", "3.13")),
-        ("*", None),
+        *(("^3.9", "3.12"), ("^3.13.1", "3.13"), ("~3.10", "3.10"), ("3.11.*", "3.11"), ("~=3.11.4", "3.11")),
+        *(("3.13.1", "3.13.1"), (">=3.13.1,<3.13.9", "3.13.8"), (">=3.8 <3.11", "3.10"), ("~2.7 || ^3.13", "3.13")),
+        ("*", "3.12"),
     ],
 )
 def test_poetrys_ways_of_naming_python_are_read(detected, wanted, python):

@@ -5,9 +5,11 @@ import subprocess
 import pytest
 import yaml
 
+from heldout.adoption.doctor.github import github_findings
 from heldout.adoption.gh import Gh
 from heldout.adoption.hosting import Hosting, find_hosting
 from heldout.config import load_config
+from heldout.config.environment import EnvironmentConfig
 from heldout.git.repo import Repo
 from support.needs import program
 from support.openapi import Operation, require_description
@@ -15,6 +17,18 @@ from support.shop import PROJECT, checked
 
 ACTION = f"acme/heldout@{'1a' * 20}"
 POETRY = "[tool.poetry]\nname = 'shop'\ndev-dependencies = {pytest-mock = '*'}\n"
+CI = """
+    on: pull_request
+    jobs:
+      test:
+        runs-on: ubuntu-latest
+        services:
+          db: {image: "postgres:17", env: {POSTGRES_PASSWORD: "0123"}, ports: ["5432:5432"]}
+        env: {DATABASE_URL: "postgresql://localhost/app", REGION: "${{ vars.REGION }}", PAY: "${{ secrets.PAY }}"}
+        steps:
+          - {uses: actions/setup-python@v6, with: {python-version: 3.10}}
+          - run: pytest
+"""
 
 
 def files_of(checkout):
@@ -47,6 +61,7 @@ def test_one_command_makes_an_adoption_that_passes_and_a_second_changes_nothing(
 
 
 def test_workflows_fit_the_project_and_pass_the_linters(checkout):
+    checkout.write({".github/workflows/ci.yml": CI})
     checkout.git("checkout", "-qb", "release/1.x")
     checkout.commit({"my lib/pyproject.toml": POETRY, "my lib/.python-version": "3.13.1\n"})
     assert checkout.heldout("init", "--action", ACTION, cwd="my lib").code == 0
@@ -58,6 +73,8 @@ def test_workflows_fit_the_project_and_pass_the_linters(checkout):
         "poetry install",
         "my lib",
     )
+    job = written["jobs"]["check"]
+    assert (job["runs-on"], job["environment"]) == ("ubuntu-24.04", {"name": "heldout", "deployment": False})
     # YAML 1.1 reads the key `on` as true.
     assert written[True]["push"] == {
         "branches": ["release/1.x"],
@@ -67,7 +84,7 @@ def test_workflows_fit_the_project_and_pass_the_linters(checkout):
     assert (rotation["steps"][2]["uses"], rotation["steps"][2]["with"]["directory"]) == (ACTION, "my lib")
     assert load_config(checkout.path / "my lib").hidden.plugins == ("pytest-mock",)
     for linter in (["actionlint"], ["zizmor", "--offline"]):
-        files = checkout.path.glob(".github/workflows/*")
+        files = checkout.path.glob(".github/workflows/heldout*")
         done = subprocess.run(
             [program(linter[0]), *linter[1:], *files], cwd=checkout.path, capture_output=True, text=True
         )
@@ -125,7 +142,52 @@ def test_only_github_itself_names_the_repository(checkout, url, repository):
 def test_printed_api_calls_match_githubs_description():
     require_description()
     gh = Gh(Hosting(None, "it's main"))
-    for command in [*gh.limit_environment(), gh.require_status()]:
+    for command in [*gh.limit_environment(), gh.require_status(), gh.allow_pulls()]:
         _, _, _, method, address, *_, body = shlex.split(command)
         template = f"/{address}".replace("/heldout", "/{environment_name}")
         assert Operation(method, template).request_problems({}, json.loads(body)) == []
+
+
+def test_variables_and_services_of_the_test_workflow_go_into_the_config_and_the_workflows(checkout):
+    checkout.commit({".github/workflows/ci.yml": CI, ".github/workflows/broken.yml": "jobs: ["})
+    ran = checkout.heldout("init", "--action", ACTION)
+    assert load_config(checkout.path).environment == EnvironmentConfig(
+        variables={"DATABASE_URL": "postgresql://localhost/app"}, inherit=("REGION",), ports=(5432,)
+    )
+    for name in ("heldout.yml", "heldout-rotate.yml"):
+        [job] = workflow(checkout, name)["jobs"].values()
+        service = {"image": "postgres:17", "env": {"POSTGRES_PASSWORD": "0123"}, "ports": ["5432:5432"]}
+        assert (job["services"], job["env"]) == ({"db": service}, {"REGION": "${{ vars.REGION }}"})
+        assert job["steps"][0]["with"] == {"python-version": "3.10"}
+    assert "services" not in workflow(checkout, "heldout-trigger.yml")["jobs"]["trigger"]
+    for said in ("PAY is left out", "/docs/services.md", "Not read: broken.yml"):
+        assert said in ran.out
+
+
+@pytest.mark.parametrize(("config", "proposed"), [("gate: {}", True), ("environment: {setup: sh db.sh}", False)])
+def test_config_that_exists_gets_a_proposal_only_if_it_has_no_environment(checkout, config, proposed):
+    checkout.commit({".github/workflows/ci.yml": CI, ".heldout.yml": config})
+    ran = checkout.heldout("init")
+    assert ("      ports: [5432]\n" in ran.out) is proposed
+    assert ("services" in workflow(checkout)["jobs"]["check"]) is proposed
+
+
+def test_second_project_in_a_repository_leaves_the_first_ones_key_and_workflows_alone(checkout, tmp_path):
+    checkout.commit({"a/pyproject.toml": POETRY, "b/pyproject.toml": POETRY})
+    assert "gh secret set" in checkout.heldout("init", "--direct", "--key-file", tmp_path / "a.key", cwd="a").out
+    before = {name: content for name, content in files_of(checkout).items() if "CODEOWNERS" not in name}
+    ran = checkout.heldout("init", "--key-file", tmp_path / "b.key", cwd="b")
+    assert (ran.code, "gh " in ran.out, "run heldout in `a`" in ran.out) == (0, False, True)
+    after = files_of(checkout)
+    assert {
+        name: after[name] for name in after if name.startswith(("a/", ".github/workflows/"))
+    }.items() <= before.items()
+    env = {"GH_TOKEN": "dummy", "GITHUB_REPOSITORY": "o/r"}
+    assert [finding.fix for finding in github_findings(Repo(checkout.path, "b"), env)] == [""]
+    # Nor is the second one's key offered for the first.
+    assert "gh secret set" not in checkout.heldout("init", "--key-file", tmp_path / "b.key", cwd="a").out
+
+
+def test_ruleset_lets_admins_merge_a_repair():
+    ruleset = json.loads(shlex.split(Gh(Hosting("o/r", "main")).require_status())[-1])
+    assert ruleset["bypass_actors"] == [{"actor_type": "RepositoryRole", "actor_id": 5, "bypass_mode": "pull_request"}]

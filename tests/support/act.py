@@ -21,6 +21,7 @@ from support.needs import program
 from support.repos import Checkout
 
 TOP = Path(__file__).parents[2]
+_SETUP_PYTHON = re.search(r"actions/setup-python@\w+", (TOP / "templates/workflows/heldout.yml").read_text())[0]
 
 # Runs inside the namespace: hands a listening socket out to the test, then becomes act.
 _LAUNCH = """
@@ -38,6 +39,12 @@ runs:
   steps:
     - shell: bash
       run: ls "${{ inputs.path }}" | sed 's/^/uploaded /'
+"""
+_PYTHON_STAND_IN = """
+name: python
+description: Leaves the machine's Python in place.
+inputs: {python-version: {description: ""}}
+runs: {using: composite, steps: [{shell: bash, run: "true"}]}
 """
 
 
@@ -58,9 +65,11 @@ class Act:
         # The action's own install needs the network, so it runs once out here. Under act it then finds its work done.
         subprocess.run([self.action / ".github/action/setup.sh", tool, program("python3.14")], check=True)
         workflow = workflow.replace("steps:\n", f'steps:\n      - run: ln -s "{tool}" "$RUNNER_TEMP/heldout-tool"\n')
+        workflow = workflow.replace("      deployment: false\n", "")  # act 0.2.87 refuses the key as unknown
         for file, text in (
             (folder / "workspace/workflow.yml", workflow),
             (self.upload / "action.yml", _UPLOAD_STAND_IN),
+            (folder / "python/action.yml", _PYTHON_STAND_IN),
         ):
             file.parent.mkdir()
             file.write_text(text)
@@ -77,10 +86,11 @@ class Act:
         }
         command = [
             *(self.program, event_name, "-W", "workflow.yml", "-e", self.folder / "event.json"),
-            *("-P", "ubuntu-latest=-self-hosted", "--container-daemon-socket", "-", "--no-cache-server"),
+            *("-P", "ubuntu-24.04=-self-hosted", "--container-daemon-socket", "-", "--no-cache-server"),
             *("--artifact-server-addr", "127.0.0.1", "--action-offline-mode"),
             *("--local-repository", f"OWNER/heldout@COMMIT={self.action}"),
             *("--local-repository", f"{self.upload_ref}={self.upload}"),
+            *("--local-repository", f"{_SETUP_PYTHON}={self.folder / 'python'}"),
             *(word for name, value in env.items() for word in ("--env", f"{name}={value}")),
             *(word for name in secrets for word in ("-s", name)),
         ]

@@ -1,5 +1,7 @@
 """How a project is laid out and installed, as far as its files say."""
 
+import glob
+import os
 import re
 import shlex
 import tomllib
@@ -8,13 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
+from heldout.adoption.python_version import Allowed, allowed_pythons, choose_python
 from heldout.errors import UsageError
-from heldout.model.text import as_text
+from heldout.git.repo import Repo
+from heldout.model.text import read_text
+from heldout.project.django import PLUGIN, django_advice
+from heldout.project.interpreter import OLDEST
 
-_RUNNERS_PYTHON = 12  # the minor version on ubuntu-latest
 _LIKELIEST_FIRST = ("test", "tests", "testing", "dev")
 _REQUIREMENTS = (
     "requirements*.txt",
@@ -31,39 +35,65 @@ Groups = Mapping[str, frozenset[str]]  # the names of the packages in each
 
 @dataclass(frozen=True)
 class Setup:
-    layout: str  # "src" or "flat"
+    layout: str  # "src", "flat" or "workspace"
     installer: str  # "pip", "uv" or "Poetry"
     install: str
     plugins: tuple[str, ...]
-    python: str | None  # where the runner's own will not do
+    python: str  # the version for the workflows to set up
+    allowed: Allowed  # holds `python`, unless the project is too old for heldout
+    django: str  # the lines that pytest needs for a Django project, if it lacks any
 
 
-def detect(root: Path) -> Setup:
-    tables = _pyproject(root)
-    tool = tables.get("tool", {})
+def detect(repo: Repo, tested_pythons: Iterable[str] = ()) -> Setup:
+    root, tables = repo.root, _pyproject(repo.root)
     try:
-        if (root / "uv.lock").exists() or ("uv" in tool and "project" in tables and "poetry" not in tool):
-            installer, (install, packages) = "uv", _with_uv(root, tables)
-        elif (root / "poetry.lock").exists() or "poetry" in tool:
-            installer, (install, packages) = "Poetry", _with_poetry(tables)
-        else:
-            installer, (install, packages) = "pip", _with_pip(root, tables)
-        python = _python(root, tables)
+        installer, (install, packages) = _installer(repo, tables)
+        allowed, members = allowed_pythons(root, tables), workspace_members(root)
     except (AttributeError, TypeError):
         raise UsageError("pyproject.toml lists its dependencies in a form that no installer reads. Mend it.") from None
-    layout = "src" if any(root.glob("src/**/*.py")) else "flat"
-    return Setup(layout, installer, install, tuple(name for name in _FIXTURE_PLUGINS if name in packages), python)
+    django = django_advice(root)
+    if django and PLUGIN not in packages:
+        install += f" && {'uv ' if installer == 'uv' else ''}pip install {PLUGIN}"
+        packages |= {PLUGIN}
+    layout = "workspace" if members else "src" if any(root.glob("src/**/*.py")) else "flat"
+    python = choose_python(allowed, _folders(repo), tested_pythons) or "{}.{}".format(*OLDEST)
+    plugins = tuple(name for name in _FIXTURE_PLUGINS if name in packages)
+    return Setup(layout, installer, install, plugins, python, allowed, django)
 
 
-def _text(file: Path) -> str:
-    return as_text(file.read_bytes()) if file.is_file() else ""
+def workspace_members(root: Path) -> list[Path]:
+    """The folders of a uv workspace's members, if `root` is the root of one."""
+    workspace = _pyproject(root).get("tool", {}).get("uv", {}).get("workspace", {})
+    members, excluded = (
+        {root / found for pattern in workspace.get(key, ()) for found in glob.glob(pattern, root_dir=root)}
+        for key in ("members", "exclude")
+    )
+    return sorted(folder for folder in members - excluded - {root} if (folder / "pyproject.toml").is_file())
+
+
+def _folders(repo: Repo) -> list[Path]:
+    """The project's root, and each folder around it in the repository."""
+    return [folder for folder in (repo.root, *repo.root.parents) if folder.is_relative_to(repo.top)]
+
+
+def _installer(repo: Repo, tables: dict[str, Any]) -> tuple[str, tuple[str, frozenset[str]]]:
+    root, tool = repo.root, tables.get("tool", {})
+    for folder in _folders(repo):
+        members = workspace_members(folder)
+        if members and root in (folder, *members):
+            return "uv", _with_uv(folder, members)
+    if (root / "uv.lock").exists() or ("uv" in tool and "project" in tables and "poetry" not in tool):
+        return "uv", _with_uv(root, [])
+    if (root / "poetry.lock").exists() or "poetry" in tool:
+        return "Poetry", _with_poetry(tables)
+    return "pip", _with_pip(root, tables)
 
 
 def _pyproject(root: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(_text(root / "pyproject.toml"))
+        return tomllib.loads(read_text(root / "pyproject.toml"))
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"pyproject.toml is not valid TOML: {error}.") from None
+        raise UsageError(f"{os.path.relpath(root / 'pyproject.toml')} is not valid TOML: {error}.") from None
 
 
 def _names(requirements: Iterable[Any]) -> frozenset[str]:
@@ -89,11 +119,24 @@ def _groups(tables: dict[str, Any]) -> Groups:
     return {name: _names(lines) for name, lines in tables.get("dependency-groups", {}).items()}
 
 
-def _with_uv(root: Path, tables: dict[str, Any]) -> tuple[str, frozenset[str]]:
+def _uv_groups(tables: dict[str, Any]) -> Groups:
+    older = tables.get("tool", {}).get("uv", {}).get("dev-dependencies")
+    return _joined([_groups(tables), {"dev": _names(older)} if older else {}])
+
+
+def _joined(several: Iterable[Groups]) -> Groups:
+    joined: dict[str, frozenset[str]] = {}
+    for groups in several:
+        joined |= {name: names | joined.get(name, frozenset()) for name, names in groups.items()}
+    return joined
+
+
+def _with_uv(root: Path, members: list[Path]) -> tuple[str, frozenset[str]]:
     sync = "uv sync --locked" if (root / "uv.lock").exists() else "uv sync"
-    groups, extras = dict(_groups(tables)), _extras(tables)
-    if older := tables.get("tool", {}).get("uv", {}).get("dev-dependencies"):
-        groups["dev"] = groups.get("dev", frozenset()) | _names(older)
+    if members:  # or uv installs only those that the root depends on
+        sync += " --all-packages"
+    projects = [_pyproject(folder) for folder in (root, *members)]
+    groups, extras = _joined(map(_uv_groups, projects)), _joined(map(_extras, projects))
     if group := _with_pytest(groups):
         return f"{sync} --group {shlex.quote(group)}", groups[group]
     if extra := _with_pytest(extras):
@@ -124,7 +167,7 @@ def _with_poetry(tables: dict[str, Any]) -> tuple[str, frozenset[str]]:
 def _with_pip(root: Path, tables: dict[str, Any]) -> tuple[str, frozenset[str]]:
     installable = "project" in tables or "build-system" in tables or (root / "setup.py").exists()
     found = (path for pattern in _REQUIREMENTS for path in sorted(root.glob(pattern)))
-    files = {str(path.relative_to(root)): _names(_text(path).splitlines()) for path in found}
+    files = {str(path.relative_to(root)): _names(read_text(path).splitlines()) for path in found}
     extras, groups, file = _extras(tables), _groups(tables), _with_pytest(files)
     words = ["pip", "install", *(["-e", "."] if installable else [])]
     if extra := _with_pytest(extras):
@@ -135,25 +178,3 @@ def _with_pip(root: Path, tables: dict[str, Any]) -> tuple[str, frozenset[str]]:
         if name in files:
             words += ["-r", name]
     return (shlex.join(words), files[file]) if file else (shlex.join([*words, "pytest"]), frozenset())
-
-
-def _python(root: Path, tables: dict[str, Any]) -> str | None:
-    if pinned := re.match(r"\s*(3\.\d+)", _text(root / ".python-version")):
-        return pinned[1]
-    wanted = tables.get("project", {}).get("requires-python")
-    wanted = wanted or tables.get("tool", {}).get("poetry", {}).get("dependencies", {}).get("python", "")
-    try:
-        choices = [_specifiers(choice) for choice in wanted.split("||")]
-    except InvalidSpecifier:
-        return None
-    for minor in sorted(range(30), key=lambda minor: abs(minor - _RUNNERS_PYTHON)):
-        if any(f"3.{minor}.{patch}" in choice for choice in choices for patch in range(30)):
-            return None if minor == _RUNNERS_PYTHON else f"3.{minor}"
-    return None
-
-
-def _specifiers(text: str) -> SpecifierSet:
-    """Also read Poetry's `^3.9` for `~=3.9`, its `~3.9` and `3.9` for `==3.9.*`, and its spaces for commas."""
-    text = re.sub(r"\^\s*(\d\.\d+)[.\d]*", r"~=\1", text)
-    text = re.sub(r"^\s*~?\s*(\d\.\d+)[.\d*]*\s*$", r"==\1.*", text)
-    return SpecifierSet(re.sub(r"(?<=[\d*])\s+(?=[<>=!~])", ",", text))

@@ -1,26 +1,23 @@
 """The files that `heldout init` adds to a repository."""
 
-import json
 import os
-import re
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
 from heldout.adoption.detect import Setup
 from heldout.adoption.hosting import Hosting
+from heldout.adoption.workflows.proposal import Proposal
+from heldout.adoption.workflows.reading import WORKFLOWS
+from heldout.adoption.workflows.writing import Adapter, yaml_lines
 from heldout.config import CONFIG_FILE
 from heldout.git.repo import Repo
 from heldout.report.templates import TEMPLATES, template_environment
 
-PLACEHOLDER = "OWNER/heldout@COMMIT"
-WORKFLOWS = ".github/workflows"
 # The templates of each set-up, by the name that they get.
 _GUARDED = {name: name for name in ("heldout.yml", "heldout-trigger.yml", "heldout-rotate.yml")}
 _DIRECT = {"heldout.yml": "heldout-direct.yml", "heldout-rotate.yml": "heldout-rotate.yml"}
 _CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")  # GitHub reads the first that exists
-_YAML_WORDS = ("on", "no", "off", "yes", "true", "false", "null")  # unquoted, these are not text
-_SETUP_PYTHON = "actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0"
 
 
 class Done(StrEnum):
@@ -32,7 +29,9 @@ class Done(StrEnum):
 @dataclass(frozen=True)
 class Choices:
     setup: Setup
+    proposal: Proposal
     hosting: Hosting
+    other_project: str | None  # the folder that the repository's workflows already check, if it is not this one
     action: str | None
     named_owners: tuple[str, ...]
     solo: bool
@@ -45,6 +44,17 @@ class Choices:
             return self.named_owners
         return (f"@{self.hosting.repository.partition('/')[0]}",)
 
+    @property
+    def environment(self) -> str:
+        """The proposed `environment` section, as YAML."""
+        return "\n".join(yaml_lines({"environment": self.proposal.section}))
+
+    @property
+    def recipes(self) -> str:
+        """Where the manual says how to start a server in the sandbox."""
+        page = "docs/services.md"
+        return f"https://github.com/{self.action.replace('@', '/blob/')}/{page}" if self.action else f"heldout's {page}"
+
 
 def render(template: str, **values: object) -> str:
     return template_environment(TEMPLATES / "adoption").get_template(template).render(values)
@@ -53,48 +63,21 @@ def render(template: str, **values: object) -> str:
 def write_files(repo: Repo, choices: Choices) -> dict[str, Done]:
     """Write the files that are missing, and say what became of each, by its path from the top of the repository."""
     schema = choices.action and f"https://raw.githubusercontent.com/{choices.action.replace('@', '/')}/docs/schemas"
-    config = render("config.yml.j2", setup=choices.setup, solo=choices.solo, schema=schema)
-    wanted = {repo.in_project(CONFIG_FILE): config}
-    for name, template in (_DIRECT if choices.direct else _GUARDED).items():
-        text = (TEMPLATES / "workflows" / template).read_text(encoding="utf-8")
-        wanted[f"{WORKFLOWS}/{name}"] = _workflow(text, repo, choices)
+    wanted = {repo.in_project(CONFIG_FILE): render("config.yml.j2", choices=choices, schema=schema)}
+    if choices.other_project is None:
+        wanted |= _workflows(repo, choices)
     done = {path: _create(repo.top / path, text) for path, text in wanted.items()}
     owners_file = next((path for path in _CODEOWNERS if (repo.top / path).is_file()), _CODEOWNERS[0])
     return {**done, owners_file: _add_owners(repo, owners_file, choices.owners)}
 
 
-def _workflow(text: str, repo: Repo, choices: Choices) -> str:
-    """Adapt a workflow to the project. The templates run as they are, so this goes line by line."""
-    setup = choices.setup
-    inputs = [f"install: {_scalar(setup.install)}"]
-    if repo.folder:
-        inputs.append(f"directory: {_scalar(repo.folder)}")
-    steps = [f"- uses: {_SETUP_PYTHON}", "  with:", f'    python-version: "{setup.python}"'] if setup.python else []
-    if setup.installer == "Poetry":
-        steps.append("- run: pipx install poetry")
-    rules = ", ".join(_scalar(repo.in_project(path)) for path in (".heldout/**", CONFIG_FILE))
-    lines = []
-    for line in text.splitlines():
-        content = line.lstrip()
-        if content.startswith(f"- uses: {PLACEHOLDER}"):
-            adapted = [*steps, f"- uses: {choices.action}" if choices.action else content]
-        elif content.startswith("install: "):
-            adapted = inputs
-        elif content == "branches: [main]":
-            adapted = [f"branches: [{_scalar(choices.hosting.default_branch)}]"]
-        elif content.startswith("paths: [.heldout/"):
-            adapted = [f"paths: [{rules}]"]
-        else:
-            adapted = [content]
-        lines += [line.removesuffix(content) + each for each in adapted]
-    workflow = "\n".join(lines) + "\n"
-    # The direct set-up keeps its key in a repository secret.
-    return re.sub(r"(?m)^ *environment: .*\n", "", workflow) if choices.direct else workflow
-
-
-def _scalar(text: str) -> str:
-    plain = re.fullmatch(r"\.?[a-z][\w ./*&-]*", text) and text not in _YAML_WORDS
-    return text if plain else json.dumps(text, ensure_ascii=False)
+def _workflows(repo: Repo, choices: Choices) -> dict[str, str]:
+    branch = choices.hosting.default_branch
+    adapter = Adapter(repo, choices.setup, choices.proposal, branch, choices.action, choices.direct)
+    return {
+        f"{WORKFLOWS}/{name}": adapter.adapt((TEMPLATES / "workflows" / template).read_text(encoding="utf-8"))
+        for name, template in (_DIRECT if choices.direct else _GUARDED).items()
+    }
 
 
 def _create(file: Path, text: str) -> Done:

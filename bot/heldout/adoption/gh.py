@@ -9,6 +9,11 @@ from heldout.adoption.hosting import Hosting
 from heldout.sandbox.secrets import KEY_VARIABLE
 
 ENVIRONMENT = STATUS = "heldout"
+NO_RULESETS = (
+    "Make the repository public or move to a paid plan. Until then a refusal shows as a failed status on the pull "
+    "request but does not block it, so look before you merge."
+)
+_ADMIN_ROLE = 5
 
 
 @dataclass(frozen=True)
@@ -38,10 +43,16 @@ class Gh:
             "name": "heldout",
             "target": "branch",
             "enforcement": "active",
+            # Some repairs cannot pass the check. The bypass is a box on the pull request, so no push uses it unawares.
+            "bypass_actors": [{"actor_type": "RepositoryRole", "actor_id": _ADMIN_ROLE, "bypass_mode": "pull_request"}],
             "conditions": {"ref_name": {"include": ["~DEFAULT_BRANCH"], "exclude": []}},
             "rules": [{"type": "required_status_checks", "parameters": checks}],
         }
         return self._api("POST", "rulesets", ruleset)
+
+    def allow_pulls(self) -> str:
+        """The command that switches on "Allow GitHub Actions to create and approve pull requests"."""
+        return self._api("PUT", "actions/permissions/workflow", {"can_approve_pull_request_reviews": True})
 
     def workflow(self, verb: str, file: str) -> str:
         return f"gh workflow {verb} {shlex.quote(file)}{self._repo_option}"

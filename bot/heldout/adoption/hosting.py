@@ -3,11 +3,15 @@
 import importlib.metadata
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from heldout.git.repo import GitError, Repo
+from heldout.github.api import Api
+from heldout.github.retry import ApiError
+from heldout.github.settings import RepositorySettings
 
 _ON_GITHUB = re.compile(r"(?:\w+://)?(?:[^/@]+@)?github\.com(?::\d+)?[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?")
 
@@ -23,6 +27,29 @@ def find_hosting(repo: Repo) -> Hosting:
     usual = _ask(repo, "for-each-ref", "--count=1", "--format=%(refname:short)", "refs/heads/main", "refs/heads/master")
     branch = remote_head or usual or _ask(repo, "symbolic-ref", "--short", "HEAD") or "main"
     return Hosting(_on_github(_ask(repo, "config", "remote.origin.url")), branch)
+
+
+def github_token(env: Mapping[str, str]) -> str:
+    return (env.get("GH_TOKEN") or env.get("GITHUB_TOKEN") or "").strip()
+
+
+def github_settings(repo: Repo, env: Mapping[str, str]) -> RepositorySettings | None:
+    """The repository's settings on GitHub, if there is a token to read them with and its name is known."""
+    name, token = env.get("GITHUB_REPOSITORY") or find_hosting(repo).repository, github_token(env)
+    if not (name and token):
+        return None
+    # Someone is waiting for the answer, so a failure is reported at once.
+    api = Api(env.get("GITHUB_API_URL") or "https://api.github.com", name, token, sleep=lambda seconds: None)
+    return RepositorySettings(api)
+
+
+def plan_has_rulesets(repo: Repo, env: Mapping[str, str]) -> bool | None:
+    """Whether the repository's plan has rulesets, or None if GitHub cannot be asked."""
+    try:
+        settings = github_settings(repo, env)
+        return settings.has_rulesets() if settings else None
+    except ApiError:
+        return None
 
 
 def own_action() -> str | None:
@@ -48,3 +75,12 @@ def _ask(repo: Repo, *args: str) -> str:
 def _on_github(url: str) -> str | None:
     found = _ON_GITHUB.fullmatch(url)
     return found[1] if found else None
+
+
+def one_project_only(other: str) -> str:
+    """Why this project gets no workflows beside those for the folder `other`, and what to do."""
+    return (
+        f"GitHub will not check this project: the repository's workflows run heldout in `{other}`. There is one "
+        "status, one comment and one key for a repository, so leave its secret as it is. To check both, set heldout "
+        "up in a folder that holds both, and name that as `directory` in the workflows."
+    )

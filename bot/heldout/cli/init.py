@@ -48,11 +48,15 @@ def command(solo: bool, direct: bool, key_file: Path | None, owners: tuple[str, 
     """Set heldout up in this project.
 
     Writes the config, the workflows and the CODEOWNERS lines, and prints what to do on GitHub. It overwrites nothing.
+    With GH_TOKEN or GITHUB_TOKEN it asks GitHub whether the repository's plan has rulesets.
     """
     from heldout.adoption.detect import detect
     from heldout.adoption.files import Choices, Done, write_files
-    from heldout.adoption.hosting import find_hosting, own_action
+    from heldout.adoption.hosting import find_hosting, own_action, plan_has_rulesets
     from heldout.adoption.next_steps import next_steps
+    from heldout.adoption.workflows.proposal import propose
+    from heldout.adoption.workflows.reading import read_workflows
+    from heldout.adoption.workflows.testing import find_test_job
     from heldout.config import load_config
     from heldout.git.repo import Repo
     from heldout.hidden.edit.keying import start_set
@@ -60,11 +64,17 @@ def command(solo: bool, direct: bool, key_file: Path | None, owners: tuple[str, 
     from heldout.sandbox.secrets import KEY_FILE_VARIABLE
 
     repo = Repo.discover(Path.cwd())
-    load_config(repo.root)  # a mistake in it should stop this before anything is written
-    choices = Choices(detect(repo.root), find_hosting(repo), action or own_action(), owners, solo, direct)
+    config = load_config(repo.root)  # a mistake in it should stop this before anything is written
+    workflows = read_workflows(repo.top)
+    tests = find_test_job(workflows, repo.folder)
+    setup = detect(repo, tests.pythons() if tests else ())
+    proposal = propose(repo.root, tests).beside(config.environment)
+    other_project = workflows.other_project(repo.folder)
+    choices = Choices(setup, proposal, find_hosting(repo), other_project, action or own_action(), owners, solo, direct)
     files = write_files(repo, choices)
     if key_file and not (repo.root / LOCK_FILE).exists():
         start_set(open_editor(), key_file.expanduser())
         files[repo.in_project(".heldout/")] = Done.WROTE
-    text = next_steps(repo.root, choices, files, key_file or os.environ.get(KEY_FILE_VARIABLE))
+    key, rulesets = key_file or os.environ.get(KEY_FILE_VARIABLE), plan_has_rulesets(repo, os.environ)
+    text = next_steps(repo, choices, files, key, rulesets, workflows.unreadable)
     click.echo(printable(text), nl=False)

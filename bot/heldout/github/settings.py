@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from heldout.github.api import STATUS_CONTEXT, Api
-from heldout.github.retry import NotFound
+from heldout.github.retry import Forbidden, NotFound
 
 _PAGE = 100
 _ANY_SOURCE = (None, -1)
@@ -49,6 +49,20 @@ class RepositorySettings:
             check.get("integration_id", check.get("app_id")) for check in checks if check["context"] == STATUS_CONTEXT
         ]
         return Requirement(bool(apps), next((app for app in apps if app not in (*_ANY_SOURCE, _GITHUB_ACTIONS)), None))
+
+    def has_rulesets(self) -> bool:
+        """Whether the plan lets a branch require a status. The Free plan does not, in a private repository."""
+        try:
+            self._get("rulesets", per_page=1)
+        except Forbidden as error:
+            if "Upgrade to GitHub" not in str(error):
+                raise
+            return False
+        return True
+
+    def may_open_pulls(self) -> bool:
+        """Whether a workflow's own token may open a pull request. One setting covers that and approving."""
+        return bool(self._get("actions/permissions/workflow")["can_approve_pull_request_reviews"])
 
     def environment(self, name: str) -> Environment | None:
         try:

@@ -14,6 +14,7 @@ from heldout.mutation.generate.candidate import FileCatalogue
 from heldout.mutation.generate.scope import Scope, Target, changed_lines, select
 from heldout.mutation.generate.set_aside import NEW_PRAGMA, SetAsideFinder
 from heldout.mutation.options import MutationOptions, Progress, no_progress
+from heldout.mutation.run.baseline import Baseline
 from heldout.mutation.run.schedule import share
 from heldout.mutation.run.session import Session, open_session
 from heldout.mutation.shards import in_report_order
@@ -83,9 +84,13 @@ def mutate(
 
 
 def public_score(project: Project, pytest_args: tuple[str, ...]) -> Score:
+    return public_baseline(project, pytest_args).score
+
+
+def public_baseline(project: Project, pytest_args: tuple[str, ...]) -> Baseline:
     options = MutationOptions(pytest_args=pytest_args)
     with open_session(project, [], MutationConfig(), options, VerdictCache(), workers=1) as session:
-        return session.baseline.score
+        return session.baseline
 
 
 def _workers(project: Project, targets: list[Target], options: MutationOptions) -> int:

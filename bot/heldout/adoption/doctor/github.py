@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from heldout.adoption.doctor.finding import Finding, Level
-from heldout.adoption.doctor.local import own_workflows
-from heldout.adoption.gh import ENVIRONMENT, Gh
-from heldout.adoption.hosting import Hosting, find_hosting
+from heldout.adoption.gh import ENVIRONMENT, NO_RULESETS, Gh
+from heldout.adoption.hosting import Hosting, github_settings, github_token
+from heldout.adoption.workflows.reading import Job, read_workflows
 from heldout.git.repo import Repo
-from heldout.github.api import Api
 from heldout.github.retry import ApiError, Forbidden, NotFound
 from heldout.github.settings import RepositorySettings
 from heldout.hidden.sealed.lock import LOCK_FILE
@@ -22,24 +21,27 @@ _Answer = tuple[Level, str, str]  # a finding without its subject
 
 
 def github_findings(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:
-    token = (env.get("GH_TOKEN") or env.get("GITHUB_TOKEN") or "").strip()
-    name = env.get("GITHUB_REPOSITORY") or find_hosting(repo).repository
-    if not token:
+    workflows = read_workflows(repo.top)
+    if workflows.other_project(repo.folder):  # any fix would replace that project's key
+        yield Finding("GitHub", Level.SKIPPED, "Its settings are another project's.")
+        return
+    if not github_token(env):
         yield Finding("GitHub", Level.SKIPPED, "There is no token to read its settings with.", _AS_ADMIN)
         return
-    if not name:
+    if (settings := github_settings(repo, env)) is None:
         fix = "Set GITHUB_REPOSITORY to OWNER/NAME, and for another host GITHUB_API_URL."
         yield Finding("GitHub", Level.SKIPPED, "The remote `origin` is not on github.com.", fix)
         return
-    # Someone is waiting for the answer, so a failure is reported at once.
-    api = Api(env.get("GITHUB_API_URL") or "https://api.github.com", name, token, sleep=lambda seconds: None)
     try:
-        checks = _Checks(repo, RepositorySettings(api), Gh(Hosting(name, api.default_branch)))
+        gh = Gh(Hosting(settings.api.name, settings.api.default_branch))
     except ApiError as error:
         yield Finding("GitHub", Level.PROBLEM, _first_sentence(error), _AS_ADMIN)
         return
-    for subject, check in (("Status", checks.status), ("Secret", checks.secret), ("Schedule", checks.schedule)):
-        yield _asked(subject, check)
+    checks = _Checks(repo, settings, gh, workflows.checking(repo.folder))
+    yield _asked("Status", checks.status)
+    yield _asked("Secret", checks.secret)
+    yield _asked("Schedule", checks.schedule)
+    yield _asked("Rotation", checks.rotation)
 
 
 def _asked(subject: str, check: Callable[[], _Answer]) -> Finding:
@@ -61,8 +63,15 @@ class _Checks:
     repo: Repo
     settings: RepositorySettings
     gh: Gh
+    jobs: list[Job]  # those that use the action
+
+    @property
+    def _scheduled(self) -> Job | None:
+        return next((job for job in self.jobs if "schedule" in job.events), None)
 
     def status(self) -> _Answer:
+        if not self.settings.has_rulesets():
+            return Level.WARNING, "This repository's plan has no rulesets, so a refusal blocks nothing.", NO_RULESETS
         requirement, branch = self.settings.requirement(), self.gh.hosting.default_branch
         if not requirement.required:
             text = f"{branch} does not require the status `heldout`, so a refusal blocks nothing."
@@ -82,11 +91,16 @@ class _Checks:
         if environment and not environment.limited:
             text = f"Any branch can use the environment `{ENVIRONMENT}`, so any writer can read a key kept there."
             return Level.PROBLEM, text, from_scratch
+        guarded = any("environment" in job.keys for job in self.jobs)
         if KEY_VARIABLE in self.settings.repository_secrets():
-            guarded = any("environment:" in text for text in own_workflows(self.repo).values())
             text = f"{KEY_VARIABLE} is a repository or organisation secret, which any writer can read."
             fix = f"Use the guarded set-up, with:\n{from_scratch}\n{gh.delete_repository_secret()}"
+            if not self.settings.has_rulesets():  # nor does that plan have environments
+                fix = "This plan has no better place for it. Give write access only to those who may read the cases."
             return Level.PROBLEM if guarded else Level.WARNING, text, fix
+        if self.jobs and not guarded:
+            fix = gh.set_secret(f'"${KEY_FILE_VARIABLE}"', in_environment=False)
+            return Level.PROBLEM, f"The repository has no secret {KEY_VARIABLE}, so the action has no key.", fix
         if environment is None:
             return Level.PROBLEM, f"There is no environment `{ENVIRONMENT}`, so the action has no key.", from_scratch
         if environment.patterns != (branch,):
@@ -102,11 +116,9 @@ class _Checks:
     def schedule(self) -> _Answer:
         if not (self.repo.root / LOCK_FILE).exists():
             return Level.SKIPPED, "There is no hidden set to rotate.", ""
-        scheduled = (
-            path.name for path, text in own_workflows(self.repo).items() if re.search(r"(?m)^ +schedule:", text)
-        )
-        if (file := next(scheduled, None)) is None:
+        if (job := self._scheduled) is None:
             return Level.WARNING, "No workflow rotates the set, so it will wear out.", "Run `heldout init`."
+        file = job.file
         if (schedule := self.settings.schedule(file)) is None:
             return Level.WARNING, f"GitHub does not know {file}.", "Merge it into the default branch."
         if schedule.state != "active":
@@ -118,3 +130,13 @@ class _Checks:
         if schedule.conclusion not in (None, "success"):
             return Level.PROBLEM, f"{file} {last}, and ended in {schedule.conclusion}.", "Read that run's log."
         return Level.OK, f"{file} is active, and {last}.", ""
+
+    def rotation(self) -> _Answer:
+        if not (self.repo.root / LOCK_FILE).exists() or (job := self._scheduled) is None:
+            return Level.SKIPPED, "Nothing rotates a hidden set, so no workflow needs to open a pull request.", ""
+        if job.input("token") and not re.search(r"(?i)github[._]token", job.input("token")):
+            return Level.SKIPPED, f"{job.file} opens its pull requests with a token of its own.", ""
+        if not self.settings.may_open_pulls():
+            fix = f"In an organisation, an owner must allow it there first.\n{self.gh.allow_pulls()}"
+            return Level.PROBLEM, "GitHub Actions may not create pull requests, so the set cannot rotate.", fix
+        return Level.OK, "GitHub Actions may create pull requests.", ""

@@ -1,13 +1,15 @@
 """What `heldout doctor` can check on this machine."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from heldout.adoption.doctor.finding import Finding, Level
-from heldout.adoption.files import PLACEHOLDER, WORKFLOWS
+from heldout.adoption.doctor.install import InstallCheck
+from heldout.adoption.doctor.suite import run_suite
+from heldout.adoption.doctor.tests import TestsCheck
+from heldout.adoption.doctor.workflows import workflow_findings
+from heldout.adoption.workflows.reading import Job, read_workflows
 from heldout.ci import in_ci
 from heldout.config import CONFIG_FILE, Config, load_config
 from heldout.errors import HeldoutError, PrivateError
@@ -17,14 +19,17 @@ from heldout.hidden.edit.editor import SetEditor
 from heldout.hidden.sealed.keys import require_keys
 from heldout.hidden.sealed.lock import LOCK_FILE
 from heldout.model.text import plural
-from heldout.mutation.engine import public_score
 from heldout.project.checkouts import checked_out
-from heldout.sandbox.isolation import Isolation, Need, choose_isolation, sandbox_problem
+from heldout.project.environment import Environment
+from heldout.sandbox.isolation import Isolation, choose_isolation, sandbox_problem
 from heldout.sandbox.secrets import key_file
 
 
-def local_findings(repo: Repo, python: str | None, env: Mapping[str, str]) -> Iterator[Finding]:
-    config = Config()
+def local_findings(
+    repo: Repo, python: str | None, env: Mapping[str, str], *, no_sandbox: bool = False
+) -> Iterator[Finding]:
+    outside = choose_isolation(env, no_sandbox=no_sandbox)  # the least that the project's code may run with
+    config, workflows = Config(), read_workflows(repo.top)
     try:
         config = load_config(repo.root)
         found = (repo.root / CONFIG_FILE).exists()
@@ -32,9 +37,10 @@ def local_findings(repo: Repo, python: str | None, env: Mapping[str, str]) -> It
     except HeldoutError as error:
         yield Finding("Config", Level.PROBLEM, str(error))
     yield _sandbox(repo, env)
-    yield from _interpreter_and_tests(repo, python, config, env)
+    yield from _inherited(config, env)
+    yield from _interpreter_and_tests(repo, python, config, env, outside, workflows.checking(repo.folder))
     yield from _key_and_store(repo, env)
-    yield _workflows(repo)
+    yield from workflow_findings(repo, workflows, config.environment)
 
 
 def _sandbox(repo: Repo, env: Mapping[str, str]) -> Finding:
@@ -45,9 +51,17 @@ def _sandbox(repo: Repo, env: Mapping[str, str]) -> Finding:
     return Finding("Sandbox", level, f"{problem}.", fix)
 
 
-def _interpreter_and_tests(repo: Repo, python: str | None, config: Config, env: Mapping[str, str]) -> Iterator[Finding]:
+def _inherited(config: Config, env: Mapping[str, str]) -> Iterator[Finding]:
+    if unset := [name for name in config.environment.inherit if name not in env]:
+        text = f"`environment.inherit` names {', '.join(unset)}, which this shell does not set."
+        yield Finding("Variables", Level.WARNING, text, "Export each, or give its value under `environment.variables`.")
+
+
+def _interpreter_and_tests(
+    repo: Repo, python: str | None, config: Config, env: Mapping[str, str], outside: Isolation, jobs: list[Job]
+) -> Iterator[Finding]:
     try:
-        project = checked_out(repo, python, Isolation.SANDBOX)
+        project = checked_out(repo, python, Isolation.SANDBOX, Environment.of(config.environment, env))
     except HeldoutError as error:
         yield Finding("Interpreter", Level.PROBLEM, str(error))
         yield Finding("Tests", Level.SKIPPED, "There is no interpreter to run them.")
@@ -55,25 +69,16 @@ def _interpreter_and_tests(repo: Repo, python: str | None, config: Config, env: 
     interpreter = project.interpreter
     yield Finding("Interpreter", Level.OK, "{}, Python {}.{}.".format(interpreter.executable, *interpreter.version))
 
-    # In the sandbox wherever there is one, since that is where the action will run them.
-    isolation = choose_isolation(env, Need.WHERE_IT_WORKS)
-    if isolation is Isolation.SANDBOX and sandbox_problem():
+    if outside is Isolation.SANDBOX and sandbox_problem():
         yield Finding("Tests", Level.SKIPPED, "Beside a key or a token, and in CI, they run only in the sandbox.")
         return
-    try:
-        score = public_score(replace(project, isolation=isolation), config.mutation.pytest_args)
-    except HeldoutError as error:
-        yield Finding("Tests", Level.PROBLEM, str(error))
-        return
-    text = f"{score.passed:,} of {score.total:,} pass{' in the sandbox' if isolation is Isolation.SANDBOX else ''}."
-    if score.passed == score.total:
-        yield Finding("Tests", Level.OK, text)
-    else:
-        fix = (
-            "`heldout mutate` lists those that fail anywhere. The sandbox also has no network, no .git and none of "
-            "your environment variables: deselect tests that need them with `mutation.pytest_args`."
-        )
-        yield Finding("Tests", Level.WARNING if score.passed else Level.PROBLEM, text, fix)
+    # In the sandbox wherever there is one, since that is where the action will run them.
+    isolation = outside if sandbox_problem() else Isolation.SANDBOX
+    project, arguments = replace(project, isolation=isolation), config.mutation.pytest_args
+    run = run_suite(project, arguments)
+    yield from TestsCheck(project, arguments, env, None if outside is Isolation.SANDBOX else outside).findings(run)
+    for job in {job.input("install"): job for job in jobs}.values():
+        yield InstallCheck(repo, project, arguments, env).finding(job, run)
 
 
 def _key_and_store(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:
@@ -108,19 +113,3 @@ def _key_and_store(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:
     text = f"The set opens from the {lock.store.kind} store, with {plural(count, 'case')}."
     fix = "" if count else "Write some in a folder, then run `heldout hidden seal DIR`."
     yield Finding("Store", Level.OK if count else Level.WARNING, text, fix)
-
-
-def own_workflows(repo: Repo) -> dict[Path, str]:
-    files = sorted(path for path in (repo.top / WORKFLOWS).glob("*.y*ml") if path.is_file())
-    texts = {path: path.read_text(errors="replace") for path in files}
-    return {path: text for path, text in texts.items() if "heldout" in text.lower()}
-
-
-def _workflows(repo: Repo) -> Finding:
-    workflows = own_workflows(repo)
-    if not workflows:
-        return Finding("Workflows", Level.WARNING, "No workflow runs heldout.", "Run `heldout init`.")
-    if unfinished := [path.name for path, text in workflows.items() if re.search(rf"uses: *{PLACEHOLDER}", text)]:
-        text = f"{PLACEHOLDER} is still in {' and '.join(unfinished)}."
-        return Finding("Workflows", Level.WARNING, text, "Put heldout's repository and a full commit id there.")
-    return Finding("Workflows", Level.OK, ", ".join(path.name for path in workflows))
