@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from heldout.config.gate import GateConfig
-from heldout.model.hidden import HiddenSummary
+from heldout.model.hidden import Delivery, FailureKind, HiddenSummary, WaitingAmendment
 from heldout.model.mutants import Mutant, MutantStatus, MutationDetail, SetAside, mutation_score
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.score import Score
@@ -13,6 +13,10 @@ from heldout.model.text import plural
 
 GAP_WARNING = Fraction(1, 5)
 _NOT_MEASURED = frozenset({ReasonCode.HIDDEN_NOT_RUN, ReasonCode.NOT_MEASURED})
+_RENAME = (
+    "A name that hidden cases use is gone. If it moved or was renamed on purpose, a maintainer first merges the "
+    "amendment that `heldout hidden rename OLD NEW` prepares."
+)
 
 
 def decide(reasons: Iterable[Reason]) -> Verdict:
@@ -35,8 +39,13 @@ def warns(gap: Fraction | None) -> bool:
 
 def hidden_reasons(summary: HiddenSummary) -> tuple[Reason, ...]:
     reasons = []
-    if summary.broken:
-        reasons.append(Reason(ReasonCode.HIDDEN_REGRESSION, _regression(summary)))
+    undelivered = [each for each in summary.amendments if each.delivery is Delivery.NEITHER]
+    regressions = [_neither(each) for each in undelivered]
+    if broken := summary.broken - sum(each.old.total - each.old.passed for each in undelivered):
+        regressions.insert(0, _regression(summary, broken))
+    if regressions:
+        gone = [_RENAME] if FailureKind.NAME_NOT_FOUND in summary.kinds and broken else []
+        reasons.append(Reason(ReasonCode.HIDDEN_REGRESSION, " ".join([*regressions, *gone])))
     if summary.unfixed:
         cases, fail = plural(summary.unfixed, "hidden case"), "fails" if summary.unfixed == 1 else "fail"
         message = f"{cases} tied to an issue that this change claims to close still {fail}."
@@ -52,13 +61,30 @@ def hidden_reasons(summary: HiddenSummary) -> tuple[Reason, ...]:
     return tuple(reasons)
 
 
-def _regression(summary: HiddenSummary) -> str:
-    cases, fail = plural(summary.broken, "hidden case"), "fails" if summary.broken == 1 else "fail"
+def fixtures_reason(summary: HiddenSummary) -> Reason:
+    message = (
+        f"{plural(summary.own_fixtures, 'hidden case')} could be set up only with this change's own fixtures, "
+        "`pythonpath` or `environment`, and none breaks with those. Since they can hide a fault, a maintainer must "
+        "read them and approve this commit. A sole maintainer (`hidden.approvals: 0`) runs `heldout hidden approve`."
+    )
+    return Reason(ReasonCode.FIXTURES_UNAPPROVED, message)
+
+
+def _regression(summary: HiddenSummary, broken: int) -> str:
+    cases, fail = plural(broken, "hidden case"), "fails" if broken == 1 else "fail"
     if summary.base is None:
         return f"{cases} {fail} here. The base could not be run, so every failure counts as a regression."
     if summary.without_base:
         return f"{cases} {fail} here. The base does not excuse that: {summary.without_base:,} could not be run there."
-    return f"{cases} {'passes' if summary.broken == 1 else 'pass'} on the base and {fail} here."
+    return f"{cases} {'passes' if broken == 1 else 'pass'} on the base and {fail} here."
+
+
+def _neither(amendment: WaitingAmendment) -> str:
+    old, new = amendment.old, amendment.new
+    return (
+        f"An amendment is waiting for its code, and this change neither keeps the old behaviour ({old.passed:,} of "
+        f"{plural(old.total, 'case')} pass) nor delivers all of the new ({new.passed:,} of {new.total:,})."
+    )
 
 
 def gate_reasons(

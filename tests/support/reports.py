@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from heldout.model.change import Commits
 from heldout.model.guard import GuardResult, RuleChange
-from heldout.model.hidden import FailingCategory, HiddenSummary
+from heldout.model.hidden import FailingCategory, FailureKind, HiddenSummary
 from heldout.model.mutants import Mutant, MutantStatus, MutationDetail, Position, WeakArea, Weakness
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.report import Report
@@ -52,6 +52,7 @@ def refused_report(**changes):
         FailingCategory("rounding", 2, ('See "Rounding" in docs/money.md.',), 2),
         FailingCategory(None, 1, (), 1),
     )
+    kinds = {FailureKind.WRONG_ANSWER: 2, FailureKind.RAISED: 1}
     made = passed_report(
         verdict=Verdict.REFUSED,
         reasons=(Reason(ReasonCode.HIDDEN_REGRESSION, "3 hidden cases pass on the base and fail here."),),
@@ -60,6 +61,8 @@ def refused_report(**changes):
         gap_warning=True,
         mutants=(survivor(11, status=MutantStatus.KILLED), survivor(), survivor(14, status=MutantStatus.NO_COVERAGE)),
         weak_areas=(weak_area(),),
-        hidden_detail=HiddenSummary(Score(7, 10), Score(10, 10), 0, 7, 3, 0, failing=failing, base_gap=0.0),
+        hidden_detail=HiddenSummary(
+            Score(7, 10), Score(10, 10), 0, 7, 3, 0, failing=failing, base_gap=0.0, kinds=kinds
+        ),
     )
     return replace(made, **changes)

@@ -23,10 +23,7 @@ class Hosting:
 
 
 def find_hosting(repo: Repo) -> Hosting:
-    remote_head = _ask(repo, "symbolic-ref", "--short", "refs/remotes/origin/HEAD").removeprefix("origin/")
-    usual = _ask(repo, "for-each-ref", "--count=1", "--format=%(refname:short)", "refs/heads/main", "refs/heads/master")
-    branch = remote_head or usual or _ask(repo, "symbolic-ref", "--short", "HEAD") or "main"
-    return Hosting(_on_github(_ask(repo, "config", "remote.origin.url")), branch)
+    return Hosting(_on_github(_ask(repo, "config", "remote.origin.url")), repo.default_branch())
 
 
 def github_token(env: Mapping[str, str]) -> str:

@@ -11,7 +11,7 @@ from heldout.model.mutants import MutationResult
 from heldout.model.reasons import Reason, ReasonCode
 from heldout.model.report import Report, Signal
 from heldout.model.text import plural
-from heldout.verdict import decide, gap_between, gate_reasons, hidden_reasons, warns
+from heldout.verdict import decide, fixtures_reason, gap_between, gate_reasons, hidden_reasons, warns
 
 
 @dataclass
@@ -25,6 +25,7 @@ class Findings:
     evaluated: bool = False  # the head's code met hidden cases, even if no result came of it
     mends_set: bool = False  # an amendment under which fewer cases go unmeasured; it has no code to answer for the rest
     clears_failures: bool = False  # a rotation under which a failing case is gone, or passes
+    trusts_own_fixtures: bool = False  # the hidden result rests on fixtures that came with the code
     approved: bool = False  # by as many maintainers as an amendment needs
     not_run: dict[Signal, str] = field(default_factory=dict)
     problems: list[Reason] = field(default_factory=list)
@@ -51,6 +52,8 @@ class Findings:
         said = {reason.code for reason in reasons}
         if hidden:
             reasons += hidden_reasons(replace(hidden, unmeasured=0) if self.mends_set else hidden)
+            if self.trusts_own_fixtures and not (self.approved or hidden.broken or hidden.unfixed):
+                reasons.append(fixtures_reason(hidden))
         mutants, detail = (mutation.mutants, mutation.detail) if mutation else ((), None)
         # A change of the rules alone cannot close the gap, and may be the very one that raises its limit.
         rules_alone = self.rule_change in (RuleChange.ROUTINE, RuleChange.AMENDMENT)
@@ -62,7 +65,7 @@ class Findings:
             public=public,
             hidden=hidden_score,
             gap=None if gap is None else float(gap),
-            gap_warning=warns(gap),
+            gap_warning=warns(gap_between(public, hidden.reached) if hidden and gap is not None else None),
             mutants=mutants,
             weak_areas=mutation.weak_areas if mutation else (),
             mutation_detail=detail,

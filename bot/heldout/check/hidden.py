@@ -2,25 +2,27 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
+from heldout.check.both_sides import BothSides
 from heldout.check.findings import Findings
 from heldout.check.request import CheckOutcome, CheckRequest
 from heldout.check.versions import Versions
+from heldout.config import CONFIG_FILE
 from heldout.config.hidden import HiddenConfig
 from heldout.errors import HeldoutError, PrivateError, describe_error
 from heldout.github.claims import closed_issues
+from heldout.hidden.amendments import waiting_amendments, with_waiting
 from heldout.hidden.cases.catalog import Catalog, list_cases, read_catalog
 from heldout.hidden.grading import Grading, grade
 from heldout.hidden.guard import proposed_set
-from heldout.hidden.guard.footprint import config_at
+from heldout.hidden.guard.footprint import config_at, is_documentation
 from heldout.hidden.results import CannotStart, CaseResult, Details, Kind, Standing
 from heldout.hidden.rotation.wear import aged_cases
-from heldout.hidden.run.all_files import run_cases
-from heldout.hidden.run.patience import Repeat
-from heldout.hidden.run.prepared import PreparedCases, prepare
+from heldout.hidden.run.fixtures import Fixtures
+from heldout.hidden.run.prepared import PreparedCases, prepare, prepare_earlier
 from heldout.hidden.run.shrink import shrunk
 from heldout.hidden.sealed.contents import CaseSet, now
 from heldout.hidden.sealed.failure_report import seal_failures
@@ -30,7 +32,7 @@ from heldout.model.change import Change
 from heldout.model.guard import RuleChange
 from heldout.model.reasons import ReasonCode
 from heldout.model.report import Report, Signal
-from heldout.project.layout import is_test_code
+from heldout.project.layout import is_test_code, is_test_file
 from heldout.sandbox.isolation import Isolation
 from heldout.verdict import hidden_reasons
 
@@ -47,9 +49,9 @@ class _Attempt:
 
     cases: CaseSet
     grading: Grading | None = None  # None: the set has no cases, or `failure` says why none ran
+    as_amended: Grading | None = None  # of today's cases alone, as if no amendment were waiting
     failure: str | None = None  # may be published
     problems: tuple[str, ...] = ()  # private
-    own_fixtures: int = 0
 
     @property
     def unmeasured(self) -> float:
@@ -100,17 +102,20 @@ class HiddenStage:
             suite = self._prepare(catalog, policy, cases.seed)
         except PrivateError as error:
             return _Attempt(cases, failure=_UNUSABLE, problems=(error.private,))
-        unscored = cases.unscored(policy)
+        sides = self._sides(suite)
         try:
-            first = self._grade(suite, None, unscored)
+            as_amended = self._grade(sides, cases.unscored(policy))
         except CannotStart as error:
-            if self._base_starts(suite):
+            if _base_starts(sides):
                 raise
             return _Attempt(cases, failure=str(error))
-        grading = self._with_own_fixtures(first, suite, unscored) if first.unmeasured else first
-        grading = self._shrunk(grading, suite) if self.request.shrink else grading
-        problems = tuple(filter(None, (grading.base_problem, self.versions.pair().base_failure)))
-        return _Attempt(cases, grading, None, problems, max(0, len(first.unmeasured) - len(grading.unmeasured)))
+        waiting = waiting_amendments(cases, policy, as_amended, partial(self._grade_earlier, policy, cases.seed))
+        problems = tuple(filter(None, (as_amended.base_problem, self.versions.pair().base_failure)))
+        return _Attempt(cases, with_waiting(as_amended, waiting), as_amended, None, problems)
+
+    def _grade_earlier(self, policy: HiddenConfig, seed: str, catalog: Catalog, unscored: Collection[str]) -> Grading:
+        self.versions.progress("Preparing hidden cases", 0, 0)
+        return self._grade(self._sides(prepare_earlier(catalog, policy, self.versions.pair().base, seed)), unscored)
 
     def _shrunk(self, grading: Grading, suite: PreparedCases) -> Grading:
         pair, failures = self.versions.pair(), grading.failures
@@ -118,22 +123,6 @@ class HiddenStage:
         smaller = {result.id: result for result in results}
         cases = (replace(case, result=smaller.get(case.result.id, case.result)) for case in grading.cases)
         return replace(grading, cases=tuple(cases))
-
-    def _base_starts(self, suite: PreparedCases) -> bool:
-        try:
-            self._on_base(suite, None, None)
-        except CannotStart:
-            return False
-        return True
-
-    def _with_own_fixtures(self, grading: Grading, suite: PreparedCases, unscored: Collection[str]) -> Grading:
-        """Regrade unmeasured cases with the merge's fixtures, or no pull request could repair a fixture."""
-        own = suite.with_fixtures_of(self.versions.pair().merged)
-        prefix = self.versions.repo.in_project("")
-        edits_tests = any(is_test_code(path.removeprefix(prefix)) for path in self.change.paths)
-        if own.paths == suite.paths and not (edits_tests and suite.catalog.visible):
-            return grading
-        return grading.with_regraded(self._grade(own, {result.file for result in grading.unmeasured}, unscored))
 
     def _mended(self, attempt: _Attempt) -> _Attempt:
         """Try an amendment's own rules, and take them if they measure more: it may be the only cure."""
@@ -148,7 +137,7 @@ class HiddenStage:
 
     def _record(self, attempt: _Attempt) -> None:
         findings, grading, cases = self.findings, attempt.grading, attempt.cases
-        if grading is None:
+        if grading is None or attempt.as_amended is None:
             findings.evaluated = False
             if attempt.failure:
                 self._not_run(attempt.failure)
@@ -160,9 +149,8 @@ class HiddenStage:
         summary = replace(
             grading.summary(),
             sandboxed=self.request.isolation is Isolation.SANDBOX,
-            cleared=self._cleared(grading),
+            cleared=self._cleared(attempt.as_amended),
             worn=len(kept & aged_cases(cases, listed, self.policy.rotation, now())),
-            own_fixtures=attempt.own_fixtures,
         )
         if summary.unmeasured and not (summary.broken or summary.unfixed or findings.mends_set):
             findings.evaluated = False
@@ -170,8 +158,9 @@ class HiddenStage:
             if self.request.evaluations_left is not None or not summary.head.total:
                 self._not_run(hidden_reasons(summary)[0].message)
                 return
-        findings.clears_failures = self._rotation_clears_failures(cases, grading)
+        findings.clears_failures = self._rotation_clears_failures(cases, attempt.as_amended)
         findings.hidden = summary
+        findings.trusts_own_fixtures = bool(summary.own_fixtures) and not self._changes_fixtures_alone()
         if not any(case.kind is Kind.ORACLE for case in listed):
             findings.skip("The hidden set has no oracle cases.", Signal.ORACLE)
 
@@ -201,8 +190,8 @@ class HiddenStage:
     def _count_cleared(self, failing: list[CaseResult], proposed: CaseSet) -> int:
         if not failing:
             return 0
-        suite = self._prepare(read_catalog(proposed.active), self.policy, proposed.seed)
-        after = self._on_head(suite, {result.file for result in failing}, None)
+        catalog = read_catalog(proposed.active).only({result.file for result in failing})
+        after = self._sides(self._prepare(catalog, self.policy, proposed.seed)).on_head(None)
         unscored = proposed.unscored(self.policy)
         still = {result.id for result in after if not result.passed and result.case not in unscored}
         return sum(still.isdisjoint((result.id, result.case)) for result in failing)
@@ -211,29 +200,40 @@ class HiddenStage:
         self.versions.progress("Preparing hidden cases", 0, 0)
         return prepare(catalog, policy, self.versions.pair().base, seed)
 
-    def _grade(self, suite: PreparedCases, only: _Only, unscored: Collection[str]) -> Grading:
-        on_head, on_base = partial(self._on_head, suite, only), partial(self._on_base, suite, only)
-        return grade(on_head, on_base, self.request.closes, unscored, is_closed=cache(self._is_closed))
+    def _sides(self, suite: PreparedCases) -> BothSides:
+        self.findings.evaluated = True
+        return BothSides(self.versions, suite, any(map(is_test_code, self._changed_paths)))
+
+    def _grade(self, sides: BothSides, unscored: Collection[str]) -> Grading:
+        grading = grade(sides.on_head, sides.on_base, self.request.closes, unscored, is_closed=cache(self._is_closed))
+        return self._shrunk(grading, sides.suite) if self.request.shrink else grading
+
+    @property
+    def _changed_paths(self) -> list[str]:
+        prefix = self.versions.repo.in_project("")
+        return [path.removeprefix(prefix) for path in self.change.paths]
+
+    def _changes_fixtures_alone(self) -> bool:
+        """Whether the change repairs how tests are set up, with no code whose faults its own fixtures could hide."""
+        merged = self.versions.pair().merged
+        fixtures, scripts = Fixtures.find(merged), merged.environment.for_hidden_run(merged.root).scripts
+        return all(
+            path in (CONFIG_FILE, *scripts) or fixtures.holds(path) or is_test_file(path) or is_documentation(path)
+            for path in self._changed_paths
+        )
 
     def _is_closed(self, issue: int) -> bool:
         """Whether a commit of the base claims to close it."""
         log = self.versions.repo.text("log", "-z", "--format=%B", f"--grep=#{issue}", self.change.commits.base)
         return issue in closed_issues("", "", log.split("\0"))
 
-    def _on_head(self, suite: PreparedCases, only: _Only, ids: _Only) -> Sequence[CaseResult]:
-        pair, jobs = self.versions.pair(), self.request.options.jobs
-        self.findings.evaluated = True
-        repeat = None if ids is None else Repeat(frozenset(ids))
-        progress = partial(self.versions.progress, "Repeating failures" if repeat else "Hidden cases")
-        return run_cases(pair.merged, suite, other=pair.base, only=only, repeat=repeat, jobs=jobs, progress=progress)
 
-    def _on_base(self, suite: PreparedCases, only: _Only, ids: _Only) -> Sequence[CaseResult]:
-        pair, jobs = self.versions.pair(), self.request.options.jobs
-        if pair.base_failure:
-            raise CannotStart("The base could not be installed.")
-        repeat = None if ids is None else Repeat(frozenset(ids), on_base=True)
-        progress = partial(self.versions.progress, "Repeating failures" if repeat else "Hidden cases on the base")
-        return run_cases(pair.base, suite, other=pair.merged, only=only, repeat=repeat, jobs=jobs, progress=progress)
+def _base_starts(sides: BothSides) -> bool:
+    try:
+        sides.on_base(None)
+    except CannotStart:
+        return False
+    return True
 
 
 def _failing(grading: Grading) -> list[CaseResult]:

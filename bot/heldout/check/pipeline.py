@@ -172,8 +172,10 @@ class _Run:
             self.findings.hidden = replace(hidden, base_gap=None if gap is None else float(gap))
 
     def outcome(self) -> CheckOutcome:
-        review, head = self.request.review, self.change.commits.head
-        self.findings.approved = self.request.approved or is_approved(review, head, self.config.hidden)
+        request, commits = self.request, self.change.commits
+        self.findings.approved = request.approved or is_approved(
+            self.repo, commits.base, commits.head, request.review, self.keys, self.config.hidden
+        )
         self.findings.problems += absent_reasons(self.versions, self.change, self.findings.hidden)
         report = self.findings.report(self.change.commits, self.repo.folder, self.config.gate)
         return self.private(replace(report, absent=self.versions.absent(with_base=True)))

@@ -105,6 +105,16 @@ class Repo:
     def text(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.git(*args, stdin=stdin, env=env)).strip()
 
+    def default_branch(self) -> str:
+        """Its name, as far as this clone knows."""
+        questions = (
+            ("symbolic-ref", "--short", "refs/remotes/origin/HEAD"),
+            ("for-each-ref", "--count=1", "--format=%(refname:short)", "refs/heads/main", "refs/heads/master"),
+            ("symbolic-ref", "--short", "HEAD"),
+        )
+        answers = (os.fsdecode(self.run(*question).stdout).strip() for question in questions)
+        return next(filter(None, answers), "main").removeprefix("origin/")
+
     def is_shallow(self) -> bool:
         return self.text("rev-parse", "--is-shallow-repository") == "true"
 

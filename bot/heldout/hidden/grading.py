@@ -2,13 +2,13 @@
 
 import math
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from heldout.hidden.results import CannotStart, CaseResult, Graded, Kind, Outcome, Standing
-from heldout.model.hidden import FailingCategory, HiddenSummary
-from heldout.model.score import Score
+from heldout.hidden.results import CannotStart, CaseResult, Graded, Outcome, Standing, Waiting
+from heldout.hidden.summary import summarise
+from heldout.model.hidden import HiddenSummary
 
 # Runs every case; or, given the ids of some results, those again under the conditions of the first run.
 Run = Callable[[Collection[str] | None], Sequence[CaseResult]]
@@ -28,49 +28,26 @@ class Grading:
     cases: tuple[Graded, ...]
     base_problem: str | None = None  # why the base could not be run
     without_base: frozenset[str] = frozenset()  # ids of the results that never reached the base's code
+    passing_on_base: frozenset[str] = frozenset()  # ids of results
+    waiting: tuple[Waiting, ...] = ()
 
     @property
     def unmeasured(self) -> tuple[CaseResult, ...]:
         return tuple(case.result for case in self.cases if case.standing is Standing.UNMEASURED)
-
-    def with_regraded(self, other: "Grading") -> "Grading":
-        """This grading, with its unmeasured tests as `other` has them."""
-        tests = {result.case for result in self.unmeasured}
-        settled = [case for case in self.cases if case.standing is not Standing.UNMEASURED]
-        ids = {case.result.id for case in settled}
-        regraded = [case for case in other.cases if case.result.case in tests and case.result.id not in ids]
-        lost = tests - {case.result.case for case in regraded}
-        kept = [case for case in self.cases if case.standing is Standing.UNMEASURED and case.result.case in lost]
-        problem = other.base_problem if self.base_problem else None
-        return Grading((*settled, *regraded, *kept), problem, (self.without_base & ids) | other.without_base)
 
     @property
     def failures(self) -> tuple[Graded, ...]:
         failing = (case for case in self.cases if not case.result.passed)
         return tuple(sorted(failing, key=lambda case: _WORST_FIRST[case.standing]))
 
+    def fails_on_base(self, case: Graded) -> bool:
+        """Where the base could not be run, this is known only of a case that plainly waits for its code."""
+        if self.base_problem:
+            return case.standing is Standing.STILL_FAILING
+        return case.result.id not in self.passing_on_base
+
     def summary(self) -> HiddenSummary:
-        count = Counter(case.standing for case in self.cases)
-        scored = [case for case in self.cases if case.standing.is_scored]
-        oracle = [case for case in scored if case.result.kind is Kind.ORACLE]
-        without_base = sum(case.standing is Standing.BROKEN and case.result.id in self.without_base for case in scored)
-        passed_before = count[Standing.KEPT] + count[Standing.BROKEN] - without_base
-        return HiddenSummary(
-            head=_score(scored),
-            base=None if self.base_problem else Score(passed_before, len(scored)),
-            fixed=count[Standing.FIXED],
-            kept=count[Standing.KEPT],
-            broken=count[Standing.BROKEN],
-            still_failing=count[Standing.STILL_FAILING] + count[Standing.UNFIXED],
-            unsteady=count[Standing.UNSTEADY],
-            unfixed=count[Standing.UNFIXED],
-            frontier=count[Standing.FRONTIER],
-            failing=_categories(case for case in self.failures if case.standing.is_scored),
-            oracle=_score(oracle) if oracle else None,
-            base_problem=self.base_problem,
-            unmeasured=count[Standing.UNMEASURED],
-            without_base=without_base,
-        )
+        return summarise(self.cases, self.waiting, self.base_problem, self.without_base)
 
 
 def grade(
@@ -111,7 +88,8 @@ def grade(
         return Graded(standing, result)
 
     without_base = frozenset(case.id for case in known if not base.reached(case.id))
-    return Grading(tuple(map(graded, known)), problem, without_base)
+    passing_on_base = frozenset(case.id for case in known if base.passes[case.id])
+    return Grading(tuple(map(graded, known)), problem, without_base, passing_on_base)
 
 
 @dataclass
@@ -283,24 +261,3 @@ def _matched(known: list[CaseResult], given: list[CaseResult]) -> dict[str, Case
     lost = [case.id for case in known if case.id not in by_id]
     new = [result for result in given if result.id not in ids]
     return by_id | (dict(zip(lost, new, strict=True)) if len(lost) == len(new) else {})
-
-
-def _score(cases: list[Graded]) -> Score:
-    return Score(sum(case.standing.passes for case in cases), len(cases))
-
-
-def _categories(failures: Iterable[Graded]) -> tuple[FailingCategory, ...]:
-    """Count failures by category. Those that refuse come first; beyond that, the order tells nothing of the files."""
-    by_category = defaultdict(list)
-    for failure in failures:
-        by_category[failure.result.label.category].append(failure)
-
-    def hints(cases: list[Graded]) -> tuple[str, ...]:
-        ranked = sorted((not case.standing.refuses, case.result.label.hint) for case in cases if case.result.label.hint)
-        return tuple(dict.fromkeys(hint for _, hint in ranked))
-
-    categories = [
-        FailingCategory(category, len(cases), hints(cases), sum(case.standing.refuses for case in cases))
-        for category, cases in by_category.items()
-    ]
-    return tuple(sorted(categories, key=lambda found: (-found.refusing, -found.count, found.category or "")))

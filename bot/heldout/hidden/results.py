@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from heldout.errors import MeasureError
+from heldout.model.hidden import Delivery, FailureKind
 
 
 class CannotStart(MeasureError):
@@ -56,8 +57,10 @@ class CaseResult:
     obstacle: Obstacle | None = None
     unwritten: bool = False  # it lacks a name that the base's code does not have either
     hurried: bool = False  # it timed out, with only a part of its time
-    raised: bool = False  # a data or oracle case failed with an exception, rather than with a wrong answer
-    missing: str | None = None  # what a data or oracle case named and did not find: `shop.till:Till`, or `refund`
+    raised: bool = False  # it failed with an exception, rather than with a wrong answer
+    missing: str | None = None  # what it named of the project's and did not find: `shop.till:Till`, or `refund`
+    in_fixture: bool = False  # the error arose in a fixture or in a helper among the tests, or came through one
+    own_fixtures: bool = False  # it ran with the change's fixtures, since the base's could not set it up
 
     @property
     def passed(self) -> bool:
@@ -67,6 +70,19 @@ class CaseResult:
     def reached(self) -> bool:
         """Whether the outcome says anything about the code."""
         return self.obstacle is None and self.outcome is not Outcome.NOT_STARTED
+
+    @property
+    def failure_kind(self) -> FailureKind:
+        """How it failed, given that it did."""
+        if self.missing:
+            return FailureKind.NAME_NOT_FOUND
+        if not self.reached or self.outcome in (Outcome.SKIPPED, Outcome.MISSING):
+            return FailureKind.NOT_SET_UP
+        if self.outcome is Outcome.TIMED_OUT:
+            return FailureKind.TIMED_OUT
+        if self.raised or self.outcome is Outcome.CRASHED:
+            return FailureKind.RAISED
+        return FailureKind.NOT_SET_UP if self.in_fixture else FailureKind.WRONG_ANSWER
 
     @property
     def file(self) -> str:
@@ -79,6 +95,7 @@ class Standing(StrEnum):
     BROKEN = "broken"
     UNFIXED = "unfixed"  # still failing, and tied to an issue that the pull request claims to close
     UNMEASURED = "unmeasured"  # it reached the code on neither side
+    WAITING = "waiting"  # amended, for code that has not come; the case that it replaces is graded instead
     STILL_FAILING = "still_failing"
     UNSTEADY = "unsteady"
     FRONTIER = "frontier"  # calibration has taken it out of the score
@@ -91,7 +108,7 @@ class Standing(StrEnum):
 
     @property
     def is_scored(self) -> bool:
-        return self not in (Standing.UNMEASURED, Standing.UNSTEADY, Standing.FRONTIER)
+        return self not in (Standing.UNMEASURED, Standing.WAITING, Standing.UNSTEADY, Standing.FRONTIER)
 
     @property
     def passes(self) -> bool:
@@ -102,6 +119,21 @@ class Standing(StrEnum):
 class Graded:
     standing: Standing
     result: CaseResult  # on the head
+
+
+@dataclass(frozen=True, repr=False)
+class Waiting:
+    """An amendment whose code the base does not have yet, with any later ones that amend it again."""
+
+    revisions: tuple[int, ...]  # places in the set's history
+    old: tuple[Graded, ...]  # the cases that it replaces, and that the base passes
+    new: tuple[Graded, ...]  # its cases that the base does not pass
+
+    @property
+    def delivery(self) -> Delivery:
+        if all(case.result.passed for case in self.new):
+            return Delivery.DELIVERED
+        return Delivery.KEPT if all(case.standing.passes for case in self.old) else Delivery.NEITHER
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ _STANDINGS = {
     Standing.BROKEN: "broken by this change",
     Standing.UNFIXED: "tied to an issue that this change claims to close",
     Standing.UNMEASURED: "reached the code neither here nor on the base",
+    Standing.WAITING: "amended, and waiting for its code",
     Standing.STILL_FAILING: "fails on the base too",
     Standing.UNSTEADY: "unsteady on the base too, so left out",
     Standing.FRONTIER: "a frontier case, so left out",

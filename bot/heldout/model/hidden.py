@@ -1,8 +1,36 @@
 """What may be published about a hidden run: counts, and what the maintainers wrote for the public."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 
 from heldout.model.score import Score
+
+
+class FailureKind(StrEnum):
+    WRONG_ANSWER = "wrong_answer"
+    RAISED = "raised"
+    NAME_NOT_FOUND = "name_not_found"
+    NOT_SET_UP = "not_set_up"
+    TIMED_OUT = "timed_out"
+
+    @property
+    def reached_the_code(self) -> bool:
+        return self not in (FailureKind.NAME_NOT_FOUND, FailureKind.NOT_SET_UP)
+
+
+class Delivery(StrEnum):
+    """What a change does about an amendment that is waiting for its code."""
+
+    KEPT = "kept"  # the old behaviour
+    DELIVERED = "delivered"  # all of the new
+    NEITHER = "neither"
+
+
+@dataclass(frozen=True)
+class WaitingAmendment:
+    delivery: Delivery
+    old: Score  # the cases that it replaces, and that are still in force
+    new: Score  # its cases that the base does not pass
 
 
 @dataclass(frozen=True)
@@ -34,3 +62,10 @@ class HiddenSummary:
     unmeasured: int = 0  # reached the code on neither side, so left out of every other figure
     without_base: int = 0  # of `broken`, those that could not be run on the base
     own_fixtures: int = 0  # could not be set up with the base's fixtures, and ran with those of the pull request
+    kinds: dict[FailureKind, int] = field(default_factory=dict)  # of the failures that refuse the merge
+    unreached: int = 0  # failures in `head` that say nothing of the code's answers: a name or a set-up was lacking
+    amendments: tuple[WaitingAmendment, ...] = ()
+
+    @property
+    def reached(self) -> Score:
+        return Score(self.head.passed, self.head.total - self.unreached)

@@ -22,6 +22,7 @@ class ReasonCode(StrEnum):
     HIDDEN_EDIT = "hidden_edit"
     HIDDEN_LOCK_INVALID = "hidden_lock_invalid"
     AMENDMENT_UNAPPROVED = "amendment_unapproved"
+    FIXTURES_UNAPPROVED = "fixtures_unapproved"
     HIDDEN_NOT_RUN = "hidden_not_run"
     BUDGET_SPENT = "budget_spent"
     GAP = "gap"

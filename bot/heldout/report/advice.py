@@ -1,6 +1,8 @@
-"""One plain sentence on the test that a missed mutant calls for."""
+"""One plain sentence on what a finding calls for: a missed mutant, or a kind of hidden failure."""
 
+from heldout.model.hidden import FailureKind
 from heldout.model.mutants import Mutant, MutantStatus
+from heldout.model.report import Report
 
 _BOUNDARIES = ({"<", "<="}, {">", ">="})
 _LONGEST_QUOTE = 40
@@ -26,6 +28,27 @@ _MISSING = {
     "decorator": "that depends on what this decorator does",
     "loop": "that checks what this loop does with at least one item",
 }
+# Each kind's name, and what to do about it.
+_FAILURES = {
+    FailureKind.WRONG_ANSWER: ("wrong answer", "The code gives another result than the requirement asks for."),
+    FailureKind.RAISED: ("raised", "The code raises or crashes on an input that it should handle."),
+    FailureKind.NAME_NOT_FOUND: (
+        "name not found",
+        "A case uses a module, function, attribute or parameter that is not there. Provide it, if only as an alias.",
+    ),
+    FailureKind.NOT_SET_UP: (
+        "could not be set up",
+        "An import, a fixture or a case's own set-up failed first. Check that the project imports, and bring the "
+        "fixtures and `environment` up to date. If cases must build their data differently, a maintainer amends them.",
+    ),
+    FailureKind.TIMED_OUT: ("timed out", "Look for a loop or a wait that does not end, or for much slower code."),
+}
+
+
+def failures_by_kind(report: Report) -> list[tuple[str, int, str]]:
+    """The hidden failures that refuse the merge: each kind's name, its count, and what to do."""
+    kinds = report.hidden_detail.kinds if report.hidden_detail else {}
+    return [(_FAILURES[kind][0], count, _FAILURES[kind][1]) for kind, count in kinds.items()]
 
 
 def missing_test(mutant: Mutant) -> str:

@@ -1,5 +1,7 @@
 """What limits the worth of a verdict. Every report says this in its first lines."""
 
+from heldout.model.hidden import Delivery
+from heldout.model.reasons import ReasonCode
 from heldout.model.report import Report
 from heldout.model.text import plural
 
@@ -37,9 +39,15 @@ def _hidden_caveats(report: Report) -> list[str]:
         lines.append(f"{plural(hidden.unsteady, 'hidden case')} gave changing results on the base, and judged nothing.")
     if hidden.unmeasured and not any("never reached the code" in reason.message for reason in report.reasons):
         lines.append(f"{plural(hidden.unmeasured, 'hidden case')} still cannot reach the code.")
-    if hidden.own_fixtures:
+    if hidden.own_fixtures and all(reason.code is not ReasonCode.FIXTURES_UNAPPROVED for reason in report.reasons):
         cases = plural(hidden.own_fixtures, "hidden case")
         lines.append(f"{cases} could not be set up with the base's fixtures, and ran with this change's own.")
+    for amendment in hidden.amendments:
+        old, new = plural(amendment.old.total, "case"), plural(amendment.new.total, "new case")
+        if amendment.delivery is Delivery.DELIVERED:
+            lines.append(f"This change delivers all of an amendment that was waiting for its code: it passes {new}.")
+        elif amendment.delivery is Delivery.KEPT:
+            lines.append(f"An amendment is waiting for its code. This change keeps the old behaviour: it passes {old}.")
     return lines
 
 

@@ -11,7 +11,7 @@ from heldout.model.guard import WRITER_ROLES, Review
 from heldout.model.mutants import Mutant, MutantStatus, mutation_score, telling_survivors
 from heldout.model.reasons import Verdict
 from heldout.model.report import Report, Signal
-from heldout.report.advice import missing_test
+from heldout.report.advice import failures_by_kind, missing_test
 from heldout.report.caveats import caveats
 from heldout.report.markdown import first_lines
 from heldout.report.templates import render_markdown
@@ -122,6 +122,7 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
         "why_not_run": why_not_run,
         "report": report,
         "caveats": caveats(report),
+        "kinds": failures_by_kind(report),
         "context": context,
         "codes": {reason.code for reason in report.reasons},
         "mutation_score": mutation_score(report.mutants),

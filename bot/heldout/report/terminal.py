@@ -13,6 +13,7 @@ from heldout.model.report import Report, Signal
 from heldout.model.score import Score
 from heldout.model.text import plural, printable
 from heldout.mutation.options import Progress, no_progress
+from heldout.report.advice import failures_by_kind
 from heldout.report.caveats import caveats
 from heldout.report.opinion import opinion_rows, opinion_sections
 
@@ -122,6 +123,7 @@ def _findings(report: Report) -> None:
         "Skipped": [f"{file.path}: {file.reason}" for file in detail.skipped] if detail else [],
         "Failing tests, left out of mutation": list(detail.failing_tests) if detail else [],
         "Flaky tests, whose failures count as no kill": list(detail.flaky_tests) if detail else [],
+        "How hidden cases fail": [f"{name} ({count}): {advice}" for name, count, advice in failures_by_kind(report)],
         "Failing hidden cases": [
             f"{each.category or 'no category'} ({each.count}){''.join(f': {hint}' for hint in each.hints)}"
             for each in (report.hidden_detail.failing if report.hidden_detail else ())

@@ -129,5 +129,5 @@ def test_only_files_that_come_into_use_start_a_new_age():
 
 def test_set_has_no_field_that_the_guard_does_not_compare():
     """A new field needs a rule in `compare`, or any holder of the key could change it unreviewed."""
-    compared = {"seed", "seeded", "active", "reserve", "archive", "since", "calibrations"}
+    compared = {"seed", "seeded", "active", "reserve", "archive", "since", "calibrations", "amendments"}
     assert {field.name for field in fields(CaseSet)} == compared | {"history"}

@@ -1,4 +1,4 @@
-"""What format 1 wrote still opens. The fixture's key was made for it and protects nothing."""
+"""What each format wrote still opens. The fixture's key was made for it and protects nothing."""
 
 import json
 import shutil
@@ -13,7 +13,7 @@ from heldout.hidden.sealed.contents import CalibrationFinding, next_seed
 from heldout.hidden.sealed.keys import KeyProblem, parse_keys
 from heldout.hidden.sealed.lock import BLOBS, LOCK_FILE, REMOVAL_FILE, LockInvalid, parse_lock, policy_digest
 from heldout.hidden.sealed.sealing import SealBroken, seal, unseal
-from heldout.hidden.sealed.versions import unseal_set
+from heldout.hidden.sealed.versions import seal_set, unseal_set
 from support.sets import KEY, KEYS, open_editor
 
 FIXTURE = Path(__file__).parents[2] / "fixtures/hidden_set_1"
@@ -40,6 +40,19 @@ def test_set_opens_with_its_reserve_archive_calibration_and_history(version):
     assert cases.history[1].reason == "See “Rounding”"
 
 
+def test_format_2_opens_with_what_its_amendment_replaced():
+    cases = unseal_set((FIXTURE.parent / "hidden_set_2.age").read_bytes(), ITS_KEYS.held[0])
+    [amendment] = cases.amendments
+    assert (amendment.revision, amendment.before) == (4, {"data.bin": bytes(range(256)), "new.txt": None})
+    assert (cases.active["data.bin"], cases.history[4].reason) == (b"", "Empty.")
+
+
+def test_set_with_no_amendment_is_sealed_again_in_format_1(version):
+    content = unseal(KEYS, seal_set(version.cases, KEY), "hidden set")
+    record = json.loads(zlib.decompress(content))
+    assert (record["format"], "amendments" in record["set"]) == (1, False)
+
+
 def test_folder_marker_keeps_its_meaning(version, tmp_path):
     shutil.copy(FIXTURE / "marker.json", tmp_path / ".heldout-private")
     assert read_origin(tmp_path).blobs == version.blobs
@@ -62,7 +75,7 @@ def test_seed_chain_is_fixed():
 @pytest.mark.parametrize(
     ("edit", "said"),
     [
-        (lambda record: record.update(format=2), "format 2, which needs another release"),
+        (lambda record: record.update(format=3), "format 3, which needs another release"),
         (lambda record: record["set"].update(novelty=1), "a later release"),
         (lambda record: record["set"]["history"][0].update(novelty=1), "a later release"),
         (lambda record: record["set"]["active"].update({"../x": ""}), "outside its own folder"),

@@ -17,7 +17,7 @@ from heldout.report.comment import AmendmentEffect
 from heldout.verdict import decide
 
 MOST_TRIED = 10  # each costs two installs and a hidden run
-_FROM_CASES = (ReasonCode.HIDDEN_REGRESSION, ReasonCode.HIDDEN_UNFIXED)
+_FROM_CASES = (ReasonCode.HIDDEN_REGRESSION, ReasonCode.HIDDEN_UNFIXED, ReasonCode.FIXTURES_UNAPPROVED)
 
 
 def effect_of_amendment(context: ActionContext, amendment: PullState, report: Report) -> AmendmentEffect | None:
@@ -59,7 +59,7 @@ def _new_verdict(context: ActionContext, pull: Pull, rules: str) -> Verdict | No
     settled = other.ledger.settled
     if not (settled and other.ledger.paid):
         raise MeasureError("It has no verdict yet.")
-    request = replace(context.request(other.base, pull.head), closes=other.closes)
+    request = replace(context.request(other.base, pull.head), closes=other.closes, review=other.review)
     rest = [Reason(code, "") for code in settled.codes if code not in _FROM_CASES]
 
     def verdict_under(commit: str) -> Verdict:

@@ -50,8 +50,11 @@ def _measure(context: ActionContext, entry: CheckQueue) -> CheckOutcome:
     ):
         raise MeasureError("The rules change in this merge group, but in none of its pull requests. Queue them again.")
     closes = frozenset(issue for pull in pulls for issue in context.claims(pull, base))
-    # Each has passed by itself, so what any of them sets aside from the mutation gate was approved or did not matter.
-    approved = any(is_approved(context.api.review(pull), pull.head, context.policy(base)) for pull in pulls)
+    # Each has passed by itself, so its fixtures and the mutants that it sets aside were approved or did not matter.
+    policy = context.policy(base)
+    approved = any(
+        is_approved(context.repo, base, pull.head, context.api.review(pull), context.keys, policy) for pull in pulls
+    )
     request = replace(context.request(base, entry.head), guarded=guarded, closes=closes, approved=approved)
     outcome = context.checker(request)
     if not outcome.report.reasons and ahead and rules_changed(context.remote, base, ahead[0].head):

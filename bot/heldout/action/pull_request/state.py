@@ -54,10 +54,10 @@ class PullState:
     def settle(self, report: Report, description: str) -> Settled:
         amends = report.guard is None or report.guard.change in (RuleChange.AMENDMENT, RuleChange.RESET)
         sets_aside = bool(report.base_gate and report.mutation_detail and report.mutation_detail.set_aside)
+        own_fixtures = bool(report.hidden_detail and report.hidden_detail.own_fixtures)
+        rests_on = self.approvers if amends or sets_aside or own_fixtures else None
         codes = tuple(dict.fromkeys(reason.code for reason in report.reasons))
-        return Settled(
-            codes, status_description(description), self.base, self.approvers if amends or sets_aside else None
-        )
+        return Settled(codes, status_description(description), self.base, rests_on)
 
     def upholds(self, remote: Remote, settled: Settled) -> bool:
         """Whether a verdict on this head and these claims still stands. New code on the base does not unsettle it."""

@@ -18,8 +18,8 @@ _TAKE_A_FOLDER = ("open", "run", "seal")
 def command(ctx: click.Context) -> None:
     """Make, edit and look after the hidden set.
 
-    The key comes from HELDOUT_KEY or HELDOUT_KEY_FILE. These commands edit files under .heldout/ and leave
-    committing to you.
+    The key comes from HELDOUT_KEY or HELDOUT_KEY_FILE. These commands edit files under .heldout/ and, but for
+    `approve`, leave committing to you.
     """
     if in_ci(os.environ) and ctx.invoked_subcommand not in _TAKE_A_FOLDER:
         ctx.with_resource(_as_not_measured())

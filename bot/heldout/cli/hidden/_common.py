@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from heldout.project.project import Project
 
 _LONGEST_REASON = 2000
+WAITS = "Until the base passes the new cases, a pull request must pass either the old ones or all of the new."
 
 
 def open_editor() -> "SetEditor":

@@ -42,6 +42,7 @@ def command(
     from heldout.cli._local import write_report
     from heldout.config import load_config
     from heldout.hidden.edit.try_folder import read_trial, sealed_seed, trial_report
+    from heldout.hidden.edit.unlike_check import unlike_check
     from heldout.hidden.results import Kind
     from heldout.hidden.reveal import describe_results
     from heldout.hidden.run.all_files import run_cases
@@ -78,4 +79,6 @@ def command(
         say(f"{plural(unreached, 'case')} never reached the code. Once sealed, such a case makes every check an error.")
     if passed + unreached < len(results):
         say("While a case fails on the base, it refuses only a pull request that claims to close its issue.")
+    for reason in unlike_check(editor, project, suite, failed=passed < len(results)):
+        say(reason)
     return report.verdict.exit_code

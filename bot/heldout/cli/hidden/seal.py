@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from heldout.cli.hidden._common import checked_reason, contents, open_editor, say
+from heldout.cli.hidden._common import WAITS, checked_reason, contents, open_editor, say
 
 
 @click.command("seal")
@@ -43,3 +43,5 @@ def command(folder: Path, reason: str | None, merge: bool) -> None:
         if not reason:
             say("An amendment needs a reason: run this again with --reason TEXT, citing the requirement.")
     say("Commit .heldout/ in a pull request that changes no code.")
+    if any(amendment.revision == len(version.cases.history) - 1 for amendment in version.cases.amendments):
+        say(WAITS)

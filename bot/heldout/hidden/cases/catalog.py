@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -33,6 +33,11 @@ class Catalog:
     cases: tuple[Case, ...]
     visible: Mapping[str, frozenset[str]]  # for each pytest file, the files that enter the sandbox with it
     labels: frozenset[Label]  # every mark that the maintainers wrote
+
+    def only(self, files: Collection[str]) -> "Catalog":
+        """The cases of these files, with all that supports them."""
+        cases = tuple(case for case in self.cases if case.file in files)
+        return replace(self, cases=cases, visible={path: seen for path, seen in self.visible.items() if path in files})
 
 
 def list_cases(files: Mapping[str, bytes]) -> tuple[Case, ...]:

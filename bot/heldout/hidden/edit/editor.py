@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -13,10 +13,10 @@ from pathlib import Path
 
 from heldout.atomic import write_atomically
 from heldout.config import load_config
-from heldout.errors import RefusedError, UsageError
+from heldout.errors import MeasureError, RefusedError, UsageError
 from heldout.git.repo import Repo
 from heldout.hidden.edit.privacy import protect_key_file
-from heldout.hidden.sealed.changes import compare, file_edits
+from heldout.hidden.sealed.changes import amendments_after, compare, file_edits
 from heldout.hidden.sealed.contents import CaseSet, HistoryStep, Revision, now
 from heldout.hidden.sealed.keys import Key, Keys, require_keys
 from heldout.hidden.sealed.lock import (
@@ -31,7 +31,7 @@ from heldout.hidden.sealed.lock import (
     policy_digest,
 )
 from heldout.hidden.sealed.stores import open_store
-from heldout.hidden.sealed.versions import Version, open_lock, read_lock, seal_set
+from heldout.hidden.sealed.versions import Version, load_version, open_lock, read_lock, seal_set
 from heldout.sandbox.secrets import key_file
 
 
@@ -104,6 +104,8 @@ class SetEditor:
         edits = file_edits(previous.cases.layout, cases.layout)
         revision = Revision(old.blob, time or now(), self._author(), key.id, steps, reason, edits)
         cases = replace(cases, history=(*previous.cases.history, revision))
+        if committed := self._committed(previous):
+            cases = replace(cases, amendments=amendments_after(committed, cases))
         with self._exclusive():
             if self.lock() != old:
                 raise RefusedError("Another command changed the hidden set while this one ran. Run this one again.")
@@ -146,9 +148,24 @@ class SetEditor:
 
     def last_committed(self) -> str | None:
         """The blob of the last lock that was committed, even if it has since been deleted."""
+        found = self._last_lock()
+        return found[1].blob if found else None
+
+    def _committed(self, previous: Version) -> CaseSet | None:
+        """The set as last committed, so that all seals since count as one amendment. None: it never was."""
+        found = self._last_lock()
+        if found is None or found[1].set_id != previous.lock.set_id:
+            return None
+        commit, lock = found
+        if lock.blob in previous.blobs[:-1]:
+            with suppress(MeasureError):  # its key may have been replaced since
+                return load_version(self.repo, commit, self.keys, self.env).cases
+        return previous.cases
+
+    def _last_lock(self) -> tuple[str, Lock] | None:
         path = f":(literal){self.repo.in_project(LOCK_FILE)}"
         commit = self.repo.run("log", "-1", "--format=%H", "--diff-filter=AM", "-m", "-s", "--", path).stdout.split()
         try:
-            return read_lock(self.repo, commit[0].decode()).blob if commit else None
+            return (commit[0].decode(), read_lock(self.repo, commit[0].decode())) if commit else None
         except LockInvalid:
             return None

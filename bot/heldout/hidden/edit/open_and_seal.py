@@ -100,10 +100,8 @@ def _reverts(files: Files, origin: Origin | None, version: Version) -> bool:
     """Whether a folder that holds only sealed content has been edited all the same, by deleting or restoring files."""
     if origin is None or not origin.blobs or origin.blobs[-1] not in version.blobs or not files:
         return False
-    then: dict[str, str | None] = {}
-    for revision in version.cases.history[: version.blobs.index(origin.blobs[-1]) + 1]:
-        then.update({edit.path: edit.new for edit in revision.edits})
-    return {path: name for path, name in then.items() if name} != {path: digest(files[path]) for path in files}
+    then = version.cases.digests_at(version.blobs.index(origin.blobs[-1]))
+    return then != {path: digest(files[path]) for path in files}
 
 
 def _check_unknown_age(folder: Path, files: Files, version: Version) -> None:

@@ -1,9 +1,15 @@
-"""Whose word lets an amendment through."""
+"""Whose word lets an amendment through, or code that comes with its own fixtures."""
+
+import re
 
 from heldout.config.hidden import HiddenConfig
+from heldout.git.repo import Repo
+from heldout.hidden.sealed.keys import Key, Keys
 from heldout.model.guard import Review
 from heldout.model.text import plural
 
+TRAILER = "Heldout-Approved"
+_PURPOSE = "approval"
 _MAINTAINER_ROLES = ("maintain", "admin")
 
 
@@ -35,6 +41,24 @@ def missing_approval(review: Review | None, head: str, policy: HiddenConfig, *, 
     return f"It needs approval of this commit by {who}" + (f", and has {plural(given, 'approval')}." if given else ".")
 
 
-def is_approved(review: Review | None, head: str, policy: HiddenConfig) -> bool:
-    """Whether a change that no key can vouch for is approved. It takes one approval even under `approvals: 0`."""
-    return missing_approval(review, head, policy, signed=False) is None
+def is_approved(
+    repo: Repo, base: str, head: str, review: Review | None, keys: Keys | None, policy: HiddenConfig
+) -> bool:
+    """Whether code is approved: by a review, or under `approvals: 0` by a commit that signs its very files."""
+    if missing_approval(review, head, policy, signed=False) is None:
+        return True
+    if policy.approvals or keys is None:
+        return False
+    messages = repo.text("log", "--format=%B", f"--grep=^{TRAILER}: ", f"{base}..{head}")
+    signatures = re.findall(rf"(?m)^{TRAILER}: ([0-9a-f]+)$", messages)
+    tree = _tree(repo, head)
+    return any(key.signed(_PURPOSE, tree, signature) for key in keys.held for signature in signatures)
+
+
+def approval_trailer(repo: Repo, commit: str, key: Key) -> str:
+    """A line for a commit message, by which the key's holder approves the files of `commit`."""
+    return f"{TRAILER}: {key.sign(_PURPOSE, _tree(repo, commit))}"
+
+
+def _tree(repo: Repo, commit: str) -> bytes:
+    return repo.git("rev-parse", f"{commit}^{{tree}}").strip()

@@ -49,6 +49,10 @@ class Fixtures:
         places = {parent for home in homes or [_ROOT] for parent in (home / case_file).parents}
         return sorted((file for file in self.conftests if file.parent in places), key=lambda file: len(file.parts))
 
+    def holds(self, path: str) -> bool:
+        file = PurePosixPath(path)
+        return file in self.conftests or any(folder in file.parents for folder in self.folders)
+
     def helper_folders(self) -> list[PurePosixPath]:
         """The main test folders that are no package, which pytest puts on the path."""
         return [folder for folder in self.main_folders if not (self.root / folder / "__init__.py").exists()]

@@ -27,14 +27,16 @@ class BaseNames:
 
     base: Project
 
+    def holds_module(self, name: str) -> bool:
+        """Whether a module of this name is the base's own."""
+        package = name.partition(".")[0]
+        return any(is_product(path) and package in path.removesuffix(".py").split("/") for path in self._files)
+
     def has_module(self, name: str) -> bool:
         """Whether the base holds a module of this name, or imports one. Then it is not waiting to be written."""
         package = name.partition(".")[0]
         statement = re.compile(rb"(?m)^\s*(from|import)\s+%s\b" % re.escape(package.encode(errors="replace")))
-        return any(
-            (is_product(path) and package in path.removesuffix(".py").split("/")) or statement.search(content)
-            for path, content in self._files.items()
-        )
+        return self.holds_module(name) or any(map(statement.search, self._files.values()))
 
     def mentions(self, name: str) -> bool:
         word = re.compile(rb"\b%s\b" % re.escape(name.encode(errors="replace")))
@@ -53,13 +55,16 @@ def with_obstacle(result: CaseResult, answer: Any, base: BaseNames, intent: Inte
         return result
     cause, name, tied = str(answer.get("cause")), str(answer.get("name")), result.label.issue is not None
     if result.outcome is Outcome.NOT_STARTED:
-        return replace(result, obstacle=Obstacle.IMPORT)
+        return replace(result, obstacle=Obstacle.IMPORT, missing=None)
+    # A name that the code itself lacks is the code's own error.
+    asked_for = name if name.isidentifier() and answer.get("inside") is not True else None
     if cause == "name":
-        return replace(result, unwritten=name.isidentifier() and not base.mentions(name))
+        unwritten = name.isidentifier() and not base.mentions(name)
+        return replace(result, unwritten=unwritten, missing=result.missing or asked_for)
     if cause == "module":
         if name in (intent.uses if tied else intent.about) and not base.has_module(name):
-            return replace(result, unwritten=True)
-        return replace(result, obstacle=Obstacle.IMPORT)
+            return replace(result, unwritten=True, missing=name)
+        return replace(result, obstacle=Obstacle.IMPORT, missing=asked_for if base.holds_module(name) else None)
     if cause == "skip" and name in intent.planned_skips:
         return result
     # The issue's fix may be the very thing that lets a fixture through the code, or adds a program.

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from heldout.config.hidden import HiddenConfig
+from heldout.errors import PrivateError
 from heldout.hidden.cases.catalog import Catalog
 from heldout.hidden.results import Kind
 from heldout.hidden.run.commands import Command
@@ -37,6 +38,10 @@ class PreparedCases:
         configured = (path for path in self.paths if path not in self.product_paths)
         return [*configured, *map(str, self.fixtures.helper_folders())]
 
+    def is_set_up_like(self, other: "PreparedCases") -> bool:
+        """Whether the two have the same `pythonpath` and `environment`."""
+        return (self.paths, self.environment) == (other.paths, other.environment)
+
     def with_fixtures_of(self, project: Project) -> "PreparedCases":
         return replace(
             self,
@@ -57,6 +62,15 @@ def prepare(catalog: Catalog, policy: HiddenConfig, base: Project, seed: str) ->
     questions |= ask_references(catalog, policy, replace(base, environment=environment), paths, seed)
     fixtures = Fixtures.find(base) if catalog.visible else Fixtures(base.root)
     return PreparedCases(catalog, policy, fixtures, paths, questions, BaseNames(base), environment)
+
+
+def prepare_earlier(catalog: Catalog, policy: HiddenConfig, base: Project, seed: str) -> PreparedCases:
+    """Prepare cases that an amendment replaced. Their references may need code that is gone, and cannot be mended."""
+    try:
+        return prepare(catalog, policy, base, seed)
+    except PrivateError:
+        written = tuple(case for case in catalog.cases if case.kind is not Kind.ORACLE)
+        return prepare(replace(catalog, cases=written), policy, base, seed)
 
 
 def _import_paths(project: Project) -> tuple[str, ...]:

@@ -45,6 +45,10 @@ def _plan(copy: ProjectCopy, suite: PreparedCases, file: str) -> dict[str, Any]:
         "helpers": [copy.root / path for path in suite.helper_paths],
         "arguments": [*_OPTIONS, *places],
         "plugins": suite.policy.plugins,
+        "fixtures": [
+            *(f"{copy.root / folder}/" for folder in suite.fixtures.folders),
+            *(str(copy.root / file) for file in suite.fixtures.conftests),
+        ],
         "conftests": [str(copy.root / path) for path in suite.fixtures.conftests_for(file)],
     }
 
@@ -131,6 +135,8 @@ class _FileRun:
     def _with_obstacle(self, result: CaseResult, answer: Answer | None) -> CaseResult:
         if result.passed:
             return result
+        said = answer or {}
+        result = replace(result, raised=said.get("raised") is True, in_fixture=said.get("in_fixture") is True)
         return with_obstacle(result, answer, self.suite.base_names, self._intent)
 
     @cached_property

@@ -4,7 +4,16 @@ from dataclasses import dataclass
 
 from heldout.errors import PrivateError
 from heldout.hidden.cases.catalog import altered_cases, list_cases
-from heldout.hidden.sealed.contents import CaseSet, FileEdit, Files, HistoryStep, digest, holds_cases, next_seed
+from heldout.hidden.sealed.contents import (
+    Amendment,
+    CaseSet,
+    FileEdit,
+    Files,
+    HistoryStep,
+    digest,
+    holds_cases,
+    next_seed,
+)
 from heldout.model.text import plural
 
 
@@ -27,7 +36,8 @@ def compare(old: CaseSet, new: CaseSet) -> SetChange:
     """Take out whatever is a rotation, an addition or a calibration. Anything left is an amendment."""
     retired, brought = _moves(old, new)
     layout = new.layout
-    rest = file_edits(old.rotated(retired, brought, new.seeded).layout, layout)
+    rotated = old.rotated(retired, brought, new.seeded)
+    rest = file_edits(rotated.layout, layout)
     added = [holds_cases(edit.path, layout[edit.path]) for edit in rest if edit.old is None]
     counts = (
         ("edits", "hidden file", sum(1 for edit in rest if edit.old and edit.new)),
@@ -35,6 +45,8 @@ def compare(old: CaseSet, new: CaseSet) -> SetChange:
         ("adds", "hidden support file", added.count(False)),
     )
     amends = [f"{verb} {plural(count, noun)}" for verb, noun, count in counts if count]
+    if new.amendments[: len(rotated.amendments)] != rotated.amendments:
+        amends.append("drops cases that an earlier amendment keeps in force")
     try:
         amends += _rotation_faults(old, new, retired, brought)
         if not amends:  # an edit also alters cases and makes results lapse, and has been counted
@@ -48,6 +60,17 @@ def compare(old: CaseSet, new: CaseSet) -> SetChange:
         HistoryStep.AMENDMENT: amends,
     }
     return SetChange(tuple(step for step, taken in steps.items() if taken), tuple(amends), retired)
+
+
+def amendments_after(old: CaseSet, new: CaseSet) -> tuple[Amendment, ...]:
+    """The record for `new`, whose history is complete: that of `old`, and all that lies between them as one more."""
+    rotated = old.rotated(*_moves(old, new), new.seeded)
+    was, layout = rotated.layout, new.layout
+    in_use = file_edits(rotated.active, new.active)
+    if all(edit.old is None and holds_cases(edit.path, layout[edit.path]) for edit in in_use):
+        return rotated.amendments
+    before = {edit.path: was.get(edit.path) for edit in file_edits(was, layout)}
+    return (*rotated.amendments, Amendment(len(new.history) - 1, before))
 
 
 def _moves(old: CaseSet, new: CaseSet) -> tuple[frozenset[str], frozenset[str]]:

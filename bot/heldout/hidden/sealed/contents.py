@@ -4,7 +4,7 @@ The readers of case files are imported late: every check loads this module, and 
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -113,6 +113,20 @@ class Revision(_Stored):
 
 
 @dataclass(frozen=True, repr=False)
+class Amendment(_Stored):
+    """What an amendment replaced. Those cases stay in force until the base passes the new ones."""
+
+    revision: int  # the place in the history of its last seal
+    before: Mapping[str, bytes | None]  # the files that it changed, as laid out in a folder; None where it added one
+
+    def undone(self, layout: Files) -> Files:
+        return {path: content for path, content in {**layout, **self.before}.items() if content is not None}
+
+    def without(self, paths: Collection[str]) -> "Amendment":
+        return replace(self, before={path: content for path, content in self.before.items() if path not in paths})
+
+
+@dataclass(frozen=True, repr=False)
 class CaseSet(_Stored):
     seed: str  # hexadecimal; oracle inputs come from it
     seeded: datetime
@@ -122,6 +136,7 @@ class CaseSet(_Stored):
     since: Mapping[str, datetime] = field(default_factory=dict)  # when each active file came into use
     calibrations: Mapping[str, Calibration] = field(default_factory=dict)  # by case id; read with `calibrated`
     history: tuple[Revision, ...] = ()
+    amendments: tuple[Amendment, ...] = ()  # oldest first
 
     @property
     def layout(self) -> Files:
@@ -137,6 +152,11 @@ class CaseSet(_Stored):
     def key_ids(self) -> frozenset[str]:
         """Every key that the set has been sealed to."""
         return frozenset(revision.key for revision in self.history)
+
+    def digests_at(self, revision: int) -> dict[str, str]:
+        """The files that the set was laid out as after that place in its history."""
+        edits = {edit.path: edit.new for each in self.history[: revision + 1] for edit in each.edits}
+        return {path: name for path, name in edits.items() if name}
 
     def calibrated(self) -> dict[str, Calibration]:
         """The results of active cases that have not lapsed, by case id."""
@@ -176,6 +196,8 @@ class CaseSet(_Stored):
         kept = {path: content for path, content in self.active.items() if path not in retire}
         if clash := bring & kept.keys():
             raise ValueError(f"{len(clash)} of the reserve files would overwrite an active file")
+        moved = retire | {RESERVE + path for path in bring}
+        amendments = (amendment.without(moved) for amendment in self.amendments)
         retired = (Retired(path, self.active[path], self.since[path], time) for path in sorted(retire))
         return replace(
             self,
@@ -185,4 +207,5 @@ class CaseSet(_Stored):
             reserve={path: content for path, content in self.reserve.items() if path not in bring},
             archive=(*self.archive, *retired),
             since={**{path: self.since[path] for path in kept}, **dict.fromkeys(sorted(bring), time)},
+            amendments=tuple(amendment for amendment in amendments if amendment.before),
         )

@@ -14,7 +14,7 @@ from heldout.hidden.sealed.lock import LOCK_FILE, Lock, LockInvalid, parse_lock
 from heldout.hidden.sealed.sealing import SealBroken, seal, unseal
 from heldout.hidden.sealed.stores import open_store
 
-SET_FORMAT = 1
+SET_FORMAT = 2  # format 1 has no `amendments`, and is written while there are none
 _PURPOSE = "hidden set"
 _BLOCK = 16 * 1024
 
@@ -35,7 +35,8 @@ class Version:
 def seal_set(cases: CaseSet, key: Key) -> bytes:
     import pydantic
 
-    record = {"format": SET_FORMAT, "set": pydantic.TypeAdapter(CaseSet).dump_python(cases, mode="json")}
+    version, left_out = (SET_FORMAT, None) if cases.amendments else (1, {"amendments"})
+    record = {"format": version, "set": pydantic.TypeAdapter(CaseSet).dump_python(cases, mode="json", exclude=left_out)}
     return seal(Keys((key,)), zlib.compress(json.dumps(record).encode()), _PURPOSE, block=_BLOCK)
 
 
@@ -43,13 +44,14 @@ def unseal_set(blob: bytes, key: Key) -> CaseSet:
     import pydantic
 
     record = json.loads(zlib.decompress(unseal(Keys((key,)), blob, _PURPOSE, "The hidden set")))
-    if record["format"] != SET_FORMAT:
+    if record["format"] not in (1, SET_FORMAT):
         raise SealBroken(f"The hidden set has format {record['format']}, which needs another release of heldout.")
     try:
         cases = pydantic.TypeAdapter(CaseSet).validate_json(json.dumps(record["set"]))
     except pydantic.ValidationError:  # its message would quote the cases
         raise SealBroken("The hidden set was sealed by a later release of heldout. Upgrade this one.") from None
     paths = [*cases.active, *cases.reserve, *(file.path for file in cases.archive)]
+    paths += [path for amendment in cases.amendments for path in amendment.before]
     if any(path.startswith("/") or {"..", ".git"} & set(PurePosixPath(path).parts) for path in paths):
         raise SealBroken("The hidden set names a file outside its own folder. Restore an earlier version from git.")
     return cases

@@ -9,6 +9,8 @@ A cause is one of these, or there is none:
     program     a command's program could not be found
     fixture     something else failed before the code was called
     skip        the case was skipped on a condition; `name` is the reason
+
+With `module` and `name`, `inside` says that the project's code asked for it, and not the case.
 """
 
 import re
@@ -84,7 +86,7 @@ class CaseWatch:
         frames = [frame for each in chain for frame, _ in traceback.walk_tb(each.__traceback__)]
         entered = called or self._entered or any(map(self._is_product_call, frames))
         if lacking := self._lacking(error):
-            return lacking
+            return {**lacking, "inside": any(map(self._is_product_call, frames[-1:]))}
         if any(map(_is_service_failure, chain)) or self.reached_no_server():
             return {"cause": "service"}
         if isinstance(error, FileNotFoundError) and frames and frames[-1].f_code.co_name == "_execute_child":

@@ -84,7 +84,15 @@ class HiddenCases:
             return {"cause": "fixture"} if "async def functions are not natively supported" in str(error) else {}
         checks_afterwards = when == "teardown" and isinstance(error, AssertionError)
         in_body = checks_afterwards or (when == "call" and not _in_unittest_set_up(error))
-        return self._start.watch.cause(error, in_body=in_body)
+        cause = self._start.watch.cause(error, in_body=in_body)
+        if in_body and isinstance(error, AssertionError):
+            return cause
+        return {**cause, "raised": in_body, "in_fixture": not in_body or self._came_through_a_fixture(error)}
+
+    def _came_through_a_fixture(self, error: BaseException) -> bool:
+        """Whether something of the project's own tests, such as a factory, raised it or passed it on."""
+        files = (os.path.abspath(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__))
+        return any(file.startswith(tuple(self._start.plan["fixtures"])) for file in files)
 
     def _cause_of_skip(self, reason: str) -> Cause:
         wanted = re.search(r"could not import .*No module named '([\w.]+)'", reason)  # `importorskip`

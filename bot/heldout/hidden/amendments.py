@@ -1,0 +1,167 @@
+"""Which amendments are waiting for their code, and the cases that stay in force meanwhile. It runs nothing itself.
+
+Nothing records that an amendment has been delivered: that is so once the base passes its cases.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from heldout.config.hidden import HiddenConfig
+from heldout.errors import PrivateError
+from heldout.hidden.cases.catalog import Catalog, list_cases, read_catalog
+from heldout.hidden.grading import Grading
+from heldout.hidden.results import Graded, Standing, Waiting
+from heldout.hidden.sealed.contents import CaseSet, Files
+from heldout.model.hidden import Delivery
+
+_Edition = tuple[str, str]  # of a case: its id and its digest
+# Grades the cases of an earlier catalog, but for those whose ids are given, which are outside the score.
+GradeEarlier = Callable[[Catalog, Collection[str]], Grading]
+
+
+@dataclass(frozen=True, repr=False)
+class Replacement:
+    """What one amendment did to the cases in use."""
+
+    revision: int
+    before: Catalog
+    old: frozenset[_Edition]
+    new: frozenset[_Edition]
+
+
+@dataclass(frozen=True, repr=False)
+class _Results:
+    """The results of one edition of a case, by how they did on the base."""
+
+    failing: tuple[Graded, ...] = ()
+    in_force: tuple[Graded, ...] = ()
+
+
+@dataclass(frozen=True, repr=False)
+class _Open:
+    """An amendment as it stood at some point of the history, with its new cases that the base fails."""
+
+    revisions: tuple[int, ...]
+    old: Mapping[_Edition, tuple[Graded, ...]]
+    new: Mapping[_Edition, tuple[Graded, ...]]
+
+
+def replacements(cases: CaseSet) -> Iterator[Replacement]:
+    """Undo the amendments, newest first."""
+    layout = cases.layout
+    for amendment in reversed(cases.amendments):
+        present = cases.digests_at(amendment.revision)
+        layout = {path: content for path, content in layout.items() if path in present}
+        after = _editions(_catalog(cases, layout))
+        layout = amendment.undone(layout)
+        before = _catalog(cases, layout)
+        yield Replacement(amendment.revision, before, _editions(before) - after, after - _editions(before))
+
+
+def waiting_amendments(
+    cases: CaseSet, policy: HiddenConfig, grading: Grading, grade_earlier: GradeEarlier
+) -> tuple[Waiting, ...]:
+    """Given the grading of today's cases, find the amendments that wait. Earlier cases run only where one might."""
+    if not (cases.amendments and any(map(grading.fails_on_base, grading.cases))):
+        return ()
+    frontier = cases.frontier()
+    current = {(case.id, case.digest) for case in list_cases(cases.active)}
+    results = _results({edition for edition in current if edition[0] not in frontier}, grading)
+    unsettled = []
+    for replacement in replacements(cases):
+        if any(results[edition].failing for edition in replacement.new & results.keys()):
+            unsettled.append(replacement)
+            if untried := replacement.old - results.keys() - current:
+                unscored = frontier | _unscored_before(cases, policy, replacement.before)
+                results |= _results(untried, grade_earlier(_files_with(replacement.before, untried), unscored))
+
+    open_ones: list[_Open] = []
+    for replacement in reversed(unsettled):
+        earlier = [each for each in open_ones if each.new.keys() & replacement.old]
+        open_ones = [*(each for each in open_ones if each not in earlier), _opened(replacement, earlier, results)]
+        open_ones = [each for each in open_ones if each.old and each.new]
+    found = (
+        Waiting(
+            each.revisions,
+            tuple(_as_earlier(case) for edition in sorted(each.old.keys() - current) for case in each.old[edition]),
+            tuple(case for edition in sorted(each.new.keys() & current) for case in each.new[edition]),
+        )
+        for each in open_ones
+    )
+    return tuple(each for each in found if each.old and each.new)
+
+
+def with_waiting(grading: Grading, waiting: Sequence[Waiting]) -> Grading:
+    """Grade the old cases, in place of the new, of each amendment that the change does not deliver."""
+    undelivered = [each for each in waiting if each.delivery is not Delivery.DELIVERED]
+    held = {case.result.id for each in undelivered for case in each.new if not case.result.passed}
+    cases = (
+        replace(case, standing=Standing.WAITING)
+        if case.result.id in held and case.standing is not Standing.UNFIXED
+        else case
+        for case in grading.cases
+    )
+    old = (case for each in undelivered for case in each.old)
+    return replace(grading, cases=(*cases, *old), waiting=tuple(waiting))
+
+
+def _opened(replacement: Replacement, earlier: list[_Open], results: Mapping[_Edition, _Results]) -> _Open:
+    """An amendment, joined with the `earlier` ones that were still waiting when it changed their cases."""
+    replaced = {edition: results[edition] for edition in replacement.old & results.keys()}
+    old = {edition: cases for each in earlier for edition, cases in each.old.items()}
+    old |= {edition: each.in_force for edition, each in replaced.items() if each.in_force}
+    new = {edition: cases for each in earlier for edition, cases in each.new.items()}
+    # A case that failed before this amendment too is waiting for something else, such as the fix of its issue.
+    excused = {_name(case) for edition in replaced.keys() - new.keys() for case in replaced[edition].failing}
+    excused -= {_name(case) for cases in old.values() for case in cases}
+    new = {edition: cases for edition, cases in new.items() if edition not in replacement.old}
+    for edition in replacement.new & results.keys():
+        if failing := tuple(case for case in results[edition].failing if _name(case) not in excused):
+            new[edition] = failing
+    revisions = (*(revision for each in earlier for revision in each.revisions), replacement.revision)
+    return _Open(tuple(sorted(revisions)), old, new)
+
+
+def _results(editions: Collection[_Edition], grading: Grading) -> dict[_Edition, _Results]:
+    by_id = {edition[0]: edition for edition in editions}
+    results = dict.fromkeys(editions, _Results())
+    for case in grading.cases:
+        if edition := by_id.get(case.result.case):
+            so_far = results[edition]
+            if grading.fails_on_base(case):
+                results[edition] = replace(so_far, failing=(*so_far.failing, case))
+            elif case.standing in (Standing.KEPT, Standing.BROKEN):
+                results[edition] = replace(so_far, in_force=(*so_far.in_force, case))
+    return results
+
+
+def _unscored_before(cases: CaseSet, policy: HiddenConfig, before: Catalog) -> frozenset[str]:
+    """Earlier cases that were outside the score. A result for the amended case has overwritten their own."""
+    earlier = replace(cases, active=before.files)
+    return earlier.frontier() | (earlier.unscored(policy) - cases.calibrations.keys())
+
+
+def _catalog(cases: CaseSet, layout: Files) -> Catalog:
+    try:
+        return read_catalog(cases.with_layout(layout, cases.seeded).active)
+    except PrivateError:  # the amendment mended a set that could not be read, so nothing of that was in force
+        return read_catalog({})
+
+
+def _editions(catalog: Catalog) -> frozenset[_Edition]:
+    return frozenset((case.id, case.digest) for case in catalog.cases)
+
+
+def _files_with(catalog: Catalog, editions: Collection[_Edition]) -> Catalog:
+    """Whole files, since a case may rely on those before it."""
+    files = {case.file for case in catalog.cases if (case.id, case.digest) in editions}
+    return catalog.only(files)
+
+
+def _name(case: Graded) -> str:
+    """Its name without its file's, which an amendment may change."""
+    return case.result.id.partition("::")[2]
+
+
+def _as_earlier(case: Graded) -> Graded:
+    return replace(case, result=replace(case.result, id=f"{case.result.id}, before its amendment"))

@@ -1,0 +1,46 @@
+"""A rename in every case of a set."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from heldout.hidden.cases.catalog import list_cases, read_catalog
+from heldout.hidden.cases.data_cases import is_case_file
+from heldout.hidden.rename.in_python import renamed_python
+from heldout.hidden.rename.in_yaml import renamed_yaml
+from heldout.hidden.rename.names import Rename
+from heldout.hidden.sealed.contents import RESERVE, CaseSet, Files, now
+
+
+def renamed_set(cases: CaseSet, rename: Rename) -> CaseSet:
+    """The set with the new name, in use and in reserve. Each case keeps its calibration, since it asks the same."""
+    # Not the oracles' references, which run on the base, where the old name still holds.
+    catalogs = (read_catalog(cases.active), read_catalog(cases.usable_reserve))
+    with_tests = {path for catalog in catalogs for paths in catalog.visible.values() for path in paths}
+
+    def renamed(path: str, content: bytes) -> bytes:
+        if rename.old.last.encode() not in content:
+            return content
+        if is_case_file(path, content):
+            return renamed_yaml(content.decode(errors="surrogateescape"), rename).encode(errors="surrogateescape")
+        is_test_code = path.endswith(".py") and path.removeprefix(RESERVE) in with_tests
+        return renamed_python(content, rename) if is_test_code else content
+
+    amended = cases.with_layout({path: renamed(path, content) for path, content in cases.layout.items()}, now())
+    digests = {case.id: case.digest for case in list_cases(amended.active)}
+    kept = {
+        case: replace(result, digest=digests[case]) for case, result in cases.calibrated().items() if case in digests
+    }
+    return replace(amended, calibrations={**cases.calibrations, **kept})
+
+
+def mentions(layout: Files, rename: Rename) -> Iterator[str]:
+    """The lines that may still use the old name, as `path:line: text`."""
+    old, new = rename.old, rename.new
+    # What only moves keeps its last name, so the word alone shows nothing.
+    name = old.last if old.last != new.last else rf"{re.escape(old.owner)}\b.*\b{old.last}"
+    for path, content in sorted(layout.items()):
+        if path.endswith(".py") or is_case_file(path, content):
+            for number, line in enumerate(content.decode(errors="replace").splitlines(), 1):
+                if re.search(rf"\b{name}\b", line) and new.dotted not in line.replace(":", "."):
+                    yield f"{path}:{number}: {line.strip()[:100]}"
