@@ -1,8 +1,10 @@
 """Reading the YAML that people type: no surprising scalars, and errors that name the key and the line."""
 
 import difflib
+import functools
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -101,9 +103,9 @@ class Document:
         key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).lstrip(".")
         return UsageError(f"{self.name}, line {self.line(location)}: {f'`{key}`: ' if key else ''}{problem}")
 
-    def validate(self, kind: type[T]) -> T:
+    def validate(self, kind: Callable[..., T]) -> T:
         """Build `kind` from plain data. Nothing is coerced: `"5"` is not a number and `1` is not `true`."""
-        adapter = pydantic.TypeAdapter(kind)
+        adapter: pydantic.TypeAdapter[T] = _adapter(kind)
         try:
             return adapter.validate_json(json.dumps(self.data, default=str), strict=True)
         except (TypeError, pydantic.ValidationError) as error:
@@ -120,6 +122,12 @@ class Document:
             choices = re.findall(r"'([^']*)'", str(first.get("ctx", {}).get("expected", "")))
             advice = near_miss(str(first["input"]), choices) or _quoting(first["type"], first["input"])
             raise self.error(location, f"{problem}.{advice}") from None
+
+
+@functools.cache
+def _adapter(kind: Any) -> pydantic.TypeAdapter[Any]:
+    """Making one reads the class's source for its descriptions, which takes far longer than checking a file."""
+    return pydantic.TypeAdapter(kind)
 
 
 def _quoting(fault: str, value: Any) -> str:

@@ -100,7 +100,7 @@ def test_rename_that_cannot_be_made_says_why(names, said):
         rename(names)
 
 
-def test_set_keeps_its_calibrations_and_references_and_the_reserve_is_renamed_too():
+def test_set_keeps_its_calibrations_and_its_references_and_reserve_are_renamed_too():
     files = sample_files("till_cases")
     files["reserve/test_more.py"] = b"def test(limiter):\n    assert limiter.allow('x')\n"
     cases = CaseSet("00", now()).with_layout(files, now())
@@ -112,5 +112,13 @@ def test_set_keeps_its_calibrations_and_references_and_the_reserve_is_renamed_to
     renamed = renamed_set(cases, method)
     assert renamed.calibrated().keys() == cases.calibrations.keys()
     assert b"limiter.admit" in renamed.reserve["test_more.py"]
-    left = [line.partition(": ")[2] for line in mentions(renamed.layout, method)]
-    assert left == ["methods: [allow, remaining]", "def allow(self, customer: str):"]
+    assert b"methods: [admit, remaining]" in renamed.active["limits.yml"]
+    assert b"def admit(self" in renamed.active["reference.py"]
+    assert list(mentions(renamed.layout, method)) == []
+
+
+def test_lines_that_may_still_use_the_name_are_pointed_out():
+    test = b"from shop import post\n\ndef test():\n    assert getattr(post, 'fee')(1) == post.fee(1)\n"
+    renamed = renamed_set(CaseSet("00", now()).with_layout({"test_a.py": test}, now()), rename(FUNCTION))
+    left = list(mentions(renamed.layout, rename(FUNCTION)))
+    assert left == ["test_a.py:4: assert getattr(post, 'fee')(1) == post.price(1)"]

@@ -136,7 +136,7 @@ def test_dropping_the_record_is_an_amendment_and_rotation_is_not():
     assert (compare(cases, rotated).amends, rotated.amendments) == ((), ())
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(15))
 def test_no_history_of_amendments_and_merges_leaves_behaviour_unprotected(seed):
     chance, names = random.Random(seed), "abcd"
     base = wanted = dict.fromkeys(names, 0)

@@ -1,7 +1,9 @@
 """Data and oracle cases, as a `*.yml` file of the hidden folder gives them."""
 
+import functools
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Annotated, Any
@@ -153,8 +155,9 @@ def is_case_file(path: str, content: bytes) -> bool:
     return path.endswith(".yml")
 
 
+@functools.lru_cache(maxsize=1024)  # a check reads the set as it stood before each amendment
 @private_errors()
-def read_entries(path: str, content: bytes, modules: frozenset[str]) -> list[Entry]:
+def read_entries(path: str, content: bytes, modules: frozenset[str]) -> Sequence[Entry]:
     """Read and check a file of cases. `modules` are those of the hidden folder, where a reference must be."""
     document = read_yaml(content, path, ValueLoader)
     if document.data is None or document.data == {"cases": None}:

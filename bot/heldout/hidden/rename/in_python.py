@@ -1,5 +1,6 @@
 """A rename in a file of pytest cases, or in one of its helpers."""
 
+import re
 from collections.abc import Sequence
 
 import libcst as cst
@@ -18,6 +19,12 @@ def renamed_python(content: bytes, rename: Rename) -> bytes:
     for imports in (AddImportsVisitor, RemoveImportsVisitor):
         module = imports(context).transform_module(module)
     return module.bytes
+
+
+def renamed_reference(content: bytes, rename: Rename) -> bytes:
+    """Give an oracle's reference class the method's new name. Its imports stay, since it runs on the base."""
+    old, new = (name.last.encode() for name in (rename.old, rename.new))
+    return re.sub(rb"(\bself\.|[ \t](?:async )?def )%s\b" % old, rb"\g<1>" + new, content)
 
 
 def _names(node: cst.CSTNode) -> list[cst.Name]:

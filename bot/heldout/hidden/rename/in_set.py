@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from heldout.hidden.cases.catalog import list_cases, read_catalog
+from heldout.hidden.cases.catalog import list_cases, module_of, read_catalog
 from heldout.hidden.cases.data_cases import is_case_file
-from heldout.hidden.rename.in_python import renamed_python
+from heldout.hidden.rename.in_python import renamed_python, renamed_reference
 from heldout.hidden.rename.in_yaml import renamed_yaml
 from heldout.hidden.rename.names import Rename
 from heldout.hidden.sealed.contents import RESERVE, CaseSet, Files, now
@@ -14,15 +14,22 @@ from heldout.hidden.sealed.contents import RESERVE, CaseSet, Files, now
 
 def renamed_set(cases: CaseSet, rename: Rename) -> CaseSet:
     """The set with the new name, in use and in reserve. Each case keeps its calibration, since it asks the same."""
-    # Not the oracles' references, which run on the base, where the old name still holds.
     catalogs = (read_catalog(cases.active), read_catalog(cases.usable_reserve))
     with_tests = {path for catalog in catalogs for paths in catalog.visible.values() for path in paths}
+    oracles = (case.entry for catalog in catalogs for case in catalog.cases if case.entry and case.entry.methods)
+    references = {
+        entry.oracle.partition(":")[0]
+        for entry in oracles
+        if entry.oracle and f"{entry.call}.{rename.old.last}" == str(rename.old)
+    }
 
     def renamed(path: str, content: bytes) -> bytes:
         if rename.old.last.encode() not in content:
             return content
         if is_case_file(path, content):
             return renamed_yaml(content.decode(errors="surrogateescape"), rename).encode(errors="surrogateescape")
+        if path.endswith(".py") and module_of(path.removeprefix(RESERVE)) in references:
+            return renamed_reference(content, rename)
         is_test_code = path.endswith(".py") and path.removeprefix(RESERVE) in with_tests
         return renamed_python(content, rename) if is_test_code else content
 
