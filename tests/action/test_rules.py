@@ -31,6 +31,17 @@ def test_an_approval_and_its_dismissal_update_an_amendment_with_no_push(site, fa
     assert "9 hidden evaluations left" in site.comment(pull)
 
 
+def test_own_fixtures_pass_only_while_a_maintainer_approves_the_commit(site, fake):
+    site.ring(pull := site.open({"shop.py": "price = 1\n", "conftest.py": "# New.\n"}))
+    assert site.status(pull) == "failure"
+    approval = fake.add_review(pull, "maintainer")
+    review(site, pull)
+    assert site.status(pull) == "success"
+    approval["state"] = "DISMISSED"
+    review(site, pull)
+    assert site.status(pull) == "failure"
+
+
 def test_an_approval_that_is_dismissed_during_the_check_does_not_count(site, fake):
     approval = fake.add_review(pull := site.open(**BAN_FROZEN), "maintainer")
     site.checker.meanwhile = [lambda: approval.update(state="DISMISSED")]

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 
 from heldout.action import ActionInputs, run_action
 from heldout.check import CheckOutcome
+from heldout.config.hidden import HiddenConfig
 from heldout.git.diff import change_between
 from heldout.github.api import Api
 from heldout.github.job import Job
 from heldout.hidden.guard import guard
+from heldout.hidden.guard.approval import is_approved
 from heldout.hidden.results import CaseResult, Details, Graded, Kind, Outcome, Standing
 from heldout.hidden.sealed.keys import load_keys
 from heldout.hidden.sealed.versions import load_version, read_lock
@@ -38,7 +40,10 @@ class Ran:
 
 
 class QuickCheck:
-    """Stands in for the pipeline, with the real guard. A case fails if shop.py has a word that the set bans."""
+    """Stands in for the pipeline, with the real guard. A case fails if shop.py has a word that the set bans.
+
+    The cases need the fixtures of a change that has a conftest.py.
+    """
 
     def __init__(self):
         self.requests = []
@@ -59,7 +64,10 @@ class QuickCheck:
         evaluated = bool(keys) and request.evaluations_left != 0
         cases = b"".join(load_version(repo, rules, keys, request.env).cases.active.values()) if evaluated else b""
         broken = any(word in repo.read(request.head, "shop.py") for word in re.findall(rb"'(\w+)' not in", cases))
+        own_fixtures = "conftest.py" in change.paths
+        approved = is_approved(repo, request.base, request.head, request.review, keys, HiddenConfig())
         found = {
+            ReasonCode.FIXTURES_UNAPPROVED: own_fixtures and not approved,
             ReasonCode.HIDDEN_NOT_RUN: not keys,
             ReasonCode.BUDGET_SPENT: request.evaluations_left == 0,
             ReasonCode.HIDDEN_REGRESSION: broken,
@@ -69,6 +77,7 @@ class QuickCheck:
         report = passed_report(
             verdict=decide(reasons), reasons=reasons, guard=guarded, commits=change.commits, mutants=self.mutants
         )
+        report = replace(report, hidden_detail=replace(report.hidden_detail, own_fixtures=int(own_fixtures)))
         if not evaluated:
             return CheckOutcome(replace(report, hidden=None, hidden_detail=None, gap=None))
         failure = Graded(Standing.BROKEN, CaseResult(FAILING_CASE, FAILING_CASE, Kind.PYTEST, Outcome.FAILED))
