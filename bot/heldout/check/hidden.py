@@ -16,7 +16,7 @@ from heldout.errors import HeldoutError, PrivateError, describe_error
 from heldout.github.claims import closed_issues
 from heldout.hidden.amendments import waiting_amendments, with_waiting
 from heldout.hidden.cases.catalog import Catalog, list_cases, read_catalog
-from heldout.hidden.grading import Grading, grade
+from heldout.hidden.grading import REPEATS, Grading, grade
 from heldout.hidden.guard import proposed_set
 from heldout.hidden.guard.footprint import config_at, is_documentation
 from heldout.hidden.results import CannotStart, CaseResult, Details, Kind, Standing
@@ -113,9 +113,12 @@ class HiddenStage:
         problems = tuple(filter(None, (as_amended.base_problem, self.versions.pair().base_failure)))
         return _Attempt(cases, with_waiting(as_amended, waiting), as_amended, None, problems)
 
-    def _grade_earlier(self, policy: HiddenConfig, seed: str, catalog: Catalog, unscored: Collection[str]) -> Grading:
+    def _grade_earlier(
+        self, policy: HiddenConfig, seed: str, catalog: Catalog, unscored: Collection[str], repeats: int
+    ) -> Grading:
         self.versions.progress("Preparing hidden cases", 0, 0)
-        return self._grade(self._sides(prepare_earlier(catalog, policy, self.versions.pair().base, seed)), unscored)
+        suite = prepare_earlier(catalog, policy, self.versions.pair().base, seed)
+        return self._grade(self._sides(suite), unscored, repeats)
 
     def _shrunk(self, grading: Grading, suite: PreparedCases) -> Grading:
         pair, failures = self.versions.pair(), grading.failures
@@ -204,8 +207,9 @@ class HiddenStage:
         self.findings.evaluated = True
         return BothSides(self.versions, suite, any(map(is_test_code, self._changed_paths)))
 
-    def _grade(self, sides: BothSides, unscored: Collection[str]) -> Grading:
-        grading = grade(sides.on_head, sides.on_base, self.request.closes, unscored, is_closed=cache(self._is_closed))
+    def _grade(self, sides: BothSides, unscored: Collection[str], repeats: int = REPEATS) -> Grading:
+        closes, is_closed = self.request.closes, cache(self._is_closed)
+        grading = grade(sides.on_head, sides.on_base, closes, unscored, repeats=repeats, is_closed=is_closed)
         return self._shrunk(grading, sides.suite) if self.request.shrink else grading
 
     @property

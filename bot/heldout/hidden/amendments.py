@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from heldout.config.hidden import HiddenConfig
 from heldout.errors import PrivateError
 from heldout.hidden.cases.catalog import Catalog, list_cases, read_catalog
-from heldout.hidden.grading import Grading
+from heldout.hidden.grading import REPEATS, Grading
 from heldout.hidden.results import Graded, Standing, Waiting
 from heldout.hidden.sealed.contents import CaseSet, Files
 from heldout.model.hidden import Delivery
 
 _Edition = tuple[str, str]  # of a case: its id and its digest
-# Grades the cases of an earlier catalog, but for those whose ids are given, which are outside the score.
-GradeEarlier = Callable[[Catalog, Collection[str]], Grading]
+# Grades the cases of an earlier catalog, given the ids of those outside the score, and how often to repeat a failure.
+GradeEarlier = Callable[[Catalog, Collection[str], int], Grading]
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,13 +67,16 @@ def waiting_amendments(
     frontier = cases.frontier()
     current = {(case.id, case.digest) for case in list_cases(cases.active)}
     results = _results({edition for edition in current if edition[0] not in frontier}, grading)
+    # A change that passes every case which the base fails delivers all that waits, however the old cases do on it.
+    repeats = 0 if all(case.result.passed for case in grading.cases if grading.fails_on_base(case)) else REPEATS
     unsettled = []
     for replacement in replacements(cases):
         if any(results[edition].failing for edition in replacement.new & results.keys()):
             unsettled.append(replacement)
             if untried := replacement.old - results.keys() - current:
                 unscored = frontier | _unscored_before(cases, policy, replacement.before)
-                results |= _results(untried, grade_earlier(_files_with(replacement.before, untried), unscored))
+                catalog = _files_with(replacement.before, untried)
+                results |= _results(untried, grade_earlier(catalog, unscored, repeats))
 
     open_ones: list[_Open] = []
     for replacement in reversed(unsettled):

@@ -46,9 +46,9 @@ def judged(cases, base, head, policy=HiddenConfig(), asked=None):  # noqa: B008
             for case in catalog.cases
         ]
 
-    def graded(catalog, unscored):
+    def graded(catalog, unscored, repeats=1):
         (asked if asked is not None else []).append(catalog)
-        return grade(lambda ids: run(catalog, head), lambda ids: run(catalog, base), frontier=unscored)
+        return grade(lambda ids: run(catalog, head), lambda ids: run(catalog, base), frontier=unscored, repeats=repeats)
 
     today = graded(read_catalog(cases.active), cases.unscored(policy))
     summary = with_waiting(today, waiting_amendments(cases, policy, today, graded)).summary()

@@ -16,12 +16,12 @@ from heldout.project.project import Project
 def waiting_on(project: Project, cases: CaseSet, policy: HiddenConfig) -> tuple[Waiting, ...]:
     """Run the amended files, as a check would with `project` for its base."""
 
-    def graded(catalog: Catalog, unscored: Collection[str]) -> Grading:
+    def graded(catalog: Catalog, unscored: Collection[str], repeats: int) -> Grading:
         runner = CaseRunner(project, prepare_earlier(catalog, policy, project, cases.seed), None)
-        return grade(lambda ids: runner.baseline, lambda ids: runner.baseline, frontier=unscored, repeats=1)
+        return grade(lambda ids: runner.baseline, lambda ids: runner.baseline, frontier=unscored, repeats=repeats)
 
     amended = {case.partition("::")[0] for each in replacements(cases) for case, _ in each.new}
-    return waiting_amendments(cases, policy, graded(read_catalog(cases.active).only(amended), ()), graded)
+    return waiting_amendments(cases, policy, graded(read_catalog(cases.active).only(amended), (), 0), graded)
 
 
 def describe_waiting(cases: CaseSet, waiting: Sequence[Waiting]) -> Iterator[str]:
