@@ -76,3 +76,9 @@ def pull(checkout, sandbox):
         return checkout
 
     return make
+
+
+@pytest.fixture
+def one_repeat(monkeypatch):
+    """A failing hidden case is repeated once, as a slow one is. It is for tests that are not about repeats."""
+    monkeypatch.setattr("heldout.hidden.grading._SECONDS_A_REPEAT", 0)
