@@ -14,11 +14,10 @@ from heldout.ci import in_ci
 from heldout.config import CONFIG_FILE, Config, load_config
 from heldout.errors import HeldoutError, PrivateError
 from heldout.git.repo import Repo
-from heldout.hidden.cases.catalog import list_cases
+from heldout.hidden.cases.catalog import count_cases, list_cases
 from heldout.hidden.edit.editor import SetEditor
 from heldout.hidden.sealed.keys import require_keys
 from heldout.hidden.sealed.lock import LOCK_FILE
-from heldout.model.text import plural
 from heldout.project.checkouts import checked_out
 from heldout.project.environment import Environment
 from heldout.sandbox.isolation import Isolation, choose_isolation, sandbox_problem
@@ -105,11 +104,11 @@ def _key_and_store(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:
         yield Finding("Store", Level.PROBLEM, str(error))
         return
     try:
-        count = len(list_cases(files))
+        count = count_cases(list_cases(files))
     except PrivateError:
         fix = "Run `heldout hidden open DIR`, then `heldout hidden run DIR`."
         yield Finding("Store", Level.PROBLEM, "The set holds a case that this release cannot read.", fix)
         return
-    text = f"The set opens from the {lock.store.kind} store, with {plural(count, 'case')}."
-    fix = "" if count else "Write some in a folder, then run `heldout hidden seal DIR`."
-    yield Finding("Store", Level.OK if count else Level.WARNING, text, fix)
+    text = f"The set opens from the {lock.store.kind} store, with {count.of('case')}."
+    fix = "" if count.least else "Write some in a folder, then run `heldout hidden seal DIR`."
+    yield Finding("Store", Level.OK if count.least else Level.WARNING, text, fix)

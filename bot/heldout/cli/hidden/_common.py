@@ -36,11 +36,11 @@ def say(*lines: str) -> None:
 
 
 def contents(cases: "CaseSet") -> str:
-    from heldout.hidden.cases.catalog import list_cases
+    from heldout.hidden.cases.catalog import count_cases, list_cases
 
-    reserve = len(list_cases(cases.usable_reserve))
-    active = f"{plural(len(list_cases(cases.active)), 'case')} in {plural(len(cases.active), 'file')}"
-    return active + (f", and {reserve:,} in reserve" if reserve else "")
+    reserve = count_cases(list_cases(cases.usable_reserve))
+    active = f"{count_cases(list_cases(cases.active)).of('case')} in {plural(len(cases.active), 'file')}"
+    return active + (f", and {reserve} in reserve" if reserve.least else "")
 
 
 def checked_reason(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:

@@ -3,11 +3,12 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any
 
 from heldout.errors import PrivateError
+from heldout.hidden.cases.counting import Count, count_tests
 from heldout.hidden.cases.data_cases import Entry, is_case_file, read_entries
 from heldout.hidden.cases.pytest_cases import Source
 from heldout.hidden.results import Kind, Label
@@ -25,6 +26,7 @@ class Case:
     label: Label
     digest: str  # changes with the case, or with any file that it can use
     entry: Entry | None = None
+    count: Count = field(default_factory=Count)  # the cases that a run reports for it
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ class Catalog:
 
 def list_cases(files: Mapping[str, bytes]) -> tuple[Case, ...]:
     return read_catalog(files).cases
+
+
+def count_cases(cases: Iterable[Case]) -> Count:
+    """The one way in which cases are counted for people: as a run reports them."""
+    return Count.total(case.count for case in cases)
 
 
 def read_catalog(files: Mapping[str, bytes]) -> Catalog:
@@ -68,9 +75,10 @@ def read_catalog(files: Mapping[str, bytes]) -> Catalog:
             )
         visible[path] = frozenset(common | imported)
         support = _digest(sources[path].shared_code, _files_digest(files, visible[path] - {path}))
+        counts = count_tests(sources[path], (sources[file] for file in conftests if file in sources))
         for test in sources[path].tests:
             digest = _digest(sources[path].text(test.lines), support)
-            cases.append(Case(f"{path}::{test.name}", path, Kind.PYTEST, test.label, digest))
+            cases.append(Case(f"{path}::{test.name}", path, Kind.PYTEST, test.label, digest, count=counts[test.name]))
     for path, listed in entries.items():
         for entry in listed:
             used = _with_imports(_references(entry, modules), sources, modules) if entry.oracle else ()

@@ -5,7 +5,7 @@ import codecs
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 from heldout.errors import PrivateError
@@ -13,6 +13,7 @@ from heldout.hidden.results import Label
 from heldout.yamlfile import near_miss
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+Marks = tuple[ast.expr, ...]
 _LABEL_KEYS = [field.name for field in fields(Label)]
 
 
@@ -21,6 +22,8 @@ class Test:
     name: str  # with its classes, as pytest writes it: "TestRefund::test_full"
     label: Label
     lines: range
+    node: Function
+    marks: Marks  # its decorators, and those of its classes and its file
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,10 @@ class Source:
     @cached_property
     def tests(self) -> tuple[Test, ...]:
         found = {}
-        for name, label, node in self._tests(self.tree.body, "", Label()):
+        for name, marks, node in self._tests(self.tree.body, "", ()):
             first = min(part.lineno for part in (node, *node.decorator_list))
-            found[name] = Test(name, label, range(first - 1, node.end_lineno or first))
+            label = reduce(lambda label, mark: self._label(mark, label), marks, Label())
+            found[name] = Test(name, label, range(first - 1, node.end_lineno or first), node, marks)
         return tuple(found.values())
 
     @cached_property
@@ -75,26 +79,23 @@ class Source:
 
     @cached_property
     def _assigned(self) -> dict[str, ast.expr]:
-        return dict(_assignments(self.tree.body))
+        return dict(assignments(self.tree.body))
 
-    def _tests(self, body: list[ast.stmt], prefix: str, label: Label) -> Iterator[tuple[str, Label, Function]]:
-        label = self._marked([value for name, value in _assignments(body) if name == "pytestmark"], label)
+    def _tests(self, body: list[ast.stmt], prefix: str, marks: Marks) -> Iterator[tuple[str, Marks, Function]]:
+        marks = self._marked([value for name, value in assignments(body) if name == "pytestmark"], marks)
         for node in body:
             if isinstance(node, Function) and node.name.startswith("test"):
                 if not any("fixture" in ast.unparse(getattr(mark, "func", mark)) for mark in node.decorator_list):
-                    yield prefix + node.name, self._marked(node.decorator_list, label), node
+                    yield prefix + node.name, self._marked(node.decorator_list, marks), node
             elif isinstance(node, ast.ClassDef) and (
                 node.name.startswith("Test") or any(ast.unparse(base).endswith("TestCase") for base in node.bases)
             ):
-                yield from self._tests(node.body, f"{prefix}{node.name}::", self._marked(node.decorator_list, label))
+                yield from self._tests(node.body, f"{prefix}{node.name}::", self._marked(node.decorator_list, marks))
 
-    def _marked(self, marks: list[ast.expr], label: Label) -> Label:
-        for mark in map(self._resolved, marks):
-            if isinstance(mark, ast.List | ast.Tuple):
-                label = self._marked(mark.elts, label)
-            else:
-                label = self._label(mark, label)
-        return label
+    def _marked(self, written: list[ast.expr], marks: Marks) -> Marks:
+        for mark in map(self._resolved, written):
+            marks = self._marked(mark.elts, marks) if isinstance(mark, ast.List | ast.Tuple) else (*marks, mark)
+        return marks
 
     def _resolved(self, node: ast.expr) -> ast.expr:
         return self._assigned.get(node.id, node) if isinstance(node, ast.Name) else node
@@ -123,7 +124,7 @@ def _is_mark(node: ast.AST) -> bool:
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "heldout"
 
 
-def _assignments(body: list[ast.stmt]) -> Iterator[tuple[str, ast.expr]]:
+def assignments(body: list[ast.stmt]) -> Iterator[tuple[str, ast.expr]]:
     for node in body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]

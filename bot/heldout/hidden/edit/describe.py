@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator, Sequence
 
 from heldout.config import CONFIG_FILE
-from heldout.hidden.cases.catalog import Case, list_cases
+from heldout.hidden.cases.catalog import Case, count_cases, list_cases
 from heldout.hidden.edit.sides import Side
 from heldout.hidden.sealed.changes import compare, file_edits
 from heldout.hidden.sealed.contents import RESERVE, CaseSet, Revision, supporting
@@ -14,11 +14,13 @@ from heldout.model.text import plural
 
 def describe_counts(version: Version) -> Iterator[str]:
     cases, lock = version.cases, version.lock
-    active, reserve = len(list_cases(cases.active)), len(list_cases(cases.usable_reserve))
-    frontier = len(cases.frontier())
-    outside = f", {frontier:,} outside the score" if frontier else ""
-    yield f"{plural(active, 'case')} in use: {len(cases.uncalibrated()):,} uncalibrated{outside}."
-    yield f"{plural(reserve, 'case')} in reserve, {plural(len(cases.archive), 'file')} archived."
+    active, reserve = list_cases(cases.active), count_cases(list_cases(cases.usable_reserve))
+    frontier, uncalibrated = (
+        count_cases(case for case in active if case.id in ids) for ids in (cases.frontier(), cases.uncalibrated())
+    )
+    outside = f", {frontier} outside the score" if frontier.least else ""
+    yield f"{count_cases(active).of('case')} in use: {uncalibrated} uncalibrated{outside}."
+    yield f"{reserve.of('case')} in reserve, {plural(len(cases.archive), 'file')} archived."
     yield f"Version {lock.blob[:12]}, key {lock.key}, kept in {lock.store.url or 'this repository'}."
 
 

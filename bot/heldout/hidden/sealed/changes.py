@@ -123,4 +123,4 @@ def _side_effects(old: CaseSet, new: CaseSet, retired: frozenset[str]) -> list[s
 
 
 def _count(files: Files, paths: frozenset[str]) -> int:
-    return sum(case.file in paths for case in list_cases(files))
+    return sum(case.count.least for case in list_cases(files) if case.file in paths)
