@@ -13,6 +13,7 @@ from heldout.git.repo import PRIVATE_MARKER
 from heldout.hidden.sealed.contents import Files
 
 MARKER_FORMAT = 1
+ARCHIVE_MARKER = f"{PRIVATE_MARKER}-archive"  # in a folder of retired files, which is no part of the layout
 MAX_FILES, MAX_BYTES = 10_000, 20_000_000
 # What tools and editors leave behind. Sealing it would turn a plain addition into an amendment.
 _LITTER = (
@@ -31,7 +32,7 @@ class Origin:
 
 def _walk(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
-        if any(fnmatchcase(path.name, pattern) for pattern in _LITTER):
+        if any(fnmatchcase(path.name, pattern) for pattern in _LITTER) or (path / ARCHIVE_MARKER).is_file():
             continue
         if path.is_symlink() or not (path.is_dir() or path.is_file()):
             raise PrivateError(f"{path} is a link or a special file. A hidden set holds plain files: copy it in.")

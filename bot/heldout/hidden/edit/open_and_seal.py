@@ -8,6 +8,7 @@ from pathlib import Path
 from heldout.config import load_config
 from heldout.errors import ExitCode, PrivateError, RefusedError
 from heldout.hidden.cases.catalog import list_cases
+from heldout.hidden.edit.archive import check_archive, make_way
 from heldout.hidden.edit.editor import SetEditor
 from heldout.hidden.edit.folder import Origin, read_folder, read_origin, update_folder, write_origin
 from heldout.hidden.edit.privacy import check_folder, protect_folder
@@ -27,6 +28,7 @@ def open_folder(editor: SetEditor, folder: Path) -> Version:
     version = editor.current()
     check_folder(editor.repo, folder)
     present = read_folder(folder) if folder.exists() else {}
+    check_archive(folder, present, version.cases)
     sealed = _ever_sealed(version)
     if unsealed := [path for path, content in present.items() if (path, digest(content)) not in sealed]:
         raise StaleFolder(
@@ -38,6 +40,7 @@ def open_folder(editor: SetEditor, folder: Path) -> Version:
     protect_folder(folder)
     # Until every file is there the folder is older than any version, so half of one cannot be sealed.
     write_origin(folder, Origin(version.lock.set_id, ()))
+    make_way(folder, version.cases.layout)
     update_folder(folder, present, version.cases.layout)
     _remember(folder, version)
     return version
@@ -53,6 +56,7 @@ def seal_folder(
     origin = read_origin(folder)
     protect_folder(folder)
     _check_files(folder, files, editor.keys)
+    check_archive(folder, files, previous.cases)
     if origin is None or origin.set_id != previous.lock.set_id:
         if not reason:
             _check_unknown_age(folder, files, previous)
@@ -70,6 +74,7 @@ def seal_folder(
     # Only a seal with a reason signs the policy: adding a case must not vouch for someone else's edit of it.
     policy = policy_digest(config) if reason else previous.lock.policy
     lock = replace(previous.lock, store=config.hidden.store, policy=policy)
+    make_way(folder, layout)
     update_folder(folder, files, layout)
     _remember(folder, previous)
     if (cases.layout, lock) == (previous.cases.layout, previous.lock) and reason in (None, cases.history[-1].reason):
