@@ -7,21 +7,23 @@ from dataclasses import replace
 
 from heldout.config.mutation import MutationConfig
 from heldout.log import log
-from heldout.model.mutants import FailingTest, MutationDetail, MutationResult, SetAside, SkippedFile
+from heldout.model.mutants import FailingTest, MutantStatus, MutationDetail, MutationResult, SetAside, SkippedFile
 from heldout.model.score import Score
 from heldout.mutation.cache import Cache
-from heldout.mutation.generate.candidate import FileCatalogue
+from heldout.mutation.generate.candidate import Candidate, FileCatalogue
 from heldout.mutation.generate.scope import Scope, Target, changed_lines, select
 from heldout.mutation.generate.set_aside import NEW_PRAGMA, SetAsideFinder
 from heldout.mutation.options import MutationOptions, Progress, no_progress
 from heldout.mutation.run.baseline import Baseline
+from heldout.mutation.run.pool import open_pool
 from heldout.mutation.run.schedule import share
-from heldout.mutation.run.session import Session, open_session
+from heldout.mutation.run.session import Session, catalogue, open_session
 from heldout.mutation.shards import in_report_order
 from heldout.mutation.verdict_cache import VerdictCache
 from heldout.mutation.weak_areas import weak_areas
 from heldout.mutation.weakened.comparison import BaseComparison
 from heldout.mutation.weakened.suspects import Suspects, find_suspects
+from heldout.project.environment import Environment
 from heldout.project.project import Project
 
 _ERRORS_KEPT = 20
@@ -81,6 +83,17 @@ def mutate(
     if not unfinished:
         verdict_cache.keep_result(result)
     return result
+
+
+def make_mutants(project: Project, scope: Scope, config: MutationConfig, options: MutationOptions) -> list[Candidate]:
+    """The mutants that `mutate` would judge, less the ignored ones. No test is run."""
+    targets, _ = select(project, scope, config)
+    paths = tuple(target.path for target in targets)
+    # The worker only compiles, so it needs no server, and has nothing to collect.
+    alone = replace(project, environment=Environment(), pool=None)
+    with open_pool(alone, paths, ("--version",), 1, config.test_timeout) as pool:
+        files = catalogue(pool.root, pool.workers[0], targets, config, options.exhaustive)
+    return [each for file in files for each in file.candidates if each.mutant.status is not MutantStatus.IGNORED]
 
 
 def public_score(project: Project, pytest_args: tuple[str, ...]) -> Score:

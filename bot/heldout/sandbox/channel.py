@@ -7,6 +7,7 @@ import socket
 import subprocess
 import threading
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from heldout.errors import MeasureError
@@ -37,30 +38,34 @@ class Channel(contextlib.ExitStack):
         self._socket, self.far_end = map(self.enter_context, socket.socketpair())
         self._socket.setblocking(False)
         self._cancel, self._largest = cancel, largest
-        self._process: Process | None = None
+        self.process: Process | None = None
         self._received, self._turn = bytearray(), threading.Lock()
 
-    def connect(self, process: Process) -> None:
-        self._process = process
+    def connect(self, process: Process | None) -> None:
+        self.process = process
         self.far_end.close()
 
     def hang_up(self, seconds: float = 0) -> None:
         """Tell the worker that no more requests will come, upon which it ends. Wait that long for it to."""
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
             self._socket.shutdown(socket.SHUT_WR)
-            if seconds and self._process:
-                self._process.wait(seconds)
+            if seconds and self.process:
+                self.process.wait(seconds)
 
-    def ask(self, message: Message, seconds: float) -> Message:
-        return self._exchange(json.dumps(message).encode() + b"\n", seconds)
+    def ask(self, message: Message, seconds: float, descriptors: Sequence[int] = ()) -> Message:
+        """The answer to a message. The worker gets its own copy of each of the `descriptors`."""
+        return self._exchange(json.dumps(message).encode() + b"\n", seconds, descriptors)
 
     def receive(self, seconds: float) -> Message:
         return self._exchange(b"", seconds)
 
-    def _exchange(self, request: bytes, seconds: float) -> Message:
+    def _exchange(self, request: bytes, seconds: float, descriptors: Sequence[int] = ()) -> Message:
         try:
             with self._turn:
                 deadline, unsent = time.monotonic() + seconds, memoryview(request)
+                if descriptors:
+                    self._wait(select.POLLOUT, deadline)
+                    unsent = unsent[socket.send_fds(self._socket, [unsent], descriptors) :]
                 while unsent:
                     self._wait(select.POLLOUT, deadline)
                     unsent = unsent[self._socket.send(unsent) :]
@@ -93,7 +98,7 @@ class Channel(contextlib.ExitStack):
             if left <= 0:
                 raise TimeoutError
             # Looked at first, so that its last answer is still read. A child of its own may hold the socket open.
-            ended = self._process is None or self._process.poll() is not None
+            ended = self.process is None or self.process.poll() is not None
             if poller.poll(0 if ended else 1000 * min(left, _POLL)):
                 return
             if ended:

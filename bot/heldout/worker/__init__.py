@@ -14,5 +14,6 @@ class WorkerModule(Enum):
     HIDDEN_CALLS = "hidden.calls"
     HIDDEN_INPUTS = "hidden.inputs"
     HIDDEN_PYTEST = "hidden.pytest_file"
+    HIDDEN_STANDBY = "hidden.standby"
     SUITE = "behaviour.suite"
     INPUT_RUNNER = "behaviour.input_runner"

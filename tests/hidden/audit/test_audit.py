@@ -51,7 +51,7 @@ def test_flaky_case_is_named_and_catches_nothing(checkout, hidden):
     seal(checkout, {"test_coin.py": flaky})
     checkout.commit(shop.PROJECT)
     found = sections(hidden.ok("audit"))
-    assert found["Hidden cases found to be flaky"] == ["  test_coin.py::test_coin"]
+    assert found["Hidden cases found to be flaky"] == [f"  test_coin.py::test_coin[{n}]" for n in range(8)]
     assert not any("caught by both" in title or "only by hidden" in title for title in found)
 
 

@@ -2,26 +2,24 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from enum import Enum
 
 from heldout.config import Config
-from heldout.errors import UsageError
 from heldout.hidden.audit.copies import find_copies
-from heldout.hidden.results import CannotStart, Graded
-from heldout.hidden.run.case_runner import REPEATED_RUNS, CaseRunner, Standings
+from heldout.hidden.audit.file_runner import CaseFile
+from heldout.hidden.audit.trials import Trials
+from heldout.hidden.run.case_runner import CaseRunner
 from heldout.hidden.sealed.contents import CaseSet
-from heldout.model.mutants import Mutant, MutantStatus
+from heldout.model.mutants import Mutant
 from heldout.model.text import plural
-from heldout.mutation.engine import mutate
-from heldout.mutation.generate.scope import Scope
-from heldout.mutation.generate.source import mutated_file
+from heldout.mutation.engine import make_mutants, mutate
+from heldout.mutation.generate.candidate import Candidate
+from heldout.mutation.generate.scope import Scope, source_files
 from heldout.mutation.options import MutationOptions, Progress
+from heldout.mutation.run.schedule import spread
 from heldout.project.project import Project
-
-_SHORTEST_TIMEOUT = 2
 
 
 class Catcher(Enum):
@@ -34,26 +32,27 @@ class Catcher(Enum):
 @dataclass(frozen=True)
 class AuditedMutant:
     mutant: Mutant  # its status is the public tests' word
-    failures: tuple[Graded, ...]  # of the hidden cases that pass steadily without it
+    caught_by: frozenset[str]  # some of the scored cases that catch it, if any does
 
     @property
     def catcher(self) -> Catcher:
-        if any(failure.standing.refuses for failure in self.failures):
+        if self.caught_by:
             return Catcher.BOTH if self.mutant.status.caught else Catcher.HIDDEN
         return Catcher.PUBLIC if self.mutant.status.caught else Catcher.NEITHER
 
 
 @dataclass(frozen=True, repr=False)
 class Audit:
+    """Cases go by the ids of their results, so each set of a test's parameters is one."""
+
     tried: tuple[AuditedMutant, ...]
     untried: int  # no verdict from one side or the other
-    standings: Standings
+    cases: int
+    idle: Collection[str]
+    undertried: Collection[str]  # they caught nothing, but some of the code that they run had no mutant tried
+    flaky: Collection[str]
+    failing: Collection[str]
     copies: Mapping[str, str]
-
-    @property
-    def idle(self) -> frozenset[str]:
-        catching = {failure.result.case for tried in self.tried for failure in tried.failures}
-        return self.standings.passing - catching if self.tried else frozenset()
 
 
 def audit(
@@ -64,46 +63,51 @@ def audit(
     options: MutationOptions,
     progress: Progress,
 ) -> Audit:
-    """Run the hidden cases on `mutants`, which have met the public tests already."""
-    mutants = mutate(project, Scope(paths), config.mutation, options, progress).mutants
-    runner = CaseRunner.of(project, cases.active, cases.seed, config.hidden, options.jobs)
+    """Try the mutants of `paths` on the public tests, and then on the hidden cases."""
+    public = {mutant.id: mutant for mutant in mutate(project, Scope(paths), config.mutation, options, progress).mutants}
     progress("Hidden cases, with no mutant", 0, 0)
-    started = time.monotonic()
-    standings = runner.standings()
-    # Many mutants loop for ever. Ten times what the whole set takes is long enough to tell.
-    timeout = min(config.hidden.timeout, max(_SHORTEST_TIMEOUT, 10 * (time.monotonic() - started) / REPEATED_RUNS))
-    suite = replace(runner.suite, policy=replace(config.hidden, timeout=timeout))
-    passed = frozenset(result.case for result in runner.baseline if result.passed)
-    steady = CaseRunner(project, suite, jobs=1, only=passed - standings.flaky)
-    passing, unscored = {result.id for result in steady.baseline if result.passed}, cases.unscored(config.hidden)
-    budget = options.budget or config.mutation.budget
-    deadline = math.inf if options.exhaustive else time.monotonic() + budget
-
-    def attempt(mutant: Mutant) -> AuditedMutant | None:
-        if time.monotonic() > deadline:
-            return None
-        files = {mutant.path: mutated_file((project.root / mutant.path).read_bytes(), mutant)}
-        try:
-            failures = steady.grade(project, files, unscored).failures
-        except CannotStart:
-            return None
-        return AuditedMutant(mutant, tuple(failure for failure in failures if failure.result.id in passing))
-
+    every = make_mutants(project, Scope(paths), config.mutation, options)
+    candidates = [each for each in every if each.mutant.id in public]
     # What the public tests miss matters most, so it goes first in case time runs out.
-    queue = [mutant for mutant in mutants if mutant.status.missed] + [m for m in mutants if m.status.caught]
-    tried = []
-    pool = ThreadPoolExecutor(project.workers(options.jobs))
-    try:
-        for done, result in enumerate(pool.map(attempt, queue), 1):
-            if result:
-                tried.append(result)
-            progress("Hidden cases on mutants", done, len(queue))
-    except ValueError as error:
-        raise UsageError(f"{error}. Leave the files alone while the audit runs.") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-    judged = sum(mutant.status is not MutantStatus.IGNORED for mutant in mutants)
-    return Audit(tuple(tried), judged - len(tried), standings, find_copies(suite.catalog, project.root))
+    queue = spread([each for each in candidates if public[each.mutant.id].status.missed])
+    queue += spread([each for each in candidates if public[each.mutant.id].status.caught])
+    runner = CaseRunner.of(project, cases.active, cases.seed, config.hidden, options.jobs)
+    flaky, results, unscored = runner.standings().flaky, runner.baseline, cases.unscored(config.hidden)
+    steady = {result.id for result in results if result.passed and result.case not in flaky}
+    scored = {result.id for result in results if result.id in steady and result.case not in unscored}
+    mutated = {each.mutant.path for each in every}
+
+    def report(done: int) -> None:
+        progress("Hidden cases on mutants", done, len(queue))
+
+    with Trials(runner, steady, mutated) as trials:
+        files, budget = trials.files, options.budget or config.mutation.budget
+        deadline = math.inf if options.exhaustive else time.monotonic() + budget
+        failures = trials.judge(queue, scored, deadline, unproven=steady, progress=report)
+    silent = steady.difference(*failures.values())
+    left_out = set(source_files(project, config.mutation)) - mutated if paths else set()
+    covered = _fully_tried(files, [each for each in every if each.mutant.id not in failures], left_out)
+    copies = find_copies(runner.suite.catalog, project.root)
+    return Audit(
+        tried=tuple(AuditedMutant(public[id], failed & scored) for id, failed in failures.items()),
+        untried=len(candidates) - len(failures),
+        cases=len(results),
+        idle=silent & covered if failures else (),
+        undertried=silent - covered if failures else silent,
+        flaky=[result.id for result in results if result.case in flaky],
+        failing=[result.id for result in results if result.id not in steady and result.case not in flaky],
+        copies={result.id: copies[result.case] for result in results if result.case in copies},
+    )
+
+
+def _fully_tried(files: Sequence[CaseFile], untried: Sequence[Candidate], left_out: Collection[str]) -> set[str]:
+    """The cases that reach no untried mutant, and no code in the files that were `left_out` of the audit."""
+    tried = set()
+    for file in files:
+        short = file.reach.running_any_of(left_out).union(*map(file.reaching, untried))
+        if not (short and file.shares_state):  # there, any case may check what another ran
+            tried |= set(file.cases) - short
+    return tried
 
 
 def describe_counts(found: Audit) -> Iterator[str]:
@@ -113,8 +117,7 @@ def describe_counts(found: Audit) -> Iterator[str]:
         yield f"{sum(tried.catcher is catcher for tried in found.tried):>7,}  {catcher.value}"
     if found.untried:
         yield f"{plural(found.untried, 'more mutant')} got no verdict. Raise --budget, or name fewer files."
-    standings = found.standings
-    yield f"Of {plural(len(standings.passing | standings.failing | standings.flaky), 'hidden case')}:"
+    yield f"Of {plural(found.cases, 'hidden case')}:"
     yield from (f"{len(cases):>7,}  {fault}" for fault, cases in _faults(found).items())
 
 
@@ -128,11 +131,13 @@ def describe_details(found: Audit) -> Iterator[str]:
             yield from (f"Hidden cases {fault}", *(f"  {case}" for case in sorted(cases)), "")
 
 
-def _faults(found: Audit) -> dict[str, Sequence[str]]:
+def _faults(found: Audit) -> dict[str, Collection[str]]:
+    undertried = {"not tried enough to tell whether they catch anything": found.undertried}
     return {
-        "catching nothing among these mutants": list(found.idle),
-        "found to be flaky": list(found.standings.flaky),
-        "failing on the unmutated code": list(found.standings.failing),
+        "catching nothing among these mutants": found.idle,
+        **(undertried if found.undertried else {}),
+        "found to be flaky": found.flaky,
+        "failing on the unmutated code": found.failing,
         "copying a public test": [f"{case}  copies {test}" for case, test in found.copies.items()],
     }
 
@@ -140,7 +145,5 @@ def _faults(found: Audit) -> dict[str, Sequence[str]]:
 def _mutant_line(tried: AuditedMutant) -> str:
     mutant = tried.mutant
     before, after = (" ".join(text.split())[:60] for text in (mutant.original, mutant.replacement))
-    catchers = sorted({failure.result.case for failure in tried.failures if failure.standing.refuses})
-    more = f" and {len(catchers) - 1} more" if len(catchers) > 1 else ""
-    by = f"  by {catchers[0]}{more}" if catchers else ""
+    by = f"  by {min(tried.caught_by)}" if tried.caught_by else ""
     return f"  {mutant.id}  {mutant.path}:{mutant.start.line}  `{before}` -> `{after}`{by}"

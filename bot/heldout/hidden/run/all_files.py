@@ -40,12 +40,10 @@ def run_cases(
     `only` holds ids of results, ids of cases or names of files. `files` are laid over the project: a mutant, say.
     A `repeat` runs the files that it is about as they ran before, with the same `only`.
     """
-    provenance = Provenance(project, suite.product_paths, files or {}, suite.base_names.base)
-    provenance.check_files()
-    subject = CodeUnderTest.of(replace(project, environment=suite.environment), suite.product_paths, other, provenance)
+    subject = subject_of(project, suite, other, files)
     # Outside the sandbox, the files could meet in any server of the machine's.
     jobs = subject.project.workers(jobs) if project.isolation is Isolation.SANDBOX else 1
-    parts = _parts(suite, None if only is None else frozenset(only), repeat)
+    parts = parts_of(suite, None if only is None else frozenset(only), repeat)
     lanes = _lanes(list(parts), jobs if suite.environment.config.setup else len(parts), repeat)
     results: dict[str, list[CaseResult]] = {}
 
@@ -69,6 +67,14 @@ def run_cases(
     return tuple(result for file in parts for result in results.get(file, ()))
 
 
+def subject_of(
+    project: Project, suite: PreparedCases, other: Project | None = None, files: Mapping[str, bytes] | None = None
+) -> CodeUnderTest:
+    provenance = Provenance(project, suite.product_paths, files or {}, suite.base_names.base)
+    provenance.check_files()
+    return CodeUnderTest.of(replace(project, environment=suite.environment), suite.product_paths, other, provenance)
+
+
 def _lanes(files: list[str], count: int, repeat: Repeat | None) -> list[list[str]]:
     """Deal the files out into lanes. Those of a lane run in turn, and share nothing but the servers of one `setup`.
 
@@ -82,7 +88,7 @@ def _lanes(files: list[str], count: int, repeat: Repeat | None) -> list[list[str
     return [lane for lane in lanes if lane]
 
 
-def _parts(suite: PreparedCases, only: frozenset[str] | None, repeat: Repeat | None) -> dict[str, Part]:
+def parts_of(suite: PreparedCases, only: frozenset[str] | None, repeat: Repeat | None) -> dict[str, Part]:
     """Split the run by file."""
 
     def chosen(result: str, case: str) -> bool:

@@ -1,6 +1,6 @@
 """Running one file of data and oracle cases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 
 from heldout.hidden.cases.catalog import Case
@@ -15,7 +15,7 @@ from heldout.hidden.run.workers import CodeUnderTest
 
 def run_calls(
     subject: CodeUnderTest, suite: PreparedCases, cases: Sequence[Case], repeat: Repeat | None
-) -> Iterator[CaseResult]:
+) -> Generator[CaseResult, None, None]:
     """Run cases of one file in the order written, in a copy of the project that no hidden file enters."""
     patience = Patience(repeat)
     with subject.copy({}) as copy, Caller(subject, copy) as caller:

@@ -1,5 +1,6 @@
 """Proof that the modules which a hidden run loads are the commit's source, and not a copy, a stub or bytecode."""
 
+import copy
 import posixpath
 import sys
 from collections.abc import Mapping
@@ -25,9 +26,9 @@ class Provenance:
 
     def __init__(self, project: Project, paths: tuple[str, ...], laid_over: Mapping[str, bytes], base: Project) -> None:
         """Index the modules. `paths` are further import roots. They and `laid_over` start from the project's root."""
-        self._project, self.laid_over = project, laid_over
+        self._project = project
         self._base = self if base is project else Provenance(base, paths, {}, base)
-        self._laid_over = {posixpath.join(project.folder, path): content for path, content in laid_over.items()}
+        self._lay(laid_over)
         prefix = f"{project.folder}/" if project.folder else ""
         files = [path for path in project.python_files if is_product(path.removeprefix(prefix))]
         roots = [posixpath.normpath(prefix + path) for path in paths] + list(map(str, project.import_roots))
@@ -38,6 +39,16 @@ class Provenance:
                     self.sources.setdefault(name, []).append(path)
         self._installed = self._only_installed(files)
         self.sources |= self._installed
+
+    def _lay(self, files: Mapping[str, bytes]) -> None:
+        self.laid_over = files
+        self._laid_over = {posixpath.join(self._project.folder, path): content for path, content in files.items()}
+
+    def with_laid_over(self, files: Mapping[str, bytes]) -> "Provenance":
+        """The same index for another mutant, which saves reading the project again."""
+        other = copy.copy(self)
+        other._lay(files)
+        return other
 
     @property
     def packages(self) -> frozenset[str]:
@@ -87,9 +98,9 @@ class Provenance:
         for name in self._installed:
             for site in self._project.interpreter.site_packages:
                 module = site.joinpath(*name.split("."))
-                for copy in (module / "__init__.py", module.with_suffix(".py")):
-                    if copy.is_file():
-                        self._check(name, _digest_within(copy, site))
+                for file in (module / "__init__.py", module.with_suffix(".py")):
+                    if file.is_file():
+                        self._check(name, _digest_within(file, site))
 
     def _check_nothing_is_hidden(self) -> None:
         """Refuse a second module of one name: its folder comes first here, but need not for a user."""

@@ -1,7 +1,7 @@
 """Running one file of hidden pytest cases, in its own copy of the project."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -25,13 +25,12 @@ _OPTIONS = ("-p", "no:cacheprovider", "-q", "--tb=short", "--show-capture=no", "
 
 def run_pytest_file(
     subject: CodeUnderTest, suite: PreparedCases, file: str, chosen: Callable[[str, str], bool], repeat: Repeat | None
-) -> Iterator[CaseResult]:
+) -> Generator[CaseResult, None, None]:
     """Run the tests that `chosen` picks by result id and case id. After a crash or a hang, a new process goes on."""
     files = {_CONFIG: b"[pytest]\n", **{path: suite.catalog.files[path] for path in suite.catalog.visible[file]}}
     assert subject.provenance
     run = _FileRun(suite, file, chosen, Patience(repeat), subject.provenance.packages)
-    with subject.copy(files) as copy:
-        suite.fixtures.lay_over(copy.tree / subject.project.folder, subject.provenance.among_the_tests)
+    with subject.copy(files, suite.fixtures) as copy:
         while run.pending is None or run.pending:
             with subject.worker(copy, WorkerModule.HIDDEN_PYTEST, **_plan(copy, suite, file)) as worker:
                 yield from run.attempt(worker)

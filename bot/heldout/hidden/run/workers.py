@@ -2,13 +2,14 @@
 
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
 from heldout.hidden.results import CannotStart, Outcome
+from heldout.hidden.run.fixtures import Fixtures
 from heldout.hidden.run.provenance import Provenance
 from heldout.project.copy import ProjectCopy, open_copy
 from heldout.project.install import Installed
@@ -27,6 +28,14 @@ _ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONPATH": "", "PYTHONOPTIMIZE": "", "
 
 
 @dataclass(frozen=True)
+class Recording:
+    """Asks the workers to say, with each answer, which lines have run."""
+
+    files: Sequence[str]  # from the repository's top
+    note: Callable[[dict[str, Any]], None]  # is given every answer
+
+
+@dataclass(frozen=True)
 class CodeUnderTest:
     """One version of the project, as a hidden run sees it."""
 
@@ -37,6 +46,7 @@ class CodeUnderTest:
     watched: frozenset[str] = frozenset()  # these must come from the tree
     absent: frozenset[str] = frozenset()  # these must not be found at all
     cancel: threading.Event = field(default_factory=threading.Event)
+    recording: Recording | None = None
 
     @classmethod
     def of(
@@ -49,7 +59,7 @@ class CodeUnderTest:
         return cls(project, paths, own, provenance, own | copied_names(project), absent)
 
     @contextmanager
-    def copy(self, cases: Mapping[str, bytes]) -> Iterator[ProjectCopy]:
+    def copy(self, cases: Mapping[str, bytes], fixtures: Fixtures | None = None) -> Iterator[ProjectCopy]:
         """Open a copy of the project, in which `cases` are the only hidden files that the code can read."""
         laid_over = self.provenance.laid_over if self.provenance else {}
         with open_copy(self.project, laid_over, bytecode=False, cancel=self.cancel) as copy:
@@ -65,7 +75,14 @@ class CodeUnderTest:
                 for path, content in files.items():
                     (folder / path).parent.mkdir(parents=True, exist_ok=True)
                     (folder / path).write_bytes(content)
+            if fixtures and self.provenance:
+                fixtures.lay_over(copy.tree / self.project.folder, self.provenance.among_the_tests)
             yield copy
+
+    def talk_to(
+        self, copy: ProjectCopy, module: WorkerModule, errors: IO[bytes] | None
+    ) -> AbstractContextManager[Channel]:
+        return copy.talk_to(module, _ENVIRONMENT, flags=["-S"], **({"stderr": errors} if errors else {}))
 
     @contextmanager
     def worker(
@@ -94,12 +111,11 @@ class CodeUnderTest:
             "watched": sorted(self.watched),
             "own_network": self.project.isolation is Isolation.SANDBOX,
         }
-        with (
-            tempfile.TemporaryFile() as errors,
-            copy.talk_to(module, _ENVIRONMENT, flags=["-S"], stderr=errors) as channel,
-        ):
+        if self.recording:
+            plan["record"] = self.recording.files
+        with tempfile.TemporaryFile() as errors, self.talk_to(copy, module, errors) as channel:
             self._await_ready(channel, plan)
-            yield HiddenWorker(channel, errors, self.provenance)
+            yield HiddenWorker(channel, errors, self.provenance, self.recording)
 
     def _await_ready(self, channel: Channel, plan: dict[str, Any]) -> None:
         """Send the plan and check the reply. It only picks among names that heldout gave: no word is passed on."""
@@ -127,6 +143,7 @@ class HiddenWorker:
     channel: Channel
     errors: IO[bytes]
     provenance: Provenance | None
+    recording: Recording | None = None
 
     def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
         return self._proven(self.channel.ask(request, seconds))
@@ -137,6 +154,8 @@ class HiddenWorker:
     def _proven(self, answer: dict[str, Any]) -> dict[str, Any]:
         if self.provenance:
             self.provenance.check_loaded(answer.get("modules"))
+        if self.recording:
+            self.recording.note(answer)
         return answer
 
     def lost(self, error: WorkerLost, seconds: float) -> tuple[Outcome, str]:

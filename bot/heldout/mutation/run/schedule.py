@@ -23,7 +23,9 @@ def share(candidates: Sequence[Candidate], shard: tuple[int, int] | None) -> lis
     return list(candidates if shard is None else candidates[shard[0] - 1 :: shard[1]])
 
 
-def spread(candidates: Sequence[Candidate], is_costly: Callable[[Candidate], bool]) -> list[Candidate]:
+def spread(
+    candidates: Sequence[Candidate], is_costly: Callable[[Candidate], bool] = lambda _: False
+) -> list[Candidate]:
     """Order mutants so that any first part is a fair sample: one of each line before a second, files in turn."""
     by_file: dict[str, dict[int, list[Candidate]]] = {}
     for candidate in candidates:

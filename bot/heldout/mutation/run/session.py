@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from heldout.config.mutation import MutationConfig
 from heldout.log import log, stage
@@ -17,7 +17,7 @@ from heldout.mutation.options import MutationOptions, Progress
 from heldout.mutation.run.baseline import Baseline, Health
 from heldout.mutation.run.baseline_run import take_baseline
 from heldout.mutation.run.judge import without_a_run
-from heldout.mutation.run.pool import WorkerPool, open_pool
+from heldout.mutation.run.pool import PooledWorker, WorkerPool, open_pool
 from heldout.mutation.run.schedule import judge_all
 from heldout.mutation.run.stats import SuiteStats
 from heldout.mutation.run.unread import find_unread
@@ -59,19 +59,7 @@ class Session:
         self, targets: Sequence[Target], earlier: Callable[[str], bytes | None] | None = None
     ) -> list[FileCatalogue]:
         """Make the targets' mutants. `earlier` reads a file as it was before the change."""
-        if not targets:
-            return []
-        with _collector_paused():
-            from heldout.mutation.generate.catalogue import Cataloguer, with_unique_ids
-
-        worker = self._workers[-1].started()
-        cataloguer = Cataloguer(self.root, self._config, worker.check, self._options.exhaustive, earlier)
-        files = []
-        for target in targets:
-            with _collector_paused():
-                files.append(cataloguer.catalogue(worker.spec.targets.index(target.path), target))
-        with_unique_ids(files)
-        return files
+        return catalogue(self.root, self._workers[-1], targets, self._config, self._options.exhaustive, earlier)
 
     @stage("Running mutants")
     def judge(self, candidates: Sequence[Candidate], seconds: float, progress: Progress) -> list[Mutant]:
@@ -133,6 +121,29 @@ class Session:
         # Two loose scripts of one name are no copies of each other.
         in_package = top < len(file.parts) - 1
         return found.removeprefix(f"{worker.copy.root}/") if in_package or "site-packages" in found else None
+
+
+def catalogue(
+    root: Path,
+    pooled: PooledWorker,
+    targets: Sequence[Target],
+    config: MutationConfig,
+    exhaustive: bool,
+    earlier: Callable[[str], bytes | None] | None = None,
+) -> list[FileCatalogue]:
+    if not targets:
+        return []
+    with _collector_paused():
+        from heldout.mutation.generate.catalogue import Cataloguer, with_unique_ids
+
+    worker = pooled.started()
+    cataloguer = Cataloguer(root, config, worker.check, exhaustive, earlier)
+    files = []
+    for target in targets:
+        with _collector_paused():
+            files.append(cataloguer.catalogue(worker.spec.targets.index(target.path), target))
+    with_unique_ids(files)
+    return files
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def main() -> None:
             answer |= {"cause": "service"}
         if answer.get("last") or answer.get("ended") or request.keys().isdisjoint(("steps", "show", "read")):
             start.watch.begin()  # but not between steps, since a later one may show what a failed connection did
-        start.connection.send(**answer)
+        start.connection.send(**answer | start.recorded())
 
 
 def _pass_on(start: Start, importers: dict[str, "_Fork"], request: Message) -> Message:
@@ -121,7 +121,7 @@ def _load(start: Start, modules: list[str]) -> Message:
             importlib.import_module(module)
         except BaseException as error:
             return {**import_failure(start, error), "imported": count, "last": True}
-    return {"loaded": True, "modules": start.loaded.news()}
+    return {"loaded": True, "modules": start.loaded.news(), **start.recorded(in_fork=True)}
 
 
 def _open_files() -> set[int]:

@@ -116,7 +116,7 @@ class HiddenCases:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         connection, items = self._start.connection, {self._name(item): item for item in session.items}
         collected = [[name, _label(item)] for name, item in items.items()]
-        connection.send(collected=collected, error=self._uncollected, modules=self._start.loaded.news())
+        connection.send(collected=collected, error=self._uncollected, **self._news())
         chosen = connection.receive()["run"]
         for name, following in zip(chosen, [*chosen[1:], ""], strict=False):
             self._reports, self._broke_on_import, self._cause = [], False, None
@@ -126,8 +126,11 @@ class HiddenCases:
             except BaseException as error:  # pytest.exit(), say: a new process takes the remaining cases
                 os.write(2, describe(error).encode(errors="replace"))
                 os._exit(1)
-            connection.send(case=name, modules=self._start.loaded.news(), **self._result(), **(self._cause or {}))
+            connection.send(case=name, **self._news(), **self._result(), **(self._cause or {}))
         return True
+
+    def _news(self) -> dict[str, Any]:
+        return {"modules": self._start.loaded.news(), **self._start.recorded()}
 
     def _name(self, item: pytest.Item) -> str:
         """A case's name, without the paths of this run, which a parameter may hold."""

@@ -22,6 +22,12 @@ def write_message(pipe: IO[bytes], message: dict[str, Any]) -> None:
     pipe.flush()
 
 
+def use_environment(prefix: str | None) -> None:
+    if prefix:
+        sys.prefix = sys.exec_prefix = prefix
+        site.PREFIXES = [prefix]
+
+
 class Connection:
     """The worker's end of the channel. From here on, stdin is empty and what is printed goes nowhere."""
 
@@ -54,9 +60,8 @@ class Start:
         self.watch = CaseWatch(self.plan["product"], self.plan["test_name"], self.plan["own_network"])
         self.loaded = LoadedModules(self.plan["product"])
         self._hooks: list[tuple[str, str]] = []
-        if self.plan["environment"]:
-            sys.prefix = sys.exec_prefix = self.plan["environment"]
-            site.PREFIXES = [sys.prefix]
+        self._recorder: Any = None
+        use_environment(self.plan["environment"])
         site.setquit()
         for folder in self.plan["sites"]:
             sys.path.append(folder)
@@ -82,6 +87,10 @@ class Start:
         for folder in reversed(self.plan["helpers"]):
             self.add_test_folder(folder)
         os.environ["PYTHONPATH"] = os.pathsep.join([self.plan["for_commands"], *self.plan["roots"]])
+        if "record" in self.plan:
+            from .reach import LineRecorder
+
+            self._recorder = LineRecorder(self.plan["record"], self.plan["top"], self.plan["scratch"])
         own = {*self.plan["own"], *self.plan["product"]}
         # pytest itself may have imported an installed copy.
         for name in [name for name in sys.modules if name.partition(".")[0] in own]:
@@ -89,6 +98,10 @@ class Start:
         for sitedir, line in self._hooks:
             _run_hook(sitedir, line)
         self.connection.send(ready=True, foreign=[name for name in self.plan["watched"] if self._is_foreign(name)])
+
+    def recorded(self, *, in_fork: bool = False) -> dict[str, Any]:
+        """What an answer carries when the plan asks to record the lines that run."""
+        return dict(self._recorder.news(in_fork=in_fork)) if self._recorder else {}
 
     def add_test_folder(self, folder: str) -> None:
         """Put a folder on the path after the product's, so that nothing in it can stand in for the product."""

@@ -32,6 +32,7 @@ def answer_steps(start: Start, requests: Iterable[Message], send: Callable[[Mess
         for request in requests:
             answer = {} if "end" in request else await steps.answer(request)
             is_last = "end" in request or bool(request.get("only") and not steps.held)
+            answer |= start.recorded(in_fork=True)
             send({**answer, "modules": start.loaded.news(), "asyncio": "asyncio" in sys.modules, "last": is_last})
             if is_last:
                 break

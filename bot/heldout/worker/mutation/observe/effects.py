@@ -152,11 +152,9 @@ class Effects:
         self._board.mark_dirty()
         self.seen.spawned = self.seen.chancy = True
         if event in _SPAWN_EVENTS:
-            command_at, environment_at = _SPAWN_EVENTS[event]
-            given = None if environment_at is None else arguments[environment_at]
-            words = _words(arguments[command_at])
+            words = _words(arguments[_SPAWN_EVENTS[event][0]])
             self.seen.python_spawned |= any("python" in word.rpartition("/")[2] for word in _program(words))
-            self.seen.untraceable |= not _traceable(words, os.environ if given is None else given)
+            self.seen.untraceable |= starts_untraceable(event, arguments)
 
     def _socket(self, event: str, arguments: tuple[Any, ...]) -> None:
         address = arguments[1]
@@ -204,6 +202,15 @@ def _words(command: Any) -> list[str]:
 def _program(words: list[str]) -> list[str]:
     """The words that may name the program: the first, or after a shell or `env` any."""
     return words if words and words[0].rpartition("/")[2] in ("sh", "bash", "env") else words[:1]
+
+
+def starts_untraceable(event: str, arguments: tuple[Any, ...]) -> bool:
+    """Whether an audit event starts a program whose lines cannot be recorded."""
+    if event not in _SPAWN_EVENTS:
+        return False
+    command_at, environment_at = _SPAWN_EVENTS[event]
+    given = None if environment_at is None else arguments[environment_at]
+    return not _traceable(_words(arguments[command_at]), os.environ if given is None else given)
 
 
 def _traceable(words: list[str], environment: Any) -> bool:

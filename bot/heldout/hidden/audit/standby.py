@@ -1,0 +1,122 @@
+"""Keeping a sandbox from one mutant to the next. Each run is a new process in it, and finds it as it was at first."""
+
+import base64
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from heldout.hidden.results import CannotStart
+from heldout.hidden.run.fixtures import Fixtures
+from heldout.hidden.run.workers import START_SECONDS, CodeUnderTest, HiddenWorker, cases_folder
+from heldout.project.copy import ProjectCopy
+from heldout.sandbox.channel import Channel, Message, WorkerLost
+from heldout.worker import WorkerModule
+
+# Only whether a case fails is of use here, and wording the failure takes longer than most cases do.
+_UNWORDED = ("--assert=plain", "--tb=no")
+
+
+class Standby(ExitStack):
+    """A copy and the process that waits in it. They are replaced when a run leaves what cannot be undone.
+
+    Use it from one thread, since bubblewrap ends with the thread that started it.
+    """
+
+    def __init__(self, unmutated: CodeUnderTest, imported: Collection[str]) -> None:
+        """`imported` holds the modules and files that the runs are going to load."""
+        super().__init__()
+        self._unmutated, self._imported = unmutated, sorted(imported)
+        self._copy: ProjectCopy | None = None
+        self.touched = False  # whether the last run wrote to any file
+
+    @contextmanager
+    def laid(
+        self, code: Mapping[str, bytes], cases: Mapping[str, bytes], fixtures: Fixtures | None
+    ) -> Iterator[ProjectCopy]:
+        try:
+            copy = self._copy or self._start(fixtures)
+            files = {copy.root / path: content for path, content in code.items()}
+            files |= {cases_folder(copy) / path: content for path, content in cases.items()}
+            self._ask({"lay": {str(path): base64.b64encode(content).decode() for path, content in files.items()}})
+        except WorkerLost:
+            self.close()
+            raise CannotStart("The sandbox for the hidden cases could not be made ready.") from None
+        try:
+            yield copy
+        finally:
+            self._clear()
+
+    @contextmanager
+    def fork(self, module: WorkerModule, errors: IO[bytes]) -> Iterator[Channel]:
+        with Channel(self._unmutated.cancel) as channel:
+            try:
+                self._ask({"start": module.value}, [channel.far_end.fileno(), errors.fileno()])
+            except WorkerLost:
+                raise CannotStart("The code under test ended its sandbox.") from None
+            channel.connect(self._channel.process)
+            try:
+                yield channel
+            finally:
+                with suppress(WorkerLost):
+                    self._ask({"stop": True})
+
+    def _start(self, fixtures: Fixtures | None) -> ProjectCopy:
+        subject, interpreter = self._unmutated, self._unmutated.project.interpreter
+        copy = self.enter_context(subject.copy({}, fixtures))
+        self._channel = self.enter_context(subject.talk_to(copy, WorkerModule.HIDDEN_STANDBY, None))
+        plan = {
+            "environment": interpreter.environment and str(interpreter.environment),
+            "sites": list(map(str, interpreter.site_packages)),
+            "imported": self._imported,
+            "of_servers": list(map(str, copy.servers.folders)),
+            "own_network": copy.servers.network is None,
+        }
+        self._ask(plan)
+        self._copy = copy
+        self.callback(setattr, self, "_copy", None)
+        return copy
+
+    def _ask(self, request: Message, descriptors: Sequence[int] = ()) -> Message:
+        return self._channel.ask(request, START_SECONDS, descriptors)
+
+    def _clear(self) -> None:
+        answer = {}
+        with suppress(WorkerLost):
+            answer = self._ask({"clear": True})
+        self.touched = answer.get("touched") is not False
+        if answer.get("clean") is not True:
+            self.close()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodeOnStandby(CodeUnderTest):
+    """The code under test, whose copy and workers come from a standby."""
+
+    standby: Standby
+
+    @contextmanager
+    def copy(self, cases: Mapping[str, bytes], fixtures: Fixtures | None = None) -> Iterator[ProjectCopy]:
+        with self.standby.laid(self.provenance.laid_over if self.provenance else {}, cases, fixtures) as copy:
+            yield copy
+
+    @contextmanager
+    def talk_to(self, copy: ProjectCopy, module: WorkerModule, errors: IO[bytes] | None) -> Iterator[Channel]:
+        assert errors
+        with self.standby.fork(module, errors) as channel:
+            yield channel
+
+    @contextmanager
+    def worker(
+        self,
+        copy: ProjectCopy,
+        module: WorkerModule,
+        first: Sequence[Path] = (),
+        helpers: Sequence[Path] = (),
+        **plan: Any,
+    ) -> Iterator[HiddenWorker]:
+        if "arguments" in plan:
+            plan["arguments"] = [*plan["arguments"], *_UNWORDED]
+        with super().worker(copy, module, first, helpers, **plan) as worker:
+            yield worker

@@ -1,0 +1,188 @@
+"""Trying many mutants on hidden cases, for the audit and for rotation."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from heldout.errors import UsageError
+from heldout.hidden.audit.catch import Attempt
+from heldout.hidden.audit.file_runner import CaseFile, Code, FileRunner
+from heldout.hidden.results import CannotStart
+from heldout.hidden.run.all_files import subject_of
+from heldout.hidden.run.case_runner import CaseRunner
+from heldout.hidden.run.prepared import PreparedCases
+from heldout.mutation.generate.candidate import Candidate
+from heldout.mutation.generate.source import mutated_file
+from heldout.project.servers import SetupFailed
+from heldout.sandbox.isolation import Isolation
+
+T = TypeVar("T")
+Failures = dict[str, frozenset[str]]  # by mutant's id, the results that were seen to fail with it
+
+
+class Trials(ExitStack):
+    """Some steady cases, and threads that each keep a sandbox for them. Cases go by the ids of their results."""
+
+    def __init__(self, runner: CaseRunner, steady: Collection[str], paths: Collection[str]) -> None:
+        """`paths` are the files that will be mutated."""
+        super().__init__()
+        self._runner, self._steady, self._paths = runner, steady, paths
+        self._subject = subject_of(runner.base, runner.suite)
+        self._imported: dict[bool, set[str]] = {False: set(), True: set()}
+        self._threads: list[tuple[ThreadPoolExecutor, FileRunner]] = []
+        self._files: list[CaseFile] | None = None
+        self.callback(self._end)
+        project = self._subject.project
+        # Outside the sandbox, two runs could meet in any server of the machine's.
+        for _ in range(project.workers(runner.jobs) if project.isolation is Isolation.SANDBOX else 1):
+            self._threads.append((ThreadPoolExecutor(1), FileRunner(self._subject, runner.suite, self._imported)))
+
+    @property
+    def files(self) -> list[CaseFile]:
+        """The files with what they reach, the quickest first. Finding that out runs each twice."""
+        if self._files is None:
+            known = defaultdict[str, dict[str, str]](dict)
+            for result in self._runner.baseline:
+                known[result.file][result.id] = result.case
+            steady = {name: [id for id in ids if id in self._steady] for name, ids in known.items()}
+            files: list[CaseFile] = []
+
+            def record(runner: FileRunner, names: Iterator[str]) -> None:
+                files.extend([runner.record(name, steady[name], known[name], self._paths) for name in names])
+
+            def measure(runner: FileRunner, waiting: Iterator[CaseFile]) -> None:
+                for file in waiting:
+                    runner.measure(file)
+
+            self._share([name for name in steady if steady[name]], record)
+            for file in files:
+                self._imported[file.name in self._runner.suite.catalog.visible] |= file.reach.imported
+            self._share(files, measure)
+            self._files = sorted((file for file in files if file.cases), key=lambda file: sum(file.seconds))
+        return self._files
+
+    def judge(
+        self,
+        candidates: Sequence[Candidate],
+        counted: Collection[str],
+        deadline: float,
+        unproven: Collection[str] = (),
+        progress: Callable[[int], None] = lambda done: None,
+    ) -> Failures:
+        """Try mutants in turn, starting none after the deadline. One that gets no verdict is left out.
+
+        A mutant's runs end at the first `counted` failure, but each `unproven` case runs until it has failed on one.
+        """
+        root, suite = self._runner.base.root, self._runner.suite
+        trying = _Round(root, suite, self.files, counted, set(unproven), deadline, progress)
+        self._share(candidates, trying.work)
+        return trying.failures
+
+    def _share(self, items: Sequence[T], work: Callable[[FileRunner, Iterator[T]], None]) -> None:
+        """Have every thread take from `items` until they are used up."""
+        queue = iter(items)
+        try:
+            for future in as_completed([thread.submit(work, runner, queue) for thread, runner in self._threads]):
+                future.result()
+        except SetupFailed as error:
+            raise CannotStart(str(error)) from None
+
+    def _end(self) -> None:
+        self._subject.cancel.set()  # after an error or Ctrl-C, the other threads must not see their mutants out
+        for thread, runner in self._threads:
+            thread.submit(runner.close)
+            thread.shutdown()
+
+
+@dataclass(repr=False)
+class _Round:
+    """One call of `judge`, which its threads share."""
+
+    root: Path
+    suite: PreparedCases
+    files: Sequence[CaseFile]
+    counted: Collection[str]
+    unproven: set[str]
+    deadline: float
+    progress: Callable[[int], None]
+    failures: Failures = field(default_factory=dict)
+    _turn: threading.Lock = field(default_factory=threading.Lock)
+
+    def work(self, runner: FileRunner, queue: Iterator[Candidate]) -> None:
+        doubted = []
+        for candidate in queue:
+            if time.monotonic() > self.deadline:
+                break
+            with suppress(CannotStart):
+                failed = self._attempt(runner, candidate)
+                self._note(candidate, failed)
+                if self.suite.environment.config.setup and failed.isdisjoint(self.counted) and self._met([candidate]):
+                    doubted.append(candidate)
+        for group in _apart(doubted):
+            self._confirm_misses(runner, group)
+
+    def _attempt(self, runner: FileRunner, candidate: Candidate, *, renews_servers: bool = False) -> frozenset[str]:
+        with self._turn:
+            unproven = frozenset(self.unproven)
+        attempt = Attempt(runner, self.suite, self._code([candidate]), self.counted, unproven, renews_servers)
+        return attempt.run(self.files, candidate)
+
+    def _confirm_misses(self, runner: FileRunner, group: list[Candidate]) -> None:
+        """On used servers, an earlier run's data can stand in for a write that a mutant omits. So try them on new ones.
+
+        All are tried at once, so that one `setup` serves many. A group that fails is halved.
+        """
+        runner.close()
+        with suppress(CannotStart):
+            code = self._code(group)
+            if not any(runner.failures(file, file.cases, code, enough=lambda *_: True) for file in self._met(group)):
+                return
+        if len(group) > 1:
+            self._confirm_misses(runner, group[::2])
+            self._confirm_misses(runner, group[1::2])
+            return
+        earlier = self.failures.pop(group[0].mutant.id)
+        with suppress(CannotStart):
+            self._note(group[0], earlier | self._attempt(runner, group[0], renews_servers=True))
+
+    def _met(self, group: list[Candidate]) -> list[CaseFile]:
+        """The files that count, and that reach any of these."""
+        files = (file for file in self.files if any(id in self.counted for id in file.cases))
+        return [file for file in files if any(map(file.reaching, group))]
+
+    def _note(self, candidate: Candidate, failed: frozenset[str]) -> None:
+        with self._turn:
+            self.failures[candidate.mutant.id] = failed
+            self.unproven -= failed
+            self.progress(len(self.failures))
+
+    def _code(self, group: Sequence[Candidate]) -> Code:
+        """The files with these mutants, which do not overlap."""
+        code: dict[str, bytes] = {}
+        for mutant in sorted((each.mutant for each in group), key=lambda mutant: mutant.start, reverse=True):
+            content = code.get(mutant.path) or (self.root / mutant.path).read_bytes()
+            try:
+                code[mutant.path] = mutated_file(content, mutant)
+            except ValueError as error:
+                raise UsageError(f"{error}. Leave the files alone while mutants are tried.") from None
+        return code
+
+
+def _apart(candidates: Sequence[Candidate]) -> list[list[Candidate]]:
+    """Deal mutants into few groups, in none of which two share a line."""
+    groups: list[tuple[list[Candidate], set[tuple[str, int]]]] = []
+    for candidate in candidates:
+        mutant = candidate.mutant
+        lines = {(mutant.path, line) for line in (*candidate.lines, *range(mutant.start.line, mutant.end.line + 1))}
+        if all(lines & taken for _, taken in groups):
+            groups.append(([], set()))
+        group, taken = next(each for each in groups if not lines & each[1])
+        group.append(candidate)
+        taken |= lines
+    return [group for group, _ in groups]
