@@ -132,7 +132,8 @@ class _FileRun:
         return self._with_obstacle(result, answer)
 
     def _with_obstacle(self, result: CaseResult, answer: Answer | None) -> CaseResult:
-        if result.passed:
+        # Reading a file's intent takes longer than running most cases.
+        if result.passed or (result.reached and "cause" not in (answer or {})):
             return result
         said = answer or {}
         result = replace(result, raised=said.get("raised") is True, in_fixture=said.get("in_fixture") is True)

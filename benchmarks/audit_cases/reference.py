@@ -1,0 +1,2 @@
+def methodkey(owner: int, first: int, second: str, /):
+    return (first, second)
