@@ -19,6 +19,8 @@ class RotationConfig(Section):
     """A case is worn after more days in use than this."""
     evaluations: Annotated[int, Ge(1)] = 200
     """A case is worn after more evaluations than this."""
+    budget: Annotated[float, Gt(0)] = 600
+    """Seconds for comparing the mutants that worn cases catch with those that their replacements do."""
     publish: str | None = None
     """A folder, such as `tests/retired`, in which to offer retired cases as public tests. Default: they stay sealed."""
 

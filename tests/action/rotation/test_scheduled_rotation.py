@@ -10,7 +10,7 @@ from heldout.errors import MeasureError
 from heldout.git.remote import Remote
 from heldout.git.repo import Repo
 from heldout.hidden.cases.catalog import list_cases
-from heldout.hidden.rotation.plan import CasesTried
+from heldout.hidden.rotation.plan import CasesTried, Comparison
 from heldout.hidden.sealed.contents import now
 from heldout.hidden.sealed.versions import load_version
 from support.fake_github import FakeGitHub, Refusal, route, running_fake
@@ -97,12 +97,15 @@ def days_ago(days):
 def site(tmp_path, project_python, sandbox, monkeypatch):
     def all_pass(cases, *_):  # test_rotate.py and the Gitea test run them
         passing = frozenset(case.id for case in list_cases(cases.active))
-        return CasesTried(passing, Counter(case.file for case in list_cases(cases.usable_reserve)))
+        return CasesTried(
+            passing, Counter(case.file for case in list_cases(cases.usable_reserve)), lambda *_: made.comparison
+        )
 
     monkeypatch.setattr("heldout.hidden.rotation.rotate._try_cases", all_pass)
     with running_fake(FakeWithBranches()) as fake:
         made = Site(tmp_path, fake).start()
         made.python, fake.checkout = str(project_python), made.checkout
+        made.comparison = Comparison()
         made.change_main(lambda checkout: seal(checkout, SPARE))
         yield made
 
@@ -185,6 +188,28 @@ def test_empty_reserve_keeps_one_issue_until_it_is_filled(worn):
     worn.change_main(lambda checkout: seal(checkout, {**SPARE, "reserve/test_other.py": banning("other")}))
     worn.schedule()
     assert [issue["state"] for issue in worn.fake.issues] == ["closed"]
+
+
+@pytest.mark.parametrize(
+    ("comparison", "title", "said"),
+    [
+        (Comparison(lost=("secret.py:3",)), "stronger cases in reserve", "misses mutants that are caught by 1 worn"),
+        (Comparison(untold="secret"), "a fuller comparison to rotate", "not known whether the reserve catches as much"),
+    ],
+    ids=["weaker", "untold"],
+)
+def test_reserve_not_shown_to_be_as_strong_gets_an_issue_and_no_rotation(worn, capsys, comparison, title, said):
+    worn.comparison = comparison
+    ran = worn.schedule()
+    [issue] = worn.fake.issues
+    assert (worn.own_pulls(), issue["title"]) == ([], f"The hidden set needs {title}")
+    assert said in issue["body"]
+    assert said in ran.summary
+    assert not re.search("secret|test_limits", issue["body"] + ran.summary + capsys.readouterr().out)
+    worn.comparison = Comparison()
+    worn.schedule()
+    assert "will still catch every mutant" in worn.own_pulls()[0].body
+    assert issue["state"] == "closed"
 
 
 @pytest.mark.parametrize("store", ["", "hidden: {store: {kind: git, url: STORE}}"], ids=["repository", "git"])

@@ -7,7 +7,7 @@ import pytest
 from heldout.config.hidden import RotationConfig
 from heldout.github.ledger import Ledger
 from heldout.hidden.cases.catalog import list_cases
-from heldout.hidden.rotation.plan import CasesTried, Usage, plan_rotation
+from heldout.hidden.rotation.plan import CasesTried, Comparison, Usage, describe_counts, plan_rotation
 from heldout.hidden.sealed.changes import compare
 from heldout.hidden.sealed.contents import HistoryStep, now
 from support.repos import Checkout
@@ -26,10 +26,10 @@ def file_of(count, word="x"):
     return "".join(f"def test_{number}():\n    assert '{word}'\n" for number in range(count))
 
 
-def plan(version, days=0, failing=(), usage=None, time=None, **options):
+def plan(version, days=0, failing=(), usage=None, time=None, compared=lambda *_: Comparison(), **options):
     def trial():
         passing = frozenset(case.id for case in list_cases(version.cases.active)).difference(failing)
-        return CasesTried(passing, Counter(case.file for case in list_cases(version.cases.usable_reserve)))
+        return CasesTried(passing, Counter(case.file for case in list_cases(version.cases.usable_reserve)), compared)
 
     time = time or version.cases.history[-1].time + timedelta(days=days)
     made = plan_rotation(version, LIMITS, usage or Usage(), trial, time, **options)
@@ -131,3 +131,21 @@ def test_two_years_of_pull_requests_lose_no_case_and_retire_no_failing_one(check
         cases = version.cases
         assert Counter([*cases.layout.values(), *(file.content for file in cases.archive)]) == Counter(ever)
     assert min(seen.values()) >= 5, seen  # the years held every situation that the rules are about
+
+
+def test_file_that_has_left_no_longer_stands_in_for_the_next(checkout):
+    def twins(file, staying, spare):
+        return Comparison() if staying else Comparison(lost=("shop.py:1",))
+
+    version = seal(checkout, {"test_a.py": file_of(1), "test_b.py": file_of(1), "reserve/test_r.py": file_of(2)})
+    made = plan(version, 91, compared=twins)
+    assert (list(made.retire), made.stronger) == (["test_a.py"], {"test_b.py"})
+
+
+def test_plan_counts_parameters_as_the_guard_does(checkout):
+    rows = "@pytest.mark.parametrize('n', [1, 2, 3])\ndef test_it(n, db): ..."
+    version = seal(checkout, {"test_a.py": rows, "reserve/test_r.py": file_of(2)})
+    assert plan(version, 91).needed == 1
+    assert compare(version.cases, version.cases.rotated({"test_a.py"}, {"test_r.py"}, now())).amends
+    made = plan(seal(checkout, {"reserve/test_s.py": file_of(1)}), 91)
+    assert next(describe_counts(made)) == "Retire at least 3 worn cases and bring in 3 from the reserve."

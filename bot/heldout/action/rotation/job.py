@@ -5,7 +5,7 @@ step, or run twice at once, and the next run takes up from what it finds.
 """
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from heldout.action.context import ActionContext, Result
@@ -22,7 +22,7 @@ from heldout.github.proposals import keep_issue
 from heldout.hidden.edit.editor import SetEditor
 from heldout.hidden.guard import guard, proposed_set
 from heldout.hidden.guard.footprint import config_at
-from heldout.hidden.rotation.plan import Plan, describe_counts
+from heldout.hidden.rotation.plan import Plan, describe_counts, describe_weakness
 from heldout.hidden.rotation.rotate import prepare_rotation
 from heldout.hidden.sealed.contents import CaseSet, now
 from heldout.hidden.sealed.keys import Keys, require_keys
@@ -48,30 +48,41 @@ def rotate(context: ActionContext) -> list[Result]:
     with contextlib.ExitStack() as stack:
         # The install has the network, so it ends before any case is decrypted.
         request, commits = context.request(base, base), Commits(base, base, base)
-        environment = Environment.of(config_at(context.repo, base).environment, request.env)
+        config = replace(config_at(context.repo, base), hidden=policy)
+        environment = Environment.of(config.environment, request.env)
         project = Versions(request, request.repo, commits, stack, no_progress, environment).head()
         version = load_version(context.repo, base, keys, context.job.env)
         usage = read_usage(context.api, keys, version, time, timedelta(days=policy.rotation.days))
-        plan, rotated = prepare_rotation(version, project, policy, usage, time, jobs=context.settings.options.jobs)
+        plan, rotated = prepare_rotation(version, project, config, usage, time, jobs=context.settings.options.jobs)
         summary = "\n".join(describe_counts(plan))
         context.job.log(summary)
         context.job.summarise(summary)
         results = _Rotation(context, base, version, keys).propose(plan, rotated, time)
-        _ask_for_cases(context.api, context.repo.folder, plan.needed)
+        _ask_for_cases(context.api, context.repo.folder, plan)
         if policy.rotation.publish:
             results += offer_retired(context, base, project, version.cases, policy.rotation.publish)
     return results
 
 
-def _ask_for_cases(api: Api, folder: str, needed: int) -> None:
+def _ask_for_cases(api: Api, folder: str, plan: Plan) -> None:
     which = f"The hidden set of {folder}" if folder else "The hidden set"
-    title = f"{which} needs {plural(needed, 'more case')} in reserve"
+    if plan.needed:
+        title = f"{which} needs {plural(plan.needed, 'more case')} in reserve"
+    else:
+        title = f"{which} needs " + ("stronger cases in reserve" if plan.stronger else "a fuller comparison to rotate")
     body = (
-        "Some hidden cases are worn, and the reserve cannot replace them. Open the set with `heldout hidden open DIR`, "
-        "add files under `DIR/reserve/`, and seal it. Do not post the cases here.\n\n"
+        "Some hidden cases are worn, and stay in use because the reserve has not been shown to replace them.\n\n"
+        + "".join(f"{line}\n\n" for line in describe_weakness(plan))
+        + "On your machine, `heldout hidden rotate --dry-run --force` says which and why. To add cases, open the set "
+        "with `heldout hidden open DIR`, add files under `DIR/reserve/`, and seal it. Do not post the cases here.\n\n"
         "The next rotation updates this issue, or closes it.\n"
     )
-    keep_issue(api, f"<!-- heldout-reserve {folder} -->\n", title, body if needed else None)
+    keep_issue(
+        api,
+        f"<!-- heldout-reserve {folder} -->\n",
+        title,
+        body if plan.needed or plan.stronger or plan.uncompared else None,
+    )
 
 
 @dataclass(frozen=True, repr=False)

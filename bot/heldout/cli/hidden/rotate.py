@@ -27,12 +27,12 @@ def command(dry_run: bool, force: bool, python: str | None, jobs: int | None, no
     from heldout.hidden.sealed.contents import HistoryStep, now
 
     editor, public, time = open_editor(), in_ci(os.environ), now()
-    version, policy = editor.current(), load_config(editor.repo.root).hidden
+    version, config = editor.current(), load_config(editor.repo.root)
     if HistoryStep.ROTATION in version.cases.history[-1].steps and editor.last_committed() != version.lock.blob:
         say("The set has just been rotated. Commit .heldout/ before rotating it again.")
         return
     project = working_tree(editor, python, no_sandbox)
-    plan, rotated = prepare_rotation(version, project, policy, Usage(), time, jobs=jobs, force=force)
+    plan, rotated = prepare_rotation(version, project, config, Usage(), time, jobs=jobs, force=force)
     say(*describe_counts(plan), *(() if public else describe_files(plan)))
     say("", "Evaluations, and failures on pull requests, are known only to the scheduled workflow.")
     if plan.changes and not dry_run:

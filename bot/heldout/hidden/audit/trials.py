@@ -67,6 +67,10 @@ class Trials(ExitStack):
             self._files = sorted((file for file in files if file.cases), key=lambda file: sum(file.seconds))
         return self._files
 
+    def prefer(self, names: Sequence[str]) -> None:
+        """Try these files first, in this order."""
+        self.files.sort(key=lambda file: names.index(file.name) if file.name in names else len(names))
+
     def judge(
         self,
         candidates: Sequence[Candidate],
@@ -112,6 +116,7 @@ class _Round:
     deadline: float
     progress: Callable[[int], None]
     failures: Failures = field(default_factory=dict)
+    _catcher: dict[object, CaseFile] = field(default_factory=dict)  # the last one, by function
     _turn: threading.Lock = field(default_factory=threading.Lock)
 
     def work(self, runner: FileRunner, queue: Iterator[Candidate]) -> None:
@@ -131,7 +136,12 @@ class _Round:
         with self._turn:
             unproven = frozenset(self.unproven)
         attempt = Attempt(runner, self.suite, self._code([candidate]), self.counted, unproven, renews_servers)
-        return attempt.run(self.files, candidate)
+        function = (candidate.mutant.path, candidate.mutant.function)
+        likeliest = self._catcher.get(function)
+        failed = attempt.run(sorted(self.files, key=lambda file: file is not likeliest), candidate)
+        if catcher := next((file for file in self.files if not failed.isdisjoint(file.cases)), None):
+            self._catcher[function] = catcher
+        return failed
 
     def _confirm_misses(self, runner: FileRunner, group: list[Candidate]) -> None:
         """On used servers, an earlier run's data can stand in for a write that a mutant omits. So try them on new ones.

@@ -1,14 +1,15 @@
 """Which cases to retire and which to bring in. Pure: what running them showed is handed in."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from heldout.config.hidden import RotationConfig
-from heldout.hidden.cases.catalog import read_catalog
+from heldout.hidden.cases.catalog import count_cases, read_catalog
+from heldout.hidden.cases.counting import Count
 from heldout.hidden.results import Kind
 from heldout.hidden.rotation.wear import Wear, rotating_files
-from heldout.hidden.sealed.contents import CaseSet
+from heldout.hidden.sealed.contents import RESERVE, CaseSet
 from heldout.hidden.sealed.versions import Version
 from heldout.model.text import plural
 
@@ -22,12 +23,27 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Comparison:
+    """What would become of the mutants that a worn file catches."""
+
+    bring: frozenset[str] = frozenset()  # the reserve files that it takes to go on catching them
+    lost: tuple[str, ...] = ()  # where each mutant is that nothing else would catch; private
+    untold: str | None = None  # why not every mutant could be tried
+
+
+# Given a worn file, the active files that would stay, and the reserve files that could come, the preferred first.
+Compare = Callable[[str, Collection[str], Sequence[str]], Comparison]
+
+
+@dataclass(frozen=True)
 class CasesTried:
     """What repeated runs on the default branch showed."""
 
     passing: frozenset[str]  # ids of the active cases that always passed
     usable: Mapping[str, int]  # reserve files that are fit for use, with the number of passing cases in each
+    compare: Compare
     unfit: Mapping[str, str] = field(default_factory=dict)  # the other reserve files, and why
+    inexact: frozenset[str] = frozenset()  # as in a plan, for the reserve
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +58,12 @@ class Plan:
     reseed: bool = False
     seed_held: bool = False  # it is due, but an oracle case is failing
     needed: int = 0  # cases that the reserve lacks
+    stronger: frozenset[str] = frozenset()  # kept, since they catch mutants that nothing else would
+    uncompared: frozenset[str] = frozenset()  # kept, since that could not be told
+    inexact: frozenset[str] = frozenset()  # files, by their paths in a folder, that may hold more cases than counted
+
+    def count(self, files: Mapping[str, int], folder: str = "") -> Count:
+        return Count.total(Count(least, folder + file not in self.inexact) for file, least in files.items())
 
     @property
     def changes(self) -> bool:
@@ -76,7 +98,7 @@ def plan_rotation(
     imported = {path for file, visible in catalog.visible.items() for path in visible - {file}}
     retire: dict[str, int] = {}
     bring: dict[str, int] = {}
-    kept, short = {}, 0
+    kept, short, stronger, uncompared = {}, 0, set(), set()
     for file in worn:
         if any(case.id not in trial.passing for case in files[file]):
             kept[file] = "a case in it does not always pass on the default branch"
@@ -85,12 +107,23 @@ def plan_rotation(
         elif file in imported:
             kept[file] = "other cases import it"
         else:
-            leaving = {**retire, file: len(files[file])}
+            leaving = {**retire, file: count_cases(files[file]).least}
             free = {path: count for path, count in trial.usable.items() if path not in cases.active or path in leaving}
-            if coming := _cover(sum(leaving.values()), bring, free):
-                retire, bring = leaving, coming
+            if not _cover(sum(leaving.values()), bring, free):
+                kept[file], short = "the reserve has too few cases to replace it", short + leaving[file]
+                continue
+            found = trial.compare(file, files.keys() - leaving.keys(), sorted(free, key=lambda path: path not in bring))
+            if found.lost:
+                kept[file] = (
+                    f"nothing else would catch at least {plural(len(found.lost), 'mutant')}, as at {found.lost[0]}"
+                )
+                stronger.add(file)
+            elif found.untold:
+                kept[file] = f"whether the reserve catches as much is not known: {found.untold}"
+                uncompared.add(file)
             else:
-                kept[file], short = "the reserve cannot replace it", short + len(files[file])
+                catching = bring | {path: free[path] for path in sorted(found.bring)}
+                retire, bring = leaving, _cover(sum(leaving.values()), catching, free) or {}
     left = sum(count for path, count in trial.usable.items() if path not in bring)
     # New inputs could clear a failure just as retiring the case would.
     held = any(case.id not in trial.passing or usage.may_fail(case.id) for case in oracles)
@@ -104,6 +137,9 @@ def plan_rotation(
         reseed=due and not held,
         seed_held=due and held,
         needed=max(1, short - left) if short else 0,
+        stronger=frozenset(stronger),
+        uncompared=frozenset(uncompared),
+        inexact=frozenset(case.file for case in catalog.cases if not case.count.exact) | trial.inexact,
     )
 
 
@@ -122,14 +158,16 @@ def _cover(count: int, chosen: Mapping[str, int], free: Mapping[str, int]) -> di
 def describe_counts(plan: Plan) -> Iterator[str]:
     """The plan as counts, which may be published."""
     if plan.retire:
-        retired, brought = sum(plan.retire.values()), sum(plan.bring.values())
-        yield f"Retire {plural(retired, 'worn case')} and bring in {brought:,} from the reserve."
+        retired, brought = plan.count(plan.retire), plan.count(plan.bring, RESERVE)
+        yield f"Retire {retired.of('worn case')} and bring in {brought} from the reserve."
+        yield "The set will still catch every mutant that the retired cases catch."
     if plan.reseed:
         yield "Give the oracle cases a new seed."
     if plan.seed_held:
         yield "Keep the oracle cases' seed while one of them fails."
     if plan.kept:
         yield f"Keep {plural(len(plan.kept), 'worn file')} in use."
+    yield from describe_weakness(plan)
     if plan.unfit:
         yield f"Leave {plural(len(plan.unfit), 'file')} in the reserve, as unfit for use."
     if plan.needed:
@@ -138,11 +176,24 @@ def describe_counts(plan: Plan) -> Iterator[str]:
         yield "No case is worn."
 
 
+def describe_weakness(plan: Plan) -> Iterator[str]:
+    """The worn files that stay for the sake of the set's strength, as counts, which may be published."""
+    if plan.stronger:
+        yield f"The reserve misses mutants that are caught by {plural(len(plan.stronger), 'worn file')}."
+    if plan.uncompared:
+        yield (
+            f"For {plural(len(plan.uncompared), 'worn file')}, it is not known whether the reserve catches as much: "
+            "not every mutant could be tried. If time ran out, raise `hidden.rotation.budget`."
+        )
+
+
 def describe_files(plan: Plan) -> Iterator[str]:
     def use(file: str) -> str:
         return f"{plural(plan.wear[file].age.days, 'day')}, {plural(plan.wear[file].evaluations, 'evaluation')}"
 
-    yield from (f"  retire  {file} ({plural(count, 'case')}, {use(file)})" for file, count in plan.retire.items())
-    yield from (f"  bring   reserve/{file} ({plural(count, 'case')})" for file, count in plan.bring.items())
+    for file, count in plan.retire.items():
+        yield f"  retire  {file} ({plan.count({file: count}).of('case')}, {use(file)})"
+    for file, count in plan.bring.items():
+        yield f"  bring   {RESERVE}{file} ({plan.count({file: count}, RESERVE).of('case')})"
     yield from (f"  keep    {file} ({use(file)}): {why}" for file, why in plan.kept.items())
     yield from (f"  leave   reserve/{file}: {why}" for file, why in plan.unfit.items())

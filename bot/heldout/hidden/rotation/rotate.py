@@ -1,15 +1,17 @@
 """Planning a rotation against real runs, and saving it."""
 
+from contextlib import ExitStack
 from datetime import datetime
 from functools import partial
 
-from heldout.config.hidden import HiddenConfig
+from heldout.config import Config
 from heldout.errors import MeasureError, UsageError
-from heldout.hidden.cases.catalog import list_cases
+from heldout.hidden.cases.catalog import count_cases, list_cases
 from heldout.hidden.rotation.plan import CasesTried, Plan, Usage, plan_rotation
+from heldout.hidden.rotation.strength import Side, Strength
 from heldout.hidden.run.case_runner import CaseRunner
 from heldout.hidden.sealed.changes import compare
-from heldout.hidden.sealed.contents import CaseSet, holds_cases, supporting
+from heldout.hidden.sealed.contents import RESERVE, CaseSet, holds_cases, supporting
 from heldout.hidden.sealed.versions import Version
 from heldout.project.project import Project
 
@@ -17,7 +19,7 @@ from heldout.project.project import Project
 def prepare_rotation(
     version: Version,
     project: Project,
-    policy: HiddenConfig,
+    config: Config,
     usage: Usage,
     time: datetime,
     *,
@@ -25,33 +27,40 @@ def prepare_rotation(
     force: bool = False,
 ) -> tuple[Plan, CaseSet]:
     """The plan, and the set that it gives. `project` is the default branch."""
-    try_cases = partial(_try_cases, version.cases, project, policy, jobs)
-    plan = plan_rotation(version, policy.rotation, usage, try_cases, time, force=force)
+    with ExitStack() as stack:
+        try_cases = partial(_try_cases, version.cases, project, config, jobs, stack)
+        plan = plan_rotation(version, config.hidden.rotation, usage, try_cases, time, force=force)
     rotated = plan.apply(version.cases, time)
     if amends := compare(version.cases, rotated).amends:
         raise MeasureError(f"This rotation would be an amendment, as it {amends[0]}. Move the files by hand instead.")
     return plan, rotated
 
 
-def _try_cases(cases: CaseSet, project: Project, policy: HiddenConfig, jobs: int | None) -> CasesTried:
-    passing = CaseRunner.of(project, cases.active, cases.seed, policy, jobs).standings().passing
+def _try_cases(cases: CaseSet, project: Project, config: Config, jobs: int | None, stack: ExitStack) -> CasesTried:
+    active = CaseRunner.of(project, cases.active, cases.seed, config.hidden, jobs)
+    passing = active.standings().passing
     # Supporting files in the reserve do not rotate, so its cases are tried without them.
     support = supporting(cases.active)
     waiting = {path: content for path, content in cases.reserve.items() if holds_cases(path, content)}
     unfit, listed = {}, {}
     for path in waiting:
         try:
-            listed[path] = {case.id for case in list_cases({**support, path: waiting[path]})}
+            listed[path] = list_cases({**support, path: waiting[path]})
         except UsageError:
             unfit[path] = "it needs a supporting file that is not in use"
     readable = support | {path: waiting[path] for path in listed}
-    standings = CaseRunner.of(project, readable, cases.seed, policy, jobs).standings()
+    reserve = CaseRunner.of(project, readable, cases.seed, config.hidden, jobs)
+    standings = reserve.standings()
     usable = {}
-    for path, ids in listed.items():
+    for path, held in listed.items():
+        ids = {case.id for case in held}
         if ids & standings.flaky:
             unfit[path] = "a case in it gives different results on repeated runs"
         elif ids & standings.passing:
-            usable[path] = len(ids & standings.passing)
+            usable[path] = count_cases(case for case in held if case.id in standings.passing).least
         else:
             unfit[path] = "no case in it passes, so it would guard nothing"
-    return CasesTried(passing, usable, unfit)
+    sides = Side(active, passing - cases.unscored(config.hidden)), Side(reserve, standings.passing)
+    strength = stack.enter_context(Strength(project, config, *sides))
+    inexact = frozenset(RESERVE + path for path, held in listed.items() if not count_cases(held).exact)
+    return CasesTried(passing, usable, strength.compare, unfit, inexact)
