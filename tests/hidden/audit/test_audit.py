@@ -1,6 +1,7 @@
 import re
 
 from heldout.hidden.audit.copies import find_copies
+from heldout.hidden.audit.trials import Trials
 from heldout.hidden.cases.catalog import read_catalog
 from support import shop
 from support.sets import as_bytes, seal, with_steps
@@ -92,3 +93,15 @@ def test_steps_are_a_copy_if_one_public_test_makes_all_their_calls(checkout):
     twice = steps.format(5) + "call: t.refund, args: [3], raises: ValueError"
     cases = with_steps(same=steps.format(5), other=steps.format(6), twice=twice)
     assert find_copies(read_catalog(as_bytes(cases)), checkout.path) == {"cases.yml::same": "tests/test_a.py::test_x"}
+
+
+def test_short_audit_spreads_its_sample_and_calls_no_case_idle(checkout, hidden, monkeypatch):
+    judge = Trials.judge
+    monkeypatch.setattr(Trials, "judge", lambda self, queue, *rest, **more: judge(self, queue[:4], *rest, **more))
+    monkeypatch.setattr("heldout.hidden.run.case_runner.REPEATED_RUNS", 1)
+    seal(checkout, with_steps(good="call: b:neither, args: [1], as: r\ncall: b:neither, args: [!ref r], expect: 1"))
+    checkout.commit({"a.py": CODE, "b.py": CODE.replace("-n", "0 - n"), "test_it.py": "def test_it(): pass"})
+    out = hidden.ok("audit")
+    assert sorted(re.findall(r"\w\.py:\d+", out)) == ["a.py:10", "a.py:2", "b.py:10", "b.py:2"]
+    assert sections(out)["Hidden cases not tried enough to tell whether they catch anything"] == ["  cases.yml::good"]
+    assert "0  catching nothing" in out

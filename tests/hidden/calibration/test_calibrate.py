@@ -6,7 +6,7 @@ import pytest
 
 from heldout.hidden.sealed.contents import CalibrationFinding
 from support import shop
-from support.sets import KEY, open_editor, seal
+from support.sets import KEY, open_editor, seal, with_steps
 
 EXAMPLE = Path(__file__).parents[3] / "examples/throttle"
 FIVE = ("--runs", 5)
@@ -142,3 +142,11 @@ def test_frontier_and_by_policy_uncalibrated_cases_are_outside_the_gate(checkout
     checkout.commit({".heldout.yml": "hidden: {score_uncalibrated: false}"})
     summary = shop.hidden_only(checkout, head="tuned").report.hidden_detail
     assert (summary.broken, summary.kept, summary.frontier) == (0, 1, 2)
+
+
+def test_case_with_steps_is_calibrated(unbuilt, hidden):
+    seal(unbuilt, with_steps(twice="call: shop:double, args: [2], as: r\ncall: shop:double, args: [!ref r], expect: 8"))
+    start = unbuilt.commit()
+    right = unbuilt.commit({shop.CODE: shop.RIGHT})
+    out = hidden.ok("calibrate", "--naive", start, "--expert", right, *FIVE)
+    assert "cases.yml::twice 0/5 5/5 discriminates" in rows(out)

@@ -145,7 +145,8 @@ class FileRunner(ExitStack):
 
     def _with_servers(self) -> CodeUnderTest:
         if self._subject is None:
-            self._subject = replace(self._given, project=self.enter_context(reusing_servers(self._given.project)))
+            project = self.enter_context(reusing_servers(replace(self._given.project, pool=None)))
+            self._subject = replace(self._given, project=project)
         return self._subject
 
     def _standby(self, file: CaseFile) -> Standby | None:
