@@ -56,7 +56,12 @@ def test_case_of_each_kind_reaches_only_what_it_runs(trials):
 - {name: unseen, command: [python, -I, -c, pass]}
 """
     cases["ref.py"] = "def negate(n: int): return -n"
-    cases["test_a.py"] = "import m\ndef test_one(): m.tested(1)\ndef test_other(): pass"
+    cases["test_a.py"] = """
+        import asyncio, m
+        def test_one(): m.tested(1)
+        async def task(): return asyncio.current_task()
+        def test_other(): assert asyncio.run(task())
+    """
     made, mutants = trials("".join(f"def {name}(n):\n    return -n\n" for name in names), cases)
     reached = {
         each.mutant.function: {id.partition("::")[2] for file in made.files for id in file.reaching(each)} - {"unseen"}

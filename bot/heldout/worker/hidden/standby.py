@@ -26,7 +26,7 @@ from .leftovers import Leftovers, Snapshot
 from .start import use_environment
 
 Message = dict[str, Any]
-_ACT_ON_IMPORT = ("antigravity", "this", "__main__")
+_ACT_ON_IMPORT = ("antigravity", "this")
 
 
 def main() -> None:
@@ -130,7 +130,9 @@ def _preload(plan: Message) -> None:
     sys.path += plan["sites"]
     for name in plan["imported"]:
         package = name.partition(".")[0]
-        if package in ("pytest", "_pytest") or (package in sys.stdlib_module_names and package not in _ACT_ON_IMPORT):
+        # A private module comes with its public one. Imported first, `_asyncio` leaves `asyncio` broken.
+        is_standard = package in sys.stdlib_module_names and not package.startswith("_")
+        if package in ("pytest", "_pytest") or (is_standard and package not in _ACT_ON_IMPORT):
             with contextlib.suppress(Exception), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 importlib.import_module(name)
