@@ -4,18 +4,14 @@ import base64
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any
+from typing import IO, ClassVar
 
 from heldout.hidden.results import CannotStart
 from heldout.hidden.run.fixtures import Fixtures
-from heldout.hidden.run.workers import START_SECONDS, CodeUnderTest, HiddenWorker, cases_folder
+from heldout.hidden.run.workers import START_SECONDS, CodeUnderTest, cases_folder
 from heldout.project.copy import ProjectCopy
 from heldout.sandbox.channel import Channel, Message, WorkerLost
 from heldout.worker import WorkerModule
-
-# Only whether a case fails is of use here, and wording the failure takes longer than most cases do.
-_UNWORDED = ("--assert=plain", "--tb=no")
 
 
 class Standby(ExitStack):
@@ -95,6 +91,8 @@ class CodeOnStandby(CodeUnderTest):
     """The code under test, whose copy and workers come from a standby."""
 
     standby: Standby
+    # Only whether a case fails is of use here, and wording the failure takes longer than most cases do.
+    pytest_options: ClassVar[tuple[str, ...]] = ("--assert=plain", "--tb=no")
 
     @contextmanager
     def copy(self, cases: Mapping[str, bytes], fixtures: Fixtures | None = None) -> Iterator[ProjectCopy]:
@@ -106,17 +104,3 @@ class CodeOnStandby(CodeUnderTest):
         assert errors
         with self.standby.fork(module, errors) as channel:
             yield channel
-
-    @contextmanager
-    def worker(
-        self,
-        copy: ProjectCopy,
-        module: WorkerModule,
-        first: Sequence[Path] = (),
-        helpers: Sequence[Path] = (),
-        **plan: Any,
-    ) -> Iterator[HiddenWorker]:
-        if "arguments" in plan:
-            plan["arguments"] = [*plan["arguments"], *_UNWORDED]
-        with super().worker(copy, module, first, helpers, **plan) as worker:
-            yield worker

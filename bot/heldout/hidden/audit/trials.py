@@ -148,10 +148,15 @@ class _Round:
 
         All are tried at once, so that one `setup` serves many. A group that fails is halved.
         """
+
+        def is_caught(failed: set[str], waiting: Collection[str] = ()) -> bool:
+            return not failed.isdisjoint(self.counted)
+
         runner.close()
         with suppress(CannotStart):
             code = self._code(group)
-            if not any(runner.failures(file, file.cases, code, enough=lambda *_: True) for file in self._met(group)):
+            runs = (runner.failures(file, file.cases, code, enough=is_caught) for file in self._met(group))
+            if not any(map(is_caught, runs)):
                 return
         if len(group) > 1:
             self._confirm_misses(runner, group[::2])

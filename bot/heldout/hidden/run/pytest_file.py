@@ -32,17 +32,17 @@ def run_pytest_file(
     run = _FileRun(suite, file, chosen, Patience(repeat), subject.provenance.packages)
     with subject.copy(files, suite.fixtures) as copy:
         while run.pending is None or run.pending:
-            with subject.worker(copy, WorkerModule.HIDDEN_PYTEST, **_plan(copy, suite, file)) as worker:
+            with subject.worker(copy, WorkerModule.HIDDEN_PYTEST, **_plan(subject, copy, suite, file)) as worker:
                 yield from run.attempt(worker)
 
 
-def _plan(copy: ProjectCopy, suite: PreparedCases, file: str) -> dict[str, Any]:
+def _plan(subject: CodeUnderTest, copy: ProjectCopy, suite: PreparedCases, file: str) -> dict[str, Any]:
     cases = cases_folder(copy)
     places = ["-c", str(cases / _CONFIG), f"--rootdir={cases}", f"--confcutdir={cases}", str(cases / file)]
     return {
         "first": [cases],
         "helpers": [copy.root / path for path in suite.helper_paths],
-        "arguments": [*_OPTIONS, *places],
+        "arguments": [*_OPTIONS, *subject.pytest_options, *places],
         "plugins": suite.policy.plugins,
         "fixtures": [
             *(f"{copy.root / folder}/" for folder in suite.fixtures.folders),
