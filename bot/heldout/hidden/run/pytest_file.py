@@ -132,11 +132,12 @@ class _FileRun:
         return self._with_obstacle(result, answer)
 
     def _with_obstacle(self, result: CaseResult, answer: Answer | None) -> CaseResult:
-        # Reading a file's intent takes longer than running most cases.
-        if result.passed or (result.reached and "cause" not in (answer or {})):
+        if result.passed:
             return result
         said = answer or {}
         result = replace(result, raised=said.get("raised") is True, in_fixture=said.get("in_fixture") is True)
+        if result.reached and "cause" not in said:  # reading a file's intent takes longer than running most cases
+            return result
         return with_obstacle(result, answer, self.suite.base_names, self._intent)
 
     @cached_property
