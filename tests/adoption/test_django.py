@@ -87,6 +87,7 @@ def test_project_that_only_lacks_the_plugin_is_told_so(checkout):
             {"DJANGO_SETTINGS_MODULE": "config.ci"},
         ),
         ({"manage.py": MANAGE, "conftest.py": "settings.configure()"}, {}),
+        ({"setup.cfg": "[tool:pytest]\nDJANGO_SETTINGS_MODULE = app.ci"}, {"DJANGO_SETTINGS_MODULE": "app.ci"}),
     ],
 )
 def test_hidden_cases_get_the_settings_that_the_public_tests_use(checkout, files, variables):

@@ -119,6 +119,15 @@ def test_job_of_a_sibling_package_is_not_this_ones(tmp_path, folder, found):
         assert bool(proposal_in(tmp_path, workflow, folder).variables) is found
 
 
+def test_variable_that_a_step_passes_on_under_its_own_name_keeps_its_value(tmp_path):
+    passed_on = {"DB": "${{ env.DB }}"}
+    services = {"db": {"image": "postgres", "env": passed_on}}
+    steps = [{"run": "pytest", "env": passed_on | {"FOUND": "${{ env.FOUND }}2"}}]
+    proposal = proposal_in(tmp_path, job(env={"DB": "app", "FOUND": "1"}, services=services, steps=steps))
+    assert (proposal.variables, proposal.notes) == ({"DB": "app", "FOUND": "12"}, [])
+    assert proposal.services[0].keys["env"] == {"DB": "app"}
+
+
 def test_expression_is_never_a_literal_and_no_secret_is_handed_on(tmp_path):
     env = {
         "PAY": "${{ secrets.PAY }}",

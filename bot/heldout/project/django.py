@@ -37,10 +37,10 @@ def django_advice(root: Path, error: str = "") -> str:
 
 def django_variables(root: Path) -> dict[str, str]:
     """The variables that set Django up for hidden cases, which read no pytest configuration of the project's."""
-    if (manage := _manage_file(root)) is None:
-        return {}
     section = _pytest_section(root)[2]
     chosen = re.search(r"(?:DJANGO_SETTINGS_MODULE|--ds)[ =\"']+([\w.]+)", section)
+    if (manage := _manage_file(root)) is None:  # a reusable app has none
+        return {"DJANGO_SETTINGS_MODULE": chosen[1]} if chosen else {}
     settings = [chosen[1]] if chosen else _missing_options(root, manage, section).get("DJANGO_SETTINGS_MODULE")
     if not settings:  # a conftest.py chooses them, and a variable could overrule it
         return {}

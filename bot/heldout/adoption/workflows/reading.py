@@ -14,6 +14,7 @@ from heldout.yamlfile import Loader, read_yaml
 
 WORKFLOWS = ".github/workflows"
 _HELDOUT_COMMAND = re.compile(r"\bheldout +(--verbose +)?(check|mutate|grow|compare|hidden)\b")
+_VARIABLE = re.compile(r"\$\{\{\s*env\.(\w+)\s*\}\}")
 
 Table = Mapping[str, Any]
 
@@ -35,6 +36,16 @@ def text(value: object) -> str:
 def items(value: object) -> list[Any]:
     """A list's items. A lone value stands for a list of one, as it does in most places of a workflow."""
     return value if isinstance(value, list) else [value] if value else []
+
+
+def variables_of(level: Table, outer: Mapping[str, str | None]) -> dict[str, str]:
+    """The variables that one level of a workflow sets. `${{ env.NAME }}` there means the level around it."""
+
+    def from_outer(found: re.Match[str]) -> str:
+        value = outer.get(found[1])
+        return found[0] if value is None else value
+
+    return {name: _VARIABLE.sub(from_outer, text(value)) for name, value in table(level.get("env")).items()}
 
 
 @dataclass(frozen=True)
@@ -64,8 +75,10 @@ class Job:
 
     def env(self, step: Table) -> dict[str, str]:
         """The variables that the workflow, the job and a step set."""
-        levels = (self.workflow, self.keys, step)
-        return {name: text(value) for level in levels for name, value in table(level.get("env")).items()}
+        variables: dict[str, str] = {}
+        for level in (self.workflow, self.keys, step):
+            variables |= variables_of(level, variables)
+        return variables
 
     def inputs_of(self, action: str) -> Table | None:
         """The inputs of the first step that uses an action, or None if no step does."""

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from heldout.adoption.workflows.reading import Job, Table, Workflows, as_folder, items, table, text
+from heldout.adoption.workflows.reading import Job, Table, Workflows, as_folder, items, table, text, variables_of
 
 _EXPRESSION = re.compile(r"\$\{\{\s*([\w.\[\]'-]+)\s*\}\}")
 _PYTEST = re.compile(r"(?<![\w.-])(py\.?test|unittest|(manage\.py|django(-admin)?) +test)(?![\w.=-])")
@@ -55,8 +55,8 @@ class TestJob:
         earlier = itertools.takewhile(lambda step: step is not self.step, self.job.steps)
         exported = [line for step in earlier for line in _commands(text(step.get("run"))) if "GITHUB_ENV" in line]
         inline = [command for command in self.commands if command.startswith("export ") or _runs_tests(command)]
-        own = {name: text(value) for name, value in table(self.step.get("env")).items()}
-        return {**self.job.env({}), **_assigned(exported), **own, **_assigned(inline)}
+        outer = {**self.job.env({}), **_assigned(exported)}
+        return {**outer, **variables_of(self.step, outer), **_assigned(inline)}
 
     def pythons(self) -> list[str]:
         """The versions of Python that the job sets up, over its whole matrix."""
