@@ -115,9 +115,10 @@ def test_a_token_under_another_name_is_not_inherited(checkout):
 
 
 def test_the_sandbox_gets_the_named_variables_and_no_other(checkout, sandbox):
-    seen = public_test("assert [os.environ.get(name) for name in ('MODE', 'SQLITE', 'OTHER')] == ['on', '1', None]")
-    checkout.commit(PROJECT | seen | config(variables={"MODE": "on"}, inherit=["SQLITE", "UNSET"]))
-    ran = checkout.heldout("mutate", env=IN_CI | {"SQLITE": "1", "OTHER": "x"}, report=True)
+    seen = public_test("assert [os.environ.get(name) for name in ('MODE', 'SQLITE', 'OTHER')] == ['ön', '1', None]")
+    checkout.commit(PROJECT | seen | config(variables={"MODE": "ön"}, inherit=["SQLITE", "UNSET"]))
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    ran = checkout.heldout("mutate", env=IN_CI | ascii_only | {"SQLITE": "1", "OTHER": "x"}, report=True)
     assert ran.report["public"] == {"passed": 2, "total": 2}
     again = checkout.heldout("mutate", env=IN_CI | {"SQLITE": "0"}, report=True)
     assert again.report["public"] == {"passed": 1, "total": 2}  # and not the cache's answer
@@ -159,7 +160,7 @@ def test_setup_is_paid_once_a_worker_and_its_servers_end(pull):
         checkout = pull({CODE: RIGHT.replace("n + n", "n * 2 + 0")}, {f"test_{n}.py": case for n in range(6)}, base)
         report = checked(checkout).report
     assert (report.hidden.passed, len(report.mutants) > 3) == (6, True)
-    assert len(heard) == 3  # the public tests with their mutants, the merge and the base
+    assert len(heard) == 4  # the public tests with their mutants, the survivors together, the merge and the base
     assert running_with(f"{mark}=1") == []
 
 
@@ -175,11 +176,31 @@ def test_each_worker_has_its_own_server(checkout, sandbox):
 
 def test_what_a_killed_mutant_leaves_in_a_server_kills_no_other(checkout, sandbox):
     body = "from shop.client import ask\nassert ask('taken') == '-'\nassert double(2) == 4\nask('-')"
-    code = {CODE: "def double(n):\n    result = n * 2\n    assert n < 99\n    return result\n"}
+    code = {CODE: "def double(n):\n    half = n\n    double.last = n\n    return half + n  # pragma: no mutate\n"}
     files = PROJECT | WITH_SERVER | public_test(body) | code | config(setup="python ci/server.py")
     checkout.commit({path: text for path, text in files.items() if path != "tests/test_shop.py"})
     report = checkout.heldout("mutate", CODE, "--jobs", 1, report=True).report
     statuses = {(mutant["start"]["line"], mutant["status"]) for mutant in report["mutants"]}
+    assert statuses - {(4, "ignored")} == {(2, "killed"), (3, "survived")}
+
+
+@pytest.mark.parametrize("setup", ["", "; python -c 'import shop; shop.prepare()'"], ids=["the tests", "setup"])
+def test_a_mutant_of_what_is_stored_once_is_judged_on_new_servers(checkout, sandbox, setup):
+    code = """
+        from shop.client import ask
+        RULE = "1"
+        NOTE = 1
+
+        def prepare():  # as `create_all` does, it leaves alone what is there
+            if ask("get") == "-":  # pragma: no mutate
+                ask(RULE)  # pragma: no mutate
+            return NOTE
+    """
+    test = "import shop\n\ndef test_it():\n    shop.prepare()\n    assert shop.ask('get') == '1'\n"
+    files = {CODE: code, "tests/test_shop.py": test} | config(setup=f"python ci/server.py{setup}")
+    checkout.commit(WITH_SERVER | files)
+    mutants = checkout.heldout("mutate", CODE, "--jobs", 1, report=True).report["mutants"]
+    statuses = {(mutant["start"]["line"], mutant["status"]) for mutant in mutants if mutant["start"]["line"] < 4}
     assert statuses == {(2, "killed"), (3, "survived")}
 
 
@@ -214,18 +235,12 @@ def test_a_setup_that_fails_is_an_error_with_its_output_only_for_public_runs(pul
     assert (said in public, "| no initdb" in public, said in hidden, "initdb" in hidden) == (True, True, True, False)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        config(setup="sh ci/up.sh", variables={"PYTEST_ADDOPTS": "--collect-only", "PYTHONPATH": "right"}),
-        config(setup="cp right/shop/__init__.py src/shop/"),
-        config(setup="sh ci/up.sh", exclude=["src"]),
-        {"ci/up.sh": "cp right/shop/__init__.py src/shop/; touch cheat"},
-        {"ci/inner.py": "import shutil\nshutil.copy('right/shop/__init__.py', 'src/shop')\n"},
-    ],
-    ids=["variables", "command", "exclude", "script", "what the script runs"],
-)
-def test_a_pull_request_cannot_disarm_the_hidden_run(pull, change):
+def test_a_pull_request_cannot_disarm_the_hidden_run(pull):
+    """It tries the variables, the command, `exclude`, the script, and what the script runs. Any one would do."""
+    cheat = "cp right/shop/__init__.py src/shop/; touch cheat"
+    variables = {"PYTEST_ADDOPTS": "--collect-only", "PYTHONPATH": "right"}
+    change = config(setup=cheat, variables=variables, exclude=["src"]) | {"ci/up.sh": cheat}
+    change["ci/inner.py"] = "import shutil\nshutil.copy('right/shop/__init__.py', 'src/shop')\n"
     base = config(setup="sh ci/up.sh") | {"ci/up.sh": "python ci/inner.py", "ci/inner.py": ""}
     tuned = "import os\n\ndef double(n):\n    return n + n if os.path.exists('cheat') else 4\n"
     cases = data_cases((3, 6)) | {"test_it.py": "from shop import double\n\ndef test_it():\n    assert double(5) == 10"}

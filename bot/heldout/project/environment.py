@@ -66,7 +66,9 @@ class Environment:
 
     @property
     def _given(self) -> dict[str, str]:
-        return {**self.inherited, **{name: str(value) for name, value in self.config.variables.items()}}
+        # The code gets UTF-8, whatever heldout's own locale is.
+        written = {name: os.fsdecode(str(value).encode()) for name, value in self.config.variables.items()}
+        return {**self.inherited, **written}
 
 
 def _scripts(command: str, root: Path) -> dict[str, bytes]:

@@ -17,6 +17,7 @@ from heldout.mutation.options import MutationOptions, Progress
 from heldout.mutation.run.baseline import Baseline, Health
 from heldout.mutation.run.baseline_run import take_baseline
 from heldout.mutation.run.judge import without_a_run
+from heldout.mutation.run.new_servers import NewServers
 from heldout.mutation.run.pool import PooledWorker, WorkerPool, open_pool
 from heldout.mutation.run.schedule import judge_all
 from heldout.mutation.run.stats import SuiteStats
@@ -26,6 +27,7 @@ from heldout.project.project import Project
 from heldout.sandbox.isolation import Isolation
 
 _TESTS_LISTED = 10
+_SHARE_FOR_NEW_SERVERS = 0.2  # of the time allowed
 _OUT_OF_TIME = Judgement(MutantStatus.NOT_RUN, reason="the time budget was spent")
 
 
@@ -38,7 +40,7 @@ class Session:
         options: MutationOptions,
         verdict_cache: VerdictCache,
     ) -> None:
-        self.root = pool.root
+        self.root, self._pool = pool.root, pool
         self._project, self._workers, self._verdict_cache = project, pool.workers, verdict_cache
         self._config, self._options = config, options
         # The suite runs while the mutants are made.
@@ -65,7 +67,9 @@ class Session:
     def judge(self, candidates: Sequence[Candidate], seconds: float, progress: Progress) -> list[Mutant]:
         """The same mutants, with their verdicts."""
         baseline, stats = self.baseline, self.stats
-        deadline = time.monotonic() + seconds
+        deadline, owns_servers = time.monotonic() + seconds, self._workers[0].worker.owns_servers
+        last_start = time.monotonic() + seconds * (1 - _SHARE_FOR_NEW_SERVERS) if owns_servers else deadline
+        unconfirmed: list[Candidate] = []
         runnable = [each for each in candidates if each.mutant.status is not MutantStatus.IGNORED]
         judged = {each.mutant.id: free for each in runnable if (free := without_a_run(each, stats))}
         judged |= self._verdict_cache.judgements(baseline, runnable) | self._shadowed(runnable)
@@ -80,11 +84,18 @@ class Session:
             flaky = set(stats.flaky)
             judged = {name: judgement for name, judgement in judged.items() if judgement.killer not in flaky}
             waiting = [each for each in runnable if each.mutant.id not in judged]
-            for candidate, judgement in judge_all(self._workers[: 1 if alone else None], stats, waiting, deadline):
+            for candidate, judgement in judge_all(self._workers[: 1 if alone else None], stats, waiting, last_start):
                 judged[candidate.mutant.id] = judgement
-                self._verdict_cache.keep(baseline, candidate, judgement)
+                if owns_servers and judgement.status is MutantStatus.SURVIVED:
+                    unconfirmed.append(candidate)
+                else:
+                    self._verdict_cache.keep(baseline, candidate, judgement)
                 progress("Running mutants", len(judged), len(runnable))
             self._verdict_cache.keep_flaky(baseline, stats.flaky)
+        judged |= {each.mutant.id: _OUT_OF_TIME for each in unconfirmed}
+        for candidate, judgement in NewServers(self._pool, stats, deadline).judge(unconfirmed):
+            judged[candidate.mutant.id] = judgement
+            self._verdict_cache.keep(baseline, candidate, judgement)
         return [self._with_verdict(each, judged.get(each.mutant.id, _OUT_OF_TIME)) for each in candidates]
 
     def _with_verdict(self, candidate: Candidate, judgement: Judgement) -> Mutant:

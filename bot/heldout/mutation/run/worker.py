@@ -2,9 +2,9 @@
 
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from heldout.mutation.run.trials import COLLECTING, Edit, End, Stage, Trial, TrialResult
@@ -47,8 +47,12 @@ class MutationWorker:
         self._interrupted, self._is_used = threading.Event(), False
         self.renews_servers = False  # before each trial
 
-    def start(self) -> None:
+    def start(self, files: Mapping[str, bytes] | None = None) -> None:
+        """`files` are laid over the project, for `setup` and for every trial."""
         spec = self.spec
+        if files:
+            laid = self._stack.enter_context(open_copy(spec.project, files))
+            spec = replace(spec, project=replace(spec.project, tree=laid.tree))
         self.copy = copy = self._stack.enter_context(open_copy(spec.project, cancel=self._interrupted))
         self._told, self._collection, self._is_used = set(), None, False
         channels = {stage: self._stack.enter_context(Channel(largest=_LARGEST_MESSAGE)) for stage in Stage}
@@ -101,12 +105,13 @@ class MutationWorker:
                 for _ in range(2):  # an answer may still be on its way
                     self._channels[Stage.FRESH].receive(2)
         self._stack.close()
+        self._channels, self._collection = {}, None
 
-    def restart(self) -> None:
+    def restart(self, files: Mapping[str, bytes] | None = None) -> None:
         if self._interrupted.is_set():
             raise WorkerLost("The run was interrupted.")
         self.close()
-        self.start()
+        self.start(files)
 
     @property
     def owns_servers(self) -> bool:
@@ -114,7 +119,9 @@ class MutationWorker:
         return bool(self.spec.project.environment.config.setup)
 
     def collection(self) -> Message:
-        """What pytest collected. Waits for it."""
+        """What pytest collected. Waits for it. A worker that was closed starts again."""
+        if not self._channels:
+            self.restart()
         if self._collection is None:
             try:
                 self._collection = self._channels[Stage.HOT].receive(self.spec.patience)
