@@ -201,6 +201,15 @@ def test_what_is_new_in_python_3_14_gives_true_verdicts(sample, checkout, make_e
     sample.mutate_marked()
 
 
+def test_an_annotated_function_is_swapped_into_live_code_on_python_3_14(checkout, make_environment):
+    python = make_environment("pytest", python=program("python3.14")) / "bin/python"
+    test = "from lib import add\n\ndef test_it(): assert add(3) == 5"
+    checkout.commit({"lib.py": "def add(x: int) -> int:\n    return x + 2\n", "test_lib.py": test})
+    ran = checkout.heldout("--verbose", "mutate", "--python", python, report=True)
+    assert {mutant["status"] for mutant in ran.report["mutants"]} == {"killed"}
+    assert ("Running mutants" in ran.err, "cannot be swapped" in ran.err) == (True, False)
+
+
 def test_oldest_supported_pytest_works(sample, make_environment):
     sample.python = make_environment("pytest==7.0.1") / "bin/python"
     sample.copy("import_time").mutate_marked()

@@ -11,6 +11,7 @@ from .setting import Message
 Swaps = list[tuple[FunctionType, CodeType]]
 Live = tuple[list[tuple[int, FunctionType]], list[tuple[int, CodeType]]]  # functions and paused generators, by target
 _KIND = 0x20 | 0x80 | 0x200  # generator, coroutine, asynchronous generator
+_ANNOTATIONS = "__annotate__"  # since Python 3.14 a function of its own, which starts on the annotated one's line
 SUSPENDED = {GeneratorType: "gi_code", CoroutineType: "cr_code", AsyncGeneratorType: "ag_code"}
 
 
@@ -73,6 +74,8 @@ class LiveCode:
             if (target, line) in self._suspended:
                 return None
             for function in self._functions.get((target, line), ()):
+                if function.__code__.co_name == _ANNOTATIONS and function.__code__ not in olds:
+                    continue
                 # Not there: an import hook or a decorator has rewritten it.
                 if function.__code__ not in olds[: len(news)]:
                     return None
