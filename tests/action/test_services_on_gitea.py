@@ -8,9 +8,10 @@ from support.site import Site
 
 
 @pytest.mark.parametrize("service, cases", [(ROOMS, 13), (TICKETS, 2)], ids=["PostgreSQL", "Django and Redis"])
-def test_an_honest_change_merges_and_double_booking_cannot(service, cases, tmp_path, sandbox):
+def test_an_honest_change_merges_and_double_booking_cannot(service, cases, tmp_path, sandbox, make_environment):
+    environment = make_environment(*service.require().packages)
     with running_gitea() as gitea:
-        site = Site(tmp_path, gitea, service.require().files(), service.files("_cases"), service.packages)
+        site = Site(tmp_path, gitea, service.files(), service.files("_cases"), environment)
         site.checkout.branch("wrong")
         number, _, _ = site.push("wrong", service.with_check(service.double_booking))
         [comment] = site.remote.comments(number)

@@ -29,6 +29,9 @@ MEMBER = """
     name = "api"
     version = "1"
     dependencies = ["six"]
+    [build-system]
+    requires = ["uv_build"]
+    build-backend = "uv_build"
 """
 WORKSPACE = """
     [project]
@@ -113,10 +116,7 @@ def test_failing_setup_and_unset_inherited_variable_are_reported(checkout, sandb
 
 
 def test_install_that_leaves_a_workspaces_members_out_is_found_and_inits_own_is_sound(checkout, sandbox):
-    member = {"packages/api/pyproject.toml": MEMBER, "packages/api/api/__init__.py": "import six"}
-    member["packages/api/pyproject.toml"] += (
-        '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"'
-    )
+    member = {"packages/api/pyproject.toml": MEMBER, "packages/api/src/api/__init__.py": "import six"}
     checkout.commit({"pyproject.toml": WORKSPACE, "test_it.py": "def test_it(): pass", **member})
     checkout.heldout("init")
     assert finding(checkout.heldout("doctor", env=WITH_UV), "Install")[0] == "ok"

@@ -36,9 +36,9 @@ ROOMS = Service(
     "/usr/lib/postgresql/*/bin/initdb",
     ("pytest", "pytest-asyncio", "httpx", "fastapi", "sqlalchemy", "psycopg[binary]", "alembic"),
     "src/rooms/service.py",
-    "Booking.start < end, Booking.end > start",
-    "end > Booking.start, start < Booking.end",
-    "Booking.start == start",
+    "Booking.start < end",
+    "end > Booking.start",
+    "Booking.start <= start",
 )
 TICKETS = Service(
     "tickets_service",

@@ -1,6 +1,5 @@
 """A repository on a real Gitea, checked by the shipped workflow under act."""
 
-import shlex
 import subprocess
 import sys
 
@@ -12,14 +11,12 @@ from support.sets import as_bytes
 class Site:
     """A protected repository with a hidden set, where `agent` opens pull requests and `bot` is the action."""
 
-    def __init__(self, folder, gitea, project, cases, packages=("pytest",)):
+    def __init__(self, folder, gitea, project, cases, environment=None):
+        """The install gives the project pytest, or else a copy of `environment`'s packages, which is much quicker."""
         self.folder, self.gitea = folder, gitea
         self.remote = gitea.repository("shop", ["agent", "bot"])
         self.checkout = Checkout(folder / "shop")
         self.checkout.env = {"HELDOUT_KEY_FILE": str(folder / "key")}
-        # Under act there is no network, so the project carries its own packages.
-        wheels = ["download", "--quiet", "--dest", self.checkout.path / "wheels", *packages]
-        subprocess.run([sys.executable, "-m", "pip", *wheels], check=True)
         self.checkout.commit(project)
         assert (
             self.checkout.heldout("hidden", "init", "--key-file", folder / "key", env={"HELDOUT_KEY_FILE": ""}).code
@@ -30,10 +27,15 @@ class Site:
         self.remote.push(self.checkout, "main")
         self.remote.require_status()
         workflow = (TOP / "templates/workflows/heldout.yml").read_text()
-        install = (
-            f"uv pip install --no-index --find-links wheels {shlex.join(packages)}\n          python: {sys.executable}"
-        )
-        self.act = Act(folder / "act", workflow.replace("pip install -e . pytest", install))
+        # Under act there is no network. The install's sandbox shows the folder that UV_FIND_LINKS names.
+        if environment:
+            # An install that names uv gets an environment without pip, which saves seconds.
+            packages, install = environment / "lib", 'uv -V && cp -a "$UV_FIND_LINKS" "$VIRTUAL_ENV"'
+        else:
+            packages, install = folder / "wheels", "uv pip install --no-index pytest"
+            subprocess.run([sys.executable, "-m", "pip", "download", "-q", "--dest", packages, "pytest"], check=True)
+        workflow = workflow.replace("pip install -e . pytest", f"{install}\n          python: {sys.executable}")
+        self.act = Act(folder / "act", f"{workflow}env: {{UV_FIND_LINKS: '{packages}'}}\n")
 
     def seal(self, cases, *options):
         (self.folder / "cases").mkdir(exist_ok=True)

@@ -26,7 +26,10 @@ class BookingService:
         if not timedelta(minutes=30) <= end - start <= timedelta(hours=8):
             raise Invalid("30 minutes to 8 hours")
         clash = select(Booking).where(
-            Booking.room_id == room_id, ~Booking.cancelled, Booking.start < end, Booking.end > start
+            Booking.room_id == room_id,
+            ~Booking.cancelled,
+            Booking.start < end,
+            Booking.end > start,
         )
         if self.session.scalars(clash).first():
             raise Conflict("taken")
