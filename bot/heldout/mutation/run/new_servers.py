@@ -37,6 +37,8 @@ class NewServers:
     def judge(self, survivors: Sequence[Candidate]) -> Iterator[tuple[Candidate, Judgement]]:
         """The status of each that there is time for. A worker that took part is closed afterwards."""
         batches, workers = _without_overlaps(survivors), self._pool.workers
+        if batches:
+            log.debug("%d survivors run again on new servers, in %d batches", len(survivors), len(batches))
         shares = ((pooled, batches[number :: len(workers)]) for number, pooled in enumerate(workers))
         for future in [pooled.submit(partial(self._work, share)) for pooled, share in shares if share]:
             yield from future.result()
