@@ -29,8 +29,9 @@ class Site:
         workflow = (TOP / "templates/workflows/heldout.yml").read_text()
         # Under act there is no network. The install's sandbox shows the folder that UV_FIND_LINKS names.
         if environment:
-            # An install that names uv gets an environment without pip, which saves seconds.
-            packages, install = environment / "lib", 'uv -V && cp -a "$UV_FIND_LINKS" "$VIRTUAL_ENV"'
+            # Naming uv gets an environment without pip. Most of Django's files are translations, slow to delete.
+            copy = 'tar -cC "$UV_FIND_LINKS" --exclude "contrib/*/locale" . | tar -xC "$VIRTUAL_ENV/lib"'
+            packages, install = environment / "lib", f"uv -V && {copy}"
         else:
             packages, install = folder / "wheels", "uv pip install --no-index pytest"
             subprocess.run([sys.executable, "-m", "pip", "download", "-q", "--dest", packages, "pytest"], check=True)
