@@ -114,7 +114,7 @@ class Heldout:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("projects", nargs="*", metavar="PROJECT", help=", ".join(SETS))
-    parser.add_argument("--against", default="4d18278", metavar="COMMIT")
+    parser.add_argument("--against", default="d9ead64", metavar="COMMIT")
     parser.add_argument("--budget", type=float, default=45, metavar="SECONDS", help="for the earlier commit")
     arguments = parser.parse_args()
     cpu, whose = cpu_clock()
