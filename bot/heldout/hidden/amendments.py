@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 from heldout.config.hidden import HiddenConfig
 from heldout.errors import PrivateError
-from heldout.hidden.cases.catalog import Catalog, list_cases, read_catalog
+from heldout.hidden.cases.catalog import Catalog, files_digest, read_catalog
 from heldout.hidden.grading import REPEATS, Grading
-from heldout.hidden.results import Graded, Standing, Waiting
-from heldout.hidden.sealed.contents import CaseSet, Files
+from heldout.hidden.results import Graded, Kind, Standing, Waiting
+from heldout.hidden.sealed.contents import CaseSet, Files, supporting
 from heldout.model.hidden import Delivery
 
-_Edition = tuple[str, str]  # of a case: its id and its digest
+_Edition = tuple[str, str]  # of a case: its id, and a digest of all that decides what it asks
 # Grades the cases of an earlier catalog, given the ids of those outside the score, and how often to repeat a failure.
 GradeEarlier = Callable[[Catalog, Collection[str], int], Grading]
 
@@ -65,8 +65,9 @@ def waiting_amendments(
     if not (cases.amendments and any(map(grading.fails_on_base, grading.cases))):
         return ()
     frontier = cases.frontier()
-    current = {(case.id, case.digest) for case in list_cases(cases.active)}
-    results = _results({edition for edition in current if edition[0] not in frontier}, grading)
+    today = read_catalog(cases.active)
+    current = _editions(today)
+    results = _results({edition for edition in current if edition[0] not in frontier}, today, grading)
     # A change that passes every case which the base fails delivers all that waits, however the old cases do on it.
     repeats = 0 if all(case.result.passed for case in grading.cases if grading.fails_on_base(case)) else REPEATS
     unsettled = []
@@ -76,7 +77,7 @@ def waiting_amendments(
             if untried := replacement.old - results.keys() - current:
                 unscored = frontier | _unscored_before(cases, policy, replacement.before)
                 catalog = _files_with(replacement.before, untried)
-                results |= _results(untried, grade_earlier(catalog, unscored, repeats))
+                results |= _results(untried, catalog, grade_earlier(catalog, unscored, repeats))
 
     open_ones: list[_Open] = []
     for replacement in reversed(unsettled):
@@ -125,11 +126,11 @@ def _opened(replacement: Replacement, earlier: list[_Open], results: Mapping[_Ed
     return _Open(tuple(sorted(revisions)), old, new)
 
 
-def _results(editions: Collection[_Edition], grading: Grading) -> dict[_Edition, _Results]:
-    by_id = {edition[0]: edition for edition in editions}
+def _results(editions: Collection[_Edition], catalog: Catalog, grading: Grading) -> dict[_Edition, _Results]:
+    by_id, listed = {edition[0]: edition for edition in editions}, {case.id for case in catalog.cases}
     results = dict.fromkeys(editions, _Results())
     for case in grading.cases:
-        if edition := by_id.get(case.result.case):
+        if edition := by_id.get(case.result.case if case.result.case in listed else case.result.file):
             so_far = results[edition]
             if grading.fails_on_base(case):
                 results[edition] = replace(so_far, failing=(*so_far.failing, case))
@@ -152,13 +153,16 @@ def _catalog(cases: CaseSet, layout: Files) -> Catalog:
 
 
 def _editions(catalog: Catalog) -> frozenset[_Edition]:
-    return frozenset((case.id, case.digest) for case in catalog.cases)
+    """A pytest file's own path stands for the tests that only a run finds in it, such as inherited ones."""
+    data = files_digest(catalog.files, (path for path in supporting(catalog.files) if not path.endswith(".py")))
+    listed = ((case.id, case.digest + (data if case.kind is Kind.ORACLE else "")) for case in catalog.cases)
+    unlisted = ((path, files_digest(catalog.files, visible)) for path, visible in catalog.visible.items())
+    return frozenset((*listed, *unlisted))
 
 
 def _files_with(catalog: Catalog, editions: Collection[_Edition]) -> Catalog:
     """Whole files, since a case may rely on those before it."""
-    files = {case.file for case in catalog.cases if (case.id, case.digest) in editions}
-    return catalog.only(files)
+    return catalog.only({id.partition("::")[0] for id, _ in editions})
 
 
 def _name(case: Graded) -> str:

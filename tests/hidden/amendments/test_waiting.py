@@ -1,6 +1,7 @@
 """Which cases are in force after amendments. Here code is a mapping from a function's name to what it returns."""
 
 import random
+import re
 from dataclasses import replace
 
 import pytest
@@ -11,7 +12,7 @@ from heldout.hidden.amendments import waiting_amendments, with_waiting
 from heldout.hidden.cases.catalog import list_cases, read_catalog
 from heldout.hidden.edit.withdrawal import without_amendments
 from heldout.hidden.grading import grade
-from heldout.hidden.results import CannotStart, CaseResult, Outcome
+from heldout.hidden.results import CannotStart, CaseResult, Kind, Label, Outcome
 from heldout.hidden.sealed.changes import amendments_after, compare, file_edits
 from heldout.hidden.sealed.contents import Calibration, CalibrationFinding, CaseSet, Revision, now
 from heldout.model.score import Score
@@ -36,23 +37,41 @@ def history(*layouts):
     return cases
 
 
-def judged(cases, base, head, policy=HiddenConfig(), asked=None):  # noqa: B008
+def questions(catalog):
+    """Each case's id, name, expected value and issue. Any `def test_a(...): return 1` of a pytest file is one."""
+    for case in catalog.cases:
+        if case.entry:
+            expected = int(catalog.files["table.txt"]) if case.entry.oracle else case.entry.expect
+            yield case.id, case.entry.call.partition(":")[2], expected, case.label.issue
+    for path in catalog.visible:
+        for name, value in re.findall(r"def test_(\w+)\(\w*\): return (\d+)", catalog.files[path].decode()):
+            yield f"{path}::test_{name}", name, int(value), None
+
+
+def judged(cases, base, head, policy=HiddenConfig(), asked=None, closes=()):  # noqa: B008
     def run(catalog, code):
         if code is None:
             raise CannotStart("The base could not be installed.")
         outcomes = {True: Outcome.PASSED, False: Outcome.FAILED}
         return [
-            CaseResult(case.id, case.id, case.kind, outcomes[code.get(case.entry.name) == case.entry.expect])
-            for case in catalog.cases
+            CaseResult(
+                id,
+                id,
+                Kind.DATA,
+                outcomes[code.get(name) == expected],
+                Label(issue=issue),
+                missing=None if name in code else name,
+            )
+            for id, name, expected, issue in questions(catalog)
         ]
 
     def graded(catalog, unscored, repeats=1):
         (asked if asked is not None else []).append(catalog)
-        return grade(lambda ids: run(catalog, head), lambda ids: run(catalog, base), frontier=unscored, repeats=repeats)
+        return grade(lambda ids: run(catalog, head), lambda ids: run(catalog, base), closes, unscored, repeats=repeats)
 
     today = graded(read_catalog(cases.active), cases.unscored(policy))
     summary = with_waiting(today, waiting_amendments(cases, policy, today, graded)).summary()
-    return "refused" if summary.broken else "passed", [each.delivery for each in summary.amendments]
+    return "refused" if summary.broken or summary.unfixed else "passed", [each.delivery for each in summary.amendments]
 
 
 OLD, NEW = {"a": 1, "b": 1, "c": 1}, {"a": 2, "b": 2, "c": 1}
@@ -153,3 +172,18 @@ def test_no_history_of_amendments_and_merges_leaves_behaviour_unprotected(seed):
             assert judged(cases, base, {**code, chance.choice(names): 9})[0] == "refused"
         partly = base | {name: wanted[name] for name in chance.sample(names, 2)}
         base = partly if judged(cases, base, partly)[0] == "passed" else base
+
+
+def inheriting(value):
+    return {"test_m.py": f"class Shared:\n  def test_a(self): return {value}\nclass TestM(Shared): pass\n".encode()}
+
+
+def with_table(value):
+    case = b"cases: [{name: a, call: 'm:a', oracle: 'ref:a'}]"
+    return {"cases.yml": case, "ref.py": b"def a(n: int): ...", "table.txt": str(value).encode()}
+
+
+@pytest.mark.parametrize("layout", [inheriting, with_table])
+def test_what_no_listed_case_shows_stays_in_force_too(layout):
+    cases = history(layout(1), layout(2))
+    assert [judged(cases, {"a": 1}, {"a": value})[0] for value in (1, 2, 9)] == ["passed", "passed", "refused"]

@@ -74,7 +74,7 @@ def read_catalog(files: Mapping[str, bytes]) -> Catalog:
                 "Move what they share into a helper."
             )
         visible[path] = frozenset(common | imported)
-        support = _digest(sources[path].shared_code, _files_digest(files, visible[path] - {path}))
+        support = _digest(sources[path].shared_code, files_digest(files, visible[path] - {path}))
         counts = count_tests(sources[path], (sources[file] for file in conftests if file in sources))
         for test in sources[path].tests:
             digest = _digest(sources[path].text(test.lines), support)
@@ -83,7 +83,7 @@ def read_catalog(files: Mapping[str, bytes]) -> Catalog:
         for entry in listed:
             used = _with_imports(_references(entry, modules), sources, modules) if entry.oracle else ()
             written = json.dumps(encode(_settings(entry)))
-            digest = _digest(written, _files_digest(files, used))
+            digest = _digest(written, files_digest(files, used))
             cases.append(Case(f"{path}::{entry.name}", path, entry.kind, entry.label, digest, entry))
     labels = frozenset(label for source in sources.values() for label in source.labels)
     return Catalog(files, tuple(cases), visible, labels)
@@ -121,7 +121,7 @@ def _with_imports(paths: Iterable[str], sources: Mapping[str, Source], modules: 
     return found
 
 
-def _files_digest(files: Mapping[str, bytes], paths: Iterable[str]) -> str:
+def files_digest(files: Mapping[str, bytes], paths: Iterable[str]) -> str:
     return _digest(*(f"{path} {hashlib.sha256(files[path]).hexdigest()}" for path in sorted(paths)))
 
 
