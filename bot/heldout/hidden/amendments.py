@@ -3,7 +3,8 @@
 Nothing records that an amendment has been delivered: that is so once the base passes its cases.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from heldout.config.hidden import HiddenConfig
@@ -15,6 +16,7 @@ from heldout.hidden.sealed.contents import CaseSet, Files, supporting
 from heldout.model.hidden import Delivery
 
 _Edition = tuple[str, str]  # of a case: its id, and a digest of all that decides what it asks
+_WORD = re.compile(rb"\w+|\S")
 # Grades the cases of an earlier catalog, given the ids of those outside the score, and how often to repeat a failure.
 GradeEarlier = Callable[[Catalog, Collection[str], int], Grading]
 
@@ -27,6 +29,7 @@ class Replacement:
     before: Catalog
     old: frozenset[_Edition]
     new: frozenset[_Edition]
+    only_adds: bool  # every word of the files in use is still there
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,10 +55,12 @@ def replacements(cases: CaseSet) -> Iterator[Replacement]:
     for amendment in reversed(cases.amendments):
         present = cases.digests_at(amendment.revision)
         layout = {path: content for path, content in layout.items() if path in present}
-        after = _editions(_catalog(cases, layout))
+        after = _catalog(cases, layout)
         layout = amendment.undone(layout)
         before = _catalog(cases, layout)
-        yield Replacement(amendment.revision, before, _editions(before) - after, after - _editions(before))
+        old, new = _editions(before), _editions(after)
+        only_adds = all(_is_within(content, after.files.get(path, b"")) for path, content in before.files.items())
+        yield Replacement(amendment.revision, before, old - new, new - old, only_adds)
 
 
 def waiting_amendments(
@@ -70,19 +75,22 @@ def waiting_amendments(
     results = _results({edition for edition in current if edition[0] not in frontier}, today, grading)
     # A change that passes every case which the base fails delivers all that waits, however the old cases do on it.
     repeats = 0 if all(case.result.passed for case in grading.cases if grading.fails_on_base(case)) else REPEATS
-    unsettled = []
-    for replacement in replacements(cases):
+    history, unsettled = list(replacements(cases)), set()
+    for replacement in history:
         if any(results[edition].failing for edition in replacement.new & results.keys()):
-            unsettled.append(replacement)
             if untried := replacement.old - results.keys() - current:
                 unscored = frontier | _unscored_before(cases, policy, replacement.before)
                 catalog = _files_with(replacement.before, untried)
                 results |= _results(untried, catalog, grade_earlier(catalog, unscored, repeats))
+            if not _is_an_addition(replacement, results):
+                unsettled.add(replacement.revision)
 
     open_ones: list[_Open] = []
-    for replacement in reversed(unsettled):
-        earlier = [each for each in open_ones if each.new.keys() & replacement.old]
-        open_ones = [*(each for each in open_ones if each not in earlier), _opened(replacement, earlier, results)]
+    for replacement in reversed(history):
+        waits = replacement.revision in unsettled
+        earlier = [each for each in open_ones if waits and each.new.keys() & replacement.old]
+        open_ones = [_overruled(each, replacement, results) for each in open_ones if each not in earlier]
+        open_ones += [_opened(replacement, earlier, results)] if waits else []
         open_ones = [each for each in open_ones if each.old and each.new]
     found = (
         Waiting(
@@ -109,6 +117,31 @@ def with_waiting(grading: Grading, waiting: Sequence[Waiting]) -> Grading:
     return replace(grading, cases=(*cases, *old), waiting=tuple(waiting))
 
 
+def _is_an_addition(replacement: Replacement, results: Mapping[_Edition, _Results]) -> bool:
+    """Whether it only brought further cases, with an import or a fixture that leaves the others as they were."""
+
+    def in_force(editions: frozenset[_Edition]) -> set[str]:
+        return {case.result.id for edition in editions & results.keys() for case in results[edition].in_force}
+
+    amended_again = {id for id, _ in replacement.new - results.keys()}
+    old = frozenset(edition for edition in replacement.old if edition[0] not in amended_again)
+    return replacement.only_adds and in_force(old) <= in_force(replacement.new)
+
+
+def _is_within(old: bytes, new: bytes) -> bool:
+    if old == new:
+        return True
+    words = iter(_WORD.findall(new))
+    return all(word in words for word in _WORD.findall(old))
+
+
+def _overruled(amendment: _Open, later: Replacement, results: Mapping[_Edition, _Results]) -> _Open:
+    """An amendment without the old cases that a `later` one removes, or itself keeps in force until its code comes."""
+    staying = {edition[0] for edition in later.new if not results.get(edition, _Results()).failing}
+    gone = {id for id, _ in later.old} - staying
+    return replace(amendment, old={edition: old for edition, old in amendment.old.items() if edition[0] not in gone})
+
+
 def _opened(replacement: Replacement, earlier: list[_Open], results: Mapping[_Edition, _Results]) -> _Open:
     """An amendment, joined with the `earlier` ones that were still waiting when it changed their cases."""
     replaced = {edition: results[edition] for edition in replacement.old & results.keys()}
@@ -116,11 +149,11 @@ def _opened(replacement: Replacement, earlier: list[_Open], results: Mapping[_Ed
     old |= {edition: each.in_force for edition, each in replaced.items() if each.in_force}
     new = {edition: cases for each in earlier for edition, cases in each.new.items()}
     # A case that failed before this amendment too is waiting for something else, such as the fix of its issue.
-    excused = {_name(case) for edition in replaced.keys() - new.keys() for case in replaced[edition].failing}
-    excused -= {_name(case) for cases in old.values() for case in cases}
+    failed = [case for edition in replaced.keys() - new.keys() for case in replaced[edition].failing]
+    excused = _known_as(failed) - _known_as(case for cases in old.values() for case in cases)
     new = {edition: cases for edition, cases in new.items() if edition not in replacement.old}
     for edition in replacement.new & results.keys():
-        if failing := tuple(case for case in results[edition].failing if _name(case) not in excused):
+        if failing := tuple(case for case in results[edition].failing if excused.isdisjoint(_known_as([case]))):
             new[edition] = failing
     revisions = (*(revision for each in earlier for revision in each.revisions), replacement.revision)
     return _Open(tuple(sorted(revisions)), old, new)
@@ -165,9 +198,9 @@ def _files_with(catalog: Catalog, editions: Collection[_Edition]) -> Catalog:
     return catalog.only({id.partition("::")[0] for id, _ in editions})
 
 
-def _name(case: Graded) -> str:
-    """Its name without its file's, which an amendment may change."""
-    return case.result.id.partition("::")[2]
+def _known_as(cases: Iterable[Graded]) -> set[str]:
+    """Their ids, and those without the file's name, which an amendment may change."""
+    return {name for case in cases for name in (case.result.id, case.result.id.partition("::")[2]) if name}
 
 
 def _as_earlier(case: Graded) -> Graded:

@@ -187,3 +187,32 @@ def with_table(value):
 def test_what_no_listed_case_shows_stays_in_force_too(layout):
     cases = history(layout(1), layout(2))
     assert [judged(cases, {"a": 1}, {"a": value})[0] for value in (1, 2, 9)] == ["passed", "passed", "refused"]
+
+
+def pytest_file(imports, **expected):
+    tests = "".join(f"def test_{name}(): return {value}\n" for name, value in expected.items())
+    return {"test_m.py": f"from m import {imports}\n{tests}".encode()}
+
+
+def test_case_that_is_added_with_its_import_holds_nothing_up():
+    added = [pytest_file("a", a=1), pytest_file("a, bug", a=1, bug=1)]
+    assert judged(history(*added), {"a": 1}, {"a": 1}) == ("passed", [])
+    renamed = history(*added, pytest_file("z, bug", z=1, bug=1))
+    assert [judged(renamed, {"a": 1}, {"z": value})[0] for value in (1, 9)] == ["passed", "refused"]
+
+
+def test_later_amendment_of_a_case_overrules_the_edition_that_an_earlier_one_keeps():
+    waits = [pytest_file("*", a=1, b=1), pytest_file("a, b", a=1, b=2)]
+    base, changed = {"a": 1, "b": 1}, history(*waits, pytest_file("a, b", a=2, b=2))
+    assert [judged(changed, base, {**base, "a": value})[0] for value in (1, 2, 9)] == ["passed", "passed", "refused"]
+    removed = history(*waits, pytest_file("a, b", b=2))
+    assert [judged(removed, base, {"b": value})[0] for value in (1, 2, 9)] == ["passed", "passed", "refused"]
+
+
+def test_case_that_failed_before_is_not_taken_for_its_namesake_in_another_file():
+    def layout(call):
+        case = "cases: [{{name: basic, call: 'm:{}', expect: {}}}]"
+        return {"one.yml": case.format(call, 1).encode(), "bug.yml": case.format(call, 2).encode()}
+
+    cases = history(layout("a"), layout("z"))
+    assert [judged(cases, {"a": 1}, {"z": value})[0] for value in (1, 9)] == ["passed", "refused"]
