@@ -11,7 +11,7 @@ from heldout.config.hidden import HiddenConfig
 from heldout.errors import PrivateError
 from heldout.hidden.cases.catalog import Catalog, files_digest, read_catalog
 from heldout.hidden.grading import REPEATS, Grading
-from heldout.hidden.results import Graded, Kind, Standing, Waiting
+from heldout.hidden.results import CaseResult, Graded, Kind, Standing, Waiting
 from heldout.hidden.sealed.contents import CaseSet, Files, supporting
 from heldout.model.hidden import Delivery
 
@@ -47,6 +47,8 @@ class _Open:
     revisions: tuple[int, ...]
     old: Mapping[_Edition, tuple[Graded, ...]]
     new: Mapping[_Edition, tuple[Graded, ...]]
+    brought: frozenset[_Edition]  # all its new cases, asked for or not
+    failed: tuple[Graded, ...]  # the replaced cases that the base fails, as they were before the first of its revisions
 
 
 def replacements(cases: CaseSet) -> Iterator[Replacement]:
@@ -97,6 +99,7 @@ def waiting_amendments(
             each.revisions,
             tuple(_as_earlier(case) for edition in sorted(each.old.keys() - current) for case in each.old[edition]),
             tuple(case for edition in sorted(each.new.keys() & current) for case in each.new[edition]),
+            *_stranded(each, {edition: results[edition] for edition in current & results.keys()}),
         )
         for each in open_ones
     )
@@ -107,13 +110,14 @@ def with_waiting(grading: Grading, waiting: Sequence[Waiting]) -> Grading:
     """Grade the old cases, in place of the new, of each amendment that the change does not deliver."""
     undelivered = [each for each in waiting if each.delivery is not Delivery.DELIVERED]
     held = {case.result.id for each in undelivered for case in each.new if not case.result.passed}
+    stranded = {id for each in undelivered for id in each.stranded}
     cases = (
         replace(case, standing=Standing.WAITING)
-        if case.result.id in held and case.standing is not Standing.UNFIXED
+        if case.result.id in stranded or (case.result.id in held and case.standing is not Standing.UNFIXED)
         else case
         for case in grading.cases
     )
-    old = (case for each in undelivered for case in each.old)
+    old = (case for each in undelivered for case in (*each.old, *each.stand_ins))
     return replace(grading, cases=(*cases, *old), waiting=tuple(waiting))
 
 
@@ -156,7 +160,31 @@ def _opened(replacement: Replacement, earlier: list[_Open], results: Mapping[_Ed
         if failing := tuple(case for case in results[edition].failing if excused.isdisjoint(_known_as([case]))):
             new[edition] = failing
     revisions = (*(revision for each in earlier for revision in each.revisions), replacement.revision)
-    return _Open(tuple(sorted(revisions)), old, new)
+    brought = frozenset(edition for each in earlier for edition in each.brought)
+    first_failed = (
+        *(case for each in earlier for case in each.failed),
+        *(case for edition in sorted(replaced.keys() - brought) for case in replaced[edition].failing),
+    )
+    return _Open(tuple(sorted(revisions)), old, new, brought | replacement.new, first_failed)
+
+
+def _stranded(amendment: _Open, today: Mapping[_Edition, _Results]) -> tuple[frozenset[str], tuple[Graded, ...]]:
+    """Its cases that failed before it too, and cannot reach the code without it; and their earlier editions."""
+    failing = (case.result for edition in amendment.brought & today.keys() for case in today[edition].failing)
+    short = [result for result in failing if not (result.passed or result.failure_kind.reached_the_code)]
+    measured = (Standing.FIXED, Standing.STILL_FAILING, Standing.UNFIXED)
+    pairs = [
+        (result.id, _as_earlier(case))
+        for case in amendment.failed
+        for result in short
+        if case.standing in measured and (case.result.id == result.id or _is_whole_test(result, case.result))
+    ]
+    return frozenset(id for id, _ in pairs), tuple(case for _, case in pairs)
+
+
+def _is_whole_test(new: CaseResult, old: CaseResult) -> bool:
+    """Whether `new` was not collected, and so stands for every parameter of the test that gave `old`."""
+    return not new.collected and new.case == old.case
 
 
 def _results(editions: Collection[_Edition], catalog: Catalog, grading: Grading) -> dict[_Edition, _Results]:

@@ -216,3 +216,14 @@ def test_case_that_failed_before_is_not_taken_for_its_namesake_in_another_file()
 
     cases = history(layout("a"), layout("z"))
     assert [judged(cases, {"a": 1}, {"z": value})[0] for value in (1, 9)] == ["passed", "refused"]
+
+
+def test_issue_can_be_fixed_under_the_old_names_while_a_rename_waits():
+    def layout(prefix):
+        lines = ("cases:", "- {name: a, call: 'm:#a', expect: 1}", "- {name: b, call: 'm:#b', expect: 1, issue: 7}")
+        return {"cases.yml": "\n".join(lines).replace("#", prefix).encode()}
+
+    base = {"a": 1, "b": 0}
+    for cases in (history(layout(""), layout("z")), history(layout(""), layout("y"), layout("z"))):
+        heads = ({"a": 1, "b": 1}, base, {"za": 1, "zb": 1}, {"za": 1, "zb": 0})
+        assert [judged(cases, base, head, closes=[7])[0] for head in heads] == ["passed", "refused"] * 2
