@@ -84,15 +84,17 @@ def waiting_amendments(
                 unscored = frontier | _unscored_before(cases, policy, replacement.before)
                 catalog = _files_with(replacement.before, untried)
                 results |= _results(untried, catalog, grade_earlier(catalog, unscored, repeats))
-            if not _is_an_addition(replacement, results):
-                unsettled.add(replacement.revision)
+            unsettled.add(replacement.revision)
 
     open_ones: list[_Open] = []
     for replacement in reversed(history):
         waits = replacement.revision in unsettled
         earlier = [each for each in open_ones if waits and each.new.keys() & replacement.old]
         open_ones = [_overruled(each, replacement, results) for each in open_ones if each not in earlier]
-        open_ones += [_opened(replacement, earlier, results)] if waits else []
+        if waits and _is_an_addition(replacement, results):
+            open_ones += (_carried(each, replacement, results) for each in earlier)
+        elif waits:
+            open_ones.append(_opened(replacement, earlier, results))
         open_ones = [each for each in open_ones if each.old and each.new]
     found = (
         Waiting(
@@ -127,9 +129,14 @@ def _is_an_addition(replacement: Replacement, results: Mapping[_Edition, _Result
     def in_force(editions: frozenset[_Edition]) -> set[str]:
         return {case.result.id for edition in editions & results.keys() for case in results[edition].in_force}
 
+    def tried(editions: frozenset[_Edition]) -> set[str]:
+        failing = (case for edition in editions & results.keys() for case in results[edition].failing)
+        return in_force(editions) | {case.result.id for case in failing}
+
     amended_again = {id for id, _ in replacement.new - results.keys()}
     old = frozenset(edition for edition in replacement.old if edition[0] not in amended_again)
-    return replacement.only_adds and in_force(old) <= in_force(replacement.new)
+    lost = tried(old) - tried(replacement.new)
+    return replacement.only_adds and not lost and in_force(old) <= in_force(replacement.new)
 
 
 def _is_within(old: bytes, new: bytes) -> bool:
@@ -137,6 +144,17 @@ def _is_within(old: bytes, new: bytes) -> bool:
         return True
     words = iter(_WORD.findall(new))
     return all(word in words for word in _WORD.findall(old))
+
+
+def _carried(amendment: _Open, addition: Replacement, results: Mapping[_Edition, _Results]) -> _Open:
+    """An amendment with its new cases in the editions that a later `addition` gave them."""
+    asked = {case.result.id for cases in amendment.new.values() for case in cases}
+    new = {edition: cases for edition, cases in amendment.new.items() if edition not in addition.old}
+    for edition in addition.new & results.keys():
+        failing = results[edition].failing
+        if still := tuple(case for case in failing if case.result.id in asked):
+            new[edition] = still
+    return replace(amendment, new=new, brought=amendment.brought | addition.new)
 
 
 def _overruled(amendment: _Open, later: Replacement, results: Mapping[_Edition, _Results]) -> _Open:

@@ -160,8 +160,12 @@ def test_no_history_of_amendments_and_merges_leaves_behaviour_unprotected(seed):
     chance, names = random.Random(seed), "abcd"
     base = wanted = dict.fromkeys(names, 0)
 
+    imports = ["c"]
+
     def layout():
-        return {"one.yml": file_of(a=wanted["a"], b=wanted["b"]), "two.yml": file_of(c=wanted["c"], d=wanted["d"])}
+        imports.extend(["d"] * chance.randrange(2))
+        tests = pytest_file(", ".join(imports), c=wanted["c"], d=wanted["d"])
+        return {"one.yml": file_of(a=wanted["a"], b=wanted["b"]), **tests}
 
     cases = history(layout())
     for _ in range(6):
@@ -227,3 +231,8 @@ def test_issue_can_be_fixed_under_the_old_names_while_a_rename_waits():
     for cases in (history(layout(""), layout("z")), history(layout(""), layout("y"), layout("z"))):
         heads = ({"a": 1, "b": 1}, base, {"za": 1, "zb": 1}, {"za": 1, "zb": 0})
         assert [judged(cases, base, head, closes=[7])[0] for head in heads] == ["passed", "refused"] * 2
+
+
+def test_addition_to_the_file_of_a_waiting_case_leaves_it_waiting():
+    cases = history(pytest_file("a", a=1), pytest_file("a", a=2), pytest_file("a, bug", a=2, bug=1))
+    assert [judged(cases, {"a": 1}, {"a": value})[0] for value in (1, 2, 9)] == ["passed", "passed", "refused"]
