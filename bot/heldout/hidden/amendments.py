@@ -65,6 +65,16 @@ def replacements(cases: CaseSet) -> Iterator[Replacement]:
         yield Replacement(amendment.revision, before, old - new, new - old, only_adds)
 
 
+def held_files(cases: CaseSet, failing: Collection[str]) -> set[str]:
+    """Files that an amendment took cases from, while some of its new cases are among the `failing`."""
+    held = set()
+    for replacement in replacements(cases):
+        new = {id for id, _ in replacement.new}
+        if not new.isdisjoint(failing):
+            held |= {id.partition("::")[0] for id, _ in replacement.old if id not in new}
+    return held
+
+
 def waiting_amendments(
     cases: CaseSet, policy: HiddenConfig, grading: Grading, grade_earlier: GradeEarlier
 ) -> tuple[Waiting, ...]:

@@ -67,6 +67,15 @@ def test_failing_and_imported_files_stay_and_ask_for_no_reserve(checkout):
     assert (list(made.retire), list(made.kept), made.needed) == (["test_d.py"], list(files), 0)
 
 
+def test_file_stays_while_the_cases_that_moved_out_of_it_wait(checkout):
+    old = seal(checkout, {"test_a.py": file_of(2), "reserve/test_r.py": file_of(1)})
+    checkout.commit()
+    moved = {**old.cases.layout, "test_a.py": file_of(1).encode(), "test_b.py": file_of(1, "y").encode()}
+    version = open_editor(checkout).save(old, old.cases.with_layout(moved, now()))
+    assert plan(version, 91, ["test_b.py::test_0"]).retire == {}
+    assert plan(version, 91).retire == {"test_a.py": 1}
+
+
 def test_reserve_file_never_overwrites_one_that_stays(checkout):
     version = seal(checkout, {"test_a.py": file_of(1), "test_b.py": file_of(1), "reserve/test_b.py": file_of(1, "y")})
     assert plan(version, 91, ["test_b.py::test_0"]).bring == {}

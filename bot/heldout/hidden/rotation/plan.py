@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from heldout.config.hidden import RotationConfig
+from heldout.hidden.amendments import held_files
 from heldout.hidden.cases.catalog import count_cases, read_catalog
 from heldout.hidden.cases.counting import Count
 from heldout.hidden.results import Kind
@@ -96,6 +97,7 @@ def plan_rotation(
 
     trial = try_cases()
     imported = {path for file, visible in catalog.visible.items() for path in visible - {file}}
+    amended = held_files(cases, {case.id for case in catalog.cases} - trial.passing)
     retire: dict[str, int] = {}
     bring: dict[str, int] = {}
     kept, short, stronger, uncompared = {}, 0, set(), set()
@@ -104,6 +106,8 @@ def plan_rotation(
             kept[file] = "a case in it does not always pass on the default branch"
         elif any(usage.may_fail(case.id) for case in files[file]):
             kept[file] = "a case in it fails on a recent pull request"
+        elif file in amended:
+            kept[file] = "cases that it used to hold stay in force until their amendment is delivered"
         elif file in imported:
             kept[file] = "other cases import it"
         else:
