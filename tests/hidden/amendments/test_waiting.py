@@ -3,6 +3,7 @@
 import random
 import re
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
@@ -12,6 +13,8 @@ from heldout.hidden.amendments import waiting_amendments, with_waiting
 from heldout.hidden.cases.catalog import list_cases, read_catalog
 from heldout.hidden.edit.withdrawal import without_amendments
 from heldout.hidden.grading import grade
+from heldout.hidden.rename.in_set import renamed_set
+from heldout.hidden.rename.names import Name, Rename
 from heldout.hidden.results import CannotStart, CaseResult, Kind, Label, Outcome
 from heldout.hidden.sealed.changes import amendments_after, compare, file_edits
 from heldout.hidden.sealed.contents import Calibration, CalibrationFinding, CaseSet, Revision, now
@@ -236,3 +239,12 @@ def test_issue_can_be_fixed_under_the_old_names_while_a_rename_waits():
 def test_addition_to_the_file_of_a_waiting_case_leaves_it_waiting():
     cases = history(pytest_file("a", a=1), pytest_file("a", a=2), pytest_file("a, bug", a=2, bug=1))
     assert [judged(cases, {"a": 1}, {"a": value})[0] for value in (1, 2, 9)] == ["passed", "passed", "refused"]
+
+
+def test_withdrawn_rename_keeps_the_calibrations():
+    cases, earlier = history({"a": 1}), now() - timedelta(days=1)
+    [case] = list_cases(cases.active)
+    result = Calibration(case.digest, Score(0, 10), Score(10, 10), CalibrationFinding.DISCRIMINATES, earlier)
+    cases = replace(cases, calibrations={case.id: result})
+    cases = sealed(cases, renamed_set(cases, Rename(Name.parse("m:a"), Name.parse("m:z"))))
+    assert without_amendments(cases, [1]).calibrated() == {case.id: result}

@@ -1,6 +1,7 @@
 """Putting back what amendments replaced."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from heldout.errors import UsageError
 from heldout.hidden.cases.catalog import list_cases
@@ -21,5 +22,12 @@ def without_amendments(cases: CaseSet, revisions: Collection[int]) -> CaseSet:
             )
         layout = amendment.undone(layout)
     withdrawn = cases.with_layout(layout, now())
-    list_cases(withdrawn.active)
-    return withdrawn
+    digests = {case.id: case.digest for case in list_cases(withdrawn.active)}
+    # A result that is older than the amendments, and has not lapsed, came through a rename. It goes back the same way.
+    first = cases.history[min(revisions)].time
+    carried = {
+        case: replace(result, digest=digests[case])
+        for case, result in cases.calibrated().items()
+        if case in digests and result.measured < first
+    }
+    return replace(withdrawn, calibrations={**cases.calibrations, **carried})
