@@ -121,6 +121,11 @@ def test_fixtures_and_helpers_are_the_bases(run, folder, helpers):
     assert run(head, {"unit/test_a.py": case}, base=with_tests("base"))["test_it"].detail == ""
 
 
+def test_hidden_conftest_that_lacks_a_name_is_no_failure_of_the_projects_import(run):
+    [result] = run(SHOP, {**DOUBLES, "conftest.py": "from shop import twice\n"}).values()
+    assert (result.outcome, result.missing, result.unwritten) == (Outcome.MISSING, "twice", True)
+
+
 def test_base_conftest_that_no_longer_imports_fails_only_the_cases_that_need_it(run):
     conftest = "import pytest\nfrom shop import old_name\n\n@pytest.fixture\ndef cart(): ...\n"
     cases = {"test_a.py": DOUBLES["test_a.py"] + "\ndef test_cart(cart): pass\n"}

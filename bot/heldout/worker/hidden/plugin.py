@@ -155,6 +155,22 @@ class HiddenCases:
         return "\n".join([text, *self._notes])[-MAX_DETAIL:]
 
 
+class UnloadedConftest:
+    """Reports a hidden conftest.py that cannot be imported. pytest ends on that, before it collects anything."""
+
+    def __init__(self, start: Start) -> None:
+        self._start = start
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
+        raised = (yield).excinfo
+        if raised and raised[0].__name__ == "ConftestImportFailure":
+            start, error = self._start, raised[1].__cause__ or raised[1]
+            outcome = "not_started" if start.failed_on_import(error) else "missing"
+            said = {"outcome": outcome, "detail": describe(error), **start.watch.cause(error, in_body=False)}
+            start.connection.send(collected=[], error=said, modules=start.loaded.news(), **start.recorded())
+
+
 def _label(item: pytest.Item) -> dict[str, Any]:
     farthest_first = reversed(list(item.iter_markers("heldout")))
     return {

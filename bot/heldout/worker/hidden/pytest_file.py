@@ -17,7 +17,7 @@ def main() -> None:
         import pytest
     except ImportError:
         return start.connection.send(lacks="pytest")
-    from .plugin import HiddenCases
+    from .plugin import HiddenCases, UnloadedConftest
 
     for name in _IMPORTED_LATE:
         importlib.import_module(name)
@@ -34,7 +34,7 @@ def main() -> None:
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(name, None)
     sys.argv[:] = ["pytest"]
-    pytest.main([*installed, *start.plan["arguments"]], plugins=[HiddenCases(start, own)])
+    pytest.main([*installed, *start.plan["arguments"]], plugins=[HiddenCases(start, own), UnloadedConftest(start)])
     os._exit(0)  # a thread of the project's must not keep the process
 
 
