@@ -1,8 +1,12 @@
 import pytest
 
+from heldout.config.hidden import HiddenConfig
+from heldout.hidden.cases.catalog import read_catalog
 from heldout.hidden.results import Outcome
 from heldout.hidden.run.all_files import run_cases
 from heldout.hidden.run.oracle import BadOracle
+from heldout.hidden.run.prepared import prepare_earlier
+from support.sets import as_bytes
 
 SHOP = """
     import dataclasses
@@ -89,3 +93,11 @@ def test_reference_that_does_not_work_is_an_error_and_not_a_verdict(version, sui
     ) as raised:
         suite_of(cases, version({}))
     assert message in raised.value.private
+
+
+def test_replaced_case_whose_reference_is_dead_takes_no_other_with_it(version):
+    lines = (f"- {{name: {name}, call: 'shop:f', oracle: '{name}:f', examples: 1}}\n" for name in ("dead", "live"))
+    reference = "def f(n: int): return n\n"
+    files = {"cases.yml": f"cases:\n{''.join(lines)}", "dead.py": f"import gone\n{reference}", "live.py": reference}
+    suite = prepare_earlier(read_catalog(as_bytes(files)), HiddenConfig(), version({"shop.py": reference}), "seed")
+    assert list(suite.questions) == ["cases.yml::live"]

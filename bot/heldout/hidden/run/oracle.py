@@ -36,6 +36,7 @@ _SLIPS = frozenset({"builtins.NameError", "builtins.ImportError", "builtins.Recu
 class BadOracle(PrivateError):
     def __init__(self, case: Case, problem: str) -> None:
         super().__init__(f"The oracle case {case.id} cannot be used. {problem}")
+        self.case = case
 
 
 def ask_references(

@@ -11,7 +11,7 @@ from heldout.hidden.results import Kind
 from heldout.hidden.run.commands import Command
 from heldout.hidden.run.fixtures import Fixtures, configured_paths
 from heldout.hidden.run.obstacles import BaseNames
-from heldout.hidden.run.oracle import ask_references
+from heldout.hidden.run.oracle import BadOracle, ask_references
 from heldout.hidden.run.questions import Question, written_question
 from heldout.project.environment import Environment
 from heldout.project.layout import in_test_folder
@@ -68,6 +68,9 @@ def prepare_earlier(catalog: Catalog, policy: HiddenConfig, base: Project, seed:
     """Prepare cases that an amendment replaced. Their references may need code that is gone, and cannot be mended."""
     try:
         return prepare(catalog, policy, base, seed)
+    except BadOracle as error:
+        others = tuple(case for case in catalog.cases if case.id != error.case.id)
+        return prepare_earlier(replace(catalog, cases=others), policy, base, seed)
     except PrivateError:
         written = tuple(case for case in catalog.cases if case.kind is not Kind.ORACLE)
         return prepare(replace(catalog, cases=written), policy, base, seed)
