@@ -14,6 +14,8 @@ def test_mutant_that_fails_a_test_once_and_then_hangs_it_is_caught(control, caug
     baseline = Baseline(
         [TestFacts("test", "test", Health.PASSED)], [Stage.HOT], {}, 0, *[False] * 3, *[set()] * 3, {}, []
     )
-    worker = SimpleNamespace(run=lambda trial: TrialResult(End.SLOW if trial.edit else control, 0, 0, []))
+    worker = SimpleNamespace(
+        run=lambda trial: TrialResult(End.SLOW if trial.edit else control, 0, 0, []), owns_servers=False
+    )
     proof = KillConfirmer(worker, SuiteStats(baseline, set())).repeat(Trial(Stage.HOT, "flood", (0,)), 0)
     assert (proof is not None) == caught

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from .edits import TargetFile, TargetFiles
 from .endless import PROBE
 from .setting import Board, Message, Setting
-from .supervise import Abandoned, Child, adopt_orphans, children, confine, end_children, open_descriptors
+from .supervise import Abandoned, Child, NamelessFiles, adopt_orphans, children, confine, end_children, open_descriptors
 from .swap import Swaps, exchange
 from .tidy import Tidy
 
@@ -67,7 +67,7 @@ class Server:
     def serve(self) -> TrialRequest:
         """Answer requests until heldout has gone. Returns only in a trial's process."""
         adopt_orphans()
-        self._spare = children()
+        self._spare, self._nameless = children(), NamelessFiles()
         with contextlib.suppress(Abandoned, ConnectionError):
             while (line := self._requests.readline()).endswith(b"\n"):
                 request = json.loads(line)
@@ -166,6 +166,7 @@ class Server:
         return False
 
     def _answer(self, request: Message, end: str | None, seconds: float) -> None:
+        self._nameless.rewind()
         notes = self._notes()
         own_end = notes.pop()["end"] if notes and "end" in notes[-1] else "died"
         if self._always_tidy or self._board.dirty or request["record"]:

@@ -145,3 +145,23 @@ def can_fork(own: set[int]) -> bool:
 
 def open_descriptors() -> set[int]:
     return {int(name) for name in os.listdir("/dev/fd") if os.path.exists(f"/dev/fd/{name}")}
+
+
+class NamelessFiles:
+    """The files with no name that this process shares with its forks, such as those in which pytest captures output."""
+
+    def __init__(self) -> None:
+        found = ((descriptor, os.fstat(descriptor)) for descriptor in open_descriptors())
+        self._ends = {
+            descriptor: (info.st_size, os.lseek(descriptor, 0, os.SEEK_CUR))
+            for descriptor, info in found
+            if stat.S_ISREG(info.st_mode) and not info.st_nlink
+        }
+
+    def rewind(self) -> None:
+        """Drop what a trial added. The next one would have to read all that a runaway had printed."""
+        for descriptor, (size, position) in self._ends.items():
+            with contextlib.suppress(OSError):  # it is closed, or open only for reading
+                os.lseek(descriptor, position, os.SEEK_SET)
+                if os.fstat(descriptor).st_size > size:
+                    os.ftruncate(descriptor, size)
