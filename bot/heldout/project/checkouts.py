@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Container, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,7 +46,7 @@ def checked_out(
 @contextmanager
 def version_of(project: Project, repo: Repo, commit: str, present: str | None) -> Iterator[Project]:
     """The project at `commit`, with what a build added to `project.tree`, which holds the commit `present`."""
-    with temporary_folder() as holder:
+    with temporary_folder() as holder, closing(StandIn.of(repo, commit)) as git:
         tree = holder / "tree"
         contents = write_commit(repo, commit, tree)
         if present:
@@ -54,7 +54,7 @@ def version_of(project: Project, repo: Repo, commit: str, present: str | None) -
                 project.tree, tree, repo.files(present).union(project.committed or ()), project.is_excluded
             )
         version = replace(project, tree=tree, environment=project.environment.at(repo, commit), pool=None)
-        git, absent = StandIn.of(repo, commit), tuple(contents.absent)
+        absent = tuple(contents.absent)
         yield replace(version, committed=frozenset(contents.files), git=git, absent=absent)
 
 

@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,9 +44,8 @@ class Installer:
 
     @contextmanager
     def install(self, repo: Repo, commit: str) -> Iterator[Installed]:
-        with temporary_folder() as holder:
+        with temporary_folder() as holder, closing(StandIn.of(repo, commit)) as git:
             top, environment = holder / "tree" / (repo.top.name or "root"), holder / "environment"
-            git = StandIn.of(repo, commit)
             _lay_out(repo, commit, top, git)
             if (top / repo.folder).resolve() != top / repo.folder or not (top / repo.folder).is_dir():
                 raise InstallFailed(f"Commit {commit[:7]} has no folder {repo.folder}.")

@@ -32,6 +32,7 @@ class StandIn:
     submodules: tuple[TreeEntry, ...] = ()
     of_working_tree: bool = False
     _built: Path | None = None
+    _folders: ExitStack = field(default_factory=ExitStack)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod
@@ -49,12 +50,15 @@ class StandIn:
         """The git folder that all copies share. `tree` is a copy in which nothing has run yet."""
         with self._lock:
             if self._built is None:
-                stack = ExitStack()
-                weakref.finalize(self, stack.close)
-                folder = stack.enter_context(temporary_folder()) / ".git"
+                weakref.finalize(self, self._folders.close)
+                folder = self._folders.enter_context(temporary_folder()) / ".git"
                 self.build(folder, tree, committed, whole=False)
                 self._built = folder
             return self._built
+
+    def close(self) -> None:
+        """Remove the shared folder now. The working tree's has no end of its own, and goes with its last use."""
+        self._folders.close()
 
     def build(self, folder: Path, tree: Path, committed: Collection[str] | None, *, whole: bool = True) -> None:
         """Make the git folder `folder`. Unless it is to be `whole`, a large tree's content is left out."""

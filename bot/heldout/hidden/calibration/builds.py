@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -88,8 +88,8 @@ class CalibrationBuilds:
 
     @contextmanager
     def _built(self, builder: Builder, spec: bytes, number: int, present: str) -> Iterator[Project]:
-        with temporary_folder() as holder:
-            built = replace(self.project, tree=holder / "tree", committed=None, git=StandIn.of(self.repo, self.start))
+        with temporary_folder() as holder, closing(StandIn.of(self.repo, self.start)) as git:
+            built = replace(self.project, tree=holder / "tree", committed=None, git=git)
             self._lay_out(built)
             before = _contents(built.tree)
             done = builder.run(built, holder, spec, number)
