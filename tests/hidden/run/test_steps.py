@@ -62,13 +62,13 @@ def test_each_kind_of_failure_is_told_apart(run):
         "call: box.fail, raises: ValueError": raised,
         "get: box.tripped, expect: 1": raised,
         "call: things:numbers, expect: !iterator [1, 2]": raised,
-        "call: things:echo, args: [!things:Box {a: 1}], raises: TypeError": raised,
+        "call: things:echo, args: [!things:Box {a: 1}], raises: TypeError": (Outcome.FAILED, True, "a"),
         "call: things:opened, args: [a, last], enter: true, expect: A": raised,
         "call: box.refund, raises: AttributeError": (Outcome.MISSING, False, "refund"),
         "get: box.weight, raises: AttributeError": (Outcome.MISSING, False, "weight"),
         "get: box, expect: !object {weight: null}": (Outcome.MISSING, False, "weight"),
         "call: things:Till, raises: Exception": (Outcome.MISSING, False, "things:Till"),
-        "call: tills:Till, raises: Exception": (Outcome.MISSING, False, "tills:Till"),
+        "call: tills:Till, raises: Exception": (Outcome.MISSING, False, None),  # no module of the project's
         "call: things:echo, args: [!things:Size TINY ], raises: Exception": (
             Outcome.MISSING,
             False,

@@ -63,7 +63,7 @@ def with_obstacle(result: CaseResult, answer: Any, base: BaseNames, intent: Inte
         return replace(result, unwritten=unwritten, missing=result.missing or asked_for)
     if cause == "module":
         if name in (intent.uses if tied else intent.about) and not base.has_module(name):
-            return replace(result, unwritten=True, missing=name)
+            return replace(result, unwritten=True, missing=result.missing or name)
         return replace(result, obstacle=Obstacle.IMPORT, missing=asked_for if base.holds_module(name) else None)
     if cause == "skip" and name in intent.planned_skips:
         return result
