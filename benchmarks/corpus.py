@@ -1,6 +1,7 @@
 """The projects of corpus.toml as git repositories: the older release on `main`, the newer one checked out on `pr`."""
 
 import hashlib
+import json
 import os
 import shutil
 import subprocess
@@ -11,6 +12,9 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from heldout.model.report import Report
+from heldout.report.json_report import read_report
 
 PROJECTS: dict[str, dict[str, Any]] = tomllib.loads(Path(__file__).with_name("corpus.toml").read_text())
 HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "heldout-benchmarks"
@@ -33,6 +37,16 @@ class Built:
     @property
     def tests(self) -> str:
         return str(PROJECTS[self.name].get("tests", "tests"))
+
+    @property
+    def pytest_args(self) -> list[str]:
+        return list(PROJECTS[self.name].get("pytest_args", ()))
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """What a plain run of its tests needs, as with its environment activated."""
+        path = f"{self.python.parent}{os.pathsep}{os.environ['PATH']}"
+        return {**os.environ, "PATH": path, **PROJECTS[self.name].get("variables", {})}
 
 
 def _call(*words: str | Path, cwd: Path | None = None) -> None:
@@ -73,7 +87,9 @@ def build(name: str, *tools: str) -> Built:
         for side in ("base", "head"):
             if side == "head":
                 _call(*git, "switch", "--quiet", "--create", "pr")
-            _replace_files(built.repo, _release(name, *project[side]))
+            _replace_files(built.repo, _release(project.get("distribution", name), *project[side]))
+            if variables := project.get("variables"):
+                (built.repo / ".heldout.yml").write_text(json.dumps({"environment": {"variables": variables}}))
             _call(*git, "add", "--all")
             _call(*git, "commit", "--quiet", "--message", project[side][0])
         uv = (sys.executable, "-m", "uv", "--quiet")
@@ -91,3 +107,11 @@ def clean(built: Built) -> None:
     _call("git", "clean", "-fdq", cwd=built.repo)
     for cache in list(built.repo.rglob("__pycache__")):
         shutil.rmtree(cache)
+
+
+def mutate(built: Built, scope: list[str], report: Path) -> Report:
+    """Run `heldout mutate` with no cache, in the sandbox, as it always is in CI."""
+    options = ["--python", str(built.python), "--no-cache", "--json", str(report.resolve())]
+    command = [sys.executable, "-P", "-m", "heldout", "mutate", *scope, *options, "--", *built.pytest_args]
+    subprocess.run(command, cwd=built.repo, env={**os.environ, "CI": "true"}, check=True, stdout=subprocess.DEVNULL)
+    return read_report(report)

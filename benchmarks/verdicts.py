@@ -15,17 +15,18 @@ import time
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from corpus import PROJECTS, Built, build, clean
+from corpus import PROJECTS, Built, build, clean, mutate
 
 from heldout.model.mutants import Mutant
 from heldout.mutation.generate.source import mutated_file
-from heldout.report.json_report import read_report
 
 
 def passes(built: Built, seconds: float) -> bool:
-    command = [built.python, "-B", "-m", "pytest", "-xq", "-p", "no:cacheprovider"]
+    command = [built.python, "-B", "-m", "pytest", "-xq", "-p", "no:cacheprovider", *built.pytest_args]
     quiet = subprocess.DEVNULL
-    with subprocess.Popen(command, cwd=built.repo, stdout=quiet, stderr=quiet, start_new_session=True) as suite:
+    with subprocess.Popen(
+        command, cwd=built.repo, env=built.variables, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as suite:
         try:
             return suite.wait(seconds) == 0
         except subprocess.TimeoutExpired:
@@ -36,10 +37,7 @@ def passes(built: Built, seconds: float) -> bool:
 def judged(built: Built, scope: list[str]) -> list[Mutant]:
     """Missed and caught mutants in turn, so that a sample holds as many of the rarer kind as it can."""
     with tempfile.NamedTemporaryFile() as file:
-        options = ["--python", str(built.python), "--no-cache", "--json", file.name]
-        command = [sys.executable, "-P", "-m", "heldout", "mutate", *scope, *options]
-        subprocess.run(command, cwd=built.repo, check=True, stdout=subprocess.DEVNULL)
-        mutants = list(read_report(Path(file.name)).mutants)
+        mutants = list(mutate(built, scope, Path(file.name)).mutants)
     random.Random(0).shuffle(mutants)
     kinds = [m for m in mutants if m.status.missed], [m for m in mutants if m.status.caught]
     return [mutant for mutant in chain(*zip_longest(*kinds)) if mutant]

@@ -191,3 +191,14 @@ def test_second_project_in_a_repository_leaves_the_first_ones_key_and_workflows_
 def test_ruleset_lets_admins_merge_a_repair():
     ruleset = json.loads(shlex.split(Gh(Hosting("o/r", "main")).require_status())[-1])
     assert ruleset["bypass_actors"] == [{"actor_type": "RepositoryRole", "actor_id": 5, "bypass_mode": "pull_request"}]
+
+
+def test_section_for_agents_is_offered_and_added_once(checkout):
+    checkout.commit({"shop.py": "", "AGENTS.md": b"# Ours\r\nBe brief."})
+    assert "heldout init --agents" in checkout.heldout("init").out
+    assert "heldout init --agents" not in checkout.heldout("init", "--agents").out
+    written = (checkout.path / "AGENTS.md").read_bytes()
+    assert written.startswith(b"# Ours\r\nBe brief.\r\n\r\n## heldout\r\n")
+    assert b"`heldout mutate --base main`" in written
+    checkout.heldout("init", "--agents")
+    assert (checkout.path / "AGENTS.md").read_bytes() == written

@@ -1,5 +1,6 @@
 import re
 import shutil
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -7,11 +8,13 @@ import pytest
 from heldout.config.mutation import MutationConfig
 from heldout.model.change import Change, Commits, FileChange
 from heldout.mutation.engine import mutate
-from heldout.mutation.generate.scope import Scope
+from heldout.mutation.generate.catalogue import Cataloguer
+from heldout.mutation.generate.scope import Scope, Target
 from heldout.mutation.options import MutationOptions
 from heldout.project.interpreter import inspect_interpreter
 from heldout.project.project import Project
 from heldout.sandbox.isolation import choose_isolation
+from heldout.worker.mutation.edits import TargetFile
 
 PROJECTS = Path(__file__).parents[1] / "projects"
 MARKS = {"caught": {"killed", "timeout"}, "survives": {"survived"}, "unrun": {"no_coverage"}}
@@ -68,3 +71,24 @@ class Sample:
 def sample(checkout, project_python, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", checkout.env["XDG_CACHE_HOME"])
     return Sample(checkout.path, project_python)
+
+
+@pytest.fixture
+def catalogue(tmp_path):
+    def make(text, config=None, lines=None, exhaustive=False):
+        file = tmp_path / "lib.py"
+        file.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode())
+
+        def compiler(number, edits):
+            return TargetFile(str(file)).check([edit.message() for edit in edits])
+
+        return Cataloguer(tmp_path, config or MutationConfig(), compiler, exhaustive).catalogue(
+            0, Target("lib.py", lines)
+        )
+
+    return make
+
+
+@pytest.fixture
+def mutants(catalogue):
+    return lambda *arguments, **options: [each.mutant for each in catalogue(*arguments, **options).candidates]

@@ -1,7 +1,6 @@
 """Which mutants are made, what they are called, and which are set aside as noise."""
 
 import ast
-import textwrap
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,35 +9,20 @@ import pytest
 import heldout
 from heldout.config.mutation import IgnoreRule, MutationConfig
 from heldout.model.mutants import MutantStatus, telling_survivors
-from heldout.mutation.generate.catalogue import Cataloguer, DoesNotParse
+from heldout.mutation.generate.catalogue import DoesNotParse
 from heldout.mutation.generate.noise import RULES
-from heldout.mutation.generate.scope import Target
 from heldout.mutation.generate.source import mutated_file
 from heldout.mutation.run.schedule import spread
-from heldout.worker.mutation.edits import TargetFile
 
+MUTMUT = MutationConfig(operators=("mutmut",))
 BOTH = MutationConfig(operators=("mutmut", "cosmic-ray"))
+ALL = MutationConfig(operators=("mutmut", "cosmic-ray", "statements"))
 
 
 @pytest.fixture
-def catalogue(tmp_path):
-    def make(text, config=None, lines=None, exhaustive=False):
-        file = tmp_path / "lib.py"
-        file.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode())
-
-        def compiler(number, edits):
-            return TargetFile(str(file)).check([edit.message() for edit in edits])
-
-        return Cataloguer(tmp_path, config or MutationConfig(), compiler, exhaustive).catalogue(
-            0, Target("lib.py", lines)
-        )
-
-    return make
-
-
-@pytest.fixture
-def mutants(catalogue):
-    return lambda *arguments, **options: [each.mutant for each in catalogue(*arguments, **options).candidates]
+def mutants(mutants):
+    """mutmut's, unless a test asks for others."""
+    return lambda text, config=MUTMUT, **options: mutants(text, config, **options)
 
 
 def test_a_mutant_replaces_the_fewest_whole_tokens(mutants):
@@ -53,7 +37,7 @@ def test_a_mutant_replaces_the_fewest_whole_tokens(mutants):
 @pytest.mark.parametrize("module", ["yamlfile.py", "mutation/generate/quiet.py"])
 def test_every_mutant_of_real_code_compiles_and_is_unlike_the_others(mutants, module):
     content = (Path(heldout.__file__).parent / module).read_bytes()
-    found = mutants(content, BOTH, exhaustive=True)
+    found = mutants(content, ALL, exhaustive=True)
     trees = {ast.dump(ast.parse(mutated_file(content, mutant))) for mutant in found}
     assert len(trees) == len({mutant.id for mutant in found}) == len(found) > 100
 
@@ -83,6 +67,11 @@ def test_id_stays_when_other_lines_move_and_tells_twins_apart(mutants):
 
 
 NOISE = [
+    ("a lock, which only a race can miss", "with self._lock:\n    pass"),
+    ("only frees a name", "del cycle"),
+    ("depends on what is installed", "try:\n    import fast\nexcept ImportError:\n    pass"),
+    ("only there to be overridden", "def area(self):\n    raise NotImplementedError"),
+    ("a default that is never used", "def f(unread=1):\n    pass"),
     ("logging", 'def f(x):\n    self.logger.info("got %s", x + 1)'),
     ("logging", 'log = logging.getLogger("shop")'),
     ("message wording", 'def f(x):\n    raise ValueError(f"bad {x + 1}" + "!")'),
@@ -103,8 +92,9 @@ NOISE = [
 
 @pytest.mark.parametrize(("reason", "code"), NOISE)
 def test_noise_is_listed_with_its_reason_unless_exhaustive(mutants, reason, code):
-    assert {(mutant.status, mutant.reason) for mutant in mutants(code)} == {("ignored", reason)}
-    assert {mutant.status for mutant in mutants(code, exhaustive=True)} == {"not_run"}
+    config = MUTMUT if mutants(code) else MutationConfig()
+    assert {(mutant.status, mutant.reason) for mutant in mutants(code, config)} == {("ignored", reason)}
+    assert {mutant.status for mutant in mutants(code, config, exhaustive=True)} == {"not_run"}
 
 
 def test_every_noise_rule_has_an_example():
@@ -167,13 +157,13 @@ def test_ignore_list_gives_its_reason(mutants):
         IgnoreRule("equivalent", id=plus.id),
         IgnoreRule("no", path="x"),
     )
-    found = mutants(code, MutationConfig(ignore=rules))
+    found = mutants(code, replace(MUTMUT, ignore=rules))
     assert [(m.original, m.reason) for m in found] == [("1", "cosmetic"), ("2", None), ("+", "equivalent"), ("3", None)]
 
 
 def test_cosmic_ray_adds_its_own_mutants_and_repeats_none(mutants):
     code = "@cached\ndef f(x):\n    for y in x:\n        if not y < 1:\n            return True\n"
-    alone, both = ({mutant.after.strip() for mutant in mutants(code, config)} for config in (None, BOTH))
+    alone, both = ({mutant.after.strip() for mutant in mutants(code, config)} for config in (MUTMUT, BOTH))
     assert len(both) == len(mutants(code, BOTH))
     assert alone < both
     assert {"", "for y in []:", "if not y > 1:", "if not y < 0:", "if not not y < 1:"} <= both - alone

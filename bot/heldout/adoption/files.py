@@ -18,6 +18,7 @@ from heldout.report.templates import TEMPLATES, template_environment
 _GUARDED = {name: name for name in ("heldout.yml", "heldout-trigger.yml", "heldout-rotate.yml")}
 _DIRECT = {"heldout.yml": "heldout-direct.yml", "heldout-rotate.yml": "heldout-rotate.yml"}
 _CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")  # GitHub reads the first that exists
+AGENTS_FILE = "AGENTS.md"
 
 
 class Done(StrEnum):
@@ -71,6 +72,14 @@ def write_files(repo: Repo, choices: Choices) -> dict[str, Done]:
     return {**done, owners_file: _add_owners(repo, owners_file, choices.owners)}
 
 
+def add_agents_section(repo: Repo, branch: str) -> Done:
+    """Tell coding agents how to work with heldout, unless their file already does."""
+    file = repo.root / AGENTS_FILE
+    if file.exists() and b"heldout mutate" in file.read_bytes():
+        return Done.KEPT
+    return _append(file, render("agents.md.j2", branch=branch).splitlines())
+
+
 def _workflows(repo: Repo, choices: Choices) -> dict[str, str]:
     branch = choices.hosting.default_branch
     adapter = Adapter(repo, choices.setup, choices.proposal, branch, choices.action, choices.direct)
@@ -103,11 +112,16 @@ def _add_owners(repo: Repo, path: str, owners: tuple[str, ...]) -> Done:
     if not missing:
         return Done.KEPT
     lines = [f"{pattern} {' '.join(owners)}" if owners else f"# {pattern} @MAINTAINER" for pattern in missing]
+    return _append(file, ["# What decides heldout's verdict", *lines])
+
+
+def _append(file: Path, lines: list[str]) -> Done:
+    present = file.read_bytes() if file.exists() else b""
     spacing = [""] if present else []
     if present and not present.endswith(b"\n"):
         spacing.append("")
     newline = "\r\n" if b"\r\n" in present else "\n"
     file.parent.mkdir(exist_ok=True)
     with file.open("ab") as stream:
-        stream.write(newline.join([*spacing, "# What decides heldout's verdict", *lines, ""]).encode())
+        stream.write(newline.join([*spacing, *lines, ""]).encode())
     return Done.ADDED if present else Done.WROTE

@@ -15,7 +15,7 @@ from heldout.git.diff import change_between
 from heldout.git.repo import Repo
 from heldout.hidden.guard import guard
 from heldout.hidden.guard.approval import is_approved
-from heldout.hidden.sealed.keys import KeyProblem, Keys, load_keys, require_keys
+from heldout.hidden.sealed.keys import Keys, load_keys
 from heldout.hidden.sealed.versions import has_lock
 from heldout.log import stage
 from heldout.model.change import Change
@@ -32,6 +32,11 @@ _HIDDEN = (Signal.HIDDEN, Signal.ORACLE)
 _BUDGET_SPENT = (
     "This pull request has used all its hidden evaluations. "
     "A maintainer can grant more by running the heldout workflow for it."
+)
+_NO_KEY = (
+    "Hidden cases did not run. There is no key, and only maintainers hold it: do not look for one. They run on the "
+    "pull request. Here, `heldout mutate --base BRANCH` does the rest, and `heldout show` and `heldout grow` help with "
+    "its survivors."
 )
 
 
@@ -146,10 +151,8 @@ class _Run:
             return findings.skip("This change removes the set, or starts a new one.", *_HIDDEN)
         if self.request.evaluations_left == 0:
             return findings.fail(ReasonCode.BUDGET_SPENT, _BUDGET_SPENT, *_HIDDEN)
-        try:
-            keys = self.keys or require_keys(self.request.env)
-        except KeyProblem as error:
-            return findings.fail(ReasonCode.HIDDEN_NOT_RUN, f"Hidden cases did not run. {error}", *_HIDDEN)
+        if (keys := self.keys) is None:
+            return findings.fail(ReasonCode.HIDDEN_NOT_RUN, _NO_KEY, *_HIDDEN)
         from heldout.check.hidden import HiddenStage
 
         hidden = HiddenStage(self.request, self.versions, self.change, self.config.hidden, keys, findings)

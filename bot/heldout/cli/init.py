@@ -25,6 +25,7 @@ def _owners(ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
 @click.command("init")
 @click.option("--solo", is_flag=True, help="For a sole maintainer: holding the key stands in for approval.")
 @click.option("--direct", is_flag=True, help="The direct set-up, in which every writer can read the key.")
+@click.option("--agents", is_flag=True, help="Add a short section for coding agents to AGENTS.md.")
 @click.option(
     "--key-file",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -44,14 +45,16 @@ def _owners(ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
     callback=_action,
     help="The heldout that the workflows use. Default: where this one was installed from.",
 )
-def command(solo: bool, direct: bool, key_file: Path | None, owners: tuple[str, ...], action: str | None) -> None:
+def command(
+    solo: bool, direct: bool, agents: bool, key_file: Path | None, owners: tuple[str, ...], action: str | None
+) -> None:
     """Set heldout up in this project.
 
     Writes the config, the workflows and the CODEOWNERS lines, and prints what to do on GitHub. It overwrites nothing.
     With GH_TOKEN or GITHUB_TOKEN it asks GitHub whether the repository's plan has rulesets.
     """
     from heldout.adoption.detect import detect
-    from heldout.adoption.files import Choices, Done, write_files
+    from heldout.adoption.files import AGENTS_FILE, Choices, Done, add_agents_section, write_files
     from heldout.adoption.hosting import find_hosting, own_action, plan_has_rulesets
     from heldout.adoption.next_steps import next_steps
     from heldout.adoption.workflows.proposal import propose
@@ -72,6 +75,8 @@ def command(solo: bool, direct: bool, key_file: Path | None, owners: tuple[str, 
     other_project = workflows.other_project(repo.folder)
     choices = Choices(setup, proposal, find_hosting(repo), other_project, action or own_action(), owners, solo, direct)
     files = write_files(repo, choices)
+    if agents:
+        files[repo.in_project(AGENTS_FILE)] = add_agents_section(repo, choices.hosting.default_branch)
     if key_file and not (repo.root / LOCK_FILE).exists():
         start_set(open_editor(), key_file.expanduser())
         files[repo.in_project(".heldout/")] = Done.WROTE

@@ -1,11 +1,13 @@
 """The `mutation` section."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from annotated_types import Gt, MinLen
 
 from heldout.config.section import Section
+
+_DEFAULT_OPERATORS: Final = ("mutmut", "statements")
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class MutationConfig(Section):
     """Files, folders or globs to mutate. Default: all Python but tests, docs, examples and build scripts."""
     exclude: tuple[str, ...] = ()
     """Files, folders or globs never to mutate."""
-    operators: Annotated[tuple[Literal["mutmut", "cosmic-ray"], ...], MinLen(1)] = ("mutmut",)
-    """Whose operators to use."""
+    operators: Annotated[tuple[Literal["mutmut", "statements", "cosmic-ray"], ...], MinLen(1)] = _DEFAULT_OPERATORS
+    """The sets of operators to use."""
     budget: Annotated[float, Gt(0)] = 600
     """Seconds to spend on mutants. Those left over are reported as not run."""
     test_timeout: Annotated[float, Gt(0)] = 300

@@ -1,10 +1,13 @@
 """Mutants, and what running them showed. Paths are relative to the project's root."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from heldout.model.score import Score
+
+OTHER_PLATFORM = "for another platform or version of Python"
 
 
 class MutantStatus(StrEnum):
@@ -69,6 +72,7 @@ class WeakArea:
     caught: int
     uncovered_lines: tuple[int, ...]
     uncovered_branches: tuple[tuple[int, int], ...]  # (from line, to line); a negative target leaves the function
+    other_platform: bool = False  # all that is wrong is that its lines for another platform or Python never run
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,15 @@ class FunctionCoverage:
 @dataclass(frozen=True)
 class SkippedFile:
     path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Unmutated:
+    """A changed statement that got no mutant."""
+
+    path: str
+    line: int
     reason: str
 
 
@@ -117,6 +130,7 @@ class MutationDetail:
     failures: tuple[FailingTest, ...] = ()  # the first of `failing_tests`, with their errors
     set_aside: tuple[SetAside, ...] = ()
     uncompared: int = 0  # mutants that a weakened test may have caught, and that time did not reach
+    unmutated: tuple[Unmutated, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -134,8 +148,26 @@ def mutation_score(mutants: Iterable[Mutant]) -> Score:
     return Score(caught, caught + sum(status.missed for status in statuses))
 
 
+def nearest_first(mutant: Mutant, tests: Iterable[str]) -> tuple[str, ...]:
+    """Order tests by how much of their names they share with the mutant's function, its line and its file."""
+
+    def words(text: str) -> set[str]:
+        return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]{2,}", text)} - {"test", "self", "py"}
+
+    function, line, file = words(mutant.function), words(mutant.before), words(mutant.path.rpartition("/")[2])
+
+    def closeness(test: str) -> int:
+        own = words(test.partition("[")[0])
+        return 3 * len(own & function) + 2 * len(own & file) + len(own & line)
+
+    return tuple(sorted(tests, key=lambda test: -closeness(test)))
+
+
 # A moved boundary points at one missing case; a value replaced by None only says that something is unchecked.
-_MOST_TELLING_FIRST = ("comparison", "boolean", "arithmetic", "negation", "condition", "keyword", "number", "constant")
+_MOST_TELLING_FIRST = (
+    *("statement", "comparison", "boolean", "arithmetic", "negation", "branch", "condition", "keyword"),
+    *("return", "loop", "handler", "context", "number", "constant"),
+)
 
 
 def telling_survivors(mutants: Iterable[Mutant]) -> list[Mutant]:

@@ -13,6 +13,7 @@ from heldout.mutation.cache import Cache
 from heldout.mutation.generate.candidate import Candidate, FileCatalogue
 from heldout.mutation.generate.scope import Scope, Target, changed_lines, select
 from heldout.mutation.generate.set_aside import NEW_PRAGMA, SetAsideFinder
+from heldout.mutation.generate.unmutated import unmutated
 from heldout.mutation.options import MutationOptions, Progress, no_progress
 from heldout.mutation.run.baseline import Baseline
 from heldout.mutation.run.pool import open_pool
@@ -35,7 +36,7 @@ def mutate(
     targets, skipped = select(project, scope, config)
     repo, change = scope.repo, scope.change
     settings = (config.pytest_args, options.pytest_args, config.test_timeout)
-    lines = [(target.path, target.lines and sorted(target.lines)) for target in targets]
+    lines = [(target.path, target.lines and sorted(target.lines), sorted(target.edited or ())) for target in targets]
     base = repo and change and not scope.paths and change.commits.merge_base  # whose tests may have been stronger
     request = (lines, skipped, config, options.exhaustive, options.shard, base, scope.paths)
     uncached = options.no_cache or project.environment.config.ports  # no fingerprint covers a server's state
@@ -71,6 +72,7 @@ def mutate(
             functions=changed_functions(session, files),
             failures=_failures(session),
             set_aside=set_aside,
+            unmutated=tuple(each for file in files for each in unmutated(session.root, file)),
         )
     unfinished: list[SkippedFile] = []
     if suspects and repo and change:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
-from heldout.model.mutants import FunctionCoverage, Mutant, MutantStatus, WeakArea, Weakness
+from heldout.model.mutants import OTHER_PLATFORM, FunctionCoverage, Mutant, MutantStatus, WeakArea, Weakness
+
+_ENOUGH_TO_TELL = 2  # survivors, before it is said that tests check nothing
 
 
 def weak_areas(functions: Iterable[FunctionCoverage], mutants: Iterable[Mutant]) -> tuple[WeakArea, ...]:
@@ -19,17 +21,22 @@ def _area(function: FunctionCoverage, mutants: list[Mutant]) -> WeakArea | None:
     lines, branches = function.uncovered_lines, function.uncovered_branches
     if any(mutant.start.line in lines for mutant in caught):
         lines, branches = (), ()  # it runs where no tracer can follow, so its coverage is unknown
+    elsewhere = {mutant.start.line for mutant in mutants if mutant.reason == OTHER_PLATFORM}
+    here = {mutant.start.line for mutant in mutants if mutant.status is not MutantStatus.IGNORED}
+    branches = tuple(branch for branch in branches if branch[0] not in elsewhere - here)
+    other_platform = not (survivors or branches) and here.isdisjoint(lines) and not elsewhere.isdisjoint(lines)
     if not (survivors or lines or branches):
         return None
     if lines and not function.entered:
         weakness = Weakness.NOT_RUN
-    elif survivors and not caught:
+    elif survivors >= _ENOUGH_TO_TELL and not caught:
         weakness = Weakness.UNCHECKED
     else:
         weakness = Weakness.PARTLY_RUN if lines or branches else Weakness.PARTLY_CHECKED
-    return WeakArea(function.path, function.function, function.line, weakness, survivors, len(caught), lines, branches)
+    place = (function.path, function.function, function.line)
+    return WeakArea(*place, weakness, survivors, len(caught), lines, branches, other_platform)
 
 
 def _weight(area: WeakArea) -> int:
     """A line that never runs hides more than one mutant does."""
-    return 2 * len(area.uncovered_lines) + len(area.uncovered_branches) + area.survivors
+    return 0 if area.other_platform else 2 * len(area.uncovered_lines) + len(area.uncovered_branches) + area.survivors

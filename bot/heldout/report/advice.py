@@ -1,33 +1,33 @@
 """One plain sentence on what a finding calls for: a missed mutant, or a kind of hidden failure."""
 
+import re
+
 from heldout.model.hidden import FailureKind
 from heldout.model.mutants import Mutant, MutantStatus
 from heldout.model.report import Report
 
 _BOUNDARIES = ({"<", "<="}, {">", ">="})
-_LONGEST_QUOTE = 40
+_LONGEST_QUOTE, _LONGEST_NAME = 60, 200
 
-# Each completes "Add a test ...". The keys are the operators' names.
+# Each completes "Add a test ...". The keys are the operators' names. Where the edit says it all, there is no advice.
 _MISSING = {
-    "boundary": "in which the two sides of {old} are equal, and check the outcome",
-    "comparison": "that checks the outcome both when this comparison holds and when it does not",
-    "boolean": "in which just one side of {old} is true, and check the outcome",
-    "arithmetic": "with numbers for which {old} and {new} give different results, and check the exact result",
-    "negation": "whose outcome depends on this negation",
-    "condition": "that checks the outcome both when this condition holds and when it does not",
-    "keyword": "in which it matters that this is {old} and not {new}",
-    "number": "that checks a result which depends on this being exactly {old}",
-    "constant": "whose outcome depends on this being {old}",
-    "string": "that checks this text exactly, or something that depends on it",
-    "assignment": "that checks something which depends on the value assigned here",
-    "argument": "whose outcome depends on this argument",
+    "boundary": "in which the two sides of {old} are equal",
+    "boolean": "in which just one side of {old} is true",
+    "arithmetic": "with numbers for which {old} and {new} give different results",
     "method": "with text for which {old} and {new} give different results",
-    "lambda": "that checks something which depends on what this lambda returns",
-    "match": "that takes this case of the match, and check the outcome",
-    "exception": "that raises this exception, and check how it is handled",
-    "decorator": "that depends on what this decorator does",
+    "raise": "that expects this exception",
+    "call": "that checks the effect of {old}",
+    "store": "that reads {target} afterwards",
+    "break": "with more items after the one that ends the loop",
+    "continue": "with more items after the one that is skipped",
+    "always": "in which {old} is false, and the branch would do harm",
+    "never": "in which {old} is true, and check what the branch does",
+    "return": "that checks the value that this gives back",
     "loop": "that checks what this loop does with at least one item",
+    "handler": "in which {old} is raised here",
+    "match": "that takes this case of the match",
 }
+
 # Each kind's name, and what to do about it.
 _FAILURES = {
     FailureKind.WRONG_ANSWER: ("wrong answer", "The code gives another result than the requirement asks for."),
@@ -52,16 +52,34 @@ def failures_by_kind(report: Report) -> list[tuple[str, int, str]]:
 
 
 def missing_test(mutant: Mutant) -> str:
-    """Say which test to add, with code between backticks. It quotes the project, so escape it like any other text."""
-    add = "Add a test" if mutant.function == "<module>" else f"Add a test of `{mutant.function}`"
+    """Say which test to add, if there is something particular to say, and which is the nearest that runs the line.
+
+    Code is between backticks. It quotes the project, so escape it like any other text.
+    """
     if mutant.status is MutantStatus.NO_COVERAGE:
-        return f"{add} that runs this line, and check the outcome."
+        return "No test runs this line."
     old, new = mutant.original.strip(), mutant.replacement.strip()
-    wording = _MISSING.get("boundary" if {old, new} in _BOUNDARIES else mutant.operator)
-    quoted = [text for name, text in (("{old}", old), ("{new}", new)) if name in (wording or "")]
-    if not wording or not all(map(_is_quotable, quoted)):
-        return f"{add} that fails with this edit."
-    return f"{add} {wording.format(old=f'`{old}`', new=f'`{new}`')}."
+    quoted = {"old": old, "new": new, "target": re.split(r"\s*[-+*/|&]?=|:", old.removeprefix("del "))[0]}
+    wording, sentences = _MISSING.get(_situation(mutant.operator, old, new)), []
+    if wording and all(_is_quotable(text) for name, text in quoted.items() if f"{{{name}}}" in wording):
+        sentences.append(f"Add a test {wording.format(**{name: f'`{text}`' for name, text in quoted.items()})}.")
+    if mutant.tests:
+        nearest = mutant.tests[0].partition("[")[0].replace("`", "'")[:_LONGEST_NAME]
+        sentences.append(f"The nearest test that runs the line is `{nearest}`.")
+    return " ".join(sentences)
+
+
+def _situation(operator: str, old: str, new: str) -> str:
+    first_word = re.split(r"\W", old)[0]
+    if {old, new} in _BOUNDARIES:
+        return "boundary"
+    if operator == "branch":
+        return "always" if new == "True" else "never"
+    if operator == "keyword" or first_word == "raise":
+        return first_word if operator in ("keyword", "statement") else operator
+    if operator == "statement" and first_word != "return":
+        return "store" if first_word == "del" or "=" in old.partition("(")[0] else "call"
+    return "" if old == "except" else operator
 
 
 def _is_quotable(text: str) -> bool:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from heldout.model.guard import WRITER_ROLES, Review
+from heldout.model.guard import WRITER_ROLES, Review, RuleChange
 from heldout.model.mutants import Mutant, MutantStatus, mutation_score, telling_survivors
-from heldout.model.reasons import Verdict
+from heldout.model.reasons import ReasonCode, Verdict
 from heldout.model.report import Report, Signal
+from heldout.model.text import plural
 from heldout.report.advice import failures_by_kind, missing_test
 from heldout.report.caveats import caveats
 from heldout.report.markdown import first_lines
@@ -21,6 +22,8 @@ MAX_BYTES = 40_000
 # How many of each list stand above the fold and below it. Tried in turn until the comment fits.
 _LENGTHS = ((3, 40), (3, 15), (3, 0), (1, 0))
 _DIFF_LINES = 5  # of each side
+_FEW_EVALUATIONS = 3
+_REVIEW = "review"  # the one row of the table that is no signal of the report's
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,50 @@ def _since_last_push(report: Report, earlier: tuple[str, ...] | None) -> dict[st
     return {"new": survivors.difference(earlier), "gone": set(earlier) - uncaught}
 
 
+def _is_clean(report: Report, context: CommentContext) -> bool:
+    """Whether there is nothing to act on, so that a few lines will do."""
+    unsettled = (MutantStatus.NOT_RUN, MutantStatus.ERROR)
+    findings = (
+        any(mutant.status.missed or mutant.status in unsettled for mutant in report.mutants),
+        any(not area.other_platform for area in report.weak_areas),
+        report.gap_warning,
+        report.guard and report.guard.change not in (RuleChange.NO_RULES, RuleChange.UNTOUCHED),
+        context.evaluations_left is not None and context.evaluations_left < _FEW_EVALUATIONS,
+    )
+    return report.verdict is Verdict.PASSED and context.has_status and not any(findings)
+
+
+def _measured(report: Report) -> str:
+    """What a clean pass rests on, in one sentence."""
+    mutants = mutation_score(report.mutants)
+    scores = (("public test", report.public), ("hidden case", report.hidden))
+    parts = [f"{score.passed:,} of {plural(score.total, name)} passed" for name, score in scores if score]
+    if report.mutation_detail:
+        parts.append(
+            f"the tests caught {mutants.passed:,} of {plural(mutants.total, 'mutant')}"
+            if mutants.total
+            else "no mutant was tried"
+        )
+    return f"{'; '.join(parts).capitalize()}." if parts else ""
+
+
+def _signals_in_use(report: Report) -> list[str]:
+    """The rows of the table that stand above the fold: not those for what the project never switched on."""
+    awaits_approval = (ReasonCode.AMENDMENT_UNAPPROVED, ReasonCode.FIXTURES_UNAPPROVED)
+    guard, hidden = report.guard, report.hidden_detail
+    has_rules = guard and (guard.change is not RuleChange.NO_RULES or guard.refusals)
+    in_use = {
+        Signal.PUBLIC: True,
+        Signal.MUTANTS: True,
+        Signal.HIDDEN: report.hidden or has_rules or report.stopped_by_a_reason(Signal.HIDDEN),
+        Signal.ORACLE: hidden and hidden.oracle,
+        Signal.GUARD: has_rules or report.stopped_by_a_reason(Signal.GUARD),
+        Signal.VERIFIER: report.opinion or Signal.VERIFIER in report.not_run,
+        _REVIEW: any(reason.code in awaits_approval for reason in report.reasons),
+    }
+    return [row for row, used in in_use.items() if used]
+
+
 def _values(report: Report, context: CommentContext) -> dict[str, Any]:
     def line_url(path: str, line: int) -> str | None:
         if not (context.repository_url and report.commits):
@@ -116,11 +163,18 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
             return "Not run, for the reason above."
         return why if why.startswith("Not ") else f"Not run. {why}"
 
+    is_clean = _is_clean(report, context)
+    shown = () if is_clean else _signals_in_use(report)
+    has_signals = bool(report.public or report.hidden or report.guard or report.not_run)
     since = _since_last_push(report, context.earlier_survivors)
     new = since["new"] if since else set()
     return {
         "why_not_run": why_not_run,
         "report": report,
+        "is_clean": is_clean,
+        "measured": _measured(report),
+        "signals_in_view": shown if has_signals else (),
+        "signals_folded": [row for row in (*Signal, _REVIEW) if has_signals and row not in shown],
         "caveats": caveats(report),
         "kinds": failures_by_kind(report),
         "context": context,

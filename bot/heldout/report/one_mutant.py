@@ -47,11 +47,11 @@ def print_details(mutant: Mutant, grown: Growth | None) -> None:
         say(one_line(f"  Killed by: {mutant.killer}"))
     if mutant.reason:
         say(one_line(f"  Reason: {mutant.reason}"))
-    if mutant.status.missed:
+    if mutant.status.missed and (advice := missing_test(mutant)):
         say()
-        say(one_line(missing_test(mutant)))
+        say(one_line(advice))
     if mutant.tests:
-        heading("Tests that run it and still pass (of many, a report keeps the first few)")
+        heading("Tests that run it and still pass (of many, a report keeps the nearest)")
         for test in mutant.tests:
             say(one_line(f"  {test}"))
     if grown and (killer := grown.test_for(mutant.id)):

@@ -8,7 +8,15 @@ from contextlib import contextmanager
 import click
 
 from heldout.log import log
-from heldout.model.mutants import Mutant, MutantStatus, WeakArea, Weakness, mutation_score, telling_survivors
+from heldout.model.mutants import (
+    OTHER_PLATFORM,
+    Mutant,
+    MutantStatus,
+    WeakArea,
+    Weakness,
+    mutation_score,
+    telling_survivors,
+)
 from heldout.model.report import Report, Signal
 from heldout.model.score import Score
 from heldout.model.text import plural, printable
@@ -24,7 +32,7 @@ _WEAKNESS = {
     Weakness.NOT_RUN: "no test runs this",
     Weakness.PARTLY_RUN: "no test runs part of this",
     Weakness.UNCHECKED: "tests run this and check nothing",
-    Weakness.PARTLY_CHECKED: "tests run this and check only part of it",
+    Weakness.PARTLY_CHECKED: "tests run this and miss some mutants",
 }
 
 
@@ -92,6 +100,8 @@ def print_mutant(mutant: Mutant) -> None:
 
 
 def describe_area(area: WeakArea) -> str:
+    if area.other_platform:
+        return f"{OTHER_PLATFORM}, so never run here (line {', '.join(map(str, area.uncovered_lines))})"
     facts = [plural(area.survivors, "survivor")] if area.survivors else []
     if area.uncovered_lines:
         facts.append(f"{plural(len(area.uncovered_lines), 'line')} not run, from line {area.uncovered_lines[0]}")

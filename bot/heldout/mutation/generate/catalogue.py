@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import re
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -15,7 +16,7 @@ from heldout.errors import MeasureError, UsageError
 from heldout.model.mutants import Mutant, MutantStatus, SkippedFile
 from heldout.mutation.generate.candidate import MODULE, Candidate, FileCatalogue
 from heldout.mutation.generate.noise import SAME_BYTECODE
-from heldout.mutation.generate.operators import Proposal, mutmut
+from heldout.mutation.generate.operators import Proposal, mutmut, statements
 from heldout.mutation.generate.outline import Outline, Site
 from heldout.mutation.generate.quiet import Pragma, Quiet, established, find_pragmas
 from heldout.mutation.generate.scope import Target
@@ -27,7 +28,7 @@ from heldout.sandbox.channel import Message
 
 Compiler = Callable[[int, Sequence[Edit]], Message]
 # Removing one of these changes the function around it, even where its own line never runs.
-_SHAPES_FUNCTION = re.compile(r"\byield\b|:=")
+_SHAPES_FUNCTION = re.compile(r"\byield\b|:=|^del\b")
 
 
 class DoesNotParse(MeasureError):
@@ -44,6 +45,7 @@ class Cataloguer:
     compiler: Compiler
     exhaustive: bool
     earlier: Callable[[str], bytes | None] | None = None  # reads a file as it was before the change, if there is one
+    python: tuple[int, int] = sys.version_info[:2]  # the project's version
 
     def catalogue(self, number: int, target: Target) -> FileCatalogue:
         try:
@@ -57,7 +59,7 @@ class Cataloguer:
             self._compile(number, target, [])
             return FileCatalogue(number, target, [], [], [SkippedFile(target.path, str(error))])
         outline, pragmas = Outline(syntax), list(find_pragmas(syntax))
-        quiet = Quiet(syntax, pragmas, noise=not self.exhaustive)
+        quiet = Quiet(syntax, pragmas, self.python, noise=not self.exhaustive)
         proposals, skipped = self._propose(syntax, target)
         sites = [outline.site(proposal.start, proposal.end) for proposal in proposals]
         edits = [Edit(number, p.start, p.end, p.text, site.unit) for p, site in zip(proposals, sites, strict=True)]
@@ -90,8 +92,10 @@ class Cataloguer:
         earlier = None
         with contextlib.suppress(SyntaxError, ValueError, Unreadable):
             earlier = Syntax(SourceText.decode(self.earlier(target.path) or b""))
-        without_them = Quiet(syntax, established(pragmas, earlier, target.lines), noise=True)
-        without_any = Quiet(syntax, (), noise=True)
+        without_them = Quiet(
+            syntax, established(pragmas, earlier, target.edited or target.lines), self.python, noise=True
+        )
+        without_any = Quiet(syntax, (), self.python, noise=True)
         known = {MODULE, *(definition.name for definition in (Outline(earlier).definitions if earlier else ()))}
         return sum(
             not (without_them if function in known else without_any).reason(proposal.start, proposal.end)
@@ -123,6 +127,8 @@ class Cataloguer:
                 with_mutmut = True
         if with_mutmut:
             proposals[:0] = mutmut.propose(syntax, wanted)
+        if "statements" in self.config.operators:  # last, so that a mutant which two sets make keeps its earlier id
+            proposals += statements.propose(syntax, touched)
         unique: dict[object, Proposal] = {}
         for proposal in proposals:
             if touched(proposal.start, proposal.end):

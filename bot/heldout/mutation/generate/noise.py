@@ -22,6 +22,8 @@ _GENERIC = re.compile(
     r"(\w+\.)*(Callable|Union|Optional|Mapping|Sequence|Iterable|Iterator|Dict|List|Tuple|Type|dict|list|tuple|set)"
 )
 _METADATA = re.compile(r"__(version|version_info|version_tuple|author|email|license|copyright|credits|all)__|_?VERSION")
+_TAKE_A_MESSAGE = ("AssertionError", "Exception", "NotImplementedError", "RuntimeError", "TypeError", "ValueError")
+_LOCK = re.compile(r"[\w.]*(?<![a-z])(r?lock|mutex)", re.IGNORECASE)
 _PROSE_ARGUMENTS = ("help", "description", "epilog", "doc", "help_text", "verbose_name")
 
 
@@ -69,6 +71,8 @@ def _messages(arguments: Any, statement: cst.CSTNode, syntax: Syntax) -> Parts:
 def _raised_message(node: cst.Raise, syntax: Syntax) -> Parts:
     if isinstance(node.exc, cst.Call):
         yield from _messages(node.exc.args, node, syntax)
+        if syntax.text(node.exc.func) in _TAKE_A_MESSAGE:
+            yield from node.exc.args
 
 
 def _assert_message(node: cst.Assert, syntax: Syntax) -> Parts:
@@ -131,6 +135,44 @@ def _metadata(node: cst.Assign | cst.AnnAssign, syntax: Syntax) -> Parts:
         yield node
 
 
+def _only_logs(node: cst.If, syntax: Syntax) -> Parts:
+    parts = [
+        part for line in node.body.body for part in (line.body if isinstance(line, cst.SimpleStatementLine) else [line])
+    ]
+    calls = [part.value if isinstance(part, cst.Expr) else None for part in parts]
+    logs = all(isinstance(call, cst.Call) and _LOG_CALL.fullmatch(syntax.text(call.func)) for call in calls)
+    if logs and not node.orelse:
+        yield node.test
+
+
+def _placeholder(node: cst.Raise, syntax: Syntax) -> Parts:
+    """A method that is only there to be overridden."""
+    holders = [outer.cst for outer in syntax[node].ancestors() if isinstance(outer.cst, cst.BaseCompoundStatement)]
+    if node.exc and syntax.text(node.exc).startswith("NotImplementedError") and holders:
+        yield from [node] if isinstance(holders[0], cst.FunctionDef) else ()
+
+
+def _optional_import(node: cst.ExceptHandler, syntax: Syntax) -> Parts:
+    if node.type and syntax.text(node.type) in ("ImportError", "ModuleNotFoundError"):
+        yield node.type
+
+
+def _lock(node: cst.With, syntax: Syntax) -> Parts:
+    if not node.asynchronous and all(_LOCK.fullmatch(syntax.text(each.item)) for each in node.items):
+        yield node
+
+
+def _freed_name(node: cst.Del, syntax: Syntax) -> Parts:
+    if re.fullmatch(r"[\w\s,]+", syntax.text(node.target)):
+        yield node
+
+
+def _default_of_get(node: cst.Call, syntax: Syntax) -> Parts:
+    is_get = isinstance(node.func, cst.Attribute) and node.func.attr.value == "get"
+    if is_get and len(node.args) == 2 and syntax.text(node.args[1].value) == "None":
+        yield node.args[1]
+
+
 @dataclass(frozen=True)
 class Rule:
     reason: str
@@ -140,6 +182,7 @@ class Rule:
 
 RULES = (
     Rule("logging", (cst.Call,), _logging),
+    Rule("logging", (cst.If,), _only_logs),
     Rule("message wording", (cst.Raise,), _raised_message),
     Rule("message wording", (cst.Assert,), _assert_message),
     Rule("message wording", (cst.Call,), _shown_message),
@@ -150,5 +193,10 @@ RULES = (
     Rule("type annotation", (cst.FunctionDef,), _overload),
     Rule("only for type checkers", (cst.If,), _guarded_by(r"(\w+\.)?TYPE_CHECKING")),
     Rule("only run as a script", (cst.If,), _guarded_by(r"__name__\s*==\s*.__main__.|.__main__.\s*==\s*__name__")),
+    Rule("only there to be overridden", (cst.Raise,), _placeholder),
+    Rule("depends on what is installed", (cst.ExceptHandler,), _optional_import),
+    Rule("a lock, which only a race can miss", (cst.With,), _lock),
+    Rule("only frees a name", (cst.Del,), _freed_name),
+    Rule("a default that is never used", (cst.Call,), _default_of_get),
     Rule("version or package metadata", (cst.Assign, cst.AnnAssign), _metadata),
 )

@@ -7,10 +7,13 @@ from dataclasses import dataclass
 
 import libcst as cst
 
+from heldout.model.mutants import OTHER_PLATFORM
 from heldout.mutation.generate.candidate import MODULE
 from heldout.mutation.generate.noise import RULES
 from heldout.mutation.generate.outline import dotted_name
+from heldout.mutation.generate.platforms import Platform
 from heldout.mutation.generate.syntax import Node, Syntax
+from heldout.mutation.generate.unused import Uses
 
 _PRAGMA = re.compile(r"#.*?\bpragma[:\s]?\s*no\s*(mutate|cover)\b[:\s]*(block|start|end)?", re.IGNORECASE)
 _CLAUSES = (cst.BaseStatement, cst.Else, cst.Finally, cst.ExceptHandler, cst.ExceptStarHandler, cst.MatchCase)
@@ -33,10 +36,10 @@ class Pragma:
 
 
 class Quiet:
-    def __init__(self, syntax: Syntax, pragmas: Iterable[Pragma], *, noise: bool) -> None:
+    def __init__(self, syntax: Syntax, pragmas: Iterable[Pragma], python: tuple[int, int], *, noise: bool) -> None:
         self._source = syntax.source
         self._by_line: dict[int, list[Stretch]] = {}
-        for stretch in (*(pragma.stretch for pragma in pragmas), *(_noise(syntax) if noise else ())):
+        for stretch in (*(pragma.stretch for pragma in pragmas), *(_noise(syntax, python) if noise else ())):
             for line in self._source.lines_of(stretch.start, stretch.end):
                 self._by_line.setdefault(line, []).append(stretch)
 
@@ -52,13 +55,27 @@ class Quiet:
         return None
 
 
-def _noise(syntax: Syntax) -> Iterator[Stretch]:
-    kinds = {kind for rule in RULES for kind in rule.nodes}
+def _noise(syntax: Syntax, python: tuple[int, int]) -> list[Stretch]:
+    def stretches(parts: Iterable[cst.CSTNode], reason: str) -> Iterator[Stretch]:
+        for part in parts:
+            end = syntax[part.body].start if isinstance(part, cst.With) else syntax[part].end  # only its header
+            yield Stretch(syntax[part].start, end, reason)
+
+    kinds, found = {kind for rule in RULES for kind in rule.nodes}, list[Stretch]()
     for node in syntax.nodes:
-        if type(node.cst) in kinds:
-            for rule in RULES:
-                for part in rule.parts(node.cst, syntax) if type(node.cst) in rule.nodes else ():
-                    yield Stretch(syntax[part].start, syntax[part].end, rule.reason)
+        for rule in RULES if type(node.cst) in kinds else ():
+            found += stretches(rule.parts(node.cst, syntax) if type(node.cst) in rule.nodes else (), rule.reason)
+    shown = {
+        at for each in found if each.reason in ("logging", "message wording") for at in range(each.start, each.end)
+    }
+    uses = Uses(syntax)
+    return [
+        *found,
+        *stretches(Platform(syntax, python).parts(), OTHER_PLATFORM),
+        *stretches(uses.thrown_away(), "assigned to `_`"),
+        *stretches(uses.defaults(), "a default that is never used"),
+        *stretches(uses.for_messages(lambda name: name.start in shown), "only reaches a message"),
+    ]
 
 
 def find_pragmas(syntax: Syntax) -> Iterator[Pragma]:

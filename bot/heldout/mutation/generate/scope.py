@@ -10,11 +10,13 @@ from heldout.errors import UsageError
 from heldout.git.repo import Repo
 from heldout.model.change import Change
 from heldout.model.mutants import SkippedFile
+from heldout.mutation.generate.changed import new_statements
 from heldout.mutation.generate.source import python_lines
 from heldout.project.layout import is_beside_product, is_test_code, matches
 from heldout.project.project import Project
 
 LARGEST_FILE = 1_000_000
+NOTHING_NEW = "the change only moves its code, or edits comments, layout or types"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Scope:
 class Target:
     path: str  # from the project's root
     lines: frozenset[int] | None  # None: all
+    edited: frozenset[int] | None = None  # with `lines`, those of the diff that do nothing new, such as comments
 
 
 def _left_out(path: str, config: MutationConfig) -> str | None:
@@ -98,10 +101,40 @@ def select(project: Project, scope: Scope, config: MutationConfig) -> tuple[list
             skipped.append(SkippedFile(path, "the change adds or edits no line of it"))
         else:
             targets.append(Target(path, lines))
+    if scope.change and scope.repo:
+        targets = _narrowed(root, scope, targets, config)
+        skipped += [SkippedFile(target.path, NOTHING_NEW) for target in targets if target.lines == frozenset()]
+        targets = [target for target in targets if target.lines != frozenset()]
     if not (targets or skipped or scope.change):
         where = ", ".join(scope.paths) or str(root)
         raise UsageError(f"There is no Python to mutate in {where}. Tests are never mutated unless named one by one.")
     return targets, skipped
+
+
+def _narrowed(root: Path, scope: Scope, targets: list[Target], config: MutationConfig) -> list[Target]:
+    """Keep the changed lines that do something new. Code counts as moved only from where it was mutated before."""
+    assert scope.repo and scope.change
+    prefix, earlier = scope.repo.in_project(""), {}
+    now = {target.path: (root / target.path).read_bytes() for target in targets if target.lines}
+    for file in scope.change.files if now else ():
+        if (
+            file.old_path
+            and file.old_path.startswith(prefix)
+            and is_in_scope(file.old_path.removeprefix(prefix), config)
+        ):
+            path = (file.new_path or file.old_path).removeprefix(prefix)
+            earlier[path] = scope.repo.read(scope.change.commits.merge_base, file.old_path) or b""
+            if path not in now and not unusable(root, path):
+                now[path] = (root / path).read_bytes()
+    new = new_statements(earlier, now)
+
+    def narrowed(target: Target) -> Target:
+        if target.lines is None or target.path not in new:
+            return target
+        lines = target.lines.intersection(line for statement in new[target.path] for line in statement.lines)
+        return Target(target.path, lines, target.lines)
+
+    return list(map(narrowed, targets))
 
 
 def unusable(root: Path, path: str) -> str | None:

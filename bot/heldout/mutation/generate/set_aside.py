@@ -94,7 +94,10 @@ class SetAsideFinder:
             # No worker has this file, so each edit is taken to compile.
             cataloguer = Cataloguer(
                 self.project.root,
-                replace(self.config, operators=("mutmut",)),
+                replace(
+                    self.config,
+                    operators=("mutmut", "statements") if "statements" in self.config.operators else ("mutmut",),
+                ),
                 compiler=lambda target, edits: {"results": ["different"] * len(edits)},
                 exhaustive=False,
                 earlier=lambda path: None,

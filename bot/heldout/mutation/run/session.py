@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from heldout.config.mutation import MutationConfig
 from heldout.log import log, stage
-from heldout.model.mutants import Mutant, MutantStatus
+from heldout.model.mutants import Mutant, MutantStatus, nearest_first
 from heldout.mutation.generate.candidate import Candidate, FileCatalogue, Judgement
 from heldout.mutation.generate.scope import Target
 from heldout.mutation.options import MutationOptions, Progress
@@ -104,7 +104,7 @@ class Session:
         names: tuple[str, ...] = ()
         if judgement.status is MutantStatus.SURVIVED:
             running = self.stats.usable(self.baseline.running(candidate.edit.target, candidate.lines))
-            names = self.baseline.names(running[:_TESTS_LISTED])
+            names = nearest_first(candidate.mutant, self.baseline.names(running))[:_TESTS_LISTED]
         killer = None if judgement.killer is None else self.baseline.tests[judgement.killer].nodeid
         return replace(candidate.mutant, status=judgement.status, reason=judgement.reason, tests=names, killer=killer)
 
@@ -148,7 +148,7 @@ def catalogue(
         from heldout.mutation.generate.catalogue import Cataloguer, with_unique_ids
 
     worker = pooled.started()
-    cataloguer = Cataloguer(root, config, worker.check, exhaustive, earlier)
+    cataloguer = Cataloguer(root, config, worker.check, exhaustive, earlier, worker.spec.project.interpreter.version)
     files = []
     for target in targets:
         with _collector_paused():

@@ -31,7 +31,7 @@ def _missing(file: Path, arcs: Arcs) -> tuple[list[int], list[tuple[int, int]]]:
 
 
 def function_coverage(root: Path, file: FileCatalogue, arcs: Arcs) -> list[FunctionCoverage]:
-    """One entry for each function that holds a line in scope. Outside functions, only those lines count."""
+    """One entry for each function that holds a line in scope. Only statements with such a line count."""
     ran = {line for arc in arcs for line in arc}
     try:
         lines, branches = _missing(root / file.target.path, arcs)
@@ -40,12 +40,16 @@ def function_coverage(root: Path, file: FileCatalogue, arcs: Arcs) -> list[Funct
         lines, branches = sorted({c.lines[0] for c in file.candidates if ran.isdisjoint(c.lines)}), []
     owners = {line: definition for definition in file.definitions for line in definition.lines}
     scope = file.target.lines
+    reaching_into_scope = {each.lines[0] for each in file.candidates if each.lines}
+    # No tracer sees a compiled function run.
+    compiled = {each.mutant.function for each in file.candidates if not each.traceable}
+    untraceable = {line for line, owner in owners.items() if owner.name in compiled}
 
     def name(line: int) -> str:
         return owners[line].name if line in owners else MODULE
 
     def counts(line: int) -> bool:
-        return scope is None or line in scope or (line in owners and owners[line].is_function)
+        return line not in untraceable and (scope is None or line in scope or line in reaching_into_scope)
 
     touched = {name(line) for line in scope} if scope is not None else {MODULE, *(d.name for d in file.definitions)}
     found = {each: FunctionCoverage(file.target.path, each, 1, each == MODULE and bool(ran)) for each in touched}

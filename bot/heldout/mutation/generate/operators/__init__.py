@@ -1,4 +1,4 @@
-"""Adapters for other tools' mutation operators. Each turns a file into proposals, and uses nothing else of its tool."""
+"""The sets of mutation operators. Each turns a file into proposals; an adapter uses nothing else of its tool."""
 
 from dataclasses import dataclass
 

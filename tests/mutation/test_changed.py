@@ -1,0 +1,54 @@
+"""Which lines of a diff do something new."""
+
+import pytest
+
+from heldout.mutation.generate.changed import new_statements
+
+BODY = "    a = x + 1\n    b = a * 2\n    g(a, b)\n"
+OLD = f"def f(x):\n{BODY}    return None\n\nLIMIT = 3\n"
+
+
+def new_lines(old, new):
+    found = new_statements(*({path: text.encode() for path, text in side.items()} for side in (old, new)))
+    return [new[path].splitlines()[line - 1].strip() for path in found for each in found[path] for line in each.lines]
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        (OLD.replace("x + 1", "x+1  # why"), []),
+        (OLD.replace("g(a, b)", "g(\n        a,\n        (b),\n    )"), []),
+        (OLD.replace("f(x)", "f(x: int) -> None").replace("a = x + 1", "a: int = t.cast(int, x + 1)"), []),
+        (OLD.replace("f(x)", "f(x: Annotated[int, Gt(0)])"), ["def f(x: Annotated[int, Gt(0)]):"]),
+        (OLD.replace("    g(a, b)", "    if a:\n        g(a, b)"), ["if a:"]),
+        (OLD.replace("x + 1", "x + 1.0"), ["a = x + 1.0"]),
+        (OLD.replace("g(a, b)", "g(a,\n      a)"), ["g(a,", "a)"]),
+        (OLD.replace("    b = a * 2\n    g(a, b)\n", "    g(a, b)\n    b = a * 2\n"), ["g(a, b)"]),
+        (f"LIMIT = 3\ndef h(x):\n{BODY}def f(x):\n    h(x)\n    return None\n", ["def h(x):", "h(x)"]),
+        (OLD.replace("    return None\n", "def h():\n    return None\n"), ["def h():", "return None"]),
+        (f"{OLD}def copy(x):\n{BODY}", ["def copy(x):", "a = x + 1", "b = a * 2", "g(a, b)"]),
+    ],
+)
+def test_within_a_file(new, expected):
+    assert new_lines({"a.py": OLD}, {"a.py": new}) == expected
+
+
+def test_function_that_moves_to_another_file_keeps_only_its_edit():
+    assert new_lines({"a.py": OLD}, {"a.py": "", "b.py": OLD.replace("a * 2", "a * 3")}) == ["b = a * 3"]
+
+
+def test_file_that_cannot_be_parsed_is_left_to_the_diff():
+    assert new_statements({"a.py": OLD.encode()}, {"a.py": b"def f(:"}) == {}
+
+
+def test_edit_of_a_comment_has_nothing_to_mutate_and_an_untouched_line_is_no_weak_area(checkout):
+    source = "def f(a):\n    if a is None:\n        return 0\n    return a + 1\n"
+    checkout.commit({"lib.py": source, "test_lib.py": "import lib\n\ndef test():\n    assert lib.f(2) == 3\n"})
+    checkout.branch()
+    checkout.commit({"lib.py": source.replace("None:", "None:  # Missing.")})
+    report = checkout.heldout("mutate", "--base", "main", report=True).report
+    assert (report["mutants"], report["weak_areas"]) == ([], [])
+    assert "edits comments" in report["mutation_detail"]["skipped"][0]["reason"]
+    checkout.commit({"lib.py": source.replace("a + 1", "1 + a")})
+    report = checkout.heldout("mutate", "--base", "main", report=True).report
+    assert ({mutant["status"] for mutant in report["mutants"]}, report["weak_areas"]) == ({"killed"}, [])
