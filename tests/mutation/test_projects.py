@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from heldout.config.mutation import IgnoreRule, MutationConfig
+from heldout.model.mutants import CAUGHT_BY_PYTEST
 from heldout.model.score import Score
 from heldout.sandbox.isolation import Isolation
 from support.needs import program
@@ -17,10 +18,12 @@ PLAIN = [
     "hostile_environment", "import_time", "lazy_import", "leaks_only_when_mutated", "namespace_package",
     "order_dependent", "package_named_src", "parameters_from_the_code", "run_as_script", "shared_state",
     "reads_explanations", "threads_after_import", "threads_at_fork", "unittest_classes", "warnings_as_errors",
+    "seeded_by_shared_fixture", "skips_when_alone", "skips_without_rewriting", "source_through_caches",
 ]  # fmt: skip
 PLUGINS = {
     "asyncio_plugin": ["pytest-asyncio"],
     "busy_addopts": ["pytest-xdist", "pytest-cov", "pytest-randomly", "pytest-random-order"],
+    "no_cover_marker": ["pytest-cov"],
     "django_plugin": ["django", "pytest-django"],
 }
 
@@ -34,7 +37,8 @@ def test_every_verdict_is_right(sample, name, make_environment):
     sample.python = make_environment("pytest", *PLUGINS.get(name, ())) / "bin/python"
     result = sample.copy(name).mutate_marked()
     assert result.public.passed == result.public.total
-    assert result.detail.flaky_tests == ()
+    assert result.detail.flaky_tests == result.detail.differing_tests == ()
+    assert CAUGHT_BY_PYTEST not in {mutant.reason for mutant in result.mutants}  # a shortcut is wrong
 
 
 def test_ids_that_differ_between_workers_still_name_the_same_tests(sample):

@@ -8,6 +8,11 @@ from enum import StrEnum
 from heldout.model.score import Score
 
 OTHER_PLATFORM = "for another platform or version of Python"
+MOST_SHOWN = 43  # survivors in a comment, with those in its fold
+# A mutant's `reason`, where a second look changed its status or could not be had.
+CAUGHT_BY_PYTEST = "the quick trials missed it, and the project's own pytest caught it"
+SPARED_IN_ORDER = "a test fails with it only out of the suite's order"
+UNCONFIRMED = "the project's own pytest could not confirm it, since that does not finish even with no mutant"
 
 
 class MutantStatus(StrEnum):
@@ -49,7 +54,7 @@ class Mutant:
     status: MutantStatus = MutantStatus.NOT_RUN
     before: str = ""  # the whole lines that hold `original`
     after: str = ""  # the same lines, mutated
-    reason: str | None = None  # why it is ignored, was not run, or has no verdict
+    reason: str | None = None  # why it is ignored, was not run, has no verdict, or was judged again
     tests: tuple[str, ...] = ()  # for a survivor: the first few tests that run its statement
     newly_missed: bool = False  # on an untouched line: the base's tests caught it and the head's do not
     killer: str | None = field(default=None, compare=False)  # one test that fails with it; runs may differ
@@ -118,6 +123,14 @@ class FailingTest:
 
 
 @dataclass(frozen=True)
+class DifferingTest:
+    """A test that ends one way under heldout, and another under the project's own pytest."""
+
+    name: str
+    how: str  # a sentence, less its subject
+
+
+@dataclass(frozen=True)
 class MutationDetail:
     """What a reader needs to know beside the mutants themselves."""
 
@@ -131,6 +144,7 @@ class MutationDetail:
     set_aside: tuple[SetAside, ...] = ()
     uncompared: int = 0  # mutants that a weakened test may have caught, and that time did not reach
     unmutated: tuple[Unmutated, ...] = ()
+    differing_tests: tuple[DifferingTest, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,15 @@ from dataclasses import replace
 
 from heldout.config.mutation import MutationConfig
 from heldout.log import log
-from heldout.model.mutants import FailingTest, MutantStatus, MutationDetail, MutationResult, SetAside, SkippedFile
+from heldout.model.mutants import (
+    DifferingTest,
+    FailingTest,
+    MutantStatus,
+    MutationDetail,
+    MutationResult,
+    SetAside,
+    SkippedFile,
+)
 from heldout.model.score import Score
 from heldout.mutation.cache import Cache
 from heldout.mutation.generate.candidate import Candidate, FileCatalogue
@@ -18,7 +26,7 @@ from heldout.mutation.options import MutationOptions, Progress, no_progress
 from heldout.mutation.run.baseline import Baseline
 from heldout.mutation.run.pool import open_pool
 from heldout.mutation.run.schedule import share
-from heldout.mutation.run.session import Session, catalogue, open_session
+from heldout.mutation.run.session import catalogue, open_session
 from heldout.mutation.shards import in_report_order
 from heldout.mutation.verdict_cache import VerdictCache
 from heldout.mutation.weak_areas import weak_areas
@@ -65,12 +73,13 @@ def mutate(
         baseline, stats = session.baseline, session.stats
         detail = MutationDetail(
             skipped=_skipped(skipped, files, set_aside, changed=change is not None),
-            failing_tests=(*baseline.collect_errors, *baseline.names(stats.failing)),
+            failing_tests=(*baseline.collect_errors, *(test.nodeid for test in baseline.failing_by_themselves)),
             flaky_tests=baseline.names(stats.flaky),
             shard=options.shard,
             scope=hashlib.sha256(" ".join(each.mutant.id for each in candidates).encode()).hexdigest()[:16],
             functions=changed_functions(session, files),
-            failures=_failures(session),
+            failures=_failures(baseline),
+            differing_tests=_differing(baseline),
             set_aside=set_aside,
             unmutated=tuple(each for file in files for each in unmutated(session.root, file)),
         )
@@ -134,8 +143,12 @@ def _skipped(
     return tuple(SkippedFile(path, reason) for path, reason in sorted(reasons.items()))
 
 
-def _failures(session: Session) -> tuple[FailingTest, ...]:
-    baseline = session.baseline
-    tests = (baseline.tests[number] for number in sorted(session.stats.failing))
+def _differing(baseline: Baseline) -> tuple[DifferingTest, ...]:
+    whole = [DifferingTest("pytest", "fails as a whole, though no test does")] if baseline.fails_as_a_whole else []
+    return (*whole, *(DifferingTest(test.nodeid, test.excuse) for test in baseline.tests if test.excuse))
+
+
+def _failures(baseline: Baseline) -> tuple[FailingTest, ...]:
+    tests = baseline.failing_by_themselves
     errors = [*baseline.collect_errors.items(), *((test.nodeid, test.error) for test in tests)]
     return tuple(FailingTest(name, error) for name, error in errors[:_ERRORS_KEPT])

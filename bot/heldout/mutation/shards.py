@@ -48,6 +48,7 @@ def join(named: Sequence[tuple[str, Report]]) -> Report:
         skipped=tuple(dict.fromkeys(each for detail in details for each in detail.skipped)),
         failing_tests=tuple(dict.fromkeys(each for detail in details for each in detail.failing_tests)),
         failures=tuple({each.name: each for detail in details for each in detail.failures}.values()),
+        differing_tests=tuple(dict.fromkeys(each for detail in details for each in detail.differing_tests)),
         uncompared=sum(detail.uncompared for detail in details),
         flaky_tests=tuple(dict.fromkeys(each for detail in details for each in detail.flaky_tests)),
     )

@@ -43,7 +43,7 @@ class VerdictCache:
         }
 
     def keep(self, baseline: Baseline, candidate: Candidate, judgement: Judgement) -> None:
-        if judgement.status is not MutantStatus.ERROR:
+        if judgement.status not in (MutantStatus.ERROR, MutantStatus.NOT_RUN):
             killer = None if judgement.killer is None else baseline.tests[judgement.killer].key
             verdict = {"status": judgement.status, "killer": killer, "reason": judgement.reason}
             self._cache.add({"edit": _edit_key(candidate), **verdict})
@@ -78,4 +78,6 @@ def _restored(parts: list[Any]) -> MutationResult:
     detail |= {"skipped": tuple(model.SkippedFile(**row) for row in detail["skipped"]), "functions": functions}
     detail["failures"] = tuple(model.FailingTest(**row) for row in detail["failures"])
     detail["set_aside"] = tuple(model.SetAside(**row) for row in detail["set_aside"])
+    detail["unmutated"] = tuple(model.Unmutated(**row) for row in detail["unmutated"])
+    detail["differing_tests"] = tuple(model.DifferingTest(**row) for row in detail["differing_tests"])
     return MutationResult(Score(**public), mutants, weak_areas(functions, mutants), model.MutationDetail(**detail))

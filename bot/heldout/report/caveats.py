@@ -1,6 +1,9 @@
 """What limits the worth of a verdict. Every report says this in its first lines."""
 
+from collections import Counter
+
 from heldout.model.hidden import Delivery
+from heldout.model.mutants import CAUGHT_BY_PYTEST, SPARED_IN_ORDER, UNCONFIRMED
 from heldout.model.reasons import ReasonCode
 from heldout.model.report import Report
 from heldout.model.text import plural
@@ -12,7 +15,13 @@ _LONGEST_ERROR = 200
 
 def caveats(report: Report) -> list[str]:
     """Plain sentences, with code between backticks. They quote the project, so escape them like any other text."""
-    return [*_absent(report), *_hidden_caveats(report), *_failing_tests(report)]
+    return [
+        *_absent(report),
+        *_hidden_caveats(report),
+        *_failing_tests(report),
+        *_differing_tests(report),
+        *_second_looks(report),
+    ]
 
 
 def _absent(report: Report) -> list[str]:
@@ -62,6 +71,27 @@ def _failing_tests(report: Report) -> list[str]:
         lines.append(f"The public test {_quoted(name)} fails{ending}")
     if rest := detail.failing_tests[_TESTS_NAMED:]:
         lines.append(f"{plural(len(rest), 'more public test')} failed. The JSON report names every one.")
+    return lines
+
+
+def _differing_tests(report: Report) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for test in report.mutation_detail.differing_tests if report.mutation_detail else ():
+        names.setdefault(test.how, []).append(test.name)
+    return [
+        f"{_quoted(first)} {how}." + (f" The same goes for {plural(len(rest), 'more test')}." if rest else "")
+        for how, (first, *rest) in list(names.items())[:_CAUSES_NAMED]
+    ]
+
+
+def _second_looks(report: Report) -> list[str]:
+    reasons, lines = Counter(mutant.reason for mutant in report.mutants), []
+    if count := reasons[CAUGHT_BY_PYTEST]:
+        lines.append(f"The project's own pytest caught {plural(count, 'mutant')} that heldout's shortcuts missed.")
+    if count := reasons[SPARED_IN_ORDER]:
+        lines.append(f"Tests catch {plural(count, 'survivor')} when run alone, but not after the tests before them.")
+    if count := reasons[UNCONFIRMED]:
+        lines.append(f"The project's own pytest does not finish, so it did not confirm {plural(count, 'survivor')}.")
     return lines
 
 

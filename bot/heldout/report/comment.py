@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from heldout.model.guard import WRITER_ROLES, Review, RuleChange
-from heldout.model.mutants import Mutant, MutantStatus, mutation_score, telling_survivors
+from heldout.model.mutants import MOST_SHOWN, Mutant, MutantStatus, mutation_score, telling_survivors
 from heldout.model.reasons import ReasonCode, Verdict
 from heldout.model.report import Report, Signal
 from heldout.model.text import plural
@@ -20,7 +20,7 @@ from heldout.report.templates import render_markdown
 # GitHub takes 65,536 characters. The rest is kept for the state that the action stores in the comment.
 MAX_BYTES = 40_000
 # How many of each list stand above the fold and below it. Tried in turn until the comment fits.
-_LENGTHS = ((3, 40), (3, 15), (3, 0), (1, 0))
+_LENGTHS = ((3, MOST_SHOWN - 3), (3, 15), (3, 0), (1, 0))
 _DIFF_LINES = 5  # of each side
 _FEW_EVALUATIONS = 3
 _REVIEW = "review"  # the one row of the table that is no signal of the report's

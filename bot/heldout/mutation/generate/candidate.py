@@ -53,3 +53,6 @@ class Judgement:
     status: MutantStatus
     killer: int | None = None  # a test's number
     reason: str | None = None
+
+
+OUT_OF_TIME = Judgement(MutantStatus.NOT_RUN, reason="the time budget was spent")

@@ -38,6 +38,8 @@ class TestFacts:
     chancy: bool = False
     exclusive: bool = False  # it uses something that all workers share
     remote: bool = False  # it talks to a server, whose state cannot be seen or put back
+    excuse: str = ""  # how it differs between heldout and the project's own pytest
+    passes_plainly: bool = False  # under the project's own pytest, though it does not here
 
 
 @dataclass
@@ -51,6 +53,7 @@ class Baseline:
     tidy_first: bool
     one_at_a_time: bool  # collection itself uses something that all workers share
     chancy_collection: bool
+    judged_whole: bool  # pytest may fail a run in which every test passes
     test_files: set[str]
     loaded: set[int]  # targets that collection imported
     shaping: set[int]  # targets that collection used in a way that cannot be traced
@@ -60,9 +63,14 @@ class Baseline:
     at_import: set[Line] = field(default_factory=set)
     by_line: dict[Line, int] = field(default_factory=dict)
     by_file: dict[int, int] = field(default_factory=dict)  # tests that may depend on any line of a target
+    # Tests that run after a shared fixture has run a line, or a test has read a target as text. Either may be kept
+    # where no digest looks, as in a database or a library's cache.
+    after_line: dict[Line, int] = field(default_factory=dict)
+    after_read: dict[int, int] = field(default_factory=dict)
     modules: dict[str, str] = field(default_factory=dict)
     inputs: set[str] = field(default_factory=set)  # files outside the project that were read
     remote: bool = False  # a test talks to a server that it did not start
+    fails_as_a_whole: bool = False  # the project's own pytest was seen to, with no failing test
     memory: int = 0
     threads_end: bool = True  # the tests leave no thread that would keep the process alive
     start: str = ""  # the digest of shared state before the first test
@@ -83,6 +91,14 @@ class Baseline:
         tests = 0
         for line in lines:
             tests |= self.by_line.get((target, line), 0)
+        return tests
+
+    def downstream(self, candidate: Candidate) -> int:
+        """The tests that may notice a mutant without running it, and without a change in the state that is seen."""
+        target = candidate.edit.target
+        tests = self.after_read.get(target, 0)
+        for line in candidate.lines:
+            tests |= self.after_line.get((target, line), 0)
         return tests
 
     def ran_at_import(self, target: int, lines: Iterable[int]) -> bool:
@@ -107,8 +123,12 @@ class Baseline:
     @property
     def score(self) -> Score:
         """The public score, without skips and expected failures. A file that cannot be collected is one failure."""
-        passed = len(self.having(Health.PASSED, Health.FLAKY))
-        return Score(passed, passed + len(self.having(Health.FAILED, Health.FATAL)) + len(self.collect_errors))
+        passed = len(self.having(Health.PASSED, Health.FLAKY)) + sum(test.passes_plainly for test in self.tests)
+        return Score(passed, passed + len(self.failing_by_themselves) + len(self.collect_errors))
+
+    @property
+    def failing_by_themselves(self) -> list[TestFacts]:
+        return [test for test in self.tests if test.health in (Health.FAILED, Health.FATAL) and not test.excuse]
 
     def plan(self) -> Message:
         """What the worker needs to know for trials."""
@@ -116,6 +136,9 @@ class Baseline:
         warm_up = [number for number in warm_up if not (self.tests[number].chancy or self.tests[number].remote)]
         return {
             "keys": [test.key for test in self.tests],
+            "nodeids": [test.nodeid for test in self.tests],
+            "skipped": sorted(self.having(Health.SKIPPED)),
+            "fatal": sorted(self.having(Health.FATAL)),
             "start": self.start,
             "paths": [test.path for test in self.tests],
             "warm_up": warm_up if sum(self.tests[number].seconds for number in warm_up) < _WARM_UP_SECONDS else [],

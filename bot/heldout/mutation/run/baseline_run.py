@@ -6,6 +6,7 @@ from dataclasses import replace
 from heldout.errors import MeasureError
 from heldout.log import log, stage
 from heldout.mutation.run.baseline import Baseline, Health, TestFacts
+from heldout.mutation.run.plain import excuse_failures
 from heldout.mutation.run.trials import COLLECTING, End, Recording, Stage, Trial, TrialResult
 from heldout.mutation.run.worker import NONSENSE, MutationWorker
 from heldout.project.django import django_advice
@@ -22,6 +23,7 @@ def take_baseline(worker: MutationWorker) -> Baseline:
         worker.plan(baseline.plan())
         _take_in(baseline, _run_to_the_end(worker, baseline), len(worker.spec.targets))
         _look_again_at_failures(worker, baseline)
+        excuse_failures(worker, baseline)
     except (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError):
         raise WorkerLost(NONSENSE) from None
     if not baseline.having(Health.PASSED, Health.FLAKY, Health.FAILED, Health.FATAL):
@@ -52,6 +54,7 @@ def _collected(worker: MutationWorker, said: Message) -> Baseline:
         tidy_first=bool(said["writes"]),
         one_at_a_time=bool(said["outside"]),
         chancy_collection=bool(said["chancy"]),
+        judged_whole=bool(said["judged_whole"]),
         test_files={path.removeprefix(f"{worker.copy.root}/") for path in said["test_files"]},
         loaded=set(map(int, said["loaded"])),
         shaping=set(map(int, said["shaping"])),
@@ -102,7 +105,9 @@ def _take_in(baseline: Baseline, outcome: TrialResult, targets: int) -> None:
             state = baseline.start = str(note["start"])
             baseline.at_import |= lines
         elif "users" in note:
-            tests = sum(1 << number for number in set(note["users"]) if 0 <= number < len(baseline.tests))
+            tests, later = (_as_bits(note[key], len(baseline.tests)) for key in ("users", "later"))
+            for line in lines:
+                baseline.after_line[line] = baseline.after_line.get(line, 0) | later
         elif "test" in note:
             test, tests = baseline.tests[note["test"]], 1 << note["test"]
             test.health, test.seconds = Health(note["outcome"]), float(note["seconds"])
@@ -113,6 +118,8 @@ def _take_in(baseline: Baseline, outcome: TrialResult, targets: int) -> None:
             test.writes, state = test.state != state or not state or test.remote, test.state
             baseline.remote |= test.remote
             baseline.inputs.update(map(str, note["inputs"]))
+            for target in note["reads"]:
+                baseline.after_read.setdefault(target, (1 << len(baseline.tests)) - tests)
             for target in range(targets) if note["reaches_all"] else note["reads"]:
                 baseline.by_file[target] = baseline.by_file.get(target, 0) | tests
         elif "imported" in note:
@@ -125,6 +132,10 @@ def _take_in(baseline: Baseline, outcome: TrialResult, targets: int) -> None:
             baseline.modules = {str(name): str(path) for name, path in note["modules"].items()}
         for line in lines if tests else ():
             baseline.by_line[line] = baseline.by_line.get(line, 0) | tests
+
+
+def _as_bits(tests: list[int], count: int) -> int:
+    return sum(1 << number for number in set(tests) if 0 <= number < count)
 
 
 def _outcomes(outcome: TrialResult) -> dict[int, bool]:

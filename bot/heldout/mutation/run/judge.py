@@ -11,12 +11,14 @@ from dataclasses import dataclass, field
 from heldout.log import log
 from heldout.model.mutants import MutantStatus
 from heldout.mutation.generate.candidate import Candidate, Judgement
+from heldout.mutation.run.baseline import members
 from heldout.mutation.run.kill_confirmer import KillConfirmer, SpoiledServers
 from heldout.mutation.run.stats import SuiteStats
 from heldout.mutation.run.trials import COLLECTING, End, Stage, Trial, TrialResult
 from heldout.mutation.run.worker import MutationWorker
 
 _MOST_SLOW_TESTS = 3  # stepped over in search of a plain failure, before waiting out the full limit
+_QUICK_SUITE = 0.05  # seconds
 _ATTEMPTS = 6
 _FLAKY_RETRIES = 12
 
@@ -52,11 +54,18 @@ def without_a_run(candidate: Candidate, stats: SuiteStats) -> Judgement | None:
     if baseline.acts_early(candidate) or stats.reaching(candidate):
         return None
     failing = baseline.running(candidate.edit.target, candidate.lines)
+    tests = [baseline.tests[number] for number in members(failing)]
+    if any(test.passes_plainly for test in tests):
+        return Judgement(MutantStatus.SURVIVED)  # until the project's own pytest has had its say
+    if any(test.excuse for test in tests):
+        return Judgement(MutantStatus.ERROR, reason="the tests that run this fail in heldout's sandbox")
     return Judgement(MutantStatus.NO_COVERAGE, reason="only failing tests run this" if failing else None)
 
 
 class Judge:
-    def __init__(self, worker: MutationWorker, stats: SuiteStats) -> None:
+    def __init__(self, worker: MutationWorker, stats: SuiteStats, *, whole_suite: bool = False) -> None:
+        """With `whole_suite`, no test runs without all those before it."""
+        self._whole_suite = whole_suite
         self._worker, self._stats, self._baseline = worker, stats, stats.baseline
         self._confirmer = KillConfirmer(worker, stats)
 
@@ -105,7 +114,9 @@ class Judge:
         return stats.spoiled_in_vain[unread.spoiler]
 
     def _decide(self, case: _Case) -> Judgement:
-        if judgement := self._hunt(case, self._likely(case)):
+        # Beside collecting again, a quick suite costs nothing, and running it all assumes nothing.
+        is_quick = case.stages[0] is not Stage.HOT and self._baseline.seconds - self._baseline.startup < _QUICK_SUITE
+        if not (self._whole_suite or is_quick) and (judgement := self._hunt(case, self._likely(case))):
             return judgement
         for stage, tests in self._ways_to_settle(case):
             if tests is None:
@@ -152,8 +163,9 @@ class Judge:
         return None
 
     def _ways_to_settle(self, case: _Case) -> Iterator[tuple[Stage, tuple[int, ...] | None]]:
-        if case.stages[0] is Stage.HOT and not case.everywhere:
-            yield Stage.HOT, self._stats.with_writers(case.reaching)
+        if case.stages[0] is Stage.HOT and not (case.everywhere or self._whole_suite):
+            downstream = self._stats.usable(self._baseline.downstream(case.candidate))
+            yield Stage.HOT, self._stats.with_writers([*case.reaching, *downstream])
         for stage in case.stages:
             yield stage, None
 
@@ -176,6 +188,8 @@ class Judge:
             outcome = self._run(confirmer.patient(trial) if case.slow else trial)
             if outcome.end is End.PASSED:
                 return self._survivor(case, stage, outcome)
+            if outcome.end is End.SKIPPED:
+                return None
             if outcome.end is End.SLOW and not case.slow:
                 case.slow.add(outcome.test)
                 others = [test for test in case.reaching if test > outcome.test]
@@ -197,7 +211,7 @@ class Judge:
     def _survivor(self, case: _Case, stage: Stage, outcome: TrialResult) -> Judgement:
         """A flaky test proves no kill, but it must be seen to pass with the mutant before that has survived."""
         unsure = case.doubted - self._stats.flaky
-        for test in outcome.excused & self._stats.flaky:
+        for test in outcome.listed("excused") & self._stats.flaky:
             trial = self._confirmer.shortest_trial(stage, case.candidate.edit, test)
             if not any(self._confirmer.run(trial).end is End.PASSED for _ in range(_FLAKY_RETRIES)):
                 unsure.add(test)

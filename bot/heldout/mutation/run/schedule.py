@@ -45,7 +45,12 @@ def _scattered(items: list[T]) -> list[T]:
 
 
 def judge_all(
-    workers: Sequence[PooledWorker], stats: SuiteStats, candidates: Sequence[Candidate], deadline: float
+    workers: Sequence[PooledWorker],
+    stats: SuiteStats,
+    candidates: Sequence[Candidate],
+    deadline: float,
+    *,
+    whole_suite: bool = False,
 ) -> Iterator[tuple[Candidate, Judgement]]:
     """Judgements as they come. No mutant is started after the deadline."""
     waiting, plan = deque(spread(candidates, stats.baseline.acts_early)), stats.baseline.plan()
@@ -54,7 +59,7 @@ def judge_all(
     def work(worker: MutationWorker) -> None:
         worker.plan(plan)
         worker.collection()
-        judge = Judge(worker, stats)
+        judge = Judge(worker, stats, whole_suite=whole_suite)
         while time.monotonic() < deadline:
             try:
                 candidate = waiting.popleft()

@@ -5,22 +5,23 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from heldout.config.mutation import MutationConfig
 from heldout.log import log, stage
-from heldout.model.mutants import Mutant, MutantStatus, nearest_first
-from heldout.mutation.generate.candidate import Candidate, FileCatalogue, Judgement
+from heldout.model.mutants import SPARED_IN_ORDER, Mutant, MutantStatus, nearest_first
+from heldout.mutation.generate.candidate import OUT_OF_TIME, Candidate, FileCatalogue, Judgement
 from heldout.mutation.generate.scope import Target
 from heldout.mutation.options import MutationOptions, Progress
 from heldout.mutation.run.baseline import Baseline, Health
 from heldout.mutation.run.baseline_run import take_baseline
 from heldout.mutation.run.judge import without_a_run
-from heldout.mutation.run.new_servers import NewServers
+from heldout.mutation.run.kill_net import replayable, spared
 from heldout.mutation.run.pool import PooledWorker, WorkerPool, open_pool
 from heldout.mutation.run.schedule import judge_all
 from heldout.mutation.run.stats import SuiteStats
+from heldout.mutation.run.survivor_net import SurvivorNet
 from heldout.mutation.run.unread import find_unread
 from heldout.mutation.verdict_cache import VerdictCache
 from heldout.project.project import Project
@@ -28,7 +29,6 @@ from heldout.sandbox.isolation import Isolation
 
 _TESTS_LISTED = 10
 _SHARE_FOR_NEW_SERVERS = 0.2  # of the time allowed
-_OUT_OF_TIME = Judgement(MutantStatus.NOT_RUN, reason="the time budget was spent")
 
 
 class Session:
@@ -40,7 +40,7 @@ class Session:
         options: MutationOptions,
         verdict_cache: VerdictCache,
     ) -> None:
-        self.root, self._pool = pool.root, pool
+        self.root = pool.root
         self._project, self._workers, self._verdict_cache = project, pool.workers, verdict_cache
         self._config, self._options = config, options
         # The suite runs while the mutants are made.
@@ -63,40 +63,66 @@ class Session:
         """Make the targets' mutants. `earlier` reads a file as it was before the change."""
         return catalogue(self.root, self._workers[-1], targets, self._config, self._options.exhaustive, earlier)
 
-    @stage("Running mutants")
     def judge(self, candidates: Sequence[Candidate], seconds: float, progress: Progress) -> list[Mutant]:
         """The same mutants, with their verdicts."""
-        baseline, stats = self.baseline, self.stats
-        deadline, owns_servers = time.monotonic() + seconds, self._workers[0].worker.owns_servers
-        last_start = time.monotonic() + seconds * (1 - _SHARE_FOR_NEW_SERVERS) if owns_servers else deadline
-        unconfirmed: list[Candidate] = []
+        baseline, deadline = self.baseline, time.monotonic() + seconds
+        if self._workers[0].worker.owns_servers:
+            seconds *= 1 - _SHARE_FOR_NEW_SERVERS
         runnable = [each for each in candidates if each.mutant.status is not MutantStatus.IGNORED]
+        judged = self._try(runnable, time.monotonic() + seconds, progress)
+        pairs = [(each, judged[each.mutant.id]) for each in runnable if each.mutant.id in judged]
+        corrected = self._look_again(pairs, deadline)
+        for each in runnable:
+            if judgement := corrected.get(each.mutant.id):
+                self._verdict_cache.keep(baseline, each, judgement)
+        judged |= corrected
+        return [self._with_verdict(each, judged.get(each.mutant.id, OUT_OF_TIME)) for each in candidates]
+
+    @cached_property
+    def _usable_workers(self) -> list[PooledWorker]:
+        baseline = self.baseline
+        if (baseline.one_at_a_time or baseline.remote) and self._project.isolation is not Isolation.SANDBOX:
+            log.debug("One worker only: the tests use something outside their copy of the project")
+            return self._workers[:1]
+        return self._workers
+
+    @stage("Running mutants")
+    def _try(self, runnable: list[Candidate], deadline: float, progress: Progress) -> dict[str, Judgement]:
+        baseline, stats = self.baseline, self.stats
         judged = {each.mutant.id: free for each in runnable if (free := without_a_run(each, stats))}
         judged |= self._verdict_cache.judgements(baseline, runnable) | self._shadowed(runnable)
-        alone = (baseline.one_at_a_time or baseline.remote) and self._project.isolation is not Isolation.SANDBOX
         stats.unread = find_unread(self.root, runnable, baseline)
         log.debug("%d of %d mutants need no run: unreached, or in the cache", len(judged), len(runnable))
-        if alone:
-            log.debug("One worker only: the tests use something outside their copy of the project")
         flaky = None
         # A test that turns out to be flaky loses the kills that it has already made.
         while flaky != stats.flaky:
             flaky = set(stats.flaky)
             judged = {name: judgement for name, judgement in judged.items() if judgement.killer not in flaky}
             waiting = [each for each in runnable if each.mutant.id not in judged]
-            for candidate, judgement in judge_all(self._workers[: 1 if alone else None], stats, waiting, last_start):
+            for candidate, judgement in judge_all(self._usable_workers, stats, waiting, deadline):
                 judged[candidate.mutant.id] = judgement
-                if owns_servers and judgement.status is MutantStatus.SURVIVED:
-                    unconfirmed.append(candidate)
-                else:
-                    self._verdict_cache.keep(baseline, candidate, judgement)
+                self._verdict_cache.keep(baseline, candidate, judgement)
                 progress("Running mutants", len(judged), len(runnable))
             self._verdict_cache.keep_flaky(baseline, stats.flaky)
-        judged |= {each.mutant.id: _OUT_OF_TIME for each in unconfirmed}
-        for candidate, judgement in NewServers(self._pool, stats, deadline).judge(unconfirmed):
-            judged[candidate.mutant.id] = judgement
-            self._verdict_cache.keep(baseline, candidate, judgement)
-        return [self._with_verdict(each, judged.get(each.mutant.id, _OUT_OF_TIME)) for each in candidates]
+        return judged
+
+    @stage("Confirming verdicts")
+    def _look_again(self, judged: list[tuple[Candidate, Judgement]], deadline: float) -> dict[str, Judgement]:
+        """The judgements that change under the two nets, which work side by side where they can."""
+        stats, workers = self.stats, self._usable_workers
+        if self._project.isolation is not Isolation.SANDBOX and any(test.exclusive for test in self.baseline.tests):
+            workers = workers[:1]  # the project's own pytest takes no turns
+        kills = replayable(stats, judged)
+        replay = workers[-1].submit(partial(spared, stats, kills)) if kills else None
+        net = SurvivorNet(workers, stats, deadline)
+        corrected = net.judge([pair for pair in judged if pair[1].status.missed])
+        doubted = replay.result() if replay else []
+        again = list(judge_all(workers, stats, doubted, net.deadline, whole_suite=True))
+        corrected |= {each.mutant.id: OUT_OF_TIME for each in doubted}
+        for candidate, judgement in again:
+            reason = SPARED_IN_ORDER if judgement.status.missed else judgement.reason
+            corrected[candidate.mutant.id] = replace(judgement, reason=reason)
+        return corrected | net.judge([pair for pair in again if pair[1].status.missed])
 
     def _with_verdict(self, candidate: Candidate, judgement: Judgement) -> Mutant:
         if candidate.mutant.status is MutantStatus.IGNORED:

@@ -6,6 +6,8 @@ from enum import StrEnum
 from heldout.sandbox.channel import Message
 
 COLLECTING = -1  # in place of a test's number: no test had started, or it is one that only the mutant has
+# Of tests: those that failed and were tolerated; those that failed and passed in the project's own pytest.
+LISTS = ("excused", "failed", "passed")
 
 
 class Stage(StrEnum):
@@ -29,6 +31,7 @@ class End(StrEnum):
     DIED = "died"  # a crash, or an exit in the middle of a test
     SLOW = "slow"  # stopped at its limit
     ENDLESS = "endless"  # stopped at its limit, and proven never to end
+    SKIPPED = "skipped"  # a test that the baseline ran was skipped, perhaps for want of one that was left out
     UNSWAPPABLE = "unswappable"  # this mutant cannot start from `Stage.HOT`
 
 
@@ -74,9 +77,18 @@ class Trial:
     each: float | None = None  # seconds for each test; None: the plan's
     slack: float = 0  # added to the plan's
     total: float = 1e9
+    plain: tuple[Edit, ...] | None = None  # run the project's own pytest, with all of these in place
+    kills: tuple[tuple[int, Edit], ...] = ()  # before each of these tests, run it with its mutant in a fork
 
     def message(self) -> Message:
-        return {**vars(self), "do": "trial", "edit": self.edit and self.edit.message(), "tolerated": [*self.tolerated]}
+        return {
+            **vars(self),
+            "do": "trial",
+            "edit": self.edit and self.edit.message(),
+            "tolerated": [*self.tolerated],
+            "plain": self.plain and [edit.message() for edit in self.plain],
+            "kills": [(test, edit.message()) for test, edit in self.kills],
+        }
 
 
 @dataclass(frozen=True)
@@ -90,7 +102,6 @@ class TrialResult:
     def failed(self) -> bool:
         return self.end in (End.FAILED, End.TWICE, End.CONFIRMED, End.DIED, End.ENDLESS)
 
-    @property
-    def excused(self) -> set[int]:
-        """The tolerated tests that failed."""
-        return {int(test) for note in self.notes for test in note.get("excused", ())}
+    def listed(self, key: str) -> set[int]:
+        """The numbers that the notes give under a key."""
+        return {int(number) for note in self.notes for number in note.get(key, ())}

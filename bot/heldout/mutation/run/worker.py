@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from heldout.mutation.run.trials import COLLECTING, Edit, End, Stage, Trial, TrialResult
+from heldout.mutation.run.trials import COLLECTING, LISTS, Edit, End, Stage, Trial, TrialResult
 from heldout.project.copy import ProjectCopy, open_copy
 from heldout.project.project import Project
 from heldout.sandbox.channel import Channel, Message, WorkerLost
@@ -181,6 +181,7 @@ def _is_sound(outcome: TrialResult, tests: range) -> bool:
     measured = [note for note in outcome.notes if "test" in note]
     return (
         (outcome.test == COLLECTING or outcome.test in tests)
-        and all(test == COLLECTING or test in tests for test in outcome.excused)
+        and all(test == COLLECTING or test in tests for key in LISTS for test in outcome.listed(key))
+        and all(place >= 0 for place in outcome.listed("spared"))
         and all(note["test"] in tests and {"outcome", "path"} <= note.keys() for note in measured)
     )

@@ -68,6 +68,7 @@ class BaselineRun:
             self._recorder.start()
         errors = suite.plugin.errors = []
         suite.effects.take()
+        suite.forget_source()
         started = self._clock() - queued_seconds()
         outcome = suite.plugin.run(item, following)
         intact = self._recorder.stop()
@@ -100,12 +101,10 @@ class BaselineRun:
         self._recorder.give_back(earlier | arcs)
         if arcs:
             items = self._suite.items
-            users = [
-                number
-                for number, key in enumerate(self._keys)
-                if key in items and key.startswith(scope.strip(".")) and name in getattr(items[key], "fixturenames", ())
-            ]
-            self._suite.setting.note({"users": users, "arcs": flat(arcs)})
+            within = [number for number, key in enumerate(self._keys) if key.startswith(scope.strip("."))]
+            users = [number for number in within if name in getattr(items.get(self._keys[number]), "fixturenames", ())]
+            later = [number for number in within if number >= self._suite.board.step()[1]]
+            self._suite.setting.note({"users": users, "later": later, "arcs": flat(arcs)})
 
 
 def module_files() -> dict[str, str]:

@@ -66,7 +66,7 @@ class TargetFile:
                 results.append("invalid")
         return {"results": results}
 
-    def write_mutant(self, edit: Message) -> Callable[[], None]:
+    def write_mutant(self, edits: list[Message]) -> Callable[[], None]:
         """Write a mutant to disk, and give the function that puts the original back with its times and bytecode."""
         folder, name = os.path.split(self.path)
         cached = [
@@ -77,7 +77,10 @@ class TargetFile:
         before = os.stat(self.path)
         for path in cached:
             os.rename(path, f"{path}~")
-        self._write((self.text[: edit["start"]] + edit["text"] + self.text[edit["end"] :]).encode(self.encoding))
+        text = self.text
+        for edit in sorted(edits, key=lambda edit: edit["start"], reverse=True):
+            text = text[: edit["start"]] + edit["text"] + text[edit["end"] :]
+        self._write(text.encode(self.encoding))
         os.utime(self.path, (next(_SECONDS),) * 2)
 
         def undo() -> None:

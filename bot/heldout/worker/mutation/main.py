@@ -7,6 +7,7 @@ import time
 from typing import NoReturn
 
 from .server import Server, Servers, TrialRequest
+from .setting import Message
 
 
 def main() -> None:
@@ -45,6 +46,16 @@ def _serve_fresh(servers: Servers) -> NoReturn:
     path = f"{servers.setting.scratch}/order.json"
     with open(path, "w") as file:
         json.dump({**servers.values, "order": [order.request, order.plan]}, file)
+    if order.request["plain"] is not None:
+        _become_pytest(path, servers.setting.pytest_args, order.plan)
     boot = os.path.join(os.path.dirname(os.path.dirname(__file__)), "boot.py")
     flags = ["-B"] if sys.dont_write_bytecode else []
     os.execv(sys.executable, [sys.executable, *flags, boot, "mutation.main", path])
+
+
+def _become_pytest(order: str, arguments: list[str], plan: Message) -> NoReturn:
+    """Run the tests as the project does, except that a failure which is already known does not end the run."""
+    os.environ["HELDOUT_ORDER"] = order
+    os.environ["PYTHONPATH"] = f"{os.environ['PYTHONPATH']}:{os.path.dirname(__file__)}/plain".lstrip(":")
+    own = ["-p", "heldout_outcomes", "--maxfail=0", *["--continue-on-collection-errors"] * bool(plan["collect_errors"])]
+    os.execv(sys.executable, [sys.executable, "-m", "pytest", *own, *arguments])

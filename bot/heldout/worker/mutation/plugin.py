@@ -12,7 +12,7 @@ from .setting import Setting
 # Options of other plugins that would spread, shuffle or trace the run, and the values that switch them off.
 _OVERRIDES: dict[str, Any] = {
     "numprocesses": 0, "dist": "no", "tx": [], "distload": False, "looponfail": False,  # pytest-xdist
-    "no_cov": True,  # pytest-cov
+    "cov_source": [],  # pytest-cov, whose own --no-cov fails a test that is marked `no_cover`
     "randomly_reorganize": False,  # pytest-randomly
     "random_order_enabled": False, "random_order_bucket": "none",  # pytest-random-order
     "testmon": False, "usepdb": False, "trace": False, "collectonly": False, "maxfail": 0,
@@ -23,7 +23,8 @@ _LONGEST_ERROR = 500
 class Plugin:
     session: pytest.Session
 
-    def __init__(self, setting: Setting, on_collected: Callable[["Plugin"], None]) -> None:
+    def __init__(self, setting: Setting, on_collected: Callable[["Plugin"], None], *, plain_assertions: bool) -> None:
+        self._hides_plain_assertions = plain_assertions
         self._setting, self._on_collected = setting, on_collected
         self.only_files: set[str] | None = None  # collect no other
         self.on_collect_error: Callable[[str], None] = lambda nodeid: None
@@ -35,6 +36,7 @@ class Plugin:
         self._counts: Counter[str] = Counter()
         self._wide_fixtures: dict[Any, None] = {}
         self._outcomes: set[str] = set()
+        self._measures_coverage = False  # and so may have a least share to reach
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, None, None]:
@@ -43,7 +45,11 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
+        self._measures_coverage = bool(getattr(config.option, "cov_source", None))
         override_options(config.option)
+        if self._hides_plain_assertions and config.option.assertmode == "plain":
+            # A test that needs rewriting then fails, and gets a new process. Told the truth, it would skip unnoticed.
+            config.option.assertmode = "rewrite"
         config.option.basetemp = self._setting.basetemp
         if getattr(config.option, "randomly_seed", None) == "default":
             config.option.randomly_seed = 0
@@ -112,12 +118,12 @@ class Plugin:
             return "failed"
         return next((outcome for outcome in ("failed", "skipped", "passed") if outcome in self._outcomes), "skipped")
 
-    def run_again(self, item: pytest.Item) -> str:
-        """Run a test that this process may have run before, by itself, on a new instance of its class."""
+    def run_again(self, item: pytest.Item, following: Any = None) -> str:
+        """Run a test that this process may have run before, on a new instance of its class."""
         if getattr(item, "cls", None) and vars(item).pop("_instance", None) is not None:
             item._obj = None  # type: ignore[attr-defined]
         item._report_sections.clear()
-        return self.run(item, None)
+        return self.run(item, following)
 
     def leave_scopes(self, following: pytest.Item | None) -> bool:
         """Tear down what `following` does not share. False if that fails."""
@@ -126,6 +132,14 @@ class Plugin:
         except BaseException:
             return False
         return True
+
+    def judges_whole_run(self) -> bool:
+        """Whether the project or a plugin has a say at the end of a run, which no trial reaches."""
+        hook = self.session.config.hook
+        callers = (hook.pytest_sessionfinish, hook.pytest_runtestloop)
+        modules = (each.function.__module__ for caller in callers for each in caller.get_hookimpls())
+        others = any(not str(module).startswith(("_pytest.", __name__)) for module in modules)
+        return others or self._measures_coverage
 
     def brief_errors(self) -> None:
         pytest.Collector.repr_failure = lambda *arguments, **options: "failed"  # type: ignore[method-assign]

@@ -21,6 +21,7 @@ from typing import Any, NoReturn
 import pytest
 
 from .baseline import BaselineRun, flat, module_files
+from .kill_replay import KillReplay
 from .observe.effects import Effects
 from .observe.recorder import LineRecorder
 from .observe.tracing import Tracer
@@ -39,7 +40,7 @@ class PytestRun:
         self._servers, self._setting, self._order = servers, servers.setting, order
         self._effects = Effects(self._setting, servers.board)
         self._tracer = Tracer(self._setting.targets, self._setting.child_lines)
-        self._plugin = Plugin(self._setting, self._collected)
+        self._plugin = Plugin(self._setting, self._collected, plain_assertions=order is None)
         self._modules_at_pause: set[str] | None = None
         self._queued = 0.0  # by the process that this one was forked from
 
@@ -115,6 +116,8 @@ class PytestRun:
         order = self._order or self._serve_hot(suite, intact)
         if order.request["record"]:
             BaselineRun(suite, order, self._tracer, self._recorder).run()
+        if order.request["kills"]:
+            KillReplay(suite, order, self._live.swaps).run()
         TrialRun(suite, order).run()
 
     @cached_property
@@ -149,6 +152,7 @@ class PytestRun:
                 "cold": self._modules_at_pause is not None and not early,
                 "outside": seen.outside,
                 "chancy": seen.chancy,
+                "judged_whole": plugin.judges_whole_run(),
                 "writes": bool(self._servers.tidy.changed()),
                 "imported": sorted(set(sys.modules) - (self._modules_at_pause or set(sys.modules))),
                 "patterns": _compiled_patterns(),

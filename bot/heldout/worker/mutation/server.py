@@ -99,7 +99,11 @@ class Server:
         if swaps is None:
             self._answer(request, "unswappable", 0)
             return None
-        undo = self._source(edit["target"]).write_mutant(edit) if edit else None
+        edits = [edit] if edit else request["plain"] or []
+        undos = [
+            self._source(target).write_mutant([each for each in edits if each["target"] == target])
+            for target in {each["target"] for each in edits}
+        ]
         pid = os.fork()
         if pid == 0:
             exchange(swaps)
@@ -110,9 +114,13 @@ class Server:
             finished = self._wait(child, request)
         finally:
             child.end(self._spare)
-        if undo:
+        for undo in undos:
             undo()
-        self._answer(request, None if finished else "slow", child.seconds)
+        end = None if finished else "slow"
+        if request["plain"] is not None:  # nothing watched its writes, and its exit status is its answer
+            self._board.mark_dirty()
+            end = end or ("passed" if child.status == 0 else "failed")
+        self._answer(request, end, child.seconds)
         return None
 
     def _ask_reused(self, request: Message, line: bytes) -> TrialRequest | None:

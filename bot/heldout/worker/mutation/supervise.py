@@ -63,6 +63,7 @@ class Child:
     def __init__(self, pid: int, board: Board, channel: int, pipe: int | None = None) -> None:
         self.pid, self._board, self._channel, self._pipe = pid, board, channel, pipe
         self.seconds, self.spoke, self._waited = 0.0, False, False
+        self.status: int | None = None  # once it has ended by itself
         try:
             self._handle: int | None = os.pidfd_open(pid)
         except (AttributeError, OSError):
@@ -97,9 +98,12 @@ class Child:
 
     def _has_exited(self) -> bool:
         try:
-            return os.waitpid(self.pid, os.WNOHANG)[0] == self.pid
+            pid, status = os.waitpid(self.pid, os.WNOHANG)
         except ChildProcessError:
             return True
+        if pid:
+            self.status = status
+        return bool(pid)
 
     def end(self, spare: set[int]) -> None:
         """End it and its descendants. `spare` are this process's other children."""

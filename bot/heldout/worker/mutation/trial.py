@@ -1,6 +1,7 @@
 """One trial: the chosen tests, in this process, up to the first failure."""
 
 import fcntl
+import linecache
 import os
 import threading
 from functools import cached_property
@@ -39,6 +40,11 @@ class Suite:
         except Exception:  # an object of the project's that cannot be looked at
             return BLIND
 
+    def forget_source(self) -> None:
+        """Have whoever wants a target's lines read the file, which can be seen, and gives the mutant's."""
+        for path in self.setting.targets:
+            linecache.cache.pop(path, None)
+
     def join_threads(self, seconds: float | None = None) -> bool:
         """Wait for the threads that tests started, as Python does before it exits. Says whether they all ended."""
         threads = [thread for thread in threading.enumerate() if not thread.daemon and thread not in self._threads]
@@ -61,6 +67,7 @@ class TrialRun:
         suite, request, keys = self._suite, self._request, self._plan["keys"]
         suite.effects.written.clear()
         suite.effects.take()
+        suite.forget_source()
         Prover(suite.setting, lambda variables: suite.state.digest(variables)).stand_by()
         if request["tests"] is None:
             # An import-time mutant may have added or removed tests.
@@ -112,6 +119,7 @@ class TrialRun:
         if not self._locked and number in self._plan["exclusive"]:
             self._lock()
         suite.board.start(number)
+        self._before(number, item)
         if last and self._request["thorough"]:
             # With warnings as errors, a leaked resource fails the run only once it is collected.
             suite.plugin.collect_garbage = True
@@ -126,6 +134,11 @@ class TrialRun:
                     suite.plugin.leave_scopes(None)
                 suite.setting.finish("twice" if twice == "failed" else "failed")
             self._excused.append(number)
+        elif outcome == "skipped" and self._request["watch"] and number not in self._plan["skipped"]:
+            suite.setting.finish("skipped")
+
+    def _before(self, number: int, item: pytest.Item) -> None:
+        """Called when a test is about to run."""
 
     def _lock(self) -> None:
         """Take the lock, and hold it until the process ends: a later test may read what this one writes."""

@@ -4,6 +4,7 @@ A test that never runs a mutated line can only notice the mutant through somethi
 cache, a global, a fixture, a file. While the digest matches the baseline's, such tests need not run.
 """
 
+import builtins
 import contextvars
 import gc
 import hashlib
@@ -19,6 +20,7 @@ from .effects import Effects
 from .object_graph import ATOMS, Graph, Unseeable, attributes, identical
 
 BLIND = ""  # in place of a digest: there is state that cannot be looked into
+_PYTESTS_OWN = ("std", "last_")  # names in `sys`: its capture, and the last failure
 _MOST_BYTES = 1 << 22
 _WORKER = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
@@ -27,6 +29,7 @@ class SharedState:
     def __init__(self, setting: Setting, effects: Effects) -> None:
         self._setting, self._effects = setting, effects
         self._libraries: dict[ModuleType, tuple[dict[str, Any], dict[str, Any]]] = {}  # now, and when first seen
+        self._libraries |= {module: (vars(module), dict(vars(module))) for module in (sys, builtins)}
         self._library_contents: list[Any] = []
         self._patched: list[object] = []
         self._module_count = 0
@@ -60,7 +63,7 @@ class SharedState:
             return BLIND
         self._graph = graph
         for library in graph.libraries:
-            if library is not sys and library not in self._libraries:
+            if library not in self._libraries:
                 self._libraries[library] = attributes(library), dict(attributes(library))
         return self._hash(graph.parts)
 
@@ -87,6 +90,7 @@ class SharedState:
                 for name, value in list(now.items())
                 if not _unchanged(before.get(name), value)
                 and name[:1] != "_"
+                and not (now is vars(sys) and name.startswith(_PYTESTS_OWN))
                 and not issubclass(type(value), ModuleType)
             ]
         return self._patched

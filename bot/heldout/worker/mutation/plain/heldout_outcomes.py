@@ -1,0 +1,67 @@
+"""The one plugin in a run of the project's own pytest. It changes no option, and notes how the tests end.
+
+pytest loads it by name, so it imports nothing of the worker's but `setting.py`, by its path.
+"""
+
+import json
+import os
+import runpy
+from typing import Any
+
+import pytest
+
+_SHARED = runpy.run_path(os.path.join(os.path.dirname(os.path.dirname(__file__)), "setting.py"))
+
+
+class Outcomes:
+    def __init__(self, values: dict[str, Any]) -> None:
+        self._request, self._plan = values["order"]
+        self._setting = _SHARED["Setting"](values)
+        self._board = _SHARED["Board"](self._setting)
+        self._numbers = {nodeid: number for number, nodeid in enumerate(self._plan["nodeids"])}
+        self._passed: set[int] = set()
+        self._failed: set[int] = set()
+
+    def _number(self, nodeid: str) -> int:
+        number: int = self._numbers.get(nodeid, _SHARED["COLLECTING"])
+        return number
+
+    def _fail(self, number: int) -> None:
+        self._failed.add(number)
+        if not self._request["record"] and number not in self._request["tolerated"]:
+            self._setting.note({"failed": [number]})
+            os._exit(1)
+
+    def keeps(self, item: pytest.Item) -> bool:
+        number, wanted = self._number(item.nodeid), self._request["tests"]
+        return number not in self._plan["fatal"] and (wanted is None or number in wanted)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed and report.nodeid not in self._plan["collect_errors"]:
+            self._fail(_SHARED["COLLECTING"])
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._board.start(self._number(nodeid))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self._fail(self._number(report.nodeid))
+        elif report.passed and report.when == "call":
+            self._passed.add(self._number(report.nodeid))
+
+    def pytest_sessionfinish(self) -> None:
+        self._board.start(_SHARED["COLLECTING"])
+        self._setting.note({"failed": sorted(self._failed), "passed": sorted(self._passed - self._failed)})
+
+
+with open(os.environ["HELDOUT_ORDER"]) as _file:
+    _outcomes = Outcomes(json.load(_file))
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not hasattr(config, "workerinput"):  # pytest-xdist's workers report to the first process
+        config.pluginmanager.register(_outcomes)
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    items[:] = filter(_outcomes.keeps, items)

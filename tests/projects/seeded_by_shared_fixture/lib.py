@@ -1,0 +1,2 @@
+def first_stock():
+    return 5  # caught

@@ -1,0 +1,2 @@
+def rate():
+    return 7  # caught
