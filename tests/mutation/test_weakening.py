@@ -42,7 +42,7 @@ def change(checkout):
 
 
 def lost(result):
-    assert result.detail.skipped == ()
+    assert (result.detail.skipped, result.detail.uncompared, result.detail.comparison_problem) == ((), 0, None)
     return {(mutant.function, mutant.status.value) for mutant in result.mutants if mutant.newly_missed}
 
 
@@ -68,6 +68,12 @@ def test_deleting_a_test_beside_a_change_to_the_code_is_seen_where_lines_moved(s
     result = sample.mutate(change({"lib.py": "EXTRA = 1\n" + LIB, "test_lib.py": suite(OTHERS)}))
     assert lost(result) == {("fee", "no_coverage")}
     assert {(mutant.start.line, mutant.newly_missed) for mutant in result.mutants} == {(1, False), (6, True)}
+
+
+def test_a_comparison_that_time_cuts_short_is_counted_and_lists_no_file_as_skipped(sample, change):
+    result = sample.mutate(change({"test_lib.py": suite(FEE.replace("== 5", "> 0"), OTHERS)}), budget=1e-9)
+    assert result.detail.uncompared > 0
+    assert result.detail.skipped == ()
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from heldout.model.guard import Approval, Review
+from heldout.model.guard import Approval, GuardResult, Review, RuleChange
 from heldout.model.hidden import FailingCategory
 from heldout.model.mutants import MutantStatus, MutationDetail, SkippedFile, Weakness
 from heldout.model.reasons import Reason, ReasonCode, Verdict
@@ -55,6 +55,46 @@ def test_a_signal_that_did_not_run_says_why():
     comment = render_comment(report)
     assert "| Hidden cases | Not run. The set is empty. |" in comment
     assert "Gap" not in comment
+
+
+def test_a_clean_result_is_two_lines_that_say_what_was_measured():
+    assert [line for line in in_view(render_comment(passed_report(), CONTEXT)).splitlines() if line] == [
+        "### ✅ heldout: passed",
+        "Nothing here blocks the merge. 40 of 40 public tests passed; 10 of 10 hidden cases passed; the tests caught 1 "
+        "of 1 mutant.",
+    ]
+
+
+def test_rows_for_what_a_project_never_switched_on_are_folded():
+    guard = GuardResult(RuleChange.NO_RULES, "There are no rules.")
+    comment = render_comment(passed_report(hidden=None, hidden_detail=None, guard=guard, mutants=(survivor(),)))
+    rows = [re.findall(r"^\| ([A-Z][\w ]+) \|", text, re.MULTILINE) for text in (in_view(comment), comment)]
+    assert rows[0] == ["Signal", "Public tests", "Mutants"]
+    assert {"Hidden cases", "Oracle cases", "Guard", "Model verifier"} < set(rows[1])
+
+
+def test_a_survivor_comes_with_the_commands_that_reproduce_and_kill_it():
+    comment = in_view(render_comment(passed_report(mutants=(survivor(),))))
+    for command in (f"mutate --base {'b' * 12} ", "show 0000000c ", f"grow --base {'b' * 12} "):
+        assert f"\nheldout {command}" in comment
+
+
+def test_lines_for_another_platform_are_named_and_ask_for_no_test():
+    comment = render_comment(passed_report(weak_areas=(weak_area(other_platform=True, survivors=0),)))
+    assert "another platform or Python version: `src/shop/refund.py` line 14." in in_view(comment)
+    assert "Weak area" not in comment
+
+
+@pytest.mark.parametrize(
+    ("detail", "said"),
+    [
+        (MutationDetail(uncompared=12), "ran out of time with 12 mutants left."),
+        (MutationDetail(comparison_problem="No pytest."), "could not run: No pytest."),
+    ],
+)
+def test_an_unfinished_comparison_with_the_bases_tests_is_said_once(detail, said):
+    comment = render_comment(passed_report(mutation_detail=detail))
+    assert comment.count(said) == in_view(comment).count(said) == 1
 
 
 def test_an_error_shows_no_score():

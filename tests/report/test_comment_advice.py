@@ -1,6 +1,8 @@
+from dataclasses import replace
+
 import pytest
 
-from heldout.model.mutants import MutantStatus
+from heldout.model.mutants import MutantStatus, nearest_first
 from heldout.report.advice import missing_test
 from support.reports import survivor
 
@@ -8,20 +10,46 @@ from support.reports import survivor
 @pytest.mark.parametrize(
     ("operator", "old", "new", "advice"),
     [
-        ("comparison", "<=", "<", "in which the two sides of `<=` are equal, and check the outcome."),
-        ("comparison", "==", "!=", "that checks the outcome both when this comparison holds and when it does not."),
-        ("boolean", "and", "or", "in which just one side of `and` is true, and check the outcome."),
-        ("number", "30.5", "31.5", "that checks a result which depends on this being exactly `30.5`."),
-        ("argument", "{a}\n" * 50, "", "whose outcome depends on this argument."),
-        ("keyword", "a\nb", "c", "that fails with this edit."),
-        ("unheard of", "a", "b", "that fails with this edit."),
+        ("comparison", "<=", "<", "in which the two sides of `<=` are equal"),
+        ("boolean", "and", "or", "in which just one side of `and` is true"),
+        ("statement", "raise Full(n)", "pass", "that expects this exception"),
+        ("statement", "log.flush(a=1)", "pass", "that checks the effect of `log.flush(a=1)`"),
+        ("statement", "self.total += n", "pass", "that reads `self.total` afterwards"),
+        ("statement", "del seen[key]", "pass", "that reads `seen[key]` afterwards"),
+        ("branch", "late", "False", "in which `late` is true, and check what the branch does"),
+        ("branch", "late", "True", "in which `late` is false, and the branch would do harm"),
+        ("keyword", "break", "return", "with more items after the one that ends the loop"),
+        ("handler", "KeyError", "()", "in which `KeyError` is raised here"),
     ],
 )
-def test_the_advice_fits_the_operator(operator, old, new, advice):
+def test_the_advice_fits_the_edit(operator, old, new, advice):
+    assert missing_test(survivor(operator=operator, original=old, replacement=new)) == f"Add a test {advice}."
+
+
+@pytest.mark.parametrize(
+    ("operator", "old", "new"),
+    [
+        ("string", "'win32'", "'XXwin32XX'"),
+        ("number", "30.5", "31.5"),
+        ("comparison", "==", "!="),
+        ("branch", "a and\nb", "True"),
+        ("handler", "except", "except ()"),
+        ("unheard of", "a", "b"),
+    ],
+)
+def test_with_nothing_particular_to_say_it_only_names_the_nearest_test(operator, old, new):
     mutant = survivor(operator=operator, original=old, replacement=new)
-    assert missing_test(mutant) == f"Add a test of `refund` {advice}"
+    assert missing_test(mutant) == ""
+    assert missing_test(replace(mutant, tests=("t.py::a[1]", "t.py::b"))) == (
+        "The nearest test that runs the line is `t.py::a`."
+    )
 
 
-def test_a_line_that_no_test_runs_needs_a_test_that_runs_it():
-    mutant = survivor(status=MutantStatus.NO_COVERAGE, function="<module>")
-    assert missing_test(mutant) == "Add a test that runs this line, and check the outcome."
+def test_the_nearest_test_shares_words_with_the_function_then_the_file():
+    tests = ("test_cart.py::test_total", "test_refund.py::test_nothing", "test_all.py::test_partial_refund")
+    mutant = survivor(function="Till.partial_refund")
+    assert nearest_first(mutant, tests) == tuple(reversed(tests))
+
+
+def test_a_line_that_no_test_runs_is_called_so():
+    assert missing_test(survivor(status=MutantStatus.NO_COVERAGE)) == "No test runs this line."

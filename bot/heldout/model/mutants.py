@@ -145,6 +145,7 @@ class MutationDetail:
     uncompared: int = 0  # mutants that a weakened test may have caught, and that time did not reach
     unmutated: tuple[Unmutated, ...] = ()
     differing_tests: tuple[DifferingTest, ...] = ()
+    comparison_problem: str | None = None  # why weakened tests could not be compared with the base's at all
 
 
 @dataclass(frozen=True)

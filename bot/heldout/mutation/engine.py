@@ -30,7 +30,7 @@ from heldout.mutation.run.session import catalogue, open_session
 from heldout.mutation.shards import in_report_order
 from heldout.mutation.verdict_cache import VerdictCache
 from heldout.mutation.weak_areas import weak_areas
-from heldout.mutation.weakened.comparison import BaseComparison
+from heldout.mutation.weakened.comparison import BaseComparison, Compared
 from heldout.mutation.weakened.suspects import Suspects, find_suspects
 from heldout.project.environment import Environment
 from heldout.project.project import Project
@@ -83,15 +83,14 @@ def mutate(
             set_aside=set_aside,
             unmutated=tuple(each for file in files for each in unmutated(session.root, file)),
         )
-    unfinished: list[SkippedFile] = []
+    compared = Compared()
     if suspects and repo and change:
-        lost, unfinished, uncompared = BaseComparison(config, options, suspects, targets, deadline, progress).run(
-            project, repo, change.commits
-        )
-        mutants = [*mutants, *lost]
-        detail = replace(detail, skipped=(*detail.skipped, *unfinished), uncompared=uncompared)
+        comparison = BaseComparison(config, options, suspects, targets, deadline, progress)
+        compared = comparison.run(project, repo, change.commits)
+    mutants += compared.newly_missed
+    detail = replace(detail, uncompared=compared.left_over, comparison_problem=compared.problem)
     result = MutationResult(baseline.score, in_report_order(mutants), weak_areas(detail.functions, mutants), detail)
-    if not unfinished:
+    if not (compared.left_over or compared.problem):
         verdict_cache.keep_result(result)
     return result
 

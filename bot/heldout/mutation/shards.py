@@ -50,6 +50,7 @@ def join(named: Sequence[tuple[str, Report]]) -> Report:
         failures=tuple({each.name: each for detail in details for each in detail.failures}.values()),
         differing_tests=tuple(dict.fromkeys(each for detail in details for each in detail.differing_tests)),
         uncompared=sum(detail.uncompared for detail in details),
+        comparison_problem=next(filter(None, (detail.comparison_problem for detail in details)), None),
         flaky_tests=tuple(dict.fromkeys(each for detail in details for each in detail.flaky_tests)),
     )
     reasons = tuple(dict.fromkeys(reason for report in reports for reason in report.reasons))

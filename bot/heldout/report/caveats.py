@@ -21,6 +21,7 @@ def caveats(report: Report) -> list[str]:
         *_failing_tests(report),
         *_differing_tests(report),
         *_second_looks(report),
+        *_unfinished_comparison(report),
     ]
 
 
@@ -93,6 +94,15 @@ def _second_looks(report: Report) -> list[str]:
     if count := reasons[UNCONFIRMED]:
         lines.append(f"The project's own pytest does not finish, so it did not confirm {plural(count, 'survivor')}.")
     return lines
+
+
+def _unfinished_comparison(report: Report) -> list[str]:
+    detail, start = report.mutation_detail, "This change may weaken tests, and the comparison with the base's tests"
+    if detail and detail.comparison_problem:
+        return [f"{start} could not run: {detail.comparison_problem}"]
+    if detail and detail.uncompared:
+        return [f"{start} ran out of time with {plural(detail.uncompared, 'mutant')} left."]
+    return []
 
 
 def _quoted(text: str) -> str:

@@ -11,7 +11,7 @@ from heldout.errors import MeasureError
 from heldout.git.repo import Repo
 from heldout.log import stage
 from heldout.model.change import Commits
-from heldout.model.mutants import Mutant, MutantStatus, SkippedFile
+from heldout.model.mutants import Mutant, MutantStatus
 from heldout.mutation.generate.candidate import Candidate
 from heldout.mutation.generate.scope import Target, source_files
 from heldout.mutation.options import MutationOptions, Progress
@@ -24,6 +24,13 @@ from heldout.project.project import Project
 
 
 @dataclass(frozen=True)
+class Compared:
+    newly_missed: Sequence[Mutant] = ()
+    left_over: int = 0  # mutants that time did not reach
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
 class BaseComparison:
     config: MutationConfig
     options: MutationOptions
@@ -33,8 +40,7 @@ class BaseComparison:
     progress: Progress
 
     @stage("Comparing with the base's tests")
-    def run(self, head: Project, repo: Repo, commits: Commits) -> tuple[list[Mutant], list[SkippedFile], int]:
-        """The mutants that are newly missed, the files that were not compared in full, and the mutants left over."""
+    def run(self, head: Project, repo: Repo, commits: Commits) -> Compared:
         self.progress("Running the base's tests", 0, 0)
         try:
             with version_of(head, repo, commits.merge_base, commits.head) as base:
@@ -42,12 +48,9 @@ class BaseComparison:
                 with self._session(base, paths) as session:
                     mutants = self._compare(session, paths, head)
         except MeasureError as error:
-            reason = f"the tests could not be compared with the base's: {error}".splitlines()[0]
-            return [], [SkippedFile(".", reason)], 0
-        late = [mutant.path for mutant in mutants if mutant.status is MutantStatus.NOT_RUN]
-        reason = "the time budget was spent before all of it was compared with the base's tests"
-        unfinished = [SkippedFile(path, reason) for path in sorted(set(late))]
-        return [mutant for mutant in mutants if mutant.newly_missed], unfinished, len(late)
+            return Compared(problem=str(error).partition("\n")[0])
+        left_over = sum(mutant.status is MutantStatus.NOT_RUN for mutant in mutants)
+        return Compared([mutant for mutant in mutants if mutant.newly_missed], left_over)
 
     def _session(self, project: Project, paths: list[str]) -> AbstractContextManager[Session]:
         workers = project.workers(self.options.jobs)
