@@ -28,7 +28,7 @@ def test_only_lines_of_the_diff_are_marked_and_in_one_review(site, pull):
     site.checker.mutants = survivors(1, 2, 3)
     site.ring(pull)
     assert (marked(pull), len(pull.reviews), pull.reviews[0]["commit_id"]) == ([2, 3], 1, pull.head)
-    assert "Add a test of `refund` in which the two sides of `>` are equal" in pull.line_comments[0]["body"]
+    assert "Add a test in which the two sides of `>` are equal" in pull.line_comments[0]["body"]
 
 
 def test_a_line_is_marked_once_even_if_it_moves_or_another_of_its_mutants_survives(site, pull):

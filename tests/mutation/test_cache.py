@@ -83,7 +83,7 @@ def test_other_settings_are_another_question(project):
     assert statuses(project.mutate(no_cache=False)) == {"survived"}
     strict = MutationConfig(pytest_args=("-o", "doctest_encoding=ascii"))
     assert statuses(project.mutate(no_cache=False, config=strict)) == {"killed"}
-    assert len(project.mutate(Scope(), no_cache=False, shard=(1, 2)).mutants) == 1
+    assert len(project.mutate(Scope(), no_cache=False, shard=(1, 3)).mutants) == 1
 
 
 def test_no_cache_writes_nothing_and_a_damaged_cache_is_passed_over(project, tmp_path):

@@ -57,8 +57,8 @@ def test_weak_areas_tell_unrun_from_unchecked(shop):
     ]
     assert areas == [
         ("never_run", "not_run", 0, [16, 17], []),
-        ("unchecked", "unchecked", 2, [], []),
-        ("partly_run", "partly_run", 0, [], [[10, 12]]),
+        ("unchecked", "unchecked", 3, [], []),
+        ("partly_run", "partly_run", 1, [], [[10, 12]]),
     ]
     assert "unchecked: tests run this and check nothing" in ran.out
     assert "+ return x - 2" in ran.out

@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from heldout.model.mutants import CAUGHT_BY_PYTEST, SPARED_IN_ORDER, UNCONFIRMED
+from heldout.model.reasons import Verdict
 from heldout.model.report import Report
 from heldout.model.score import Score
 from heldout.report.caveats import caveats
@@ -30,7 +31,7 @@ def verdicts(result):
 
 
 def said(result):
-    return caveats(Report(mutants=result.mutants, mutation_detail=result.detail))
+    return caveats(Report(verdict=Verdict.PASSED, mutants=result.mutants, mutation_detail=result.detail))
 
 
 @pytest.mark.parametrize(
@@ -57,13 +58,13 @@ def test_what_an_earlier_test_left_in_a_library_spares_a_mutant(mutate, name, de
 
 def test_state_that_no_digest_sees_is_caught_by_the_projects_pytest_and_the_report_says_so(mutate):
     tests = """
-        import json, lib
+        import os, lib
 
         def test_computes():
-            json._fee = lib.fee(3)
+            os.umask(0o22 if lib.fee(3) == 6 else 0o27)
 
         def test_checks():
-            assert json._fee == 6
+            assert os.umask(0o22) == 0o22
     """
     result = mutate(FEE, tests)
     assert verdicts(result) == {("killed", CAUGHT_BY_PYTEST)}
@@ -133,6 +134,13 @@ def test_a_test_that_the_sandbox_stops_lowers_no_score(mutate, sandbox):
 
 
 def test_a_survivor_is_called_unconfirmed_where_the_projects_pytest_does_not_finish(mutate):
-    result = mutate(FEE, RUNS_IT, "import os\n\ndef pytest_sessionfinish():\n    os._exit(2)\n")
-    assert verdicts(result) == {("survived", UNCONFIRMED)}
-    assert said(result) == ["The project's own pytest does not finish, so it did not confirm 3 survivors."]
+    conftest = """
+        import os, sys
+
+        def pytest_runtest_setup():
+            if not any(name.startswith("_heldout") for name in sys.modules):
+                os._exit(2)
+    """
+    result = mutate(FEE, RUNS_IT, conftest)
+    assert verdicts(result) == {("survived", UNCONFIRMED), ("survived", None)}  # only the one that is shown
+    assert said(result) == ["The project's own pytest does not finish, so it did not confirm 1 survivor."]

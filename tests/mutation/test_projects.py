@@ -20,6 +20,8 @@ PLAIN = [
     "reads_explanations", "threads_after_import", "threads_at_fork", "unittest_classes", "warnings_as_errors",
     "seeded_by_shared_fixture", "skips_when_alone", "skips_without_rewriting", "source_through_caches",
 ]  # fmt: skip
+# A marked condition here does harm only one way round, so forcing it the other way survives.
+UNFORCED = MutationConfig(operators=("mutmut",))
 PLUGINS = {
     "asyncio_plugin": ["pytest-asyncio"],
     "busy_addopts": ["pytest-xdist", "pytest-cov", "pytest-randomly", "pytest-random-order"],
@@ -35,7 +37,7 @@ def files_of(folder):
 @pytest.mark.parametrize("name", [*PLAIN, *PLUGINS])
 def test_every_verdict_is_right(sample, name, make_environment):
     sample.python = make_environment("pytest", *PLUGINS.get(name, ())) / "bin/python"
-    result = sample.copy(name).mutate_marked()
+    result = sample.copy(name).mutate_marked(config=UNFORCED if name == "warnings_as_errors" else None)
     assert result.public.passed == result.public.total
     assert result.detail.flaky_tests == result.detail.differing_tests == ()
     assert CAUGHT_BY_PYTEST not in {mutant.reason for mutant in result.mutants}  # a shortcut is wrong
@@ -107,8 +109,8 @@ def test_survivor_runs_no_test_that_cannot_notice_it(sample, checkout, tmp_path)
     code = "from random import choice\ndef pick(items):\n    return choice(items), 2\n"
     checkout.write({"lib.py": code, "test_lib.py": tests})
     result = sample.mutate(config=MutationConfig(ignore=(IgnoreRule("not wanted", operator="argument"),)))
-    assert [mutant.status for mutant in result.mutants] == ["ignored", "survived"]
-    assert log.read_text() == "ran\n"
+    assert [mutant.status for mutant in result.mutants] == ["survived", "ignored", "survived"]
+    assert log.read_text() == "ran\n" * 2  # in the baseline, and in the project's own pytest run
 
 
 def test_flaky_test_kills_nothing_and_is_named(sample):
@@ -131,7 +133,7 @@ def test_failing_tests_lower_the_score_and_judge_nothing(sample):
 
 def test_runaway_mutants_are_contained_and_a_slow_one_survives(sample, tmp_path, monkeypatch):
     monkeypatch.setenv("RUNAWAY_MARK", str(tmp_path))
-    result = sample.copy("runaway").mutate_marked(jobs=4, isolation=Isolation.NONE)
+    result = sample.copy("runaway").mutate_marked(jobs=4, isolation=Isolation.NONE, config=UNFORCED)
     statuses = {mutant.function: mutant.status for mutant in result.mutants}
     assert [statuses[name] for name in ("spins", "counts", "sleeps", "spawns", "never_exits")] == ["timeout"] * 5
     assert running_with(f"RUNAWAY_MARK={tmp_path}") == []

@@ -135,12 +135,12 @@ def test_a_file_that_has_changed_gets_no_patch(project, now):
 
 
 @pytest.mark.parametrize("status", MutantStatus)
-def test_every_status_is_explained_and_only_a_miss_asks_for_a_test(project, status):
+def test_every_status_is_explained_and_only_a_survivor_asks_for_a_test(project, status):
     mutant = replace(refund_mutants()[0], status=status, reason="it is a log line")
     ran(mutant)
     text = shown(mutant.id).decode()
     assert "Reason: it is a log line" in text
-    assert ("Add a test" in text) == status.missed
+    assert ("Add a test" in text) == (status is MutantStatus.SURVIVED)
 
 
 def test_a_grown_test_is_shown_with_the_mutant_that_it_kills(project):

@@ -23,7 +23,7 @@ def sections(out):
 
 def test_audit_sorts_mutants_and_names_weak_cases_but_in_ci_only_counts(checkout, hidden):
     seal(checkout, {"secret.yml": CASES})
-    checkout.commit({"shop.py": CODE, "test_shop.py": PUBLIC})
+    checkout.commit({"shop.py": CODE, "test_shop.py": PUBLIC, ".heldout.yml": "mutation: {operators: [mutmut]}"})
     in_ci = hidden.ok("audit", "--sealed", "../audit.age", env={"CI": "1"})
     assert re.findall(r"(?m)^ +(\d+)  ", in_ci) == ["1", "1", "1", "1", "1", "0", "1", "1"]
     assert "secret" not in in_ci

@@ -20,7 +20,8 @@ from .effects import Effects
 from .object_graph import ATOMS, Graph, Unseeable, attributes, identical
 
 BLIND = ""  # in place of a digest: there is state that cannot be looked into
-_PYTESTS_OWN = ("std", "last_")  # names in `sys`: its capture, and the last failure
+# Names in `sys`: pytest's capture and its last failure, and what a trial with a mutant sets.
+_NOT_THE_TESTS = ("std", "last_", "dont_write_bytecode")
 _MOST_BYTES = 1 << 22
 _WORKER = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
@@ -90,7 +91,7 @@ class SharedState:
                 for name, value in list(now.items())
                 if not _unchanged(before.get(name), value)
                 and name[:1] != "_"
-                and not (now is vars(sys) and name.startswith(_PYTESTS_OWN))
+                and not (now is vars(sys) and name.startswith(_NOT_THE_TESTS))
                 and not issubclass(type(value), ModuleType)
             ]
         return self._patched
