@@ -95,6 +95,16 @@ def test_lines_are_still_recorded_once_a_test_is_too_hot_to_trace(sample):
     ]
 
 
+def test_lines_for_another_platform_are_named_apart_from_what_a_test_could_mend(sample, checkout):
+    code = "import sys\nMARK = '/'\nif sys.platform == 'win32':\n    import msvcrt\n    MARK = '|'\n"
+    checkout.write({"lib.py": code, "test_lib.py": "def test():\n    import lib\n"})
+    areas = sample.mutate().weak_areas
+    assert [(area.survivors, area.uncovered_lines, area.other_platform) for area in areas] == [
+        (2, (), False),
+        (0, (4, 5), True),
+    ]
+
+
 def test_survivor_runs_no_test_that_cannot_notice_it(sample, checkout, tmp_path):
     log = tmp_path / "log"
     tests = f"""
