@@ -112,6 +112,7 @@ def clean(built: Built) -> None:
 def mutate(built: Built, scope: list[str], report: Path) -> Report:
     """Run `heldout mutate` with no cache, in the sandbox, as it always is in CI."""
     options = ["--python", str(built.python), "--no-cache", "--json", str(report.resolve())]
+    options += ["--budget", str(PROJECTS[built.name].get("budget", 600))]
     command = [sys.executable, "-P", "-m", "heldout", "mutate", *scope, *options, "--", *built.pytest_args]
     subprocess.run(command, cwd=built.repo, env={**os.environ, "CI": "true"}, check=True, stdout=subprocess.DEVNULL)
     return read_report(report)
