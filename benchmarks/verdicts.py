@@ -1,6 +1,6 @@
 """Hold heldout's verdicts to the truth: each mutant written to disk, and the whole suite run in a new process.
 
-python benchmarks/verdicts.py PROJECT [--pull-request] [--sample N]
+python benchmarks/verdicts.py PROJECT [--pull-request] [--sample N] [--report FILE]
 """
 
 import argparse
@@ -19,6 +19,7 @@ from corpus import PROJECTS, Built, build, clean, mutate
 
 from heldout.model.mutants import Mutant
 from heldout.mutation.generate.source import mutated_file
+from heldout.report.json_report import read_report
 
 
 def passes(built: Built, seconds: float) -> bool:
@@ -34,10 +35,10 @@ def passes(built: Built, seconds: float) -> bool:
             return False
 
 
-def judged(built: Built, scope: list[str]) -> list[Mutant]:
+def judged(built: Built, scope: list[str], report: Path | None) -> list[Mutant]:
     """Missed and caught mutants in turn, so that a sample holds as many of the rarer kind as it can."""
     with tempfile.NamedTemporaryFile() as file:
-        mutants = list(mutate(built, scope, Path(file.name)).mutants)
+        mutants = list((read_report(report) if report else mutate(built, scope, Path(file.name))).mutants)
     random.Random(0).shuffle(mutants)
     kinds = [m for m in mutants if m.status.missed], [m for m in mutants if m.status.caught]
     return [mutant for mutant in chain(*zip_longest(*kinds)) if mutant]
@@ -48,10 +49,12 @@ def main() -> int:
     parser.add_argument("project", choices=PROJECTS)
     parser.add_argument("--pull-request", action="store_true", help="the changed lines, instead of the module")
     parser.add_argument("--sample", type=int)
+    parser.add_argument("--report", type=Path, help="check this report from findings.py, instead of making one")
     arguments = parser.parse_args()
     built = build(arguments.project)
     clean(built)
-    mutants = judged(built, ["--base", "main"] if arguments.pull_request else [built.module, "--exhaustive"])
+    scope = ["--base", "main"] if arguments.pull_request else [built.module, "--exhaustive"]
+    mutants = judged(built, scope, arguments.report)
     started = time.monotonic()
     if not passes(built, 600):
         raise SystemExit("The suite fails with no mutant.")

@@ -54,6 +54,30 @@ SOURCES = {
             )
             raise KeyError(a + 1)
     """,
+    "translations and reports": """
+        __lazy_modules__ = ["math"]  # noise
+        def f(self, a):
+            a.add(
+                PS_(
+                    "ordinal", "st"  # noise
+                ),
+                Q_(
+                    "5 m"
+                ),
+                i18n.ngettext(
+                    "%d day",  # noise
+                    a + 1,
+                ),
+            )
+            self.report(
+                messages.Unused,
+                a + 1,  # noise
+            )
+            messages.add(
+                a.Kind,
+                a + 2,
+            )
+    """,
     "statements": """
         def f(self, a):
             with self._lock:  # noise
@@ -64,6 +88,9 @@ SOURCES = {
                 import fast
             except ImportError:  # noise
                 raise NotImplementedError
+        def __init__(self, a):
+            super().__init__()  # noise
+            super().__init__(a + 1)
         def abstract(self):
             raise NotImplementedError  # noise
     """,
@@ -78,3 +105,12 @@ def test_marked_lines_are_noise_and_no_other_is(mutants, name):
             ignored[mutant.before] = ignored.get(mutant.before, True) and mutant.status == "ignored"
     assert ignored == {line: line.endswith("# noise") for line in ignored}
     assert sum(ignored.values()) == SOURCES[name].count("# noise")
+
+
+@pytest.mark.parametrize(
+    ("body", "ignored"),
+    [("a = b", True), ("b = a", True), ("a = b + 1", False), ("a = b; c()", False), ("a = b\nelse: c()", False)],
+)
+def test_the_boundary_of_a_clamp_is_noise(mutants, body, ignored):
+    statuses = {mutant.replacement: mutant.status == "ignored" for mutant in mutants(f"if a < b: {body}\n")}
+    assert (statuses["<="], statuses["True"]) == (ignored, False)

@@ -35,6 +35,10 @@ def in_function(body):
         ("async for c in a:\n    yield c", ["for c in []:", "yield None"]),
         ("try:\n    c = a\nexcept KeyError as e:\n    c = b\nexcept:\n    c = a", ["except () as e:", "except ():"]),
         ("try:\n    c = a\nexcept KeyError:\n    raise", ["pass"]),
+        ("c = isinstance(a, (A, B))", ["c = isinstance(a, (B))", "c = isinstance(a, (A))"]),
+        ("c = issubclass(a, A | B | C)", [f"c = issubclass(a, {rest})" for rest in ("B | C", "A | C", "A | B")]),
+        ("c = isinstance(a, (A,)), isinstance(a, (A, *b)), isinstance(a, (A, B, C, D, E))", []),
+        ("try:\n    c = a\nexcept (A, B):\n    c = b", ["except ():", "except (B):", "except (A):"]),
         ("async with a:  # why: this\n    c = b", ["if True:  # why: this"]),
         ("with a as c, b:\n    c = b", ["with a as c:"]),
         (

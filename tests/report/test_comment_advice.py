@@ -20,6 +20,7 @@ from support.reports import survivor
         ("branch", "late", "True", "in which `late` is false, and the branch would do harm"),
         ("keyword", "break", "return", "with more items after the one that ends the loop"),
         ("handler", "KeyError", "()", "in which `KeyError` is raised here"),
+        ("type", ", tuple", "", "in which `tuple` is the type that applies here"),
     ],
 )
 def test_the_advice_fits_the_edit(operator, old, new, advice):

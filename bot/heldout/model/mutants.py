@@ -181,7 +181,7 @@ def nearest_first(mutant: Mutant, tests: Iterable[str]) -> tuple[str, ...]:
 # A moved boundary points at one missing case; a value replaced by None only says that something is unchecked.
 _MOST_TELLING_FIRST = (
     *("statement", "comparison", "boolean", "arithmetic", "negation", "branch", "condition", "keyword"),
-    *("return", "loop", "handler", "context", "number", "constant"),
+    *("return", "loop", "handler", "type", "context", "number", "constant"),
 )
 
 

@@ -138,7 +138,7 @@ def _skipped(
     reasons |= {each.path: each.reason for each in (*left_out, *(each for file in files for each in file.skipped))}
     for file in files if changed else ():
         if not file.candidates:
-            reasons.setdefault(file.target.path, "no operator applies to its changed lines")
+            reasons.setdefault(file.target.path, "its changed lines have nothing to mutate")
     return tuple(SkippedFile(path, reason) for path, reason in sorted(reasons.items()))
 
 

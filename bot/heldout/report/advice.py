@@ -25,6 +25,7 @@ _MISSING = {
     "return": "that checks the value that this gives back",
     "loop": "that checks what this loop does with at least one item",
     "handler": "in which {old} is raised here",
+    "type": "in which {member} is the type that applies here",
     "match": "that takes this case of the match",
 }
 
@@ -60,6 +61,7 @@ def missing_test(mutant: Mutant) -> str:
         return "No test runs this line."
     old, new = mutant.original.strip(), mutant.replacement.strip()
     quoted = {"old": old, "new": new, "target": re.split(r"\s*[-+*/|&]?=|:", old.removeprefix("del "))[0]}
+    quoted["member"] = old.strip(",| \r\n")
     wording, sentences = _MISSING.get(_situation(mutant.operator, old, new)), []
     if wording and all(_is_quotable(text) for name, text in quoted.items() if f"{{{name}}}" in wording):
         sentences.append(f"Add a test {wording.format(**{name: f'`{text}`' for name, text in quoted.items()})}.")

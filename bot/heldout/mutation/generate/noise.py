@@ -21,7 +21,11 @@ _TYPING_CALL = re.compile(r"((typing|typing_extensions|t)\.)?(TypeVar|ParamSpec|
 _GENERIC = re.compile(
     r"(\w+\.)*(Callable|Union|Optional|Mapping|Sequence|Iterable|Iterator|Dict|List|Tuple|Type|dict|list|tuple|set)"
 )
-_METADATA = re.compile(r"__(version|version_info|version_tuple|author|email|license|copyright|credits|all)__|_?VERSION")
+_METADATA = re.compile(
+    r"__(version(_info|_tuple)?|author|email|license|copyright|credits|all|lazy_modules|docformat)__|_?VERSION"
+)
+_TRANSLATES = re.compile(r"_*[dnpu]*gettext(_lazy|_noop)?|[NPS]{0,2}_")  # with the customary short names
+_NAMES_A_MESSAGE = re.compile(r"(\w+\.)*(?i:messages|msgs)\.[A-Z]\w*")
 _TAKE_A_MESSAGE = ("AssertionError", "Exception", "NotImplementedError", "RuntimeError", "TypeError", "ValueError")
 _LOCK = re.compile(r"[\w.]*(?<![a-z])(r?lock|mutex)", re.IGNORECASE)
 _PROSE_ARGUMENTS = ("help", "description", "epilog", "doc", "help_text", "verbose_name")
@@ -40,6 +44,15 @@ def _logging(node: cst.Call, syntax: Syntax) -> Parts:
         )
 
 
+def _is_translation(node: cst.Call, syntax: Syntax) -> bool:
+    return bool(_TRANSLATES.fullmatch(syntax.text(node.func).rpartition(".")[2]))
+
+
+def _translated_text(node: cst.Call, syntax: Syntax) -> Parts:
+    if _is_translation(node, syntax):
+        yield from (argument for argument in node.args if isinstance(argument.value, cst.BaseString))
+
+
 def _is_wording(node: cst.BaseExpression, syntax: Syntax) -> bool:
     """Whether it is text, perhaps formatted, joined or translated."""
     if isinstance(node, cst.BinaryOperation):
@@ -47,7 +60,7 @@ def _is_wording(node: cst.BaseExpression, syntax: Syntax) -> bool:
     if isinstance(node, cst.Call):
         if isinstance(node.func, cst.Attribute) and node.func.attr.value == "format":
             return _is_wording(node.func.value, syntax)
-        return syntax.text(node.func) in ("_", "gettext", "ngettext")
+        return _is_translation(node, syntax)
     return isinstance(node, cst.BaseString)
 
 
@@ -87,6 +100,12 @@ def _shown_message(node: cst.Call, syntax: Syntax) -> Parts:
     for argument in node.args:
         if argument.keyword and argument.keyword.value in _PROSE_ARGUMENTS and _is_wording(argument.value, syntax):
             yield argument
+
+
+def _reported_detail(node: cst.Call, syntax: Syntax) -> Parts:
+    """What fills in a message that a call names first, as in `report(messages.Unused, name)`."""
+    if node.args and _NAMES_A_MESSAGE.fullmatch(syntax.text(node.args[0].value)):
+        yield from node.args[1:]
 
 
 def _annotation(node: cst.Annotation, syntax: Syntax) -> Parts:
@@ -173,6 +192,22 @@ def _default_of_get(node: cst.Call, syntax: Syntax) -> Parts:
         yield node.args[1]
 
 
+def _clamp(node: cst.If, syntax: Syntax) -> Parts:
+    """The comparison in `if a < b: a = b`, where equal sides give the same either way."""
+    match node.test:
+        case cst.Comparison(left=left, comparisons=[cst.ComparisonTarget(operator=operator, comparator=right)]):
+            a, b = syntax.text(left), syntax.text(right)
+            orders = syntax.text(operator).strip() in ("<", "<=", ">", ">=")
+            body = syntax.text(node.body).strip()
+            if orders and not node.orelse and body in (f"{a} = {b}", f"{b} = {a}"):
+                yield operator
+
+
+def _bare_super_init(node: cst.Expr, syntax: Syntax) -> Parts:
+    if syntax.text(node.value) == "super().__init__()":
+        yield node
+
+
 @dataclass(frozen=True)
 class Rule:
     reason: str
@@ -186,6 +221,8 @@ RULES = (
     Rule("message wording", (cst.Raise,), _raised_message),
     Rule("message wording", (cst.Assert,), _assert_message),
     Rule("message wording", (cst.Call,), _shown_message),
+    Rule("message wording", (cst.Call,), _translated_text),
+    Rule("only reaches a message", (cst.Call,), _reported_detail),
     Rule("type annotation", (cst.Annotation,), _annotation),
     Rule("type annotation", (cst.Call,), _typing_call),
     Rule("type annotation", (cst.AnnAssign, cst.TypeAlias), _type_alias),
@@ -196,6 +233,8 @@ RULES = (
     Rule("only there to be overridden", (cst.Raise,), _placeholder),
     Rule("depends on what is installed", (cst.ExceptHandler,), _optional_import),
     Rule("a lock, which only a race can miss", (cst.With,), _lock),
+    Rule("the same when the two sides are equal", (cst.If,), _clamp),
+    Rule("only starts the base class", (cst.Expr,), _bare_super_init),
     Rule("only frees a name", (cst.Del,), _freed_name),
     Rule("a default that is never used", (cst.Call,), _default_of_get),
     Rule("version or package metadata", (cst.Assign, cst.AnnAssign), _metadata),

@@ -1,6 +1,7 @@
 """Operators for whole statements, so that a line with no value to alter can still be wrong."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import libcst as cst
 
@@ -8,12 +9,14 @@ from heldout.mutation.generate.operators import Proposal
 from heldout.mutation.generate.syntax import Node, Syntax
 
 Touched = Callable[[int, int], bool]
+_MOST_TYPES = 4  # a longer list is a table, which nobody tests entry by entry
 
 
 def propose(syntax: Syntax, touched: Touched) -> Iterator[Proposal]:
     for node in syntax.nodes:
         if touched(node.start, node.end):
             yield from _edits(node, syntax, touched)
+            yield from _without_one_type(node, syntax)
 
 
 def _edits(node: Node, syntax: Syntax, touched: Touched) -> Iterator[Proposal]:
@@ -51,6 +54,31 @@ def _edits(node: Node, syntax: Syntax, touched: Touched) -> Iterator[Proposal]:
             yield from _without_contexts(node, node.cst, syntax)
         case cst.FormattedString(start=opening) if not _is_part_of_longer_text(node):
             yield replaced(node.cst, f"{opening}XX{syntax.text(node.cst).partition(opening)[2]}", "f-string")
+
+
+def _without_one_type(node: Node, syntax: Syntax) -> Iterator[Proposal]:
+    """Drop each of the types that `isinstance`, `issubclass` or a handler accepts."""
+    match node.cst:
+        case cst.Call(func=cst.Name(value="isinstance" | "issubclass"), args=[_, cst.Arg(value=accepted)]):
+            types = _alternatives(accepted)
+        case cst.ExceptHandler(type=cst.Tuple() as accepted) if not _only_raises_again(node.cst):
+            types = _alternatives(accepted)
+        case _:
+            return
+    if 2 <= len(types) <= _MOST_TYPES:
+        spans = [syntax[each] for each in types]
+        for dropped, following in pairwise(spans):
+            yield Proposal(dropped.start, following.start, "", "type")
+        yield Proposal(spans[-2].end, spans[-1].end, "", "type")
+
+
+def _alternatives(types: cst.BaseExpression) -> list[cst.BaseExpression]:
+    match types:
+        case cst.Tuple(elements=elements) if all(isinstance(each, cst.Element) for each in elements):
+            return [each.value for each in elements]
+        case cst.BinaryOperation(left=left, operator=cst.BitOr(), right=right):
+            return [*([left] if left.lpar else _alternatives(left)), right]
+    return [types]
 
 
 def _is_removable(node: Node) -> bool:
