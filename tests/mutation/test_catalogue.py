@@ -69,6 +69,7 @@ def test_id_stays_when_other_lines_move_and_tells_twins_apart(mutants):
 NOISE = [
     ("a lock, which only a race can miss", "with self._lock:\n    pass"),
     ("only frees a name", "del cycle"),
+    ("only starts the base class", "def __init__(self):\n    super().__init__()"),
     ("depends on what is installed", "try:\n    import fast\nexcept ImportError:\n    pass"),
     ("only there to be overridden", "def area(self):\n    raise NotImplementedError"),
     ("a default that is never used", "def f(unread=1):\n    pass"),
@@ -97,8 +98,19 @@ def test_noise_is_listed_with_its_reason_unless_exhaustive(mutants, reason, code
     assert {mutant.status for mutant in mutants(code, config, exhaustive=True)} == {"not_run"}
 
 
+PARTLY_NOISE = [
+    ("only reaches a message", "report(messages.Unused, a + 1)"),
+    ("the same when the two sides are equal", "if a < b:\n    a = b"),
+]
+
+
+@pytest.mark.parametrize(("reason", "code"), PARTLY_NOISE)
+def test_a_rule_for_part_of_a_statement_leaves_the_rest(mutants, reason, code):
+    assert {(mutant.status, mutant.reason) for mutant in mutants(code)} == {("ignored", reason), ("not_run", None)}
+
+
 def test_every_noise_rule_has_an_example():
-    assert {rule.reason for rule in RULES} == {reason for reason, _ in NOISE}
+    assert {rule.reason for rule in RULES} == {reason for reason, _ in NOISE + PARTLY_NOISE}
 
 
 @pytest.mark.parametrize(
