@@ -101,12 +101,18 @@ def test_noise_is_listed_with_its_reason_unless_exhaustive(mutants, reason, code
 PARTLY_NOISE = [
     ("only reaches a message", "report(messages.Unused, a + 1)"),
     ("the same when the two sides are equal", "if a < b:\n    a = b"),
+    ("the same when the two sides are equal", "if c and a < b:\n    # Never less.\n    a = b"),
+    ("one false value for another", "found = False"),
+    ("one false value for another", "found = None, 1\nlast = None"),
+    ("only shows whether the callee needs it", "f(a, b)"),
+    ("only skips an empty collection", "if self._hooks[KIND]:\n    a = run()"),
 ]
 
 
 @pytest.mark.parametrize(("reason", "code"), PARTLY_NOISE)
 def test_a_rule_for_part_of_a_statement_leaves_the_rest(mutants, reason, code):
-    assert {(mutant.status, mutant.reason) for mutant in mutants(code)} == {("ignored", reason), ("not_run", None)}
+    found = {(mutant.status, mutant.reason) for mutant in mutants(code, MutationConfig())}
+    assert found == {("ignored", reason), ("not_run", None)}
 
 
 def test_every_noise_rule_has_an_example():
@@ -121,6 +127,8 @@ def test_every_noise_rule_has_an_example():
         "raise HttpError(404)",
         "if TYPE_CHECKING:\n    pass\nelse:\n    x = 1",
         "VERSION = 2",
+        "y = round(x, digits)",
+        "send(to=user)",
         "def f(x: Annotated[int, Field(gt=0)]): ...",
         'text = "# pragma: no mutate"',
     ],

@@ -33,6 +33,52 @@ def test_within_a_file(new, expected):
     assert new_lines({"a.py": OLD}, {"a.py": new}) == expected
 
 
+GUARDED = "def f(x):\n    if x:\n        a()\n        b()\n    c()\n"
+TRIED = "def f():\n    try:\n        a()\n    except E:\n        b()\n    else:\n        c()\n"
+CLASSES = "class A:\n    n = 1\n    admin = True\nclass B:\n    n = 2\n"
+CAST = "def f(x):\n    return cast(A, x)\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (GUARDED, GUARDED.replace("        b()", "    b()"), ["b()"]),
+        (GUARDED, GUARDED.replace("    c()", "        c()"), ["c()"]),
+        (GUARDED, "def f(x):\n    a()\n    b()\n    c()\n", ["a()", "b()"]),
+        (GUARDED, GUARDED.replace("if x", "if x > 1"), ["if x > 1:"]),
+        (GUARDED, GUARDED.replace("    ", "\t"), []),
+        (
+            "def f(x):\n    if x:\n        a()\n",
+            "def f(x):\n    if not x:\n        return\n    a()\n",
+            ["if not x:", "return"],
+        ),
+        (
+            "def f(x):\n    if x:\n        return\n    else:\n        a()\n",
+            "def f(x):\n    if x:\n        return\n    a()\n",
+            [],
+        ),
+        (TRIED, TRIED.replace("else", "finally"), ["c()"]),
+        ("if dev:\n    A = 1\n    B = 2\n", "B = 2\nif dev:\n    A = 1\n", ["B = 2"]),
+        ("A = 1\nB = 2\n", "B = 2\nA = 1\n", []),
+        ("def f():\n    a; b; c\n    d; e; g; h\n", "def f():\n    d; e; g; h\n    a; b; c\n", ["a; b; c"] * 3),
+        (CLASSES, CLASSES.replace("    admin = True\n", "") + "    admin = True\n", ["admin = True"]),
+        (CLASSES, CLASSES.replace("class A", "class C"), ["class C:"]),
+        (CAST, CAST.replace("(A", "(B"), ["return cast(B, x)"]),
+        (f"from typing import (\n    cast,\n)\n{CAST}", f"from typing import cast\n{CAST.replace('(A', '(B')}", []),
+    ],
+)
+def test_a_move_or_an_indentation_counts_where_it_changes_what_runs(old, new, expected):
+    assert new_lines({"a.py": old}, {"a.py": new}) == expected
+
+
+def test_statements_that_only_a_keyword_above_them_changes_are_mutated(checkout):
+    checkout.commit({"lib.py": TRIED, "test_lib.py": "import lib\n\ndef test():\n    assert lib.f\n"})
+    checkout.branch()
+    checkout.commit({"lib.py": TRIED.replace("else", "finally")})
+    report = checkout.heldout("mutate", "--base", "main", report=True).report
+    assert [mutant["original"] for mutant in report["mutants"]] == ["c()"]
+
+
 def test_function_that_moves_to_another_file_keeps_only_its_edit():
     assert new_lines({"a.py": OLD}, {"a.py": "", "b.py": OLD.replace("a * 2", "a * 3")}) == ["b = a * 3"]
 

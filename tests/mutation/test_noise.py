@@ -66,7 +66,7 @@ SOURCES = {
                 ),
                 i18n.ngettext(
                     "%d day",  # noise
-                    a + 1,
+                    a + 1,  # noise
                 ),
             )
             self.report(
@@ -77,6 +77,27 @@ SOURCES = {
                 a.Kind,
                 a + 2,
             )
+    """,
+    "look-alikes": """
+        from sqlalchemy import cast
+        VERSION = "v1"
+        _VERSION = "1.2"  # noise
+        STRICT = sys.platform == "win32"  # noise
+        class Averages:
+            WINDOWS = [5, 20]
+        def f(os, limit=10):
+            global STRICT
+            STRICT = True
+            if STRICT or Averages.WINDOWS or os.name == "nt":
+                return cast(limit + 1, Integer)
+            ...
+        def g(a):
+            if a.has_items:
+                raise ApiError(
+                    "rate_limited",
+                    "Try later",  # noise
+                    code="slow",
+                )
     """,
     "statements": """
         def f(self, a):

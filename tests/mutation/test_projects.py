@@ -9,6 +9,7 @@ import pytest
 from heldout.config.mutation import IgnoreRule, MutationConfig
 from heldout.model.mutants import CAUGHT_BY_PYTEST
 from heldout.model.score import Score
+from heldout.mutation.run.uncovered import function_coverage
 from heldout.sandbox.isolation import Isolation
 from support.needs import program
 from support.processes import running_with
@@ -93,6 +94,12 @@ def test_lines_are_still_recorded_once_a_test_is_too_hot_to_trace(sample):
     assert [(area.function, area.uncovered_lines, area.uncovered_branches) for area in areas] == [
         ("afterwards", (12,), ())
     ]
+
+
+def test_a_module_that_was_imported_before_tracing_began_is_not_called_unrun(catalogue, tmp_path):
+    file = catalogue("import os\nclass K:\n    n = 1\ndef f(a):\n    if a:\n        return 1\n    return 2\n")
+    functions = function_coverage(tmp_path, file, {(-4, 5), (5, 7), (7, -4)})
+    assert {each.function: each.uncovered_lines for each in functions} == {"<module>": (), "K": (), "f": (6,)}
 
 
 def test_lines_for_another_platform_are_named_apart_from_what_a_test_could_mend(sample, checkout):

@@ -42,9 +42,10 @@ def in_function(body):
         ("async with a:  # why: this\n    c = b", ["if True:  # why: this"]),
         ("with a as c, b:\n    c = b", ["with a as c:"]),
         (
-            "c = f'{a}' f'{b}' + rf'{f\"{a}\"}'",
-            ["c = f'XX{a}' f'{b}' + rf'{f\"{a}\"}'", "c = f'{a}' f'{b}' + rf'XX{f\"{a}\"}'"],
+            "c = f'{a}:' f'{b}:' + rf'{f\"{a}:\"}:'",
+            ["c = f'XX{a}:' f'{b}:' + rf'{f\"{a}:\"}:'", "c = f'{a}:' f'{b}:' + rf'XX{f\"{a}:\"}:'"],
         ),
+        ("return f'{a} {b}'", ["return None"]),
     ],
 )
 def test_edits(mutants, body, expected):

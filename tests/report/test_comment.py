@@ -129,6 +129,12 @@ def test_a_weak_area_says_why_it_is_weak(area, why):
     assert f"| {why} |" in render_comment(passed_report(weak_areas=(area,)))
 
 
+def test_the_commands_repeat_pytests_arguments():
+    comment = render_comment(refused_report(mutation_detail=MutationDetail(pytest_args=("-k", "not slow"))))
+    commands = [line for line in comment.splitlines() if line.startswith(("heldout mutate", "heldout grow"))]
+    assert [" -- -k 'not slow'   #" in command for command in commands] == [True, True]
+
+
 def test_mutants_with_no_verdict_are_counted_apart():
     statuses = (MutantStatus.TIMEOUT, MutantStatus.NOT_RUN, MutantStatus.ERROR, MutantStatus.IGNORED)
     comment = render_comment(passed_report(mutants=tuple(survivor(status=status) for status in statuses)))

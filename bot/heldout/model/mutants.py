@@ -146,6 +146,7 @@ class MutationDetail:
     unmutated: tuple[Unmutated, ...] = ()
     differing_tests: tuple[DifferingTest, ...] = ()
     comparison_problem: str | None = None  # why weakened tests could not be compared with the base's at all
+    pytest_args: tuple[str, ...] = ()  # beyond those in the config, which a command needs to repeat the run
 
 
 @dataclass(frozen=True)

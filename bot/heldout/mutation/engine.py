@@ -81,6 +81,7 @@ def mutate(
             failures=_failures(baseline),
             differing_tests=_differing(baseline),
             set_aside=set_aside,
+            pytest_args=options.pytest_args,
             unmutated=tuple(each for file in files for each in unmutated(session.root, file)),
         )
     compared = Compared()

@@ -1,5 +1,7 @@
 """One plain sentence on what a finding calls for: a missed mutant, or a kind of hidden failure."""
 
+import ast
+import contextlib
 import re
 
 from heldout.model.hidden import FailureKind
@@ -60,7 +62,7 @@ def missing_test(mutant: Mutant) -> str:
     if mutant.status is MutantStatus.NO_COVERAGE:
         return "No test runs this line."
     old, new = mutant.original.strip(), mutant.replacement.strip()
-    quoted = {"old": old, "new": new, "target": re.split(r"\s*[-+*/|&]?=|:", old.removeprefix("del "))[0]}
+    quoted = {"old": old, "new": new, "target": _stored(old) if mutant.operator == "statement" else ""}
     quoted["member"] = old.strip(",| \r\n")
     wording, sentences = _MISSING.get(_situation(mutant.operator, old, new)), []
     if wording and all(_is_quotable(text) for name, text in quoted.items() if f"{{{name}}}" in wording):
@@ -80,8 +82,17 @@ def _situation(operator: str, old: str, new: str) -> str:
     if operator == "keyword" or first_word == "raise":
         return first_word if operator in ("keyword", "statement") else operator
     if operator == "statement" and first_word != "return":
-        return "store" if first_word == "del" or "=" in old.partition("(")[0] else "call"
+        return "store" if _stored(old) else "call"
     return "" if old == "except" else operator
+
+
+def _stored(statement: str) -> str:
+    """What a statement assigns to or deletes, if it does."""
+    with contextlib.suppress(SyntaxError, ValueError):
+        match ast.parse(statement).body:
+            case [ast.Assign([target, *_]) | ast.Delete([target, *_]) | ast.AugAssign(target) | ast.AnnAssign(target)]:
+                return ast.get_source_segment(statement, target) or ""
+    return ""
 
 
 def _is_quotable(text: str) -> bool:

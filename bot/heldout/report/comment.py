@@ -1,6 +1,7 @@
 """The pull request comment. Its wording is in templates/comment/."""
 
 import os.path
+import shlex
 import textwrap
 from collections import Counter
 from dataclasses import dataclass
@@ -183,6 +184,7 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
         "statuses": Counter(mutant.status for mutant in report.mutants),
         "survivors": sorted(telling_survivors(report.mutants), key=lambda mutant: mutant.id not in new),
         "since": since,
+        "pytest_args": shlex.join(report.mutation_detail.pytest_args if report.mutation_detail else ()),
         "approvals": _approvals(context.review, report.commits.head if report.commits else None),
         "advice": missing_test,
         "line_url": line_url,

@@ -69,7 +69,7 @@ class Cataloguer:
             if result == "invalid":
                 continue
             mutant = _mutant(target.path, source, proposal, site)
-            reason = quiet.reason(proposal.start, proposal.end) or _ignored(mutant, self.config.ignore)
+            reason = quiet.reason(proposal) or _ignored(mutant, self.config.ignore)
             reason = reason or (SAME_BYTECODE if result == "same" and not self.exhaustive else None)
             if reason and reason.startswith("pragma") and result != "same" and not _ignored(mutant, self.config.ignore):
                 under_pragmas.append((proposal, site.function))
@@ -98,8 +98,7 @@ class Cataloguer:
         without_any = Quiet(syntax, (), self.python, noise=True)
         known = {MODULE, *(definition.name for definition in (Outline(earlier).definitions if earlier else ()))}
         return sum(
-            not (without_them if function in known else without_any).reason(proposal.start, proposal.end)
-            for proposal, function in quieted
+            not (without_them if function in known else without_any).reason(proposal) for proposal, function in quieted
         )
 
     def _compile(self, number: int, target: Target, edits: list[Edit]) -> list[object]:

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +13,10 @@ from typing import Any
 _SHORTEST_MOVE = 3  # statements; fewer may be alike by chance, as `return None` is
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_LEAVES = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+_IMPORTS_CAST = re.compile(r"from typing(_extensions)? import\s*(\([^)]*|[^\n(]*)\bcast\b")
 _Part = ast.stmt | ast.ExceptHandler | ast.match_case
+_Place = tuple[tuple["Statement", str], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +28,20 @@ class Statement:
     in_function: bool
     lines: range
     meaning: str  # equal for two that do the same
+    place: _Place  # each header around it within its owner, with the block that holds it
+
+
+def typing_casts(source: str) -> tuple[str, ...]:
+    """How a file can spell typing's `cast`. Another function of that name, such as SQLAlchemy's, does something."""
+    return ("typing.cast", "t.cast", *(["cast"] if _IMPORTS_CAST.search(source) else []))
 
 
 def statements_of(content: bytes) -> list[Statement] | None:
     """In the order of the source. None: heldout's own Python cannot parse it."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return list(_walk(ast.parse(content), "", in_function=False))
+            casts = typing_casts(content.decode(errors="replace"))
+            return list(_walk(ast.parse(content), None, casts))
     except (SyntaxError, ValueError, RecursionError):
         return None
 
@@ -38,17 +49,25 @@ def statements_of(content: bytes) -> list[Statement] | None:
 def new_statements(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> dict[str, list[Statement]]:
     """For each new file that can be read, the statements that no old one accounts for. Both go by the new paths."""
     before = _by_owner({path: statements_of(content) or [] for path, content in old.items()})
+    known = set(before)
     files = {path: found for path, content in new.items() if (found := statements_of(content)) is not None}
     after = _by_owner(files)
     departed = {key[1].rpartition(".")[2]: key for key in before.keys() - after.keys() if key[1]}
     added: list[list[Statement]] = []
     removed: list[list[Statement]] = []
+    displaced: set[Statement] = set()
     for key, statements in after.items():
         earlier = key if key in before else departed.pop(key[1].rpartition(".")[2], key)
-        gone, come = _unmatched(before.pop(earlier, []), statements)
+        gone, come, kept = _compared(before.pop(earlier, []), statements)
         removed += gone
         added += come
-    new_ones = _not_moved(added, [*removed, *before.values()])
+        displaced |= _in_another_block(kept, [each for run in come for each in run])
+        if key[1] and key in known:
+            # Order matters within a function, and a class that gains an attribute changes, wherever that came from.
+            arrived = {each for run in come for each in run}
+            reordered = arrived - _not_moved(come, gone)
+            displaced |= {each for each in arrived if each in reordered or not each.in_function}
+    new_ones = displaced | _not_moved(added, [*removed, *before.values()])
     return {path: [each for each in statements if each in new_ones] for path, statements in files.items()}
 
 
@@ -60,19 +79,33 @@ def _by_owner(files: Mapping[str, list[Statement]]) -> dict[tuple[str, str], lis
     return dict(grouped)
 
 
-def _unmatched(old: list[Statement], new: list[Statement]) -> tuple[list[list[Statement]], list[list[Statement]]]:
-    """The runs of statements that only one version of a function has."""
+def _compared(
+    old: list[Statement], new: list[Statement]
+) -> tuple[list[list[Statement]], list[list[Statement]], dict[Statement, Statement]]:
+    """The runs of statements that only one version of a function has, and the old edition of each other one."""
     matcher = SequenceMatcher(None, _meanings(old), _meanings(new), autojunk=False)
     edits = [opcode for opcode in matcher.get_opcodes() if opcode[0] != "equal"]
-    return [old[start:end] for _, start, end, _, _ in edits], [new[start:end] for _, _, _, start, end in edits]
+    kept = {new[b + at]: old[a + at] for a, b, size in matcher.get_matching_blocks() for at in range(size)}
+    return [old[start:end] for _, start, end, _, _ in edits], [new[start:end] for _, _, _, start, end in edits], kept
+
+
+def _in_another_block(kept: Mapping[Statement, Statement], added: Sequence[Statement]) -> set[Statement]:
+    """Statements that left or entered a block. A header that is new or edited answers for its whole block."""
+    still_there, found = set(kept.values()), set()
+    for statement, earlier in kept.items():
+        now = [(kept[header], block) for header, block in statement.place if header in kept]
+        successors = {type(each.node) for each in added if each.lines[0] <= statement.lines[0]}
+        if now != [each for each in earlier.place if each[0] in still_there or type(each[0].node) not in successors]:
+            found.add(statement)
+    return found
 
 
 def _not_moved(added: list[list[Statement]], removed: list[list[Statement]]) -> set[Statement]:
     def keys(run: Sequence[Statement]) -> Iterator[tuple[tuple[str, ...], Sequence[Statement]]]:
         for at, statement in enumerate(run):
-            # Outside a function, a statement is a definition, which means the same wherever it stands.
-            length = _SHORTEST_MOVE if statement.in_function else 1
-            if len(part := run[at : at + length]) == length:
+            if not statement.in_function:  # a definition, which means the same anywhere under the same conditions
+                yield (statement.meaning, *(header.meaning + block for header, block in statement.place)), [statement]
+            elif len(part := run[at : at + _SHORTEST_MOVE]) == _SHORTEST_MOVE:
                 yield tuple(_meanings(part)), part
 
     gone = {key for run in removed for key, _ in keys(run)}
@@ -84,15 +117,26 @@ def _meanings(statements: Sequence[Statement]) -> list[str]:
     return [statement.meaning for statement in statements]
 
 
-def _walk(holder: ast.AST, owner: str, *, in_function: bool) -> Iterator[Statement]:
-    for node in (node for block in _BLOCKS for node in getattr(holder, block, ())):
-        name = f"{owner}.{node.name}".lstrip(".") if isinstance(node, _DEFINITIONS) else owner
-        header = copy.copy(node)
-        for block in filter(vars(node).__contains__, _BLOCKS):
-            setattr(header, block, [])
-        yield Statement(node, name, in_function, _lines(header), repr(_meaning(header)))
-        inside = in_function or isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-        yield from _walk(node, name, in_function=inside)
+def _walk(tree: ast.AST, holder: Statement | None, casts: Sequence[str]) -> Iterator[Statement]:
+    owner = holder.owner if holder else ""
+    in_function = isinstance(tree, ast.FunctionDef | ast.AsyncFunctionDef) or bool(holder and holder.in_function)
+    for block in _BLOCKS:
+        for node in getattr(tree, block, ()):
+            name = f"{owner}.{node.name}".lstrip(".") if isinstance(node, _DEFINITIONS) else owner
+            header = copy.copy(node)
+            for each in filter(vars(node).__contains__, _BLOCKS):
+                setattr(header, each, [])
+            place = _place(holder, block) if name == owner else ()
+            yield (found := Statement(node, name, in_function, _lines(header), repr(_meaning(header, casts)), place))
+            yield from _walk(node, found, casts)
+
+
+def _place(holder: Statement | None, block: str) -> _Place:
+    if holder is None or isinstance(holder.node, _DEFINITIONS):
+        return ()
+    if isinstance(holder.node, ast.If) and block == "orelse" and isinstance(holder.node.body[-1], _LEAVES):
+        return holder.place  # the same as standing after it
+    return (*holder.place, (holder, block))
 
 
 def _lines(header: ast.AST) -> range:
@@ -102,19 +146,19 @@ def _lines(header: ast.AST) -> range:
     return range(min(part.lineno for part in placed), max(ends) + 1)
 
 
-def _meaning(node: Any) -> Any:
+def _meaning(node: Any, casts: Sequence[str]) -> Any:
     """A tree as plain values, without what only a type checker reads."""
     match node:
         case list():
-            return [_meaning(each) for each in node]
-        case ast.Call(ast.Name("cast") | ast.Attribute(ast.Name("typing" | "t"), "cast"), [_, value]):
-            return _meaning(value)
+            return [_meaning(each, casts) for each in node]
+        case ast.Call(ast.Name("cast") | ast.Attribute(attr="cast"), [_, value]) if ast.unparse(node.func) in casts:
+            return _meaning(value, casts)
         case ast.AnnAssign(target, annotation, ast.expr() as value) if not _acts(annotation):
-            return _meaning(ast.Assign([target], value))
+            return _meaning(ast.Assign([target], value), casts)
         case ast.AST():
             fields = {name: getattr(node, name, None) for name in node._fields if name not in ("kind", "type_comment")}
             fields |= {name: None for name in ("annotation", "returns") if name in fields and not _acts(fields[name])}
-            return type(node).__name__, [_meaning(value) for value in fields.values()]
+            return type(node).__name__, [_meaning(value, casts) for value in fields.values()]
     return node
 
 

@@ -1,5 +1,6 @@
 """Code whose mutants nobody would write a test for. Each rule names the parts of a node that it covers."""
 
+import builtins
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Any
 
 import libcst as cst
 
+from heldout.mutation.generate.changed import typing_casts
 from heldout.mutation.generate.syntax import Syntax
 
 SAME_BYTECODE = "compiles to the same bytecode"
@@ -22,8 +24,11 @@ _GENERIC = re.compile(
     r"(\w+\.)*(Callable|Union|Optional|Mapping|Sequence|Iterable|Iterator|Dict|List|Tuple|Type|dict|list|tuple|set)"
 )
 _METADATA = re.compile(
-    r"__(version(_info|_tuple)?|author|email|license|copyright|credits|all|lazy_modules|docformat)__|_?VERSION"
+    r"__(version(_info|_tuple)?|author|email|license|copyright|credits|all|lazy_modules|docformat)__"
 )
+_RELEASE = re.compile(r"\d[.,]\s*\d")
+_ERROR_CODE = re.compile(r"""code\s*=.*|(\w+\s*=\s*)?["']([A-Z]+|[a-zA-Z]+([_.-]\w+)+)["'],?\s*""", re.DOTALL)
+_COLLECTION = re.compile(r"([\w.]*\.)?(?!_*(is|has|use|allow|should|can|with)_)\w*[^\Wsui]s(\[.*\])?")
 _TRANSLATES = re.compile(r"_*[dnpu]*gettext(_lazy|_noop)?|[NPS]{0,2}_")  # with the customary short names
 _NAMES_A_MESSAGE = re.compile(r"(\w+\.)*(?i:messages|msgs)\.[A-Z]\w*")
 _TAKE_A_MESSAGE = ("AssertionError", "Exception", "NotImplementedError", "RuntimeError", "TypeError", "ValueError")
@@ -44,13 +49,18 @@ def _logging(node: cst.Call, syntax: Syntax) -> Parts:
         )
 
 
+def _is_builtin(node: cst.Call, syntax: Syntax) -> bool:
+    return hasattr(builtins, syntax.text(node.func))
+
+
 def _is_translation(node: cst.Call, syntax: Syntax) -> bool:
     return bool(_TRANSLATES.fullmatch(syntax.text(node.func).rpartition(".")[2]))
 
 
 def _translated_text(node: cst.Call, syntax: Syntax) -> Parts:
     if _is_translation(node, syntax):
-        yield from (argument for argument in node.args if isinstance(argument.value, cst.BaseString))
+        has_text = any(isinstance(argument.value, cst.BaseString) for argument in node.args)
+        yield from node.args if has_text else ()  # a count only chooses between the texts
 
 
 def _is_wording(node: cst.BaseExpression, syntax: Syntax) -> bool:
@@ -83,7 +93,9 @@ def _messages(arguments: Any, statement: cst.CSTNode, syntax: Syntax) -> Parts:
 
 def _raised_message(node: cst.Raise, syntax: Syntax) -> Parts:
     if isinstance(node.exc, cst.Call):
-        yield from _messages(node.exc.args, node, syntax)
+        is_own = not _is_builtin(node.exc, syntax)
+        texts = (each for each in node.exc.args if not (is_own and _ERROR_CODE.fullmatch(syntax.text(each))))
+        yield from _messages(texts, node, syntax)
         if syntax.text(node.exc.func) in _TAKE_A_MESSAGE:
             yield from node.exc.args
 
@@ -118,7 +130,7 @@ def _typing_call(node: cst.Call, syntax: Syntax) -> Parts:
     called, parent = syntax.text(node.func), syntax[node].parent
     if _TYPING_CALL.fullmatch(called):
         yield parent.cst if parent and isinstance(parent.cst, cst.Assign) else node
-    elif called in ("cast", "typing.cast", "t.cast") and node.args:
+    elif called.endswith("cast") and called in typing_casts(syntax.source.text) and node.args:
         yield node.args[0]
 
 
@@ -148,9 +160,10 @@ def _guarded_by(pattern: str) -> Callable[[cst.If, Syntax], Parts]:
 
 def _metadata(node: cst.Assign | cst.AnnAssign, syntax: Syntax) -> Parts:
     targets = [each.target for each in node.targets] if isinstance(node, cst.Assign) else [node.target]
-    named = any(_METADATA.fullmatch(syntax.text(target)) for target in targets)
-    # A number called VERSION is a format's or a protocol's, which is behaviour.
-    if named and not isinstance(node.value, cst.BaseNumber):
+    names = [syntax.text(target) for target in targets]
+    # A VERSION such as 2 or "v1" is a format's or a protocol's, which is behaviour.
+    is_release = not {"VERSION", "_VERSION"}.isdisjoint(names) and _RELEASE.search(syntax.text(node))
+    if (is_release or any(map(_METADATA.fullmatch, names))) and not isinstance(node.value, cst.BaseNumber):
         yield node
 
 
@@ -194,11 +207,14 @@ def _default_of_get(node: cst.Call, syntax: Syntax) -> Parts:
 
 def _clamp(node: cst.If, syntax: Syntax) -> Parts:
     """The comparison in `if a < b: a = b`, where equal sides give the same either way."""
-    match node.test:
+    test = node.test
+    if isinstance(test, cst.BooleanOperation) and isinstance(test.operator, cst.And):
+        test = test.right
+    match test:
         case cst.Comparison(left=left, comparisons=[cst.ComparisonTarget(operator=operator, comparator=right)]):
             a, b = syntax.text(left), syntax.text(right)
             orders = syntax.text(operator).strip() in ("<", "<=", ">", ">=")
-            body = syntax.text(node.body).strip()
+            body = re.sub(r"#.*", "", syntax.text(node.body)).strip()
             if orders and not node.orelse and body in (f"{a} = {b}", f"{b} = {a}"):
                 yield operator
 
@@ -208,11 +224,34 @@ def _bare_super_init(node: cst.Expr, syntax: Syntax) -> Parts:
         yield node
 
 
+def _spelt(spelling: str) -> Callable[[cst.Name, Syntax], Parts]:
+    def parts(node: cst.Name, syntax: Syntax) -> Parts:
+        if node.value == spelling:
+            yield node
+
+    return parts
+
+
+def _names_passed_on(node: cst.Call, syntax: Syntax) -> Parts:
+    """Variables given by position. Other mutants drop the argument, remove the call and alter the variable."""
+    for argument in () if _is_builtin(node, syntax) else node.args:
+        is_variable = isinstance(argument.value, cst.Name) and argument.value.value != "True"
+        if is_variable and not (argument.keyword or argument.star):
+            yield argument.value
+
+
+def _emptiness_check(node: cst.If, syntax: Syntax) -> Parts:
+    """The condition in `if hooks:`, known by its plural."""
+    if _COLLECTION.fullmatch(syntax.text(node.test)):
+        yield node.test
+
+
 @dataclass(frozen=True)
 class Rule:
     reason: str
     nodes: tuple[type[cst.CSTNode], ...]
     parts: Callable[[Any, Syntax], Parts]
+    only: str | None = None  # covers just the edit that puts this in a part's place
 
 
 RULES = (
@@ -234,6 +273,10 @@ RULES = (
     Rule("depends on what is installed", (cst.ExceptHandler,), _optional_import),
     Rule("a lock, which only a race can miss", (cst.With,), _lock),
     Rule("the same when the two sides are equal", (cst.If,), _clamp),
+    Rule("one false value for another", (cst.Name,), _spelt("False"), only="None"),
+    Rule("one false value for another", (cst.Name,), _spelt("None"), only='""'),
+    Rule("only shows whether the callee needs it", (cst.Call,), _names_passed_on, only="None"),
+    Rule("only skips an empty collection", (cst.If,), _emptiness_check, only="True"),
     Rule("only starts the base class", (cst.Expr,), _bare_super_init),
     Rule("only frees a name", (cst.Del,), _freed_name),
     Rule("a default that is never used", (cst.Call,), _default_of_get),

@@ -23,6 +23,17 @@ _ELSEWHERE = re.compile(r"_?((IS|ON)_)?(WIN|WIN32|WINDOWS|CYGWIN|MSYS2?|PYPY|JYT
 _LEAVES = (cst.Return, cst.Raise, cst.Continue, cst.Break)
 
 
+def _variables(syntax: Syntax) -> Iterator[str]:
+    """Names that a parameter, a function or a class binds, which may mean something else there."""
+    for node in syntax.nodes:
+        match node.cst:
+            case cst.Param(name=cst.Name(value=name)):
+                yield name
+            case cst.AssignTarget(target=cst.Name(value=name)) | cst.AnnAssign(target=cst.Name(value=name)):
+                if any(isinstance(outer.cst, cst.FunctionDef | cst.ClassDef) for outer in node.ancestors()):
+                    yield name
+
+
 class Platform:
     def __init__(self, syntax: Syntax, python: tuple[int, int]) -> None:
         self._syntax = syntax
@@ -36,6 +47,7 @@ class Platform:
             "sys.version_info.major": python[0],
             "sys.version_info.minor": python[1],
         }
+        self._variables = set(_variables(syntax))
 
     def parts(self) -> Iterator[cst.CSTNode]:
         """Such conditions, the flags that hold them, and the branches that are not taken."""
@@ -78,10 +90,11 @@ class Platform:
 
     def _value(self, node: ast.expr) -> Any:
         if (text := ast.unparse(node)) in self._facts:
-            return self._facts[text]
+            return _UNKNOWN if text.partition(".")[0] in self._variables else self._facts[text]
         match node:
             case ast.Name(name) | ast.Attribute(attr=name):
-                return False if name.isupper() and _ELSEWHERE.fullmatch(name) else _UNKNOWN
+                is_flag = name.isupper() and _ELSEWHERE.fullmatch(name) and name not in self._variables
+                return False if is_flag else _UNKNOWN
             case ast.UnaryOp(ast.Not(), operand):
                 return _UNKNOWN if (value := self._value(operand)) is _UNKNOWN else not value
             case ast.BoolOp(kind, operands):

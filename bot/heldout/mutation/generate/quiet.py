@@ -10,6 +10,7 @@ import libcst as cst
 from heldout.model.mutants import OTHER_PLATFORM
 from heldout.mutation.generate.candidate import MODULE
 from heldout.mutation.generate.noise import RULES
+from heldout.mutation.generate.operators import Proposal
 from heldout.mutation.generate.outline import dotted_name
 from heldout.mutation.generate.platforms import Platform
 from heldout.mutation.generate.syntax import Node, Syntax
@@ -25,6 +26,7 @@ class Stretch:
     end: int
     reason: str
     whole_lines: bool = False  # a mutant that only starts here is covered too
+    only: str | None = None  # covers just the edit that puts this in its place
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +41,16 @@ class Quiet:
     def __init__(self, syntax: Syntax, pragmas: Iterable[Pragma], python: tuple[int, int], *, noise: bool) -> None:
         self._source = syntax.source
         self._by_line: dict[int, list[Stretch]] = {}
+        self._edits: dict[tuple[int, int, str], str] = {}
         for stretch in (*(pragma.stretch for pragma in pragmas), *(_noise(syntax, python) if noise else ())):
+            if stretch.only:
+                self._edits[stretch.start, stretch.end, stretch.only] = stretch.reason
+                continue
             for line in self._source.lines_of(stretch.start, stretch.end):
                 self._by_line.setdefault(line, []).append(stretch)
 
-    def reason(self, start: int, end: int) -> str | None:
+    def reason(self, proposal: Proposal) -> str | None:
+        start, end = proposal.start, proposal.end
         # Dropping an argument takes its comma, and the space on one side, along.
         text = self._source.text[start:end]
         if core := text.strip(", \t\r\n"):
@@ -52,19 +59,20 @@ class Quiet:
         for stretch in self._by_line.get(self._source.line(start), ()):
             if stretch.start <= start < stretch.end and (stretch.whole_lines or end <= stretch.end):
                 return stretch.reason
-        return None
+        return self._edits.get((start, end, proposal.text.strip()))
 
 
 def _noise(syntax: Syntax, python: tuple[int, int]) -> list[Stretch]:
-    def stretches(parts: Iterable[cst.CSTNode], reason: str) -> Iterator[Stretch]:
+    def stretches(parts: Iterable[cst.CSTNode], reason: str, only: str | None = None) -> Iterator[Stretch]:
         for part in parts:
             end = syntax[part.body].start if isinstance(part, cst.With) else syntax[part].end  # only its header
-            yield Stretch(syntax[part].start, end, reason)
+            yield Stretch(syntax[part].start, end, reason, only=only)
 
     kinds, found = {kind for rule in RULES for kind in rule.nodes}, list[Stretch]()
     for node in syntax.nodes:
         for rule in RULES if type(node.cst) in kinds else ():
-            found += stretches(rule.parts(node.cst, syntax) if type(node.cst) in rule.nodes else (), rule.reason)
+            if type(node.cst) in rule.nodes:
+                found += stretches(rule.parts(node.cst, syntax), rule.reason, rule.only)
     shown = {
         at for each in found if each.reason in ("logging", "message wording") for at in range(each.start, each.end)
     }

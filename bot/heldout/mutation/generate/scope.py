@@ -16,7 +16,7 @@ from heldout.project.layout import is_beside_product, is_test_code, matches
 from heldout.project.project import Project
 
 LARGEST_FILE = 1_000_000
-NOTHING_NEW = "the change only moves its code, or edits comments, layout or types"
+NOTHING_NEW = "the change only moves or removes its code, or edits comments, layout or types"
 
 
 @dataclass(frozen=True)
@@ -131,8 +131,9 @@ def _narrowed(root: Path, scope: Scope, targets: list[Target], config: MutationC
     def narrowed(target: Target) -> Target:
         if target.lines is None or target.path not in new:
             return target
-        lines = target.lines.intersection(line for statement in new[target.path] for line in statement.lines)
-        return Target(target.path, lines, target.lines)
+        lines = frozenset(line for statement in new[target.path] for line in statement.lines)
+        # The diff may show none of them, as when `else` becomes `finally`.
+        return Target(target.path, lines & target.lines or lines, target.lines)
 
     return list(map(narrowed, targets))
 

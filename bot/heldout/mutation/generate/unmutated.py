@@ -24,7 +24,7 @@ def unmutated(root: Path, file: FileCatalogue) -> Iterator[Unmutated]:
 def _reason(node: ast.AST) -> str:
     match node:
         case ast.Import() | ast.ImportFrom():
-            return "an import, without which the code would only crash"
+            return "an import, which no operator edits"
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() | ast.Try() | ast.TryStar():
             return "it only opens a block, whose statements have their own mutants"
         case ast.With(items) | ast.AsyncWith(items) if all(item.optional_vars for item in items):

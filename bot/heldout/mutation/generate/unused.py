@@ -129,4 +129,5 @@ def _is_private(function: Node) -> bool:
 def _is_stub(function: cst.FunctionDef) -> bool:
     lines = function.body.body
     last = lines[-1].body[-1] if isinstance(lines[-1], cst.SimpleStatementLine) else lines[-1]
-    return isinstance(last, cst.Expr) and isinstance(last.value, cst.Ellipsis)
+    is_bare = len(lines) == 1 + (function.get_docstring() is not None)
+    return is_bare and isinstance(last, cst.Expr) and isinstance(last.value, cst.Ellipsis)

@@ -48,8 +48,13 @@ def function_coverage(root: Path, file: FileCatalogue, arcs: Arcs) -> list[Funct
     def name(line: int) -> str:
         return owners[line].name if line in owners else MODULE
 
+    # Nor does it see the import of a module that pytest itself needs.
+    missed_import = bool(ran) and not any(start == -1 for start, _ in arcs)
+    in_functions = {line for each in file.definitions if each.is_function for line in each.body}
+
     def counts(line: int) -> bool:
-        return line not in untraceable and (scope is None or line in scope or line in reaching_into_scope)
+        is_seen = line not in untraceable and (line in in_functions or not missed_import)
+        return is_seen and (scope is None or line in scope or line in reaching_into_scope)
 
     touched = {name(line) for line in scope} if scope is not None else {MODULE, *(d.name for d in file.definitions)}
     found = {each: FunctionCoverage(file.target.path, each, 1, each == MODULE and bool(ran)) for each in touched}

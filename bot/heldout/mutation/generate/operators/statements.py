@@ -52,7 +52,7 @@ def _edits(node: Node, syntax: Syntax, touched: Touched) -> Iterator[Proposal]:
                 yield Proposal(start, start + len("except"), "except ()", "handler")
         case cst.With():
             yield from _without_contexts(node, node.cst, syntax)
-        case cst.FormattedString(start=opening) if not _is_part_of_longer_text(node):
+        case cst.FormattedString(start=opening) if _has_text(node.cst) and not _is_part_of_longer_text(node):
             yield replaced(node.cst, f"{opening}XX{syntax.text(node.cst).partition(opening)[2]}", "f-string")
 
 
@@ -119,7 +119,13 @@ def _ends_its_function(node: Node) -> bool:
 def _is_literal(value: cst.BaseExpression) -> bool:
     """Whether it is one that mutmut alters already, or that None would be much the same as."""
     is_constant = isinstance(value, cst.Name) and value.value in ("True", "False", "None")
-    return is_constant or isinstance(value, cst.BaseNumber | cst.SimpleString | cst.FormattedString)
+    return is_constant or isinstance(value, cst.BaseNumber | cst.SimpleString) or _has_text(value)
+
+
+def _has_text(value: cst.CSTNode) -> bool:
+    """Whether it is an f-string that does more than put spaces between values."""
+    parts = value.parts if isinstance(value, cst.FormattedString) else ()
+    return any(isinstance(part, cst.FormattedStringText) and part.value.strip() for part in parts)
 
 
 def _only_statement(block: cst.BaseSuite) -> cst.CSTNode | None:
@@ -159,10 +165,6 @@ def _is_part_of_longer_text(node: Node) -> bool:
         outer = inner.parent.cst if inner.parent else None
         if isinstance(outer, cst.FormattedStringExpression):
             return True
-        if (
-            isinstance(outer, cst.ConcatenatedString)
-            and inner.cst is outer.right
-            and isinstance(outer.left, cst.FormattedString)
-        ):
+        if isinstance(outer, cst.ConcatenatedString) and inner.cst is outer.right and _has_text(outer.left):
             return True
     return False
