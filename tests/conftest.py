@@ -1,6 +1,8 @@
+import fcntl
 import os
 import subprocess
 import sys
+import zlib
 
 import pytest
 
@@ -13,20 +15,23 @@ from support.shop import CASES, PROJECT
 
 @pytest.fixture(scope="session")
 def make_environment(tmp_path_factory):
-    """Builds a virtual environment with the given packages, once for each set of them."""
-    made = {}
+    """Builds a virtual environment with the given packages, once for each set of them and for all workers."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
 
     def make(*packages, python=sys.executable):
-        if (python, packages) not in made:
-            folder = tmp_path_factory.mktemp("venv")
-            uv = [sys.executable, "-m", "uv", "-q"]
-            # Copies: a new hard link changes the times of every other environment's file, which the cache would notice.
-            install = ["pip", "install", "--compile-bytecode", "--link-mode", "copy"]
-            subprocess.run([*uv, "venv", "--python", python, folder], check=True)
-            if packages:
-                subprocess.run([*uv, *install, "--python", folder, *packages], check=True)
-            made[python, packages] = folder
-        return made[python, packages]
+        folder = shared / f"venv-{zlib.crc32(repr((python, packages)).encode()):x}"
+        with folder.with_suffix(".lock").open("a+") as state:
+            fcntl.flock(state, fcntl.LOCK_EX)
+            if not state.seek(0, os.SEEK_END):
+                uv = [sys.executable, "-m", "uv", "-q"]
+                # Copies: a new hard link changes the times of other environments' files, which the cache would notice.
+                install = ["pip", "install", "--compile-bytecode", "--link-mode", "copy"]
+                subprocess.run([*uv, "venv", "--clear", "--python", python, folder], check=True)
+                if packages:
+                    subprocess.run([*uv, *install, "--python", folder, *packages], check=True)
+                state.write("ready")
+        return folder
 
     return make
 
@@ -78,7 +83,8 @@ def pull(checkout, sandbox):
     return make
 
 
-@pytest.fixture
-def one_repeat(monkeypatch):
-    """A failing hidden case is repeated once, as a slow one is. It is for tests that are not about repeats."""
-    monkeypatch.setattr("heldout.hidden.grading._SECONDS_A_REPEAT", 0)
+@pytest.fixture(autouse=True)
+def one_repeat(request, monkeypatch):
+    """A failing hidden case is repeated once, as a slow one is, unless the test is marked `repeats`."""
+    if not request.node.get_closest_marker("repeats"):
+        monkeypatch.setattr("heldout.hidden.grading._SECONDS_A_REPEAT", 0)

@@ -9,8 +9,6 @@ import pytest
 from heldout.git.repo import PRIVATE_MARKER
 from support.shop import CASES, CODE, RIGHT, TUNED, WITH_UV, checked, codes, hidden_only
 
-pytestmark = pytest.mark.usefixtures("one_repeat")
-
 TEST = "from {} import double\n\ndef test_it():\n    assert double(3) == 6\n"
 BOTH_KINDS = {**CASES, "test_it.py": TEST.format("shop")}
 REGRESSION = ["hidden_regression"]

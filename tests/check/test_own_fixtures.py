@@ -4,7 +4,6 @@ import pytest
 
 from support.shop import CASES, CODE, RIGHT, TUNED, codes, hidden_only
 
-pytestmark = pytest.mark.usefixtures("one_repeat")
 USES_A_FIXTURE = {"test_a.py": "import shop\n\ndef test(three):\n    assert shop.double(three) == 6\n"}
 CONFTEST = "import pytest, shop\n\n@pytest.fixture\ndef three():\n    {}\n"
 BASE = {"tests/conftest.py": CONFTEST.format("return 3")}

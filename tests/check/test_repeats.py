@@ -4,6 +4,8 @@ import pytest
 
 from support.shop import CODE, RIGHT, codes, hidden_only
 
+pytestmark = pytest.mark.repeats
+
 STORE = {
     "src/shop/writer.py": "def save(name, text):\n    open(name, 'w').write(text)\n",
     "src/shop/reader.py": "def load(name):\n    return open(name).read()\n",

@@ -4,6 +4,7 @@ act probes for its outside address, so it gets a network namespace with nothing 
 relayed to the same port outside, where the test's server listens.
 """
 
+import compileall
 import contextlib
 import json
 import os
@@ -62,6 +63,7 @@ class Act:
         for name in ("bot", "templates", ".github/action"):
             shutil.copytree(TOP / name, self.action / name, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(TOP / "action.yml", self.action)
+        compileall.compile_dir(self.action / "bot/heldout/worker", quiet=1)  # or every sandbox would do it again
         # The action's own install needs the network, so it runs once out here. Under act it then finds its work done.
         subprocess.run([self.action / ".github/action/setup.sh", tool, program("python3.14")], check=True)
         workflow = workflow.replace("steps:\n", f'steps:\n      - run: ln -s "{tool}" "$RUNNER_TEMP/heldout-tool"\n')

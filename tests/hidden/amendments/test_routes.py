@@ -9,7 +9,6 @@ from support.services import ROOMS
 from support.sets import edited, sample_files, seal
 from support.shop import checked, codes, hidden_only
 
-pytestmark = pytest.mark.usefixtures("one_repeat")
 TILL = "src/shop/till.py"
 LIBRARY = {**sample_files("till"), ".heldout.yml": b"hidden: {approvals: 0}\n"}
 REFUNDS = {"refunds.yml": sample_files("till_cases")["refunds.yml"]}

@@ -10,6 +10,8 @@ from heldout.model.hidden import FailingCategory, HiddenSummary
 from heldout.model.score import Score
 from support.grading import Side, result, standings
 
+pytestmark = pytest.mark.repeats
+
 
 def cannot_start(only):
     raise CannotStart("The base could not be installed.")

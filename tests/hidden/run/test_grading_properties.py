@@ -1,5 +1,6 @@
 """Grading and the verdict, over generated runs of both sides."""
 
+import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
@@ -9,6 +10,8 @@ from heldout.hidden.grading import grade
 from heldout.hidden.results import Label
 from heldout.model.reasons import Verdict
 from support.grading import MARKS, Side
+
+pytestmark = pytest.mark.repeats
 
 # Only a first run hurries a case that is in question.
 scripts = st.builds(
