@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from heldout.config.compare import CompareConfig
 from heldout.config.environment import EnvironmentConfig
 from heldout.config.gate import GateConfig
 from heldout.config.grow import GrowConfig
@@ -24,6 +25,7 @@ class Config(Section):
     hidden: HiddenConfig = field(default_factory=HiddenConfig)
     gate: GateConfig = field(default_factory=GateConfig)
     grow: GrowConfig = field(default_factory=GrowConfig)
+    compare: CompareConfig = field(default_factory=CompareConfig)
     verifier: VerifierConfig = field(default_factory=VerifierConfig)
 
     @property

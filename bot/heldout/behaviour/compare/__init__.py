@@ -1,0 +1,1 @@
+"""Calls on which a change behaves differently from its base."""
