@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from heldout.model.comparison import ChangedFunction
 from heldout.model.guard import Approval, GuardResult, Review, RuleChange
 from heldout.model.hidden import FailingCategory, HiddenSummary
 from heldout.model.mutants import MutationDetail, SkippedFile
@@ -12,7 +15,7 @@ from heldout.model.text import printable
 from heldout.report import markdown
 from heldout.report.comment import CommentContext, render_comment, render_line_comment
 from support.rendering import Page
-from support.reports import refused_report, survivor, weak_area
+from support.reports import comparison, difference, refused_report, survivor, weak_area
 
 PIECES = [
     *"`*_~|\\[]()<>&!#$:-+= \n\r\t\x1b\u202e\udcffaé1.",
@@ -25,7 +28,13 @@ seeded = settings(derandomize=True, database=None, deadline=None)
 
 def comment_full_of(text):
     failing = (FailingCategory(text, 1, (text,)),)
+    shown = f"a{printable(text)}"  # source that would have to be altered is left out
+    sources = dict.fromkeys(("call", "test_of_base", "test_of_head"), shown)
+    differing = difference(path=text, function=text, base=text, head=text, **sources)
+    functions = (ChangedFunction(text, text, 1), *(ChangedFunction(text, text, 0, text),) * 2)
     report = refused_report(
+        differences=(differing, replace(differing, explained=True, asked_by=text)),
+        comparison=comparison(functions=functions),
         reasons=(Reason(ReasonCode.HIDDEN_REGRESSION, f"{text.replace(chr(10), chr(32))}.\n{text}."),),
         mutants=(
             survivor(
@@ -43,7 +52,7 @@ def comment_full_of(text):
         hidden_detail=HiddenSummary(Score(7, 10), None, 0, 7, 3, 0, failing=failing),
         guard=GuardResult(RuleChange.UNTOUCHED, text, workflows_edited=(text,)),
         public=None,
-        not_run={Signal.PUBLIC: text},
+        not_run={Signal.PUBLIC: text, Signal.COMPARE: text},
         folder="project",
     )
     review = Review(text, (Approval(text, report.commits.head, "write"),))

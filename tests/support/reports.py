@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from heldout.model.change import Commits
+from heldout.model.comparison import ChangedFunction, Comparison, Difference, NewTests, Shift
 from heldout.model.guard import GuardResult, RuleChange
 from heldout.model.hidden import FailingCategory, FailureKind, HiddenSummary
 from heldout.model.mutants import Mutant, MutantStatus, MutationDetail, Position, WeakArea, Weakness
@@ -30,6 +31,32 @@ def survivor(line=12, **changes):
 
 def weak_area(**changes):
     return replace(WeakArea("src/shop/refund.py", "refund", 10, Weakness.PARTLY_RUN, 1, 3, (14,), ()), **changes)
+
+
+def difference(**changes):
+    start = "from shop.refund import refund\n\n\ndef test_refund():\n"
+    made = Difference(
+        path="src/shop/refund.py",
+        function="refund",
+        line=12,
+        call="from shop.refund import refund\nrefund(500, 'JPY')",
+        base="500",
+        head="raises KeyError",
+        kind=Shift.RAISES,
+        explained=False,
+        test_of_base=f"{start}    assert refund(500, 'JPY') == 500\n",
+        test_of_head=f"import pytest\n{start}    with pytest.raises(KeyError):\n        refund(500, 'JPY')\n",
+    )
+    return replace(made, **changes)
+
+
+def comparison(**changes):
+    functions = (
+        ChangedFunction("src/shop/refund.py", "refund", 412, unreached=(14, 15)),
+        ChangedFunction("src/shop/ledger.py", "Ledger.save", 0, "does I/O"),
+        ChangedFunction("src/shop/ledger.py", "Ledger.load", 0, "does I/O"),
+    )
+    return replace(Comparison(functions=functions, inputs=412, new_tests=NewTests(3, 2)), **changes)
 
 
 def passed_report(**changes):

@@ -6,6 +6,7 @@ from typing import Any
 
 from heldout.errors import describe_error
 from heldout.model.change import Absent, Commits
+from heldout.model.comparison import Comparison, Difference
 from heldout.model.grow import Growth
 from heldout.model.guard import GuardResult
 from heldout.model.hidden import HiddenSummary
@@ -15,11 +16,13 @@ from heldout.model.score import Score
 from heldout.model.verifier import Opinion, Scorecard
 
 REPORT_FORMAT = 1
+COMPARISON_OFF = "`compare.enabled` is false on the base."
 
 
 class Signal(StrEnum):
     PUBLIC = "public"
     MUTANTS = "mutants"
+    COMPARE = "compare"
     HIDDEN = "hidden"
     ORACLE = "oracle"
     GUARD = "guard"
@@ -41,6 +44,8 @@ class Report:
     hidden_detail: HiddenSummary | None = None
     guard: GuardResult | None = None
     grown: Growth | None = None
+    differences: tuple[Difference, ...] | None = None  # None: the comparison with the base did not run
+    comparison: Comparison | None = None
     opinion: Opinion | None = None
     scorecard: Scorecard | None = None
     commits: Commits | None = None
@@ -49,15 +54,24 @@ class Report:
     absent: tuple[Absent, ...] = ()
     not_run: dict[Signal, str] = field(default_factory=dict)  # each signal that did not run, and why
 
+    @property
+    def only_compares(self) -> bool:
+        """Whether nothing was asked for but the comparison, so that there is no verdict to speak of."""
+        asked = self.comparison or Signal.COMPARE in self.not_run
+        others = (self.public, self.mutation_detail, self.hidden, self.guard, self.not_run.keys() - {Signal.COMPARE})
+        return bool(asked) and not any(others)
+
     def stopped_by_a_reason(self, signal: Signal) -> bool:
         """Whether one of `reasons` already says why the signal did not run."""
         why = self.not_run.get(signal, "")
         return bool(why) and any(reason.message.startswith(why) for reason in self.reasons)
 
 
-def failure_report(error: Exception) -> Report:
+def failure_report(error: Exception, *stopped: Signal) -> Report:
     """The report of a run that broke off."""
-    return Report(verdict=Verdict.ERROR, reasons=(Reason(ReasonCode.NOT_MEASURED, describe_error(error, public=True)),))
+    why = describe_error(error, public=True)
+    not_run = dict.fromkeys(stopped, why.partition("\n")[0])
+    return Report(verdict=Verdict.ERROR, reasons=(Reason(ReasonCode.NOT_MEASURED, why),), not_run=not_run)
 
 
 def fields_of(value: Any) -> dict[str, Any]:

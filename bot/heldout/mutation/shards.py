@@ -6,7 +6,7 @@ from dataclasses import replace
 from heldout.errors import UsageError
 from heldout.model.grow import Growth
 from heldout.model.mutants import Mutant, MutationDetail
-from heldout.model.report import Report
+from heldout.model.report import Report, Signal
 from heldout.mutation.weak_areas import weak_areas
 
 
@@ -59,4 +59,15 @@ def join(named: Sequence[tuple[str, Report]]) -> Report:
     if grown:
         tests = tuple(test for growth in grown for test in growth.tests)
         first = replace(first, grown=Growth(tests, tuple(each for growth in grown for each in growth.abstentions)))
-    return replace(first, reasons=reasons, mutants=mutants, weak_areas=areas, mutation_detail=detail)
+    joined = replace(first, reasons=reasons, mutants=mutants, weak_areas=areas, mutation_detail=detail)
+    by_shard = {each.shard: report for each, report in zip(details, reports, strict=True)}
+    return _with_comparison(joined, by_shard[1, len(reports)])
+
+
+def _with_comparison(joined: Report, first_shard: Report) -> Report:
+    """Only the first shard compares the change with its base, so it alone has the result, or the reason for none."""
+    not_run = dict(joined.not_run)
+    not_run.pop(Signal.COMPARE, None)
+    if Signal.COMPARE in first_shard.not_run:
+        not_run[Signal.COMPARE] = first_shard.not_run[Signal.COMPARE]
+    return replace(joined, differences=first_shard.differences, comparison=first_shard.comparison, not_run=not_run)

@@ -32,7 +32,7 @@ def _absent(report: Report) -> list[str]:
         if not any(reason.message.endswith(each.why) for reason in report.reasons):
             paths.setdefault(each.why, []).append(each.path)
     return [
-        f"The code ran without {_quoted(first)}{f' and {len(rest):,} more' if rest else ''}. {why}"
+        f"The code ran without {quoted(first)}{f' and {len(rest):,} more' if rest else ''}. {why}"
         for why, (first, *rest) in list(paths.items())[:_CAUSES_NAMED]
     ]
 
@@ -67,9 +67,9 @@ def _failing_tests(report: Report) -> list[str]:
     errors = {failure.name: failure.error for failure in detail.failures}
     lines = []
     for name in detail.failing_tests[:_TESTS_NAMED]:
-        error = _quoted(errors.get(name, "").strip().partition("\n")[0][:_LONGEST_ERROR])
+        error = quoted(errors.get(name, "").strip().partition("\n")[0][:_LONGEST_ERROR])
         ending = f": {error}" if error else "."
-        lines.append(f"The public test {_quoted(name)} fails{ending}")
+        lines.append(f"The public test {quoted(name)} fails{ending}")
     if rest := detail.failing_tests[_TESTS_NAMED:]:
         lines.append(f"{plural(len(rest), 'more public test')} failed. The JSON report names every one.")
     return lines
@@ -80,7 +80,7 @@ def _differing_tests(report: Report) -> list[str]:
     for test in report.mutation_detail.differing_tests if report.mutation_detail else ():
         names.setdefault(test.how, []).append(test.name)
     return [
-        f"{_quoted(first)} {how}." + (f" The same goes for {plural(len(rest), 'more test')}." if rest else "")
+        f"{quoted(first)} {how}." + (f" The same goes for {plural(len(rest), 'more test')}." if rest else "")
         for how, (first, *rest) in list(names.items())[:_CAUSES_NAMED]
     ]
 
@@ -105,6 +105,6 @@ def _unfinished_comparison(report: Report) -> list[str]:
     return []
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     """Quote `text` as code. A backtick of its own would end that early."""
     return "`{}`".format(text.replace("`", "'")) if text else ""

@@ -11,10 +11,11 @@ from urllib.parse import quote
 from heldout.model.guard import WRITER_ROLES, Review, RuleChange
 from heldout.model.mutants import MOST_SHOWN, Mutant, MutantStatus, mutation_score, telling_survivors
 from heldout.model.reasons import ReasonCode, Verdict
-from heldout.model.report import Report, Signal
+from heldout.model.report import COMPARISON_OFF, Report, Signal
 from heldout.model.text import plural
 from heldout.report.advice import failures_by_kind, missing_test
 from heldout.report.caveats import caveats
+from heldout.report.differences import shown_comparison
 from heldout.report.markdown import first_lines
 from heldout.report.templates import render_markdown
 
@@ -108,7 +109,7 @@ def _since_last_push(report: Report, earlier: tuple[str, ...] | None) -> dict[st
 
 
 def _is_clean(report: Report, context: CommentContext) -> bool:
-    """Whether there is nothing to act on, so that a few lines will do."""
+    """Whether no score gives anything to act on, so that a few lines will do for them all."""
     unsettled = (MutantStatus.NOT_RUN, MutantStatus.ERROR)
     findings = (
         any(mutant.status.missed or mutant.status in unsettled for mutant in report.mutants),
@@ -142,6 +143,7 @@ def _signals_in_use(report: Report) -> list[str]:
     in_use = {
         Signal.PUBLIC: True,
         Signal.MUTANTS: True,
+        Signal.COMPARE: report.not_run.get(Signal.COMPARE, COMPARISON_OFF) != COMPARISON_OFF,
         Signal.HIDDEN: report.hidden or has_rules or report.stopped_by_a_reason(Signal.HIDDEN),
         Signal.ORACLE: hidden and hidden.oracle,
         Signal.GUARD: has_rules or report.stopped_by_a_reason(Signal.GUARD),
@@ -166,7 +168,7 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
 
     is_clean = _is_clean(report, context)
     shown = () if is_clean else _signals_in_use(report)
-    has_signals = bool(report.public or report.hidden or report.guard or report.not_run)
+    has_signals = bool(report.public or report.hidden or report.guard or report.not_run) and not report.only_compares
     since = _since_last_push(report, context.earlier_survivors)
     new = since["new"] if since else set()
     return {
@@ -177,6 +179,7 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
         "signals_in_view": shown if has_signals else (),
         "signals_folded": [row for row in (*Signal, _REVIEW) if has_signals and row not in shown],
         "caveats": caveats(report),
+        "compared": shown_comparison(report),
         "kinds": failures_by_kind(report),
         "context": context,
         "codes": {reason.code for reason in report.reasons},

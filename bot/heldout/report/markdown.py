@@ -74,7 +74,12 @@ def cell(value: object) -> Markup:
 def block(content: str, language: str, most_lines: int = 12) -> Markup:
     """A fenced block, which has to start at the beginning of a line."""
     lines = [shorten(line, _LONGEST_CODE) for line in printable(content).rstrip("\n").split("\n")]
-    body = "\n".join(first_lines(lines, most_lines))
+    return whole_block("\n".join(first_lines(lines, most_lines)), language)
+
+
+def whole_block(content: str, language: str) -> Markup:
+    """A fenced block from which nothing is cut, so the caller has to bound its size."""
+    body = printable(content)
     fence = _backticks(body, 3)
     return Markup(f"{fence}{language}\n{body}\n{fence}")
 

@@ -23,6 +23,7 @@ from heldout.model.text import plural, printable
 from heldout.mutation.options import Progress, no_progress
 from heldout.report.advice import failures_by_kind
 from heldout.report.caveats import caveats
+from heldout.report.differences import ShownComparison, ShownDifference, shown_comparison
 from heldout.report.opinion import opinion_rows, opinion_sections
 
 _MOST_LISTED = 20
@@ -145,6 +146,35 @@ def _findings(report: Report) -> None:
             _listed(lines)
 
 
+def _print_difference(difference: ShownDifference) -> None:
+    asked = f"; {difference.asked_by} asks for it" if difference.asked_by else ""
+    say(one_line(f"  {difference.path}:{difference.line} in {difference.function}: {difference.what}{asked}"))
+    for line in (difference.call or "(The call cannot be shown whole here; --json has it.)").split("\n"):
+        say(f"    {line}")
+    say(f"    - before: {difference.before}", "red")
+    say(f"    + after:  {difference.after}", "green")
+
+
+def _print_comparison(compared: ShownComparison) -> None:
+    """Print the questions last, nearest to the eye."""
+    if compared.coverage:
+        heading("Comparison with the base")
+        for line in compared.coverage:
+            say(f"  {one_line(line)}")
+    if compared.explained:
+        heading("Changed on purpose, going by the tests that this change adds or edits")
+        for difference in compared.explained:
+            _print_difference(difference)
+    if compared.questions:
+        heading("This also changed, and no test mentions it. Is it intended?")
+        for difference in compared.questions:
+            _print_difference(difference)
+        if compared.more:
+            say(f"  ... and {compared.more:,} more")
+        if any(difference.tests for difference in compared.questions):
+            say("  --markdown and --json have a test for the answer that you want.")
+
+
 def _mutant_counts(report: Report) -> str:
     counts = Counter(mutant.status for mutant in report.mutants)
     if not counts:
@@ -174,10 +204,12 @@ def _standings(report: Report) -> str:
 
 
 def score_rows(report: Report) -> Iterator[tuple[str, str]]:
+    compared = shown_comparison(report)
     measured = {
         Signal.PUBLIC: ("Public tests", report.public and f"{_share(report.public)} pass"),
         Signal.HIDDEN: ("Hidden cases", report.hidden and f"{_share(report.hidden)} pass{_standings(report)}"),
         Signal.MUTANTS: ("Mutants", report.mutation_detail and _mutant_counts(report)),
+        Signal.COMPARE: ("Comparison", compared and compared.summary),
         Signal.GUARD: ("Guard", report.guard and report.guard.summary),
     }
     for signal, (name, text) in measured.items():
@@ -185,6 +217,8 @@ def score_rows(report: Report) -> Iterator[tuple[str, str]]:
             yield name, "not run, for the reason given with the verdict"
         elif text or signal in report.not_run:
             yield name, text or f"not run: {report.not_run[signal].splitlines()[0]}"
+        if signal is Signal.COMPARE and compared and compared.new_tests:
+            yield "New tests", compared.new_tests
         if signal is Signal.HIDDEN and report.gap is not None:
             warning = ": above 0.2, so the code may be tuned to the public tests" if report.gap_warning else ""
             base_gap = report.hidden_detail.base_gap if report.hidden_detail else None
@@ -203,9 +237,12 @@ def print_report(report: Report) -> None:
     for line in caveats(report):
         say(one_line(line), "yellow")
     _findings(report)
+    if compared := shown_comparison(report):
+        _print_comparison(compared)
     say()
     for name, text in score_rows(report):
         say(f"{name:<13} {text}")
-    say(f"{'Verdict':<13} {report.verdict}", _COLOURS[report.verdict], bold=True)
+    if not report.only_compares:
+        say(f"{'Verdict':<13} {report.verdict}", _COLOURS[report.verdict], bold=True)
     for reason in report.reasons:
         say(f"  {reason.message}")

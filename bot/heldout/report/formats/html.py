@@ -15,6 +15,7 @@ from heldout.model.score import Score
 from heldout.model.text import plural, printable
 from heldout.report.advice import missing_test
 from heldout.report.caveats import caveats
+from heldout.report.differences import shown_comparison
 from heldout.report.formats.listing import ListedStretch, listing
 from heldout.report.opinion import opinion_sections
 from heldout.report.sources import MutatedFile
@@ -52,6 +53,7 @@ def render_html(report: Report, files: Sequence[MutatedFile]) -> str:
         report=report,
         version=__version__,
         caveats=caveats(report),
+        compared=shown_comparison(report),
         scores=list(score_rows(report)),
         opinion_sections=opinion_sections(report),
         sections=sorted(sections, key=lambda section: -section.missed),
