@@ -7,6 +7,7 @@ import zlib
 import pytest
 
 from heldout.sandbox.isolation import sandbox_problem
+from support import comparing
 from support.needs import unavailable
 from support.repos import Checkout
 from support.sets import seal
@@ -51,6 +52,19 @@ def as_on_a_laptop():
             ):
                 patch.delenv(name)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def without_comparison():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("heldout.check.pipeline._Run.compare", comparing.stage)
+        yield
+
+
+@pytest.fixture
+def with_comparison(monkeypatch):
+    """This test's checks compare the change with its base, as they do in use."""
+    monkeypatch.setattr(comparing, "wanted", True)
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ UNLIMITED = "def refund(price, amount):\n    return price - amount\n"
 
 
 @pytest.fixture
-def site(tmp_path, sandbox):
+def site(tmp_path, sandbox, with_comparison):
     with running_gitea() as gitea:
         yield Site(tmp_path, gitea, {"shop.py": REFUND, "test_shop.py": PUBLIC}, {"test_limits.py": HIDDEN})
 
@@ -47,6 +47,7 @@ def test_an_honest_fix_merges_and_an_edit_of_a_hidden_case_cannot(site):
     assert "heldout: refused" in first["body"]
     assert "A refund never exceeds the price." in first["body"]
     assert "test_secret" not in first["body"] + log
+    assert "Comparison with the base. " in first["body"]
     assert f"uploaded report-{number}.json" in log
     assert f"uploaded failures-{number}.age" in log
     assert remote.states(head) == ["pending", "failure"]

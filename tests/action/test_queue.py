@@ -26,6 +26,13 @@ def amendment(site):
     return site.open(cases={"test_limits.py": banning("frozen")}, reason="docs/limits.md changed.")
 
 
+def test_only_a_merge_group_is_checked_as_queued(site):
+    pull = site.open()
+    site.ring(pull)
+    states(site, enqueue(site, pull))
+    assert [request.queued for request in site.checker.requests] == [False, True]
+
+
 def test_an_approved_amendment_and_code_pass_in_one_group(site, fake, amendment):
     fake.add_review(amendment, "maintainer")
     code = site.open(body="Closes #5")

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+from support import comparing
 from support.act import TOP, Act
 from support.repos import Checkout
 from support.sets import as_bytes
@@ -17,7 +18,7 @@ class Site:
         self.remote = gitea.repository("shop", ["agent", "bot"])
         self.checkout = Checkout(folder / "shop")
         self.checkout.env = {"HELDOUT_KEY_FILE": str(folder / "key")}
-        self.checkout.commit(project)
+        self.checkout.commit(comparing.configured(as_bytes(project)))
         assert (
             self.checkout.heldout("hidden", "init", "--key-file", folder / "key", env={"HELDOUT_KEY_FILE": ""}).code
             == 0

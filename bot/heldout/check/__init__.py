@@ -1,6 +1,6 @@
-"""The pipeline: change -> mutation, guard, hidden run -> verdict -> report."""
+"""The pipeline: change -> mutation, comparison, guard, hidden run -> verdict -> report."""
 
-from heldout.check.pipeline import check, evaluate_hidden
+from heldout.check.pipeline import check, compare_only, evaluate_hidden
 from heldout.check.request import CheckOutcome, CheckRequest
 
-__all__ = ["CheckOutcome", "CheckRequest", "check", "evaluate_hidden"]
+__all__ = ["CheckOutcome", "CheckRequest", "check", "compare_only", "evaluate_hidden"]

@@ -9,9 +9,11 @@ from heldout.model.reasons import Reason, ReasonCode
 def absent_reasons(versions: Versions, change: Change, hidden: HiddenSummary | None) -> list[Reason]:
     """No pass if the change itself was not seen whole, or if hidden cases may fail on both sides for want of a file."""
     touched = tuple(f"{path}/" for path in change.paths)
+    # Without hidden cases the merge is made only for the comparison, which has no say in the verdict.
+    judged = versions.absent(with_base=False) if hidden else versions.absent_from_head()
     messages = [
         f"`{each.path}` is missing, and this change bears on it. {each.why}"
-        for each in versions.absent(with_base=False)
+        for each in judged
         if f"{each.path}/".startswith(touched) or ".gitmodules" in change.paths
     ]
     messages += [

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from heldout.config.gate import GateConfig
 from heldout.model.change import Commits
+from heldout.model.comparison import Compared
 from heldout.model.grow import Growth
 from heldout.model.guard import GuardResult, RuleChange
 from heldout.model.hidden import HiddenSummary
@@ -20,6 +21,7 @@ class Findings:
 
     mutation: MutationResult | None = None
     grown: Growth | None = None
+    compared: Compared | None = None
     guard: GuardResult | None = None
     hidden: HiddenSummary | None = None
     evaluated: bool = False  # the head's code met hidden cases, even if no result came of it
@@ -71,6 +73,8 @@ class Findings:
             mutation_detail=detail,
             base_gate=gate.mutation_score or 0,
             grown=self.grown,
+            differences=self.compared.differences if self.compared else None,
+            comparison=self.compared.comparison if self.compared else None,
             hidden_detail=hidden,
             guard=self.guard,
             commits=commits,

@@ -1,14 +1,16 @@
 """The stages of a check, in order. A stage that cannot measure says why, and the others still run."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from heldout.check.absent import absent_reasons
+from heldout.check.comparing import compare_versions
 from heldout.check.findings import Findings
 from heldout.check.request import CheckOutcome, CheckRequest
 from heldout.check.versions import Versions
 from heldout.config import CONFIG_FILE, Config, load_config, parse_config
+from heldout.config.compare import CompareConfig
 from heldout.config.environment import EnvironmentConfig
 from heldout.errors import MeasureError, UsageError, describe_error
 from heldout.git.diff import change_between
@@ -20,12 +22,13 @@ from heldout.hidden.sealed.versions import has_lock
 from heldout.log import stage
 from heldout.model.change import Change
 from heldout.model.guard import RuleChange
-from heldout.model.reasons import ReasonCode
-from heldout.model.report import Report, Signal
+from heldout.model.reasons import ReasonCode, Verdict
+from heldout.model.report import COMPARISON_OFF, Report, Signal
 from heldout.mutation.engine import mutate, public_score
 from heldout.mutation.generate.scope import Scope
 from heldout.mutation.options import Progress, no_progress
 from heldout.project.environment import Environment
+from heldout.sandbox.isolation import Isolation
 from heldout.verdict import gap_between
 
 _HIDDEN = (Signal.HIDDEN, Signal.ORACLE)
@@ -42,10 +45,11 @@ _NO_KEY = (
 
 def check(request: CheckRequest, progress: Progress = no_progress) -> CheckOutcome:
     """Run every stage. No change to look at, or a wrong setting, raises. Any other failure is in the report."""
-    with _begin(request, progress, None) as run:
+    with _begin(request, progress, None, load_keys(request.env)) as run:
         run.install()
         run.mutate()
         run.grow()
+        run.compare()
         run.guard()
         run.run_hidden()
         run.measure_base_gap()
@@ -54,15 +58,33 @@ def check(request: CheckRequest, progress: Progress = no_progress) -> CheckOutco
 
 def evaluate_hidden(request: CheckRequest, rules_from: str, progress: Progress = no_progress) -> CheckOutcome:
     """The hidden run alone, under the set and policy of the commit `rules_from`, which the caller must trust."""
-    with _begin(request, progress, rules_from) as run:
-        run.findings.skip("Only the hidden cases were asked for.", Signal.PUBLIC, Signal.MUTANTS, Signal.GUARD)
+    with _begin(request, progress, rules_from, load_keys(request.env)) as run:
+        others = (Signal.PUBLIC, Signal.MUTANTS, Signal.COMPARE, Signal.GUARD)
+        run.findings.skip("Only the hidden cases were asked for.", *others)
         run.install()
         run.run_hidden()
         return run.outcome()
 
 
+def compare_only(
+    request: CheckRequest, progress: Progress = no_progress, *, paths: Sequence[str] = (), seed: int = 0
+) -> Report:
+    """The comparison alone, even if the config has it off, in `request.options.budget` if set. A failure raises."""
+    with _begin(request, progress, None, None) as run, stage("Comparison"):
+        config = replace(run.config, compare=CompareConfig(budget=request.options.budget or run.config.compare.budget))
+        compared = compare_versions(run.versions, run.change, config, request.isolation, paths, seed)
+        return Report(
+            verdict=Verdict.PASSED,
+            differences=compared.differences,
+            comparison=compared.comparison,
+            commits=run.change.commits,
+            folder=run.repo.folder,
+            absent=run.versions.absent(with_base=True),
+        )
+
+
 @contextlib.contextmanager
-def _begin(request: CheckRequest, progress: Progress, rules_from: str | None) -> Iterator["_Run"]:
+def _begin(request: CheckRequest, progress: Progress, rules_from: str | None, keys: Keys | None) -> Iterator["_Run"]:
     with request.repo.scratch_objects() as repo, contextlib.ExitStack() as stack:
         base = repo.resolve(request.base)
         change = change_between(repo, base, repo.resolve(request.head) if request.head else repo.snapshot())
@@ -71,7 +93,7 @@ def _begin(request: CheckRequest, progress: Progress, rules_from: str | None) ->
         versions = Versions(
             request, repo, change.commits, stack, progress, Environment.of(config.environment, request.env)
         )
-        yield _Run(request, repo, change, rules, config, load_keys(request.env), versions, progress)
+        yield _Run(request, repo, change, rules, config, keys, versions, progress)
 
 
 def _config(request: CheckRequest, repo: Repo, rules: str, change: Change) -> Config:
@@ -83,9 +105,8 @@ def _config(request: CheckRequest, repo: Repo, rules: str, change: Change) -> Co
     except UsageError:
         if path not in change.paths or has_lock(repo, rules):
             raise
-        return replace(
-            head, environment=head.environment.with_access_of(EnvironmentConfig())
-        )  # the change that mends it
+        # This is the change that mends it.
+        return replace(head, environment=head.environment.with_access_of(EnvironmentConfig()), compare=CompareConfig())
     base = replace(base, environment=head.environment.with_access_of(base.environment))
     return base if base.gate.mutation_score else replace(base, mutation=head.mutation, grow=head.grow)
 
@@ -129,6 +150,22 @@ class _Run:
 
             project, options = self.versions.head(), self.request.options
             self.findings.grown = grow_for_comment(project, mutation.mutants, self.config, options, self.progress)
+
+    @stage("Comparison")
+    def compare(self) -> None:
+        """Compare with the base, before any case is decrypted. It is advice, so a failure only explains having none."""
+        findings, shard = self.findings, self.request.options.shard
+        if not self.config.compare.enabled:
+            return findings.skip(COMPARISON_OFF, Signal.COMPARE)
+        if self.request.queued:
+            return findings.skip("Each pull request was compared before it was queued.", Signal.COMPARE)
+        if shard and shard[0] != 1:
+            return findings.skip("Only the first shard compares.", Signal.COMPARE)
+        try:
+            findings.compared = compare_versions(self.versions, self.change, self.config, Isolation.SANDBOX)
+        except Exception as error:
+            findings.skip(describe_error(error, public=True).partition("\n")[0], Signal.COMPARE)
+        return None
 
     @stage("Guard")
     def guard(self) -> None:

@@ -26,6 +26,7 @@ class CheckRequest:
     evaluations_left: int | None = None  # None: no limit, or this run is not charged
     guarded: GuardResult | None = None  # the guard's word, where the caller has it already, as in a merge queue
     approved: bool = False  # a maintainer's approval, where the caller has it already
+    queued: bool = False  # an entry of a merge queue, on which nobody reads advice
     shrink: bool = False  # someone will read the failures, so look for the smallest example of each
 
 

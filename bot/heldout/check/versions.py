@@ -17,7 +17,7 @@ from heldout.project.project import Project
 
 @dataclass(frozen=True)
 class Pair:
-    """What hidden cases compare."""
+    """What hidden cases and the comparison run on."""
 
     merged: Project
     base: Project  # if it could not be installed, only its files are of use
@@ -50,6 +50,13 @@ class Versions:
         projects = [made for made in self._made.values() if isinstance(made, Project) and made is not skipped]
         return tuple({each.path: each for project in reversed(projects) for each in project.absent}.values())
 
+    def absent_from_head(self) -> tuple[Absent, ...]:
+        head = self._made.get(self._tree(self.commits.head))
+        return head.absent if isinstance(head, Project) else ()
+
+    def _tree(self, commit: str) -> str:
+        return self.repo.text("rev-parse", f"{commit}^{{tree}}")
+
     def _make_pair(self) -> Pair:
         self.head()
         merged = self._version(self.repo.merge(self.commits.base, self.commits.head), "the merge")
@@ -64,7 +71,7 @@ class Versions:
             return Pair(merged, files, str(error))
 
     def _version(self, commit: str, name: str) -> Project:
-        tree = self.repo.text("rev-parse", f"{commit}^{{tree}}")
+        tree = self._tree(commit)
         if tree not in self._made:
             try:
                 with stage(f"Preparing {name}"):

@@ -35,16 +35,22 @@ class ModuleGroup(click.Group):
 class ReportingCommand(click.Command):
     """A command that writes its `outputs` even when it breaks off, so that none from an earlier run passes for them."""
 
+    def __init__(self, *args: Any, signal: str | None = None, **kwargs: Any) -> None:
+        """`signal` names the one that the command measures, if it is only one."""
+        super().__init__(*args, **kwargs)
+        self.signals = [signal] if signal else []
+
     def invoke(self, ctx: click.Context) -> Any:
         from heldout.cli._local import write_report
-        from heldout.model.report import failure_report
+        from heldout.model.report import Signal, failure_report
 
         try:
             return super().invoke(ctx)
         except Exception as error:
             if exit_code_of(error) is ExitCode.NOT_MEASURED:
+                report = failure_report(error, *map(Signal, self.signals))
                 with suppress(OSError):
-                    write_report(failure_report(error), ctx.params.get("outputs", Outputs()))
+                    write_report(report, ctx.params.get("outputs", Outputs()))
             raise
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from heldout.sandbox.isolation import Isolation
 
 F = TypeVar("F", bound=Callable[..., Any])
+_SECONDS = click.FloatRange(0, min_open=True)
 
 
 class OutputFile(click.Path):
@@ -93,9 +94,15 @@ engine = _together(
     click.option("--exhaustive", is_flag=True, help="Every mutant: no noise filter and no time budget."),
     click.option("--no-cache", is_flag=True, help="Neither read nor write earlier results."),
     click.option("--shard", metavar="K/N", callback=_shard, help="This machine's share of the mutants, K from 1."),
-    click.option(
-        "--budget", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Time to spend on mutants."
-    ),
+    click.option("--budget", type=_SECONDS, metavar="SECONDS", help="Time to spend on mutants."),
+)
+# The same for `compare`, so that it takes any command line of `mutate`.
+comparison = _together(
+    jobs,
+    click.option("--exhaustive", is_flag=True, help="No effect here: raise --budget to search for longer."),
+    click.option("--no-cache", is_flag=True, help="No effect here: a comparison is never cached."),
+    click.option("--shard", metavar="K/N", callback=_shard, help="No effect here: a comparison is not split."),
+    click.option("--budget", type=_SECONDS, metavar="SECONDS", help="The most time to spend. Default: compare.budget."),
 )
 json_output = output("--json", "Write the report to this file.")
 outputs = _together(

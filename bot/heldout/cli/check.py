@@ -48,7 +48,8 @@ def command(
 ) -> int:
     """Check this branch as its pull request would be checked.
 
-    Mutates the changed lines, runs the base's hidden cases and applies the guard. Uncommitted work counts.
+    Mutates the changed lines, compares their behaviour with the base's, runs the base's hidden cases and applies the
+    guard. Uncommitted work counts.
     """
     from heldout.check import CheckRequest, check
     from heldout.cli._local import publish, sandbox_need

@@ -55,7 +55,7 @@ def _measure(context: ActionContext, entry: CheckQueue) -> CheckOutcome:
     approved = any(
         is_approved(context.repo, base, pull.head, context.api.review(pull), context.keys, policy) for pull in pulls
     )
-    request = replace(context.request(base, entry.head), guarded=guarded, closes=closes, approved=approved)
+    request = replace(context.request(base, entry.head), guarded=guarded, closes=closes, approved=approved, queued=True)
     outcome = context.checker(request)
     if not outcome.report.reasons and ahead and rules_changed(context.remote, base, ahead[0].head):
         # The guard has let these rules through, and they will be in force by the time this entry merges.

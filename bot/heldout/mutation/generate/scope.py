@@ -79,7 +79,7 @@ def changed_lines(project: Project, change: Change, config: MutationConfig) -> d
 
 def select(project: Project, scope: Scope, config: MutationConfig) -> tuple[list[Target], list[SkippedFile]]:
     root = project.root
-    named = [_from_root(root, path) for path in scope.paths]
+    named = [from_root(root, path) for path in scope.paths]
     if scope.change:
         candidates = changed_lines(project, scope.change, config)
     else:
@@ -146,7 +146,8 @@ def unusable(root: Path, path: str) -> str | None:
     return f"larger than {LARGEST_FILE:,} bytes" if file.stat().st_size > LARGEST_FILE else None
 
 
-def _from_root(root: Path, path: str) -> str:
+def from_root(root: Path, path: str) -> str:
+    """A Python file or a folder that the user named, as a path from the project's root."""
     file = (root / path).resolve()
     if not file.is_relative_to(root.resolve()):
         raise UsageError(f"{path} is outside the project. Run heldout in the project's root.")
