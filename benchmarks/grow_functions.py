@@ -30,8 +30,8 @@ from heldout.behaviour.grow.destination import Destination
 from heldout.behaviour.grow.draft import Draft
 from heldout.behaviour.grow.engine import grow
 from heldout.behaviour.grow.properties import fits, propose
-from heldout.behaviour.inputs import hypothesis_home
-from heldout.behaviour.pool import InputRunners, explore
+from heldout.behaviour.values.domain import hypothesis_home
+from heldout.behaviour.grow.pool import InputRunners, explore
 from heldout.behaviour.reading import File
 from heldout.behaviour.subjects import read_subjects
 from heldout.behaviour.workers import open_input_runner, record_calls

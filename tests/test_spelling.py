@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from heldout.behaviour.outcomes import alike, read_outcome
-from heldout.behaviour.recipes import Recipe
-from heldout.behaviour.scalars import Clues
-from heldout.behaviour.shapes import shape_of
+from heldout.behaviour.values.recipes import Recipe
+from heldout.behaviour.values.scalars import Clues
+from heldout.behaviour.values.shapes import shape_of
 from heldout.behaviour.subjects import read_subjects
 from heldout.spelling import Names
 from heldout.worker.values import Member, NotPlain, Record, encode

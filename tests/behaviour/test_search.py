@@ -10,8 +10,8 @@ import pytest
 from heldout.behaviour.grow.hunt import Hunt
 from heldout.behaviour.grow.properties import attack, propose
 from heldout.behaviour.grow.refuted import RefutedProperties
-from heldout.behaviour.inputs import hypothesis_home
-from heldout.behaviour.pool import InputRunners, explore
+from heldout.behaviour.values.domain import hypothesis_home
+from heldout.behaviour.grow.pool import InputRunners, explore
 from heldout.behaviour.reading import File
 from heldout.behaviour.subjects import read_subjects
 from heldout.behaviour.workers import open_input_runner, record_calls

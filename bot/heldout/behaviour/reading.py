@@ -3,13 +3,14 @@
 import ast
 import contextlib
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from heldout.model.mutants import Mutant
-from heldout.project.project import parsed
+from heldout.project.layout import is_test_code
+from heldout.project.project import Project, parsed
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -23,27 +24,35 @@ class Reach:
 
 
 class File:
-    def __init__(self, path: Path) -> None:
-        self.content = path.read_bytes()
+    def __init__(self, content: bytes) -> None:
+        self.content = content
         self._tree = parsed(self.content)
-        self._functions = {_first_line(node): node for node in ast.walk(self._tree) if isinstance(node, _Function)}
+        self._functions = {first_line(node): node for node in ast.walk(self._tree) if isinstance(node, _Function)}
         self._constants: dict[str, ast.stmt] = {
-            name: node for node in _outside_functions(self._tree) for name in _assigned(node)
+            name: node for node in _outside_functions(self._tree) for name in assigned(node)
         }
 
     def reach(self, mutant: Mutant) -> Reach:
         line = mutant.start.line
         around = [node for first, node in self._functions.items() if first <= line <= (node.end_lineno or 0)]
         if around:
-            inner = max(around, key=_first_line)
+            inner = max(around, key=first_line)
             spans = [span for span in map(_header, _statements(inner.body)) if line in span]
-            return Reach(frozenset(map(_first_line, around)), frozenset(spans[-1] if spans else ()))
+            return Reach(frozenset(map(first_line, around)), frozenset(spans[-1] if spans else ()))
         names = {name for name, node in self._constants.items() if line in _header(node)}
         for name, node in self._constants.items():  # a table built from the constant, say
-            if names & _mentioned(node):
+            if names & mentioned(node):
                 names.add(name)
-        users = frozenset(first for first, node in self._functions.items() if names & _mentioned(node))
+        users = frozenset(first for first, node in self._functions.items() if names & mentioned(node))
         return Reach(users, frozenset())
+
+    def span(self, line: int) -> range:
+        """The lines of the function at `line`."""
+        return range(line, (self._functions[line].end_lineno or line) + 1) if line in self._functions else range(0)
+
+    @property
+    def functions(self) -> list[int]:
+        return sorted(self._functions)
 
     def digest(self, line: int) -> str:
         """A hash of the function at `line`, which stays the same when it moves or its comments change."""
@@ -55,8 +64,8 @@ class File:
         if not (node := self._functions.get(line)):
             return []
         body = node.body if ast.get_docstring(node) is None else node.body[1:]
-        used = [self._constants[name] for name in sorted(_mentioned(node) & self._constants.keys())]
-        return [value for part in (*node.args.defaults, *body, *used) for value in _literals(part)]
+        used = [self._constants[name] for name in sorted(mentioned(node) & self._constants.keys())]
+        return [value for part in (*node.args.defaults, *body, *used) for value in literals_in(part)]
 
     def compared_with(self, line: int, parameter: str) -> list[Any]:
         """Literals that a function tests a parameter against. A test of its truth counts as one against 0."""
@@ -66,7 +75,7 @@ class File:
             if isinstance(node, ast.Compare):
                 sides = [node.left, *node.comparators]
                 if any(ast.unparse(side) in (parameter, f"len({parameter})") for side in sides):
-                    found += [value for side in sides for value in _literals(side)]
+                    found += [value for side in sides for value in literals_in(side)]
             elif isinstance(node, (ast.If, ast.IfExp, ast.While)) and ast.unparse(node.test) in truth_tests:
                 found.append(0)
         return found
@@ -85,7 +94,37 @@ class File:
         )
 
 
-def _first_line(node: _Function) -> int:
+class Sources:
+    """The Python files of one version of a project, less its tests."""
+
+    def __init__(self, project: Project, also: Iterable[str] = ()) -> None:
+        self.project = project
+        self._python = [
+            path for path, entry in project.files() if path.endswith(".py") and entry.is_file(follow_symlinks=False)
+        ]
+        self._paths = {*also, *(path for path in self._python if not is_test_code(path))}
+        self.paths = sorted(self._paths)
+        self._files: dict[str, File] = {}
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._paths
+
+    def file(self, path: str) -> File:
+        if path not in self._files:
+            self._files[path] = File((self.project.root / path).read_bytes() if path in self else b"")
+        return self._files[path]
+
+    def attributes_in_tests(self) -> set[str]:
+        """The attributes that tests and doctests mention, which makes them part of the interface."""
+        found: set[str] = set()
+        for path in self._python:
+            text = (self.project.root / path).read_text(errors="replace")
+            text = text if is_test_code(path) else "\n".join(re.findall(">>> .*", text))
+            found.update(re.findall(r"\.([^\W\d_]\w*)", text))
+        return found
+
+
+def first_line(node: _Function) -> int:
     return min(each.lineno for each in (node, *node.decorator_list))
 
 
@@ -121,13 +160,13 @@ def _outside_functions(node: ast.AST) -> Iterator[ast.stmt]:
             yield from _outside_functions(statement)
 
 
-def _assigned(node: ast.stmt) -> set[str]:
+def assigned(node: ast.stmt) -> set[str]:
     if isinstance(node, ast.Assign):
-        return {name for target in node.targets for name in _mentioned(target)}
-    return _mentioned(node.target) if isinstance(node, ast.AnnAssign) else set()
+        return {name for target in node.targets for name in mentioned(target)}
+    return mentioned(node.target) if isinstance(node, ast.AnnAssign) else set()
 
 
-def _mentioned(node: ast.AST) -> set[str]:
+def mentioned(node: ast.AST) -> set[str]:
     return {
         each.id if isinstance(each, ast.Name) else each.attr
         for each in ast.walk(node)
@@ -135,7 +174,7 @@ def _mentioned(node: ast.AST) -> set[str]:
     }
 
 
-def _literals(node: ast.AST) -> Iterable[Any]:
+def literals_in(node: ast.AST) -> Iterable[Any]:
     if isinstance(node, ast.Raise):  # the words of a message make poor inputs
         return
     if isinstance(node, ast.Constant) and type(node.value) in (str, bytes):
@@ -143,7 +182,7 @@ def _literals(node: ast.AST) -> Iterable[Any]:
     elif (number := _folded(node)) is not None:
         yield number
     for child in ast.iter_child_nodes(node):
-        yield from _literals(child)
+        yield from literals_in(child)
 
 
 def _folded(node: ast.AST) -> int | float | None:

@@ -1,38 +1,47 @@
-"""A subject is what a grown test calls: a function, a method or a class, with the calls that the suite made of it."""
+"""A subject is what a test calls: a function, a method or a class. A call of one is a step of a scenario."""
 
-import contextlib
+import functools
+import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from enum import Enum, StrEnum
+from functools import cached_property
 from typing import Any
 
-from heldout.spelling import Names, checked_name
-from heldout.worker.values import NotPlain, Record, decode
+from heldout.worker.replay import request_for
+from heldout.worker.scenario import DRAIN, Action, Step, parse_target
+from heldout.worker.values import Member, Record, Ref, parts_of
 
 SELF = "self"
-_MUTABLE = (list, dict, set, bytearray, Record)
-_OPERATORS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "add": "+", "sub": "-", "mul": "*"}
-# How special methods are called. The others, such as `__repr__` and `__hash__`, promise no particular result.
+Place = tuple[str, int]  # a path and a line; for a function, its first
+_OPERATORS = (
+    "getitem", "setitem", "delitem", "contains", "eq", "ne", "lt", "le", "gt", "ge", "add", "sub", "mul", "truediv",
+    "floordiv", "mod", "and", "or", "xor", "lshift", "rshift", "neg", "invert", "iadd", "isub", "ior", "iand", "ixor",
+)  # fmt: skip
+_BUILTINS = ("len", "bool", "iter", "next", "reversed", "bytes", "str", "repr", "format", "int", "float", "abs")
+# What calls each special method. The others, such as `__hash__` and `__reduce__`, promise no particular result.
 _SPECIAL = {
-    "__getitem__": "{0}[{1}]",
-    "__setitem__": "{0}[{1}] = {2}",
-    "__delitem__": "del {0}[{1}]",
-    "__contains__": "({1} in {0})",
-    "__iadd__": "{0} += {1}",
-    **{f"__{name}__": f"{name}({{0}})" for name in ("len", "bool", "iter", "bytes", "str", "int", "float", "abs")},
-    **{f"__{name}__": f"({{0}} {sign} {{1}})" for name, sign in _OPERATORS.items()},
+    **{f"__{name}__": f"operator:{name}{'_' * (name in ('and', 'or'))}" for name in _OPERATORS},
+    **{f"__{name}__": f"builtins:{name}" for name in (*_BUILTINS, "anext")},
+    "__getattr__": "builtins:getattr",
+    "__setattr__": "builtins:setattr",
+    "__copy__": "copy:copy",
 }
-_STATEMENTS = ("__setitem__", "__delitem__", "__iadd__")
-_UNREADABLE = (NotPlain, KeyError, TypeError, ValueError, IndexError, AttributeError)
+_ENTERS, _EXITS = ("__enter__", "__aenter__"), ("__exit__", "__aexit__")
 
 
 class Form(StrEnum):
     FUNCTION = "function"
     CONSTRUCTOR = "constructor"
+    STATIC = "static"
     METHOD = "method"
     PROPERTY = "property"
-    STATIC = "static"
+    SETTER = "setter"
+
+    @property
+    def has_receiver(self) -> bool:
+        return self in (Form.METHOD, Form.PROPERTY, Form.SETTER)
 
 
 class Passing(Enum):
@@ -57,40 +66,21 @@ class Parameter:
         return self.passing in (Passing.VAR_POSITIONAL, Passing.VAR_KEYWORD)
 
 
-@dataclass(frozen=True)
-class Step:
-    """A method called on an argument before the call itself."""
-
-    parameter: str
-    method: str
-    fields: Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Call:
-    arguments: Mapping[str, Any]  # those passed; a method's object is under SELF
-    steps: tuple[Step, ...] = ()
-
-    def but(self, name: str, value: Any) -> "Call":
-        return Call({**self.arguments, name: value}, self.steps)
-
-    def without(self, name: str) -> "Call":
-        kept = {key: value for key, value in self.arguments.items() if key != name}
-        return Call(kept, tuple(step for step in self.steps if step.parameter != name))
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Subject:
-    names: Names
     owner: str  # "module:Name" of the function, or of the class
     form: Form
-    attribute: str
-    path: str | None  # None: its code was generated, as a dataclass's constructor is
-    line: int
-    parameters: tuple[Parameter, ...]
-    calls: tuple[Call, ...]
-    reaches: frozenset[tuple[str, int]]  # path and first line of each function that it was seen to run
-    direct: bool  # the suite calls it itself
+    attribute: str = ""
+    parameters: tuple[Parameter, ...] = ()  # a method's object is the first, as SELF
+    path: str | None = None  # None: its code is generated, as a dataclass's constructor is, or not the project's
+    line: int = 0
+    direct: bool = False  # the suite calls it itself
+    unlisted: bool = False  # its module has an `__all__` that leaves it out
+    awaits: bool = False
+    enters: bool = False  # it gives a context manager that does nothing until it is entered
+    unordered: bool = False  # its result lists a set
+    calls: list["Call"] = field(default_factory=list)  # as recorded
+    reaches: set[Place] = field(default_factory=set)  # the functions that it was seen to run
 
     @property
     def title(self) -> str:
@@ -102,149 +92,146 @@ class Subject:
         return f"{self.owner.partition(':')[0]}:{self.title}"
 
     @property
-    def callable_from_tests(self) -> bool:
-        """Whether a test may call it. Renaming a private helper is correct, so only if the suite already does."""
-        special = self.form is Form.METHOD and self.attribute.endswith("__")
-        if special and self.attribute not in (*_SPECIAL, "__call__"):
-            return False
-        return self.direct or is_public(self.owner if special else self.key)
+    def is_special(self) -> bool:
+        return self.form is Form.METHOD and self.attribute.startswith("__") and self.attribute.endswith("__")
+
+    @property
+    def is_callable(self) -> bool:
+        """Whether a scenario can hold a call of it."""
+        return not self.is_special or self.attribute in (*_SPECIAL, *_ENTERS, *_EXITS, "__call__")
+
+    @property
+    def is_public(self) -> bool:
+        """A method's class may be private, if a public call gave the object."""
+        return self.is_special or is_public(self.attribute if self.form.has_receiver else self.key)
 
     @property
     def defaults(self) -> dict[str, Any]:
         return {each.name: each.default[0] for each in self.parameters if each.default}
 
-    @property
-    def is_statement(self) -> bool:
-        return self.attribute in _STATEMENTS
-
-    def variable(self, parameter: str) -> str:
-        if parameter != SELF:
-            return self.names.variable(parameter)
-        name = snake_case(re.split("[.:]", self.owner)[-1])
-        return f"the_{name}" if any(each.name == name for each in self.parameters) else self.names.variable(name)
-
-    def call_text(self, texts: Mapping[str, str]) -> str:
-        """The source of a call, given in `texts` the source of each argument that is passed."""
-        words: list[str] = []
+    def laid_out(self, passed: Iterable[str]) -> Iterator[tuple[Parameter, bool]]:
+        """The parameters that a call gives, each with whether it goes by position. One may be there as a filler."""
+        passed = set(passed)
+        last = max(
+            (at for at, each in enumerate(self.parameters) if each.name in passed and _is_placed(each)), default=-1
+        )
         by_position = True
-        crowded = any(each.passing is Passing.VAR_POSITIONAL and each.name in texts for each in self.parameters)
-        for each in self.parameters:
-            text = texts.get(each.name)
-            if text is None and crowded and each.default and each.passing is not Passing.KEYWORD_ONLY:
-                text = self.names.spell(each.default[0])
-            if text is None:
+        for at, each in enumerate(self.parameters):
+            if each.name not in passed and not (at < last and each.default):
                 by_position = False
-            elif each.passing is Passing.VAR_POSITIONAL:
-                words += filter(None, [text[1:-1].rstrip(",") if text.startswith("(") else f"*{text}"])
-            elif each.passing is Passing.VAR_KEYWORD:
-                words.append(f"**{text}")
-            elif each.passing is Passing.POSITIONAL_ONLY or (
-                each.passing is Passing.POSITIONAL_OR_KEYWORD and by_position and (each.required or crowded)
-            ):
-                words.append(text)
+                continue
+            is_bare = each.passing is Passing.POSITIONAL_OR_KEYWORD and each.required
+            by_position = at <= last or (by_position and is_bare)
+            yield each, by_position
+
+
+def _is_placed(parameter: Parameter) -> bool:
+    return parameter.passing in (Passing.POSITIONAL_ONLY, Passing.VAR_POSITIONAL)
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    subject: Subject
+    arguments: Mapping[str, Any]  # those passed; a `Ref` stands for an earlier call's result
+    name: str = "v"  # of its own result
+    recorded: bool = False  # the suite passed these very values
+
+    def but(self, name: str, value: Any) -> "Call":
+        return Call(self.subject, {**self.arguments, name: value}, self.name)
+
+    def without(self, name: str) -> "Call":
+        kept = {key: value for key, value in self.arguments.items() if key != name}
+        return Call(self.subject, kept, self.name, self.recorded)
+
+    @cached_property
+    def uses(self) -> frozenset[str]:
+        """The names of the earlier results that it needs."""
+        return frozenset().union(*map(bound_names, self.arguments.values()))
+
+    @cached_property
+    def plain_arguments(self) -> Mapping[str, Any]:
+        return {name: value for name, value in self.arguments.items() if not (self.uses and bound_names(value))}
+
+    @cached_property
+    def is_public(self) -> bool:
+        parts = parts_of(list(self.arguments.values()))
+        named = [f"{part.type}.{getattr(part, 'name', '')}" for part in parts if type(part) in (Record, Member)]
+        return self.subject.is_public and all(map(is_public, named))
+
+    @cached_property
+    def step(self) -> Step:
+        subject, args, kwargs = self.subject, list[Any](), dict[str, Any]()
+        values = subject.defaults | dict(self.arguments)
+        for parameter, by_position in subject.laid_out(self.arguments):
+            value = values[parameter.name]
+            if by_position:
+                args += value if parameter.starred else [value]
             else:
-                words.append(f"{each.name}={text}")
-                by_position = False
-        if self.form is Form.PROPERTY:
-            return f"{words[0]}.{self.attribute}"
-        if self.form is Form.METHOD:
-            values = [texts[each.name] for each in self.parameters if each.name in texts]
-            return _method_text(self.attribute, words, values)
-        return f"{self.names.refer(self.key)}({', '.join(words)})"
+                kwargs |= value if parameter.starred else {parameter.name: value}
+        if not subject.form.has_receiver:
+            return Step(Action.CALL, subject.key, args, kwargs, subject.enters, self.name)
+        receiver, attribute = args[0].target, subject.attribute
+        if attribute in _SPECIAL:
+            return Step(Action.CALL, _SPECIAL[attribute], [*args, *kwargs.values()], name=self.name)
+        if attribute in _EXITS:
+            return Step(Action.EXIT)
+        if attribute in _ENTERS:
+            return Step(Action.GET, receiver, enter=True, name=self.name)
+        target = receiver if attribute in ("__call__", "") else f"{receiver}.{attribute}"
+        if subject.form is Form.SETTER:
+            return Step(Action.SET, target, args[1:])
+        action = Action.GET if subject.form is Form.PROPERTY else Action.CALL
+        return Step(action, target, args[1:], kwargs, subject.enters, self.name)
 
-    def step_text(self, step: Step) -> str:
-        receiver = self.variable(step.parameter)
-        values = [receiver, *map(self.names.spell, step.fields.values())]
-        return _method_text(step.method, [receiver, *self.names.arguments(step.fields)], values)
+    @cached_property
+    def request(self) -> str:
+        """The step as the input runner takes it, as JSON."""
+        return json.dumps(request_for(self.step) | {"name": self.step.name})
 
-    def script(self, call: Call) -> dict[str, Any]:
-        """A call as the input runner takes it. Every parameter gets a variable, for a property to refer to."""
-        values = self.defaults | dict(call.arguments)
-        setup = [f"{self.variable(name)} = {self.names.spell(value)}" for name, value in values.items()]
-        text = self.call_text({name: self.variable(name) for name in call.arguments})
-        return {
-            "setup": "\n".join([*setup, *map(self.step_text, call.steps)]),
-            "call": text if self.is_statement else f"result = {text}",
-            "mutable": [self.variable(name) for name, value in call.arguments.items() if type(value) in _MUTABLE],
-        }
+
+Calls = tuple[Call, ...]
+
+
+def standard(target: str, name: str, *args: Any) -> Call:
+    """A call of a function of the standard library's."""
+    return Call(_standard_subject(target, len(args)), {str(at): value for at, value in enumerate(args)}, name, True)
+
+
+@functools.cache
+def _standard_subject(target: str, count: int) -> Subject:
+    parameters = tuple(Parameter(str(at)) for at in range(count))
+    return Subject(target, Form.FUNCTION, "", parameters, awaits=target == DRAIN)
+
+
+def member(form: Form, receiver: str, attribute: str, name: str) -> Call:
+    """Reading an attribute, or calling a method with no arguments."""
+    return Call(Subject("builtins:object", form, attribute, (Parameter(SELF),)), {SELF: Ref(receiver)}, name, True)
+
+
+def bound_names(value: Any) -> frozenset[str]:
+    """The names of earlier results that a value refers to."""
+    if value is None or type(value) in (int, str, float, bytes, bool):
+        return frozenset()
+    targets = (parse_target(part.target) for part in parts_of(value) if type(part) is Ref)
+    return frozenset(target.name for target in targets if target.module is None)
+
+
+def whole(calls: Iterable[Call]) -> Calls:
+    """The calls that can still be made after some were removed or moved."""
+    kept, names, depth = [], set[str](), 0
+    for call in calls:
+        if not call.uses <= names or (call.subject.attribute in _EXITS and not depth):
+            continue
+        depth += call.step.enter - (call.step.action is Action.EXIT)
+        names.add(call.name)
+        kept.append(call)
+    return tuple(kept)
 
 
 def is_public(name: str) -> bool:
     """Whether no part of a dotted name, or of an import statement, starts with an underscore."""
-    return not re.search(r"\b_", name)
+    return name == DRAIN or not re.search(r"\b_", name)
 
 
 def snake_case(name: str) -> str:
     return "_".join(re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W_A-Z]+", name)).lower() or "subject"
-
-
-def _method_text(method: str, words: list[str], values: list[str]) -> str:
-    if method in _SPECIAL:
-        return _SPECIAL[method].format(*values)
-    if method != "__call__" and checked_name(method).startswith("__"):
-        raise NotPlain(method)
-    called = words[0] if method == "__call__" else f"{words[0]}.{method}"
-    return f"{called}({', '.join(words[1:])})"
-
-
-def read_subjects(described: Any, names: Names) -> list[Subject]:
-    """Read the subjects that the recorder described, leaving out whatever makes no sense."""
-    subjects = []
-    for each in described if isinstance(described, list) else ():
-        with contextlib.suppress(*_UNREADABLE):
-            subject = _read_subject(each, names)
-            names.refer(subject.owner)  # before any variable is named, so that none hides it
-            subjects.append(subject)
-    return subjects
-
-
-def _read_subject(data: Mapping[str, Any], names: Names) -> Subject:
-    form = Form(data["form"])
-    parameters = [Parameter(SELF)] if form in (Form.METHOD, Form.PROPERTY) else []
-    parameters += [
-        Parameter(
-            checked_name(each["name"]),
-            Passing[each["kind"]],
-            bool(each["required"]) and not each["kind"].startswith("VAR"),
-            _writable([each["default"]] if "default" in each else [], names),
-            _writable(each["hinted"], names),
-            bool(each.get("closed")),
-        )
-        for each in data["parameters"]
-    ]
-    calls = []
-    for call in data["calls"]:
-        with contextlib.suppress(*_UNREADABLE):
-            calls.append(_read_call(call, parameters, names))
-    return Subject(
-        names,
-        data["owner"],
-        form,
-        data["attribute"] and checked_name(data["attribute"]),
-        data["path"] and str(data["path"]),
-        int(data["line"]),
-        tuple(parameters),
-        tuple(calls),
-        frozenset((str(path), int(line)) for path, line in data["reaches"]),
-        bool(data["direct"]),
-    )
-
-
-def _writable(encoded: list[Any], names: Names) -> tuple[Any, ...]:
-    values = []
-    for data in encoded:
-        with contextlib.suppress(NotPlain):
-            names.spell(value := decode(data))
-            values.append(value)
-    return tuple(values)
-
-
-def _read_call(data: Mapping[str, Any], parameters: list[Parameter], names: Names) -> Call:
-    passed = [each.name for each in parameters if each.required or each.name in data["arguments"]]
-    arguments = {name: decode(data["arguments"][name]) for name in passed}
-    steps = tuple(Step(name, method, decode(fields)) for name, method, fields in data["steps"] if name in arguments)
-    names.arguments(arguments)
-    for step in steps:
-        words = ["x", *names.arguments(step.fields)]
-        _method_text(step.method, words, words)
-    return Call(arguments, steps)

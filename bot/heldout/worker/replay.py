@@ -33,6 +33,11 @@ class Replay:
         self._entered: list[AsyncExitStack] = []
         self._last_called = ""  # module
 
+    @property
+    def is_inside(self) -> bool:
+        """Whether a context manager is still entered."""
+        return bool(self._entered)
+
     def keep(self, name: str | None) -> None:
         """Give the last result a name, or let go of it."""
         if name:

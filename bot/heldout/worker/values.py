@@ -26,7 +26,10 @@ _SMALL_INT = 2**63  # larger ones go as hexadecimal, which Python converts at an
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Record:
-    """An object, by its class and some of its attributes. Of a dataclass, those are its fields."""
+    """An object, by its class and some of its attributes. Of a dataclass, those are its fields.
+
+    As an argument it is the call that makes the object. A field that is named by a number goes by position.
+    """
 
     type: str  # "module:QualifiedName"; empty in an expectation that takes any class
     fields: dict[str, Any]
@@ -288,4 +291,7 @@ def _decode(data: Any, find: Callable[[str], Any] | None, depth: int) -> Any:
 def _built(kind: Any, fields: dict[str, Any]) -> Any:
     own = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
     derived = {field.name for field in own if not field.init}
-    return kind(**{name: item for name, item in fields.items() if name not in derived})
+    by_position = [item for name, item in fields.items() if name.isdigit()]
+    return kind(
+        *by_position, **{name: item for name, item in fields.items() if name not in derived and not name.isdigit()}
+    )

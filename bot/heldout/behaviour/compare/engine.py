@@ -1,12 +1,43 @@
 """From a change to its differences in behaviour: record, vary, replay on both sides, shrink, confirm."""
 
-from collections.abc import Sequence
+import ast
+import contextlib
+import functools
+import random
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from typing import Any, TypeVar
 
+from heldout.behaviour.compare.causes import Causes
+from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed, find_changes
+from heldout.behaviour.compare.new_tests import Files, changed_tests, count_new_tests, judge_on_base
+from heldout.behaviour.compare.search import Search, aim_at
+from heldout.behaviour.compare.showing import Showing
+from heldout.behaviour.explorer import Explorer
+from heldout.behaviour.habits import Habits
+from heldout.behaviour.reading import Sources
+from heldout.behaviour.recording import Recording, Seed, Subjects, modules_in, read_recording, record
+from heldout.behaviour.runner import InputRunner, Setting, open_runner
+from heldout.behaviour.subjects import Call, Subject, whole
+from heldout.behaviour.suite import ChangedTests, Judged
+from heldout.behaviour.variation import Variation
 from heldout.config import Config
+from heldout.errors import MeasureError
+from heldout.log import log, stage
 from heldout.model.change import Change
-from heldout.model.comparison import Compared
+from heldout.model.comparison import ChangedFunction, Compared, Comparison
+from heldout.mutation.generate.scope import is_in_scope
 from heldout.mutation.options import MutationOptions, Progress, no_progress
 from heldout.project.project import Project
+from heldout.sandbox.channel import Message
+from heldout.worker.behaviour.watch import ENVIRONMENT, WARNING
+
+# Shares of the budget. The first two are lengths of time, and the third is when the search must be over.
+_RECORDING, _SOWING, _SEARCHING = 0.25, 0.15, 0.82
+_MOST_SEEDS = 2500
 
 
 def compare(
@@ -24,4 +55,196 @@ def compare(
 
     `paths` are files or folders, from the project's root, outside which changes are left out.
     """
-    raise NotImplementedError
+    start, prefix = time.monotonic(), f"{merged.folder}/" if merged.folder else ""
+    pairs = ((file.old_path, file.new_path) for file in change.files)
+    files = [(_within(old, prefix), _within(new, prefix)) for old, new in pairs]
+
+    def is_wanted(path: str | None) -> bool:
+        named = path is not None and (not paths or any(PurePosixPath(path).is_relative_to(each) for each in paths))
+        return named and is_in_scope(path or "", config.mutation)
+
+    code = [(old, new) for old, new in files if is_wanted(new or old)]
+    sides = [Sources(base), Sources(merged)] if code else []
+    if not (changed := find_changes(sides, code)):
+        return Compared((), Comparison())
+    pytest_args = (*config.mutation.pytest_args, *options.pytest_args)
+    comparer = _Comparer(
+        sides, changed, pytest_args, merged.workers(options.jobs), start, config.compare.budget, progress
+    )
+    return comparer.run(files, random.Random(seed))
+
+
+def _within(path: str | None, prefix: str) -> str | None:
+    return path.removeprefix(prefix) if path and path.startswith(prefix) else None
+
+
+@dataclass
+class _Comparer:
+    sides: Sequence[Sources]
+    changed: Sequence[Changed]
+    pytest_args: Sequence[str]
+    workers: int
+    start: float
+    budget: float
+    progress: Progress
+
+    @functools.cached_property
+    def _paths(self) -> list[str]:
+        return sorted({path for function in self.changed for path in function.paths})
+
+    def run(self, files: Files, chance: random.Random) -> Compared:
+        tests = changed_tests(self.sides[BASE].project, self.sides[HEAD].project, files)
+        recordings, on_base = self._record(files, tests)
+        on_head, seeds = recordings[HEAD].judged, self._seeds(recordings)
+        subjects = list(dict.fromkeys(each for recording in recordings for each in recording.subjects))
+        habits = Habits(subjects, self.sides[HEAD].file)
+        variation = Variation(habits, chance, _may_show, watches_arguments=True)
+        attributes = self.sides[HEAD].attributes_in_tests()
+        with contextlib.ExitStack() as stack:
+
+            def runners(hash_seed: int) -> list[InputRunner]:
+                # Both sides get the same environment, and a warning is no result.
+                setting = Setting((), modules_in(seeds), attributes, (ENVIRONMENT, WARNING))
+                opening = (
+                    open_runner(side.project, replace(setting, sources=side.paths), hash_seed) for side in self.sides
+                )
+                return list(map(stack.enter_context, opening))
+
+            explorer = Explorer(runners(0), self._paths, variation, watched=False)
+            search = Search(explorer, Causes(self.changed))
+            with stage("Replaying the recorded calls"):
+                sown = explorer.sow(seeds, _SOWING * self.budget)
+                sown += explorer.sow(self._unrecorded(subjects, variation), _SOWING * self.budget)
+                # A changed test asks for something unless it is seen to pass without the change.
+                search.causes.ask(sown, on_head.passed - on_base.passed, recordings[HEAD].reached)
+                search.note(sown)
+            with stage("Varying them"):
+                aims = (aim_at(function, self.sides, sown, search.causes) for function in self.changed)
+                search.run([aim for aim in aims if aim.seeds], self.start + _SEARCHING * self.budget, self.progress)
+            log.debug(
+                "%d recorded scenarios, %d replayed, %d inputs, %d outlines of differences",
+                len(seeds),
+                len(sown),
+                search.inputs,
+                len(search.found),
+            )
+            with stage("Shrinking and repeating the differences"):
+                differences, more = Showing(
+                    search, functools.cache(lambda: runners(1)), self.start + self.budget
+                ).differences()
+        comparison = Comparison(
+            functions=tuple(self._account(function, search, recordings) for function in self.changed),
+            inputs=search.inputs,
+            new_tests=count_new_tests(tests, on_head, on_base),
+            more=more,
+            whole_suite=on_head.whole,
+        )
+        return Compared(differences, comparison)
+
+    @stage("Recording the suite's calls")
+    def _record(self, files: Files, tests: ChangedTests) -> tuple[list[Recording], Judged]:
+        """Record on both sides, since a change may remove a test along with its code. Try the new tests on the base."""
+        self.progress("Recording the suite's calls", 0, 0)
+        seconds = _RECORDING * self.budget / (1 if self.workers > 1 else 2)
+        stems = (PurePosixPath(path.removesuffix("/__init__.py")).stem for path in self._paths)
+        words = {
+            word.strip("_") for word in (*stems, *(part for each in self.changed for part in each.name.split(".")))
+        }
+        base, head = (side.project for side in self.sides)
+        recording = functools.partial(record, wanted=self._paths, pytest_args=self.pytest_args, words=words)
+
+        def on_base() -> tuple[Judged, Message]:
+            begun = time.monotonic()
+            judged = judge_on_base(base, head, files, tests, self.pytest_args, seconds)
+            left = seconds - (time.monotonic() - begun)
+            with contextlib.suppress(MeasureError):  # the head's calls are enough to go on with
+                return judged, recording(self.sides[BASE], seconds=left) if left > 0 else {}
+            return judged, {}
+
+        with ThreadPoolExecutor(self.workers) as threads:
+            on_head = threads.submit(recording, self.sides[HEAD], seconds=seconds, changed=tests)
+            (judged, of_base), of_head = threads.submit(on_base).result(), on_head.result()
+        known = Subjects()
+        recordings = [
+            read_recording(of_head, self.sides[HEAD], known),
+            read_recording(of_base, self.sides[BASE], known),
+        ][::-1]
+        if not any(each.judged.ran for each in recordings):
+            why = "" if recordings[HEAD].judged.whole else " in the time that `compare.budget` gives"
+            raise MeasureError(f"pytest ran no test{why}, so there are no calls to compare.")
+        return recordings, judged
+
+    def _seeds(self, recordings: Sequence[Recording]) -> list[Seed]:
+        """The public part of each scenario that comes near the change, the nearest first."""
+        ranked: dict[object, tuple[tuple[bool, ...], Seed]] = {}
+        for side in (HEAD, BASE):
+            places = frozenset().union(*(function.places(side) for function in self.changed))
+            for seed in recordings[side].seeds:
+                calls = whole(call for call in seed.calls if _may_show(call))
+                is_near = not places.isdisjoint(seed.reaches)
+                if calls and (seed.reaches or any(call.subject.path in (None, *self._paths) for call in calls)):
+                    key = tuple(call.request.rpartition('"name"')[0] for call in calls)
+                    ranked.setdefault(
+                        key, ((not (is_near and seed.test), not is_near, seed.inner), replace(seed, calls=calls))
+                    )
+        return [seed for _, seed in sorted(ranked.values(), key=lambda each: each[0])][:_MOST_SEEDS]
+
+    def _unrecorded(self, subjects: Sequence[Subject], variation: Variation) -> list[Seed]:
+        """A call of each changed public function that no test calls, where there is something to go by."""
+        places = frozenset().union(*(function.places(HEAD) for function in self.changed))
+        uncalled = (
+            each
+            for each in subjects
+            if (each.path, each.line) in places and not each.calls and not each.form.has_receiver
+        )
+        calls = filter(None, map(variation.first_call, uncalled))
+        return [
+            Seed((call,), frozenset({(call.subject.path or "", call.subject.line)}), inner=True)
+            for call in calls
+            if _may_show(call)
+        ]
+
+    def _account(self, function: Changed, search: Search, recordings: Sequence[Recording]) -> ChangedFunction:
+        path, inputs = function.paths[HEAD], search.causes.inputs[function]
+        if not inputs:
+            return ChangedFunction(path, function.name, 0, _why_not(function, search.explorer, recordings))
+        statements = (each for hunk in function.hunks for each in hunk.statements[HEAD] if _leaves_a_trace(each.node))
+        unreached = {
+            each.lines[0]
+            for each in statements
+            if not any(search.causes.was_run(HEAD, (path, line)) for line in each.lines)
+        }
+        return ChangedFunction(path, function.name, inputs, None, tuple(sorted(unreached)))
+
+
+def _may_show(call: Call) -> bool:
+    """Whether a call goes through the public interface: tests make such calls, or no `__all__` leaves it out."""
+    subject = call.subject
+    return call.is_public and (subject.direct or subject.form.has_receiver or not subject.unlisted)
+
+
+def _leaves_a_trace(node: ast.AST) -> bool:
+    return not isinstance(node, ast.Global | ast.Nonlocal | ast.Try) and getattr(node, "value", ...) is not None
+
+
+def _why_not(function: Changed, explorer: Explorer, recordings: Sequence[Recording]) -> str:
+    if not function.is_function:
+        return "has a changed value that no function names"
+    if not function.definitions[BASE]:
+        return "is new, and no call that also works on the base reaches it"
+    if not function.definitions[HEAD]:
+        return "was removed"
+    places = function.places(HEAD) | function.places(BASE)
+    reasons = [why for seed, why in explorer.left_alone.items() if not places.isdisjoint(seed.reaches)]
+    if reasons:
+        return max(sorted(reasons), key=reasons.count)
+    around = tuple(function.around(side) for side in SIDES)
+    if any(sample.reaches(around) and all(run.fits for run in sample.runs) for sample in explorer.seeds):
+        return "was called, but no input reached its changed lines"
+    if any(not places.isdisjoint(reached) for recording in recordings for reached in recording.reached.values()):
+        return "is not reached by a public call that can be made again on both commits"
+    return (
+        "is not run by any test" if recordings[HEAD].judged.whole else "is not run by the tests that there was time for"
+    )
+
+

@@ -2,9 +2,9 @@
 
 import ast
 import itertools
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from heldout.behaviour.listing import import_block
 from heldout.errors import UsageError
 from heldout.model.grow import GrownTest
 
@@ -15,34 +15,6 @@ A test marked "Property" states something that held on every generated input. A 
 code does today, right or wrong: check it against the requirement. Each fails on a mutant that the suite missed.
 """
 '''
-WIDTH = 88
-
-
-def _import_block(statements: Iterable[str]) -> str:
-    """Imports in sorted sections: the standard library, then the test tools, then the project."""
-    sections: list[dict[tuple[bool, str, str], list[str]]] = [{}, {}, {}]
-    for statement in sorted(set(statements)):
-        module = statement.split()[1]
-        start, _, names = statement.partition("import ")
-        section = sections[_section(module.partition(".")[0])]
-        section.setdefault((bool(start), module, names if " as " in names else ""), []).append(names)
-    blocks = [
-        "".join(_import(module if is_from else "", names) for (is_from, module, _), names in sorted(section.items()))
-        for section in sections
-    ]
-    return "\n".join(filter(None, blocks))
-
-
-def _section(package: str) -> int:
-    if package in sys.stdlib_module_names:
-        return 0
-    return 1 if package in ("pytest", "hypothesis") else 2
-
-
-def _import(module: str, names: list[str]) -> str:
-    start = f"from {module} import " if module else "import "
-    line = start + ", ".join(names)
-    return f"{line}\n" if len(line) <= WIDTH else f"{start}(\n" + "".join(f"    {name},\n" for name in names) + ")\n"
 
 
 class Draft:
@@ -77,11 +49,11 @@ class Draft:
     def extended(self, tests: Sequence[GrownTest]) -> bytes:
         new = [test for test in tests if not self.holds(test)]
         needed = {line for test in new for line in test.imports}
-        if self._imports.strip() == _import_block(self._imported).strip():
-            imports = _import_block(self._imported | needed)
+        if self._imports.strip() == import_block(self._imported).strip():
+            imports = import_block(self._imported | needed)
             imports = f"\n{imports}" if imports else ""
         else:  # as the user arranged them
-            imports = f"{self._imports}\n{_import_block(needed - self._imported)}"
+            imports = f"{self._imports}\n{import_block(needed - self._imported)}"
         text = f"{self._top}\n{imports}{self._rest}" + "".join(f"\n\n{test.source}" for test in new)
         return text.replace("\n", self._newline).encode()
 

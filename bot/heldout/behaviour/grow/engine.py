@@ -10,14 +10,14 @@ from dataclasses import replace
 from heldout.behaviour.grow.destination import Destination
 from heldout.behaviour.grow.draft import Draft
 from heldout.behaviour.grow.hunt import Hunt
+from heldout.behaviour.grow.pool import InputRunners
 from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.grow.search import Lead
 from heldout.behaviour.grow.verify import Verifier
 from heldout.behaviour.grow.writing import pinned_test, property_test
-from heldout.behaviour.inputs import hypothesis_home
-from heldout.behaviour.pool import InputRunners
 from heldout.behaviour.reading import File
 from heldout.behaviour.subjects import read_subjects
+from heldout.behaviour.values.domain import hypothesis_home
 from heldout.behaviour.workers import open_input_runner, record_calls
 from heldout.config import Config
 from heldout.errors import describe_error

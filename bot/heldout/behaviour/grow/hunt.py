@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from heldout.behaviour.grow.pool import InputRunners, LeftAlone, Sample, explore, replay
 from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.grow.search import Lead, Search
 from heldout.behaviour.grow.verify import OUT_OF_TIME
-from heldout.behaviour.pool import InputRunners, LeftAlone, Sample, explore, replay
 from heldout.behaviour.subjects import Subject
 from heldout.model.mutants import Mutant
 from heldout.mutation.options import Progress

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from heldout.behaviour.grow.pins import comparable
+from heldout.behaviour.grow.pool import InputRunners, Pool, Sample
 from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.grow.vocabulary import NUMBER, VOCABULARY, PropertyPattern
 from heldout.behaviour.outcomes import Returned
-from heldout.behaviour.pool import InputRunners, Pool, Sample
-from heldout.behaviour.shapes import family
 from heldout.behaviour.subjects import SELF, Call, Form, Subject, snake_case
+from heldout.behaviour.values.shapes import family
 from heldout.sandbox.channel import Message
 
 LEAST_SUPPORT = 100  # different inputs on which a property was put to the test, and held

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from heldout.behaviour.grow.pins import Pin, pin
+from heldout.behaviour.grow.pool import InputRunners, Pool, Sample, essence
 from heldout.behaviour.grow.properties import Supported, attack, fits, numbers_in, propose
 from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.outcomes import read_outcome
-from heldout.behaviour.pool import InputRunners, Pool, Sample, essence
 from heldout.behaviour.subjects import Subject
 from heldout.model.mutants import Mutant
 from heldout.mutation.generate.source import mutated_file

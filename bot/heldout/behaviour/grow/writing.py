@@ -4,11 +4,11 @@ import hashlib
 import textwrap
 from collections.abc import Sequence
 
-from heldout.behaviour.grow.draft import WIDTH
 from heldout.behaviour.grow.pins import Pin
+from heldout.behaviour.grow.pool import Pool, Sample, pathfinders
 from heldout.behaviour.grow.properties import Supported
+from heldout.behaviour.listing import WIDTH
 from heldout.behaviour.outcomes import Returned
-from heldout.behaviour.pool import Pool, Sample, pathfinders
 from heldout.behaviour.subjects import Subject, snake_case
 from heldout.model.grow import Claim, GrownTest
 

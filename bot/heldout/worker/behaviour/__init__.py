@@ -1,1 +1,1 @@
-"""The part of `heldout grow` that touches the project's code: recording calls, trying inputs, running the result."""
+"""The part of `grow`, `compare` and `hidden draft` that touches the project's code: recording calls, and replaying them."""

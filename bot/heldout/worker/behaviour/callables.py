@@ -7,15 +7,16 @@ import datetime
 import decimal
 import enum
 import fractions
+import functools
 import inspect
 import sys
 import types
 import typing
+from collections.abc import Iterator
 from typing import Any
 
 from .naming import Code
 
-_ASYNCHRONOUS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _EXAMPLES: dict[Any, list[Any]] = {
     type(None): [None],
     bool: [False, True],
@@ -31,13 +32,18 @@ _EXAMPLES: dict[Any, list[Any]] = {
 _LISTS = (list, collections.abc.Sequence, collections.abc.Iterable, collections.abc.Collection)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Callee:
     owner: str  # "module:Name" of the function, or of the class
-    form: str  # function, constructor, method, property or static
+    form: str  # function, constructor, static, method, property or setter
     attribute: str  # of the class
-    function: Any
+    function: Any  # None: it is not the project's
     parameters: list[inspect.Parameter]  # without self or cls
+    decorated: bool = False
+
+    @property
+    def has_receiver(self) -> bool:
+        return self.form in ("method", "property", "setter")
 
     def passed(self, frame: types.FrameType) -> dict[str, Any]:
         """The arguments of a call that is just starting, less those left at their defaults."""
@@ -51,15 +57,22 @@ class Callee:
         return passed
 
     def describe(self, code: Code) -> dict[str, Any]:
-        source = self.function.__code__
+        source = self.function and self.function.__code__
+        flags = source.co_flags if source else 0
         return {
             "owner": self.owner,
             "form": self.form,
             "attribute": self.attribute,
-            "path": code.path_of(source.co_filename),
-            "line": source.co_firstlineno,
+            "path": source and code.path_of(source.co_filename),
+            "line": source.co_firstlineno if source else 0,
+            "awaits": bool(flags & inspect.CO_COROUTINE),
+            "unlisted": self._is_unlisted(),
             "parameters": [self._describe(parameter, code) for parameter in self.parameters],
         }
+
+    def _is_unlisted(self) -> bool:
+        module, _, name = self.owner.partition(":")
+        return name not in getattr(sys.modules.get(module), "__dict__", {}).get("__all__", [name])
 
     def _describe(self, parameter: inspect.Parameter, code: Code) -> dict[str, Any]:
         described: dict[str, Any] = {"name": parameter.name, "kind": parameter.kind.name, "hinted": []}
@@ -93,51 +106,72 @@ def _examples(hint: Any) -> list[Any]:
     return _EXAMPLES.get(hint, [])
 
 
-def _unwrapped(thing: Any, code: types.CodeType) -> Any:
-    for _ in range(8):
-        if type(thing) is types.FunctionType and thing.__code__ is code:
-            return thing
-        if isinstance(thing, property):
-            thing = thing.fget
-        elif isinstance(thing, (staticmethod, classmethod)):
-            thing = thing.__func__
-        elif (thing := inspect.getattr_static(thing, "__wrapped__", None)) is None:
-            break
-    return None
+def _layers(thing: Any) -> Iterator[tuple[str, types.FunctionType]]:
+    """The functions behind a module's or a class's attribute, each with the form in which a class's would be used."""
+    if isinstance(thing, property):
+        parts = [("property", thing.fget), ("setter", thing.fset)]
+    elif isinstance(thing, functools.cached_property):
+        parts = [("property", thing.func)]
+    elif isinstance(thing, (staticmethod, classmethod)):
+        parts = [("static", thing.__func__)]
+    else:
+        parts = [("method", thing)]
+    for form, part in parts:
+        for _ in range(8):
+            if type(part) is types.FunctionType:
+                yield form, part
+            if (part := inspect.getattr_static(part, "__wrapped__", None)) is None:
+                break
 
 
 def first_argument(frame: types.FrameType) -> Any:
     return frame.f_locals.get(frame.f_code.co_varnames[0]) if frame.f_code.co_argcount else None
 
 
+def _function(exported: Any, function: types.FunctionType, code: Code) -> Callee | None:
+    owner = code.name_of(exported)
+    return Callee(owner, "function", "", function, parameters_of(function), exported is not function) if owner else None
+
+
+def _member(kind: type, name: str, form: str, function: types.FunctionType, code: Code) -> Callee | None:
+    member = inspect.getattr_static(kind, name)
+    form = "constructor" if name in ("__init__", "__new__") else form
+    if form in ("constructor", "static") and not code.name_of(kind):
+        return None
+    parameters = parameters_of(function)[0 if isinstance(member, staticmethod) and name != "__new__" else 1 :]
+    return Callee(code.class_name(kind), form, name, function, parameters, next(_layers(member))[1] is not function)
+
+
 def identify(frame: types.FrameType, code: Code) -> Callee | None:
     running, name = frame.f_code, frame.f_code.co_name
-    if running.co_flags & _ASYNCHRONOUS:
-        return None
     exported = frame.f_globals.get(name)
-    if function := _unwrapped(exported, running):
-        owner = code.name_of(exported)
-        return Callee(owner, "function", "", function, _parameters(function)) if owner else None
+    for _, function in _layers(exported):
+        if function.__code__ is running:
+            return _function(exported, function, code)
     first = first_argument(frame)
-    module = sys.modules.get(frame.f_globals.get("__name__", ""))
-    neighbours = [each for each in getattr(module, "__dict__", {}).values() if isinstance(each, type)]
-    for kind in (type(first), *([first] if isinstance(first, type) else []), *neighbours):
-        member = inspect.getattr_static(kind, name, None)
-        function = _unwrapped(member, running)
-        static = isinstance(member, (staticmethod, classmethod))
-        if function and (static or kind is type(first)) and code.owns(kind) and (owner := code.name_of(kind)):
-            parameters = _parameters(function)[0 if isinstance(member, staticmethod) else 1 :]
-            return Callee(owner, _form(name, member), name, function, parameters)
+    receivers = [code.own_class(type(first)), code.own_class(first) if isinstance(first, type) else None]
+    neighbours = [each for each in frame.f_globals.values() if issubclass(type(each), type) and code.owns(each)]
+    for kind in filter(None, (*receivers, *neighbours)):
+        for form, function in _layers(inspect.getattr_static(kind, name, None)):
+            if function.__code__ is running and (form == "static" or kind is receivers[0]):
+                return _member(kind, name, form, function, code)
     return None
 
 
-def _form(name: str, member: Any) -> str:
-    if name == "__init__":
-        return "constructor"
-    if isinstance(member, (staticmethod, classmethod)):
-        return "static"
-    return "property" if isinstance(member, property) else "method"
+def offered_by(module: types.ModuleType, code: Code) -> Iterator[Callee | None]:
+    """A module's functions and its classes' members, whether or not a test calls them."""
+    for name, thing in list(vars(module).items()):
+        if name.startswith("_") or getattr(thing, "__module__", None) != module.__name__:
+            continue
+        if not isinstance(thing, type):
+            yield from (_function(thing, function, code) for _, function in list(_layers(thing))[-1:])
+            continue
+        for attribute in (each for each in dir(thing) if each != "__new__"):
+            innermost = dict(_layers(inspect.getattr_static(thing, attribute, None)))
+            for form, function in innermost.items():
+                if code.owns(function) or function.__module__ == "collections.abc":
+                    yield _member(thing, attribute, form, function, code)
 
 
-def _parameters(function: Any) -> list[inspect.Parameter]:
+def parameters_of(function: Any) -> list[inspect.Parameter]:
     return list(inspect.signature(function, follow_wrapped=False).parameters.values())

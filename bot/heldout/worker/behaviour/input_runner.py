@@ -1,7 +1,9 @@
-"""Tries inputs on the real code or on a mutant. Each request gets a fork that imports the project anew."""
+"""Replays scenarios on the real code or on a mutant. Each request gets a fork, in which no call has been made yet."""
 
 import base64
 import contextlib
+import gc
+import importlib
 import json
 import os
 import resource
@@ -26,18 +28,20 @@ _MEMORY = 1 << 30  # on top of what the imports took
 def main() -> None:
     connection = Connection()
     sys.path.insert(0, os.getcwd())
-    code = Code(os.getcwd(), connection.receive()["sources"])
-    for name, module in list(sys.modules.items()):  # pytest may have imported the project
-        if code.path_of(getattr(module, "__file__", None) or ""):
-            del sys.modules[name]
+    plan = connection.receive()
+    code = Code(os.getcwd(), plan["sources"])
+    for module in plan["modules"]:
+        with contextlib.suppress(BaseException):  # each scenario that needs it will find that out
+            importlib.import_module(module)
+    gc.freeze()
     connection.send(ready=True)
     while True:
         request = connection.receive()
-        connection.send(answers=_answers(code, request, connection))
+        connection.send(answers=_answers(code, plan | request, connection))
 
 
 def _answers(code: Code, request: Message, connection: Connection) -> list[Message]:
-    """Run a request in a fork, and give an answer for each script, as far as the fork got."""
+    """Run a request in a fork, and give an answer for each input, as far as the fork got."""
     reading, writing = os.pipe()
     child = os.fork()
     if not child:
@@ -63,14 +67,17 @@ def _answers(code: Code, request: Message, connection: Connection) -> list[Messa
 def _work(code: Code, request: Message) -> Iterator[Message]:
     if mutant := request["mutant"]:
         _substitute(code, mutant["path"], base64.b64decode(mutant["content"]))
+    if mutant or request["checks"]:  # a test imports only what it names, and that may matter
+        for name in [name for name, module in sys.modules.items() if code.holds(module)]:
+            del sys.modules[name]
     probe = Probe(code, request)
     with contextlib.suppress(OSError, ValueError), open("/proc/self/statm") as sizes:
         limit = int(sizes.read().split()[0]) * resource.getpagesize() + _MEMORY
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     yield {"imported": True}
     late = 0
-    for script in request["scripts"]:
-        answer = probe.check(script) if request["checks"] else probe.observe(script)
+    for each in request["inputs"]:
+        answer = probe.check(each) if request["checks"] else probe.observe(json.loads(each))
         yield answer
         late += "late" in answer
         if late >= request["most_late"] or answer.get("last"):
@@ -78,7 +85,7 @@ def _work(code: Code, request: Message) -> Iterator[Message]:
 
 
 def _substitute(code: Code, path: str, content: bytes) -> None:
-    """Have `path` load from `content`. Call it before any import, to mutate constants, defaults and decorators too."""
+    """Have `path` load from `content`. The project is then imported anew, to mutate constants and defaults too."""
     original = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> Any:

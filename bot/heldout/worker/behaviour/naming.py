@@ -1,6 +1,7 @@
 """How a test would refer to the project's functions and values."""
 
 import builtins
+import collections
 import dataclasses
 import enum
 import functools
@@ -10,10 +11,14 @@ from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
-from ..values import Member, NotPlain, Record, encode
+from ..values import Member, NotPlain, encode
 
-MOST_PARTS = 300  # of one value; a larger one makes no readable test
+MOST_PARTS = 500  # of one value; a larger one makes no readable test
 _CONTAINERS = (list, tuple, set, frozenset)
+_MAPPINGS = (dict, collections.OrderedDict, collections.defaultdict, collections.Counter)
+_ATOMS = frozenset({type(None), bool, int, float, complex, range})
+# Given a value that is not plain data, and the function that converts its parts: what stands for it, or None.
+StandIn = Callable[[Any, Callable[[Any], Any]], Any]
 
 
 class Code:
@@ -22,11 +27,23 @@ class Code:
     def __init__(self, root: str, sources: list[str]) -> None:
         paths = {os.path.realpath(os.path.join(root, path)): path for path in sources}
         self.path_of: Callable[[str], str | None] = functools.cache(lambda file: paths.get(os.path.realpath(file)))
-        self.name_of: Callable[[Any], str | None] = functools.cache(self._find_name)
+        self.name_of: Callable[[Any], str | None] = functools.lru_cache(4096)(self._find_name)
 
     def owns(self, thing: Any) -> bool:
-        module = sys.modules.get(getattr(thing, "__module__", None) or "")
-        return self.path_of(getattr(module, "__file__", None) or "") is not None
+        return self.holds(sys.modules.get(getattr(thing, "__module__", None) or ""))
+
+    def holds(self, module: Any) -> bool:
+        return self.path_of(getattr(module, "__dict__", {}).get("__file__") or "") is not None
+
+    def own_class(self, kind: type) -> type | None:
+        """The class itself or, if a test derived it, the project's class behind it."""
+        return next(filter(self.owns, kind.__mro__), None)
+
+    def class_name(self, kind: type) -> str:
+        """A name under which objects share their methods. It need not be one that can be imported."""
+        if own := self.own_class(kind):
+            return self.name_of(own) or f"{own.__module__}:{own.__name__}"
+        return next(filter(None, map(self.name_of, kind.__mro__)))
 
     def _find_name(self, thing: Any) -> str | None:
         """The "module:Name" of a class or function, by the outermost package that exports it."""
@@ -36,7 +53,9 @@ class Code:
         if not (self.owns(thing) or home.partition(".")[0] in sys.stdlib_module_names):
             return None
         parts = home.split(".")
-        for module in (".".join(parts[:length]) for length in range(1, len(parts) + 1)):
+        packages = (".".join(parts[:length]) for length in range(1, len(parts) + 1))
+        # `operator.add` and its like are written in C, in a module of the same name with an underscore.
+        for module in (*([home.lstrip("_")] if home in sys.stdlib_module_names else ()), *packages):
             found = sys.modules.get(module)
             for part in name.split("."):
                 found = getattr(found, "__dict__", {}).get(part)
@@ -44,44 +63,37 @@ class Code:
                 return f"{module}:{name}"
         return None
 
-    def portable(self, value: Any, made: Callable[[Any], Record | None] = lambda value: None) -> Any:
-        """JSON data from which a test can build `value` again, which is left as it was. `made` knows other objects."""
+    def portable(self, value: Any, stand_in: StandIn = lambda value, convert: None, most: int = MOST_PARTS) -> Any:
+        """JSON data from which a test can build `value` again, which is left as it was."""
         parts = 0
 
         def convert(value: Any) -> Any:
             nonlocal parts
             kind = type(value)
-            parts += 1 + (len(value) // 10 if kind in (str, bytes, bytearray) else 0)
-            if parts > MOST_PARTS:
+            is_text = kind in (str, bytes, bytearray)
+            parts += 1 + (len(value) // 10 if is_text else value.bit_length() // 8 if kind is int else 0)
+            if parts > most:
                 raise NotPlain("too large")
+            if is_text or kind in _ATOMS or _is_standard_scalar(value):
+                return value
             if kind in _CONTAINERS:
                 return kind(map(convert, value))
-            if kind is dict:
+            if kind in _MAPPINGS:
                 return {convert(key): convert(item) for key, item in value.items()}
-            if isinstance(value, (type, FunctionType, BuiltinFunctionType)):
-                module, _, name = self._required(value).partition(":")
+            if issubclass(kind, (type, FunctionType, BuiltinFunctionType)) and (name := self.name_of(value)):
+                module, _, name = name.partition(":")
                 return Member(f"{module}:", name)
-            if isinstance(value, enum.Enum):
-                return Member(self._required(kind), value.name)
-            if record := made(value):
-                return record
-            if fields := _fields(value):
-                return Record(self._required(kind), {name: convert(getattr(value, name)) for name in fields})
-            if _is_standard_scalar(value):
-                return value
+            if issubclass(kind, enum.Enum) and (name := self.name_of(kind)) and value.name in kind.__members__:
+                return Member(name, value.name)
+            if (other := stand_in(value, convert)) is not None:
+                return other
             raise NotPlain(kind.__name__)
 
         return encode(convert(value))
 
-    def _required(self, thing: Any) -> str:
-        if name := self.name_of(thing):
-            return name
-        raise NotPlain("it cannot be imported")
 
-
-def _fields(value: Any) -> list[str]:
+def fields_of(kind: type) -> list[str]:
     """The field names of a named tuple, or of a dataclass whose constructor was written for it."""
-    kind = type(value)
     if issubclass(kind, tuple):
         return list(getattr(kind, "_fields", ()))
     if dataclasses.is_dataclass(kind) and kind.__dataclass_params__.init:  # type: ignore[attr-defined]
@@ -90,9 +102,7 @@ def _fields(value: Any) -> list[str]:
 
 
 def _is_standard_scalar(value: Any) -> bool:
-    kind = type(value)
-    if kind.__module__ == "builtins":
-        return value is None or kind in (bool, int, float, complex, str, bytes, bytearray, range)
+    if type(value).__module__ not in ("datetime", "decimal", "fractions", "uuid") or hasattr(value, "fromutc"):
+        return False
     # A named time zone would come back as a fixed offset.
-    zone = type(getattr(value, "tzinfo", None)).__name__
-    return kind.__module__ in ("datetime", "decimal", "fractions", "uuid") and zone in ("NoneType", "timezone")
+    return type(getattr(value, "tzinfo", None)).__name__ in ("NoneType", "timezone")

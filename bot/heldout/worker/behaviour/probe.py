@@ -1,25 +1,26 @@
-"""Tries one input: the same source text that a grown test would hold."""
+"""Tries one input: a scenario, or the source text of a test."""
 
 import contextlib
-import dis
-import itertools
+import importlib
 import signal
 import sys
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
 import pytest
 
-from ..values import NotPlain
-from .naming import MOST_PARTS, Code
-from .watch import Watch
+from ..awaiting import run_steps
+from ..replay import NotFound, Replay
+from .looks import MISFIT, Looks
+from .naming import Code
+from .watch import Outside, Watch
 
-_CPU_SECONDS = 0.05
 _FIRST_CPU_SECONDS = 0.5  # the first call pays for compiled patterns and filled caches
-_MOST_VIEWS = 30
-_RAISE = dis.opmap["RAISE_VARARGS"]
+_WAIT_SECONDS = 1.0  # on top of ten times the CPU time, for a call that waits for what never comes
+_MOST_LOOKED_AT = 4  # results of one scenario
+_EXIT = {"action": "exit"}
 Message = dict[str, Any]
 
 
@@ -38,123 +39,122 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 class Probe:
     def __init__(self, code: Code, request: Message) -> None:
-        self._code, self._watch, self._watched = code, Watch(), request["watched"]
+        self._code, self._watched, self._cpu_seconds = code, request["watched"], request["cpu_seconds"]
         self._traced = frozenset(request["traced"])
+        self._looks = Looks(code, request["attributes"])
         self._names: dict[str, Any] = {"pytest": pytest}
         exec("\n".join(request["imports"]), self._names)
+        for module in () if request["checks"] else request["modules"]:
+            with contextlib.suppress(BaseException):
+                importlib.import_module(module)
         self._checks = {number: compile(text, "<check>", "exec") for number, text in enumerate(request["checks"])}
         self._arcs: set[tuple[str, int, int]] = set()
         self._numbers: dict[tuple[str, int, int], int] = {}
         self._tried = 0
-        warnings.simplefilter("error")  # many suites do, and a test should hold in those too
+        self._watch = Watch(code, request["tolerated"])
         signal.signal(signal.SIGPROF, _interrupt)
+        signal.signal(signal.SIGALRM, _interrupt)
 
     @contextlib.contextmanager
     def _limited(self) -> Iterator[None]:
         self._tried += 1
         self._watch.seen, self._watch.active = None, True
-        signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS if self._tried > 1 else _FIRST_CPU_SECONDS, 0.01)
-        sys.setprofile(self._watch.profile if self._watched else None)
+        seconds = self._cpu_seconds + (_FIRST_CPU_SECONDS if self._tried == 1 else 0)
         try:
+            signal.setitimer(signal.ITIMER_PROF, seconds, 0.05)
+            signal.setitimer(signal.ITIMER_REAL, _WAIT_SECONDS + 10 * self._cpu_seconds, 0.05)
+            sys.setprofile(self._watch.profile if self._watched else None)
             yield
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
+            signal.setitimer(signal.ITIMER_REAL, 0)
             sys.setprofile(None)
             sys.settrace(None)
             self._watch.active = False
 
-    def observe(self, script: Message) -> Message:
-        """What the call gives, as expressions with their values, and the steps from line to line that it takes."""
+    def observe(self, steps: list[Message]) -> Message:
+        """What each step gives, what the results look like in the end, and the arcs taken from line to line.
+
+        A step that is late or reaches outside ends the scenario, and has no outcome.
+        """
         self._arcs.clear()
+        answer: Message = {"steps": [], "looks": []}
+        start = time.process_time()
         try:
             with self._limited():
-                answer = self._observe(script)
-        except (OutOfTime, MemoryError, RecursionError):
-            answer = {"late": True}
+                run_steps(self._observe(steps, answer))
+        except (OutOfTime, MemoryError):
+            answer["late"] = True
         except BaseException:
-            answer = {"unbuilt": True}
+            answer["looks"] = []
         new = sorted(self._arcs - self._numbers.keys())
         self._numbers.update((arc, number) for number, arc in enumerate(new, len(self._numbers)))
-        return answer | {"outside": self._watch.seen, "new": new, "arcs": [self._numbers[arc] for arc in self._arcs]}
+        arcs = [self._numbers[arc] for arc in self._arcs]
+        return answer | {"outside": self._watch.seen, "new": new, "arcs": arcs, "seconds": time.process_time() - start}
 
-    def _observe(self, script: Message) -> Message:
-        names = dict(self._names)
-        call = compile(script["call"], "<call>", "exec")
+    async def _observe(self, steps: list[Message], answer: Message) -> None:
+        replay, objects = Replay(), dict[int, tuple[int, Any]]()
         sys.settrace(self._trace if self._traced else None)
-        exec(script["setup"], names)
-        before = self._views(names, script["mutable"])
         try:
-            exec(call, names)
-            lazy = isinstance(names.get("result"), Iterator)
-            if lazy:
-                names["result"] = list(itertools.islice(names["result"], MOST_PARTS + 1))
-        except (MemoryError, RecursionError):
-            raise
-        except Exception as error:
-            kinds = list(filter(None, map(self._code.name_of, type(error).__mro__)))
-            return {"raised": kinds, "deliberate": self._deliberate(error)}
-        views = self._views(names, ["result"] if "result" in names else [])
-        after = self._views(names, script["mutable"])
-        return {
-            "views": views | after,
-            "lazy": lazy,
-            "changed": [view for view in after if after[view] != before.get(view)],
-        }
+            for number, step in enumerate(steps):
+                outcome = await self._take(replay, step)
+                if self._watch.seen:
+                    return
+                answer["steps"].append(outcome)
+                if outcome and outcome[0] != "raised":
+                    result = replay.result
+                    if outcome[0] == "object" or outcome[2]:
+                        objects.setdefault(id(result), (number, result))
+                    replay.keep(step["name"])
+            # The first object is often the one that the scenario is about.
+            found = list(objects.values())
+            for number, result in [*found[:1:-1][: _MOST_LOOKED_AT - 2], *found[1::-1]]:
+                with contextlib.suppress(Outside):
+                    seen = await self._looks.at(result, self._went_outside)
+                    answer["looks"] += [(number, ways, outcome) for ways, outcome in seen]
+                self._went_outside()
+        finally:
+            while replay.is_inside:
+                await replay.take(_EXIT)
 
-    def _deliberate(self, error: Exception) -> bool:
-        """Whether an error comes from a `raise` in the project's own code, and is not a failed `assert`."""
-        last = error.__traceback__
-        while last and last.tb_next:
-            last = last.tb_next
-        if last is None or isinstance(error, (AssertionError, NotImplementedError)):
-            return False
-        running = last.tb_frame.f_code
-        return bool(self._code.path_of(running.co_filename)) and running.co_code[last.tb_lasti] == _RAISE
+    def _went_outside(self) -> bool:
+        """Whether a look did. That rules out the look, and not the scenario."""
+        seen, self._watch.seen = self._watch.seen, None
+        return seen is not None
 
-    def _views(self, names: dict[str, Any], variables: list[str]) -> Message:
-        """Expressions with their values: a plain value whole, and a project's object by its public attributes."""
-        tracer = sys.gettrace()
-        sys.settrace(None)
-        views: Message = {}
-        for variable in variables:
-            value = names[variable]
-            try:
-                views[variable] = self._code.portable(value)
-            except NotPlain:
-                for view in self._ways_in(variable, value):
-                    with contextlib.suppress(Exception):
-                        if not callable(seen := eval(view, names)) or isinstance(seen, type):
-                            views[view] = self._code.portable(seen)
-        sys.settrace(tracer)
-        return views
-
-    def _ways_in(self, variable: str, value: Any) -> list[str]:
-        kinds = ((Mapping, "dict"), (bytes, "bytes"), (str, "str"), (Sequence, "list"))
-        whole = [f"{reader}({variable})" for kind, reader in kinds if isinstance(value, kind)][:1]
-        public = [name for name in dir(value) if not name.startswith("_")] if self._code.owns(type(value)) else []
-        # Reading a cache's items may reorder them, so they come last.
-        return [*(f"{variable}.{name}" for name in public[:_MOST_VIEWS]), *whole]
+    async def _take(self, replay: Replay, step: Message) -> list[Any] | None:
+        """A step's outcome. None: it needs a result that is not there, or an argument that cannot be built."""
+        replay.result = None
+        try:
+            error = await replay.take(step)
+        except NotFound:
+            return ["raised", [], MISFIT]
+        except Exception:
+            return None
+        if isinstance(error, (OutOfTime, MemoryError)):
+            raise error
+        return self._looks.returned(replay.result) if error is None else self._looks.raised(error)
 
     def _trace(self, frame: FrameType, event: str, argument: Any) -> Callable[..., Any] | None:
         path = self._code.path_of(frame.f_code.co_filename) or ""
         if path not in self._traced or frame.f_code.co_name == "<module>":
             return None
-        last = 0
+        last, add = 0, self._arcs.add
 
         def step(frame: FrameType, event: str, argument: Any) -> Callable[..., Any]:
             nonlocal last
-            if event in ("line", "return"):
-                line = frame.f_lineno if event == "line" else 0
-                self._arcs.add((path, last, line))
-                last = line
+            if event == "line":
+                add((path, last, last := frame.f_lineno or 0))
+            elif event == "return":
+                add((path, last, last := 0))
             return step
 
         return step
 
-    def check(self, script: Message) -> Message:
+    def check(self, setup_text: str) -> Message:
         """Which checks held, failed, broke or were dropped. One that failed or was dropped is not tried again."""
         answer: Message = {"held": [], "failed": [], "broke": [], "dropped": []}
-        setup = compile(script["setup"], "<setup>", "exec")
+        setup = compile(setup_text, "<setup>", "exec")
         for number, check in list(self._checks.items()):
             names = dict(self._names)
             try:

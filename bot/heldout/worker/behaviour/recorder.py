@@ -1,178 +1,307 @@
-"""Notes the calls that the suite makes of the project's functions, with arguments that a test could build again."""
+"""Notes the calls that the suite makes of the project's code, as scenarios that can be replayed without it.
 
+A scenario need not do all that its test did. It only has to be input of the kind that the code is meant for.
+"""
+
+import collections
+import contextlib
 import dataclasses
 import dis
 import inspect
-import json
-import random
-from collections.abc import Iterator
-from types import CodeType, FrameType
+import itertools
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-from ..values import NotPlain, Record, decode, encode
-from .callables import Callee, first_argument, identify
-from .naming import Code
+from ..values import NotPlain, Record, Ref, decode, encode
+from .callables import Callee, first_argument, identify, offered_by, parameters_of
+from .naming import Code, fields_of
+from .stand_ins import MAKE_MOCK, SET_MOCK, Callback, as_lambda, standard_object
+from .trails import Known, Noted, Place, Scenarios, Trail, Trails
 
-MOST_CALLS = 150  # kept for each function
-MOST_STEPS = 8
-_LOOKS = 60  # at one function in one test, so that a hot loop costs little
+# Looks at one function, so that a hot loop costs little.
+_OUTER_LOOKS = 120  # in one test
+_INNER_LOOKS, _ALL_INNER_LOOKS = 20, 400
 _RESUME = dis.opmap.get("RESUME")
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_YIELDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+_Tracer = Callable[[FrameType, str, Any], Any]
 
 
 @dataclasses.dataclass
-class _History:
-    """How an object was made, and which of its methods have been called since."""
+class _Running:
+    """A frame of the project's that is outermost, or whose call was noted."""
 
-    thing: Any  # held, so that its id stays its own
-    record: Record | None  # None once that can no longer be told
-    steps: list[Any] = dataclasses.field(default_factory=list)
+    call: Noted | None = None
+    trail: Trail | None = None
+    receiver: Any = None
+    identified: bool = False
+    inner: bool = False
 
 
-@dataclasses.dataclass
-class _Seen:
-    target: Callee
-    calls: dict[str, Any] = dataclasses.field(default_factory=dict)
-    offered: int = 0
-    direct: bool = False  # a test calls it itself
-    reaches: set[tuple[str, int]] = dataclasses.field(default_factory=set)  # path and first line, of functions
+class _Stack(threading.local):
+    def __init__(self) -> None:
+        self.frames: list[_Running] = []
 
 
 class CallRecorder:
     def __init__(self, code: Code, wanted: list[str]) -> None:
         self._code, self._wanted = code, frozenset(wanted)
-        self._targets: dict[tuple[CodeType, type], _Seen | None] = {}
-        self._seen: dict[tuple[str, str], _Seen] = {}
-        self._histories: dict[int, _History] = {}
-        self._looks: dict[CodeType, int] = {}
-        self._random = random.Random(0)
+        self._identified: dict[tuple[CodeType, type], Callee | None] = {}
+        self._callees: dict[tuple[str, str, str], Callee] = {}
+        self._direct: set[Callee] = set()
+        self._entered: set[Callee] = set()
+        self._unbuilt: dict[Callee, set[Place]] = {}
+        self._trails, self._scenarios, self._stack = Trails(), Scenarios(), _Stack()
+        self._suspended: dict[FrameType, _Running] = {}
+        self._closures: dict[CodeType, collections.deque[FunctionType]] = {}
+        self._callbacks: dict[CodeType, dict[int, tuple[Callback, Any]]] = {}
+        self._looks: collections.Counter[tuple[CodeType, bool]] = collections.Counter()
+        self._all_looks: collections.Counter[CodeType] = collections.Counter()
+        self._numbers = itertools.count()
+        self.reached: set[Place] = set()  # since `finish_test`
 
-    def next_test(self) -> None:
+    def keep_objects(self) -> None:
+        """Let later tests use the objects made so far, by collection or by a fixture."""
+        self._trails.make_lasting()
+
+    def finish_test(self, changed_test: str | None) -> None:
+        for trail in self._trails.finish():
+            self._scenarios.offer(trail, changed_test)
         self._looks.clear()
-        self._histories.clear()
+        self._suspended.clear()
+        self._stack.frames.clear()
+        self.reached = set()
 
-    def trace(self, frame: FrameType, event: str, argument: Any) -> None:
-        """Note a call, as `sys.settrace`'s function. It asks for no lines, so it costs one call for each call."""
+    def findings(self) -> dict[str, Any]:
+        for module in list(sys.modules.values()):
+            if self._code.path_of(getattr(module, "__dict__", {}).get("__file__") or "") in self._wanted:
+                with contextlib.suppress(Exception):
+                    for callee in filter(None, offered_by(module, self._code)):
+                        self._scenarios.number_of(self._canonical(callee))
+        for callee in self._unbuilt:
+            self._scenarios.number_of(callee)
+        subjects = [
+            callee.describe(self._code)
+            | {"direct": callee in self._direct, "enters": callee in self._entered}
+            | {"reaches": sorted(self._unbuilt.get(callee, ()))}
+            for callee in self._scenarios.callees
+        ]
+        return {"subjects": subjects, "scenarios": self._scenarios.chosen()}
+
+    def trace(self, frame: FrameType, event: str, argument: Any) -> _Tracer | None:
+        """Note a call, as `sys.settrace`'s function. It asks for no lines, so it costs about one call for each."""
         running = frame.f_code
         path = self._code.path_of(running.co_filename)
-        # A dataclass's constructor has no file.
-        if (path or (running.co_name == "__init__" and running.co_filename == "<string>")) and not _resumed(frame):
-            looks = self._looks[running] = self._looks.get(running, 0) + 1
-            try:
-                if looks <= _LOOKS:
-                    self._note(frame, path)
-                elif history := self._histories.get(id(first_argument(frame))):
-                    history.record = None
-            except Exception:  # looking at the project's objects runs its code, and must not fail its test
-                return
+        try:
+            if path:
+                return self._enter(frame, path)
+            if running in self._callbacks and self._stack.frames:
+                frame.f_trace_lines = False
+                return self._answered
+            # The constructor of a dataclass or a model is not in the project's files.
+            if running.co_name == "__init__" and self._code.owns(type(first_argument(frame))):
+                return self._enter(frame, None)
+        except Exception:  # looking at the project's objects runs its code, and must not fail its test
+            pass
+        return None
 
-    def findings(self) -> list[dict[str, Any]]:
-        return [
-            seen.target.describe(self._code)
-            | {"calls": list(seen.calls.values()), "direct": seen.direct, "reaches": sorted(seen.reaches)}
-            for seen in self._seen.values()
-        ]
-
-    def _identify(self, frame: FrameType) -> _Seen | None:
-        key = (frame.f_code, type(first_argument(frame)))
-        if key not in self._targets:
-            target = identify(frame, self._code)
-            seen = self._seen.setdefault((target.owner, target.attribute), _Seen(target)) if target else None
-            self._targets[key] = seen
-        return self._targets[key]
-
-    def _callers(self, frame: FrameType) -> Iterator[FrameType]:
-        caller = frame.f_back
-        while caller:
-            if self._code.path_of(caller.f_code.co_filename) or caller.f_code.co_name == "__init__":
-                yield caller
-            caller = caller.f_back
-
-    def _note(self, frame: FrameType, path: str | None) -> None:
-        seen, callers = self._identify(frame), list(self._callers(frame))
+    def _enter(self, frame: FrameType, path: str | None) -> _Tracer | None:
+        running, frames = frame.f_code, self._stack.frames
+        if running.co_flags & _SUSPENDS and _resumed(frame):
+            entry = self._suspended.pop(frame, None)
+        else:
+            entry = self._note(frame)
+        if entry is None and not frames:
+            entry = _Running()
+        if entry:
+            frames.append(entry)
         if path in self._wanted:
-            for leader in filter(None, (seen, *map(self._identify, callers))):
-                leader.reaches.add((path, frame.f_code.co_firstlineno))
-        if seen is None:
-            return
-        target, receiver = seen.target, first_argument(frame)
-        seen.direct |= not callers
-        bound = target.form in ("constructor", "method", "property")
-        if bound and any(first_argument(caller) is receiver for caller in callers):
-            return  # an object's calls of its own methods may meet it half-way through a change
-        passed = target.passed(frame)
-        options = (each.name for each in target.parameters if each.default is not each.empty)
-        if any(name in passed and name[0] == "_" for name in options):
-            self._histories.pop(id(receiver), None)
-            return  # an option that is the project's own business
-        self._keep(seen, {"self": receiver, **passed} if target.form in ("method", "property") else passed)
-        if target.form == "constructor":
-            fields = self._fields(target, passed)
-            self._histories[id(receiver)] = _History(receiver, None if fields is None else Record(target.owner, fields))
-        elif target.form == "method" and (history := self._histories.get(id(receiver))):
-            fields, name = self._fields(target, passed), target.attribute
-            if fields is None or len(history.steps) >= MOST_STEPS or (name[0] == "_" and name[-2:] != "__"):
-                history.record = None
-            else:
-                history.steps.append([name, encode(fields)])
-
-    def _keep(self, seen: _Seen, passed: dict[str, Any]) -> None:
-        histories = {name: self._histories[id(value)] for name, value in passed.items() if id(value) in self._histories}
-        try:
-            arguments = {
-                name: self._code.portable(value, self._made if name in histories else self._untouched)
-                for name, value in passed.items()
-            }
-        except NotPlain:
-            return
-        steps = [[name, *step] for name, history in histories.items() for step in history.steps]
-        call = {"arguments": arguments, "steps": steps}
-        key = json.dumps(call)
-        if key in seen.calls:
-            return
-        seen.offered += 1
-        if len(seen.calls) >= MOST_CALLS:  # a fair sample, or the last tests would have no say
-            if self._random.randrange(seen.offered) >= MOST_CALLS:
-                return
-            del seen.calls[self._random.choice(list(seen.calls))]
-        seen.calls[key] = call
-
-    def _made(self, value: Any) -> Record | None:
-        history = self._histories.get(id(value))
-        return history.record if history else None
-
-    def _untouched(self, value: Any) -> Record | None:
-        history = self._histories.get(id(value))
-        return history.record if history and not history.steps else None
-
-    def _fields(self, target: Callee, passed: dict[str, Any]) -> dict[str, Any] | None:
-        """Arguments under their names or, where they must go by position, under their numbers."""
-        by_position = any(
-            each.kind in (each.POSITIONAL_ONLY, each.VAR_POSITIONAL) and each.name in passed
-            for each in target.parameters
-        )
-        is_method = target.form == "method"
-        positional: list[Any] = []
-        named: dict[str, Any] = {}
-        for each in target.parameters:
-            if each.kind is each.VAR_POSITIONAL:
-                positional += passed.get(each.name, ())
-            elif each.kind is each.VAR_KEYWORD:
-                named |= passed.get(each.name, {})
-            elif each.kind is not each.KEYWORD_ONLY and (by_position or (is_method and each.default is each.empty)):
-                positional.append(passed.get(each.name, each.default))
-            elif each.name in passed:
-                named[each.name] = passed[each.name]
-        fields = {str(number): value for number, value in enumerate(positional)} | named
-        try:
-            return {name: decode(self._code.portable(value, self._untouched)) for name, value in fields.items()}
-        except NotPlain:
+            self.reached.add(place := (path, running.co_firstlineno))
+            for each in frames:
+                if each.call:
+                    each.call.reaches.add(place)
+        if entry is None:
             return None
+        frame.f_trace_lines = False
+        return self._returned
+
+    def _returned(self, frame: FrameType, event: str, result: Any) -> _Tracer | None:
+        if event != "return" or not self._stack.frames:
+            return self._returned
+        entry, flags = self._stack.frames.pop(), frame.f_code.co_flags
+        if entry.call and entry.trail:
+            if flags & _SUSPENDS:
+                self._suspended[frame] = entry
+            if not flags & _YIELDS and not (entry.inner and entry.call.callee.form != "constructor"):
+                with contextlib.suppress(Exception):
+                    made = entry.receiver if entry.call.callee.attribute == "__init__" else result
+                    self._bind(made, entry.call.name, entry.trail, inner=entry.inner)
+        return None
+
+    def _bind(self, thing: Any, target: str, trail: Trail, *, inner: bool) -> None:
+        kind = type(thing)
+        if kind in (list, tuple) and "[" not in target:
+            for place, item in enumerate(thing[:6]):
+                self._bind(item, f"{target}[{place}]", trail, inner=inner)
+            return
+        is_closure = kind is FunctionType and self._code.path_of(thing.__code__.co_filename)
+        known = self._trails.find(thing)
+        if (is_closure or self._code.own_class(kind)) and (known is None or (known.trail.inner and not inner)):
+            trail = next((each.trail for each in trail.members), trail)  # it may have been joined to another since
+            self._trails.bind(thing, target, trail)
+            if is_closure:
+                self._closures.setdefault(thing.__code__, collections.deque(maxlen=30)).appendleft(thing)
+
+    def _note(self, frame: FrameType) -> _Running | None:
+        running, frames = frame.f_code, self._stack.frames
+        inner = any(each.identified for each in frames)
+        looks = self._looks[running, inner] = self._looks[running, inner] + 1
+        if looks > (_INNER_LOOKS if inner else _OUTER_LOOKS) or (inner and self._all_looks[running] > _ALL_INNER_LOOKS):
+            return None if inner else _Running(identified=True)
+        callee, receiver = self._identify(frame)
+        if callee is None:
+            return None
+        inner = inner or bool(frames and not callee.decorated)
+        if inner:
+            self._all_looks[running] += 1
+            busy = receiver is not None and any(each.receiver is receiver for each in frames)
+            if busy or not _is_public(callee):  # an object's calls of itself may meet it half-way through a change
+                return None
+        else:
+            self._direct.add(callee)
+        if running.co_flags & _YIELDS and frame.f_back and frame.f_back.f_globals.get("__name__") == "contextlib":
+            self._entered.add(callee)
+        number = next(self._numbers)
+        entry = _Running(Noted(number, f"v{number}", callee, {}), None, receiver, identified=True, inner=inner)
+        assert entry.call
+        try:
+            entry.trail = self._add(entry.call, receiver, callee.passed(frame), inner=inner)
+        except NotPlain:
+            entry.call.reaches = self._unbuilt.setdefault(callee, set())
+        return entry
+
+    def _identify(self, frame: FrameType) -> tuple[Callee | None, Any]:
+        """What is being called, and on which object."""
+        first = first_argument(frame)
+        key = (frame.f_code, first if isinstance(first, type) else type(first))
+        if key not in self._identified:
+            callee = identify(frame, self._code)
+            self._identified[key] = callee and self._canonical(callee)
+        if callee := self._identified[key]:
+            return callee, first if callee.has_receiver or callee.attribute == "__init__" else None
+        for function in self._closures.get(frame.f_code, ()):  # one that an earlier call returned
+            cells = zip(frame.f_code.co_freevars, function.__closure__ or (), strict=True)
+            if all(frame.f_locals.get(name) is cell.cell_contents for name, cell in cells):
+                owner = f"{frame.f_globals['__name__']}:{frame.f_code.co_name}_{frame.f_code.co_firstlineno}"
+                return self._canonical(Callee(owner, "method", "__call__", function, parameters_of(function))), function
+        return None, None
+
+    def _canonical(self, callee: Callee) -> Callee:
+        return self._callees.setdefault((callee.owner, callee.form, callee.attribute), callee)
+
+    def _add(self, call: Noted, receiver: Any, passed: dict[str, Any], *, inner: bool) -> Trail | None:
+        callee, used = call.callee, list[Known]()
+
+        def stand_in(value: Any, convert: Callable[[Any], Any]) -> Any:
+            known = self._trails.find(value)
+            if known and inner and not known.trail.inner:
+                known = None  # a test's own object would get the project's calls as well as the test's
+            fields = fields_of(type(value)) if self._code.name_of(type(value)) else []
+            if fields and not (known and any(each.callee.has_receiver for each in known.trail.calls)):
+                return Record(self._code.name_of(type(value)) or "", {n: convert(getattr(value, n)) for n in fields})
+            if not known and (other := standard_object(value, convert) or self._constant(value) or as_lambda(value)):
+                return other
+            if known := known or (None if inner else self._mock_for(value)):
+                used.append(known)
+            return known and Ref(known.target)
+
+        if callee.has_receiver:
+            call.arguments["self"] = encode(self._receiver(receiver, used, inner=inner))
+        for parameter in (each for each in callee.parameters if each.name in passed):
+            optional = parameter.default is not parameter.empty
+            if optional and parameter.name.startswith("_"):
+                raise NotPlain("an option that is the project's own business")
+            # Without an option that cannot be built, it is still a fair call.
+            with contextlib.suppress(*[NotPlain] if optional else []):
+                call.arguments[parameter.name] = self._code.portable(passed[parameter.name], stand_in)
+        return self._trails.add(call, used, inner=inner)
+
+    def _receiver(self, receiver: Any, used: list[Known], *, inner: bool) -> Ref:
+        known = self._trails.find(receiver) or (None if inner else self._attribute_for(receiver))
+        if known and not (inner and not known.trail.inner):
+            used.append(known)
+            return Ref(known.target)
+        if constant := self._constant(receiver):
+            return constant
+        if known or not fields_of(type(receiver)) or not (owner := self._code.name_of(type(receiver))):
+            raise NotPlain("how the object was made is not known")
+        fields = {name: self._code.portable(getattr(receiver, name)) for name in fields_of(type(receiver))}
+        parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in fields]
+        constructor = self._canonical(Callee(owner, "constructor", "", None, parameters))
+        used.append(self._made_by(receiver, constructor, fields, inner=inner))
+        return Ref(used[-1].target)
+
+    def _made_by(self, thing: Any, callee: Callee, arguments: dict[str, Any], *, inner: bool) -> Known:
+        number = next(self._numbers)
+        call = Noted(-1 / (number + 1), f"v{number}", callee, arguments)  # it needs nothing, so it can come first
+        return self._trails.bind(thing, call.name, Trail([call], inner))
+
+    def _attribute_for(self, thing: Any) -> Known | None:
+        """An object that a test took from a public attribute of a known one."""
+        for known in self._trails.latest():
+            for name, value in getattr(known.thing, "__dict__", {}).items():
+                if value is thing and not name.startswith("_") and not known.trail.inner:
+                    return self._trails.bind(thing, f"{known.target}.{name}", known.trail)
+        return None
+
+    def _constant(self, thing: Any) -> Ref | None:
+        """An object that a module of the project offers by name, such as a sentinel."""
+        if not self._code.owns(type(thing)):
+            return None
+        parts = type(thing).__module__.split(".")
+        for module in (".".join(parts[:length]) for length in range(1, len(parts) + 1)):
+            for name, value in getattr(sys.modules.get(module), "__dict__", {}).items():
+                if value is thing and not name.startswith("_"):
+                    return Ref(f"{module}:{name}")
+        return None
+
+    def _mock_for(self, thing: Any) -> Known | None:
+        callback = Callback.of(thing)
+        if callback is None or self._code.path_of(callback.code.co_filename) or self._code.own_class(type(thing)):
+            return None
+        known = self._made_by(thing, MAKE_MOCK, {}, inner=False)
+        known.trail.calls[0].callback = callback
+        self._callbacks.setdefault(callback.code, {})[id(callback.receiver)] = callback, thing
+        return known
+
+    def _answered(self, frame: FrameType, event: str, answer: Any) -> _Tracer:
+        """Note what a callable of the tests' answered. A clock that has moved is set before the call that read it."""
+        listening = self._callbacks[frame.f_code]
+        found = listening.get(id(first_argument(frame))) or listening.get(id(None))
+        if event == "return" and found:
+            with contextlib.suppress(Exception):
+                data = self._code.portable(answer)
+                reader, known = next(self._outer_calls(), None), self._trails.find(found[1])
+                if found[0].hear(frame, decode(data)) and reader and known:
+                    arguments = {"self": encode(Ref(known.target)), "value": data}
+                    setting = Noted(reader.number - 0.5, f"v{next(self._numbers)}", SET_MOCK, arguments)
+                    self._trails.add(setting, [known], inner=False)
+        return self._answered
+
+    def _outer_calls(self) -> Iterator[Noted]:
+        return (each.call for each in self._stack.frames if each.call and not each.inner)
+
+
+def _is_public(callee: Callee) -> bool:
+    names = [*callee.owner.replace(":", ".").split("."), callee.attribute]
+    return not any(name.startswith("_") and not name.endswith("__") for name in names)
 
 
 def _resumed(frame: FrameType) -> bool:
-    """Whether the frame is a generator that is waking, which Python reports as a call each time."""
-    if not frame.f_code.co_flags & inspect.CO_GENERATOR:
-        return False
+    """Whether a generator or a coroutine is waking, which Python reports as a call each time."""
     if _RESUME is None:
         return frame.f_lasti >= 0
     operation, place = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]

@@ -1,11 +1,14 @@
-"""One run of the project's own pytest: to record the suite's calls, or to try grown tests."""
+"""One run of the project's own pytest: to record the suite's calls, to judge a change's new tests, or to try grown ones."""
 
 import contextlib
 import importlib.util
 import os
+import signal
 import sys
+import threading
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -28,24 +31,107 @@ class _Serial:
         yield
 
 
-class _Recording(_Serial):
-    def __init__(self, plan: dict[str, Any]) -> None:
-        self._recorder = CallRecorder(Code(os.getcwd(), plan["sources"]), plan["wanted"])
-        self._deadline = time.monotonic() + plan["seconds"]
-        self._whole = True
+class _Judging(_Serial):
+    """Runs the tests that a change adds or edits, and says how each function fared."""
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, None, None]:
-        self._recorder.next_test()
+    def __init__(self, plan: dict[str, Any]) -> None:
+        self._plan, self._whole, self._tests = plan, True, 0
+        self._deadline = time.monotonic() + plan["seconds"]
+        self._names: dict[str, str] = {}
+        self._outcomes: dict[str, set[str]] = {}
+        self._broken: list[str] = []  # files
+        # A test that runs on is interrupted as a user would, upon which pytest ends in good order.
+        timer = threading.Timer(plan["most_seconds"], os.kill, (os.getpid(), signal.SIGINT))
+        timer.daemon = True
+        timer.start()
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self._whole = False
+
+    def _changed(self, item: pytest.Item) -> str | None:
+        """The name by which a test is reported, if the change adds or edits it."""
+        source = getattr(getattr(item, "function", None), "__code__", None)  # a subclass in any file may run it
+        path = os.path.relpath(source.co_filename if source else item.path)
+        name = _name(item).rpartition(".")[2]
+        has_new_data = any(word in item.name.partition("[")[2] for word in self._plan["new_data"])
+        return f"{path}::{name}" if name in self._plan["changed"].get(path, ()) or has_new_data else None
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        self._names = {item.nodeid: name for item in items if (name := self._changed(item))}
+        items[:] = self._chosen(items)
+
+    def _chosen(self, items: list[pytest.Item]) -> list[pytest.Item]:
+        return [item for item in items if item.nodeid in self._names]
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._broken.append(report.nodeid.partition("::")[0])
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if (name := self._names.get(report.nodeid)) and (report.when == "call" or not report.passed):
+            self._outcomes.setdefault(name, set()).add(report.outcome)
+
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        self._tests += 1
+        if time.monotonic() > self._deadline:
+            self._whole, item.session.shouldstop = False, "heldout has run out of time"
+
+    def answer(self) -> dict[str, Any]:
+        worst = {name: min(outcomes) for name, outcomes in self._outcomes.items()}  # failed, passed, skipped
+        return {"outcomes": worst, "broken": self._broken, "whole": self._whole, "tests": self._tests}
+
+
+class _Recording(_Judging):
+    """Records the calls of every test, the most promising first."""
+
+    def __init__(self, plan: dict[str, Any]) -> None:
+        super().__init__(plan)
+        self._recorder = CallRecorder(Code(os.getcwd(), plan["sources"]), plan["wanted"])
+        self._reached: dict[str, set[tuple[str, int]]] = {}  # by changed test; the others are under ""
+
+    @contextlib.contextmanager
+    def _traced(self, test: str | None) -> Iterator[None]:
+        threading.settrace(self._recorder.trace)
         sys.settrace(self._recorder.trace)
         yield
         sys.settrace(None)
-        if time.monotonic() > self._deadline:
-            self._whole, item.session.shouldstop = False, "heldout has recorded enough"
+        self._reached.setdefault(test or "", set()).update(self._recorder.reached)
+        self._recorder.finish_test(test)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, None, None]:
+        """Trace the import of each test file, where the objects among its parameters are made."""
+        if not isinstance(collector, pytest.Module):
+            yield
+            return
+        with self._traced(None):
+            yield
+            self._recorder.keep_objects()
+
+    def _chosen(self, items: list[pytest.Item]) -> list[pytest.Item]:
+        def promise(path: Path) -> float:
+            text = path.read_text(errors="replace") if self._plan["words"] else ""
+            return sum((word in text) + 3 * (word.lower() in path.stem) for word in self._plan["words"])
+
+        files = sorted(dict.fromkeys(item.path for item in items), key=promise, reverse=True)
+        rank = {path: place for place, path in enumerate(files)}
+        return sorted(items, key=lambda item: (item.nodeid not in self._names, rank[item.path]))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, None, None]:
+        with self._traced(self._names.get(item.nodeid)):
+            yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_setup(self) -> Generator[None, None, None]:
+        yield
+        self._recorder.keep_objects()
 
     def answer(self) -> dict[str, Any]:
-        hypothesis = importlib.util.find_spec("hypothesis") is not None
-        return {"subjects": self._recorder.findings(), "whole": self._whole, "hypothesis": hypothesis}
+        reached = {test: sorted(places) for test, places in self._reached.items()}
+        found = {"reached": reached, "hypothesis": bool(importlib.util.find_spec("hypothesis"))}
+        return super().answer() | found | self._recorder.findings()
 
 
 class _Trying(_Serial):
@@ -94,9 +180,13 @@ def _name(item: pytest.Item) -> str:
 def main() -> None:
     connection = Connection()
     plan = connection.receive()
-    plugin = _Recording(plan) if plan["do"] == "record" else _Trying(plan)
+    plugins: dict[str, Any] = {"record": _Recording, "judge": _Judging, "try": _Trying}
+    plugin = plugins[plan["do"]](plan)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
-    with contextlib.suppress(SystemExit):
+    with contextlib.suppress(SystemExit, KeyboardInterrupt):
         pytest.main([*plan["pytest_args"], "--tb=no"], plugins=[plugin])
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.settrace(None)
     connection.send(**plugin.answer())
     os._exit(0)

@@ -3,12 +3,13 @@
 import io
 import os
 import sys
+import warnings
 from types import FrameType
 from typing import Any
 
-from . import naming
+from .naming import Code
 
-IO, CLOCK, CHANCE, ENVIRONMENT = "io", "clock", "chance", "environment"
+IO, CLOCK, CHANCE, ENVIRONMENT, WARNING = "io", "clock", "chance", "environment", "warning"
 _IO_EVENTS = (
     "open", "os.", "socket.", "subprocess.", "shutil.", "tempfile.", "glob.", "sqlite3.", "builtins.input", "ctypes.",
     "_thread.start", "signal.", "resource.", "syslog.", "webbrowser.", "fcntl.", "mmap.",
@@ -21,8 +22,8 @@ _CALLS = {
     "posix": IO,
 }  # fmt: skip
 _HARMLESS = frozenset({"fspath", "_path_normpath", "_path_splitroot_ex", "strftime", "struct_time"})
-# An import inside a function does not count, nor the time on a log record, nor heldout's own look at a result.
-_EXEMPT = ("importlib._bootstrap", "_frozen_importlib", "logging", naming.__name__)
+# An import inside a function does not count, nor the time on a log record.
+_EXEMPT = ("importlib._bootstrap", "_frozen_importlib", "logging")
 _ENVIRONMENT = os.environ.__class__.__getitem__.__code__
 
 
@@ -42,21 +43,28 @@ class _Output(io.TextIOBase):
 class Watch:
     """Notes what code reaches outside itself, for the rest of the process: an audit hook cannot be removed."""
 
-    def __init__(self) -> None:
+    def __init__(self, code: Code, tolerated: list[str]) -> None:
+        self._code, self._tolerated = code, tolerated
         self.active = False
         self.seen: str | None = None
         sys.addaudithook(self._audit)
         sys.stdout = sys.stderr = _Output(self)
+        warnings.simplefilter("always")
+        warnings.showwarning = lambda *_, **__: self.note(WARNING, sys._getframe())  # type: ignore[assignment]
 
     def note(self, what: str, frame: FrameType | None) -> bool:
-        """Note a reach outside, unless the watch is off or the caller is exempt. Says whether it counted."""
+        """Note a reach outside, unless the watch is off or it is not the project's doing. Says whether it counted."""
+        if not self.active or what in self._tolerated:
+            return False
+        is_projects = False
         while frame:
             if frame.f_globals.get("__name__") in _EXEMPT:
                 return False
+            is_projects = is_projects or bool(self._code.path_of(frame.f_code.co_filename))
             frame = frame.f_back
-        if self.active:
+        if is_projects:
             self.seen = self.seen or what
-        return self.active
+        return is_projects
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if self.active and event.startswith(_IO_EVENTS) and self.note(IO, sys._getframe()):

@@ -10,10 +10,10 @@ from typing import Any
 import hypothesis
 from hypothesis import configuration, strategies
 
-from heldout.behaviour.recipes import Recipe
-from heldout.behaviour.scalars import Choice, Clues, Shape, Strays, total
-from heldout.behaviour.shapes import distinct, family, interleave, shape_of
-from heldout.behaviour.subjects import Call, Parameter, Subject
+from heldout.behaviour.subjects import SELF, Call, Parameter, Subject, bound_names
+from heldout.behaviour.values.recipes import Recipe
+from heldout.behaviour.values.scalars import Choice, Clues, Shape, Strays, total
+from heldout.behaviour.values.shapes import distinct, family, interleave, shape_of
 from heldout.temporary import temporary_folder
 from heldout.worker.hidden.generate import sample
 
@@ -35,7 +35,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _shape(parameter: Parameter, seen: list[Any], clues: Clues) -> Shape | None:
-    if parameter.name.startswith("_") and not parameter.required:
+    if parameter.name == SELF or (parameter.name.startswith("_") and not parameter.required):
         return None
     if parameter.closed:
         return Choice(list(parameter.hinted))
@@ -57,8 +57,11 @@ class Domain:
 
     def __init__(self, subject: Subject, calls: Sequence[Call], clues: Callable[[str], Clues]) -> None:
         self.shapes: dict[str, Shape] = {}
+        self.seen: dict[str, list[Any]] = {}  # but for those that refer to an earlier call's result
+        self._subject = subject
         for each in subject.parameters:
-            seen = [call.arguments[each.name] for call in calls if each.name in call.arguments]
+            values = (call.arguments[each.name] for call in calls if each.name in call.arguments)
+            seen = self.seen[each.name] = distinct(value for value in values if not bound_names(value))
             if shape := _shape(each, seen, clues(each.name)):
                 self.shapes[each.name] = shape
         passed = {name for call in calls for name in call.arguments}
@@ -78,31 +81,32 @@ class Domain:
         ]
 
     def strays(self, call: Call) -> Strays:
-        own = [self.shapes[name].strays(value) for name, value in call.arguments.items() if name in self.shapes]
+        own = [self.shapes[name].strays(value) for name, value in call.plain_arguments.items() if name in self.shapes]
         crossed = sum(order.broken_by(call) for order in self.orders)
         return total([*own, Strays(crossed, len(self._unusual & call.arguments.keys()))])
 
     def near(self, count: int, seed: int) -> list[Call]:
-        return _draw({name: self.shapes[name].near() for name in self.usual}, count, seed)
+        return _draw(self._subject, {name: self.shapes[name].near() for name in self.usual}, count, seed)
 
     def far(self, count: int, seed: int) -> list[Call]:
         """Draw calls in which half of each argument's values are far, so that a wild argument meets tame ones."""
         shapes = {name: self.shapes[name] for name in self.usual}
-        return _draw({name: Recipe("one_of", (each.far(), each.near())) for name, each in shapes.items()}, count, seed)
+        recipes = {name: Recipe("one_of", (each.far(), each.near())) for name, each in shapes.items()}
+        return _draw(self._subject, recipes, count, seed)
 
     def variations(self, calls: Sequence[Call]) -> Iterator[Call]:
         """Calls that each differ from one of `calls` in one argument."""
 
         def varied(call: Call, name: str) -> Iterator[Call]:
             value = call.arguments.get(name)
-            edges = itertools.chain(_neighbours(call, name), self.shapes[name].edges(value))
+            edges = itertools.chain(neighbours(call, name), self.shapes[name].edges(value))
             return (call.but(name, edge) for edge in edges)
 
         defaulted = (call.without(name) for call in calls for name in self._optional if name in call.arguments)
         return interleave(defaulted, *(varied(call, name) for call in calls for name in self.shapes))
 
 
-def _neighbours(call: Call, name: str) -> Iterator[Any]:
+def neighbours(call: Call, name: str) -> Iterator[Any]:
     """Numbers at and beside the call's other arguments, their lengths and their items: boundaries often lie there."""
     if not _is_number(value := call.arguments.get(name)) or family(value) is None:
         return
@@ -113,7 +117,7 @@ def _neighbours(call: Call, name: str) -> Iterator[Any]:
             yield from ((int if type(value) is int else float)(mark + step) for step in (0, -1, 1))
 
 
-def _draw(recipes: dict[str, Recipe], count: int, seed: int) -> list[Call]:
+def _draw(subject: Subject, recipes: dict[str, Recipe], count: int, seed: int) -> list[Call]:
     drawn: list[dict[str, Any]] = []
     # With examples as odd as they come, Hypothesis may find a strategy empty or its bounds unusable.
     with contextlib.suppress(hypothesis.errors.HypothesisException, TypeError, ArithmeticError):
@@ -121,7 +125,7 @@ def _draw(recipes: dict[str, Recipe], count: int, seed: int) -> list[Call]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             sample(strategies.fixed_dictionaries(each), count, seed, drawn.append)
-    return [Call({name: arguments[name] for name in recipes}) for arguments in drawn]
+    return [Call(subject, {name: arguments[name] for name in recipes}) for arguments in drawn]
 
 
 @contextlib.contextmanager

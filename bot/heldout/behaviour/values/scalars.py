@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from heldout.behaviour.outcomes import alike
-from heldout.behaviour.recipes import Recipe, one_of, sampled
+from heldout.behaviour.values.recipes import Recipe, one_of, sampled
 
 _MOST_CHOICES = 30
 _LONGEST = 300
@@ -23,10 +23,11 @@ class Strays(NamedTuple):
 
     firm: int = 0  # habits that often stand for a precondition: sign, order, no ties, a known option
     soft: int = 0  # habits that are probably accidents: range, length
+    bare: int = 0  # of the firm ones, those that any caller may break: it is zero or empty, or has a tie
 
 
 def total(strays: Sequence[Strays]) -> Strays:
-    return Strays(sum(each.firm for each in strays), sum(each.soft for each in strays))
+    return Strays(*map(sum, zip(*strays, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,8 @@ class Number:
     def strays(self, value: Any) -> Strays:
         size = _size(value)
         new_sign = (size < 0 <= self.low) or (size == 0 < self.low)
-        return Strays(new_sign and not self.clues.minds_zero, not self.low <= size <= self.high)
+        firm = new_sign and not self.clues.minds_zero
+        return Strays(firm, not self.low <= size <= self.high, firm and size == 0)
 
 
 def _size(value: Any) -> Any:
@@ -217,4 +219,4 @@ class Text:
     def strays(self, value: Any) -> Strays:
         empty = not value and self._shortest > 0 and not (self._clues.minds_zero or value in self._clues.compared)
         odd = _pattern(value) not in self._patterns and value not in self._clues.compared
-        return Strays(empty, odd + (not self._shortest <= len(value) <= self._longest))
+        return Strays(empty, odd + (not self._shortest <= len(value) <= self._longest), empty)

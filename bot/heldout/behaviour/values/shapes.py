@@ -7,12 +7,14 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from heldout.behaviour.recipes import Recipe, one_of, sampled
-from heldout.behaviour.scalars import Choice, Clues, Day, Number, Shape, Strays, Text, is_finite, total
+from heldout.behaviour.values.recipes import Recipe, one_of, sampled
+from heldout.behaviour.values.scalars import Choice, Clues, Day, Number, Shape, Strays, Text, is_finite, total
+from heldout.worker.scenario import LAMBDA
 from heldout.worker.values import Member, Record, encode
 
 _ORDERED = (int, float, str, bytes, decimal.Decimal)
 _DEEPEST = 4
+OPAQUE = (LAMBDA, "re:compile", "itertools:cycle")  # records whose fields are no data
 
 
 def distinct(values: Iterable[Any]) -> list[Any]:
@@ -31,7 +33,7 @@ def family(value: Any) -> Hashable:
     if kind in (int, float, decimal.Decimal, datetime.timedelta):
         return kind.__name__ if is_finite(value) else None
     if kind is Record:
-        return value.type, tuple(value.fields)
+        return None if value.type in OPAQUE else (value.type, tuple(value.fields))
     if kind is tuple:
         return tuple, len(value)
     return kind.__name__ if kind in (str, bytes, list, set, frozenset, dict, datetime.date) else None
@@ -134,7 +136,8 @@ class Collection:
         self._untied = telling and all(len(distinct(items)) == len(items) for items in lists)
         # A dict with named keys is a record in all but name: other keys would be nonsense.
         keys = distinct(key for key, _ in self._pool) if self._kind is dict else []
-        self._keys = keys if all(type(key) in (str, Member) for key in keys) else []
+        named = all(type(key) in (str, Member) for key in keys) and len(keys) <= 2 * self._longest
+        self._keys = keys if named else []
 
     def _items(self, value: Any) -> list[Any]:
         if self._kind is dict:
@@ -183,4 +186,6 @@ class Collection:
             bool(self._keys) and len(distinct([*self._keys, *value])) > len(self._keys),
         ]
         resized = not self._shortest <= len(items) <= self._longest
-        return Strays(sum(firm) + max(each.firm for each in inner), resized + max(each.soft for each in inner))
+        worst = max(inner, key=lambda each: (each.firm - each.bare, each.firm))
+        soft = resized + max(each.soft for each in inner)
+        return Strays(sum(firm) + worst.firm, soft, firm[0] + firm[2] + worst.bare)

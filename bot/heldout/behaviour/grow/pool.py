@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from heldout.behaviour.inputs import Domain
 from heldout.behaviour.outcomes import Outcome, Raised, Returned, read_outcome
 from heldout.behaviour.reading import File
-from heldout.behaviour.scalars import Clues, Strays
 from heldout.behaviour.subjects import Call, Subject
+from heldout.behaviour.values.domain import Domain
+from heldout.behaviour.values.scalars import Clues, Strays
 from heldout.behaviour.workers import Experiment, InputRunner
 from heldout.sandbox.channel import Message
 from heldout.worker.values import NotPlain

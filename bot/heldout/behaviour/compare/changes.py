@@ -1,0 +1,227 @@
+"""The functions whose behaviour a change may alter, with the lines that differ on each side."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from typing import Any
+
+from heldout.behaviour.reading import Sources, assigned, first_line, literals_in, mentioned
+from heldout.behaviour.subjects import Place
+from heldout.mutation.generate.changed import Statement, statements_of
+
+BASE, HEAD = SIDES = (0, 1)
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Key = tuple[str, str]  # a path, and the dotted name of a function or a class
+
+
+@dataclass(eq=False)
+class Hunk:
+    """Neighbouring statements that differ, or one that uses a value which does."""
+
+    line: int  # on the head
+    statements: tuple[list[Statement], list[Statement]]
+
+
+@dataclass(eq=False)
+class Changed:
+    """A function. Or a class or a module, for a changed value that no function names."""
+
+    paths: tuple[str, str]  # on each side
+    name: str
+    definitions: tuple[list[_Function], list[_Function]]  # on each side; a property has two
+    hunks: list[Hunk] = field(default_factory=list)
+    literals: list[Any] = field(default_factory=list)
+
+    def lines(self, side: int) -> dict[Place, Hunk]:
+        path = self.paths[side]
+        return {(path, line): hunk for hunk in self.hunks for each in hunk.statements[side] for line in each.lines}
+
+    def around(self, side: int) -> frozenset[Place]:
+        spans = (range(first_line(node), (node.end_lineno or 0) + 1) for node in self.definitions[side])
+        return frozenset((self.paths[side], line) for span in spans for line in span)
+
+    def places(self, side: int) -> frozenset[Place]:
+        return frozenset((self.paths[side], first_line(node)) for node in self.definitions[side])
+
+    @property
+    def is_function(self) -> bool:
+        return any(self.definitions)
+
+
+def find_changes(sides: Sequence[Sources], files: Sequence[tuple[str | None, str | None]]) -> list[Changed]:
+    """`files` are the changed files, each by its path on both sides."""
+    return _Finder(sides, files).find()
+
+
+class _Finder:
+    def __init__(self, sides: Sequence[Sources], files: Sequence[tuple[str | None, str | None]]) -> None:
+        self._sides, self._files = sides, files
+        self._read: list[dict[str, dict[str, list[Statement]]]] = [{}, {}]
+        self._found: dict[_Key, Changed] = {}
+        self._old_path = {new: old for old, new in files if old and new}
+
+    def _owners(self, side: int, path: str | None) -> dict[str, list[Statement]]:
+        if path and path not in self._read[side]:
+            owners = self._read[side][path] = defaultdict(list)
+            for statement in statements_of(self._sides[side].file(path).content) or ():
+                if not _is_inert(statement.node):
+                    owners[statement.owner].append(statement)
+        return dict(self._read[side][path]) if path else {}
+
+    def find(self) -> list[Changed]:
+        before = {
+            (new or old, name): (old, name) for old, new in self._files if old for name in self._owners(BASE, old)
+        }
+        after = [(new, name) for _, new in self._files if new for name in self._owners(HEAD, new)]
+        departed = {key[1]: key for key in sorted(before.keys() - set(after)) if key[1]}
+        for key in after:
+            earlier = before.pop(key if key in before else departed.pop(key[1], key), None)
+            self._compare(earlier or (self._old_path.get(key[0], key[0]), key[1]), key)
+        for key, earlier in before.items():
+            self._compare(earlier, (key[0] or "", key[1]))
+        return list(self._found.values())
+
+    def _versions(self, earlier: _Key, key: _Key) -> tuple[list[Statement], list[Statement]]:
+        return self._owners(BASE, earlier[0]).get(earlier[1], []), self._owners(HEAD, key[0]).get(key[1], [])
+
+    def _entry(self, earlier: _Key, key: _Key) -> Changed:
+        if key not in self._found:
+            old, new = (
+                [s.node for s in side if isinstance(s.node, _Function)] for side in self._versions(earlier, key)
+            )
+            self._found[key] = Changed((earlier[0], key[0]), key[1] or "<module>", (old, new))
+        return self._found[key]
+
+    def _compare(self, earlier: _Key, key: _Key) -> None:
+        old, new = self._versions(earlier, key)
+        is_function = any(isinstance(each.node, _Function) for each in (*old, *new))
+        for tag, *bounds in SequenceMatcher(None, _meanings(old), _meanings(new), autojunk=False).get_opcodes():
+            if tag == "equal":
+                continue
+            gone, come = old[bounds[0] : bounds[1]], new[bounds[2] : bounds[3]]
+            line = new[min(bounds[2], len(new) - 1)].lines[0] if new else 1
+            if is_function:
+                changed = self._entry(earlier, key)
+                changed.hunks.append(Hunk(line, (_running(gone, old), _running(come, new))))
+                changed.literals += _literals(gone, come)
+            elif old and new:
+                self._follow(earlier, key, Hunk(line, (gone, come)))
+
+    def _follow(self, earlier: _Key, key: _Key, hunk: Hunk) -> None:
+        """From changed values at the top of a module or a class to the statements that use them."""
+        gone, come = hunk.statements
+        names = {name for name in _rebound(gone, come) if not name.startswith("__") or key[1]}
+        for each in (each for side in self._versions(earlier, key) for each in side):  # a table built from one, say
+            names |= assigned(each.node) if isinstance(each.node, ast.stmt) and names & _used(each) else set()
+        is_used = False
+        for path in self._files_naming(names, key[0]):
+            old_path = self._old_path.get(path, path)
+            for owner in self._owners(HEAD, path):
+                versions = self._versions((old_path, owner), (path, owner))
+                users = [_running([s for s in side if names & _used(s) and _runs_later(s)], side) for side in versions]
+                if users[HEAD]:
+                    changed, is_used = self._entry((old_path, owner), (path, owner)), True
+                    changed.hunks.append(Hunk(users[HEAD][0].lines[0], (users[BASE], users[HEAD])))
+                    changed.literals += _literals(gone, come)
+        is_class = any(isinstance(each.node, ast.ClassDef) for each in (*gone, *come))
+        if is_class or (names and not is_used and (key[1] or gone)):
+            changed = self._entry(earlier, key)
+            changed.hunks.append(Hunk(hunk.line, ([], [])))
+            changed.literals += _literals(gone, come)
+
+    def _files_naming(self, names: set[str], own: str) -> Iterator[str]:
+        """The file itself, and those that may import one of its names."""
+        if not names:
+            return
+        yield own
+        module = own.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2].encode()
+        pattern = re.compile(rf"\b({'|'.join(names)})\b".encode())
+        for path in (path for path in self._sides[HEAD].paths if path != own):
+            content = (self._sides[HEAD].project.root / path).read_bytes()
+            if module in content and pattern.search(content):
+                yield path
+
+
+def _is_inert(node: ast.AST) -> bool:
+    is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_text or isinstance(node, ast.Pass)
+
+
+def _meanings(statements: Iterable[Statement]) -> list[tuple[str, ...]]:
+    return [(each.meaning, *(block for _, block in each.place)) for each in statements]
+
+
+def _runs_later(statement: Statement) -> bool:
+    return statement.in_function or isinstance(statement.node, _Function)
+
+
+def _running(statements: Sequence[Statement], function: Sequence[Statement]) -> list[Statement]:
+    """Statements that run when a function is called. Its first one answers for its defaults and decorators."""
+    following = dict(zip(function, function[1:], strict=False))
+    return list(
+        dict.fromkeys(following.get(each, each) if isinstance(each.node, _Function) else each for each in statements)
+    )
+
+
+def _header(statement: Statement) -> Iterator[ast.AST]:
+    """Its parts, without its blocks."""
+    return (
+        part
+        for part in ast.iter_child_nodes(statement.node)
+        if not isinstance(part, ast.stmt | ast.ExceptHandler | ast.match_case)
+    )
+
+
+def _used(statement: Statement) -> set[str]:
+    return {name for part in _header(statement) for name in mentioned(part)}
+
+
+def _literals(gone: Sequence[Statement], come: Sequence[Statement]) -> list[Any]:
+    """Those that only one side has, if there are any."""
+    sides = (
+        {
+            repr(value): value
+            for each in side
+            if not isinstance(each.node, ast.Raise)
+            for part in _header(each)
+            for value in literals_in(part)
+        }
+        for side in (gone, come)
+    )
+    old, new = sides
+    keys = [_entries(each) for each in (*gone, *come)]
+    changed_keys = [
+        key for entries in keys for key, entry in entries.items() if any(other.get(key) != entry for other in keys)
+    ]
+    every = old | new
+    return [*([every[text] for text in every if (text in old) != (text in new)] or every.values()), *changed_keys][:40]
+
+
+def _entries(statement: Statement) -> dict[Any, str]:
+    """The entries of the tables in a statement, since the key of one that changed is the input that shows it."""
+    tables = (node for part in _header(statement) for node in ast.walk(part) if isinstance(node, ast.Dict))
+    pairs = (pair for table in tables for pair in zip(table.keys, table.values, strict=True))
+    return {key.value: ast.dump(value) for key, value in pairs if isinstance(key, ast.Constant)}
+
+
+def _rebound(gone: Sequence[Statement], come: Sequence[Statement]) -> set[str]:
+    """The names that these statements give another value."""
+    old, new = ({name: source for each in side for name, source in _imports(each.node)} for side in (gone, come))
+    names = {name for name in old.keys() & new.keys() if old[name] != new[name]}
+    for node in (each.node for each in (*gone, *come) if isinstance(each.node, ast.stmt)):
+        names |= assigned(node)
+        if (
+            isinstance(node, ast.Expr)
+            and isinstance(node.value, ast.Call)
+            and isinstance(node.value.func, ast.Attribute)
+        ):
+            names |= mentioned(node.value.func.value)  # such as TABLE.update(...)
+    return names
+
+
+def _imports(node: ast.AST) -> Iterator[tuple[str, str]]:
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        yield from ((each.asname or each.name, f"{getattr(node, 'module', '')}:{each.name}") for each in node.names)

@@ -1,0 +1,97 @@
+"""The tests that a change adds or edits, and which of them fail without it."""
+
+import ast
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+
+from heldout.behaviour.reading import assigned, mentioned
+from heldout.behaviour.suite import ChangedTests, Judged, read_judged, run_suite
+from heldout.model.comparison import NewTests
+from heldout.mutation.generate.scope import unusable
+from heldout.project.layout import is_test_code
+from heldout.project.project import Project, parsed
+
+Files = Sequence[tuple[str | None, str | None]]  # each by its path on the base and on the head
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+def _read(project: Project, path: str | None) -> bytes:
+    return b"" if path is None or unusable(project.root, path) else (project.root / path).read_bytes()
+
+
+def changed_tests(base: Project, head: Project, files: Files) -> ChangedTests:
+    python = [(old, new) for old, new in files if (new or old or "").endswith(".py")]
+    trees = {pair: (parsed(_read(base, pair[0])), parsed(_read(head, pair[1]))) for pair in python}
+    known = {text for before, _ in trees.values() for _, text, _ in _tests(before)}  # wherever it has moved
+    names = {}
+    for (_, path), (before, after) in trees.items():
+        if path and is_test_code(path):
+            earlier = set(map(ast.dump, _support(before)))
+            data = {name for node in _support(after) if ast.dump(node) not in earlier for name in assigned(node)}
+            names[path] = [name for name, text, uses in _tests(after) if text not in known or uses & data]
+        elif path:
+            names[path] = sorted({name for name, _ in set(_doctests(after)) - set(_doctests(before))})
+    data_files = (PurePosixPath(new) for _, new in files if new and is_test_code(new) and not new.endswith(".py"))
+    return ChangedTests(
+        {path: found for path, found in names.items() if found}, sorted({file.stem for file in data_files})
+    )
+
+
+def _members(tree: ast.Module | ast.ClassDef) -> Iterator[ast.stmt]:
+    for node in tree.body:
+        yield from _members(node) if isinstance(node, ast.ClassDef) else [node]
+
+
+def _support(tree: ast.Module) -> list[ast.stmt]:
+    return [node for node in _members(tree) if isinstance(node, ast.Assign | ast.AnnAssign)]
+
+
+def _tests(tree: ast.Module) -> Iterator[tuple[str, str, set[str]]]:
+    """Each test's name, what it does whatever it is called, and the names that it uses."""
+    for node in _members(tree):
+        if isinstance(node, _Function) and node.name.startswith("test"):
+            body = node.body if ast.get_docstring(node) is None else node.body[1:]
+            yield node.name, "".join(map(ast.dump, (*node.decorator_list, *body))), mentioned(node)
+
+
+def _doctests(tree: ast.Module) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for node in ast.walk(tree):
+        if isinstance(node, _Function | ast.ClassDef):
+            examples = re.findall(r"^ *>>> .*(?:\n *\S.*)*", ast.get_docstring(node) or "", re.MULTILINE)
+            yield from [(node.name, tuple(examples))] if examples else []
+
+
+def judge_on_base(
+    base: Project, head: Project, files: Files, changed: ChangedTests, pytest_args: Sequence[str], seconds: float
+) -> Judged:
+    """Run the changed tests on the base's code. Doctests lie in the code, so they cannot be."""
+    in_tests = ChangedTests(
+        {path: names for path, names in changed.names.items() if is_test_code(path)}, changed.new_data
+    )
+    if not in_tests:
+        return Judged()
+    laid: Mapping[str, bytes] = {
+        new: _read(head, new) for _, new in files if new and is_test_code(new) and not unusable(head.root, new)
+    }
+    return read_judged(run_suite(base, laid, {"do": "judge"}, pytest_args, seconds, in_tests) or {})
+
+
+def failing_on_base(on_head: Judged, on_base: Judged) -> frozenset[str]:
+    """The changed tests that pass with the change, and that fail or cannot even be imported without it."""
+    return frozenset(
+        test for test in on_head.passed if test in on_base.failed or not on_base.broken.isdisjoint(_holders(test))
+    )
+
+
+def _holders(test: str) -> list[str]:
+    path = PurePosixPath(test.partition("::")[0])
+    return [str(path), *map(str, path.parents)]
+
+
+def count_new_tests(changed: ChangedTests, on_head: Judged, on_base: Judged) -> NewTests | None:
+    tests = {test for test in on_head.passed if is_test_code(test.partition("::")[0])}
+    if not tests and any(map(is_test_code, changed.names)):
+        return None
+    failing = failing_on_base(on_head, on_base) & tests
+    return NewTests(len(tests), len(failing), len(tests - failing - on_base.passed))

@@ -1,0 +1,115 @@
+"""Varies the recorded scenarios towards the changed lines, and collects those on which the two sides differ."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from heldout.behaviour.compare.causes import Causes
+from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed
+from heldout.behaviour.divergence import Divergence, divergences
+from heldout.behaviour.explorer import Aim, Explorer, Sample
+from heldout.behaviour.reading import Sources
+from heldout.behaviour.recording import Seed
+from heldout.behaviour.subjects import Calls, Place
+from heldout.behaviour.values.shapes import distinct
+from heldout.behaviour.variation import Focus
+from heldout.mutation.options import Progress
+
+_ROUND, _LEAST_BATCH = 400, 60  # variations for all the functions together, and for one
+_SECONDS_EACH = 0.001
+# Variations that find nothing new, after which a function is left.
+_PATIENCE, _PATIENCE_ONCE_SHOWN = 8000, 2500
+_MOST_LITERALS = 60
+_KEPT = 3  # divergences of one outline
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    divergence: Divergence
+    seed: Seed
+    cost: int
+
+
+@dataclass
+class Search:
+    explorer: Explorer
+    causes: Causes
+    found: dict[object, list[Found]] = field(default_factory=dict)  # by outline, the plainest first
+    inputs: int = 0
+    _symptoms: set[object] = field(default_factory=set)
+    _showing: tuple[set[Place], ...] = field(default_factory=lambda: (set(), set()))  # lines that a divergence ran
+
+    def divergence_of(self, sample: Sample) -> Divergence | None:
+        """Its first divergence, if it is on input that the code is meant for."""
+        first = next(divergences(sample.calls, *sample.runs), None)
+        is_fair = first and self.explorer.is_meant(Sample(first.needed, sample.runs, sample.seed), bare=True)
+        return first if is_fair else None
+
+    def note(self, samples: Iterable[Sample]) -> None:
+        for sample in samples:
+            divergence = self.divergence_of(sample)
+            if divergence or (sample.is_whole and all(run.fits for run in sample.runs)):
+                self.inputs += 1
+                self.causes.count(sample, differs=not sample.runs[BASE].agrees_with(sample.runs[HEAD]))
+            if divergence:
+                cause = self.causes.cause_of(divergence)
+                self._symptoms.add((divergence.shift, cause.function))
+                for side in SIDES:
+                    self._showing[side].update(cause.function.lines(side))
+                kept = self.found.setdefault(self.causes.outline(divergence), [])
+                kept.append(Found(divergence, sample.seed, self.explorer.cost(divergence.needed)))
+                kept[:] = sorted(kept, key=lambda each: each.cost)[:_KEPT]
+
+    def run(self, aims: Sequence[Aim], deadline: float, progress: Progress) -> None:
+        """Go on until the time is up, or nothing new has come for a long while."""
+        quiet = dict.fromkeys(aims, 0)  # variations since each last led to something new
+        while quiet:
+            count = max(_LEAST_BATCH, _ROUND // len(quiet))
+            for aim in list(quiet):
+                if (left := deadline - time.monotonic()) <= 0:
+                    return
+                progress("Comparing with the base", self.inputs, 0)
+                known = self.explorer.news, len(self._symptoms)
+                samples = self.explorer.vary(aim, count, min(count * _SECONDS_EACH, left / 2))
+                self.note(samples)
+                is_new = known != (self.explorer.news, len(self._symptoms))
+                quiet[aim] = 0 if is_new else quiet[aim] + max(len(samples), count // 2)
+                has_shown = any(not aim.lines[side].isdisjoint(self._showing[side]) for side in SIDES)
+                if quiet[aim] > (_PATIENCE_ONCE_SHOWN if has_shown else _PATIENCE):
+                    del quiet[aim]
+
+    def attempt(self, seed: Seed, scenarios: list[Calls]) -> Iterator[Divergence]:
+        samples = self.explorer.replay([(calls, seed) for calls in scenarios], seconds=2)
+        return filter(None, map(self.divergence_of, samples))
+
+
+def aim_at(function: Changed, sides: Sequence[Sources], samples: Sequence[Sample], causes: Causes) -> Aim:
+    around = tuple(function.around(side) for side in SIDES)
+    own = [
+        value
+        for side in SIDES
+        for path, line in sorted(function.places(side))
+        for value in sides[side].file(path).literals(line)
+    ]
+    seeds = [each for each in samples if each.reaches(around) or function in causes.functions_of(each.calls, ())]
+    callers = {
+        call.subject
+        for each in seeds
+        for call in each.calls
+        if not call.subject.reaches.isdisjoint(function.places(HEAD))
+    }
+    if not seeds:  # a call that no test makes, such as a copy, may still get there
+        kind = function.name.rpartition(".")[0]
+        seeds = [each for each in samples if any(_is_of(name, kind) for name in each.runs[HEAD].kinds.values())]
+        seeds = seeds or [
+            each for each in samples if any(path == function.paths[HEAD] for path, _ in each.runs[HEAD].lines)
+        ]
+    lines = tuple(frozenset(function.lines(side)) for side in SIDES)
+    # The diff's own literals count for as much as all the others.
+    own = distinct(own)[:_MOST_LITERALS]
+    literals = [*function.literals * max(1, len(own) // max(1, len(function.literals))), *own]
+    return Aim(lines, around, Focus(literals, callers), seeds)
+
+
+def _is_of(class_name: str, name: str) -> bool:
+    return class_name.partition(":")[2] == name

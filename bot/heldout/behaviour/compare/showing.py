@@ -1,0 +1,158 @@
+"""From divergences to the differences that are reported: shrunk, repeated in new processes, and written as Python."""
+
+import functools
+import textwrap
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from heldout.behaviour.compare.causes import Cause
+from heldout.behaviour.compare.changes import BASE, HEAD, SIDES
+from heldout.behaviour.compare.search import Found, Search
+from heldout.behaviour.divergence import Divergence, divergences, up_to
+from heldout.behaviour.listing import Listing, import_block, is_statement, unbracketed
+from heldout.behaviour.outcomes import Opaque, Outcome, Raised, Value
+from heldout.behaviour.pins import pinned
+from heldout.behaviour.runner import InputRunner
+from heldout.behaviour.shrinking import shrink
+from heldout.behaviour.subjects import is_public, snake_case
+from heldout.model.comparison import MOST_SHOWN, Difference, Shift
+from heldout.worker.values import NotPlain, short_name
+
+_RANK = {shift: place for place, shift in enumerate(Shift)}
+_HANG_SECONDS = 1.5  # of CPU time, for a call that took the base a hundredth of that
+_LONGEST_CALL, _LONGEST_RESULT = 1500, 400  # characters
+_MOST_ATTEMPTS = 4  # for one cause
+_LEAST_SHRINKING = 0.5  # seconds
+
+
+@dataclass
+class Showing:
+    search: Search
+    new_runners: Callable[[], Sequence[InputRunner]]  # for each side, with another hash seed
+    deadline: float
+
+    def differences(self) -> tuple[tuple[Difference, ...], int]:
+        """Those to report, and how many more functions differ in a way that no test asks for."""
+        causes = self.search.causes
+        shown: dict[tuple[object, bool], Difference] = {}
+        attempts: dict[tuple[object, bool], int] = {}
+
+        def key_of(divergence: Divergence) -> tuple[object, bool]:
+            return causes.cause_of(divergence).function, causes.asked_by(divergence) is not None
+
+        def rank(found: Found) -> tuple[bool, bool, int, int]:
+            return key_of(found.divergence)[1], found.seed.inner, _RANK[found.divergence.shift], found.cost
+
+        left: set[object] = set()
+        for found in sorted((each for kept in self.search.found.values() for each in kept), key=rank):
+            key = key_of(found.divergence)
+            if key in shown or attempts.get(key, 0) >= _MOST_ATTEMPTS:
+                continue
+            is_late = time.monotonic() > self.deadline and (shown or len(attempts) > MOST_SHOWN)
+            if is_late or sum(explained == key[1] for _, explained in shown) >= MOST_SHOWN:
+                left.update([] if key[1] else [key])
+                continue
+            attempts[key] = attempts.get(key, 0) + 1
+            if (divergence := self._settled(found)) and (key := key_of(divergence)) not in shown:
+                if difference := self._written(divergence, causes.cause_of(divergence), causes.asked_by(divergence)):
+                    shown[key] = difference
+        ranked = sorted(shown.values(), key=lambda each: (each.explained, _RANK[each.kind]))
+        unexplained, explained = ([each for each in ranked if each.explained is wanted] for wanted in (False, True))
+        return (*unexplained[:MOST_SHOWN], *explained[:MOST_SHOWN]), len(unexplained[MOST_SHOWN:]) + len(
+            left - shown.keys()
+        )
+
+    def _settled(self, found: Found) -> Divergence | None:
+        """The divergence at its smallest, if it repeats."""
+        if not self._repeats(found.divergence):
+            return None
+        end = max(time.monotonic() + _LEAST_SHRINKING, (time.monotonic() + self.deadline) / 2)
+        small = shrink(
+            found.divergence, functools.partial(self.search.attempt, found.seed), self.search.explorer.cost, end
+        )
+        return small if small is found.divergence or self._repeats(small) else None
+
+    def _repeats(self, divergence: Divergence) -> bool:
+        """Whether it gives the same two outcomes alone, in new processes, without reaching outside."""
+        calls = up_to(divergence.scenario, divergence.spot)
+        seconds = _HANG_SECONDS if divergence.shift is Shift.HANGS else _HANG_SECONDS / 3
+        before, after = (runner.replay([calls], cpu_seconds=seconds)[0] for runner in self.new_runners())
+        if not before or not after or before.outside or after.outside or None in (*before.steps, *after.steps):
+            return False
+        if divergence.shift is Shift.HANGS and 100 * before.seconds > _HANG_SECONDS:
+            return False
+        again = next(divergences(calls, before, after), None)
+        if again is None or again.spot != (len(calls) - 1, ()):
+            return False
+        return [*map(_described, again.outcomes)] == [*map(_described, divergence.outcomes)]
+
+    def _written(self, divergence: Divergence, cause: Cause, asked_by: str | None) -> Difference | None:
+        listing, calls = Listing(), up_to(divergence.scenario, divergence.spot)
+        gives_back = any(call.subject.awaits for call in calls) and not is_statement(calls[-1].step)
+        try:
+            lines = listing.write(
+                calls,
+                divergence.runs[BASE],
+                lambda lines: [f"{'return ' * gives_back}{unbracketed(lines[0])}", *lines[1:]],
+            )
+        except NotPlain:
+            return None
+        body = "\n".join(lines)
+        call = import_block(listing.imports(body)).replace("\n\n", "\n") + body
+        if len(call) > _LONGEST_CALL or not all(is_public(line.partition(" as ")[0]) for line in listing.imports(body)):
+            return None
+        before, after = (_described(each, is_statement(calls[-1].step)) for each in divergence.outcomes)
+        if max(len(before), len(after)) > _LONGEST_RESULT:
+            before, after = _where_they_part(before, after)
+        return Difference(
+            path=cause.function.paths[HEAD],
+            function=cause.function.name,
+            line=cause.hunk.line,
+            call=call,
+            base=before,
+            head=after,
+            kind=divergence.shift,
+            explained=asked_by is not None,
+            asked_by=asked_by,
+            test_of_base=self._test(divergence, BASE, cause),
+            test_of_head=self._test(divergence, HEAD, cause),
+        )
+
+    def _test(self, divergence: Divergence, side: int, cause: Cause) -> str | None:
+        """A test file that was seen to pass on one side, and not on the other."""
+        listing = Listing()
+        if not (body := pinned(listing, divergence, side, exact=True)) or len(body) > _LONGEST_CALL:
+            return None
+        imports = listing.imports(body)
+        answers = (runner.check(imports, [""], [f"{body}\napplied = True"]) for runner in self.new_runners())
+        if [any(each.get("held") for each in answer) for answer in answers] != [each == side for each in SIDES]:
+            return None
+        name = f"test_{snake_case(cause.function.name)}_{'as_before' if side == BASE else 'as_changed'}"
+        return f"{import_block(imports)}\n\ndef {name}():\n{textwrap.indent(body, '    ')}\n"
+
+
+def _described(outcome: Outcome, is_silent: bool = False) -> str:
+    if isinstance(outcome, Raised):
+        return f"raises {short_name(next(iter(outcome.kinds), 'Exception'))}"
+    if not isinstance(outcome, Value | Opaque):
+        return "does not return"
+    if is_silent:
+        return "no error"
+    if isinstance(outcome, Opaque):
+        return f"<{'iterator' if outcome.lazy else short_name(outcome.kind)} object>"
+    return repr(outcome.value)
+
+
+def _where_they_part(first: str, second: str) -> tuple[str, str]:
+    """Two long texts, cut to the place where they begin to differ."""
+    same = next(
+        (at for at, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1]),
+        min(len(first), len(second)),
+    )
+    start = max(0, same - _LONGEST_RESULT // 4)
+    end = start + _LONGEST_RESULT
+    before, after = (
+        f"{'...' if start else ''}{text[start:end]}{'...' if text[end:] else ''}" for text in (first, second)
+    )
+    return before, after

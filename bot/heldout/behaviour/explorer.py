@@ -1,0 +1,187 @@
+"""Replays scenarios on one or more versions of the code, and keeps those that reach something new to vary them further."""
+
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from heldout.behaviour.outcomes import Arc, Run
+from heldout.behaviour.recording import Seed
+from heldout.behaviour.runner import CPU_SECONDS, InputRunner
+from heldout.behaviour.subjects import Calls, Place, whole
+from heldout.behaviour.variation import Focus, Variation
+
+_HOLDERS = 6  # scenarios kept for each arc
+_MOST_PATHS = 400  # combinations of arcs kept for each aim
+_SEED_ROUNDS = 3
+_QUICK = 0.002  # seconds; slower scenarios are varied less often
+Lines = tuple[frozenset[Place], ...]  # for each version
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    calls: Calls
+    runs: tuple[Run, ...]  # for each version
+    seed: Seed  # that it descends from
+
+    def reaches(self, lines: Lines) -> bool:
+        return any(not wanted.isdisjoint(run.lines) for wanted, run in zip(lines, self.runs, strict=True))
+
+    @property
+    def seconds(self) -> float:
+        return max(run.seconds for run in self.runs)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every version went through it, in time and without reaching outside."""
+        return not any(run.late or run.outside or len(run.steps) != len(self.calls) for run in self.runs)
+
+
+@dataclass(eq=False)
+class Aim:
+    """Some lines that variation is to reach, and what is known of the way there."""
+
+    lines: Lines
+    around: Lines  # the functions that hold them
+    focus: Focus
+    seeds: list[Sample] = field(default_factory=list)  # that come near
+    paths: dict[tuple[frozenset[Arc], ...], Sample] = field(default_factory=dict)  # through those functions
+
+
+class Explorer:
+    def __init__(
+        self, runners: Sequence[InputRunner], traced: Sequence[str], variation: Variation, *, watched: bool
+    ) -> None:
+        """`watched`: notice the clock and chance in every scenario, and not only in the recorded ones."""
+        self.runners, self.variation, self._traced, self._watched = runners, variation, traced, watched
+        self.habits, self._chance = variation.habits, variation.chance
+        self.seeds: list[Sample] = []
+        self.left_alone: dict[Seed, str] = {}  # why some of its calls are not replayed
+        self.news = 0  # arcs found so far
+        self._holders: list[dict[Arc, list[Sample]]] = [{} for _ in runners]
+        self._full: list[set[Arc]] = [set() for _ in runners]
+        self._tame: list[set[Place]] = [set() for _ in runners]
+        self._tried: set[int] = set()
+
+    def replay(
+        self,
+        scenarios: Sequence[tuple[Calls, Seed]],
+        *,
+        watched: bool = False,
+        cpu_seconds: float = CPU_SECONDS,
+        seconds: float = 20,
+    ) -> list[Sample]:
+        """Run scenarios on every version at once. One that crashed a runner, or for which time ran out, is left out."""
+
+        def on(runner: InputRunner) -> list[Run | None]:
+            calls, watch = [calls for calls, _ in scenarios], watched or self._watched
+            return runner.replay(calls, traced=self._traced, watched=watch, cpu_seconds=cpu_seconds, seconds=seconds)
+
+        with ThreadPoolExecutor(len(self.runners)) as threads:
+            rows = zip(scenarios, zip(*threads.map(on, self.runners), strict=True), strict=True)
+        return [Sample(calls, tuple(filter(None, runs)), seed) for (calls, seed), runs in rows if all(runs)]
+
+    def sow(self, seeds: Sequence[Seed], seconds: float) -> list[Sample]:
+        """Replay recorded scenarios, as many as `seconds` allow. A call that is slow or reaches outside is dropped."""
+        pending, end, sown = [(seed.calls, seed) for seed in seeds], time.monotonic() + seconds, []
+        for _ in range(_SEED_ROUNDS):
+            samples, pending = self.replay(pending, watched=True, seconds=end - time.monotonic()), []
+            for sample in samples:
+                if sample.is_whole:
+                    sown.append(sample)
+                    continue
+                why = next((run.outside for run in sample.runs if run.outside), "is too slow to try on many inputs")
+                self.left_alone.setdefault(sample.seed, why)
+                at = min(len(run.steps) for run in sample.runs)
+                if at < len(sample.calls) and (rest := whole((*sample.calls[:at], *sample.calls[at + 1 :]))):
+                    pending.append((rest, sample.seed))
+        for sample in sown:
+            self._tried.add(_key(sample.calls))
+            for run in sample.runs[:1] if sample.runs[0].fits else sample.runs[1:]:
+                self.habits.learn(sample.calls, run)
+        self.seeds += sown
+        self.keep(sown)
+        return sown
+
+    def vary(self, aim: Aim, count: int, seconds: float) -> list[Sample]:
+        """Try up to `count` new scenarios, or as many as should take `seconds`."""
+        scenarios: list[tuple[Calls, Seed]] = []
+        parents, spent = self._parents(aim), 0.0
+        for _ in range(count if parents else 0):
+            parent, other = (self._chance.choice(self._chance.choice(parents)) for _ in range(2))
+            if self._chance.random() * parent.seconds > _QUICK and other.seconds < parent.seconds:
+                parent = other
+            calls = self.variation.varied(parent.calls, parent.runs[0], aim.focus)
+            if calls and (key := _key(calls)) not in self._tried:
+                self._tried.add(key)
+                scenarios.append((calls, parent.seed))
+                if (spent := spent + parent.seconds) > seconds:
+                    break
+        samples = self.replay(scenarios, seconds=3 * seconds) if scenarios else []
+        self.keep(samples)
+        for sample in samples:
+            self._note_path(aim, sample)
+        return samples
+
+    def keep(self, samples: Iterable[Sample]) -> None:
+        for sample in (each for each in samples if each.is_whole):
+            for run, holders, full, tame in zip(sample.runs, self._holders, self._full, self._tame, strict=True):
+                if not run.lines <= tame and not self.habits.strays(sample.calls).firm:
+                    tame |= run.lines
+                # Most scenarios take only arcs that have their fill of holders.
+                for arc in run.arcs if self._chance.random() < 0.1 else run.arcs - full:
+                    held = holders.get(arc)
+                    if held is None:
+                        held = holders[arc] = []
+                        self.news += 1
+                    if len(held) < _HOLDERS:
+                        held.append(sample)
+                        continue
+                    full.add(arc)
+                    if sample.seconds < held[0].seconds:
+                        held[0] = sample
+
+    def _note_path(self, aim: Aim, sample: Sample) -> None:
+        if len(aim.paths) < _MOST_PATHS and sample.is_whole and sample.reaches(aim.around):
+            sides = zip(sample.runs, aim.around, strict=True)
+            path = tuple(frozenset(arc for arc in run.arcs if (arc[0], arc[1]) in lines) for run, lines in sides)
+            aim.paths.setdefault(path, sample)
+
+    def _parents(self, aim: Aim) -> list[Sequence[Sample]]:
+        """Groups of scenarios to vary. Each group is as likely, so that a rare arc gets as much as a common one."""
+        by_arc = [
+            held
+            for holders, lines in zip(self._holders, aim.around, strict=True)
+            for arc, held in holders.items()
+            if (arc[0], arc[1]) in lines
+        ]
+        there = [held for held in by_arc if held[0].reaches(aim.lines)]
+        seeds = [each for each in aim.seeds if each.reaches(aim.lines)]
+        paths = list(aim.paths.values())
+        # Other branches of the same files set up the state that the aim then meets.
+        near = {each.seed for each in aim.seeds}
+        far = list(
+            dict.fromkeys(held[0] for holders in self._holders for held in holders.values() if held[0].seed in near)
+        )
+        share = max(1, len(by_arc) // 2)
+        return [*by_arc, *there, *[group for group in (aim.seeds, seeds, paths, far) if group] * share]
+
+    def is_meant(self, sample: Sample, *, bare: bool = False) -> bool:
+        """Whether the code is evidently meant for this input. On any other, a correct rewrite may do as it likes.
+
+        It may break a firm habit of the suite only if the code has a line for it that tamer input does not reach.
+        With `bare`, zero, empty values and ties are taken to be fair input anyway.
+        """
+        strays = self.habits.strays(sample.calls)
+        if strays.firm <= (strays.bare if bare else 0):
+            return True
+        return any(not run.lines <= tame for run, tame in zip(sample.runs, self._tame, strict=True))
+
+    def cost(self, calls: Calls) -> int:
+        """How hard a scenario is to read and to believe."""
+        strays = self.habits.strays(calls)
+        return sum(len(call.request) - len(call.name) for call in calls) + 40 * strays.firm + 2 * strays.soft
+
+
+def _key(calls: Calls) -> int:
+    return hash(tuple(call.request for call in calls))
