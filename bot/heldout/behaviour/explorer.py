@@ -49,11 +49,9 @@ class Aim:
 
 
 class Explorer:
-    def __init__(
-        self, runners: Sequence[InputRunner], traced: Sequence[str], variation: Variation, *, watched: bool
-    ) -> None:
+    def __init__(self, runners: Sequence[InputRunner], variation: Variation, *, watched: bool) -> None:
         """`watched`: notice the clock and chance in every scenario, and not only in the recorded ones."""
-        self.runners, self.variation, self._traced, self._watched = runners, variation, traced, watched
+        self.runners, self.variation, self._watched = runners, variation, watched
         self.habits, self._chance = variation.habits, variation.chance
         self.seeds: list[Sample] = []
         self.left_alone: dict[Seed, str] = {}  # why some of its calls are not replayed
@@ -75,7 +73,7 @@ class Explorer:
 
         def on(runner: InputRunner) -> list[Run | None]:
             calls, watch = [calls for calls, _ in scenarios], watched or self._watched
-            return runner.replay(calls, traced=self._traced, watched=watch, cpu_seconds=cpu_seconds, seconds=seconds)
+            return runner.replay(calls, watched=watch, cpu_seconds=cpu_seconds, seconds=seconds)
 
         with ThreadPoolExecutor(len(self.runners)) as threads:
             rows = zip(scenarios, zip(*threads.map(on, self.runners), strict=True), strict=True)
@@ -117,7 +115,7 @@ class Explorer:
                 scenarios.append((calls, parent.seed))
                 if (spent := spent + parent.seconds) > seconds:
                     break
-        samples = self.replay(scenarios, seconds=3 * seconds) if scenarios else []
+        samples = self.replay(scenarios, seconds=3 * seconds)
         self.keep(samples)
         for sample in samples:
             self._note_path(aim, sample)
@@ -144,7 +142,7 @@ class Explorer:
     def _note_path(self, aim: Aim, sample: Sample) -> None:
         if len(aim.paths) < _MOST_PATHS and sample.is_whole and sample.reaches(aim.around):
             sides = zip(sample.runs, aim.around, strict=True)
-            path = tuple(frozenset(arc for arc in run.arcs if (arc[0], arc[1]) in lines) for run, lines in sides)
+            path = tuple(frozenset(arc for arc in run.arcs if (arc[0], arc[2]) in lines) for run, lines in sides)
             aim.paths.setdefault(path, sample)
 
     def _parents(self, aim: Aim) -> list[Sequence[Sample]]:
@@ -153,7 +151,7 @@ class Explorer:
             held
             for holders, lines in zip(self._holders, aim.around, strict=True)
             for arc, held in holders.items()
-            if (arc[0], arc[1]) in lines
+            if (arc[0], arc[2]) in lines
         ]
         there = [held for held in by_arc if held[0].reaches(aim.lines)]
         seeds = [each for each in aim.seeds if each.reaches(aim.lines)]

@@ -10,7 +10,7 @@ from heldout.behaviour.subjects import Place
 from heldout.worker.behaviour.looks import DELIBERATE, MISFIT
 from heldout.worker.values import Member, NotPlain, Record, decode
 
-Arc = tuple[str, int, int]  # a path, and a step from one line of it to the next; 0 is the way in or out
+Arc = tuple[str, int, int]  # a path, one of the ways to reach or leave a statement, and its line
 Ways = tuple[str | tuple[Any], ...]  # of reading a result, one after the other; a tuple holds a key
 Spot = tuple[int, Ways]  # a call's number, with no ways for its own outcome
 OUTSIDE = {
@@ -92,10 +92,10 @@ class Run:
         return not any(each and each[0] == "raised" and each[2] == MISFIT for each in self.steps)
 
 
-def read_run(answer: Mapping[str, Any], known: list[Arc]) -> Run | None:
+def read_run(answer: Mapping[str, Any], known: dict[int, Arc]) -> Run | None:
     """`known` are the arcs that earlier answers of the same request have numbered."""
     try:
-        known += [(str(path), int(start), int(end)) for path, start, end in answer["new"]]
+        known |= {number: (str(path), int(way), int(line)) for number, path, way, line in answer["new"]}
         steps = [each and [each[0], each[1], each[2]] for each in answer["steps"]]
         looks = {
             (int(number), tuple(way if type(way) is str else (way[0],) for way in ways)): outcome

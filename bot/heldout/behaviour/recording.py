@@ -1,7 +1,7 @@
 """The calls that a suite makes. The recorder's answer is untrusted, so whatever makes no sense is left out."""
 
 import contextlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,21 +53,24 @@ def modules_in(seeds: Sequence[Seed]) -> list[str]:
     return list(modules_of(tuple(call.step for seed in seeds for call in seed.calls)))
 
 
-def record(
-    sources: Sources,
-    wanted: Sequence[str],
-    pytest_args: Sequence[str],
-    seconds: float,
-    *,
-    changed: ChangedTests | None = None,
-    words: Collection[str] = (),
-) -> dict[str, Any]:
-    """Run the suite for about `seconds`, with the `changed` tests first, and then the files that have most `words`.
+@dataclass(frozen=True)
+class Choice:
+    """Which tests to record, and which first."""
 
-    `wanted` are those of the project's `sources` that matter.
-    """
-    plan = {"do": "record", "sources": sources.paths, "wanted": wanted, "words": sorted(words)}
-    answer = run_suite(sources.project, {}, plan, pytest_args, seconds, changed or ChangedTests())
+    changed: ChangedTests = field(default_factory=ChangedTests)  # these come first
+    words: Sequence[str] = ()  # then the files that have most of these
+    aims: Sequence[Place] = ()  # a test that reaches none of these functions counts against its neighbours
+    half: int | None = None  # 0 or 1: only this half of the tests
+    whole_files: Sequence[str] = ()  # are in both halves
+
+
+def record(
+    sources: Sources, wanted: Sequence[str], pytest_args: Sequence[str], seconds: float, choice: Choice | None = None
+) -> dict[str, Any]:
+    """Run the suite for about `seconds`. `wanted` are those of the `sources` that matter."""
+    choice = choice or Choice()
+    plan = vars(choice) | {"do": "record", "sources": sources.paths, "wanted": wanted}
+    answer = run_suite(sources.project, {}, plan, (*pytest_args, "--assert=plain"), seconds, choice.changed)
     if answer is None:
         raise MeasureError("The tests crashed or hung while their calls were being recorded. Name fewer after `--`.")
     return answer

@@ -31,6 +31,7 @@ class Setting:
     sources: Sequence[str]
     modules: Sequence[str]  # to import
     attributes: Collection[str]  # that may be read from a result
+    traced: Sequence[str] = ()  # files whose statements are followed
     tolerated: Sequence[str] = ()  # ways of reaching outside
 
 
@@ -44,7 +45,6 @@ class InputRunner:
         self,
         scenarios: Sequence[Calls],
         *,
-        traced: Sequence[str] = (),
         mutant: Mutated | None = None,
         watched: bool = True,
         cpu_seconds: float = CPU_SECONDS,
@@ -52,7 +52,7 @@ class InputRunner:
     ) -> list[Run | None]:
         """What each scenario does. None: it crashed the process, or there was no time for it.
 
-        Lines are followed in the `traced` files. Unless it is `watched`, reading the clock or chance goes unnoticed.
+        Unless it is `watched`, reading the clock or chance goes unnoticed.
         """
         runs: list[Run | None] = []
         end = time.monotonic() + seconds
@@ -61,8 +61,8 @@ class InputRunner:
             if not pending or (runs and time.monotonic() > min(end, self.deadline)):
                 break
             inputs = [f"[{','.join(call.request for call in calls)}]" for calls in pending]
-            how = {"traced": traced, "watched": watched and not mutant, "cpu_seconds": cpu_seconds}
-            known: list[Arc] = []
+            how = {"watched": watched and not mutant, "cpu_seconds": cpu_seconds}
+            known: dict[int, Arc] = {}
             runs += [read_run(answer, known) for answer in self._ask(inputs, mutant, end - time.monotonic(), **how)]
             runs.append(None)
         return [*runs, *[None] * len(scenarios)][: len(scenarios)]
@@ -76,7 +76,7 @@ class InputRunner:
 
     def _ask(self, inputs: Sequence[str], mutant: Mutated | None, seconds: float, **how: Any) -> list[Message]:
         seconds = max(min(seconds, self.deadline - time.monotonic()), 0.5 + how["cpu_seconds"])
-        request = {"imports": (), "checks": (), "traced": (), "inputs": inputs, "seconds": seconds} | how
+        request = {"imports": (), "checks": (), "inputs": inputs, "seconds": seconds} | how
         request["mutant"] = mutant and {"path": mutant[0], "content": base64.b64encode(mutant[1]).decode()}
         request["most_late"] = 3 if mutant else 60
         try:

@@ -12,7 +12,7 @@ from heldout.behaviour.values.shapes import interleave
 from heldout.worker.values import NotPlain
 
 _PER_LOOK = 30
-_BATCH = 80
+_BATCH = 60
 _MOST_CANDIDATES = 640  # in one round
 _MOST_ROUNDS = 40
 
@@ -36,8 +36,25 @@ def shrink(
             better = [each for each in attempt(batch) if each.symptom == found.symptom]
         if not better:
             break
-        found = min(better, key=whole_cost)
+        found = min([*better, *_combined(found, better, attempt)], key=whole_cost)
     return found
+
+
+def _combined(
+    found: Divergence, better: list[Divergence], attempt: Callable[[list[Calls]], Iterable[Divergence]]
+) -> list[Divergence]:
+    """Try several of the cuts that worked at once, since most calls of a long scenario have nothing to do with it."""
+    kept = [{call.name: call for call in each.needed} for each in better]
+    calls, tries = found.needed, []
+    for version in kept if len(kept) > 1 else ():
+        changed = {call.name: version.get(call.name) for call in found.needed if version.get(call.name) is not call}
+        calls = whole(filter(None, (changed.get(call.name, call) for call in calls)))
+        tries.append(calls)
+    return (
+        [each for each in attempt([*filter(None, dict.fromkeys(tries))]) if each.symptom == found.symptom]
+        if tries
+        else []
+    )
 
 
 def _candidates(calls: Calls) -> Iterator[Calls]:
@@ -51,6 +68,7 @@ def _candidates(calls: Calls) -> Iterator[Calls]:
                 if each.request:
                     yield whole((*calls[:at], each, *calls[at + 1 :]))
 
+    yield from dict.fromkeys(whole((*calls[:at], *calls[at + 1 :])) for at in reversed(range(len(calls))))
     yield from map(whole, thinned(list(calls)))
     yield from interleave(
         *(simpler(at, name) for at, call in enumerate(calls) for name in call.arguments if name != SELF)

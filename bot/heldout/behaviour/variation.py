@@ -14,7 +14,7 @@ from heldout.behaviour.values.domain import neighbours
 from heldout.behaviour.values.edits import Editor, cut_together
 from heldout.worker.values import NotPlain, Ref, parts_of
 
-_MOST_CALLS = 40
+_FEW_CALLS, _MOST_CALLS = 10, 40
 _SCALARS = (int, float, str, bytes)
 
 
@@ -30,6 +30,7 @@ class Focus:
 class _Draft:
     calls: list[Call]
     kinds: dict[str, str]  # the class of each result that is an object, by its name
+    silent: set[str]  # the calls that gave None
     run: Run  # of the scenario that it started from
     focus: Focus
 
@@ -45,7 +46,8 @@ class Variation:
     def varied(self, calls: Calls, run: Run, focus: Focus) -> Calls:
         """A scenario after a few random changes."""
         kinds = {calls[number].name: kind for number, kind in run.kinds.items() if number < len(calls)}
-        draft = _Draft(list(calls), kinds, run, focus)
+        silent = {call.name for call, outcome in zip(calls, run.steps, strict=False) if outcome and outcome[1] is None}
+        draft = _Draft(list(calls), kinds, silent, run, focus)
         ways: dict[Callable[[_Draft], None], float] = {self._change_argument: 12, self._hold_argument: 0.3}
         if any(sum(type(value) is str for value in call.arguments.values()) > 1 for call in calls):
             ways[self._change_two_texts] = 3
@@ -53,6 +55,8 @@ class Variation:
             ways |= {self._insert_call: 9, self._copy_object: 0.7, self._write_while_iterating: 0.4}
         if len(calls) > 1:
             ways |= {self._repeat_call: 1.5, self._move_call: 1, self._drop_calls: 2}
+        if len(calls) > _FEW_CALLS and self.chance.random() < 0.7:
+            self._thin(draft)
         for way in self.chance.choices(list(ways), list(ways.values()), k=self.chance.choice((1, 1, 1, 2, 2, 3, 4))):
             # The values are the project's, and can be anything.
             with contextlib.suppress(IndexError, TypeError, ValueError, ArithmeticError):
@@ -154,16 +158,19 @@ class Variation:
         recorded = self.habits.calls[subject]
         if not (example := self.chance.choice(recorded) if recorded else self.first_call(subject)):
             return
-        # The example's other objects belong to another scenario.
-        others = {
-            key: Ref(name) for key, value in example.arguments.items() if type(value) is Ref and bound_names(value)
-        }
-        call = Call(subject, {**example.arguments, **others, parameter: Ref(name)}, self._name(), example.recorded)
+        arguments = {**example.arguments, parameter: Ref(name)}
+        # The example's other objects belong to another scenario. An object may meet itself, but not hold itself.
+        earlier = [call.name for call in draft.calls[:at] if draft.kinds.get(call.name) == draft.kinds[name]]
+        for key in (key for key in arguments if key != parameter and bound_names(arguments[key])):
+            if type(arguments[key]) is not Ref or (subject, key) not in self.habits.takers[draft.kinds[name]]:
+                return
+            arguments[key] = Ref(self.chance.choice([each for each in earlier if each != name or len(arguments) == 2]))
+        call = Call(subject, arguments, self._name(), example.recorded)
         near = self._values_in(draft)
         for key, value in call.plain_arguments.items():
             if self.chance.random() < 0.55 and (alike := [each for each in near if type(each) is type(value)]):
                 call = call.but(key, self.chance.choice(alike))
-        if self.allows(call) and call.uses == {name}:
+        if self.allows(call):
             draft.calls.insert(at, call)
 
     def _repeat_call(self, draft: _Draft) -> None:
@@ -177,6 +184,11 @@ class Variation:
     def _move_call(self, draft: _Draft) -> None:
         call = draft.calls.pop(self.chance.randrange(1, len(draft.calls)))
         draft.calls.insert(self.chance.randint(1, len(draft.calls)), call)
+
+    def _thin(self, draft: _Draft) -> None:
+        """Drop most of the calls that only read, which are what makes a test long."""
+        share, kept = self.chance.choice((0, 0.2, 0.5)), {*draft.kinds, *draft.silent}
+        draft.calls = [call for call in draft.calls if call.name in kept or self.chance.random() < share]
 
     def _drop_calls(self, draft: _Draft) -> None:
         at = self.chance.randrange(1, len(draft.calls))
@@ -206,7 +218,7 @@ class Variation:
         """Keep a list or a dict that a call is given, to see what became of it."""
         at = self._place(draft)
         call = draft.calls[at]
-        has_result = not draft.run.returned(at) or draft.run.steps[at][1] is not None
+        has_result = call.name not in draft.silent
         if call.subject.form is not Form.FUNCTION or (has_result and not self.watches_arguments):
             return
         starred = {each.name for each in call.subject.parameters if each.starred}

@@ -108,9 +108,9 @@ class Causes:
     def asked_by(self, divergence: Divergence) -> str | None:
         """A test of the change that shows the same kind of difference, through the same lines and for the same case."""
         suspects = self._suspects(divergence)
-        if asked := self._asked.get(_kind(divergence)):
-            if asked.lines.keys() >= set(suspects) and self._options_in(divergence.needed) <= asked.options:
-                return asked.lines[suspects[0]] if suspects else asked.test
+        asked = self._asked.get(_kind(divergence))
+        if asked and asked.lines.keys() >= set(suspects) and self._options_in(divergence.needed) <= asked.options:
+            return asked.lines[suspects[0]] if suspects else asked.test
         if divergence.shift in (Shift.RAISES, Shift.HANGS):  # too alarming to fold on a guess
             return None
         return self._asked_unseen.get(self.cause_of(divergence).function)

@@ -1,6 +1,7 @@
 """The functions whose behaviour a change may alter, with the lines that differ on each side."""
 
 import ast
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from heldout.mutation.generate.changed import Statement, statements_of
 
 BASE, HEAD = SIDES = (0, 1)
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
+_HEADERS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ExceptHandler, ast.match_case)
 _Key = tuple[str, str]  # a path, and the dotted name of a function or a class
 
 
@@ -159,10 +161,10 @@ def _runs_later(statement: Statement) -> bool:
 
 
 def _running(statements: Sequence[Statement], function: Sequence[Statement]) -> list[Statement]:
-    """Statements that run when a function is called. Its first one answers for its defaults and decorators."""
-    following = dict(zip(function, function[1:], strict=False))
+    """Statements that run when a function is called. The first of a block answers for a header that does not."""
+    following = dict(itertools.pairwise(function))
     return list(
-        dict.fromkeys(following.get(each, each) if isinstance(each.node, _Function) else each for each in statements)
+        dict.fromkeys(following.get(each, each) if isinstance(each.node, _HEADERS) else each for each in statements)
     )
 
 

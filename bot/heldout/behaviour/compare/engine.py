@@ -1,15 +1,13 @@
 """From a change to its differences in behaviour: record, vary, replay on both sides, shrink, confirm."""
 
-import ast
 import contextlib
 import functools
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import Any, TypeVar
 
 from heldout.behaviour.compare.causes import Causes
 from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed, find_changes
@@ -19,9 +17,9 @@ from heldout.behaviour.compare.showing import Showing
 from heldout.behaviour.explorer import Explorer
 from heldout.behaviour.habits import Habits
 from heldout.behaviour.reading import Sources
-from heldout.behaviour.recording import Recording, Seed, Subjects, modules_in, read_recording, record
+from heldout.behaviour.recording import Choice, Recording, Seed, Subjects, modules_in, read_recording, record
 from heldout.behaviour.runner import InputRunner, Setting, open_runner
-from heldout.behaviour.subjects import Call, Subject, whole
+from heldout.behaviour.subjects import Call, Place, Subject, whole
 from heldout.behaviour.suite import ChangedTests, Judged
 from heldout.behaviour.variation import Variation
 from heldout.config import Config
@@ -36,8 +34,8 @@ from heldout.sandbox.channel import Message
 from heldout.worker.behaviour.watch import ENVIRONMENT, WARNING
 
 # Shares of the budget. The first two are lengths of time, and the third is when the search must be over.
-_RECORDING, _SOWING, _SEARCHING = 0.25, 0.15, 0.82
-_MOST_SEEDS = 2500
+_RECORDING, _SOWING, _SEARCHING = 0.25, 0.1, 0.85
+_MOST_FAR_SEEDS = 400
 
 
 def compare(
@@ -92,6 +90,9 @@ class _Comparer:
     def _paths(self) -> list[str]:
         return sorted({path for function in self.changed for path in function.paths})
 
+    def _places(self, side: int) -> frozenset[Place]:
+        return frozenset().union(*(function.places(side) for function in self.changed))
+
     def run(self, files: Files, chance: random.Random) -> Compared:
         tests = changed_tests(self.sides[BASE].project, self.sides[HEAD].project, files)
         recordings, on_base = self._record(files, tests)
@@ -102,15 +103,15 @@ class _Comparer:
         attributes = self.sides[HEAD].attributes_in_tests()
         with contextlib.ExitStack() as stack:
 
-            def runners(hash_seed: int) -> list[InputRunner]:
+            def runners(hash_seed: int, traced: Sequence[str] = ()) -> list[InputRunner]:
                 # Both sides get the same environment, and a warning is no result.
-                setting = Setting((), modules_in(seeds), attributes, (ENVIRONMENT, WARNING))
+                setting = Setting((), modules_in(seeds), attributes, traced, (ENVIRONMENT, WARNING))
                 opening = (
                     open_runner(side.project, replace(setting, sources=side.paths), hash_seed) for side in self.sides
                 )
                 return list(map(stack.enter_context, opening))
 
-            explorer = Explorer(runners(0), self._paths, variation, watched=False)
+            explorer = Explorer(runners(0, self._paths), variation, watched=False)
             search = Search(explorer, Causes(self.changed))
             with stage("Replaying the recorded calls"):
                 sown = explorer.sow(seeds, _SOWING * self.budget)
@@ -137,32 +138,34 @@ class _Comparer:
             inputs=search.inputs,
             new_tests=count_new_tests(tests, on_head, on_base),
             more=more,
-            whole_suite=on_head.whole,
+            whole_suite=all(each.judged.whole for each in recordings),
         )
         return Compared(differences, comparison)
 
     @stage("Recording the suite's calls")
     def _record(self, files: Files, tests: ChangedTests) -> tuple[list[Recording], Judged]:
-        """Record on both sides, since a change may remove a test along with its code. Try the new tests on the base."""
+        """Record half of the suite on each side, and the edited files on both. Try the new tests on the base."""
         self.progress("Recording the suite's calls", 0, 0)
         seconds = _RECORDING * self.budget / (1 if self.workers > 1 else 2)
         stems = (PurePosixPath(path.removesuffix("/__init__.py")).stem for path in self._paths)
         words = {
             word.strip("_") for word in (*stems, *(part for each in self.changed for part in each.name.split(".")))
         }
-        base, head = (side.project for side in self.sides)
-        recording = functools.partial(record, wanted=self._paths, pytest_args=self.pytest_args, words=words)
+        edited = {path for pair in files for path in pair if path}
+
+        def recording(side: int, seconds: float, changed: ChangedTests) -> Message:
+            choice = Choice(changed, sorted(words), sorted(self._places(side)), side, sorted(edited))
+            return record(self.sides[side], self._paths, self.pytest_args, seconds, choice)
 
         def on_base() -> tuple[Judged, Message]:
-            begun = time.monotonic()
+            begun, (base, head) = time.monotonic(), (side.project for side in self.sides)
             judged = judge_on_base(base, head, files, tests, self.pytest_args, seconds)
-            left = seconds - (time.monotonic() - begun)
             with contextlib.suppress(MeasureError):  # the head's calls are enough to go on with
-                return judged, recording(self.sides[BASE], seconds=left) if left > 0 else {}
+                return judged, recording(BASE, max(seconds / 2, seconds - (time.monotonic() - begun)), ChangedTests())
             return judged, {}
 
         with ThreadPoolExecutor(self.workers) as threads:
-            on_head = threads.submit(recording, self.sides[HEAD], seconds=seconds, changed=tests)
+            on_head = threads.submit(recording, HEAD, seconds, tests)
             (judged, of_base), of_head = threads.submit(on_base).result(), on_head.result()
         known = Subjects()
         recordings = [
@@ -175,23 +178,28 @@ class _Comparer:
         return recordings, judged
 
     def _seeds(self, recordings: Sequence[Recording]) -> list[Seed]:
-        """The public part of each scenario that comes near the change, the nearest first."""
-        ranked: dict[object, tuple[tuple[bool, ...], Seed]] = {}
+        """The public part of each scenario that comes near the change, the nearest first, and then the shortest."""
+        ranked: dict[object, tuple[tuple[int, ...], Seed]] = {}
         for side in (HEAD, BASE):
-            places = frozenset().union(*(function.places(side) for function in self.changed))
+            places = self._places(side)
             for seed in recordings[side].seeds:
                 calls = whole(call for call in seed.calls if _may_show(call))
                 is_near = not places.isdisjoint(seed.reaches)
                 if calls and (seed.reaches or any(call.subject.path in (None, *self._paths) for call in calls)):
                     key = tuple(call.request.rpartition('"name"')[0] for call in calls)
                     ranked.setdefault(
-                        key, ((not (is_near and seed.test), not is_near, seed.inner), replace(seed, calls=calls))
+                        key,
+                        (
+                            (not (is_near and seed.test), not is_near, seed.inner, sum(map(len, key)) // 400),
+                            replace(seed, calls=calls),
+                        ),
                     )
-        return [seed for _, seed in sorted(ranked.values(), key=lambda each: each[0])][:_MOST_SEEDS]
+        near = sum(not rank[1] for rank, _ in ranked.values())
+        return [seed for _, seed in sorted(ranked.values(), key=lambda each: each[0])][: near + _MOST_FAR_SEEDS]
 
     def _unrecorded(self, subjects: Sequence[Subject], variation: Variation) -> list[Seed]:
         """A call of each changed public function that no test calls, where there is something to go by."""
-        places = frozenset().union(*(function.places(HEAD) for function in self.changed))
+        places = self._places(HEAD)
         uncalled = (
             each
             for each in subjects
@@ -208,7 +216,7 @@ class _Comparer:
         path, inputs = function.paths[HEAD], search.causes.inputs[function]
         if not inputs:
             return ChangedFunction(path, function.name, 0, _why_not(function, search.explorer, recordings))
-        statements = (each for hunk in function.hunks for each in hunk.statements[HEAD] if _leaves_a_trace(each.node))
+        statements = (each for hunk in function.hunks for each in hunk.statements[HEAD])
         unreached = {
             each.lines[0]
             for each in statements
@@ -221,10 +229,6 @@ def _may_show(call: Call) -> bool:
     """Whether a call goes through the public interface: tests make such calls, or no `__all__` leaves it out."""
     subject = call.subject
     return call.is_public and (subject.direct or subject.form.has_receiver or not subject.unlisted)
-
-
-def _leaves_a_trace(node: ast.AST) -> bool:
-    return not isinstance(node, ast.Global | ast.Nonlocal | ast.Try) and getattr(node, "value", ...) is not None
 
 
 def _why_not(function: Changed, explorer: Explorer, recordings: Sequence[Recording]) -> str:
@@ -244,7 +248,7 @@ def _why_not(function: Changed, explorer: Explorer, recordings: Sequence[Recordi
     if any(not places.isdisjoint(reached) for recording in recordings for reached in recording.reached.values()):
         return "is not reached by a public call that can be made again on both commits"
     return (
-        "is not run by any test" if recordings[HEAD].judged.whole else "is not run by the tests that there was time for"
+        "is not run by any test"
+        if all(each.judged.whole for each in recordings)
+        else "is not run by the tests that there was time for"
     )
-
-

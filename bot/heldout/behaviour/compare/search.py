@@ -46,19 +46,28 @@ class Search:
         return first if is_fair else None
 
     def note(self, samples: Iterable[Sample]) -> None:
+        promising: dict[object, list[Found]] = {}
         for sample in samples:
             divergence = self.divergence_of(sample)
             if divergence or (sample.is_whole and all(run.fits for run in sample.runs)):
                 self.inputs += 1
                 self.causes.count(sample, differs=not sample.runs[BASE].agrees_with(sample.runs[HEAD]))
             if divergence:
-                cause = self.causes.cause_of(divergence)
-                self._symptoms.add((divergence.shift, cause.function))
-                for side in SIDES:
-                    self._showing[side].update(cause.function.lines(side))
-                kept = self.found.setdefault(self.causes.outline(divergence), [])
-                kept.append(Found(divergence, sample.seed, self.explorer.cost(divergence.needed)))
-                kept[:] = sorted(kept, key=lambda each: each.cost)[:_KEPT]
+                outline, cost = self.causes.outline(divergence), self.explorer.cost(divergence.needed)
+                if sum(each.cost <= cost for each in self.found.get(outline, ())) < _KEPT:
+                    promising.setdefault(outline, []).append(Found(divergence, sample.seed, cost))
+        # Only these are worth the price of watching for the clock and chance.
+        again = [(each.divergence.needed, each.seed) for kept in promising.values() for each in _plainest(kept)]
+        for sample in self.explorer.replay(again, watched=True, seconds=1):
+            if divergence := self.divergence_of(sample):
+                self._keep(Found(divergence, sample.seed, self.explorer.cost(divergence.needed)))
+
+    def _keep(self, found: Found) -> None:
+        outline, function = self.causes.outline(found.divergence), self.causes.cause_of(found.divergence).function
+        self.found[outline] = _plainest([*self.found.get(outline, ()), found])
+        self._symptoms.add((found.divergence.shift, function))
+        for side in SIDES:
+            self._showing[side].update(function.lines(side))
 
     def run(self, aims: Sequence[Aim], deadline: float, progress: Progress) -> None:
         """Go on until the time is up, or nothing new has come for a long while."""
@@ -79,8 +88,12 @@ class Search:
                     del quiet[aim]
 
     def attempt(self, seed: Seed, scenarios: list[Calls]) -> Iterator[Divergence]:
-        samples = self.explorer.replay([(calls, seed) for calls in scenarios], seconds=2)
+        samples = self.explorer.replay([(calls, seed) for calls in scenarios], watched=True, seconds=1)
         return filter(None, map(self.divergence_of, samples))
+
+
+def _plainest(found: Iterable[Found]) -> list[Found]:
+    return sorted(found, key=lambda each: each.cost)[:_KEPT]
 
 
 def aim_at(function: Changed, sides: Sequence[Sources], samples: Sequence[Sample], causes: Causes) -> Aim:
@@ -96,7 +109,7 @@ def aim_at(function: Changed, sides: Sequence[Sources], samples: Sequence[Sample
         call.subject
         for each in seeds
         for call in each.calls
-        if not call.subject.reaches.isdisjoint(function.places(HEAD))
+        if not call.subject.reaches.isdisjoint(function.places(HEAD) | function.places(BASE))
     }
     if not seeds:  # a call that no test makes, such as a copy, may still get there
         kind = function.name.rpartition(".")[0]

@@ -54,9 +54,9 @@ class Showing:
                 left.update([] if key[1] else [key])
                 continue
             attempts[key] = attempts.get(key, 0) + 1
-            if (divergence := self._settled(found)) and (key := key_of(divergence)) not in shown:
-                if difference := self._written(divergence, causes.cause_of(divergence), causes.asked_by(divergence)):
-                    shown[key] = difference
+            divergence = self._settled(found)
+            if divergence and key_of(divergence) not in shown and (difference := self._written(divergence)):
+                shown[key_of(divergence)] = difference
         ranked = sorted(shown.values(), key=lambda each: (each.explained, _RANK[each.kind]))
         unexplained, explained = ([each for each in ranked if each.explained is wanted] for wanted in (False, True))
         return (*unexplained[:MOST_SHOWN], *explained[:MOST_SHOWN]), len(unexplained[MOST_SHOWN:]) + len(
@@ -87,7 +87,8 @@ class Showing:
             return False
         return [*map(_described, again.outcomes)] == [*map(_described, divergence.outcomes)]
 
-    def _written(self, divergence: Divergence, cause: Cause, asked_by: str | None) -> Difference | None:
+    def _written(self, divergence: Divergence) -> Difference | None:
+        cause, asked_by = self.search.causes.cause_of(divergence), self.search.causes.asked_by(divergence)
         listing, calls = Listing(), up_to(divergence.scenario, divergence.spot)
         gives_back = any(call.subject.awaits for call in calls) and not is_statement(calls[-1].step)
         try:

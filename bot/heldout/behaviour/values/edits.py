@@ -4,10 +4,11 @@ import contextlib
 import datetime
 import decimal
 import fractions
+import itertools
 import math
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -180,23 +181,27 @@ def _as_text(value: str | bytes) -> str:
 
 
 def cut_together(first: str, second: str, chance: random.Random) -> tuple[str, str]:
-    """Cut a pattern and a text that it describes at the same separators, so that they may still match."""
-    shared = sorted({sign for sign in first if not sign.isalnum()} & {*second})
-    if not shared:
-        return first, second
-    sign, side, count = chance.choice(shared), chance.choice((1, -1)), chance.randint(1, 4)
-    nth, from_end = chance.randrange(3), chance.random() < 0.5
+    """Cut a pattern and a text that it describes at the same separators, so that they may still match.
 
-    def cut(text: str) -> str:
-        tokens = _TOKEN.findall(text)[::side]
-        places = [at for at, token in enumerate(tokens) if token == sign][:: -1 if from_end else 1]
-        if not places:
-            return text
-        at = places[min(nth, len(places) - 1)]
-        fields = [place for place in range(at + 1, len(tokens)) if tokens[place][-1].isalnum()][:count]
-        return "".join([*tokens[:at], *tokens[(fields or [at])[-1] + 1 :]][::side])
+    Raises IndexError if they have none in common.
+    """
+    side = chance.choice((1, -1))
+    pattern, text = (_TOKEN.findall(each)[::side] for each in (first, second))
+    at = chance.choice([place for place, token in enumerate(text) if not token.isalnum() and token in pattern])
+    sign, count = text[at], _fields(itertools.takewhile(lambda token: token != text[at], text[at + 1 :]))
+    # A pattern has separators of its own, so they are counted from either end.
+    twins = [place for place, token in enumerate(pattern) if token == sign]
+    twin = twins[text[:at].count(sign)] if chance.random() < 0.5 else twins[-text[at:].count(sign)]
 
-    return cut(first), cut(second)
+    def cut(tokens: list[str], start: int) -> str:
+        end = next(end for end in range(start + 1, len(tokens) + 1) if _fields(tokens[start:end]) >= count)
+        return "".join([*tokens[:start], *tokens[end:]][::side])
+
+    return (cut(pattern, twin), cut(text, at)) if _fields(pattern[twin:]) >= count else (first, second)
+
+
+def _fields(tokens: Iterable[str]) -> int:
+    return sum(token[-1].isalnum() for token in tokens)
 
 
 def smaller(value: Any) -> Iterator[Any]:
@@ -214,7 +219,7 @@ def smaller(value: Any) -> Iterator[Any]:
     elif kind in (str, bytes):
         text = _as_text(value)
         for parts in (text.splitlines(keepends=True), _TOKEN.findall(text), list(text)):
-            for kept in map("".join, thinned(parts)):
+            for kept in filter(None, map("".join, thinned(parts))):
                 yield kept if kind is str else kept.encode("latin-1")
     elif kind is Yielded:
         yield from map(Yielded, smaller(value.items))

@@ -12,10 +12,9 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from importlib.machinery import SourceFileLoader
-from typing import Any
 
 from ..hidden.start import Connection
+from .loading import Loading
 from .naming import Code
 from .probe import Message, Probe
 
@@ -30,6 +29,7 @@ def main() -> None:
     sys.path.insert(0, os.getcwd())
     plan = connection.receive()
     code = Code(os.getcwd(), plan["sources"])
+    loading = Loading(code, plan["traced"])
     for module in plan["modules"]:
         with contextlib.suppress(BaseException):  # each scenario that needs it will find that out
             importlib.import_module(module)
@@ -37,17 +37,17 @@ def main() -> None:
     connection.send(ready=True)
     while True:
         request = connection.receive()
-        connection.send(answers=_answers(code, plan | request, connection))
+        connection.send(answers=_answers(code, loading, plan | request, connection))
 
 
-def _answers(code: Code, request: Message, connection: Connection) -> list[Message]:
+def _answers(code: Code, loading: Loading, request: Message, connection: Connection) -> list[Message]:
     """Run a request in a fork, and give an answer for each input, as far as the fork got."""
     reading, writing = os.pipe()
     child = os.fork()
     if not child:
         try:
             connection.close()
-            for answer in _work(code, request):
+            for answer in _work(code, loading, request):
                 os.write(writing, json.dumps(answer).encode() + b"\n")
         finally:
             os._exit(0)
@@ -64,13 +64,12 @@ def _answers(code: Code, request: Message, connection: Connection) -> list[Messa
     return [json.loads(text) for text in received.split(b"\n")[1:-1]]
 
 
-def _work(code: Code, request: Message) -> Iterator[Message]:
+def _work(code: Code, loading: Loading, request: Message) -> Iterator[Message]:
     if mutant := request["mutant"]:
-        _substitute(code, mutant["path"], base64.b64decode(mutant["content"]))
-    if mutant or request["checks"]:  # a test imports only what it names, and that may matter
-        for name in [name for name, module in sys.modules.items() if code.holds(module)]:
-            del sys.modules[name]
-    probe = Probe(code, request)
+        loading.start_again({mutant["path"]: base64.b64decode(mutant["content"])}, [])
+    elif request["checks"]:  # a test imports only what it names, and that may matter
+        loading.start_again({}, [])
+    probe = Probe(code, loading, request)
     with contextlib.suppress(OSError, ValueError), open("/proc/self/statm") as sizes:
         limit = int(sizes.read().split()[0]) * resource.getpagesize() + _MEMORY
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
@@ -82,14 +81,3 @@ def _work(code: Code, request: Message) -> Iterator[Message]:
         late += "late" in answer
         if late >= request["most_late"] or answer.get("last"):
             return
-
-
-def _substitute(code: Code, path: str, content: bytes) -> None:
-    """Have `path` load from `content`. The project is then imported anew, to mutate constants and defaults too."""
-    original = SourceFileLoader.get_code
-
-    def get_code(loader: SourceFileLoader, name: str) -> Any:
-        mutated = code.path_of(loader.path) == path
-        return compile(content, loader.path, "exec", dont_inherit=True) if mutated else original(loader, name)
-
-    SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]

@@ -5,7 +5,7 @@ import importlib
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
@@ -13,6 +13,7 @@ import pytest
 
 from ..awaiting import run_steps
 from ..replay import NotFound, Replay
+from .loading import Loading
 from .looks import MISFIT, Looks
 from .naming import Code
 from .watch import Outside, Watch
@@ -38,9 +39,8 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 
 class Probe:
-    def __init__(self, code: Code, request: Message) -> None:
-        self._code, self._watched, self._cpu_seconds = code, request["watched"], request["cpu_seconds"]
-        self._traced = frozenset(request["traced"])
+    def __init__(self, code: Code, loading: Loading, request: Message) -> None:
+        self._loading, self._watched, self._cpu_seconds = loading, request["watched"], request["cpu_seconds"]
         self._looks = Looks(code, request["attributes"])
         self._names: dict[str, Any] = {"pytest": pytest}
         exec("\n".join(request["imports"]), self._names)
@@ -48,8 +48,7 @@ class Probe:
             with contextlib.suppress(BaseException):
                 importlib.import_module(module)
         self._checks = {number: compile(text, "<check>", "exec") for number, text in enumerate(request["checks"])}
-        self._arcs: set[tuple[str, int, int]] = set()
-        self._numbers: dict[tuple[str, int, int], int] = {}
+        self._told: set[int] = set()  # probes whose meaning has been sent
         self._tried = 0
         self._watch = Watch(code, request["tolerated"])
         signal.signal(signal.SIGPROF, _interrupt)
@@ -69,15 +68,15 @@ class Probe:
             signal.setitimer(signal.ITIMER_PROF, 0)
             signal.setitimer(signal.ITIMER_REAL, 0)
             sys.setprofile(None)
-            sys.settrace(None)
             self._watch.active = False
 
     def observe(self, steps: list[Message]) -> Message:
-        """What each step gives, what the results look like in the end, and the arcs taken from line to line.
+        """What each step gives, what the results look like in the end, and which probes it passes.
 
         A step that is late or reaches outside ends the scenario, and has no outcome.
         """
-        self._arcs.clear()
+        hits = self._loading.hits
+        hits.clear()
         answer: Message = {"steps": [], "looks": []}
         start = time.process_time()
         try:
@@ -87,14 +86,12 @@ class Probe:
             answer["late"] = True
         except BaseException:
             answer["looks"] = []
-        new = sorted(self._arcs - self._numbers.keys())
-        self._numbers.update((arc, number) for number, arc in enumerate(new, len(self._numbers)))
-        arcs = [self._numbers[arc] for arc in self._arcs]
-        return answer | {"outside": self._watch.seen, "new": new, "arcs": arcs, "seconds": time.process_time() - start}
+        answer["new"] = [(probe, *self._loading.meaning(probe)) for probe in hits - self._told]
+        self._told |= hits
+        return answer | {"outside": self._watch.seen, "arcs": list(hits), "seconds": time.process_time() - start}
 
     async def _observe(self, steps: list[Message], answer: Message) -> None:
         replay, objects = Replay(), dict[int, tuple[int, Any]]()
-        sys.settrace(self._trace if self._traced else None)
         try:
             for number, step in enumerate(steps):
                 outcome = await self._take(replay, step)
@@ -134,22 +131,6 @@ class Probe:
         if isinstance(error, (OutOfTime, MemoryError)):
             raise error
         return self._looks.returned(replay.result) if error is None else self._looks.raised(error)
-
-    def _trace(self, frame: FrameType, event: str, argument: Any) -> Callable[..., Any] | None:
-        path = self._code.path_of(frame.f_code.co_filename) or ""
-        if path not in self._traced or frame.f_code.co_name == "<module>":
-            return None
-        last, add = 0, self._arcs.add
-
-        def step(frame: FrameType, event: str, argument: Any) -> Callable[..., Any]:
-            nonlocal last
-            if event == "line":
-                add((path, last, last := frame.f_lineno or 0))
-            elif event == "return":
-                add((path, last, last := 0))
-            return step
-
-        return step
 
     def check(self, setup_text: str) -> Message:
         """Which checks held, failed, broke or were dropped. One that failed or was dropped is not tried again."""

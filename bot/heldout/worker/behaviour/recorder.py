@@ -12,7 +12,7 @@ import itertools
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from types import CodeType, FrameType, FunctionType
+from types import FrameType, FunctionType
 from typing import Any
 
 from ..values import NotPlain, Record, Ref, decode, encode
@@ -24,6 +24,7 @@ from .trails import Known, Noted, Place, Scenarios, Trail, Trails
 # Looks at one function, so that a hot loop costs little.
 _OUTER_LOOKS = 120  # in one test
 _INNER_LOOKS, _ALL_INNER_LOOKS = 20, 400
+_MOST_CALLS = 40_000  # after which the rest of a test runs at full speed
 _RESUME = dis.opmap.get("RESUME")
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _YIELDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
@@ -49,18 +50,20 @@ class _Stack(threading.local):
 class CallRecorder:
     def __init__(self, code: Code, wanted: list[str]) -> None:
         self._code, self._wanted = code, frozenset(wanted)
-        self._identified: dict[tuple[CodeType, type], Callee | None] = {}
+        # Code goes by its id, since hashing it is slow.
+        self._identified: dict[tuple[int, type], Callee | None] = {}
         self._callees: dict[tuple[str, str, str], Callee] = {}
         self._direct: set[Callee] = set()
         self._entered: set[Callee] = set()
         self._unbuilt: dict[Callee, set[Place]] = {}
         self._trails, self._scenarios, self._stack = Trails(), Scenarios(), _Stack()
         self._suspended: dict[FrameType, _Running] = {}
-        self._closures: dict[CodeType, collections.deque[FunctionType]] = {}
-        self._callbacks: dict[CodeType, dict[int, tuple[Callback, Any]]] = {}
-        self._looks: collections.Counter[tuple[CodeType, bool]] = collections.Counter()
-        self._all_looks: collections.Counter[CodeType] = collections.Counter()
+        self._closures: dict[int, collections.deque[FunctionType]] = {}
+        self._callbacks: dict[int, dict[int, tuple[Callback, Any]]] = {}
+        self._looks: collections.Counter[tuple[int, bool]] = collections.Counter()
+        self._all_looks: collections.Counter[int] = collections.Counter()
         self._numbers = itertools.count()
+        self._calls = 0  # of the project's code, in this test
         self.reached: set[Place] = set()  # since `finish_test`
 
     def keep_objects(self) -> None:
@@ -71,6 +74,7 @@ class CallRecorder:
         for trail in self._trails.finish():
             self._scenarios.offer(trail, changed_test)
         self._looks.clear()
+        self._calls = 0
         self._suspended.clear()
         self._stack.frames.clear()
         self.reached = set()
@@ -97,8 +101,11 @@ class CallRecorder:
         path = self._code.path_of(running.co_filename)
         try:
             if path:
+                self._calls += 1
+                if self._calls > _MOST_CALLS:
+                    return sys.settrace(None)
                 return self._enter(frame, path)
-            if running in self._callbacks and self._stack.frames:
+            if id(running) in self._callbacks and self._stack.frames:
                 frame.f_trace_lines = False
                 return self._answered
             # The constructor of a dataclass or a model is not in the project's files.
@@ -153,20 +160,22 @@ class CallRecorder:
             trail = next((each.trail for each in trail.members), trail)  # it may have been joined to another since
             self._trails.bind(thing, target, trail)
             if is_closure:
-                self._closures.setdefault(thing.__code__, collections.deque(maxlen=30)).appendleft(thing)
+                self._closures.setdefault(id(thing.__code__), collections.deque(maxlen=30)).appendleft(thing)
 
     def _note(self, frame: FrameType) -> _Running | None:
         running, frames = frame.f_code, self._stack.frames
-        inner = any(each.identified for each in frames)
-        looks = self._looks[running, inner] = self._looks[running, inner] + 1
-        if looks > (_INNER_LOOKS if inner else _OUTER_LOOKS) or (inner and self._all_looks[running] > _ALL_INNER_LOOKS):
+        inner = bool(frames) and (frames[0].identified or frames[-1].identified)
+        looks = self._looks[id(running), inner] = self._looks[id(running), inner] + 1
+        if looks > (_INNER_LOOKS if inner else _OUTER_LOOKS) or (
+            inner and self._all_looks[id(running)] > _ALL_INNER_LOOKS
+        ):
             return None if inner else _Running(identified=True)
         callee, receiver = self._identify(frame)
         if callee is None:
             return None
         inner = inner or bool(frames and not callee.decorated)
         if inner:
-            self._all_looks[running] += 1
+            self._all_looks[id(running)] += 1
             busy = receiver is not None and any(each.receiver is receiver for each in frames)
             if busy or not _is_public(callee):  # an object's calls of itself may meet it half-way through a change
                 return None
@@ -186,13 +195,13 @@ class CallRecorder:
     def _identify(self, frame: FrameType) -> tuple[Callee | None, Any]:
         """What is being called, and on which object."""
         first = first_argument(frame)
-        key = (frame.f_code, first if isinstance(first, type) else type(first))
+        key = (id(frame.f_code), first if isinstance(first, type) else type(first))
         if key not in self._identified:
             callee = identify(frame, self._code)
             self._identified[key] = callee and self._canonical(callee)
         if callee := self._identified[key]:
             return callee, first if callee.has_receiver or callee.attribute == "__init__" else None
-        for function in self._closures.get(frame.f_code, ()):  # one that an earlier call returned
+        for function in self._closures.get(id(frame.f_code), ()):  # one that an earlier call returned
             cells = zip(frame.f_code.co_freevars, function.__closure__ or (), strict=True)
             if all(frame.f_locals.get(name) is cell.cell_contents for name, cell in cells):
                 owner = f"{frame.f_globals['__name__']}:{frame.f_code.co_name}_{frame.f_code.co_firstlineno}"
@@ -274,12 +283,12 @@ class CallRecorder:
             return None
         known = self._made_by(thing, MAKE_MOCK, {}, inner=False)
         known.trail.calls[0].callback = callback
-        self._callbacks.setdefault(callback.code, {})[id(callback.receiver)] = callback, thing
+        self._callbacks.setdefault(id(callback.code), {})[id(callback.receiver)] = callback, thing
         return known
 
     def _answered(self, frame: FrameType, event: str, answer: Any) -> _Tracer:
         """Note what a callable of the tests' answered. A clock that has moved is set before the call that read it."""
-        listening = self._callbacks[frame.f_code]
+        listening = self._callbacks[id(frame.f_code)]
         found = listening.get(id(first_argument(frame))) or listening.get(id(None))
         if event == "return" and found:
             with contextlib.suppress(Exception):

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+import zlib
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from ..hidden.start import Connection
 from ..mutation.plugin import Plugin, override_options
 from .naming import Code
 from .recorder import CallRecorder
+
+_FRUITLESS_SHARES = (0.03, 0.2)
 
 
 class _Serial:
@@ -89,6 +92,8 @@ class _Recording(_Judging):
         super().__init__(plan)
         self._recorder = CallRecorder(Code(os.getcwd(), plan["sources"]), plan["wanted"])
         self._reached: dict[str, set[tuple[str, int]]] = {}  # by changed test; the others are under ""
+        self._aims = set(map(tuple, plan["aims"]))
+        self._fruitless: dict[str, float] = {}  # seconds, by test function and by file
 
     @contextlib.contextmanager
     def _traced(self, test: str | None) -> Iterator[None]:
@@ -114,18 +119,35 @@ class _Recording(_Judging):
             text = path.read_text(errors="replace") if self._plan["words"] else ""
             return sum((word in text) + 3 * (word.lower() in path.stem) for word in self._plan["words"])
 
+        def is_mine(item: pytest.Item) -> bool:
+            in_half = self._plan["half"] in (None, zlib.crc32(_groups(item)[0].encode()) % 2)
+            return in_half or item.nodeid in self._names or os.path.relpath(item.path) in self._plan["whole_files"]
+
+        items = list(filter(is_mine, items))
         files = sorted(dict.fromkeys(item.path for item in items), key=promise, reverse=True)
         rank = {path: place for place, path in enumerate(files)}
         return sorted(items, key=lambda item: (item.nodeid not in self._names, rank[item.path]))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, None, None]:
+        start = time.monotonic()
         with self._traced(self._names.get(item.nodeid)):
             yield
+            is_fruitful = not self._aims or not self._aims.isdisjoint(self._recorder.reached)
+        for group in _groups(item):
+            self._fruitless[group] = 0 if is_fruitful else self._fruitless.get(group, 0) + time.monotonic() - start
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_setup(self) -> Generator[None, None, None]:
-        yield
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        """Pass over the rest of a function or a file that has used its share of the time and reached no aim."""
+        shares = zip(_groups(item), _FRUITLESS_SHARES, strict=True)
+        is_spent = any(self._fruitless.get(group, 0) > share * self._plan["seconds"] for group, share in shares)
+        if is_spent and item.nodeid not in self._names:
+            self._whole = False
+            pytest.skip()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self) -> None:
         self._recorder.keep_objects()
 
     def answer(self) -> dict[str, Any]:
@@ -171,6 +193,10 @@ class _Trying(_Serial):
 
     def answer(self) -> dict[str, Any]:
         return {"passed": [name for name, passed in self._passed.items() if passed], "failed": sorted(self._failed)}
+
+
+def _groups(item: pytest.Item) -> tuple[str, str]:
+    return item.nodeid.partition("[")[0], str(item.path)
 
 
 def _name(item: pytest.Item) -> str:

@@ -22,8 +22,8 @@ _CALLS = {
     "posix": IO,
 }  # fmt: skip
 _HARMLESS = frozenset({"fspath", "_path_normpath", "_path_splitroot_ex", "strftime", "struct_time"})
-# An import inside a function does not count, nor the time on a log record.
-_EXEMPT = ("importlib._bootstrap", "_frozen_importlib", "logging")
+# An import inside a function does not count, nor the time on a log record, nor `strptime`'s look at the locale.
+_EXEMPT = ("importlib._bootstrap", "_frozen_importlib", "logging", "_strptime")
 _ENVIRONMENT = os.environ.__class__.__getitem__.__code__
 
 

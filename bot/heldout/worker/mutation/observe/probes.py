@@ -13,7 +13,7 @@ HITS = "__heldout_hits__"  # a built-in name, for the set that probes add their 
 _BRANCHING = (ast.If, ast.For, ast.AsyncFor, ast.While)
 
 
-class _Prober:
+class Prober:
     def __init__(self, target: int, meanings: list[list[Arc]]) -> None:
         self._target, self._meanings = target, meanings
 
@@ -63,7 +63,7 @@ def probed_code(source: TargetFile, target: int, meanings: list[list[Arc]]) -> d
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.parse(source.text)
-            _Prober(target, meanings).add_to(tree)
+            Prober(target, meanings).add_to(tree)
             probed = list(nested(compile(tree, source.path, "exec", dont_inherit=True)))
     except (SyntaxError, ValueError, RecursionError):
         return {}
