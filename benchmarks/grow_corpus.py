@@ -13,7 +13,7 @@ from corpus import HOME, build
 from heldout.behaviour.grow.destination import Destination
 from heldout.behaviour.grow.engine import grow
 from heldout.behaviour.grow.verify import RUNS
-from heldout.behaviour.workers import try_tests
+from heldout.behaviour.suite import try_tests
 from heldout.config import Config
 from heldout.model.grow import Claim
 from heldout.model.reasons import Verdict
@@ -43,7 +43,7 @@ def measure(name: str, keep: Path | None) -> None:
     destination = Destination(path=path)
     growth = grow(project, mutants, config, replace(options, no_cache=True), destination)
 
-    content, names = destination.draft.extended(growth.tests), [test.name for test in growth.tests]
+    content, names = destination.grown.extended(growth.tests), [test.name for test in growth.tests]
     if keep:
         (keep / f"test_{name}.py").write_bytes(content)
     runs = [try_tests(project, {path: content}, path, names, (), 600, seed=seed) for seed in SEEDS if names]

@@ -27,14 +27,16 @@ import pytest
 from corpus import HOME
 
 from heldout.behaviour.grow.destination import Destination
-from heldout.behaviour.grow.draft import Draft
 from heldout.behaviour.grow.engine import grow
+from heldout.behaviour.grow.grown_file import GrownFile
+from heldout.behaviour.grow.hunt import may_test
+from heldout.behaviour.grow.pool import explore
 from heldout.behaviour.grow.properties import fits, propose
+from heldout.behaviour.grow.signature import Signature
+from heldout.behaviour.listing import Listing
+from heldout.behaviour.reading import Sources
+from heldout.behaviour.study import open_study
 from heldout.behaviour.values.domain import hypothesis_home
-from heldout.behaviour.grow.pool import InputRunners, explore
-from heldout.behaviour.reading import File
-from heldout.behaviour.subjects import read_subjects
-from heldout.behaviour.workers import open_input_runner, record_calls
 from heldout.config import Config
 from heldout.model.grow import GrownTest
 from heldout.model.mutants import MutantStatus
@@ -45,7 +47,6 @@ from heldout.mutation.options import MutationOptions
 from heldout.project.interpreter import inspect_interpreter
 from heldout.project.project import Project
 from heldout.sandbox.isolation import Isolation
-from heldout.spelling import Names
 
 CASES = Path(__file__).with_name("grow_cases")
 SOURCE = "functions.py"
@@ -131,12 +132,12 @@ def from_grown(test: GrownTest) -> Test:
 
 def mine(project: Project, real: ModuleType) -> list[Test]:
     """Every property of grow's vocabulary that holds on the suite's own calls."""
-    subjects = read_subjects(record_calls(project, [SOURCE], [SOURCE], (), 60)["subjects"], Names())
     mined = []
-    with hypothesis_home(), open_input_runner(project, [SOURCE], 0) as lab:
-        worker = InputRunners(lab, lab, lambda path: File(project.root / path), float("inf"))
+    opening = open_study(Sources(project), [SOURCE], (), may_test, random.Random(0), 60, float("inf"))
+    with hypothesis_home(), opening as study:
+        subjects = [subject for subject in study.recording.subjects if subject.calls]
         for subject in subjects:
-            pool = explore(subject, worker, 3, 0)
+            pool = explore(Signature(subject, Listing()), study, 3, 0)
             seen = [subject.defaults | dict(sample.call.arguments) for sample in pool.recorded if fits(pool, sample)]
             proposed = [Test(subject.title, "mined", each.name, None, each.check) for each in propose(pool, subjects)]
             mined += [test for test in proposed if not fails_later(test, real, seen)]
@@ -207,7 +208,7 @@ def main() -> None:
     halves = {"shown": survivors[0::2], "held back": survivors[1::2]}
     growth = grow(project, halves["shown"], config, replace(options, no_cache=True), Destination())
     if keep:
-        keep.write_bytes(Draft().extended(growth.tests))
+        keep.write_bytes(GrownFile().extended(growth.tests))
     real = load(content)
     tests = [*map(from_grown, growth.tests), *mine(project, real)]
     print(f"{len(LATER['WITHIN'])} functions, {len(result.mutants)} mutants, {len(survivors)} survivors.")

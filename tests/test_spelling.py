@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from heldout.behaviour.outcomes import alike, read_outcome
+from heldout.behaviour.subjects import read_subjects
 from heldout.behaviour.values.recipes import Recipe
 from heldout.behaviour.values.scalars import Clues
 from heldout.behaviour.values.shapes import shape_of
-from heldout.behaviour.subjects import read_subjects
 from heldout.spelling import Names
 from heldout.worker.values import Member, NotPlain, Record, encode
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from heldout.behaviour.grow.destination import Destination
-from heldout.behaviour.grow.draft import Draft
+from heldout.behaviour.grow.grown_file import GrownFile
 from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.reading import File
 from heldout.errors import UsageError
@@ -22,21 +22,23 @@ FIRST, SECOND = pinned("one", "from shop import one"), pinned("two", "from shop 
 
 
 def test_growing_twice_gives_the_file_that_growing_once_would():
-    assert Draft(Draft().extended([FIRST])).extended([FIRST, SECOND]) == Draft().extended([FIRST, SECOND])
-    assert b'"""\n\nimport datetime\n\nfrom shop import one, two\n\n\ndef test_one' in Draft().extended([FIRST, SECOND])
+    assert GrownFile(GrownFile().extended([FIRST])).extended([FIRST, SECOND]) == GrownFile().extended([FIRST, SECOND])
+    assert b'"""\n\nimport datetime\n\nfrom shop import one, two\n\n\ndef test_one' in GrownFile().extended(
+        [FIRST, SECOND]
+    )
 
 
 def test_the_users_edits_to_a_grown_file_stay():
-    edited = Draft().extended([FIRST]).replace(b"import one", b"import one  # mine") + b"\n# and a note\n"
-    extended = Draft(edited).extended([SECOND])
+    edited = GrownFile().extended([FIRST]).replace(b"import one", b"import one  # mine") + b"\n# and a note\n"
+    extended = GrownFile(edited).extended([SECOND])
     assert set(edited.splitlines()) < set(extended.splitlines())
     assert b"from shop import two\n" in extended
 
 
 @pytest.mark.parametrize(("start", "newline", "end"), [(b"\xef\xbb\xbf", b"\n", b""), (b"", b"\r\n", b"\r\n\r\n")])
 def test_a_grown_file_may_be_saved_by_any_editor(start, newline, end):
-    saved = start + Draft().extended([FIRST]).replace(b"\n", newline) + end
-    assert Draft(saved).extended([SECOND]) == Draft().extended([FIRST, SECOND]).replace(b"\n", newline)
+    saved = start + GrownFile().extended([FIRST]).replace(b"\n", newline) + end
+    assert GrownFile(saved).extended([SECOND]) == GrownFile().extended([FIRST, SECOND]).replace(b"\n", newline)
 
 
 @pytest.mark.parametrize(
@@ -44,12 +46,12 @@ def test_a_grown_file_may_be_saved_by_any_editor(start, newline, end):
     [
         (b"def test_mine(): ...\n", "heldout did not grow it"),
         (b"\xff\xfe", "not valid Python"),
-        (Draft().extended([FIRST]) + b"def (", "not valid Python"),
+        (GrownFile().extended([FIRST]) + b"def (", "not valid Python"),
     ],
 )
 def test_any_other_file_is_never_written_over(content, complaint):
     with pytest.raises(UsageError, match=complaint):
-        Draft(content, "test_x.py")
+        GrownFile(content, "test_x.py")
 
 
 def test_a_file_among_hidden_cases_is_for_the_reserve_without_being_told(tmp_path):
@@ -77,10 +79,9 @@ def test_damaged_scars_are_a_miss(tmp_path):
     assert not RefutedProperties(tmp_path / "scars.json").has("shop:double", "0123456789abcdef", "check")
 
 
-def test_a_function_is_unchanged_by_moving_or_by_comments(tmp_path):
+def test_a_function_is_unchanged_by_moving_or_by_comments():
     def digest(text, line):
-        (tmp_path / "shop.py").write_text(text)
-        return File(tmp_path / "shop.py").digest(line)
+        return File(text.encode()).digest(line)
 
     original = digest("def f(n):\n    return n\n", 1)
     assert digest("x = 1\ndef f(n):\n    return n  # why\n", 2) == original

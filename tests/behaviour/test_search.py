@@ -1,22 +1,21 @@
 """One project is recorded once, and each test seeks a test for one mutant of it."""
 
-import functools
 import json
 import math
 import random
 
 import pytest
 
-from heldout.behaviour.grow.hunt import Hunt
+from heldout.behaviour.grow.hunt import Hunt, may_test
+from heldout.behaviour.grow.pool import explore
 from heldout.behaviour.grow.properties import attack, propose
 from heldout.behaviour.grow.refuted import RefutedProperties
+from heldout.behaviour.grow.signature import Signature
+from heldout.behaviour.listing import Listing
+from heldout.behaviour.reading import Sources
+from heldout.behaviour.study import open_study
 from heldout.behaviour.values.domain import hypothesis_home
-from heldout.behaviour.grow.pool import InputRunners, explore
-from heldout.behaviour.reading import File
-from heldout.behaviour.subjects import read_subjects
-from heldout.behaviour.workers import open_input_runner, record_calls
 from heldout.mutation.options import no_progress
-from heldout.spelling import Names
 from support.growing import survivor, write_project
 
 EXAMPLES = 150
@@ -131,8 +130,8 @@ SHOP = """
     def hashed(word):
         return [*{word, "salt", "pepper", "cumin", "dill"}]
 
-    def applies(function):
-        return function(14)
+    def applies(thing):
+        return thing and 14
 """
 TESTS = """
     from shop import *
@@ -145,15 +144,14 @@ TESTS = """
         basket = Basket(2)
         basket["tea"] = 1
         basket.room()
-        saves(1), looks("x"), prints(1), dated(1), lucky(1), configured(1), counts(1), hashed("a"), applies(lambda n: n)
+        saves(1), looks("x"), prints(1), dated(1), lucky(1), configured(1), counts(1), hashed("a"), applies(object())
 """
 
 
 class Study:
-    def __init__(self, project, runners):
-        recording = record_calls(project, ["shop.py"], ["shop.py"], (), 60)
-        self.project, self.runners, self.subjects = project, runners, read_subjects(recording["subjects"], Names())
-        self.hunt = Hunt(runners, self.subjects, RefutedProperties(None), EXAMPLES, None)
+    def __init__(self, project, explored):
+        self.project, self.explored, self.subjects = project, explored, explored.recording.subjects
+        self.hunt = Hunt(explored, RefutedProperties(None), EXAMPLES, None)
 
     def seek(self, original, replacement, hunt=None):
         """A lead, or the reason for having none."""
@@ -162,21 +160,18 @@ class Study:
         return hunt.leads.get(mutant) or hunt.reasons[mutant.id]
 
     def supported(self, title, refuted):
-        pool = explore(next(each for each in self.subjects if each.title == title), self.runners, EXAMPLES, 0)
-        return {each.claim.name for each in attack(pool, propose(pool, self.subjects), self.runners, refuted)}
+        subject = next(each for each in self.subjects if each.title == title)
+        pool = explore(Signature(subject, Listing()), self.explored, EXAMPLES, 0)
+        return {each.claim.name for each in attack(pool, propose(pool, self.subjects), self.explored, refuted)}
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory, project_python, sandbox):
     project = write_project(tmp_path_factory.mktemp("shop"), {"shop.py": SHOP, "test_shop.py": TESTS}, project_python)
-    with (
-        hypothesis_home(),
-        open_input_runner(project, ["shop.py"], 0) as runner,
-        open_input_runner(project, ["shop.py"], 1) as other,
-    ):
-        yield Study(
-            project, InputRunners(runner, other, functools.cache(lambda path: File(project.root / path)), math.inf)
-        )
+    opening = open_study(Sources(project), ["shop.py"], (), may_test, random.Random(0), 60, math.inf)
+    with hypothesis_home(), opening as explored:
+        explored.sow(60)
+        yield Study(project, explored)
 
 
 @pytest.mark.parametrize(
@@ -188,8 +183,8 @@ def study(tmp_path_factory, project_python, sandbox):
         ("percent > 100", "percent > 101", "with pytest.raises(ValueError):\n    check(101)"),
         ("n / 3", "n / 4", "assert third(10) == pytest.approx([3.3333333333333335])"),
         ("{64}", "{65}", "assert sorted(tags([1, 2])) == [1, 2, 64]"),
-        ("limit=3", "limit=4", "assert Basket().limit == 3"),
-        ("limit - len", "limit + len", 'basket = Basket(limit=2)\nbasket["tea"] = 1\nassert basket.room() == 1'),
+        ("limit=3", "limit=4", "assert Basket().room() == 3"),
+        ("limit - len", "limit + len", 'basket = Basket()\nbasket["tea"] = 1\nassert basket.room() == 2'),
     ],
 )
 def test_an_example_is_a_plain_call_of_a_public_function(study, original, replacement, body):
@@ -253,7 +248,10 @@ def test_a_property_that_holds_on_the_suites_calls_is_refuted_far_beyond_them(st
 def test_a_scar_keeps_a_property_out_until_its_function_changes(study, tmp_path):
     subject = next(each for each in study.subjects if each.title == "capped")
     check = "if n != 0:\n    assert n % capped(n) == 0\n    applied = True"
-    for digest, comes_back in ((study.runners.file("shop.py").digest(subject.line), False), ("an older one", True)):
+    for digest, comes_back in (
+        (study.explored.sources.file("shop.py").digest(subject.line), False),
+        ("an older one", True),
+    ):
         earlier = RefutedProperties(tmp_path / "scars.json")
         earlier.add("shop:capped", digest, check, "n = 123456")
         earlier.save()
@@ -271,5 +269,5 @@ def test_a_branch_that_no_input_took_leaves_every_property_unsupported(study):
 
 
 def test_the_reserve_does_not_get_the_example_that_the_public_would(study):
-    secret = Hunt(study.runners, study.subjects, RefutedProperties(None), EXAMPLES, random.Random(1))
+    secret = Hunt(study.explored, RefutedProperties(None), EXAMPLES, random.Random(1))
     assert study.seek('"fine"', '"FINE"', secret).pin.body != study.seek('"fine"', '"FINE"').pin.body

@@ -1,6 +1,6 @@
 import math
 
-from heldout.behaviour.grow.draft import Draft
+from heldout.behaviour.grow.grown_file import GrownFile
 from heldout.behaviour.grow.verify import OUT_OF_TIME, Verifier
 from heldout.model.grow import Claim, GrownTest
 from heldout.mutation.options import no_progress
@@ -18,7 +18,7 @@ def proposed(name, line):
 
 
 def verifier(project, deadline=math.inf):
-    return Verifier(project, Draft(), "tests/test_a_grown.py", (), 1.0, 1, deadline, no_progress)
+    return Verifier(project, GrownFile(), "tests/test_a_grown.py", (), 1.0, 1, deadline, no_progress)
 
 
 def test_only_pytests_own_verdicts_count(tmp_path, project_python, sandbox):

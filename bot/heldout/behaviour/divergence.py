@@ -16,7 +16,11 @@ from heldout.worker.values import Ref, parts_of
 
 _ADDRESS = re.compile(r"0x[0-9a-f]{8,}")
 _METHODS = ("items", "tolist", "isoformat")
-_FUNCTIONS = {"drain": "builtins:list", "alist": DRAIN, **{n: f"builtins:{n}" for n in ("list", "len", "str", "type")}}
+_FUNCTIONS = {
+    "drain": "builtins:list",
+    "alist": DRAIN,
+    **{n: f"builtins:{n}" for n in ("list", "set", "len", "str", "type")},
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -117,7 +117,7 @@ def _read_subject(data: Mapping[str, Any]) -> Subject:
         for each in data["parameters"]
     ]
     module, name = map(checked_name, data["owner"].split(":"))
-    flags = {flag: bool(data[flag]) for flag in ("direct", "unlisted", "awaits", "enters")}
+    flags: dict[str, Any] = {flag: bool(data[flag]) for flag in ("direct", "unlisted", "awaits", "enters")}
     attribute = data["attribute"] and checked_name(data["attribute"])
     return Subject(f"{module}:{name}", form, attribute, tuple(parameters), data["path"], int(data["line"]), **flags)
 

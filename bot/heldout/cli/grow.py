@@ -65,7 +65,7 @@ def command(
 
     if growth.tests:
         # Read again: the user may have edited it while the tests were growing.
-        write_atomically(out.resolve(), Destination.of(out, Path.cwd(), reserve=reserve).draft.extended(growth.tests))
+        write_atomically(out.resolve(), Destination.of(out, Path.cwd(), reserve=reserve).grown.extended(growth.tests))
     report = replace(report, grown=None if destination.reserve else growth)
     write_report(report, outputs)
     print_growth(growth, result.mutants, out, reserve=destination.reserve)

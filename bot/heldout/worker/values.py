@@ -84,14 +84,14 @@ class Formatted:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Member:
-    """A member of an enum."""
+    """A member of an enum. If the type is only `module:`, a class or a function of that module."""
 
     type: str
     name: str
     equals: str | int | None = None  # for an enum that is also a str or an int
 
     def __repr__(self) -> str:
-        return f"{short_name(self.type)}.{self.name}"
+        return f"{short_name(self.type)}.{self.name}".lstrip(".")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -264,6 +264,8 @@ def _decode(data: Any, find: Callable[[str], Any] | None, depth: int) -> Any:
         return iter(items) if find else Yielded(items)
     if name == "member":
         type_name, member, equals = body
+        if find and type_name.endswith(":"):
+            return find(type_name + member)
         if find:
             members = find(type_name).__members__
             return members[member] if member in members else find(f"{type_name}.{member}")

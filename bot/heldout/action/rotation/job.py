@@ -74,7 +74,8 @@ def _ask_for_cases(api: Api, folder: str, plan: Plan) -> None:
         "Some hidden cases are worn, and stay in use because the reserve has not been shown to replace them.\n\n"
         + "".join(f"{line}\n\n" for line in describe_weakness(plan))
         + "On your machine, `heldout hidden rotate --dry-run --force` says which and why. To add cases, open the set "
-        "with `heldout hidden open DIR`, add files under `DIR/reserve/`, and seal it. Do not post the cases here.\n\n"
+        "with `heldout hidden open DIR`, add files under `DIR/reserve/`, and seal it. "
+        "`heldout hidden draft DIR/reserve` writes some for you to read. Do not post the cases here.\n\n"
         "The next rotation updates this issue, or closes it.\n"
     )
     keep_issue(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from heldout.behaviour.compare.changes import HEAD, SIDES, Changed, Hunk
 from heldout.behaviour.divergence import Divergence, divergences
 from heldout.behaviour.explorer import Sample
-from heldout.behaviour.outcomes import Run
+from heldout.behaviour.outcomes import Raised, Run
 from heldout.behaviour.subjects import Calls, Place
 from heldout.model.comparison import Shift
 from heldout.worker.values import Member, parts_of, short_name
@@ -69,7 +69,7 @@ class Causes:
         return (side, place) in self._runs
 
     def ask(self, samples: Iterable[Sample], tests: Collection[str], reached: Mapping[str, frozenset[Place]]) -> None:
-        """Note what `tests` ask for. Where their calls show no difference, all that is known is what they ran."""
+        """Note what `tests` ask for. Where their public calls show no difference, all that is known is what they ran."""
         seen = set()
         for sample in (each for each in samples if each.seed.test in tests):
             test = sample.seed.test or ""
@@ -77,7 +77,7 @@ class Causes:
                 asked = self._asked.setdefault(_kind(divergence), _Asked(test=test))
                 asked.lines = dict.fromkeys(self.lines_of(sample.runs), test) | asked.lines
                 asked.options |= self._options_in(sample.calls)
-                seen.add(test)
+                seen |= {test} if all(call.is_public for call in sample.calls) else set()
         for test in sorted(set(tests) - seen):
             running = (each for each in self._changed if not each.places(HEAD).isdisjoint(reached.get(test, ())))
             self._asked_unseen = dict.fromkeys(running, test) | self._asked_unseen
@@ -125,5 +125,7 @@ class Causes:
 
 
 def _kind(divergence: Divergence) -> object:
-    shift, _, after = divergence.symptom
-    return shift, after
+    """The kind of difference. A deliberate error may get another class on its way out, but an accident keeps its own."""
+    shift, _, raised = divergence.symptom
+    after = divergence.outcomes[HEAD]
+    return shift, None if isinstance(after, Raised) and after.deliberate else raised

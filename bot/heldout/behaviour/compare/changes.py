@@ -29,7 +29,7 @@ class Hunk:
 
 @dataclass(eq=False)
 class Changed:
-    """A function. Or a class or a module, for a changed value that no function names."""
+    """A function. Or else a class or a constant that has changed, and that no function names."""
 
     paths: tuple[str, str]  # on each side
     name: str
@@ -94,7 +94,7 @@ class _Finder:
             old, new = (
                 [s.node for s in side if isinstance(s.node, _Function)] for side in self._versions(earlier, key)
             )
-            self._found[key] = Changed((earlier[0], key[0]), key[1] or "<module>", (old, new))
+            self._found[key] = Changed((earlier[0], key[0]), key[1], (old, new))
         return self._found[key]
 
     def _compare(self, earlier: _Key, key: _Key) -> None:
@@ -130,7 +130,8 @@ class _Finder:
                     changed.literals += _literals(gone, come)
         is_class = any(isinstance(each.node, ast.ClassDef) for each in (*gone, *come))
         if is_class or (names and not is_used and (key[1] or gone)):
-            changed = self._entry(earlier, key)
+            name = key[1] or min(names)
+            changed = self._entry((earlier[0], name), (key[0], name))
             changed.hunks.append(Hunk(hunk.line, ([], [])))
             changed.literals += _literals(gone, come)
 

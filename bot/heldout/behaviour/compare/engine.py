@@ -117,7 +117,10 @@ class _Comparer:
                 sown = explorer.sow(seeds, _SOWING * self.budget)
                 sown += explorer.sow(self._unrecorded(subjects, variation), _SOWING * self.budget)
                 # A changed test asks for something unless it is seen to pass without the change.
-                search.causes.ask(sown, on_head.passed - on_base.passed, recordings[HEAD].reached)
+                asking = on_head.passed - on_base.passed
+                asked = [(seed.calls, seed) for seed in recordings[HEAD].seeds if seed.test in asking and seed.reaches]
+                shown = explorer.replay(asked, watched=True, seconds=_SOWING * self.budget)
+                search.causes.ask(shown, asking, recordings[HEAD].reached)
                 search.note(sown)
             with stage("Varying them"):
                 aims = (aim_at(function, self.sides, sown, search.causes) for function in self.changed)
@@ -233,7 +236,7 @@ def _may_show(call: Call) -> bool:
 
 def _why_not(function: Changed, explorer: Explorer, recordings: Sequence[Recording]) -> str:
     if not function.is_function:
-        return "has a changed value that no function names"
+        return "has changed, but no recorded call is known to use it"
     if not function.definitions[BASE]:
         return "is new, and no call that also works on the base reaches it"
     if not function.definitions[HEAD]:

@@ -18,7 +18,8 @@ from heldout.mutation.options import Progress
 _ROUND, _LEAST_BATCH = 400, 60  # variations for all the functions together, and for one
 _SECONDS_EACH = 0.001
 # Variations that find nothing new, after which a function is left.
-_PATIENCE, _PATIENCE_ONCE_SHOWN = 8000, 2500
+_PATIENCE = 6000
+_SHORT_PATIENCE = 1500  # once it has shown a difference, or while no input has entered it
 _MOST_LITERALS = 60
 _KEPT = 3  # divergences of one outline
 
@@ -84,7 +85,7 @@ class Search:
                 is_new = known != (self.explorer.news, len(self._symptoms))
                 quiet[aim] = 0 if is_new else quiet[aim] + max(len(samples), count // 2)
                 has_shown = any(not aim.lines[side].isdisjoint(self._showing[side]) for side in SIDES)
-                if quiet[aim] > (_PATIENCE_ONCE_SHOWN if has_shown else _PATIENCE):
+                if quiet[aim] > (_SHORT_PATIENCE if has_shown or not aim.paths else _PATIENCE):
                     del quiet[aim]
 
     def attempt(self, seed: Seed, scenarios: list[Calls]) -> Iterator[Divergence]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from heldout.behaviour.grow.draft import Draft
+from heldout.behaviour.grow.grown_file import GrownFile
 from heldout.ci import in_ci
 from heldout.errors import UsageError
 from heldout.git.repo import PRIVATE_MARKER
@@ -17,7 +17,7 @@ _PROPOSED = "test_heldout_proposed.py"
 
 @dataclass(frozen=True)
 class Destination:
-    draft: Draft = field(default_factory=Draft)
+    grown: GrownFile = field(default_factory=GrownFile)
     path: str | None = None  # from the project's root, if the tests will lie in the project
     reserve: bool = False  # they will be hidden cases
 
@@ -38,8 +38,8 @@ class Destination:
                 "Run `heldout hidden open DIR`, and give --out DIR/reserve/test_grown.py."
             )
         inside = file.is_relative_to(root.resolve()) and not reserve
-        draft = Draft(file.read_bytes() if file.exists() else b"", str(out))
-        return cls(draft, file.relative_to(root.resolve()).as_posix() if inside else None, reserve)
+        grown = GrownFile(file.read_bytes() if file.exists() else b"", str(out))
+        return cls(grown, file.relative_to(root.resolve()).as_posix() if inside else None, reserve)
 
     def place(self, root: Path, survivors: Sequence[Mutant]) -> str:
         """Where to try the tests: with no place of their own, beside the suite's, so that its conftest.py applies."""

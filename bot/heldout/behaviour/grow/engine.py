@@ -1,6 +1,5 @@
 """From survivors to verified tests: record, explore, search, write, verify."""
 
-import functools
 import itertools
 import random
 import time
@@ -8,31 +7,27 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from heldout.behaviour.grow.destination import Destination
-from heldout.behaviour.grow.draft import Draft
-from heldout.behaviour.grow.hunt import Hunt
-from heldout.behaviour.grow.pool import InputRunners
+from heldout.behaviour.grow.grown_file import GrownFile
+from heldout.behaviour.grow.hunt import Hunt, may_test
 from heldout.behaviour.grow.refuted import RefutedProperties
-from heldout.behaviour.grow.search import Lead
 from heldout.behaviour.grow.verify import Verifier
 from heldout.behaviour.grow.writing import pinned_test, property_test
-from heldout.behaviour.reading import File
-from heldout.behaviour.subjects import read_subjects
+from heldout.behaviour.reading import Sources
+from heldout.behaviour.study import open_study
 from heldout.behaviour.values.domain import hypothesis_home
-from heldout.behaviour.workers import open_input_runner, record_calls
 from heldout.config import Config
 from heldout.errors import describe_error
 from heldout.model.grow import Abstention, GrownTest, Growth
 from heldout.model.mutants import Mutant, MutantStatus, telling_survivors
 from heldout.mutation.options import MutationOptions, Progress, no_progress
 from heldout.project.copy import reusing_servers
-from heldout.project.layout import is_test_code
 from heldout.project.project import Project
 from heldout.project.user_cache import cache_folder
 from heldout.sandbox.isolation import Need, choose_isolation
-from heldout.spelling import Names
 
 # Shares of the budget by whose end recording and searching must be over. Verifying has the rest.
 _RECORDING, _SEARCHING = 0.25, 0.7
+_SOWING = 0.05  # for replaying what was recorded
 
 
 def grow(
@@ -64,38 +59,29 @@ def _grow(
     pytest_args = (*config.mutation.pytest_args, *options.pytest_args)
     refuted = RefutedProperties(None if options.no_cache else cache_folder(project.top) / "scars.json")
     wanted = sorted({mutant.path for mutant in survivors})
-    sources = sorted({*wanted, *_sources(project)})
+    sources, secret = Sources(project, wanted), random.SystemRandom() if destination.reserve else None
+    chance = random.Random(secret.getrandbits(128) if secret else 0)
 
     progress("Recording the suite's calls", 0, 0)
-    recording = record_calls(project, sources, wanted, pytest_args, _RECORDING * budget)
-    suite_seconds = time.monotonic() - start if recording.get("whole") and not destination.reserve else None
-    subjects = [
-        subject
-        for subject in read_subjects(recording.get("subjects"), Names())
-        if {subject.path, *(path for path, _ in subject.reaches)} <= {None, *sources}
-    ]
-    with (
-        hypothesis_home(),
-        open_input_runner(project, sources, 0) as runner,
-        open_input_runner(project, sources, 1) as other_runner,
-    ):
-        file = functools.cache(lambda path: File(project.root / path))
-        runners = InputRunners(runner, other_runner, file, start + _SEARCHING * budget)
-        secret = random.SystemRandom() if destination.reserve else None
-        hunt = Hunt(runners, subjects, refuted, config.grow.examples, secret)
+    opening = open_study(
+        sources, wanted, pytest_args, may_test, chance, _RECORDING * budget, start + _SEARCHING * budget
+    )
+    with hypothesis_home(), opening as study:
+        suite_seconds = time.monotonic() - start if study.recording.judged.whole and not destination.reserve else None
+        study.sow(_SOWING * budget)
+        hunt = Hunt(study, refuted, config.grow.examples, secret)
         hunt.run(survivors, progress)
     refuted.save()
 
-    hypothesis = recording.get("hypothesis") is True and not destination.reserve
-    proposals = _written(hunt.leads, destination.draft, hypothesis=hypothesis)
+    proposals = _written(hunt, destination.grown, hypothesis=study.recording.hypothesis and not destination.reserve)
     path = destination.place(project.root, survivors)
     jobs = project.workers(options.jobs)
-    verifier = Verifier(project, destination.draft, path, pytest_args, suite_seconds, jobs, start + budget, progress)
+    verifier = Verifier(project, destination.grown, path, pytest_args, suite_seconds, jobs, start + budget, progress)
     verdicts = verifier.verify({mutant: proposals[mutant] for mutant in every if mutant in proposals})
     for mutant, lead in hunt.leads.items():
-        subject = lead.pool.subject
+        subject = lead.pin.subject
         if lead.supported and subject.path and proposals[mutant][0].name in verdicts.unsound:
-            digest = file(subject.path).digest(subject.line)
+            digest = sources.file(subject.path).digest(subject.line)
             refuted.add(subject.key, digest, lead.supported.claim.check, proposals[mutant][0].source)
     refuted.save()
 
@@ -116,15 +102,8 @@ def grow_for_comment(
         return Growth(abstentions=tuple(Abstention(mutant.id, why) for mutant in survivors))
 
 
-def _sources(project: Project) -> list[str]:
-    return [
-        path
-        for path, entry in project.files()
-        if path.endswith(".py") and entry.is_file(follow_symlinks=False) and not is_test_code(path)
-    ]
-
-
-def _written(leads: dict[Mutant, Lead], draft: Draft, *, hypothesis: bool) -> dict[Mutant, list[GrownTest]]:
+def _written(hunt: Hunt, grown: GrownFile, *, hypothesis: bool) -> dict[Mutant, list[GrownTest]]:
+    leads = hunt.leads
     named: dict[GrownTest, GrownTest] = {}
 
     def with_free_name(test: GrownTest) -> GrownTest:
@@ -132,19 +111,21 @@ def _written(leads: dict[Mutant, Lead], draft: Draft, *, hypothesis: bool) -> di
             taken = {each.name for each in named.values()}
             for name in itertools.chain([test.name], (f"{test.name}_{number}" for number in itertools.count(2))):
                 renamed = replace(test, name=name, source=test.source.replace(f"def {test.name}(", f"def {name}(", 1))
-                if name not in taken and (draft.holds(renamed) or not draft.is_taken(name)):
+                if name not in taken and (grown.holds(renamed) or not grown.is_taken(name)):
                     named[test] = renamed
                     break
         return named[test]
 
     properties = {}
-    for supported, lead in {lead.supported: lead for lead in leads.values() if lead.supported}.items():
+    for supported, pool in {
+        each.supported: each.pool for each in leads.values() if each.supported and each.pool
+    }.items():
         killers = dict.fromkeys(each.killer for each in leads.values() if each.supported is supported and each.killer)
-        properties[supported] = [property_test(lead.pool, supported, list(killers), hypothesis=hypothesis)]
+        properties[supported] = [property_test(pool, supported, list(killers), hypothesis=hypothesis)]
     return {
         mutant: [
             with_free_name(test)
-            for test in (*(properties[lead.supported] if lead.supported else ()), pinned_test(lead.pool, lead.pin))
+            for test in (*(properties[lead.supported] if lead.supported else ()), pinned_test(hunt.names, lead.pin))
         ]
         for mutant, lead in leads.items()
     }

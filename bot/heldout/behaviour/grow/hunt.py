@@ -6,42 +6,55 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from heldout.behaviour.grow.pool import InputRunners, LeftAlone, Sample, explore, replay
+from heldout.behaviour.grow.pool import LeftAlone, Trial, explore, plain_calls, replay
 from heldout.behaviour.grow.refuted import RefutedProperties
-from heldout.behaviour.grow.search import Lead, Search
+from heldout.behaviour.grow.search import FunctionSearch, Lead, ScenarioSearch
+from heldout.behaviour.grow.signature import Signature
 from heldout.behaviour.grow.verify import OUT_OF_TIME
-from heldout.behaviour.subjects import Subject
+from heldout.behaviour.listing import Listing
+from heldout.behaviour.study import Study
+from heldout.behaviour.subjects import Call, Subject
+from heldout.behaviour.values.shapes import interleave
 from heldout.model.mutants import Mutant
 from heldout.mutation.options import Progress
 
-_MOST_SEARCHED = 3  # subjects, for one mutant
+_MOST_SEARCHES = 6  # for one mutant
+_MOST_CALLERS = 2
 _MOST_CONSIDERED = 15
 _UNCALLED = "The suite does not reach it through a call that a test could make again."
 _NO_DIFFERENCE = "It does not differ on any input that the code is evidently meant for. It may be equivalent."
+
+
+Search = FunctionSearch | ScenarioSearch
+
+
+def may_test(call: Call) -> bool:
+    """Whether a grown test may make a call. Renaming a private helper is correct, so only if the suite calls it."""
+    return call.subject.direct or call.is_public
 
 
 @dataclass
 class Hunt:
     """Searches the subjects for each survivor, and ends with a lead or a reason for each."""
 
-    runners: InputRunners
-    subjects: list[Subject]
+    study: Study
     refuted: RefutedProperties
     examples: int
     secret: random.Random | None
+    names: Listing = field(default_factory=Listing)
     leads: dict[Mutant, Lead] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
-    _replays: dict[Subject, list[Sample]] = field(default_factory=dict)
-    _searches: dict[Subject, Search] = field(default_factory=dict)
+    _replays: dict[Subject, list[Trial]] = field(default_factory=dict)
+    _searches: dict[Subject, FunctionSearch] = field(default_factory=dict)
     _left_alone: dict[Subject, str] = field(default_factory=dict)
 
     def run(self, survivors: list[Mutant], progress: Progress) -> None:
         ways = {mutant: self._searches_for(mutant) for mutant in survivors}
         # Every survivor gets its nearest subject before any gets a second.
-        for turn, (done, mutant) in itertools.product(range(_MOST_SEARCHED), enumerate(survivors)):
+        for turn, (done, mutant) in itertools.product(range(_MOST_SEARCHES), enumerate(survivors)):
             if mutant in self.leads:
                 continue
-            if time.monotonic() > self.runners.deadline:
+            if time.monotonic() > self.study.deadline:
                 self.reasons.setdefault(mutant.id, OUT_OF_TIME)
                 continue
             progress("Looking further" if turn else "Looking for tests", done, len(survivors))
@@ -58,36 +71,56 @@ class Hunt:
 
     def _next(self, mutant: Mutant, searches: Iterator[Search]) -> Lead | str:
         if not (search := next(searches, None)):
-            return _UNCALLED
-        return search.lead(mutant) or (_NO_DIFFERENCE if time.monotonic() <= self.runners.deadline else OUT_OF_TIME)
+            return self._why_unreached(mutant)
+        return search.lead(mutant) or (_NO_DIFFERENCE if time.monotonic() <= self.study.deadline else OUT_OF_TIME)
+
+    def _why_unreached(self, mutant: Mutant) -> str:
+        functions = {(mutant.path, line) for line in self.study.sources.file(mutant.path).reach(mutant).functions}
+        reasons = (why for seed, why in self.study.explorer.left_alone.items() if functions & seed.reaches)
+        return next((f"The call that reaches it {why}." for why in reasons), _UNCALLED)
 
     def _searches_for(self, mutant: Mutant) -> Iterator[Search]:
-        """The searches that may show a mutant: of its own function if a test may call that, then of near callers."""
-        reach = self.runners.file(mutant.path).reach(mutant)
+        """The searches that may show a mutant: of its own function, then of scenarios, then of near callers."""
+        reach = self.study.sources.file(mutant.path).reach(mutant)
 
         def is_there(path: str | None, line: int) -> bool:
             return path == mutant.path and (line in reach.functions or not reach.functions)
 
-        def distance(subject: Subject) -> tuple[bool, bool, int]:
-            return not is_there(subject.path, subject.line), not subject.calls, len(subject.reaches)
+        def functions(subjects: list[Subject], lines: frozenset[int]) -> Iterator[FunctionSearch]:
+            for subject in sorted(subjects, key=lambda each: (not each.calls, len(each.reaches)))[:_MOST_CONSIDERED]:
+                if search := self._search(subject, mutant.path, lines):
+                    yield search
+                elif subject in self._left_alone:
+                    self.reasons.setdefault(mutant.id, self._left_alone[subject])
 
-        callers = [each for each in self.subjects if any(is_there(*place) for place in each.reaches)]
-        for subject in sorted((each for each in callers if each.callable_from_tests), key=distance)[:_MOST_CONSIDERED]:
-            # Exploring is dear, and seldom finds a line that none of the caller's own calls runs.
-            if search := self._search(subject, mutant.path, reach.lines if distance(subject)[0] else frozenset()):
-                yield search
-            elif subject in self._left_alone:
-                self.reasons.setdefault(mutant.id, self._left_alone[subject])
+        callers = [
+            each
+            for each in self.study.recording.subjects
+            if (each.direct or each.is_public) and any(is_there(*place) for place in each.reaches)
+            if plain_calls(each) or not (each.calls or each.form.has_receiver)
+        ]
+        own = [each for each in callers if is_there(each.path, each.line)]
+        yield from itertools.islice(functions(own, frozenset()), 1)
+        if own and all(each.calls and each in self._left_alone for each in own):
+            return
+        scenarios = [ScenarioSearch(self.study, self.names)] if self.study.aim_at(mutant).seeds else []
+        # Exploring a function is dear, and seldom finds a line that none of its recorded calls runs.
+        others = itertools.islice(functions([each for each in callers if each not in own], reach.lines), _MOST_CALLERS)
+        yield from interleave(others, scenarios * _MOST_SEARCHES)
 
-    def _search(self, subject: Subject, path: str, lines: frozenset[int]) -> Search | None:
+    def _search(self, subject: Subject, path: str, lines: frozenset[int]) -> FunctionSearch | None:
         if subject in self._left_alone:
             return None
+        places = {(path, line) for line in lines}
         try:
+            signature = Signature(subject, self.names)
             if subject not in self._replays:
-                self._replays[subject] = replay(subject, self.runners)
-            if subject not in self._searches and any(sample.runs(path, lines) for sample in self._replays[subject]):
-                pool = explore(subject, self.runners, self.examples, self.secret.getrandbits(64) if self.secret else 0)
-                self._searches[subject] = Search(pool, self.runners, self.refuted, self.subjects, self.secret)
+                self._replays[subject] = replay(signature, self.study)
+            if subject not in self._searches and any(
+                not lines or places & each.run.lines for each in self._replays[subject]
+            ):
+                pool = explore(signature, self.study, self.examples, self.secret.getrandbits(64) if self.secret else 0)
+                self._searches[subject] = FunctionSearch(pool, self.study, self.refuted, self.secret)
         except LeftAlone as why:
             self._left_alone[subject] = f"`{subject.title}` {why}."
         return self._searches.get(subject)

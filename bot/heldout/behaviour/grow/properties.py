@@ -9,14 +9,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from heldout.behaviour.grow.pins import comparable
-from heldout.behaviour.grow.pool import InputRunners, Pool, Sample
+from heldout.behaviour.grow.pool import Pool, Trial
 from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.grow.vocabulary import NUMBER, VOCABULARY, PropertyPattern
-from heldout.behaviour.outcomes import Returned
-from heldout.behaviour.subjects import SELF, Call, Form, Subject, snake_case
+from heldout.behaviour.outcomes import Value
+from heldout.behaviour.study import Study
+from heldout.behaviour.subjects import Call, Form, Subject, snake_case
 from heldout.behaviour.values.shapes import family
 from heldout.sandbox.channel import Message
+from heldout.worker.values import Record
 
 LEAST_SUPPORT = 100  # different inputs on which a property was put to the test, and held
 _MOST_INVERSES = 8
@@ -41,15 +42,15 @@ class Supported:
     """A property that withstood the attack."""
 
     claim: Property
-    held: frozenset[Sample]  # less those whose related calls break a habit of the suite
+    held: frozenset[Trial]  # less those whose related calls break a habit of the suite
     always_tame: bool  # no trusted input was left out for that
 
 
 class _Binder(ast.NodeTransformer):
-    def __init__(self, pool: Pool, roles: Mapping[str, str], words: Mapping[str, str], results: list[Returned]) -> None:
+    def __init__(self, pool: Pool, roles: Mapping[str, str], words: Mapping[str, str], results: list[Trial]) -> None:
         self._pool, self._roles, self._words = pool, roles, words
-        self._inexact = any(type(each.views.get("result")) is float for each in results)
-        self._lazy = any(each.lazy for each in results)
+        self._inexact = any(type(_result(each)) is float for each in results)
+        self._lazy = any(each.is_lazy for each in results)
 
     def text(self, template: str) -> str:
         written = ast.unparse(self.visit(ast.parse(template)))
@@ -62,10 +63,13 @@ class _Binder(ast.NodeTransformer):
         self.generic_visit(ast.Tuple([*node.keywords]))  # type: ignore[list-item]
         if not (isinstance(node.func, ast.Name) and node.func.id == "f"):
             return self.generic_visit(node)
-        subject = self._pool.subject
-        texts = {name: subject.variable(name) for name in self._pool.domain.usual}
+        signature = self._pool.signature
+        texts = {name: signature.variable(name) for name in self._pool.domain.usual}
         texts |= {self._roles[each.arg or ""]: ast.unparse(each.value) for each in node.keywords}
-        call = comparable(subject.call_text(texts), unordered=self._pool.unordered, lazy=self._lazy)
+        call = signature.call_text(texts)
+        # `==` cannot compare a result that has no fixed order, or is an iterator.
+        if signature.subject.unordered or self._lazy:
+            call = f"{'sorted' if signature.subject.unordered else 'list'}({call})"
         return ast.parse(call, mode="eval").body
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
@@ -75,39 +79,40 @@ class _Binder(ast.NodeTransformer):
         return node
 
 
+def _result(trial: Trial) -> Any:
+    """What a call returned. Any object stands as a record."""
+    return trial.outcome.value if isinstance(trial.outcome, Value) else Record("", {})
+
+
 def _inverses(subject: Subject, others: Sequence[Subject], results: set[type]) -> list[Subject]:
     """Functions of the same module that the suite calls with one argument, of the kind that `subject` returns."""
     return [
         other
         for other in others
         if other is not subject and other.form is Form.FUNCTION and other.path == subject.path
-        if other.callable_from_tests and sum(each.required for each in other.parameters) == 1
+        if (other.direct or other.is_public) and sum(each.required for each in other.parameters) == 1
         if any(type(call.arguments.get(other.parameters[0].name)) in results for call in other.calls)
     ][:_MOST_INVERSES]
 
 
 def propose(pool: Pool, others: Sequence[Subject]) -> list[Property]:
     """Make each vocabulary entry a property, in every way that fits the kinds of value the suite passed and got."""
-    subject = pool.subject
-    returning = [(each.call, each.outcome) for each in pool.recorded if isinstance(each.outcome, Returned)]
-    results = [outcome for _, outcome in returning]
-    # A method that changes its object cannot be called twice in one statement and mean the same.
-    if not results or subject.is_statement or (subject.form is Form.METHOD and any(each.changed for each in results)):
+    subject, signature = pool.subject, pool.signature
+    if not (results := [each for each in pool.recorded if each.returned]):
         return []
-    values: list[Any] = [each.views.get("result") for each in results]
+    values = list(map(_result, results))
     result_kinds = set(map(type, values))
     kinds = {
-        name: {type(call.arguments[name]) for call, _ in returning if name in call.arguments}
+        name: {type(each.call.arguments[name]) for each in results if name in each.call.arguments}
         for name in pool.domain.usual
-        if name != SELF
     }
     numbers = [value for value in values if type(value) in NUMBER and family(value)] or [0]
-    constants = {"least": subject.names.spell(min(numbers)), "most": subject.names.spell(max(numbers))}
-    inverses = [subject.names.refer(other.key) for other in _inverses(subject, others, result_kinds)]
+    constants = {"least": signature.names.spell(min(numbers)), "most": signature.names.spell(max(numbers))}
+    inverses = [signature.names.refer(other.key) for other in _inverses(subject, others, result_kinds)]
     proposed = {}
     for entry in (entry for entry in VOCABULARY if entry.result is None or result_kinds <= entry.result):
         for roles, inverse in itertools.product(_bindings(entry, kinds), inverses if "{g}" in entry.name else [""]):
-            words = {role: subject.variable(name) for role, name in roles.items()} | constants | {"g": inverse or "g"}
+            words = {role: signature.variable(name) for role, name in roles.items()} | constants | {"g": inverse or "g"}
             binder = _Binder(pool, roles, words, results)
             name = entry.name.format(**{role: snake_case(word) for role, word in words.items()})
             says = entry.says.format(
@@ -146,22 +151,22 @@ def _related(entry: PropertyPattern, roles: Mapping[str, str]) -> tuple[Callable
     )
 
 
-def _is_tame(pool: Pool, claim: Property, sample: Sample) -> bool:
-    """Whether a property's related calls break no more firm habits of the suite than the sample does.
+def _is_tame(pool: Pool, claim: Property, trial: Trial) -> bool:
+    """Whether a property's related calls break no more firm habits of the suite than the trial does.
 
     Reversing a list that must be sorted, or an option's name, asks about input that the code is not meant for.
     """
-    call = Call(pool.subject.defaults | dict(sample.call.arguments))
+    call = Call(pool.subject, pool.subject.defaults | dict(trial.call.arguments))
     try:
         return all(pool.domain.strays(made(call)).firm <= pool.domain.strays(call).firm for made in claim.related)
     except (TypeError, ArithmeticError):
         return False
 
 
-def fits(pool: Pool, sample: Sample) -> bool:
+def fits(pool: Pool, trial: Trial) -> bool:
     """Whether the call is one that a property's own text would make."""
     usual = pool.domain.usual
-    return isinstance(sample.outcome, Returned) and not sample.call.steps and sample.call.arguments.keys() <= {*usual}
+    return trial.returned and trial.call.arguments.keys() <= {*usual}
 
 
 def numbers_in(answer: Message, end: str) -> list[int]:
@@ -169,36 +174,34 @@ def numbers_in(answer: Message, end: str) -> list[int]:
     return [number for number in listed if type(number) is int] if isinstance(listed, list) else []
 
 
-def attack(
-    pool: Pool, proposed: Sequence[Property], runners: InputRunners, refuted: RefutedProperties
-) -> list[Supported]:
+def attack(pool: Pool, proposed: Sequence[Property], study: Study, refuted: RefutedProperties) -> list[Supported]:
     """Keep the properties that hold on every input that the real code returns on, however far from the suite's."""
-    subject, samples = pool.subject, [sample for sample in pool.samples if fits(pool, sample)]
+    subject, trials = pool.subject, [trial for trial in pool.trials if fits(pool, trial)]
     if not subject.path:
         return []
-    file = runners.file(subject.path)
+    file = study.sources.file(subject.path)
     digest = file.digest(subject.line)
     standing = [each for each in proposed if not refuted.has(subject.key, digest, each.check)]
     # A branch that no input took might be the very one that refutes.
-    lines = {line for sample in samples for path, _, line in sample.arcs if path == subject.path}
-    if not standing or len(samples) < LEAST_SUPPORT or file.unreached(subject.line, lines):
+    lines = {line for trial in trials for path, _, line in trial.arcs if path == subject.path}
+    if not standing or len(trials) < LEAST_SUPPORT or file.unreached(subject.line, lines):
         return []
-    answers = runners.run(subject, [sample.script for sample in samples], checks=[each.check for each in standing])
-    ends: dict[tuple[str, int], list[Sample]] = {}
-    for sample, answer in zip(samples, answers, strict=False):
+    answers = pool.check(study, trials, [each.check for each in standing])
+    ends: dict[tuple[str, int], list[Trial]] = {}
+    for trial, answer in zip(trials, answers, strict=False):
         for end in ("held", "failed", "broke", "dropped"):
             for number in numbers_in(answer, end):
-                ends.setdefault((end, number), []).append(sample)
+                ends.setdefault((end, number), []).append(trial)
     supported, trusted = [], set(pool.trusted)
     for number, each in enumerate(standing):
         held, broke = ends.get(("held", number), []), ends.get(("broke", number), [])
         if failed := ends.get(("failed", number)):
-            refuted.add(subject.key, digest, each.check, failed[0].script["setup"])
+            refuted.add(subject.key, digest, each.check, failed[0].setup)
         # The wildest inputs come last, so an attack that was cut short proves little.
-        elif len(answers) < len(samples) or ("dropped", number) in ends:
+        elif len(answers) < len(trials) or ("dropped", number) in ends:
             continue
         elif trusted.isdisjoint(broke):
-            wild = {sample for sample in held if not _is_tame(pool, each, sample)}
+            wild = {trial for trial in held if not _is_tame(pool, each, trial)}
             if len(held) - len(wild) >= LEAST_SUPPORT and 2 * len(wild & trusted) < len(trusted.intersection(held)):
                 supported.append(Supported(each, frozenset(held) - wild, trusted.isdisjoint(wild)))
     return supported

@@ -1,90 +1,143 @@
 """For each survivor, a property that it breaks or an example on which it differs."""
 
+import functools
 import random
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from heldout.behaviour.grow.pins import Pin, pin
-from heldout.behaviour.grow.pool import InputRunners, Pool, Sample, essence
+from heldout.behaviour.divergence import Divergence, public_class
+from heldout.behaviour.explorer import Sample
+from heldout.behaviour.grow.pool import Pool, Trial
 from heldout.behaviour.grow.properties import Supported, attack, fits, numbers_in, propose
 from heldout.behaviour.grow.refuted import RefutedProperties
-from heldout.behaviour.outcomes import read_outcome
-from heldout.behaviour.subjects import Subject
+from heldout.behaviour.listing import Listing
+from heldout.behaviour.outcomes import Raised
+from heldout.behaviour.pins import pinned
+from heldout.behaviour.runner import Mutated
+from heldout.behaviour.shrinking import shrink
+from heldout.behaviour.study import Study
+from heldout.behaviour.subjects import Calls, Subject
 from heldout.model.mutants import Mutant
-from heldout.mutation.generate.source import mutated_file
 
 _MOST_SEPARATING = 150
 _SECRET_CHOICES = 40
+_LONGEST = 700  # characters of a test's body
+_KNOWN_TRIED, _VARIED = 150, 400  # scenarios, each time that a mutant is sought among them
+_MOST_SHRUNK = 2
+
+
+@dataclass(frozen=True)
+class Pin:
+    """An example that pins today's behaviour."""
+
+    subject: Subject  # that the test is named after
+    body: str
 
 
 @dataclass(frozen=True)
 class Lead:
     """How one mutant can be killed, by the input runner's account. Only pytest's account counts."""
 
-    pool: Pool
     pin: Pin  # serves if there is no property, or if pytest finds fault with it
+    pool: Pool | None = None
     supported: Supported | None = None
-    killer: Sample | None = None  # the input on which the mutant breaks it
+    killer: Trial | None = None  # the input on which the mutant breaks it
+
+
+def _pin(names: Listing, divergences: Sequence[Divergence]) -> Pin | None:
+    """A test that tells the real code from the mutant, if there is one worth reading."""
+    for divergence in divergences:
+        real = divergence.outcomes[0]
+        if isinstance(real, Raised) and public_class(real) == "builtins:Exception":
+            continue
+        body = pinned(names, divergence, 0)
+        if body and len(body) <= _LONGEST:
+            own = [call.subject for call in divergence.needed if call.subject.path or call.subject.calls]
+            return Pin((own or [divergence.needed[0].subject])[-1], body)
+    return None
 
 
 @dataclass
-class Search:
-    """Looks among one subject's inputs for a way to kill each mutant."""
+class FunctionSearch:
+    """Looks among one function's inputs for a way to kill each mutant."""
 
     pool: Pool
-    runners: InputRunners
+    study: Study
     refuted: RefutedProperties
-    subjects: list[Subject]
     secret: random.Random | None  # for the reserve: pass over the input that anyone else's run would pick
-    _pinned: set[Sample] = field(default_factory=set)
+    _pinned: set[Trial] = field(default_factory=set)
     _kept: list[Supported] = field(default_factory=list)
 
     @cached_property
     def _supported(self) -> list[Supported]:
-        return attack(self.pool, propose(self.pool, self.subjects), self.runners, self.refuted)
+        return attack(self.pool, propose(self.pool, self.study.recording.subjects), self.study, self.refuted)
 
     def lead(self, mutant: Mutant) -> Lead | None:
-        file = self.runners.file(mutant.path)
-        mutated = (mutant.path, mutated_file(file.content, mutant))
-        lines = file.reach(mutant).lines
-        separating = self._separating([each for each in self.pool.trusted if each.runs(mutant.path, lines)], mutated)
+        mutated, lines = self.study.mutated(mutant), self.study.sources.file(mutant.path).reach(mutant).lines
+        places = frozenset((mutant.path, line) for line in lines)
+        separating = self._separating(
+            [each for each in self.pool.trusted if not places or places & each.run.lines], mutated
+        )
         if not separating:
             return None
+        trials = list(separating)
         if self.secret:
-            others = separating[1:_SECRET_CHOICES]
-            separating = [*self.secret.sample(others, len(others)), separating[0]]
+            others = trials[1:_SECRET_CHOICES]
+            trials = [*self.secret.sample(others, len(others)), trials[0]]
         # An example that is already in use costs the reader nothing more.
-        example = min(separating, key=lambda each: each.sample not in self._pinned)
-        if broken := self._broken([each.sample for each in separating if fits(self.pool, each.sample)], mutated):
-            return Lead(self.pool, example, *broken)
-        self._pinned.add(example.sample)
-        return Lead(self.pool, example)
+        example = min(trials, key=lambda each: each not in self._pinned)
+        if broken := self._broken([each for each in trials if fits(self.pool, each)], mutated):
+            return Lead(separating[example], self.pool, *broken)
+        self._pinned.add(example)
+        return Lead(separating[example])
 
-    def _separating(self, samples: list[Sample], mutated: tuple[str, bytes]) -> list[Pin]:
+    def _separating(self, trials: list[Trial], mutated: Mutated) -> dict[Trial, Pin]:
         """Inputs on which the mutant differs, plainest first. Most mutants show early, so the rest may wait."""
-        found: list[Pin] = []
-        early = dict.fromkeys([*samples[: 2 * _MOST_SEPARATING], *(each for each in samples if each in self._pinned)])
-        for batch in (list(early), [sample for sample in samples if sample not in early]):
-            if found or not batch:
-                break
-            answers = self.runners.run(self.pool.subject, [sample.script for sample in batch], mutant=mutated)
-            for sample, answer in zip(batch, answers, strict=False):
-                wanted = len(found) < _MOST_SEPARATING or sample in self._pinned
-                if not wanted or essence(answer) == sample.answer:
-                    continue
-                if made := pin(self.pool, sample, read_outcome(answer)):
-                    found.append(made)
+        found: dict[Trial, Pin] = {}
+        early = dict.fromkeys([*trials[: 2 * _MOST_SEPARATING], *(each for each in trials if each in self._pinned)])
+        for batch in (list(early), [trial for trial in trials if trial not in early]):
+            by_sample = {} if found else {trial.sample: trial for trial in batch}
+            for sample, divergences in self.study.on_mutant(list(by_sample), mutated):
+                wanted = len(found) < _MOST_SEPARATING or by_sample[sample] in self._pinned
+                if wanted and (made := _pin(self.pool.signature.names, divergences)):
+                    found[by_sample[sample]] = made
         return found
 
-    def _broken(self, samples: list[Sample], mutated: tuple[str, bytes]) -> tuple[Supported, Sample] | None:
-        if not samples or not self._supported:
+    def _broken(self, trials: list[Trial], mutated: Mutated) -> tuple[Supported, Trial] | None:
+        if not trials or not self._supported:
             return None
         ranked = list(dict.fromkeys([*self._kept, *self._supported]))
-        scripts, checks = [sample.script for sample in samples], [each.claim.check for each in ranked]
-        answers = self.runners.run(self.pool.subject, scripts, checks=checks, mutant=mutated)
+        answers = self.pool.check(self.study, trials, [each.claim.check for each in ranked], mutated)
         for number, supported in enumerate(ranked):
-            for sample, answer in zip(samples, answers, strict=False):
-                if sample in supported.held and number in numbers_in(answer, "failed") + numbers_in(answer, "broke"):
+            for trial, answer in zip(trials, answers, strict=False):
+                if trial in supported.held and number in numbers_in(answer, "failed") + numbers_in(answer, "broke"):
                     self._kept.append(supported)
-                    return supported, sample
+                    return supported, trial
         return None
+
+
+@dataclass
+class ScenarioSearch:
+    """Looks for an example among whole scenarios, which reach objects with state and the functions that take them."""
+
+    study: Study
+    names: Listing
+    _sought: set[Mutant] = field(default_factory=set)
+
+    def lead(self, mutant: Mutant) -> Lead | None:
+        study, aim, mutated = self.study, self.study.aim_at(mutant), self.study.mutated(mutant)
+        known = [] if mutant in self._sought else study.reaching(aim)
+        self._sought.add(mutant)
+        known = study.explorer.variation.chance.sample(known, min(len(known), _KNOWN_TRIED))
+        found = list(study.on_mutant(known, mutated)) or list(study.on_mutant(study.widen(aim, _VARIED), mutated))
+        cost = study.explorer.cost
+        for sample, (first, *_) in sorted(found, key=lambda each: cost(each[1][0].needed))[:_MOST_SHRUNK]:
+            small = shrink(first, functools.partial(self._attempt, sample, mutated), cost, study.deadline)
+            if study.repeats(small) and (made := _pin(self.names, [small])):
+                return Lead(made)
+        return None
+
+    def _attempt(self, origin: Sample, mutated: Mutated, scenarios: list[Calls]) -> Iterator[Divergence]:
+        samples = self.study.explorer.replay([(calls, origin.seed) for calls in scenarios])
+        return (found[0] for _, found in self.study.on_mutant(list(filter(self.study.is_sound, samples)), mutated))

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from heldout.behaviour.grow.draft import Draft
-from heldout.behaviour.workers import Tried, try_tests
+from heldout.behaviour.grow.grown_file import GrownFile
+from heldout.behaviour.suite import Tried, try_tests
 from heldout.model.grow import GrownTest
 from heldout.model.mutants import Mutant
 from heldout.mutation.generate.source import mutated_file
@@ -31,7 +31,7 @@ class Verdicts:
 @dataclass(frozen=True)
 class Verifier:
     project: Project
-    draft: Draft
+    grown: GrownFile
     file: str  # where the tests are tried, from the project's root
     pytest_args: tuple[str, ...]
     suite_seconds: float | None  # how long the suite takes; None: too long to run it again
@@ -81,7 +81,7 @@ class Verifier:
         if time.monotonic() > self.deadline:
             return None
         mutated = mutated_file((self.project.root / mutant.path).read_bytes(), mutant)
-        files = {self.file: self.draft.extended(tests), mutant.path: mutated}
+        files = {self.file: self.grown.extended(tests), mutant.path: mutated}
         return try_tests(self.project, files, self.file, [test.name for test in tests], self.pytest_args, _SECONDS / 3)
 
     def _on_real_code(self, tests: list[GrownTest], run: int) -> Tried:
@@ -89,7 +89,7 @@ class Verifier:
 
         The last comes after the whole suite, whose tests may leave state behind.
         """
-        files, names = {self.file: self.draft.extended(tests)}, [test.name for test in tests]
+        files, names = {self.file: self.grown.extended(tests)}, [test.name for test in tests]
         attempt = functools.partial(
             try_tests, self.project, files, self.file, names, self.pytest_args, seed=run or None
         )

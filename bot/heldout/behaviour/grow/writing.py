@@ -4,68 +4,70 @@ import hashlib
 import textwrap
 from collections.abc import Sequence
 
-from heldout.behaviour.grow.pins import Pin
-from heldout.behaviour.grow.pool import Pool, Sample, pathfinders
+from heldout.behaviour.grow.pool import Pool, Trial, pathfinders
 from heldout.behaviour.grow.properties import Supported
+from heldout.behaviour.grow.search import Pin
 from heldout.behaviour.listing import WIDTH
-from heldout.behaviour.outcomes import Returned
 from heldout.behaviour.subjects import Subject, snake_case
 from heldout.model.grow import Claim, GrownTest
+from heldout.spelling import Names
 
 _ROWS = 8
 _LEAST_ASSUMED = 0.4  # of drawn inputs must meet a test's assumptions, or Hypothesis would complain of them
 
 
 def _test(
-    subject: Subject, name: str, claim: Claim, above: list[str], parameters: str, doc: str, body: str
+    names: Names, subject: Subject, name: str, claim: Claim, above: list[str], parameters: str, doc: str, body: str
 ) -> GrownTest:
     name = f"test_{snake_case(subject.title)}_{name}"
     inner = textwrap.indent(f'"""{doc}"""\n{body}', "    ")
     source = "\n".join([*above, f"def {name}({parameters}):", inner]) + "\n"
-    imports = subject.names.imports(source)
+    imports = names.imports(source)
     return GrownTest(name, claim, imports, source, (), any("hypothesis" in line for line in imports))
 
 
-def pinned_test(pool: Pool, pin: Pin) -> GrownTest:
+def pinned_test(names: Names, pin: Pin) -> GrownTest:
     name = f"pinned_{hashlib.sha256(pin.body.encode()).hexdigest()[:6]}"
-    return _test(pool.subject, name, Claim.PINNED, [], "", "Pins today's behaviour.", pin.body)
+    return _test(names, pin.subject, name, Claim.PINNED, [], "", "Pins today's behaviour.", pin.body)
 
 
-def property_test(pool: Pool, supported: Supported, killers: Sequence[Sample], *, hypothesis: bool) -> GrownTest:
-    subject, claim = pool.subject, supported.claim
-    variables = ", ".join(map(subject.variable, pool.domain.usual))
+def property_test(pool: Pool, supported: Supported, killers: Sequence[Trial], *, hypothesis: bool) -> GrownTest:
+    subject, signature, claim = pool.subject, pool.signature, supported.claim
+    variables = ", ".join(map(signature.variable, pool.domain.usual))
     doc = f"Property: `{subject.title}` {claim.says}" + (f", when `{claim.when}`." if claim.when else ".")
     assumed = _assumptions(pool, supported) if hypothesis and supported.always_tame else None
     if assumed is None:
-        usable = [sample for sample in pool.trusted if sample in supported.held]
+        usable = [trial for trial in pool.trusted if trial in supported.held]
         spread = usable[:: max(1, len(usable) // (4 * _ROWS))]  # over the plainest quarter
-        short = [each for each in (*pathfinders(usable), *spread) if len(each.script["setup"]) < 120]
-        samples = list(dict.fromkeys([*killers, *short]))[: max(_ROWS, len(killers))]
-        rows = [", ".join(_texts(pool, sample).values()) for sample in samples]
+        short = [each for each in (*pathfinders(usable), *spread) if len(each.setup) < 120]
+        trials = list(dict.fromkeys([*killers, *short]))[: max(_ROWS, len(killers))]
+        rows = [", ".join(_texts(pool, trial).values()) for trial in trials]
         rows = [f"({row})" for row in rows] if len(pool.domain.usual) > 1 else rows
         listed = f"[{', '.join(rows)}]"
         if len(listed) > WIDTH - 8:
             listed = "[\n" + "".join(f"    {row},\n" for row in rows) + "]"
         above = [_decorator("pytest.mark.parametrize", [f'"{variables}"', listed])]
-        return _test(subject, claim.name, Claim.PROPERTY, above, variables, doc, claim.body)
-    strategies = {name: pool.domain.shapes[name].near().source(subject.names) for name in pool.domain.usual}
+        return _test(signature.names, subject, claim.name, Claim.PROPERTY, above, variables, doc, claim.body)
+    strategies = {name: pool.domain.shapes[name].near().source(signature.names) for name in pool.domain.usual}
     above = ["@settings(deadline=None, derandomize=True)"]
     for decorator, texts in (("given", strategies), *(("example", _texts(pool, each)) for each in killers)):
-        above.append(_decorator(decorator, [f"{subject.variable(name)}={text}" for name, text in texts.items()]))
+        above.append(_decorator(decorator, [f"{signature.variable(name)}={text}" for name, text in texts.items()]))
     body = "".join(f"assume({condition})\n" for condition in assumed) + claim.body
-    return _test(subject, claim.name, Claim.PROPERTY, above, variables, f"{doc} Needs Hypothesis.", body)
+    return _test(
+        signature.names, subject, claim.name, Claim.PROPERTY, above, variables, f"{doc} Needs Hypothesis.", body
+    )
 
 
-def _texts(pool: Pool, sample: Sample) -> dict[str, str]:
-    values = pool.subject.defaults | dict(sample.call.arguments)
-    return {name: pool.subject.names.spell(values[name]) for name in pool.domain.usual}
+def _texts(pool: Pool, trial: Trial) -> dict[str, str]:
+    values = pool.subject.defaults | dict(trial.call.arguments)
+    return {name: pool.signature.names.spell(values[name]) for name in pool.domain.usual}
 
 
 def _assumptions(pool: Pool, supported: Supported) -> list[str] | None:
     """What a Hypothesis test must assume of its inputs. None if it could draw one that the code is not meant for."""
-    variable, orders = pool.subject.variable, pool.domain.orders
-    ordered = [sample for sample in pool.near if not any(order.broken_by(sample.call) for order in orders)]
-    if any(each.strays.firm or not isinstance(each.outcome, Returned) for each in ordered):
+    variable, orders = pool.signature.variable, pool.domain.orders
+    ordered = [trial for trial in pool.near if not any(order.broken_by(trial.call) for order in orders)]
+    if any(each.strays.firm or not each.returned for each in ordered):
         return None
     numeric = all(
         type(each.call.arguments[name]) in (int, float)
@@ -73,7 +75,7 @@ def _assumptions(pool: Pool, supported: Supported) -> list[str] | None:
         for order in orders
         for name in vars(order).values()
     )
-    if not numeric or sum(sample in supported.held for sample in ordered) <= _LEAST_ASSUMED * len(pool.near):
+    if not numeric or sum(trial in supported.held for trial in ordered) <= _LEAST_ASSUMED * len(pool.near):
         return None
     conditions = [f"{variable(order.first)} <= {variable(order.second)}" for order in orders]
     return list(dict.fromkeys(filter(None, [supported.claim.when, *conditions])))

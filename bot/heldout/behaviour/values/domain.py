@@ -17,6 +17,8 @@ from heldout.behaviour.values.shapes import distinct, family, interleave, shape_
 from heldout.temporary import temporary_folder
 from heldout.worker.hidden.generate import sample
 
+_MOST_OPTIONS = 15
+
 
 @dataclass(frozen=True)
 class InputOrder:
@@ -44,7 +46,7 @@ def _shape(parameter: Parameter, seen: list[Any], clues: Clues) -> Shape | None:
             return None
         return Choice(distinct(seen)) if type(seen[0]) is dict else shape_of(seen, clues)
     seen = [*parameter.default, *seen]
-    if parameter.default and type(parameter.default[0]) is str:
+    if parameter.default and type(parameter.default[0]) is str and parameter.default[0] and len(seen) <= _MOST_OPTIONS:
         # A text with a default is an option or a format. Made-up ones would be nonsense that happens to work.
         return Choice(distinct([*seen, *(word for word in clues.compared if type(word) is str)]))
     known = {family(value) for value in seen if value != [] and value != {}}

@@ -10,7 +10,7 @@ from heldout.ci import in_ci
 from heldout.cli._group import ModuleGroup
 from heldout.errors import ExitCode, PrivateError
 
-_TAKE_A_FOLDER = ("open", "run", "seal")
+_TAKE_A_FOLDER = ("draft", "open", "run", "seal")
 
 
 @click.group("hidden", cls=ModuleGroup, package=__name__)

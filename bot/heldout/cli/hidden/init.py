@@ -40,7 +40,7 @@ def command(key_file: Path, replace: bool, reason: str | None) -> None:
         say("This replaces an earlier set, which is an amendment: commit it in a pull request of its own.")
     say(
         "",
-        "Next, write cases in a folder of their own, then:",
+        "Next, write cases in a folder of their own, or have `heldout hidden draft DIR` write some to read. Then:",
         f"  export HELDOUT_KEY_FILE={shlex.quote(str(key_file.resolve()))}",
         "  heldout hidden run DIR",
         "  heldout hidden seal DIR",

@@ -9,7 +9,7 @@ import inspect
 import itertools
 import operator
 import traceback
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Set, Sized
 from typing import Any
 
 from ..awaiting import listed
@@ -28,7 +28,7 @@ _SCALARS: dict[type, Callable[[Any], Any]] = {
 }  # fmt: skip
 # A way of reading is one of these words, ".attribute", or [key].
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "list": list, "len": len, "str": str, "type": type, "items": lambda value: list(value.items()),
+    "list": list, "set": set, "len": len, "str": str, "type": type, "items": lambda value: list(value.items()),
     "tolist": lambda value: value.tolist(), "isoformat": lambda value: value.isoformat(),
 }  # fmt: skip
 Way = str | list[Any]
@@ -46,8 +46,8 @@ def _as_standard(value: Any, convert: Callable[[Any], Any]) -> Any:
 class Looks:
     def __init__(self, code: Code, attributes: Iterable[str]) -> None:
         self._code, self._attributes = code, frozenset(attributes)
-        self._ways_of = functools.lru_cache(1024)(self._ways_of_class)
-        self._class_name = functools.lru_cache(1024)(code.class_name)
+        self._ways_of: Callable[[type], list[Way]] = functools.lru_cache(1024)(self._ways_of_class)
+        self._class_name: Callable[[type], str] = functools.lru_cache(1024)(code.class_name)
 
     def returned(self, value: Any) -> Outcome:
         kind = type(value)
@@ -125,9 +125,10 @@ class Looks:
         ways += [name for name in ("tolist", "isoformat") if hasattr(kind, name)]
         if issubclass(kind, (Iterator, AsyncIterator)):
             return [*ways, "drain"]
+        is_set = issubclass(kind, Set) and not hasattr(kind, "__getitem__")  # or it has an order
         # Reading a cache's items may reorder them, so they come last.
         if issubclass(kind, Sized) and issubclass(kind, Iterable) and not issubclass(kind, (str, bytes)):
-            ways += ["len", "items" if issubclass(kind, Mapping) else "list"]
+            ways += ["len", "items" if issubclass(kind, Mapping) else "set" if is_set else "list"]
         return ways
 
 

@@ -27,7 +27,7 @@ class Code:
     def __init__(self, root: str, sources: list[str]) -> None:
         paths = {os.path.realpath(os.path.join(root, path)): path for path in sources}
         self.path_of: Callable[[str], str | None] = functools.cache(lambda file: paths.get(os.path.realpath(file)))
-        self.name_of: Callable[[Any], str | None] = functools.lru_cache(4096)(self._find_name)
+        self._names: dict[Any, str] = {}
 
     def owns(self, thing: Any) -> bool:
         return self.holds(sys.modules.get(getattr(thing, "__module__", None) or ""))
@@ -45,8 +45,14 @@ class Code:
             return self.name_of(own) or f"{own.__module__}:{own.__name__}"
         return next(filter(None, map(self.name_of, kind.__mro__)))
 
-    def _find_name(self, thing: Any) -> str | None:
+    def name_of(self, thing: Any) -> str | None:
         """The "module:Name" of a class or function, by the outermost package that exports it."""
+        # Having none is not remembered: an enum makes its members before its module has it.
+        if thing not in self._names and (name := self._find_name(thing)):
+            self._names[thing] = name
+        return self._names.get(thing)
+
+    def _find_name(self, thing: Any) -> str | None:
         name, home = getattr(thing, "__qualname__", ""), getattr(thing, "__module__", None) or ""
         if getattr(builtins, name, None) is thing:
             return f"builtins:{name}"

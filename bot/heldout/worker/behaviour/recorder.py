@@ -7,6 +7,7 @@ import collections
 import contextlib
 import dataclasses
 import dis
+import enum
 import inspect
 import itertools
 import sys
@@ -103,17 +104,21 @@ class CallRecorder:
             if path:
                 self._calls += 1
                 if self._calls > _MOST_CALLS:
-                    return sys.settrace(None)
+                    sys.settrace(None)
+                    return None
                 return self._enter(frame, path)
             if id(running) in self._callbacks and self._stack.frames:
                 frame.f_trace_lines = False
                 return self._answered
             # The constructor of a dataclass or a model is not in the project's files.
-            if running.co_name == "__init__" and self._code.owns(type(first_argument(frame))):
+            if running.co_name == "__init__" and self._is_made(type(first_argument(frame))):
                 return self._enter(frame, None)
         except Exception:  # looking at the project's objects runs its code, and must not fail its test
             pass
         return None
+
+    def _is_made(self, kind: type) -> bool:
+        return self._code.owns(kind) and not issubclass(kind, enum.Enum)
 
     def _enter(self, frame: FrameType, path: str | None) -> _Tracer | None:
         running, frames = frame.f_code, self._stack.frames

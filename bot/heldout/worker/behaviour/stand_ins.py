@@ -2,7 +2,6 @@
 
 import ast
 import builtins
-import collections
 import copy
 import dataclasses
 import datetime
@@ -28,8 +27,15 @@ MAKE_MOCK = Callee(_MOCK, "function", "", None, _KEYWORDS)
 SET_MOCK = Callee(
     _MOCK, "setter", "return_value", None, [inspect.Parameter("value", inspect.Parameter.POSITIONAL_ONLY)]
 )
-_COPYABLE = tuple(type(iter(each)) for each in ([], (), range(0), "", "é", b""))
-_VIEWS = (collections.deque, type({}.keys()), type({}.values()), type({}.items()))
+_COPYABLE = (
+    "list_iterator",
+    "tuple_iterator",
+    "range_iterator",
+    "str_iterator",
+    "str_ascii_iterator",
+    "bytes_iterator",
+)
+_LISTED = ("deque", "dict_keys", "dict_values", "dict_items")
 _MOST_ITEMS = 200
 _MOST_ANSWERS = 6
 
@@ -44,11 +50,13 @@ def standard_object(value: Any, convert: Callable[[Any], Any]) -> Any:
         return Record("re:compile", {"0": convert(value.pattern), **({"1": flags} if flags else {})})
     if kind in (io.StringIO, io.BytesIO):
         return Record(f"io:{kind.__name__}", {"0": convert(value.getvalue()[value.tell() :])})
+    if kind is ast.Module:
+        return Record("ast:parse", {"0": convert(ast.unparse(value))})
     if kind is datetime.timezone:
         return Record("datetime:timezone", {"0": value.utcoffset(None)})
-    if kind in _COPYABLE:
+    if kind.__name__ in _COPYABLE:
         return Yielded(convert(list(itertools.islice(copy.copy(value), _MOST_ITEMS))))
-    if kind in _VIEWS:
+    if kind.__name__ in _LISTED:
         return convert(list(value))
     if (kind.__module__, kind.__name__) == ("numpy", "ndarray") and value.size <= _MOST_ITEMS:
         return Record("numpy:array", {"0": convert(value.tolist()), "dtype": str(value.dtype)})

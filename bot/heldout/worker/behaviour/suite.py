@@ -67,6 +67,10 @@ class _Judging(_Serial):
     def _chosen(self, items: list[pytest.Item]) -> list[pytest.Item]:
         return [item for item in items if item.nodeid in self._names]
 
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        is_other = collection_path.suffix == ".py" and os.path.relpath(collection_path) not in self._plan["changed"]
+        return (is_other and self._plan["do"] == "judge" and not self._plan["new_data"]) or None
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self._broken.append(report.nodeid.partition("::")[0])
@@ -210,7 +214,7 @@ def main() -> None:
     plugin = plugins[plan["do"]](plan)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
-    with contextlib.suppress(SystemExit, KeyboardInterrupt):
+    with contextlib.suppress(BaseException):  # such as a warning from a failed test that pytest raises at its end
         pytest.main([*plan["pytest_args"], "--tb=no"], plugins=[plugin])
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.settrace(None)

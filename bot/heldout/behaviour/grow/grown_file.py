@@ -17,7 +17,7 @@ code does today, right or wrong: check it against the requirement. Each fails on
 '''
 
 
-class Draft:
+class GrownFile:
     """A file of grown tests. New ones are added to it, and nothing in it is ever replaced."""
 
     def __init__(self, content: bytes = b"", name: str = "") -> None:

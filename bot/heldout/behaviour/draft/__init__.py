@@ -1,0 +1,1 @@
+"""Hidden cases drafted from what the code does today."""
