@@ -30,9 +30,8 @@ SEEDS = range(RUNS, RUNS + 20)  # for Hypothesis and for string hashing; grow it
 
 
 def measure(name: str, keep: Path | None) -> None:
-    built, config, options = build(name), Config(), MutationOptions(jobs=1)
-    # So that the machine's speed has no say.
-    config = replace(config, grow=replace(config.grow, budget=7200), mutation=replace(config.mutation, budget=7200))
+    built, config, options = build(name), Config(), MutationOptions(jobs=2)
+    config = replace(config, mutation=replace(config.mutation, budget=7200))  # so that every mutant is judged
     project = Project(built.repo, built.repo, "", inspect_interpreter(built.python), Isolation.SANDBOX.required())
     report = HOME / f"grow-{name}.json"  # the releases are pinned, so their mutants need running only once
     if not report.exists():

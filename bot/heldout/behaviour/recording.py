@@ -62,6 +62,7 @@ class Choice:
     aims: Sequence[Place] = ()  # a test that reaches none of these functions counts against its neighbours
     half: int | None = None  # 0 or 1: only this half of the tests
     whole_files: Sequence[str] = ()  # are in both halves
+    most_alike: int = 150  # scenarios that call and reach the same functions
 
 
 def record(

@@ -11,7 +11,7 @@ from heldout.behaviour.explorer import Aim, Explorer, Sample
 from heldout.behaviour.habits import Habits
 from heldout.behaviour.outcomes import Raised, Run
 from heldout.behaviour.reading import Sources
-from heldout.behaviour.recording import Recording, modules_in, read_recording, record
+from heldout.behaviour.recording import Choice, Recording, modules_in, read_recording, record
 from heldout.behaviour.runner import InputRunner, Mutated, Setting, open_runner
 from heldout.behaviour.subjects import Call, Calls, Form, Place, whole
 from heldout.behaviour.values.shapes import distinct
@@ -22,6 +22,7 @@ from heldout.mutation.generate.source import mutated_file
 
 _PER_LINE = 300  # scenarios kept
 _SECONDS_EACH = 0.002
+_NEARLY_ALL = Choice(most_alike=3000)  # so that it is known which inputs the public tests use
 
 
 @dataclass
@@ -136,7 +137,7 @@ def open_study(
     deadline: float,
 ) -> Iterator[Study]:
     """Record the suite. Only calls that `allows` accepts are replayed, and lines are followed in the `wanted` files."""
-    recording = read_recording(record(sources, wanted, pytest_args, recording_seconds), sources)
+    recording = read_recording(record(sources, wanted, pytest_args, recording_seconds, _NEARLY_ALL), sources)
     setting = Setting(sources.paths, modules_in(recording.seeds), sources.attributes_in_tests(), wanted)
     variation = Variation(Habits(recording.subjects, sources.file), chance, allows)
     with (

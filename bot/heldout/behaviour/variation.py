@@ -1,6 +1,7 @@
 """New scenarios from known ones. No one way finds most faults, so each gets a share."""
 
 import contextlib
+import functools
 import itertools
 import random
 from collections.abc import Callable, Collection, Sequence
@@ -54,7 +55,7 @@ class Variation:
         if not self.habits.takers.keys().isdisjoint(kinds.values()):
             ways |= {self._insert_call: 9, self._copy_object: 0.7, self._write_while_iterating: 0.4}
         if len(calls) > 1:
-            ways |= {self._repeat_call: 1.5, self._move_call: 1, self._drop_calls: 2}
+            ways |= {self._repeat_call: 1.5, self._move_call: 1, self._drop_calls: 2, self._replace_value: 1.5}
         if len(calls) > _FEW_CALLS and self.chance.random() < 0.7:
             self._thin(draft)
         for way in self.chance.choices(list(ways), list(ways.values()), k=self.chance.choice((1, 1, 1, 2, 2, 3, 4))):
@@ -88,7 +89,10 @@ class Variation:
 
     def _change_argument(self, draft: _Draft) -> None:
         at = self._place(draft)
-        draft.calls[at] = self._changed(draft.calls[at], draft)
+        call = self._changed(draft.calls[at], draft)
+        defaults = {name: (type(value), value) for name, value in call.subject.defaults.items()}
+        needless = [name for name, value in call.arguments.items() if defaults.get(name) == (type(value), value)]
+        draft.calls[at] = functools.reduce(Call.without, needless, call)
 
     def _changed(self, call: Call, draft: _Draft) -> Call:
         subject, chance = call.subject, self.chance
@@ -139,6 +143,17 @@ class Variation:
         first, second = self.chance.sample(names, 2)
         texts = cut_together(call.arguments[first], call.arguments[second], self.chance)
         draft.calls[at] = call.but(first, texts[0]).but(second, texts[1])
+
+    def _replace_value(self, draft: _Draft) -> None:
+        """Give a key or an amount another value wherever it is passed, so that the calls still fit together."""
+        given = [
+            (type(value), value) for call in draft.calls for value in call.arguments.values() if type(value) in _SCALARS
+        ]
+        old = self.chance.choice(given)
+        new = Editor(self.chance, draft.focus.literals, ()).edited(old[1])
+        for at, call in enumerate(draft.calls):
+            for name in (name for name, value in call.arguments.items() if (type(value), value) == old):
+                draft.calls[at] = draft.calls[at].but(name, new)
 
     def _some_object(self, draft: _Draft) -> tuple[str, int]:
         """The name of an object that there are calls for, and a place after the call that made it."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from heldout.behaviour.divergence import has_address, public_class, reading, shift_between
 from heldout.behaviour.explorer import Sample
-from heldout.behaviour.outcomes import Outcome, Raised, Run, Spot, Value
+from heldout.behaviour.outcomes import Opaque, Outcome, Raised, Run, Spot, Value
 from heldout.behaviour.study import was_lent
 from heldout.behaviour.subjects import Call, Calls, standard, whole
 from heldout.worker.scenario import Action
@@ -15,6 +15,7 @@ from heldout.worker.values import Member, Ref, parts_of
 MOST_CALLS = 18
 _MOST_LOOKS = 5
 _LONGEST_VALUE = 160  # characters
+_MAKERS = ("builtins:iter", "builtins:reversed", "copy:", "pickle:", "unittest.mock:")
 _WORDING = ("builtins:repr",)
 
 
@@ -104,4 +105,7 @@ def case_calls(sample: Sample, spots: Collection[Spot]) -> Calls:
             calls.append(standard("builtins:dict", f"look{place}", Ref(steps[-1].name if steps else name)))
         else:
             calls += reading(name, ways, f"look{place}")
-    return whole(calls)
+    used = {*(name for call in calls for name in call.uses), *(sample.calls[number].name for number, _ in spots)}
+    idle = (call for number, call in enumerate(calls[:end]) if isinstance(sample.runs[0].at((number, ())), Opaque))
+    needless = {call for call in idle if call.name not in used and call.step.target.startswith(_MAKERS)}
+    return whole(call for call in calls if call not in needless)

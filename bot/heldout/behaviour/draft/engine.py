@@ -101,8 +101,9 @@ class _Drafter:
         return [each for each in chosen if self._steady[each]]
 
     def _is_new(self, sample: Sample) -> bool:
-        """Whether it passes something that no recorded test does."""
-        return any(call.subject.path and _input_of(call) not in self._public for call in sample.calls)
+        """Whether its input is no public test's: its one call with arguments differs, or two of several do."""
+        given = [call for call in sample.calls if call.subject.path and call.plain_arguments]
+        return sum(_input_of(call) not in self._public for call in given) >= min(2, max(1, len(given)))
 
     def try_mutants(self, deadline: float) -> _Catches:
         """Try every mutant on the same few scenarios, so that one can be seen to catch many. Then seek the rest."""
@@ -176,7 +177,7 @@ class _Drafter:
 
 
 def _input_of(call: Call) -> object:
-    return call.subject, repr(sorted(call.plain_arguments.items()))
+    return call.subject, repr(sorted((call.subject.defaults | dict(call.plain_arguments)).items()))
 
 
 def _shows(divergence: Divergence) -> bool:

@@ -14,7 +14,7 @@ from heldout.worker.values import Member, Record, encode
 
 _ORDERED = (int, float, str, bytes, decimal.Decimal)
 _DEEPEST = 4
-OPAQUE = (LAMBDA, "re:compile", "itertools:cycle")  # records whose fields are no data
+OPAQUE = (LAMBDA, "re:compile")  # records whose fields are no data
 
 
 def distinct(values: Iterable[Any]) -> list[Any]:

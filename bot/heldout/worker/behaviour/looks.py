@@ -10,11 +10,12 @@ import itertools
 import operator
 import traceback
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Set, Sized
+from types import FunctionType
 from typing import Any
 
 from ..awaiting import listed
 from ..values import NotPlain
-from .naming import Code, fields_of
+from .naming import Code, closure_name, fields_of
 
 DELIBERATE, ACCIDENT, MISFIT = "deliberate", "accident", "misfit"
 FIRST_ITEMS = 25  # of an iterator that has more than `_MOST_ITEMS`
@@ -56,6 +57,8 @@ class Looks:
         try:
             data = self._code.portable(value, _as_standard, _MOST_PARTS)
         except (NotPlain, TypeError):
+            if kind is FunctionType:  # each closure takes arguments of its own
+                return ["object", closure_name(value), False]
             return ["object", self._class_name(kind), issubclass(kind, (Iterator, AsyncIterator))]
         return ["is", data, "" if kind.__module__ == "builtins" else self._class_name(kind)]
 

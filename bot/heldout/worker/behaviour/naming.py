@@ -98,6 +98,12 @@ class Code:
         return encode(convert(value))
 
 
+def closure_name(function: FunctionType) -> str:
+    """What stands for the class of a function that another one returned."""
+    code = function.__code__
+    return f"{function.__globals__.get('__name__')}:{code.co_name.strip('<>_')}_{code.co_firstlineno}"
+
+
 def fields_of(kind: type) -> list[str]:
     """The field names of a named tuple, or of a dataclass whose constructor was written for it."""
     if issubclass(kind, tuple):

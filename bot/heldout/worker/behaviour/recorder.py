@@ -18,7 +18,7 @@ from typing import Any
 
 from ..values import NotPlain, Record, Ref, decode, encode
 from .callables import Callee, first_argument, identify, offered_by, parameters_of
-from .naming import Code, fields_of
+from .naming import Code, closure_name, fields_of
 from .stand_ins import MAKE_MOCK, SET_MOCK, Callback, as_lambda, standard_object
 from .trails import Known, Noted, Place, Scenarios, Trail, Trails
 
@@ -49,7 +49,7 @@ class _Stack(threading.local):
 
 
 class CallRecorder:
-    def __init__(self, code: Code, wanted: list[str]) -> None:
+    def __init__(self, code: Code, wanted: list[str], most_alike: int) -> None:
         self._code, self._wanted = code, frozenset(wanted)
         # Code goes by its id, since hashing it is slow.
         self._identified: dict[tuple[int, type], Callee | None] = {}
@@ -57,7 +57,7 @@ class CallRecorder:
         self._direct: set[Callee] = set()
         self._entered: set[Callee] = set()
         self._unbuilt: dict[Callee, set[Place]] = {}
-        self._trails, self._scenarios, self._stack = Trails(), Scenarios(), _Stack()
+        self._trails, self._scenarios, self._stack = Trails(), Scenarios(most_alike), _Stack()
         self._suspended: dict[FrameType, _Running] = {}
         self._closures: dict[int, collections.deque[FunctionType]] = {}
         self._callbacks: dict[int, dict[int, tuple[Callback, Any]]] = {}
@@ -209,7 +209,7 @@ class CallRecorder:
         for function in self._closures.get(id(frame.f_code), ()):  # one that an earlier call returned
             cells = zip(frame.f_code.co_freevars, function.__closure__ or (), strict=True)
             if all(frame.f_locals.get(name) is cell.cell_contents for name, cell in cells):
-                owner = f"{frame.f_globals['__name__']}:{frame.f_code.co_name}_{frame.f_code.co_firstlineno}"
+                owner = closure_name(function)
                 return self._canonical(Callee(owner, "method", "__call__", function, parameters_of(function))), function
         return None, None
 

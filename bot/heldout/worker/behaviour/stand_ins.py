@@ -108,6 +108,9 @@ class Callback:
     receiver: Any
     answers: list[Any] = dataclasses.field(default_factory=list)
     takes_arguments: bool = False
+    has_state: bool = False  # it gave two answers to one question
+    gives_back: bool = True  # its first argument, so far
+    _answered: dict[tuple[int, ...], tuple[Any, Any]] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, thing: Any) -> "Callback | None":
@@ -123,16 +126,21 @@ class Callback:
     def hear(self, frame: types.FrameType, answer: Any) -> bool:
         """Note an answer. Says whether this is a clock that has moved."""
         given = inspect.getargvalues(frame)
-        starred = any(given.locals.get(name) for name in (given.varargs, given.keywords) if name)
-        self.takes_arguments |= starred or len(given.args) > (self.receiver is not None)
+        arguments = [given.locals.get(name) for name in given.args[self.receiver is not None :]]
+        arguments += [*given.locals.get(given.varargs or "", ()), *given.locals.get(given.keywords or "", {}).values()]
+        self.takes_arguments |= bool(arguments)
+        self.gives_back &= [answer] == arguments[:1]
+        self.has_state |= self._answered.setdefault(tuple(map(id, arguments)), (arguments, answer))[1] != answer
         moved = bool(self.answers) and self.answers[-1] != answer
         if moved or not self.answers:
             self.answers[_MOST_ANSWERS:] = [answer]
         return moved and not self.takes_arguments
 
     def mock_arguments(self) -> dict[str, Any]:
-        if len(self.answers) < 2 or not self.takes_arguments:
-            return {"return_value": encode(next(iter(self.answers), None))}
-        if all(type(each) is int for each in self.answers) and self.answers[1] == self.answers[0] + 1:
-            return {"side_effect": encode(range(self.answers[0], 1000))}  # it counts its calls
-        return {"side_effect": encode(Record("itertools:cycle", {"0": self.answers}))}
+        if len(self.answers) > 1 and self.takes_arguments:
+            if self.gives_back:
+                return {"side_effect": encode(Record(LAMBDA, {"0": "lambda value, *_: value"}))}
+            # Only if the test's own does, may the answer depend on how often it is called.
+            if self.has_state and all(type(each) is int for each in self.answers):
+                return {"side_effect": encode(range(self.answers[0], 1000))}
+        return {"return_value": encode(next(iter(self.answers), None))}

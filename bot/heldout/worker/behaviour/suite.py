@@ -94,7 +94,7 @@ class _Recording(_Judging):
 
     def __init__(self, plan: dict[str, Any]) -> None:
         super().__init__(plan)
-        self._recorder = CallRecorder(Code(os.getcwd(), plan["sources"]), plan["wanted"])
+        self._recorder = CallRecorder(Code(os.getcwd(), plan["sources"]), plan["wanted"], plan["most_alike"])
         self._reached: dict[str, set[tuple[str, int]]] = {}  # by changed test; the others are under ""
         self._aims = set(map(tuple, plan["aims"]))
         self._fruitless: dict[str, float] = {}  # seconds, by test function and by file

@@ -14,7 +14,7 @@ Place = tuple[str, int]  # the path and first line of a function
 _MOST_CALLS = 60  # in a scenario
 _MOST_ALIKE = 14  # calls of one function in a scenario, so that a loop leaves room for what follows it
 _MOST_LASTING = 5000
-_KEPT = {True: 150, False: 20}  # scenarios of one outline, by whether they reach a wanted file
+_MOST_UNWANTED = 20  # scenarios of one outline that reach no wanted file
 _MOST_BYTES = 10_000_000  # less than the channel takes
 
 
@@ -102,7 +102,8 @@ class Trails:
 class Scenarios:
     """A fair sample of the scenarios of each outline, or the last tests would have no say."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int) -> None:
+        self._most = most
         self.callees: dict[Callee, int] = {}
         self._kept: dict[object, dict[str, dict[str, Any]]] = {}
         self._offered: dict[object, int] = {}
@@ -131,7 +132,7 @@ class Scenarios:
         if key in kept:
             return
         offered = self._offered[outline] = self._offered.get(outline, 0) + 1
-        if len(kept) >= (most := _KEPT[bool(reaches)]):
+        if len(kept) >= (most := self._most if reaches else _MOST_UNWANTED):
             if self._random.randrange(offered) >= most:
                 return
             del kept[self._random.choice(list(kept))]
