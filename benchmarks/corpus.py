@@ -1,4 +1,4 @@
-"""The projects of corpus.toml as git repositories: the older release on `main`, the newer one checked out on `pr`."""
+"""The pull requests of corpus.toml and regressions.toml as git repositories, with `pr` checked out beside `main`."""
 
 import hashlib
 import json
@@ -17,6 +17,7 @@ from heldout.model.report import Report
 from heldout.report.json_report import read_report
 
 PROJECTS: dict[str, dict[str, Any]] = tomllib.loads(Path(__file__).with_name("corpus.toml").read_text())
+REGRESSIONS: dict[str, dict[str, Any]] = tomllib.loads(Path(__file__).with_name("regressions.toml").read_text())
 HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "heldout-benchmarks"
 
 
@@ -40,13 +41,13 @@ class Built:
 
     @property
     def pytest_args(self) -> list[str]:
-        return list(PROJECTS[self.name].get("pytest_args", ()))
+        return list((PROJECTS | REGRESSIONS)[self.name].get("pytest_args", ()))
 
     @property
     def variables(self) -> dict[str, str]:
         """What a plain run of its tests needs, as with its environment activated."""
         path = f"{self.python.parent}{os.pathsep}{os.environ['PATH']}"
-        return {**os.environ, "PATH": path, **PROJECTS[self.name].get("variables", {})}
+        return {**os.environ, "PATH": path, **PROJECTS.get(self.name, {}).get("variables", {})}
 
 
 def _call(*words: str | Path, cwd: Path | None = None) -> None:
@@ -64,6 +65,18 @@ def _release(name: str, version: str, sha256: str) -> Path:
     return archive
 
 
+def _write_side(repo: Path, name: str, side: str) -> None:
+    if name in PROJECTS:
+        _replace_files(repo, _release(PROJECTS[name].get("distribution", name), *PROJECTS[name][side]))
+        return
+    item = REGRESSIONS[name]
+    _replace_files(repo, _release(item["distribution"], *item["old"]))
+    if side == "base":
+        with tarfile.open(_release(item["distribution"], *item["new"])) as tar:
+            for member in (each for each in tar if each.name.partition("/")[2] in item["files"]):
+                (repo / member.name.partition("/")[2]).write_bytes(tar.extractfile(member).read())
+
+
 def _replace_files(repo: Path, archive: Path) -> None:
     for entry in repo.iterdir():
         if entry.name != ".git":
@@ -77,7 +90,7 @@ def _replace_files(repo: Path, archive: Path) -> None:
 def build(name: str, *tools: str) -> Built:
     """Kept between runs. A peer in `tools` gets a repository and an environment of its own."""
     folder = HOME / "-".join((name, *tools))
-    built, project = Built(name, folder / "repo", folder / "venv/bin/python"), PROJECTS[name]
+    built, project = Built(name, folder / "repo", folder / "venv/bin/python"), (PROJECTS | REGRESSIONS)[name]
     if not (folder / "ready").exists():
         shutil.rmtree(folder, ignore_errors=True)
         built.repo.mkdir(parents=True)
@@ -87,11 +100,11 @@ def build(name: str, *tools: str) -> Built:
         for side in ("base", "head"):
             if side == "head":
                 _call(*git, "switch", "--quiet", "--create", "pr")
-            _replace_files(built.repo, _release(project.get("distribution", name), *project[side]))
+            _write_side(built.repo, name, side)
             if variables := project.get("variables"):
                 (built.repo / ".heldout.yml").write_text(json.dumps({"environment": {"variables": variables}}))
             _call(*git, "add", "--all")
-            _call(*git, "commit", "--quiet", "--message", project[side][0])
+            _call(*git, "commit", "--quiet", "--message", side)
         uv = (sys.executable, "-m", "uv", "--quiet")
         _call(*uv, "venv", "--python", sys.executable, folder / "venv")
         packages = ("pytest", *project.get("needs", ()), *tools, "--editable", built.repo)
@@ -107,6 +120,13 @@ def clean(built: Built) -> None:
     _call("git", "clean", "-fdq", cwd=built.repo)
     for cache in list(built.repo.rglob("__pycache__")):
         shutil.rmtree(cache)
+
+
+def heldout(built: Built, *words: str | Path) -> subprocess.CompletedProcess[str]:
+    """Run a command in a project, with its interpreter and its arguments for pytest if the command takes any."""
+    arguments = ["--", *built.pytest_args] if {"compare", "draft"} & {*words[:2]} else []
+    command = [sys.executable, "-P", "-m", "heldout", *words, "--python", built.python, *arguments]
+    return subprocess.run(command, cwd=built.repo, capture_output=True, text=True, check=False)
 
 
 def mutate(built: Built, scope: list[str], report: Path) -> Report:

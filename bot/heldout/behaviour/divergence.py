@@ -19,7 +19,7 @@ _METHODS = ("items", "tolist", "isoformat")
 _FUNCTIONS = {
     "drain": "builtins:list",
     "alist": DRAIN,
-    **{n: f"builtins:{n}" for n in ("list", "set", "len", "str", "type")},
+    **{n: f"builtins:{n}" for n in ("list", "dict", "set", "len", "str", "type")},
 }
 
 

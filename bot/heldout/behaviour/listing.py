@@ -14,6 +14,7 @@ from heldout.behaviour.divergence import public_class
 from heldout.behaviour.outcomes import Raised, Run
 from heldout.behaviour.subjects import Calls, snake_case
 from heldout.script import Script, indented
+from heldout.spelling import checked_name
 from heldout.worker.scenario import DRAIN, LAMBDA, Action, Step
 from heldout.worker.values import NotPlain, Record, short_name
 
@@ -29,6 +30,7 @@ _FORMS = {
     "operator:contains": "({1} in {0})",
     DRAIN: "[item async for item in {0}]",
 }
+_NAMED_IN_FULL = ("ast", "copy", "datetime", "io", "operator", "pickle", "re")
 _LONGEST_INLINED = 60
 WIDTH = 88
 Ending = Callable[[list[str]], list[str]]  # from the last call's source, the lines to write for it
@@ -104,6 +106,10 @@ class Listing(Script):
         word = re.sub(r"_\d+$", "", snake_case(short_name(kind)))
         names = (self.variable(word if number == 1 else f"{word}_{number}") for number in itertools.count(1))
         return next(name for name in names if name not in self._texts.values())
+
+    def refer(self, dotted: str) -> str:
+        module, _, name = dotted.partition(":")
+        return f"{self.module(module)}.{checked_name(name)}" if module in _NAMED_IN_FULL else super().refer(dotted)
 
     def variable(self, name: str) -> str:
         return self._texts.get(name) or super().variable(name)

@@ -33,6 +33,7 @@ class Setting:
     attributes: Collection[str]  # that may be read from a result
     traced: Sequence[str] = ()  # files whose statements are followed
     tolerated: Sequence[str] = ()  # ways of reaching outside
+    ordered: bool = False  # the order of a mapping's items counts
 
 
 @dataclass

@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from heldout.behaviour.accidents import is_incidental
 from heldout.behaviour.divergence import Divergence, divergences, up_to
 from heldout.behaviour.explorer import Aim, Explorer, Sample
 from heldout.behaviour.habits import Habits
-from heldout.behaviour.outcomes import Raised, Run
+from heldout.behaviour.outcomes import Raised
 from heldout.behaviour.reading import Sources
 from heldout.behaviour.recording import Choice, Recording, modules_in, read_recording, record
 from heldout.behaviour.runner import InputRunner, Mutated, Setting, open_runner
-from heldout.behaviour.subjects import Call, Calls, Form, Place, whole
+from heldout.behaviour.subjects import Call, Place, whole
 from heldout.behaviour.values.shapes import distinct
 from heldout.behaviour.variation import Focus, Variation
 from heldout.model.comparison import Shift
@@ -113,16 +114,8 @@ def _is_promised(divergence: Divergence) -> bool:
     real = divergence.outcomes[0]
     if (isinstance(real, Raised) and not real.deliberate) or divergence.shift is Shift.HANGS:
         return False
-    number, ways = divergence.spot
-    return not (ways and was_lent(divergence.scenario, divergence.runs[0], number))
-
-
-def was_lent(calls: Calls, run: Run, number: int) -> bool:
-    """Whether a result went to a function that gave a result of its own. What that did to its argument is incidental."""
-    return any(
-        calls[number].name in call.uses and call.subject.form is Form.FUNCTION and call.subject.path
-        for at, call in enumerate(calls)
-        if run.returned(at) and run.steps[at][1] is not None
+    return divergence.shift is not Shift.VALUE or not is_incidental(
+        divergence.scenario, divergence.runs[0], divergence.spot
     )
 
 

@@ -126,7 +126,7 @@ class Variation:
     def _values_in(self, draft: _Draft) -> list[Any]:
         """What the scenario passes, and what its objects hold: a key that was used before is the one that matters."""
         given = [value for call in draft.calls for value in call.arguments.values()]
-        spots = [spot for spot in draft.run.looks if spot[1][-1] in ("list", "items")]
+        spots = [spot for spot in draft.run.looks if spot[1][-1] in ("list", "items", "dict")]
         if spots and self.chance.random() < 0.6 and isinstance(held := draft.run.at(self.chance.choice(spots)), Value):
             given = [held.value]
         return [part for part in itertools.islice(parts_of(given), 200) if type(part) in _SCALARS]

@@ -105,7 +105,7 @@ class _Comparer:
 
             def runners(hash_seed: int, traced: Sequence[str] = ()) -> list[InputRunner]:
                 # Both sides get the same environment, and a warning is no result.
-                setting = Setting((), modules_in(seeds), attributes, traced, (ENVIRONMENT, WARNING))
+                setting = Setting((), modules_in(seeds), attributes, traced, (ENVIRONMENT, WARNING), ordered=True)
                 opening = (
                     open_runner(side.project, replace(setting, sources=side.paths), hash_seed) for side in self.sides
                 )

@@ -4,13 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from heldout.behaviour.accidents import is_incidental
 from heldout.behaviour.divergence import has_address, public_class, reading, shift_between
 from heldout.behaviour.explorer import Sample
 from heldout.behaviour.outcomes import Opaque, Outcome, Raised, Run, Spot, Value
-from heldout.behaviour.study import was_lent
-from heldout.behaviour.subjects import Call, Calls, standard, whole
+from heldout.behaviour.subjects import Call, Calls, whole
 from heldout.worker.scenario import Action
-from heldout.worker.values import Member, Ref, parts_of
+from heldout.worker.values import Member, parts_of
 
 MOST_CALLS = 18
 _MOST_LOOKS = 5
@@ -57,13 +57,9 @@ def is_expectable(calls: Calls, run: Run, spot: Spot) -> bool:
         return outcome.deliberate and public_class(outcome) != "builtins:Exception"
     if not isinstance(outcome, Value) or (outcome.value is None and not ways and _is_command(calls[number])):
         return False
-    if {"type", "alist"} & set(ways) or (ways and was_lent(calls, run, number)):
+    if {"type", "alist"} & set(ways) or is_incidental(calls, run, spot):
         return False
-    if (
-        calls[number].subject.unordered
-        or calls[number].subject.owner == "pickle:dumps"
-        or _is_unordered(calls, run, spot)
-    ):
+    if calls[number].subject.unordered or calls[number].subject.owner == "pickle:dumps":
         return False
     if "str" in ways and run.kinds.get(number, "").endswith(("Error", "Exception")):
         return False
@@ -72,20 +68,6 @@ def is_expectable(calls: Calls, run: Run, spot: Spot) -> bool:
 
 def _is_command(call: Call) -> bool:
     return call.step.action is Action.SET or call.step.target in ("operator:setitem", "operator:delitem")
-
-
-def _is_unordered(calls: Calls, run: Run, spot: Spot) -> bool:
-    """Whether it comes from iterating a mapping or a set, whose order few classes promise."""
-    call = calls[spot[0]]
-    if call.step.target not in ("builtins:iter", "builtins:next") and call.subject.attribute not in (
-        "keys",
-        "values",
-        "items",
-    ):
-        return False
-    sources = [number for number, each in enumerate(calls) if each.name in call.uses]
-    is_keyed = any((number, (way,)) in run.looks for number in sources for way in ("items", "set"))
-    return is_keyed or any(_is_unordered(calls, run, (number, ())) for number in sources)
 
 
 def _is_writable(value: Any) -> bool:
@@ -99,12 +81,7 @@ def case_calls(sample: Sample, spots: Collection[Spot]) -> Calls:
     end = len(sample.calls) if looks else max(number for number, _ in spots) + 1
     calls = list(sample.calls[:end])
     for place, (number, ways) in enumerate(looks):
-        name = sample.calls[number].name
-        if ways[-1] == "items":  # as a dict, whose order does not count
-            calls += (steps := list(reading(name, ways[:-1], f"look{place}")))
-            calls.append(standard("builtins:dict", f"look{place}", Ref(steps[-1].name if steps else name)))
-        else:
-            calls += reading(name, ways, f"look{place}")
+        calls += reading(sample.calls[number].name, ways, f"look{place}")
     used = {*(name for call in calls for name in call.uses), *(sample.calls[number].name for number, _ in spots)}
     idle = (call for number, call in enumerate(calls[:end]) if isinstance(sample.runs[0].at((number, ())), Opaque))
     needless = {call for call in idle if call.name not in used and call.step.target.startswith(_MAKERS)}

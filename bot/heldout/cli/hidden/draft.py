@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @click.option(
     "--budget",
     type=click.FloatRange(0, min_open=True),
-    default=180,
+    default=120,
     show_default=True,
     metavar="SECONDS",
     help="At most.",

@@ -43,7 +43,8 @@ class Loading:
             return None
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            tree = ast.parse(self._substitutes.get(path) or loader.get_data(loader.path), loader.path)
-            if path in self._traced:
-                Prober(self._traced.index(path), self._meanings).add_to(tree)
+            if path in self._substitutes:
+                return compile(self._substitutes[path], loader.path, "exec", dont_inherit=True)
+            tree = ast.parse(loader.get_data(loader.path), loader.path)
+            Prober(self._traced.index(path), self._meanings).add_to(tree)
             return compile(tree, loader.path, "exec", dont_inherit=True)

@@ -29,7 +29,7 @@ _SCALARS: dict[type, Callable[[Any], Any]] = {
 }  # fmt: skip
 # A way of reading is one of these words, ".attribute", or [key].
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "list": list, "set": set, "len": len, "str": str, "type": type, "items": lambda value: list(value.items()),
+    "list": list, "dict": dict, "set": set, "len": len, "str": str, "type": type, "items": lambda value: list(value.items()),
     "tolist": lambda value: value.tolist(), "isoformat": lambda value: value.isoformat(),
 }  # fmt: skip
 Way = str | list[Any]
@@ -45,7 +45,8 @@ def _as_standard(value: Any, convert: Callable[[Any], Any]) -> Any:
 
 
 class Looks:
-    def __init__(self, code: Code, attributes: Iterable[str]) -> None:
+    def __init__(self, code: Code, attributes: Iterable[str], ordered: bool) -> None:
+        self._of_mapping = "items" if ordered else "dict"
         self._code, self._attributes = code, frozenset(attributes)
         self._ways_of: Callable[[type], list[Way]] = functools.lru_cache(1024)(self._ways_of_class)
         self._class_name: Callable[[type], str] = functools.lru_cache(1024)(code.class_name)
@@ -131,7 +132,7 @@ class Looks:
         is_set = issubclass(kind, Set) and not hasattr(kind, "__getitem__")  # or it has an order
         # Reading a cache's items may reorder them, so they come last.
         if issubclass(kind, Sized) and issubclass(kind, Iterable) and not issubclass(kind, (str, bytes)):
-            ways += ["len", "items" if issubclass(kind, Mapping) else "set" if is_set else "list"]
+            ways += ["len", self._of_mapping if issubclass(kind, Mapping) else "set" if is_set else "list"]
         return ways
 
 

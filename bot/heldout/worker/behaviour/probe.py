@@ -41,7 +41,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 class Probe:
     def __init__(self, code: Code, loading: Loading, request: Message) -> None:
         self._loading, self._watched, self._cpu_seconds = loading, request["watched"], request["cpu_seconds"]
-        self._looks = Looks(code, request["attributes"])
+        self._looks = Looks(code, request["attributes"], request["ordered"])
         self._names: dict[str, Any] = {"pytest": pytest}
         exec("\n".join(request["imports"]), self._names)
         for module in () if request["checks"] else request["modules"]:
