@@ -10,7 +10,11 @@ _VIEWS = ("keys", "values", "items")
 def is_incidental(calls: Calls, run: Run, spot: Spot) -> bool:
     number, ways = spot
     is_in_some_order = "len" not in ways and _iterates_keys(calls, run, number)
-    return is_in_some_order or (bool(ways) and _was_lent(calls, run, number))
+    return (
+        is_in_some_order
+        or calls[number].step.target == "builtins:repr"
+        or (bool(ways) and _was_lent(calls, run, number))
+    )
 
 
 def _iterates_keys(calls: Calls, run: Run, number: int) -> bool:

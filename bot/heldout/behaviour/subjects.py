@@ -203,9 +203,10 @@ def _standard_subject(target: str, count: int) -> Subject:
     return Subject(target, Form.FUNCTION, "", parameters, awaits=target == DRAIN)
 
 
-def member(form: Form, receiver: str, attribute: str, name: str) -> Call:
-    """Reading an attribute, or calling a method with no arguments."""
-    return Call(Subject("builtins:object", form, attribute, (Parameter(SELF),)), {SELF: Ref(receiver)}, name, True)
+def member(form: Form, receiver: str, attribute: str, name: str, *args: Any) -> Call:
+    """Reading, setting or calling an attribute of an earlier result."""
+    arguments = {SELF: Ref(receiver)} | {str(at): value for at, value in enumerate(args)}
+    return Call(Subject("builtins:object", form, attribute, tuple(map(Parameter, arguments))), arguments, name, True)
 
 
 def bound_names(value: Any) -> frozenset[str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from heldout.behaviour.habits import Habits
 from heldout.behaviour.outcomes import Run, Value
-from heldout.behaviour.subjects import SELF, Call, Calls, Form, Subject, bound_names, standard, whole
+from heldout.behaviour.subjects import SELF, Call, Calls, Form, Subject, bound_names, member, standard, whole
 from heldout.behaviour.values.domain import neighbours
 from heldout.behaviour.values.edits import Editor, cut_together
 from heldout.worker.values import NotPlain, Ref, parts_of
@@ -32,7 +32,8 @@ class _Draft:
     calls: list[Call]
     kinds: dict[str, str]  # the class of each result that is an object, by its name
     silent: set[str]  # the calls that gave None
-    run: Run  # of the scenario that it started from
+    original: Calls
+    run: Run  # of the original
     focus: Focus
 
 
@@ -48,12 +49,14 @@ class Variation:
         """A scenario after a few random changes."""
         kinds = {calls[number].name: kind for number, kind in run.kinds.items() if number < len(calls)}
         silent = {call.name for call, outcome in zip(calls, run.steps, strict=False) if outcome and outcome[1] is None}
-        draft = _Draft(list(calls), kinds, silent, run, focus)
+        draft = _Draft(list(calls), kinds, silent, calls, run, focus)
         ways: dict[Callable[[_Draft], None], float] = {self._change_argument: 12, self._hold_argument: 0.3}
         if any(sum(type(value) is str for value in call.arguments.values()) > 1 for call in calls):
             ways[self._change_two_texts] = 3
         if not self.habits.takers.keys().isdisjoint(kinds.values()):
             ways |= {self._insert_call: 9, self._copy_object: 0.7, self._write_while_iterating: 0.4}
+        if run.looks:
+            ways[self._assign_field] = 0.4
         if len(calls) > 1:
             ways |= {self._repeat_call: 1.5, self._move_call: 1, self._drop_calls: 2, self._replace_value: 1.5}
         if len(calls) > _FEW_CALLS and self.chance.random() < 0.7:
@@ -228,6 +231,13 @@ class Variation:
             standard("builtins:next", key, Ref(iterator)),
             again,
         ]
+
+    def _assign_field(self, draft: _Draft) -> None:
+        """Give an attribute the value that it has, which a frozen object refuses."""
+        spot = self.chance.choice([spot for spot in draft.run.looks if len(spot[1]) == 1 and spot[1][0][0] == "."])
+        name, attribute = draft.original[spot[0]].name, str(spot[1][0][1:])
+        if isinstance(seen := draft.run.at(spot), Value) and name in draft.kinds:
+            draft.calls.append(member(Form.SETTER, name, attribute, self._name(), seen.value))
 
     def _hold_argument(self, draft: _Draft) -> None:
         """Keep a list or a dict that a call is given, to see what became of it."""

@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from heldout.behaviour.grow.pool import LeftAlone, Trial, explore, plain_calls, replay
 from heldout.behaviour.grow.refuted import RefutedProperties
@@ -14,11 +15,10 @@ from heldout.behaviour.grow.verify import OUT_OF_TIME
 from heldout.behaviour.listing import Listing
 from heldout.behaviour.study import Study
 from heldout.behaviour.subjects import Call, Subject
-from heldout.behaviour.values.shapes import interleave
 from heldout.model.mutants import Mutant
 from heldout.mutation.options import Progress
 
-_MOST_SEARCHES = 6  # for one mutant
+_MOST_SEARCHES = 8  # for one mutant
 _MOST_CALLERS = 2
 _MOST_CONSIDERED = 15
 _UNCALLED = "The suite does not reach it through a call that a test could make again."
@@ -47,6 +47,10 @@ class Hunt:
     _replays: dict[Subject, list[Trial]] = field(default_factory=dict)
     _searches: dict[Subject, FunctionSearch] = field(default_factory=dict)
     _left_alone: dict[Subject, str] = field(default_factory=dict)
+
+    @cached_property
+    def _scenarios(self) -> ScenarioSearch:
+        return ScenarioSearch(self.study, self.names)
 
     def run(self, survivors: list[Mutant], progress: Progress) -> None:
         ways = {mutant: self._searches_for(mutant) for mutant in survivors}
@@ -103,10 +107,10 @@ class Hunt:
         yield from itertools.islice(functions(own, frozenset()), 1)
         if own and all(each.calls and each in self._left_alone for each in own):
             return
-        scenarios = [ScenarioSearch(self.study, self.names)] if self.study.aim_at(mutant).seeds else []
+        scenarios = [self._scenarios] if self.study.aim_at(mutant).seeds else []
         # Exploring a function is dear, and seldom finds a line that none of its recorded calls runs.
         others = itertools.islice(functions([each for each in callers if each not in own], reach.lines), _MOST_CALLERS)
-        yield from interleave(others, scenarios * _MOST_SEARCHES)
+        yield from itertools.chain(scenarios * 3, others, scenarios * _MOST_SEARCHES)
 
     def _search(self, subject: Subject, path: str, lines: frozenset[int]) -> FunctionSearch | None:
         if subject in self._left_alone:

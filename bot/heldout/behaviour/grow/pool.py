@@ -13,7 +13,7 @@ from heldout.behaviour.outcomes import OUTSIDE, Arc, Opaque, Outcome, Raised, Ru
 from heldout.behaviour.recording import Seed
 from heldout.behaviour.runner import Mutated
 from heldout.behaviour.study import Study
-from heldout.behaviour.subjects import Call, Subject
+from heldout.behaviour.subjects import Call, Form, Subject
 from heldout.behaviour.values.domain import Domain
 from heldout.behaviour.values.scalars import Strays
 from heldout.sandbox.channel import Message
@@ -94,7 +94,7 @@ class Pool:
 
 def plain_calls(subject: Subject) -> list[Call]:
     """The recorded calls of a function, as far as they need no earlier call."""
-    if subject.form.has_receiver or subject.awaits or subject.enters:
+    if subject.form not in (Form.FUNCTION, Form.STATIC) or subject.awaits or subject.enters:
         return []
     calls = [call for call in subject.calls if not call.uses]
     return calls[:: 1 + len(calls) // _MOST_RECORDED]

@@ -23,7 +23,7 @@ from heldout.model.mutants import Mutant
 _MOST_SEPARATING = 150
 _SECRET_CHOICES = 40
 _LONGEST = 700  # characters of a test's body
-_KNOWN_TRIED, _VARIED = 150, 400  # scenarios, each time that a mutant is sought among them
+_KNOWN_TRIED, _VARIED = 100, 250  # scenarios, each time that a mutant is sought among them
 _MOST_SHRUNK = 2
 
 
@@ -124,17 +124,24 @@ class ScenarioSearch:
     study: Study
     names: Listing
     _sought: set[Mutant] = field(default_factory=set)
+    _pinned: list[Sample] = field(default_factory=list)
 
     def lead(self, mutant: Mutant) -> Lead | None:
         study, aim, mutated = self.study, self.study.aim_at(mutant), self.study.mutated(mutant)
-        known = [] if mutant in self._sought else study.reaching(aim)
-        self._sought.add(mutant)
-        known = study.explorer.variation.chance.sample(known, min(len(known), _KNOWN_TRIED))
-        found = list(study.on_mutant(known, mutated)) or list(study.on_mutant(study.widen(aim, _VARIED), mutated))
-        cost = study.explorer.cost
-        for sample, (first, *_) in sorted(found, key=lambda each: cost(each[1][0].needed))[:_MOST_SHRUNK]:
-            small = shrink(first, functools.partial(self._attempt, sample, mutated), cost, study.deadline)
+        known: list[Sample] = []
+        if mutant not in self._sought:
+            self._sought.add(mutant)
+            reaching = study.reaching(aim)
+            known = study.explorer.variation.chance.sample(reaching, min(len(reaching), _KNOWN_TRIED))
+            known = [*(each for each in self._pinned if each.reaches(aim.lines)), *known]
+        found = list(study.on_mutant(known or study.widen(aim, _VARIED), mutated))
+        # An example that is already in use costs the reader nothing more.
+        found.sort(key=lambda each: (each[0] not in self._pinned, study.explorer.cost(each[1][0].needed)))
+        for sample, (first, *_) in found[:_MOST_SHRUNK]:
+            attempt = functools.partial(self._attempt, sample, mutated)
+            small = first if sample in self._pinned else shrink(first, attempt, study.explorer.cost, study.deadline)
             if study.repeats(small) and (made := _pin(self.names, [small])):
+                self._pinned += [] if sample in self._pinned else [Sample(small.scenario, small.runs[:1], sample.seed)]
                 return Lead(made)
         return None
 

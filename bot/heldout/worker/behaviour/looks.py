@@ -66,6 +66,8 @@ class Looks:
     def raised(self, error: BaseException) -> Outcome:
         """Deliberate: by a `raise` of the project's, but no failed `assert`. Misfit: the call fits no signature."""
         kinds = list(filter(None, map(self._code.name_of, type(error).__mro__)))
+        if type(error).__name__ == "FrozenInstanceError":  # of dataclasses or attrs, which the project asked for
+            return ["raised", kinds, DELIBERATE]
         last, entered = error.__traceback__, False
         while last:
             entered = entered or bool(self._code.path_of(last.tb_frame.f_code.co_filename))
