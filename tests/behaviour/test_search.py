@@ -104,6 +104,27 @@ SHOP = """
         def room(self):
             return self.limit - len(self._items)
 
+    @dataclasses.dataclass(frozen=True)
+    class Label:
+        text: str
+
+    def labelled(text):
+        return Label(text)
+
+    def remembering(function):
+        known = {}
+
+        def wrapper(key):
+            if key not in known:
+                known[key] = function(key)
+            return known[key]
+
+        return wrapper
+
+    def largest(values):
+        values.sort(reverse=False)
+        return max(values)
+
     def saves(n):
         with open("saved.txt", "w") as file:
             return file.write("s" * n)
@@ -144,6 +165,9 @@ TESTS = """
         basket = Basket(2)
         basket["tea"] = 1
         basket.room()
+        calls = []
+        counted = remembering(lambda key: calls.append(key) or len(calls))
+        counted("a"), counted("b"), labelled("tea"), largest([2, 1, 3])
         saves(1), looks("x"), prints(1), dated(1), lucky(1), configured(1), counts(1), hashed("a"), applies(object())
 """
 
@@ -183,6 +207,11 @@ def study(tmp_path_factory, project_python, sandbox):
         ("percent > 100", "percent > 101", "with pytest.raises(ValueError):\n    check(101)"),
         ("n / 3", "n / 4", "assert third(10) == pytest.approx([3.3333333333333335])"),
         ("{64}", "{65}", "assert sorted(tags([1, 2])) == [1, 2, 64]"),
+        (
+            "frozen=True",
+            "frozen=False",
+            'label = labelled("tea")\nwith pytest.raises(FrozenInstanceError):\n    label.text = "t"',
+        ),
         ("limit=3", "limit=4", "assert Basket().room() == 3"),
         ("limit - len", "limit + len", 'basket = Basket()\nbasket["tea"] = 1\nassert basket.room() == 2'),
     ],
@@ -211,6 +240,7 @@ def test_a_property_that_kills_is_preferred(study, original, replacement, body):
         pytest.param("too much", "TOO MUCH", id="only in a message"),
         pytest.param("n / 3", "n * (1 / 3)", id="only in rounding"),
         pytest.param("word if _raw", "None if _raw", id="only under a private option"),
+        pytest.param("reverse=False", "reverse=True", id="only in what it does to its argument"),
         pytest.param("n += 1", "n += 0", id="only by never ending"),
     ],
 )

@@ -138,7 +138,7 @@ def _names(functions: Sequence[ChangedFunction]) -> str:
     """The subject of a sentence whose verb is in the singular."""
     if len(functions) == 1:
         return f"{_name(functions[0].function)} in {_name(functions[0].path)}"
-    names = [_name(each.path if each.function == "<module>" else each.function) for each in functions[:_MOST_NAMED]]
+    names = [_name(each.function) for each in functions[:_MOST_NAMED]]
     if rest := functions[_MOST_NAMED:]:
         names.append(f"{len(rest):,} more")
     return f"each of {', '.join(names[:-1])} and {names[-1]}"

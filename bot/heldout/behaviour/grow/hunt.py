@@ -104,13 +104,13 @@ class Hunt:
             if plain_calls(each) or not (each.calls or each.form.has_receiver)
         ]
         own = [each for each in callers if is_there(each.path, each.line)]
-        yield from itertools.islice(functions(own, frozenset()), 1)
+        yield from (explored := list(itertools.islice(functions(own, frozenset()), 1)))
         if own and all(each.calls and each in self._left_alone for each in own):
             return
         scenarios = [self._scenarios] if self.study.aim_at(mutant).seeds else []
         # Exploring a function is dear, and seldom finds a line that none of its recorded calls runs.
         others = itertools.islice(functions([each for each in callers if each not in own], reach.lines), _MOST_CALLERS)
-        yield from itertools.chain(scenarios * 3, others, scenarios * _MOST_SEARCHES)
+        yield from itertools.chain(scenarios * 2, others, [] if explored else scenarios * _MOST_SEARCHES)
 
     def _search(self, subject: Subject, path: str, lines: frozenset[int]) -> FunctionSearch | None:
         if subject in self._left_alone:
