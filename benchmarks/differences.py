@@ -66,9 +66,10 @@ def measure(built: Built, seed: int, folder: Path) -> tuple[int, float]:
         return 0, seconds
     functions, unexplained = report.comparison.functions, sum(not each.explained for each in report.differences)
     unexplained += report.comparison.more
+    explained, compared = sum(each.explained for each in report.differences), sum(each.inputs > 0 for each in functions)
     print(
-        f"{built.name}, seed {seed}: {unexplained} unexplained, {sum(each.explained for each in report.differences)} explained; "
-        f"{report.comparison.inputs:,} inputs to {sum(each.inputs > 0 for each in functions)} of {len(functions)} functions; {seconds:.1f} s"
+        f"{built.name}, seed {seed}: {unexplained} unexplained, {explained} explained; "
+        f"{report.comparison.inputs:,} inputs to {compared} of {len(functions)} functions; {seconds:.1f} s"
     )
     for each in (each for each in report.differences if not each.explained):
         remark = "" if is_as_reported(built, each) else "  NOT AS REPORTED"

@@ -1,4 +1,4 @@
-"""Replays scenarios on one or more versions of the code, and keeps those that reach something new to vary them further."""
+"""Replays scenarios on one or more versions of the code, and keeps those that reach something new to vary them."""
 
 import time
 from collections.abc import Iterable, Sequence

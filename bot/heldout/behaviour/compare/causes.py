@@ -69,7 +69,7 @@ class Causes:
         return (side, place) in self._runs
 
     def ask(self, samples: Iterable[Sample], tests: Collection[str], reached: Mapping[str, frozenset[Place]]) -> None:
-        """Note what `tests` ask for. Where their public calls show no difference, all that is known is what they ran."""
+        """Note what `tests` ask for. Where their public calls show no difference, only what they ran is known."""
         seen = set()
         for sample in (each for each in samples if each.seed.test in tests):
             test = sample.seed.test or ""
@@ -125,7 +125,7 @@ class Causes:
 
 
 def _kind(divergence: Divergence) -> object:
-    """The kind of difference. A deliberate error may get another class on its way out, but an accident keeps its own."""
+    """The kind of difference. A deliberate error may get another class on its way out, but an accident does not."""
     shift, _, raised = divergence.symptom
     after = divergence.outcomes[HEAD]
     return shift, None if isinstance(after, Raised) and after.deliberate else raised

@@ -187,7 +187,7 @@ def _shows(divergence: Divergence) -> bool:
 
 
 def _choose(catches: _Catches, cost: Callable[[Calls], int], most: int) -> dict[Sample, set[Spot]]:
-    """Again and again the scenario that adds most, for its length. Each comes with the spots that show those mutants."""
+    """Again and again the scenario that adds most, for its length. Each comes with the spots that show that."""
     chosen: dict[Sample, set[Spot]] = {}
     left = {sample: dict(found) for sample, found in catches.items()}
     weights = {sample: (_FIXED_COST + cost(sample.calls)) ** 0.5 for sample in left}

@@ -81,9 +81,10 @@ def command(
         files = passing_files(project, list(drafted.catches), config.hidden, taken, jobs)
     if not files:
         say(
-            f"No case was drafted for {plural(drafted.mutants, 'mutant')}. The tests make no public call that reaches them,"
+            f"No case was drafted for {plural(drafted.mutants, 'mutant')}.",
+            "That takes a public call in the tests that reaches one, can be made again alone, and does no I/O.",
+            "Write cases by hand: see docs/writing-cases.md.",
         )
-        say("can be made again without its test, and does no I/O. Write cases by hand: see docs/writing-cases.md.")
         return
     folder.mkdir(parents=True, exist_ok=True)
     if not is_hidden(folder / "case.yml"):
@@ -96,13 +97,13 @@ def command(
     say(
         f"Wrote {plural(len(cases), 'case')} in {plural(len(files), 'file')} to {folder}.",
         f"They catch {caught:,} of {plural(drafted.mutants, 'mutant')}.{untried}",
-        "They record what the code does today, right or wrong. Nothing is sealed: read each case, and delete those that",
-        f"expect what is not promised. Then run `heldout hidden seal {shlex.quote(str(near))}`.",
+        "They record what the code does today, right or wrong. Nothing is sealed: read each case, and delete those",
+        f"that expect what is not promised. Then run `heldout hidden seal {shlex.quote(str(near))}`.",
     )
 
 
 def _version(checkout: "Project", repo: "Repo", base: str | None, stack: ExitStack) -> "Project":
-    """The working tree if it is on the default branch, and otherwise that branch, so that no unmerged change is pinned."""
+    """The default branch, so that no unmerged change is pinned; the working tree if it is on that branch."""
     from heldout.project.checkouts import version_of
 
     branch = base or repo.default_branch()

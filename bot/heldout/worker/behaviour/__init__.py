@@ -1,1 +1,1 @@
-"""The part of `grow`, `compare` and `hidden draft` that touches the project's code: recording calls, and replaying them."""
+"""The part of `grow`, `compare` and `hidden draft` that touches the project's code: it records and replays calls."""

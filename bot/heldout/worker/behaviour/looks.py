@@ -29,8 +29,9 @@ _SCALARS: dict[type, Callable[[Any], Any]] = {
 }  # fmt: skip
 # A way of reading is one of these words, ".attribute", or [key].
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "list": list, "dict": dict, "set": set, "len": len, "str": str, "type": type, "items": lambda value: list(value.items()),
-    "tolist": lambda value: value.tolist(), "isoformat": lambda value: value.isoformat(),
+    "list": list, "dict": dict, "set": set, "len": len, "str": str, "type": type,
+    "items": lambda value: list(value.items()), "tolist": lambda value: value.tolist(),
+    "isoformat": lambda value: value.isoformat(),
 }  # fmt: skip
 Way = str | list[Any]
 Outcome = list[Any]

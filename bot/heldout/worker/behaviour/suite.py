@@ -1,4 +1,4 @@
-"""One run of the project's own pytest: to record the suite's calls, to judge a change's new tests, or to try grown ones."""
+"""One run of the project's own pytest: to record its calls, judge a change's new tests, or try grown ones."""
 
 import contextlib
 import importlib.util
