@@ -1,9 +1,10 @@
 """`heldout grow` on real projects: how many survivors it kills, and whether its tests hold under other seeds.
 
-python benchmarks/grow_corpus.py [PROJECT ...] [--keep FOLDER]
+python benchmarks/grow_corpus.py [PROJECT ...] [--seeds N] [--keep FOLDER]
 """
 
 import argparse
+import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -29,7 +30,7 @@ from heldout.sandbox.isolation import Isolation
 SEEDS = range(RUNS, RUNS + 20)  # for Hypothesis and for string hashing; grow itself used the ones below
 
 
-def measure(name: str, keep: Path | None) -> None:
+def measure(name: str, seed: int, keep: Path | None) -> None:
     built, config, options = build(name), Config(), MutationOptions(jobs=2)
     config = replace(config, mutation=replace(config.mutation, budget=7200))  # so that every mutant is judged
     project = Project(built.repo, built.repo, "", inspect_interpreter(built.python), Isolation.SANDBOX.required())
@@ -40,17 +41,21 @@ def measure(name: str, keep: Path | None) -> None:
     mutants = read_report(report).mutants
     path = f"{built.tests}/test_grown.py"
     destination = Destination(path=path)
-    growth = grow(project, mutants, config, replace(options, no_cache=True), destination)
+    start = time.monotonic()
+    growth = grow(project, mutants, config, replace(options, no_cache=True), destination, seed=seed)
+    seconds = time.monotonic() - start
 
     content, names = destination.grown.extended(growth.tests), [test.name for test in growth.tests]
     if keep:
         (keep / f"test_{name}.py").write_bytes(content)
-    runs = [try_tests(project, {path: content}, path, names, (), 600, seed=seed) for seed in SEEDS if names]
+    runs = [try_tests(project, {path: content}, path, names, (), 600, seed=each) for each in SEEDS if names]
     failing = sorted({test for run in runs for test in names if test not in run.passed})
     kills = {claim: [len(test.kills) for test in growth.tests if test.claim is claim] for claim in Claim}
     killed = sum(map(sum, kills.values()))
     survivors = killed + len(growth.abstentions)
-    print(f"{name}: {killed} of {survivors} survivors killed ({killed / survivors:.0%})")
+    print(
+        f"{name}, seed {seed}: {killed} of {survivors} survivors killed ({killed / survivors:.0%}) in {seconds:.0f} s"
+    )
     for claim, counts in kills.items():
         print(f"  {claim}: {sum(counts)} killed by {len(counts)} tests")
     print(f"  tests that fail on the real code under {len(SEEDS)} other seeds: {len(failing)} {' '.join(failing)}")
@@ -61,10 +66,12 @@ def measure(name: str, keep: Path | None) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("projects", nargs="*", default=["humanize", "h11", "cachetools"])
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write the grown tests to this folder")
     arguments = parser.parse_args()
-    for name in arguments.projects:
-        measure(name, arguments.keep)
+    for seed in range(arguments.seeds):
+        for name in arguments.projects:
+            measure(name, seed, arguments.keep)
 
 
 if __name__ == "__main__":

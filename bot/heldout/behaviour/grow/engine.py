@@ -37,13 +37,15 @@ def grow(
     options: MutationOptions,
     destination: Destination,
     progress: Progress = no_progress,
+    *,
+    seed: int = 0,
 ) -> Growth:
     """Tests for those of `mutants` that survived."""
     every = [mutant for mutant in mutants if mutant.status is MutantStatus.SURVIVED]
     if not every:
         return Growth()
     with reusing_servers(project) as project:
-        return _grow(project, every, config, options, destination, progress)
+        return _grow(project, every, config, options, destination, progress, seed)
 
 
 def _grow(
@@ -53,6 +55,7 @@ def _grow(
     options: MutationOptions,
     destination: Destination,
     progress: Progress,
+    seed: int,
 ) -> Growth:
     survivors = list(dict.fromkeys([*telling_survivors(every), *every]))  # in case time runs out
     start, budget = time.monotonic(), config.grow.budget
@@ -60,7 +63,7 @@ def _grow(
     refuted = RefutedProperties(None if options.no_cache else cache_folder(project.top) / "scars.json")
     wanted = sorted({mutant.path for mutant in survivors})
     sources, secret = Sources(project, wanted), random.SystemRandom() if destination.reserve else None
-    chance = random.Random(secret.getrandbits(128) if secret else 0)
+    chance = random.Random(secret.getrandbits(128) if secret else seed)
 
     progress("Recording the suite's calls", 0, 0)
     opening = open_study(
@@ -69,7 +72,7 @@ def _grow(
     with hypothesis_home(), opening as study:
         suite_seconds = time.monotonic() - start if study.recording.judged.whole and not destination.reserve else None
         study.sow(_SOWING * budget)
-        hunt = Hunt(study, refuted, config.grow.examples, secret)
+        hunt = Hunt(study, refuted, config.grow.examples, secret, seed)
         hunt.run(survivors, progress)
     refuted.save()
 

@@ -41,6 +41,7 @@ class Hunt:
     refuted: RefutedProperties
     examples: int
     secret: random.Random | None
+    seed: int = 0  # unless there is a secret
     names: Listing = field(default_factory=Listing)
     leads: dict[Mutant, Lead] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
@@ -123,7 +124,8 @@ class Hunt:
             if subject not in self._searches and any(
                 not lines or places & each.run.lines for each in self._replays[subject]
             ):
-                pool = explore(signature, self.study, self.examples, self.secret.getrandbits(64) if self.secret else 0)
+                seed = self.secret.getrandbits(64) if self.secret else self.seed
+                pool = explore(signature, self.study, self.examples, seed)
                 self._searches[subject] = FunctionSearch(pool, self.study, self.refuted, self.secret)
         except LeftAlone as why:
             self._left_alone[subject] = f"`{subject.title}` {why}."
