@@ -1,4 +1,4 @@
-"""The smallest scenario that on which two versions still differ in the same way."""
+"""The smallest scenario on which two versions still differ in the same way."""
 
 import contextlib
 import itertools

@@ -236,8 +236,10 @@ class Variation:
         """Give an attribute the value that it has, which a frozen object refuses."""
         spot = self.chance.choice([spot for spot in draft.run.looks if len(spot[1]) == 1 and spot[1][0][0] == "."])
         name, attribute = draft.original[spot[0]].name, str(spot[1][0][1:])
-        if isinstance(seen := draft.run.at(spot), Value) and name in draft.kinds:
-            draft.calls.append(member(Form.SETTER, name, attribute, self._name(), seen.value))
+        if name in draft.kinds:
+            seen, read = draft.run.at(spot), member(Form.PROPERTY, name, attribute, self._name())
+            value = seen.value if isinstance(seen, Value) else Ref(read.name)
+            draft.calls += [read] * (type(value) is Ref) + [member(Form.SETTER, name, attribute, self._name(), value)]
 
     def _hold_argument(self, draft: _Draft) -> None:
         """Keep a list or a dict that a call is given, to see what became of it."""

@@ -23,7 +23,8 @@ from heldout.model.mutants import Mutant
 _MOST_SEPARATING = 150
 _SECRET_CHOICES = 40
 _LONGEST = 700  # characters of a test's body
-_KNOWN_TRIED, _VARIED = 100, 250  # scenarios, each time that a mutant is sought among them
+_FEW, _VARIED = 100, 250  # scenarios: with fewer to try a mutant on, so many more are made
+_MOST_TRIED = 300  # in one turn
 _MOST_SHRUNK = 2
 
 
@@ -123,18 +124,18 @@ class ScenarioSearch:
 
     study: Study
     names: Listing
-    _sought: set[Mutant] = field(default_factory=set)
+    _tried: dict[Mutant, set[Sample]] = field(default_factory=dict)
     _pinned: list[Sample] = field(default_factory=list)
 
     def lead(self, mutant: Mutant) -> Lead | None:
         study, aim, mutated = self.study, self.study.aim_at(mutant), self.study.mutated(mutant)
-        known: list[Sample] = []
-        if mutant not in self._sought:
-            self._sought.add(mutant)
-            reaching = study.reaching(aim)
-            known = study.explorer.variation.chance.sample(reaching, min(len(reaching), _KNOWN_TRIED))
-            known = [*(each for each in self._pinned if each.reaches(aim.lines)), *known]
-        found = list(study.on_mutant(known or study.widen(aim, _VARIED), mutated))
+        # Making a scenario costs many times more than trying a mutant on it, so those made for others come first.
+        tried = self._tried.setdefault(mutant, set())
+        known = [*(each for each in self._pinned if each.reaches(aim.lines)), *study.reaching(aim)]
+        untried = [each for each in known if each not in tried][:_MOST_TRIED]
+        untried += study.widen(aim, _VARIED) if len(untried) < _FEW else []
+        tried.update(untried)
+        found = list(study.on_mutant(untried, mutated))
         # An example that is already in use costs the reader nothing more.
         found.sort(key=lambda each: (each[0] not in self._pinned, study.explorer.cost(each[1][0].needed)))
         for sample, (first, *_) in found[:_MOST_SHRUNK]:

@@ -64,10 +64,10 @@ class Looks:
             return ["object", self._class_name(kind), issubclass(kind, (Iterator, AsyncIterator))]
         return ["is", data, "" if kind.__module__ == "builtins" else self._class_name(kind)]
 
-    def raised(self, error: BaseException) -> Outcome:
+    def raised(self, error: BaseException, *, assigning: bool = False) -> Outcome:
         """Deliberate: by a `raise` of the project's, but no failed `assert`. Misfit: the call fits no signature."""
         kinds = list(filter(None, map(self._code.name_of, type(error).__mro__)))
-        if type(error).__name__ == "FrozenInstanceError":  # of dataclasses or attrs, which the project asked for
+        if assigning and type(error).__name__ == "FrozenInstanceError":  # the project asked dataclasses or attrs for it
             return ["raised", kinds, DELIBERATE]
         last, entered = error.__traceback__, False
         while last:

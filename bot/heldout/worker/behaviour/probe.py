@@ -13,6 +13,7 @@ import pytest
 
 from ..awaiting import run_steps
 from ..replay import NotFound, Replay
+from ..scenario import Action
 from .loading import Loading
 from .looks import MISFIT, Looks
 from .naming import Code
@@ -130,7 +131,9 @@ class Probe:
             return None
         if isinstance(error, (OutOfTime, MemoryError)):
             raise error
-        return self._looks.returned(replay.result) if error is None else self._looks.raised(error)
+        if error is None:
+            return self._looks.returned(replay.result)
+        return self._looks.raised(error, assigning=step["action"] == Action.SET.value)
 
     def check(self, setup_text: str) -> Message:
         """Which checks held, failed, broke or were dropped. One that failed or was dropped is not tried again."""
