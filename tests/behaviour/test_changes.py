@@ -67,6 +67,18 @@ def test_a_test_is_new_if_it_or_its_data_is(versions, old, new, expected):
     assert changed_tests(*projects, files).names.get("test_shop.py", []) == expected
 
 
+def test_a_test_is_edited_through_its_helper_or_its_fixture(versions):
+    tests = "def test_helped():\n    check(1)\n\ndef test_other(cart):\n    pass\n\ndef check(n):\n    assert n == 1\n"
+    before = {
+        "test_a.py": tests,
+        "test_b.py": "def test_given(fee):\n    pass\n",
+        "conftest.py": "def fee():\n    return 1\n",
+    }
+    after = {path: text.replace("== 1", "> 0").replace("return 1", "return 2") for path, text in before.items()}
+    projects, files = versions(before, after)
+    assert changed_tests(*projects, files).names == {"test_a.py": ["test_helped"], "test_b.py": ["test_given"]}
+
+
 def test_a_test_whose_file_cannot_be_imported_on_the_base_fails_there_and_a_skipped_one_does_not():
     tests = frozenset({"test_a.py::test_new", "test_b.py::test_skipped", "test_b.py::test_passes"})
     on_base = Judged(passed=frozenset({"test_b.py::test_passes"}), broken=frozenset({"test_a.py"}))

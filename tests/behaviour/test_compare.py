@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from pathlib import Path
 
 from support.repos import Checkout
 
@@ -227,6 +228,105 @@ def test_iterators_coroutines_and_objects_with_a_clock_are_compared(tmp_path, pr
     assert (found["price"]["base"], found["price"]["head"]) == ("9500", "10000")
     for difference in found.values():
         assert_true_to_its_word(checkout, difference)
+
+
+QUIET = """
+    import dataclasses
+
+    @dataclasses.dataclass
+    class Policy:
+        days: int = 30
+
+    class Fees:
+        def fee(self, cents):
+            return cents // 10
+
+    def refund(cents, currency):
+        if cents > 9000:
+            raise ValueError(cents)
+        return cents
+
+    def shipping(grams):
+        return 500 if grams < 10 else 900
+
+    def unique(values):
+        return list(set(values))
+
+    class Queue:
+        def __init__(self):
+            self._items, self._count = [], 0
+
+        def push(self, item):
+            self._items.append(item)
+            self._count += 1
+
+        def size(self):
+            return self._count
+"""
+QUIET_TESTS = """
+    import pytest
+    import shop
+
+    def test_everything():
+        assert shop.Policy() and shop.Fees().fee(100) == 10
+        assert shop.refund(5, "USD") == 5
+        assert shop.shipping(20) == 900
+        assert sorted(shop.unique([30, 9, 9])) == [9, 30]
+        queue = shop.Queue()
+        queue.push(1)
+        assert queue.size() == 1
+"""
+
+
+def test_a_test_of_one_change_does_not_explain_another_beside_it(tmp_path, project_python, sandbox):
+    edits = {
+        "= 30": "= 0",
+        "cents > 9000": 'cents > 9000 or cents == 1 or currency not in ("USD", "EUR")',
+        "500 if grams < 10 else": "550 if grams < 10 else 90 if grams > 100 else",
+        "list(set(values))": "list(dict.fromkeys(values))",
+        "return self._count": "return len(self._items)",
+    }
+    new_tests = """
+    def test_small_parcels():
+        assert shop.shipping(2) == 550
+
+    def test_one_cent():
+        with pytest.raises(ValueError):
+            shop.refund(1, "USD")
+    """
+    checkout = changed(tmp_path, project_python, QUIET, edited(QUIET, edits), QUIET_TESTS, new_tests)
+    report = compared(checkout)
+    questions = {each["function"]: each for each in report["differences"] if not each["explained"]}
+    assert (questions.keys(), report["comparison"]["more"]) == ({"Policy", "refund", "shipping"}, 0)
+    assert "USD" not in questions["refund"]["call"] and "EUR" not in questions["refund"]["call"]
+    assert (questions["Policy"]["head"], questions["shipping"]["head"]) == ("0", "90")
+    assert {each["function"] for each in report["differences"] if each["explained"]} == {"refund", "shipping"}
+
+
+def test_a_test_that_only_fails_to_import_on_the_base_explains_nothing(tmp_path, project_python, sandbox):
+    head = edited(QUIET, {"cents // 10": "cents // 10 if cents < 500 else 0"}) + "\n    NEW = 1\n"
+    new_tests = "\n    from shop import NEW\n\n    def test_new():\n        assert shop.Fees().fee(20) == 2 * NEW\n"
+    checkout = changed(tmp_path, project_python, QUIET, head, QUIET_TESTS, new_tests)
+    checkout.commit({"broken.py": "def half(:\n"})
+    report = compared(checkout)
+    assert [(each["function"], each["explained"]) for each in report["differences"]] == [("Fees.fee", False)]
+    assert report["comparison"]["functions"][-1]["reason"] == "cannot be parsed on both commits"
+
+
+def test_the_fields_of_a_pydantic_model_are_varied(tmp_path, sandbox):
+    base = """
+    import pydantic
+
+    class Order(pydantic.BaseModel):
+        cents: int
+
+    def fee(order):
+        return 0 if order.cents > 1000 else 30
+    """
+    tests = "import shop\n\ndef test_fee():\n    assert shop.fee(shop.Order(cents=5)) == 30\n"
+    checkout = changed(tmp_path, Path(sys.executable), base, edited(base, {"> 1000": ">= 1000"}), tests)
+    [difference] = compared(checkout)["differences"]
+    assert difference["call"].endswith("fee(Order(cents=1000))")
 
 
 def test_a_suite_that_cannot_be_collected_is_no_comparison(tmp_path, project_python, sandbox):

@@ -170,6 +170,8 @@ class Explorer:
         It may break a firm habit of the suite only if the code has a line for it that tamer input does not reach.
         With `bare`, zero, empty values and ties are taken to be fair input anyway.
         """
+        if _goes_on_after_a_shallow_copy(sample.calls):
+            return False
         strays = self.habits.strays(sample.calls)
         if strays.firm <= (strays.bare if bare else 0):
             return True
@@ -179,6 +181,11 @@ class Explorer:
         """How hard a scenario is to read and to believe."""
         strays = self.habits.strays(calls)
         return sum(len(call.request) - len(call.name) for call in calls) + 40 * strays.firm + 2 * strays.soft
+
+
+def _goes_on_after_a_shallow_copy(calls: Calls) -> bool:
+    """What such a copy shares with its original is an accident, unless the class has its own `__copy__`."""
+    return any(call.subject.owner == "copy:copy" for call in calls[:-1])
 
 
 def _key(calls: Calls) -> int:

@@ -116,12 +116,15 @@ class Sources:
 
     def attributes_in_tests(self) -> set[str]:
         """The attributes that tests and doctests mention, which makes them part of the interface."""
-        found: set[str] = set()
+        return {name for text in self._tests() for name in re.findall(r"\.([^\W\d_]\w*)", text)}
+
+    def tests_name(self, *words: str) -> bool:
+        return any(word in text for text in self._tests() for word in words)
+
+    def _tests(self) -> Iterator[str]:
         for path in self._python:
             text = (self.project.root / path).read_text(errors="replace")
-            text = text if is_test_code(path) else "\n".join(re.findall(">>> .*", text))
-            found.update(re.findall(r"\.([^\W\d_]\w*)", text))
-        return found
+            yield text if is_test_code(path) else "\n".join(re.findall(">>> .*", text))
 
 
 def first_line(node: _Function) -> int:

@@ -46,6 +46,7 @@ class Subjects:
         signature = tuple((each.name, each.passing, each.required) for each in subject.parameters)
         known = self._known.setdefault((subject.owner, subject.form, subject.attribute, signature), subject)
         known.direct |= subject.direct
+        known.unordered |= subject.unordered
         return known
 
 

@@ -3,9 +3,9 @@
 import base64
 import math
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from heldout.behaviour.outcomes import Arc, Run, read_run
@@ -16,6 +16,7 @@ from heldout.project.copy import open_copy
 from heldout.project.project import Project
 from heldout.sandbox.channel import Channel, Message, WorkerLost
 from heldout.worker import WorkerModule
+from heldout.worker.behaviour.conditions import Span
 
 CPU_SECONDS = 0.1  # for one scenario
 _START_SECONDS = 60
@@ -34,6 +35,7 @@ class Setting:
     traced: Sequence[str] = ()  # files whose statements are followed
     tolerated: Sequence[str] = ()  # ways of reaching outside
     ordered: bool = False  # the order of a mapping's items counts
+    conditions: Mapping[str, Sequence[Span]] = field(default_factory=dict)  # in traced files; their outcomes are noted
 
 
 @dataclass

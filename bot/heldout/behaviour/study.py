@@ -1,8 +1,10 @@
 """One version of a project, recorded and explored, on whose scenarios mutants can be tried."""
 
+import math
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -10,7 +12,7 @@ from heldout.behaviour.accidents import is_incidental
 from heldout.behaviour.divergence import Divergence, divergences, up_to
 from heldout.behaviour.explorer import Aim, Explorer, Sample
 from heldout.behaviour.habits import Habits
-from heldout.behaviour.outcomes import Raised
+from heldout.behaviour.outcomes import Raised, Run
 from heldout.behaviour.reading import Sources
 from heldout.behaviour.recording import Choice, Recording, modules_in, read_recording, record
 from heldout.behaviour.runner import InputRunner, Mutated, Setting, open_runner
@@ -22,6 +24,7 @@ from heldout.model.mutants import Mutant
 from heldout.mutation.generate.source import mutated_file
 
 _PER_LINE = 300  # scenarios kept
+_FOR_ONE_RUNNER = 100  # scenarios; more are worth importing a mutant twice
 _SECONDS_EACH = 0.002
 _NEARLY_ALL = Choice(most_alike=3000)  # so that it is known which inputs the public tests use
 
@@ -94,7 +97,15 @@ class Study:
         self, samples: Sequence[Sample], mutated: Mutated, runner: InputRunner | None = None
     ) -> Iterator[tuple[Sample, list[Divergence]]]:
         """The scenarios on which a mutant differs in a way that a test may hold it to."""
-        runs = (runner or self.runner).replay([sample.calls for sample in samples], mutant=mutated) if samples else []
+        scenarios = [sample.calls for sample in samples]
+        runners = [runner] if runner else [self.runner, self.other_runner][: 1 + (len(samples) > _FOR_ONE_RUNNER)]
+        share = max(1, math.ceil(len(samples) / len(runners)))
+
+        def replay(each: InputRunner, start: int) -> list[Run | None]:
+            return each.replay(scenarios[start : start + share], mutant=mutated)
+
+        with ThreadPoolExecutor(len(runners)) as threads:
+            runs = [run for part in threads.map(replay, runners, range(0, len(samples), share)) for run in part]
         for sample, run in zip(samples, runs, strict=True):
             if run and (found := list(filter(_is_promised, divergences(sample.calls, sample.runs[0], run)))):
                 yield sample, found
@@ -132,7 +143,8 @@ def open_study(
     """Record the suite. Only calls that `allows` accepts are replayed, and lines are followed in the `wanted` files."""
     recording = read_recording(record(sources, wanted, pytest_args, recording_seconds, _NEARLY_ALL), sources)
     setting = Setting(sources.paths, modules_in(recording.seeds), sources.attributes_in_tests(), wanted)
-    variation = Variation(Habits(recording.subjects, sources.file), chance, allows)
+    copies = sources.tests_name("pickle", "deepcopy")  # or else nobody has promised that an object can be copied
+    variation = Variation(Habits(recording.subjects, sources.file), chance, allows, copies=copies)
     with (
         open_runner(sources.project, setting, 0, deadline) as runner,
         open_runner(sources.project, setting, 1, deadline) as other_runner,

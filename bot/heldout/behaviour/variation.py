@@ -43,6 +43,7 @@ class Variation:
     chance: random.Random
     allows: Callable[[Call], bool]  # to be added to a scenario
     watches_arguments: bool = False  # look at what a call does to a list that it is given, even if it has a result
+    copies: bool = False  # copy and pickle objects
     _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
 
     def varied(self, calls: Calls, run: Run, focus: Focus) -> Calls:
@@ -54,7 +55,7 @@ class Variation:
         if any(sum(type(value) is str for value in call.arguments.values()) > 1 for call in calls):
             ways[self._change_two_texts] = 3
         if not self.habits.takers.keys().isdisjoint(kinds.values()):
-            ways |= {self._insert_call: 9, self._copy_object: 0.7, self._write_while_iterating: 0.4}
+            ways |= {self._insert_call: 9, self._copy_object: 0.7 * self.copies, self._write_while_iterating: 0.4}
         if run.looks:
             ways[self._assign_field] = 0.4
         if len(calls) > 1:

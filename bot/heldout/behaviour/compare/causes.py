@@ -1,18 +1,22 @@
 """From many differing inputs to a few causes, and whether a test of the change asks for each."""
 
 import collections
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from heldout.behaviour.compare.changes import HEAD, SIDES, Changed, Hunk
 from heldout.behaviour.divergence import Divergence, divergences
 from heldout.behaviour.explorer import Sample
 from heldout.behaviour.outcomes import Raised, Run
+from heldout.behaviour.recording import Recording
 from heldout.behaviour.subjects import Calls, Place
+from heldout.behaviour.suite import Judged
 from heldout.model.comparison import Shift
+from heldout.worker.behaviour.conditions import is_outcome
 from heldout.worker.values import Member, parts_of, short_name
 
-Line = tuple[int, Place]  # a changed line, with its side
+# A side and a changed line. With other than 0: one outcome of a new condition within that line.
+Line = tuple[int, Place, int]
 _AS_SUSPECT = 0.8  # of the most suspect line's share
 
 
@@ -28,14 +32,14 @@ class _Asked:
 
     lines: dict[Line, str] = field(default_factory=dict)  # each with a test that runs it
     options: set[object] = field(default_factory=set)
-    test: str = ""
+    classes: dict[Changed, str] = field(default_factory=dict)  # changed ones, each with a test that uses it
 
 
 class Causes:
     """Counts how often each changed line runs, and how often that goes with a difference."""
 
     def __init__(self, changed: Sequence[Changed]) -> None:
-        self._changed = changed
+        self._changed, self._classes = changed, [each for each in changed if not each.is_function]
         self._causes = {
             (side, place): Cause(function, hunk)
             for function in changed
@@ -44,6 +48,7 @@ class Causes:
         }
         self._places = [frozenset(place for each, place in self._causes if each == side) for side in SIDES]
         self._options = {value for function in changed for value in function.literals if type(value) is str}
+        self._members = {name for function in changed for name in function.attributes}
         self._runs: collections.Counter[Line] = collections.Counter()
         self._differing: collections.Counter[Line] = collections.Counter()
         self.inputs: collections.Counter[Changed] = collections.Counter()
@@ -51,41 +56,54 @@ class Causes:
         self._asked_unseen: dict[Changed, str] = {}
 
     def lines_of(self, runs: Sequence[Run]) -> frozenset[Line]:
-        return frozenset((side, place) for side in SIDES for place in runs[side].lines & self._places[side])
+        whole = frozenset((side, place, 0) for side in SIDES for place in runs[side].lines & self._places[side])
+        return whole and whole | self._outcomes_of(runs)
 
-    def functions_of(self, calls: Calls, lines: Iterable[Line]) -> set[Changed]:
-        """The changed functions that a scenario runs, and the changed classes that it uses."""
-        owners = {short_name(call.subject.owner) for call in calls}
-        classes = (each for each in self._changed if not each.is_function and short_name(each.name) in owners)
-        return {*classes, *(self._causes[line].function for line in lines)}
+    def _outcomes_of(self, runs: Sequence[Run]) -> frozenset[Line]:
+        """How the new conditions came out."""
+        arcs = ((side, (path, line), way) for side in SIDES for path, way, line in runs[side].arcs if is_outcome(way))
+        return frozenset(each for each in arcs if each[:2] in self._causes)
+
+    def classes_of(self, calls: Calls, runs: Sequence[Run]) -> list[Changed]:
+        """The changed classes that a scenario calls or gets."""
+        names = [*(call.subject.owner for call in calls), *runs[HEAD].kinds.values()]
+        return [each for each in self._classes if short_name(each.name) in map(short_name, names)]
 
     def count(self, sample: Sample, *, differs: bool) -> None:
         lines = self.lines_of(sample.runs)
         self._runs.update(lines)
         self._differing.update(lines if differs else ())
-        self.inputs.update(self.functions_of(sample.calls, lines))
+        functions = {self._causes[line[:2]].function for line in lines}
+        self.inputs.update([*functions, *self.classes_of(sample.calls, sample.runs)])
 
     def was_run(self, side: int, place: Place) -> bool:
-        return (side, place) in self._runs
+        return (side, place, 0) in self._runs
 
-    def ask(self, samples: Iterable[Sample], tests: Collection[str], reached: Mapping[str, frozenset[Place]]) -> None:
-        """Note what `tests` ask for. Where their public calls show no difference, only what they ran is known."""
-        seen = set()
+    def ask(self, samples: Iterable[Sample], tests: Collection[str], on_head: Recording, on_base: Judged) -> None:
+        """Note what `tests` ask for. Where their calls cannot be replayed, only what they ran is known."""
+        seen: dict[str, set[Changed]] = {test: set() for test in sorted(tests)}
         for sample in (each for each in samples if each.seed.test in tests):
-            test = sample.seed.test or ""
+            test, is_public = sample.seed.test or "", all(call.is_public for call in sample.calls)
             for divergence in divergences(sample.calls, *sample.runs):
-                asked = self._asked.setdefault(_kind(divergence), _Asked(test=test))
+                asked = self._asked.setdefault(_kind(divergence), _Asked())
                 asked.lines = dict.fromkeys(self.lines_of(sample.runs), test) | asked.lines
+                asked.classes = dict.fromkeys(self.classes_of(sample.calls, sample.runs), test) | asked.classes
                 asked.options |= self._options_in(sample.calls)
-                seen |= {test} if all(call.is_public for call in sample.calls) else set()
-        for test in sorted(set(tests) - seen):
-            running = (each for each in self._changed if not each.places(HEAD).isdisjoint(reached.get(test, ())))
-            self._asked_unseen = dict.fromkeys(running, test) | self._asked_unseen
+                seen[test].update(self._changed if is_public else ())
+            # Only some of the project's own calls are recorded, so they cannot clear a test that was seen to fail.
+            is_telling = is_public and not (sample.seed.inner and test in on_base.failed)
+            if is_telling and sample.is_whole and all(run.fits for run in sample.runs):
+                lines = sample.runs[HEAD].lines
+                seen[test].update(each for each in self._changed if not each.around(HEAD).isdisjoint(lines))
+        for test, functions in seen.items():
+            reached = on_head.reached.get(test, ())
+            running = (each for each in self._changed if not each.places(HEAD).isdisjoint(reached))
+            self._asked_unseen = {each: test for each in running if each not in functions} | self._asked_unseen
 
     def _options_in(self, calls: Calls) -> set[object]:
-        """The arguments that pick one case of several: members of enums, and words that the changed lines name."""
+        """The arguments that pick one case of several: words and members of enums that the change names."""
         parts = list(parts_of([value for call in calls for value in call.arguments.values()]))
-        members = {(part.type, part.name) for part in parts if type(part) is Member and not part.type.endswith(":")}
+        members = {(part.type, part.name) for part in parts if type(part) is Member and part.name in self._members}
         return members | {part for part in parts if type(part) is str and len(part) > 1 and part in self._options}
 
     def _suspects(self, divergence: Divergence) -> list[Line]:
@@ -99,27 +117,38 @@ class Causes:
 
     def cause_of(self, divergence: Divergence) -> Cause:
         if suspects := self._suspects(divergence):
-            return self._causes[suspects[0]]
+            return self._causes[suspects[0][:2]]
         # No changed line ran, so a value that is made on import has changed.
-        used = self.functions_of(divergence.scenario, ())
+        used = self.classes_of(divergence.scenario, divergence.runs)
         function = min(self._changed, key=lambda each: (each not in used, each.is_function))
         return Cause(function, function.hunks[0])
 
     def asked_by(self, divergence: Divergence) -> str | None:
         """A test of the change that shows the same kind of difference, through the same lines and for the same case."""
-        suspects = self._suspects(divergence)
-        asked = self._asked.get(_kind(divergence))
-        if asked and asked.lines.keys() >= set(suspects) and self._options_in(divergence.needed) <= asked.options:
-            return asked.lines[suspects[0]] if suspects else asked.test
+        test, asked = self.asked_for_some_case(divergence), self._asked.get(_kind(divergence), _Asked())
+        if test and self._options_in(divergence.needed) <= asked.options:
+            return test
         if divergence.shift in (Shift.RAISES, Shift.HANGS):  # too alarming to fold on a guess
             return None
         return self._asked_unseen.get(self.cause_of(divergence).function)
+
+    def asked_for_some_case(self, divergence: Divergence) -> str | None:
+        asked = self._asked.get(_kind(divergence), _Asked())
+        if suspects := self._suspects(divergence):
+            return asked.lines[suspects[0]] if asked.lines.keys() >= set(suspects) else None
+        return asked.classes.get(self.cause_of(divergence).function)
+
+    def is_same_case(self, divergence: Divergence, smaller: Divergence) -> bool:
+        """A smaller number may meet another condition, and then differs for another reason."""
+        outcomes = self._outcomes_of(divergence.runs)
+        return outcomes.intersection(self._suspects(divergence)) <= self._outcomes_of(smaller.runs) <= outcomes
 
     def outline(self, divergence: Divergence) -> object:
         """Equal for divergences of which one is enough to look at."""
         return (
             divergence.symptom,
-            frozenset(self._causes[line].hunk for line in self.lines_of(divergence.runs)),
+            frozenset(self._causes[line[:2]].hunk for line in self.lines_of(divergence.runs)),
+            self._outcomes_of(divergence.runs),
             frozenset(self._options_in(divergence.needed)),
         )
 

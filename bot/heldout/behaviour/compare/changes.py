@@ -12,6 +12,7 @@ from typing import Any
 from heldout.behaviour.reading import Sources, assigned, first_line, literals_in, mentioned
 from heldout.behaviour.subjects import Place
 from heldout.mutation.generate.changed import Statement, statements_of
+from heldout.worker.behaviour.conditions import Span, span_of
 
 BASE, HEAD = SIDES = (0, 1)
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -36,6 +37,22 @@ class Changed:
     definitions: tuple[list[_Function], list[_Function]]  # on each side; a property has two
     hunks: list[Hunk] = field(default_factory=list)
     literals: list[Any] = field(default_factory=list)
+    attributes: set[str] = field(default_factory=set)  # that the change brings in or drops, such as an enum's member
+
+    def note(self, gone: Sequence[Statement], come: Sequence[Statement]) -> None:
+        old, new = (
+            {node.attr for each in side for node in _parts(each) if isinstance(node, ast.Attribute)}
+            for side in (gone, come)
+        )
+        keys = _changed_keys([*gone, *come])
+        self.literals += _literals(gone, come, [key.value for key in keys if isinstance(key, ast.Constant)])
+        self.attributes |= (old ^ new) | {key.attr for key in keys if isinstance(key, ast.Attribute)}
+
+    def conditions(self, side: int) -> list[Span]:
+        """Those within its changed statements that the other side does not have."""
+        own = (node for hunk in self.hunks for each in hunk.statements[side] for node in _conditions(each))
+        known = {ast.dump(node) for hunk in self.hunks for each in hunk.statements[1 - side] for node in _parts(each)}
+        return [span_of(node) for node in own if ast.dump(node) not in known]
 
     def lines(self, side: int) -> dict[Place, Hunk]:
         path = self.paths[side]
@@ -108,7 +125,7 @@ class _Finder:
             if is_function:
                 changed = self._entry(earlier, key)
                 changed.hunks.append(Hunk(line, (_running(gone, old), _running(come, new))))
-                changed.literals += _literals(gone, come)
+                changed.note(gone, come)
             elif old and new:
                 self._follow(earlier, key, Hunk(line, (gone, come)))
 
@@ -127,13 +144,13 @@ class _Finder:
                 if users[HEAD]:
                     changed, is_used = self._entry((old_path, owner), (path, owner)), True
                     changed.hunks.append(Hunk(users[HEAD][0].lines[0], (users[BASE], users[HEAD])))
-                    changed.literals += _literals(gone, come)
+                    changed.note(gone, come)
         is_class = any(isinstance(each.node, ast.ClassDef) for each in (*gone, *come))
         if is_class or (names and not is_used and (key[1] or gone)):
             name = key[1] or min(names)
             changed = self._entry((earlier[0], name), (key[0], name))
             changed.hunks.append(Hunk(hunk.line, ([], [])))
-            changed.literals += _literals(gone, come)
+            changed.note(gone, come)
 
     def _files_naming(self, names: set[str], own: str) -> Iterator[str]:
         """The file itself, and those that may import one of its names."""
@@ -178,11 +195,20 @@ def _header(statement: Statement) -> Iterator[ast.AST]:
     )
 
 
+def _parts(statement: Statement) -> Iterator[ast.AST]:
+    return (node for part in _header(statement) for node in ast.walk(part))
+
+
+def _conditions(statement: Statement) -> Iterator[ast.expr]:
+    for node in _parts(statement):
+        yield from node.values if isinstance(node, ast.BoolOp) else [node.test] if isinstance(node, ast.IfExp) else []
+
+
 def _used(statement: Statement) -> set[str]:
     return {name for part in _header(statement) for name in mentioned(part)}
 
 
-def _literals(gone: Sequence[Statement], come: Sequence[Statement]) -> list[Any]:
+def _literals(gone: Sequence[Statement], come: Sequence[Statement], keys: Sequence[Any]) -> list[Any]:
     """Those that only one side has, if there are any."""
     sides = (
         {
@@ -195,19 +221,24 @@ def _literals(gone: Sequence[Statement], come: Sequence[Statement]) -> list[Any]
         for side in (gone, come)
     )
     old, new = sides
-    keys = [_entries(each) for each in (*gone, *come)]
-    changed_keys = [
-        key for entries in keys for key, entry in entries.items() if any(other.get(key) != entry for other in keys)
-    ]
     every = old | new
-    return [*([every[text] for text in every if (text in old) != (text in new)] or every.values()), *changed_keys][:40]
+    return [*([every[text] for text in every if (text in old) != (text in new)] or every.values()), *keys][:40]
 
 
-def _entries(statement: Statement) -> dict[Any, str]:
-    """The entries of the tables in a statement, since the key of one that changed is the input that shows it."""
-    tables = (node for part in _header(statement) for node in ast.walk(part) if isinstance(node, ast.Dict))
-    pairs = (pair for table in tables for pair in zip(table.keys, table.values, strict=True))
-    return {key.value: ast.dump(value) for key, value in pairs if isinstance(key, ast.Constant)}
+def _changed_keys(statements: Sequence[Statement]) -> list[ast.expr]:
+    """The keys of the entries that differ between their tables, since such a key is the input that shows it."""
+    tables = [
+        [
+            pair
+            for node in _parts(each)
+            if isinstance(node, ast.Dict)
+            for pair in zip(node.keys, node.values, strict=True)
+        ]
+        for each in statements
+    ]
+    texts = [{ast.dump(key): ast.dump(value) for key, value in pairs if key} for pairs in tables]
+    keys = (key for pairs in tables for key, _ in pairs if key)
+    return [key for key in keys if len({each.get(ast.dump(key)) for each in texts}) > 1]
 
 
 def _rebound(gone: Sequence[Statement], come: Sequence[Statement]) -> set[str]:

@@ -27,10 +27,12 @@ from heldout.errors import MeasureError
 from heldout.log import log, stage
 from heldout.model.change import Change
 from heldout.model.comparison import ChangedFunction, Compared, Comparison
+from heldout.mutation.generate.changed import statements_of
 from heldout.mutation.generate.scope import is_in_scope
 from heldout.mutation.options import MutationOptions, Progress, no_progress
 from heldout.project.project import Project
 from heldout.sandbox.channel import Message
+from heldout.worker.behaviour.conditions import Span
 from heldout.worker.behaviour.watch import ENVIRONMENT, WARNING
 
 # Shares of the budget. The first two are lengths of time, and the third is when the search must be over.
@@ -63,13 +65,23 @@ def compare(
 
     code = [(old, new) for old, new in files if is_wanted(new or old)]
     sides = [Sources(base), Sources(merged)] if code else []
-    if not (changed := find_changes(sides, code)):
-        return Compared((), Comparison())
+    unread = [pair for pair in code if not all(map(_parses, sides, pair))]
+    left_out = tuple(
+        ChangedFunction(path, PurePosixPath(path).name, 0, "cannot be parsed on both commits")
+        for path in (new or old or "" for old, new in unread)
+    )
+    if not (changed := find_changes(sides, [pair for pair in code if pair not in unread])):
+        return Compared((), Comparison(functions=left_out))
     pytest_args = (*config.mutation.pytest_args, *options.pytest_args)
     comparer = _Comparer(
         sides, changed, pytest_args, merged.workers(options.jobs), start, config.compare.budget, progress
     )
-    return comparer.run(files, random.Random(seed))
+    found = comparer.run(files, random.Random(seed))
+    return replace(found, comparison=replace(found.comparison, functions=found.comparison.functions + left_out))
+
+
+def _parses(side: Sources, path: str | None) -> bool:
+    return path is None or statements_of(side.file(path).content) is not None
 
 
 def _within(path: str | None, prefix: str) -> str | None:
@@ -93,21 +105,31 @@ class _Comparer:
     def _places(self, side: int) -> frozenset[Place]:
         return frozenset().union(*(function.places(side) for function in self.changed))
 
+    def _conditions(self, side: int) -> dict[str, list[Span]]:
+        return {
+            path: [span for each in self.changed if each.paths[side] == path for span in each.conditions(side)]
+            for path in self._paths
+        }
+
     def run(self, files: Files, chance: random.Random) -> Compared:
         tests = changed_tests(self.sides[BASE].project, self.sides[HEAD].project, files)
         recordings, on_base = self._record(files, tests)
         on_head, seeds = recordings[HEAD].judged, self._seeds(recordings)
         subjects = list(dict.fromkeys(each for recording in recordings for each in recording.subjects))
         habits = Habits(subjects, self.sides[HEAD].file)
-        variation = Variation(habits, chance, _may_show, watches_arguments=True)
+        variation = Variation(habits, chance, _may_show, watches_arguments=True, copies=True)
         attributes = self.sides[HEAD].attributes_in_tests()
         with contextlib.ExitStack() as stack:
 
             def runners(hash_seed: int, traced: Sequence[str] = ()) -> list[InputRunner]:
                 # Both sides get the same environment, and a warning is no result.
                 setting = Setting((), modules_in(seeds), attributes, traced, (ENVIRONMENT, WARNING), ordered=True)
+                settings = (
+                    replace(setting, sources=self.sides[side].paths, conditions=self._conditions(side))
+                    for side in SIDES
+                )
                 opening = (
-                    open_runner(side.project, replace(setting, sources=side.paths), hash_seed) for side in self.sides
+                    open_runner(side.project, each, hash_seed) for side, each in zip(self.sides, settings, strict=True)
                 )
                 return list(map(stack.enter_context, opening))
 
@@ -120,7 +142,7 @@ class _Comparer:
                 asking = on_head.passed - on_base.passed
                 asked = [(seed.calls, seed) for seed in recordings[HEAD].seeds if seed.test in asking and seed.reaches]
                 shown = explorer.replay(asked, watched=True, seconds=_SOWING * self.budget)
-                search.causes.ask(shown, asking, recordings[HEAD].reached)
+                search.causes.ask(shown, asking, recordings[HEAD], on_base)
                 search.note(sown)
             with stage("Varying them"):
                 aims = (aim_at(function, self.sides, sown, search.causes) for function in self.changed)
@@ -231,6 +253,8 @@ class _Comparer:
 def _may_show(call: Call) -> bool:
     """Whether a call goes through the public interface: tests make such calls, or no `__all__` leaves it out."""
     subject = call.subject
+    if subject.attribute == "__repr__" and subject.path is None:  # a dataclass's, which any new field changes
+        return False
     return call.is_public and (subject.direct or subject.form.has_receiver or not subject.unlisted)
 
 
@@ -248,6 +272,12 @@ def _why_not(function: Changed, explorer: Explorer, recordings: Sequence[Recordi
     around = tuple(function.around(side) for side in SIDES)
     if any(sample.reaches(around) and all(run.fits for run in sample.runs) for sample in explorer.seeds):
         return "was called, but no input reached its changed lines"
+    if recordings[HEAD].judged.broken - recordings[BASE].judged.broken:
+        return (
+            "is not reached by a call that works on both commits, and the change keeps some tests from being imported"
+        )
+    if function.paths[BASE] != function.paths[HEAD]:
+        return "has moved, and no call that works on both commits reaches it"
     if any(not places.isdisjoint(reached) for recording in recordings for reached in recording.reached.values()):
         return "is not reached by a public call that can be made again on both commits"
     return (

@@ -24,14 +24,23 @@ def changed_tests(base: Project, head: Project, files: Files) -> ChangedTests:
     python = [(old, new) for old, new in files if (new or old or "").endswith(".py")]
     trees = {pair: (parsed(_read(base, pair[0])), parsed(_read(head, pair[1]))) for pair in python}
     known = {text for before, _ in trees.values() for _, text, _ in _tests(before)}  # wherever it has moved
-    names = {}
-    for (_, path), (before, after) in trees.items():
-        if path and is_test_code(path):
-            earlier = set(map(ast.dump, _support(before)))
-            data = {name for node in _support(after) if ast.dump(node) not in earlier for name in assigned(node)}
-            names[path] = [name for name, text, uses in _tests(after) if text not in known or uses & data]
-        elif path:
-            names[path] = sorted({name for name, _ in set(_doctests(after)) - set(_doctests(before))})
+    edited = {new: _edited_support(*pair) for (_, new), pair in trees.items() if new and is_test_code(new)}
+    shared = {name for path, found in edited.items() if not _holds_tests(path) for name in found}
+    tests = {new: after for (_, new), (_, after) in trees.items() if new in edited}
+    for path, _ in head.files() if shared else ():
+        if _holds_tests(path) and path not in tests and any(name.encode() in _read(head, path) for name in shared):
+            tests[path] = parsed(_read(head, path))
+            known.update(text for _, text, _ in _tests(tests[path]))
+    names = {
+        path: [
+            name for name, text, uses in _tests(tree) if text not in known or uses & (shared | edited.get(path, set()))
+        ]
+        for path, tree in tests.items()
+        if path
+    }
+    for (_, new), (before, after) in trees.items():
+        if new and not is_test_code(new):
+            names[new] = sorted({name for name, _ in set(_doctests(after)) - set(_doctests(before))})
     data_files = (PurePosixPath(new) for _, new in files if new and is_test_code(new) and not new.endswith(".py"))
     return ChangedTests(
         {path: found for path, found in names.items() if found}, sorted({file.stem for file in data_files})
@@ -43,8 +52,17 @@ def _members(tree: ast.Module | ast.ClassDef) -> Iterator[ast.stmt]:
         yield from _members(node) if isinstance(node, ast.ClassDef) else [node]
 
 
-def _support(tree: ast.Module) -> list[ast.stmt]:
-    return [node for node in _members(tree) if isinstance(node, ast.Assign | ast.AnnAssign)]
+def _holds_tests(path: str) -> bool:
+    name = PurePosixPath(path).name
+    return name.endswith(".py") and is_test_code(path) and (name.startswith("test") or name.endswith("_test.py"))
+
+
+def _edited_support(before: ast.Module, after: ast.Module) -> set[str]:
+    """The names of the data, the helpers and the fixtures that a file of test code has changed."""
+    earlier = set(map(ast.dump, _members(before)))
+    edited = [node for node in _members(after) if ast.dump(node) not in earlier]
+    helpers = {node.name for node in edited if isinstance(node, _Function) and not node.name.startswith(("test", "__"))}
+    return helpers.union(*map(assigned, edited))
 
 
 def _tests(tree: ast.Module) -> Iterator[tuple[str, str, set[str]]]:
@@ -52,7 +70,8 @@ def _tests(tree: ast.Module) -> Iterator[tuple[str, str, set[str]]]:
     for node in _members(tree):
         if isinstance(node, _Function) and node.name.startswith("test"):
             body = node.body if ast.get_docstring(node) is None else node.body[1:]
-            yield node.name, "".join(map(ast.dump, (*node.decorator_list, *body))), mentioned(node)
+            uses = mentioned(node) | {each.arg for each in node.args.args}
+            yield node.name, "".join(map(ast.dump, (*node.decorator_list, *body))), uses
 
 
 def _doctests(tree: ast.Module) -> Iterator[tuple[str, tuple[str, ...]]]:

@@ -105,7 +105,7 @@ def aim_at(function: Changed, sides: Sequence[Sources], samples: Sequence[Sample
         for path, line in sorted(function.places(side))
         for value in sides[side].file(path).literals(line)
     ]
-    seeds = [each for each in samples if each.reaches(around) or function in causes.functions_of(each.calls, ())]
+    seeds = [each for each in samples if each.reaches(around) or function in causes.classes_of(each.calls, each.runs)]
     callers = {
         call.subject
         for each in seeds

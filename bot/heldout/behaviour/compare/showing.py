@@ -1,9 +1,8 @@
 """From divergences to the differences that are reported: shrunk, repeated in new processes, and written as Python."""
 
-import functools
 import textwrap
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from heldout.behaviour.compare.causes import Cause
@@ -15,7 +14,7 @@ from heldout.behaviour.outcomes import Opaque, Outcome, Raised, Value
 from heldout.behaviour.pins import pinned
 from heldout.behaviour.runner import InputRunner
 from heldout.behaviour.shrinking import shrink
-from heldout.behaviour.subjects import is_public, snake_case
+from heldout.behaviour.subjects import Calls, is_public, snake_case
 from heldout.model.comparison import MOST_SHOWN, Difference, Shift
 from heldout.worker.values import NotPlain, short_name
 
@@ -41,19 +40,20 @@ class Showing:
         def key_of(divergence: Divergence) -> tuple[object, bool]:
             return causes.cause_of(divergence).function, causes.asked_by(divergence) is not None
 
-        def rank(found: Found) -> tuple[bool, bool, int, int]:
-            return key_of(found.divergence)[1], found.seed.inner, _RANK[found.divergence.shift], found.cost
+        def rank(found: Found) -> tuple[int, ...]:
+            is_asked, is_near = key_of(found.divergence)[1], causes.asked_for_some_case(found.divergence) is not None
+            return is_asked, found.seed.inner, is_near, _RANK[found.divergence.shift], found.cost
 
         left: set[object] = set()
         for found in sorted((each for kept in self.search.found.values() for each in kept), key=rank):
             key = key_of(found.divergence)
-            if key in shown or attempts.get(key, 0) >= _MOST_ATTEMPTS:
+            if key in shown or key in left or attempts.get(key, 0) >= _MOST_ATTEMPTS:
                 continue
             is_late = time.monotonic() > self.deadline and (shown or len(attempts) > MOST_SHOWN)
-            if is_late or sum(explained == key[1] for _, explained in shown) >= MOST_SHOWN:
-                left.update([] if key[1] else [key])
-                continue
             attempts[key] = attempts.get(key, 0) + 1
+            if is_late or sum(explained == key[1] for _, explained in shown) >= MOST_SHOWN:
+                left.update([key] if not key[1] and self._repeats(found.divergence) else [])
+                continue
             divergence = self._settled(found)
             if divergence and key_of(divergence) not in shown and (difference := self._written(divergence)):
                 shown[key_of(divergence)] = difference
@@ -68,9 +68,12 @@ class Showing:
         if not self._repeats(found.divergence):
             return None
         end = max(time.monotonic() + _LEAST_SHRINKING, (time.monotonic() + self.deadline) / 2)
-        small = shrink(
-            found.divergence, functools.partial(self.search.attempt, found.seed), self.search.explorer.cost, end
-        )
+
+        def attempt(scenarios: list[Calls]) -> Iterator[Divergence]:
+            tried = self.search.attempt(found.seed, scenarios)
+            return (each for each in tried if self.search.causes.is_same_case(found.divergence, each))
+
+        small = shrink(found.divergence, attempt, self.search.explorer.cost, end)
         return small if small is found.divergence or self._repeats(small) else None
 
     def _repeats(self, divergence: Divergence) -> bool:

@@ -111,7 +111,8 @@ class Hunt:
         scenarios = [self._scenarios] if self.study.aim_at(mutant).seeds else []
         # Exploring a function is dear, and seldom finds a line that none of its recorded calls runs.
         others = itertools.islice(functions([each for each in callers if each not in own], reach.lines), _MOST_CALLERS)
-        yield from itertools.chain(scenarios * 2, others, [] if explored else scenarios * _MOST_SEARCHES)
+        more = [] if explored and reach.functions else scenarios * _MOST_SEARCHES
+        yield from itertools.chain(scenarios * 2, others, more)
 
     def _search(self, subject: Subject, path: str, lines: frozenset[int]) -> FunctionSearch | None:
         if subject in self._left_alone:

@@ -93,10 +93,13 @@ def command(
         write_atomically(folder / name, render(named).encode())
     cases = [case for named in files.values() for case in named.values()]
     caught = len(frozenset().union(*(drafted.catches[case] for case in cases)))
-    untried = f" Time ran out before {drafted.untried:,} were tried; --budget gives more." if drafted.untried else ""
+    score = f"They catch {caught:,} of {plural(drafted.mutants - drafted.untried, 'mutant')}."
+    if drafted.untried:
+        late = f"Time ran out before they were tried on {plural(drafted.untried, 'mutant')}; --budget gives more."
+        score = f"{score} {late}" if drafted.untried < drafted.mutants else late
     say(
         f"Wrote {plural(len(cases), 'case')} in {plural(len(files), 'file')} to {folder}.",
-        f"They catch {caught:,} of {plural(drafted.mutants, 'mutant')}.{untried}",
+        score,
         "They record what the code does today, right or wrong. Nothing is sealed: read each case, and delete those",
         f"that expect what is not promised. Then run `heldout hidden seal {shlex.quote(str(near))}`.",
     )

@@ -40,6 +40,7 @@ class Callee:
     function: Any  # None: it is not the project's
     parameters: list[inspect.Parameter]  # without self or cls
     decorated: bool = False
+    keywords: str = ""  # the `**` parameter that really takes them all, as a pydantic model's does
 
     @property
     def has_receiver(self) -> bool:
@@ -48,6 +49,8 @@ class Callee:
     def passed(self, frame: types.FrameType) -> dict[str, Any]:
         """The arguments of a call that is just starting, less those left at their defaults."""
         values, passed = frame.f_locals, {}
+        if self.keywords:
+            return dict(values[self.keywords])
         for parameter in self.parameters:
             value = values[parameter.name]
             starred = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
@@ -95,6 +98,8 @@ def _examples(hint: Any) -> list[Any]:
     origin, inner = typing.get_origin(hint), typing.get_args(hint)
     if origin is typing.Literal:
         return list(inner)
+    if origin is typing.Annotated:
+        return _examples(inner[0])
     if origin in (typing.Union, types.UnionType):
         return [example for each in inner for example in _examples(each)]
     if origin in _LISTS and inner:
@@ -139,6 +144,10 @@ def _member(kind: type, name: str, form: str, function: types.FunctionType, code
     if form in ("constructor", "static") and not code.name_of(kind):
         return None
     parameters = parameters_of(function)[0 if isinstance(member, staticmethod) and name != "__new__" else 1 :]
+    if form == "constructor" and [each.kind for each in parameters] == [inspect.Parameter.VAR_KEYWORD]:
+        declared = list(getattr(getattr(kind, "__signature__", None), "parameters", {}).values())
+        if fields := [each for each in declared if each.kind is each.KEYWORD_ONLY]:
+            return Callee(code.class_name(kind), form, name, function, fields, keywords=parameters[0].name)
     return Callee(code.class_name(kind), form, name, function, parameters, next(_layers(member))[1] is not function)
 
 

@@ -29,7 +29,7 @@ def main() -> None:
     sys.path.insert(0, os.getcwd())
     plan = connection.receive()
     code = Code(os.getcwd(), plan["sources"])
-    loading = Loading(code, plan["traced"])
+    loading = Loading(code, plan["traced"], plan["conditions"])
     for module in plan["modules"]:
         with contextlib.suppress(BaseException):  # each scenario that needs it will find that out
             importlib.import_module(module)

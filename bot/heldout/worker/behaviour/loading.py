@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import functools
 import sys
 import warnings
 from importlib.machinery import SourceFileLoader
@@ -9,16 +10,18 @@ from typing import Any
 
 from ..mutation.observe.probes import HITS, Prober
 from ..mutation.observe.tracing import Arc
+from .conditions import NOTE, ConditionProber, Span, noted
 from .naming import Code
 
 
 class Loading:
-    def __init__(self, code: Code, traced: list[str]) -> None:
-        self._code, self._traced = code, traced
+    def __init__(self, code: Code, traced: list[str], conditions: dict[str, list[Span]]) -> None:
+        self._code, self._traced, self._conditions = code, traced, conditions
         self._substitutes: dict[str, bytes] = {}
         self._meanings: list[list[Arc]] = []
         self.hits: set[int] = set()
         setattr(builtins, HITS, self.hits)
+        setattr(builtins, NOTE, functools.partial(noted, self.hits))
         original = SourceFileLoader.get_code
 
         def get_code(loader: SourceFileLoader, name: str) -> Any:
@@ -46,5 +49,7 @@ class Loading:
             if path in self._substitutes:
                 return compile(self._substitutes[path], loader.path, "exec", dont_inherit=True)
             tree = ast.parse(loader.get_data(loader.path), loader.path)
+            if spans := self._conditions.get(path):
+                ConditionProber(self._traced.index(path), self._meanings, spans).visit(tree)
             Prober(self._traced.index(path), self._meanings).add_to(tree)
             return compile(tree, loader.path, "exec", dont_inherit=True)

@@ -122,7 +122,8 @@ class Looks:
         if own := self._code.own_class(kind):
             # Any other attribute without an underscore is public only in name.
             fields = {*fields_of(kind), *(each.name for each in getattr(kind, "__attrs_attrs__", ()))}
-            for name in (name for name in dir(kind) if not name.startswith("_")):
+            fields.update(getattr(kind, "__pydantic_fields__", ()))
+            for name in (name for name in dir(kind) if not name.startswith(("_", "model_fields", "model_extra"))):
                 member = inspect.getattr_static(kind, name, None)
                 is_property = isinstance(member, (property, functools.cached_property))
                 if is_property or (name in self._attributes and inspect.isdatadescriptor(member)):

@@ -228,6 +228,8 @@ class CallRecorder:
                 return Record(self._code.name_of(type(value)) or "", {n: convert(getattr(value, n)) for n in fields})
             if not known and (other := standard_object(value, convert) or self._constant(value) or as_lambda(value)):
                 return other
+            if not known and self._is_blank(value):
+                return Record(self._code.name_of(type(value)) or "", {})
             if known := known or (None if inner else self._mock_for(value)):
                 used.append(known)
             return known and Ref(known.target)
@@ -250,13 +252,25 @@ class CallRecorder:
             return Ref(known.target)
         if constant := self._constant(receiver):
             return constant
-        if known or not fields_of(type(receiver)) or not (owner := self._code.name_of(type(receiver))):
+        is_plain = fields_of(type(receiver)) or self._is_blank(receiver)
+        if known or not is_plain or not (owner := self._code.name_of(type(receiver))):
             raise NotPlain("how the object was made is not known")
         fields = {name: self._code.portable(getattr(receiver, name)) for name in fields_of(type(receiver))}
         parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in fields]
         constructor = self._canonical(Callee(owner, "constructor", "", None, parameters))
         used.append(self._made_by(receiver, constructor, fields, inner=inner))
         return Ref(used[-1].target)
+
+    def _is_blank(self, thing: Any) -> bool:
+        """Whether an object is of a class with no constructor, and still as it was made."""
+        kind: Any = type(thing)
+        has_none = kind.__init__ is object.__init__ and kind.__new__ is object.__new__
+        return (
+            has_none
+            and self._code.owns(kind)
+            and not getattr(thing, "__dict__", True)
+            and bool(self._code.name_of(kind))
+        )
 
     def _made_by(self, thing: Any, callee: Callee, arguments: dict[str, Any], *, inner: bool) -> Known:
         number = next(self._numbers)

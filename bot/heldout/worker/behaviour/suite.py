@@ -44,12 +44,13 @@ class _Judging(_Serial):
         self._outcomes: dict[str, set[str]] = {}
         self._broken: list[str] = []  # files
         # A test that runs on is interrupted as a user would, upon which pytest ends in good order.
-        timer = threading.Timer(plan["most_seconds"], os.kill, (os.getpid(), signal.SIGINT))
+        timer = threading.Timer(plan["most_seconds"], self._interrupt)
         timer.daemon = True
         timer.start()
 
-    def pytest_keyboard_interrupt(self) -> None:
+    def _interrupt(self) -> None:
         self._whole = False
+        os.kill(os.getpid(), signal.SIGINT)
 
     def _changed(self, item: pytest.Item) -> str | None:
         """The name by which a test is reported, if the change adds or edits it."""
