@@ -3,6 +3,7 @@
 import json
 import math
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -177,9 +178,9 @@ class Study:
         self.project, self.explored, self.subjects = project, explored, explored.recording.subjects
         self.hunt = Hunt(explored, RefutedProperties(None), EXAMPLES, None)
 
-    def seek(self, original, replacement, hunt=None):
+    def seek(self, original, replacement, hunt=None, function=""):
         """A lead, or the reason for having none."""
-        mutant, hunt = survivor(self.project, original, replacement), hunt or self.hunt
+        mutant, hunt = replace(survivor(self.project, original, replacement), function=function), hunt or self.hunt
         hunt.run([mutant], no_progress)
         return hunt.leads.get(mutant) or hunt.reasons[mutant.id]
 
@@ -207,17 +208,17 @@ def study(tmp_path_factory, project_python, sandbox):
         ("percent > 100", "percent > 101", "with pytest.raises(ValueError):\n    check(101)"),
         ("n / 3", "n / 4", "assert third(10) == pytest.approx([3.3333333333333335])"),
         ("{64}", "{65}", "assert sorted(tags([1, 2])) == [1, 2, 64]"),
-        (
-            "frozen=True",
-            "frozen=False",
-            'label = labelled("tea")\nwith pytest.raises(FrozenInstanceError):\n    label.text = "t"',
-        ),
         ("limit=3", "limit=4", "assert Basket().room() == 3"),
         ("limit - len", "limit + len", 'basket = Basket()\nbasket["tea"] = 1\nassert basket.room() == 2'),
     ],
 )
 def test_an_example_is_a_plain_call_of_a_public_function(study, original, replacement, body):
     assert study.seek(original, replacement).pin.body == body
+
+
+def test_a_frozen_class_is_pinned_by_assigning_to_it(study):
+    body = study.seek("frozen=True", "frozen=False", function="Label").pin.body
+    assert "with pytest.raises(FrozenInstanceError):\n    label.text = " in body
 
 
 @pytest.mark.parametrize(

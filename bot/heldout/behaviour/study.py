@@ -22,9 +22,11 @@ from heldout.behaviour.variation import Focus, Variation
 from heldout.model.comparison import Shift
 from heldout.model.mutants import Mutant
 from heldout.mutation.generate.source import mutated_file
+from heldout.worker.values import short_name
 
 _PER_LINE = 300  # scenarios kept
 _FOR_ONE_RUNNER = 100  # scenarios; more are worth importing a mutant twice
+_FOR_A_CLASS = 5
 _SECONDS_EACH = 0.002
 _NEARLY_ALL = Choice(most_alike=3000)  # so that it is known which inputs the public tests use
 
@@ -67,6 +69,8 @@ class Study:
     def aim_at(self, mutant: Mutant) -> Aim:
         file = self.sources.file(mutant.path)
         reach = file.reach(mutant)
+        if not reach.functions and (aim := self._aim_at_class(mutant)):
+            return aim
         functions = reach.functions or frozenset(file.functions)
         around = frozenset((mutant.path, line) for first in functions for line in file.span(first))
         lines = frozenset((mutant.path, line) for line in reach.lines) or around
@@ -78,6 +82,14 @@ class Study:
             literals = distinct(value for first in sorted(functions) for value in file.literals(first))[:60]
             self._aims[mutant.path, functions] = Aim((around,), (around,), Focus(literals, callers), seeds)
         return replace(self._aims[mutant.path, functions], lines=(lines,))
+
+    def _aim_at_class(self, mutant: Mutant) -> Aim | None:
+        """For a mutant in a class's header or body: the shortest scenarios that have one of its objects."""
+        name = short_name(mutant.function)
+        holding = (each for each in self.explorer.seeds if name in map(short_name, each.runs[0].kinds.values()))
+        seeds = sorted(holding, key=lambda each: len(each.calls))[:_FOR_A_CLASS]
+        lines = frozenset(place for each in seeds for place in each.runs[0].lines)
+        return Aim((lines,), (frozenset(),), Focus(), seeds) if lines else None
 
     def reaching(self, aim: Aim) -> list[Sample]:
         """The known scenarios that run its lines."""

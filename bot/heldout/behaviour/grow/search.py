@@ -133,7 +133,7 @@ class ScenarioSearch:
         tried = self._tried.setdefault(mutant, set())
         known = [*(each for each in self._pinned if each.reaches(aim.lines)), *study.reaching(aim)]
         untried = [each for each in known if each not in tried][:_MOST_TRIED]
-        untried += study.widen(aim, _VARIED) if len(untried) < _FEW else []
+        untried += study.widen(aim, _VARIED) if len(untried) < _FEW or not aim.around[0] else []
         tried.update(untried)
         found = list(study.on_mutant(untried, mutated))
         # An example that is already in use costs the reader nothing more.
