@@ -142,7 +142,7 @@ class ScenarioSearch:
             attempt = functools.partial(self._attempt, sample, mutated)
             small = first if sample in self._pinned else shrink(first, attempt, study.explorer.cost, study.deadline)
             if study.repeats(small) and (made := _pin(self.names, [small])):
-                self._pinned += [] if sample in self._pinned else [Sample(small.scenario, small.runs[:1], sample.seed)]
+                self._pinned += [] if sample in self._pinned else [Sample(small.needed, small.runs[:1], sample.seed)]
                 return Lead(made)
         return None
 
