@@ -16,7 +16,7 @@ from heldout.behaviour.variation import Focus
 from heldout.mutation.options import Progress
 
 _ROUND, _LEAST_BATCH = 400, 60  # variations for all the functions together, and for one
-_SECONDS_EACH = 0.001
+_SECONDS_EACH = 0.003  # a smaller batch would cost less than its fork
 # Variations that find nothing new, after which a function is left.
 _PATIENCE = 6000
 _SHORT_PATIENCE = 1500  # once it has shown a difference, or while no input has entered it
