@@ -54,8 +54,9 @@ def _pin(names: Listing, divergences: Sequence[Divergence]) -> Pin | None:
             continue
         body = pinned(names, divergence, 0)
         if body and len(body) <= _LONGEST:
-            own = [call.subject for call in divergence.needed if call.subject.path or call.subject.calls]
-            return Pin((own or [divergence.needed[0].subject])[-1], body)
+            subjects = [call.subject for call in divergence.needed]
+            own = [each for each in subjects if each.path] or [each for each in subjects if each.calls]
+            return Pin((own or subjects[:1])[-1], body)
     return None
 
 
