@@ -15,6 +15,7 @@ from heldout.errors import MeasureError
 from heldout.project.copy import open_copy
 from heldout.project.project import Project
 from heldout.sandbox.channel import Channel, Message, WorkerLost
+from heldout.sandbox.isolation import Isolation
 from heldout.worker import WorkerModule
 from heldout.worker.behaviour.conditions import Span
 
@@ -43,6 +44,14 @@ class InputRunner:
     channel: Channel
     setting: Setting | None  # until it has been told, so that several runners can start at once
     deadline: float = math.inf  # after it, a request gets a moment only
+
+    def start(self) -> bool:
+        """Tell it the setting, if that is still to do. False: it could not import every module."""
+        setting, self.setting = self.setting, None
+        if setting is None:
+            return True
+        answer = self.channel.ask(vars(setting) | {"attributes": sorted(setting.attributes)}, _START_SECONDS)
+        return answer.get("imported") is True
 
     def replay(
         self,
@@ -83,9 +92,7 @@ class InputRunner:
         request["mutant"] = mutant and {"path": mutant[0], "content": base64.b64encode(mutant[1]).decode()}
         request["most_late"] = 3 if mutant else 60
         try:
-            if setting := self.setting:
-                self.channel.ask(vars(setting) | {"attributes": sorted(setting.attributes)}, _START_SECONDS)
-                self.setting = None
+            self.start()
             answers = self.channel.ask(request, _START_SECONDS + seconds).get("answers")
         except WorkerLost:
             answers = None
@@ -98,8 +105,15 @@ class InputRunner:
 def open_runner(
     project: Project, setting: Setting, hash_seed: int, deadline: float = math.inf
 ) -> Iterator[InputRunner]:
-    """A runner in a copy of its own. It gets no server, since what does I/O is left alone."""
-    config = replace(project.environment.config, setup=None, ports=())
-    project = replace(project, environment=replace(project.environment, config=config), pool=None)
-    with open_copy(project) as copy, talk_to(copy, WorkerModule.INPUT_RUNNER, hash_seed) as channel:
-        yield InputRunner(channel, setting, deadline)
+    """A runner in a copy of its own. What does I/O is left alone, so `setup` runs only if importing needs it."""
+    config = project.environment.config
+    # Several runners work at once, so each needs a network of its own for that.
+    may_set_up = config.setup and not config.ports and project.isolation is Isolation.SANDBOX
+    for setup in (None, config.setup):
+        environment = replace(project.environment, config=replace(config, setup=setup, ports=()))
+        alone = replace(project, environment=environment, pool=None)
+        with open_copy(alone) as copy, talk_to(copy, WorkerModule.INPUT_RUNNER, hash_seed) as channel:
+            runner = InputRunner(channel, setting, deadline)
+            if setup or not may_set_up or runner.start():
+                yield runner
+                return

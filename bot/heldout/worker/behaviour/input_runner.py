@@ -34,7 +34,7 @@ def main() -> None:
         with contextlib.suppress(BaseException):  # each scenario that needs it will find that out
             importlib.import_module(module)
     gc.freeze()
-    connection.send(ready=True)
+    connection.send(imported=all(module in sys.modules for module in plan["modules"]))
     while True:
         request = connection.receive()
         connection.send(answers=_answers(code, loading, plan | request, connection))
