@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heldout.behaviour.outcomes import alike, read_outcome
-from heldout.behaviour.subjects import read_subjects
+from heldout.behaviour.outcomes import alike, read_run
+from heldout.behaviour.recording import read_recording
 from heldout.behaviour.values.recipes import Recipe
 from heldout.behaviour.values.scalars import Clues
 from heldout.behaviour.values.shapes import shape_of
@@ -87,8 +87,9 @@ def test_names_that_would_clash_or_be_collected_get_others():
 
 @pytest.mark.parametrize("nonsense", [None, 3, [None], [{"form": "function"}], {"views": 3}, {"raised": 1}])
 def test_nonsense_from_the_sandbox_is_left_out(nonsense):
-    assert read_subjects(nonsense, Names()) == []
-    assert read_outcome(nonsense) is None
+    recording = read_recording(dict.fromkeys(("subjects", "scenarios", "reached", "outcomes"), nonsense), sources=())
+    assert (recording.subjects, recording.seeds, recording.judged.ran) == ([], [], False)
+    assert read_run(dict.fromkeys(("new", "steps", "looks", "arcs", "outside", "seconds"), nonsense), {}) is None
 
 
 @pytest.mark.parametrize(
