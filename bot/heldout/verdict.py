@@ -17,6 +17,7 @@ _RENAME = (
     "A name that hidden cases use is gone. If it moved or was renamed on purpose, a maintainer first merges the "
     "amendment that `heldout hidden rename OLD NEW` prepares."
 )
+_TO_FINISH = " To finish, raise `mutation.budget` on the base, split the change, or run it in shards."
 
 
 def decide(reasons: Iterable[Reason]) -> Verdict:
@@ -101,7 +102,10 @@ def gate_reasons(
         shown = math.ceil(gap * 1000) / 1000  # rounded away from the limit
         message = f"The public score is {shown:g} above the hidden score, and `gate.gap` allows {gate.gap:g}."
         reasons.append(Reason(ReasonCode.GAP, message))
-    if gate.mutation_score and not detail.shard:  # one shard's score is not the score
+    if gate.mutation_score and detail.has_unmade:
+        message = "The mutation score was not measured: the budget was spent before all mutants were made."
+        reasons.append(Reason(ReasonCode.NOT_MEASURED, message + _TO_FINISH))
+    elif gate.mutation_score and not detail.shard:  # one shard's score is not the score
         set_aside = () if approved else detail.set_aside
         reasons += _mutation_gate(gate.mutation_score, tuple(mutants), set_aside, detail.uncompared)
     return tuple(reasons)
@@ -128,7 +132,7 @@ def _mutation_gate(
         f"{score.passed:,} caught, and {wanted}."
     )
     if not_run or uncompared:
-        message += " To finish, raise `mutation.budget` on the base, split the change, or run it in shards."
+        message += _TO_FINISH
     if undecided:
         message += " To finish, mend what each `error` mutant gives as its reason, such as a flaky test."
     return [Reason(ReasonCode.NOT_MEASURED, message + _set_aside_note(set_aside))]

@@ -135,7 +135,8 @@ class _Run:
     def mutate(self) -> None:
         try:
             project, scope = self.versions.head(), Scope(change=self.change, repo=self.repo)
-            self.findings.mutation = mutate(project, scope, self.config.mutation, self.request.options, self.progress)
+            options = replace(self.request.options, is_gated=bool(self.config.gate.mutation_score))
+            self.findings.mutation = mutate(project, scope, self.config.mutation, options, self.progress)
         except UsageError:
             raise
         except Exception as error:

@@ -39,6 +39,7 @@ def command(
         config = local_config(scope)
         progress = stack.enter_context(progress_bar())
         project = local_project(python, config, no_sandbox=no_sandbox)
-        result = mutate(project, scope, config.mutation, MutationOptions(**engine), progress)
+        settings = MutationOptions(**engine, is_gated=bool(config.gate.mutation_score))
+        result = mutate(project, scope, config.mutation, settings, progress)
         report = mutation_report(result, config.gate, scope)
     return publish(report, outputs)

@@ -10,6 +10,8 @@ from heldout.model.score import Score
 OTHER_PLATFORM = "for another platform or version of Python"
 MOST_SHOWN = 43  # survivors in a comment, with those in its fold
 # A mutant's `reason`, where a second look changed its status or could not be had.
+CUT = "…"  # in a mutant's `before` and `after`, for the far part of a long line
+UNMADE = "the time budget was spent before its mutants were made"
 CAUGHT_BY_PYTEST = "the quick trials missed it, and the project's own pytest caught it"
 SPARED_IN_ORDER = "a test fails with it only out of the suite's order"
 UNCONFIRMED = "the project's own pytest could not confirm it, since that does not finish even with no mutant"
@@ -147,6 +149,10 @@ class MutationDetail:
     differing_tests: tuple[DifferingTest, ...] = ()
     comparison_problem: str | None = None  # why weakened tests could not be compared with the base's at all
     pytest_args: tuple[str, ...] = ()  # beyond those in the config, which a command needs to repeat the run
+
+    @property
+    def has_unmade(self) -> bool:
+        return any(each.reason == UNMADE for each in self.skipped)
 
 
 @dataclass(frozen=True)

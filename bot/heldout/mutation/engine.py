@@ -3,13 +3,15 @@
 import hashlib
 import math
 import time
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 
 from heldout.config.mutation import MutationConfig
 from heldout.log import log
 from heldout.model.mutants import (
     DifferingTest,
     FailingTest,
+    Mutant,
     MutantStatus,
     MutationDetail,
     MutationResult,
@@ -26,16 +28,17 @@ from heldout.mutation.options import MutationOptions, Progress, no_progress
 from heldout.mutation.run.baseline import Baseline
 from heldout.mutation.run.pool import open_pool
 from heldout.mutation.run.schedule import share
-from heldout.mutation.run.session import catalogue, open_session
+from heldout.mutation.run.session import Session, catalogue, open_session
 from heldout.mutation.shards import in_report_order
 from heldout.mutation.verdict_cache import VerdictCache
 from heldout.mutation.weak_areas import weak_areas
-from heldout.mutation.weakened.comparison import BaseComparison, Compared
-from heldout.mutation.weakened.suspects import Suspects, find_suspects
+from heldout.mutation.weakened.comparison import BaseComparison
 from heldout.project.environment import Environment
 from heldout.project.project import Project
 
 _ERRORS_KEPT = 20
+# Of the budget: what the change's own mutants get however long all else took, and what confirming on the base may add.
+_LEAST_SHARE, _SHARE_FOR_THE_BASE = 0.5, 0.25
 
 
 def mutate(
@@ -53,47 +56,76 @@ def mutate(
         log.debug("Nothing has changed since an earlier run, so its result stands")
         return result
 
-    progress("Running the tests", 0, 0)
-    paths = [target.path for target in targets]
-    with open_session(project, paths, config, options, verdict_cache, _workers(project, targets, options)) as session:
-        files = session.catalogue(targets, scope.read_earlier if repo else None)
-        # This import and the search are slow, and cost nothing while the suite is still running.
-        from heldout.mutation.run.uncovered import changed_functions
-
-        suspects = find_suspects(repo, change, tests_only=not targets) if base and repo and change else Suspects()
-        # Only pytest knows which files are tests by the project's own naming.
-        tests = session.baseline.test_files - set(scope.paths)
-        taken_for_tests = [file.target.path for file in files if file.target.path in tests]
-        files = [file for file in files if file.target.path not in tests]
-        set_aside = _set_aside(project, scope, config, files, taken_for_tests)
-        seconds = math.inf if options.exhaustive else options.budget or config.budget
-        deadline = time.monotonic() + seconds
-        candidates = [candidate for file in files for candidate in file.candidates]
-        mutants = session.judge(share(candidates, options.shard), seconds, progress)
-        baseline, stats = session.baseline, session.stats
-        detail = MutationDetail(
-            skipped=_skipped(skipped, files, set_aside, changed=change is not None),
-            failing_tests=(*baseline.collect_errors, *(test.nodeid for test in baseline.failing_by_themselves)),
-            flaky_tests=baseline.names(stats.flaky),
-            shard=options.shard,
-            scope=hashlib.sha256(" ".join(each.mutant.id for each in candidates).encode()).hexdigest()[:16],
-            functions=changed_functions(session, files),
-            failures=_failures(baseline),
-            differing_tests=_differing(baseline),
-            set_aside=set_aside,
-            pytest_args=options.pytest_args,
-            unmutated=tuple(each for file in files for each in unmutated(session.root, file)),
-        )
-    compared = Compared()
-    if suspects and repo and change:
-        comparison = BaseComparison(config, options, suspects, targets, deadline, progress)
-        compared = comparison.run(project, repo, change.commits)
-    mutants += compared.newly_missed
-    detail = replace(detail, uncompared=compared.left_over, comparison_problem=compared.problem)
-    result = MutationResult(baseline.score, in_report_order(mutants), weak_areas(detail.functions, mutants), detail)
-    if not (compared.left_over or compared.problem):
+    with ExitStack() as stack:
+        comparison = BaseComparison(config, options, targets, progress, stack)
+        if base:
+            comparison.begin(project, scope)
+        result = _Run(project, scope, config, options, progress, comparison).measure(targets, skipped, verdict_cache)
+    if not (comparison.left_over or comparison.problem or result.detail.has_unmade):
         verdict_cache.keep_result(result)
     return result
+
+
+@dataclass(frozen=True)
+class _Run:
+    project: Project
+    scope: Scope
+    config: MutationConfig
+    options: MutationOptions
+    progress: Progress
+    comparison: BaseComparison
+
+    @property
+    def _budget(self) -> float:
+        return math.inf if self.options.exhaustive else self.options.budget or self.config.budget
+
+    def measure(self, targets: list[Target], skipped: list[SkippedFile], cache: VerdictCache) -> MutationResult:
+        project, scope, options, comparison = self.project, self.scope, self.options, self.comparison
+        self.progress("Running the tests", 0, 0)
+        paths = list(dict.fromkeys([*(target.path for target in targets), *comparison.paths]))
+        workers = project.workers(options.jobs) if comparison.paths else _workers(project, targets, options)
+        with open_session(project, paths, self.config, options, cache, workers) as session:
+            # Shards have to agree on the mutants, whatever their speed.
+            making = math.inf if options.shard else self._budget
+            files = session.catalogue(targets, scope.read_earlier if scope.repo else None, making)
+            comparison.make_mutants(session)
+            # This import is slow, and costs nothing while the suite is still running.
+            from heldout.mutation.run.uncovered import changed_functions
+
+            # Only pytest knows which files are tests by the project's own naming.
+            tests = session.baseline.test_files - set(scope.paths)
+            taken_for_tests = [file.target.path for file in files if file.target.path in tests]
+            files = [file for file in files if file.target.path not in tests]
+            set_aside = _set_aside(project, scope, self.config, files, taken_for_tests)
+            candidates = [candidate for file in files for candidate in file.candidates]
+            mutants, compared = self._judge(session, share(candidates, options.shard))
+            baseline = session.baseline
+            detail = MutationDetail(
+                skipped=_skipped(skipped, files, set_aside, changed=scope.change is not None),
+                failing_tests=(*baseline.collect_errors, *(test.nodeid for test in baseline.failing_by_themselves)),
+                flaky_tests=baseline.names(session.stats.flaky),
+                shard=options.shard,
+                scope=hashlib.sha256(" ".join(each.mutant.id for each in candidates).encode()).hexdigest()[:16],
+                functions=changed_functions(session, files),
+                failures=_failures(baseline),
+                differing_tests=_differing(baseline),
+                set_aside=set_aside,
+                pytest_args=options.pytest_args,
+                unmutated=tuple(each for file in files for each in unmutated(session.root, file)),
+            )
+        mutants += comparison.newly_missed(compared, self._budget * _SHARE_FOR_THE_BASE)
+        detail = replace(detail, uncompared=comparison.left_over, comparison_problem=comparison.problem)
+        return MutationResult(baseline.score, in_report_order(mutants), weak_areas(detail.functions, mutants), detail)
+
+    def _judge(self, session: Session, own: list[Candidate]) -> tuple[list[Mutant], list[Mutant]]:
+        """The change's own mutants, and those of the comparison. They share the nets."""
+        compared = self.comparison.search(session, self._budget - session.seconds_spent)
+        seconds = max(self._budget - session.seconds_spent, self._budget * _LEAST_SHARE)
+        deadline = time.monotonic() + seconds
+        judged = {each.mutant.id: judgement for each, judgement in compared}
+        judged |= session.try_quickly(own, seconds, self.progress)
+        mutants = session.confirm([*own, *(each for each, _ in compared)], judged, deadline - time.monotonic())
+        return mutants[: len(own)], mutants[len(own) :]
 
 
 def make_mutants(project: Project, scope: Scope, config: MutationConfig, options: MutationOptions) -> list[Candidate]:

@@ -19,3 +19,4 @@ class MutationOptions:
     shard: tuple[int, int] | None = None
     budget: float | None = None  # None: the config's
     pytest_args: tuple[str, ...] = ()
+    is_gated: bool = False  # a verdict depends on the score, so nothing may be left out while there is budget

@@ -36,17 +36,18 @@ class VerdictCache:
     def judgements(self, baseline: Baseline, candidates: Iterable[Candidate]) -> dict[str, Judgement]:
         numbers = {test.key: number for number, test in enumerate(baseline.tests)}
         known = {entry["edit"]: entry for entry in self._cache.entries if "edit" in entry}
+        found = ((candidate.mutant.id, known.get(_edit_key(candidate))) for candidate in candidates)
         return {
-            candidate.mutant.id: Judgement(MutantStatus(entry["status"]), numbers.get(entry["killer"]), entry["reason"])
-            for candidate in candidates
-            if (entry := known.get(_edit_key(candidate)))
+            id: Judgement(MutantStatus(entry["status"]), numbers.get(entry["killer"]), entry["reason"], entry["awaits"])
+            for id, entry in found
+            if entry
         }
 
     def keep(self, baseline: Baseline, candidate: Candidate, judgement: Judgement) -> None:
         if judgement.status not in (MutantStatus.ERROR, MutantStatus.NOT_RUN):
             killer = None if judgement.killer is None else baseline.tests[judgement.killer].key
             verdict = {"status": judgement.status, "killer": killer, "reason": judgement.reason}
-            self._cache.add({"edit": _edit_key(candidate), **verdict})
+            self._cache.add({"edit": _edit_key(candidate), **verdict, "awaits": judgement.awaits_replay})
 
     def result(self) -> MutationResult | None:
         found = [entry["result"] for entry in self._cache.entries if entry.get("request") == self._request]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heldout.git.repo import Repo
-from heldout.model.mutants import Mutant
+from heldout.model.mutants import CUT, Mutant
 from heldout.model.report import Report
 from heldout.mutation.generate.source import SourceText
 
@@ -61,9 +61,15 @@ def matching_lines(content: bytes | None, mutants: Iterable[Mutant]) -> list[str
         return None
     for mutant in mutants:
         quoted = _split(mutant.before)
-        if lines[mutant.start.line - 1 : mutant.start.line - 1 + len(quoted)] != quoted:
+        found = lines[mutant.start.line - 1 : mutant.start.line - 1 + len(quoted)]
+        if found != quoted and not _is_cut_from("\n".join(found), mutant):
             return None
     return lines if lines[-1] else lines[:-1]
+
+
+def _is_cut_from(text: str, mutant: Mutant) -> bool:
+    part = mutant.before.removeprefix(CUT).removesuffix(CUT)
+    return part != mutant.before and text.find(part, max(0, mutant.start.column - len(part))) >= 0
 
 
 def _quoted_lines(mutants: Sequence[Mutant]) -> list[str]:

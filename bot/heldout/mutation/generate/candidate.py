@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from heldout.model.mutants import Mutant, MutantStatus, SkippedFile
+from heldout.model.mutants import UNMADE, Mutant, MutantStatus, SkippedFile
 from heldout.mutation.generate.scope import Target
 from heldout.mutation.run.trials import Edit
 
@@ -47,12 +47,21 @@ class FileCatalogue:
     skipped: list[SkippedFile]
     under_new_pragmas: int = 0  # mutants that would run but for a pragma of this change
 
+    @property
+    def is_unmade(self) -> bool:
+        return any(each.reason == UNMADE for each in self.skipped)
+
+    @property
+    def is_unreadable(self) -> bool:
+        return bool(self.skipped) and not (self.candidates or self.is_unmade)
+
 
 @dataclass(frozen=True)
 class Judgement:
     status: MutantStatus
     killer: int | None = None  # a test's number
     reason: str | None = None
+    awaits_replay: bool = False  # a kill whose test has not been seen to fail in the state that the suite gives it
 
 
 OUT_OF_TIME = Judgement(MutantStatus.NOT_RUN, reason="the time budget was spent")

@@ -4,17 +4,19 @@ import contextlib
 import hashlib
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TypeVar
 
 import libcst as cst
 
 from heldout.config.mutation import IgnoreRule, MutationConfig
 from heldout.errors import MeasureError, UsageError
-from heldout.model.mutants import Mutant, MutantStatus, SkippedFile
+from heldout.model.mutants import CUT, UNMADE, Mutant, MutantStatus, SkippedFile
 from heldout.mutation.generate.candidate import MODULE, Candidate, FileCatalogue
+from heldout.mutation.generate.ids import MutantIds
 from heldout.mutation.generate.noise import SAME_BYTECODE
 from heldout.mutation.generate.operators import Proposal, mutmut, statements
 from heldout.mutation.generate.outline import Outline, Site
@@ -22,13 +24,21 @@ from heldout.mutation.generate.quiet import Pragma, Quiet, established, find_pra
 from heldout.mutation.generate.scope import Target
 from heldout.mutation.generate.source import SourceText
 from heldout.mutation.generate.syntax import Node, Syntax, Unreadable
-from heldout.mutation.run.trials import Edit
+from heldout.mutation.run.trials import Edit, Unit
 from heldout.project.layout import matches
 from heldout.sandbox.channel import Message
 
 Compiler = Callable[[int, Sequence[Edit]], Message]
 # Removing one of these changes the function around it, even where its own line never runs.
 _SHAPES_FUNCTION = re.compile(r"\byield\b|:=|^del\b")
+_LONG = 2000  # characters, beyond which a table is dealt with item by item
+_QUOTED, _NEAR = 300, 80  # characters beside an edit: the most that are quoted whole, and what is kept of more
+_EDITS_AT_ONCE = 500
+T = TypeVar("T")
+
+
+class _OutOfTime(Exception):
+    pass
 
 
 class DoesNotParse(MeasureError):
@@ -46,8 +56,23 @@ class Cataloguer:
     exhaustive: bool
     earlier: Callable[[str], bytes | None] | None = None  # reads a file as it was before the change, if there is one
     python: tuple[int, int] = sys.version_info[:2]  # the project's version
+    is_late: Callable[[], bool] = lambda: False
 
     def catalogue(self, number: int, target: Target) -> FileCatalogue:
+        try:
+            return self._catalogue(number, target)
+        except _OutOfTime:
+            return FileCatalogue(number, target, [], [], [SkippedFile(target.path, UNMADE)])
+
+    def _in_time(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            if self.is_late():
+                raise _OutOfTime
+            yield item
+
+    def _catalogue(self, number: int, target: Target) -> FileCatalogue:
+        if self.is_late():
+            raise _OutOfTime
         try:
             source = SourceText.decode((self.root / target.path).read_bytes())
         except (SyntaxError, UnicodeDecodeError) as error:
@@ -64,11 +89,11 @@ class Cataloguer:
         sites = [outline.site(proposal.start, proposal.end) for proposal in proposals]
         edits = [Edit(number, p.start, p.end, p.text, site.unit) for p, site in zip(proposals, sites, strict=True)]
         candidates, under_pragmas = [], []
-        compiled = self._compile(number, target, edits)
-        for proposal, site, edit, result in zip(proposals, sites, edits, compiled, strict=True):
+        compiled, ids = self._check(number, target, syntax, edits), MutantIds(target.path, source)
+        for proposal, site, edit, result in self._in_time(zip(proposals, sites, edits, compiled, strict=True)):
             if result == "invalid":
                 continue
-            mutant = _mutant(target.path, source, proposal, site)
+            mutant = _mutant(ids.of(proposal, site), target.path, source, proposal, site)
             reason = quiet.reason(proposal) or _ignored(mutant, self.config.ignore)
             reason = reason or (SAME_BYTECODE if result == "same" and not self.exhaustive else None)
             if reason and reason.startswith("pragma") and result != "same" and not _ignored(mutant, self.config.ignore):
@@ -101,11 +126,23 @@ class Cataloguer:
             not (without_them if function in known else without_any).reason(proposal) for proposal, function in quieted
         )
 
+    def _check(self, number: int, target: Target, syntax: Syntax, edits: list[Edit]) -> list[object]:
+        """Compile each edit. In a long table that takes only its own item, unless the item does not compile alone."""
+        items = {at: _as_item(syntax, edit) for at, edit in enumerate(edits) if edit.unit.end - edit.unit.start > _LONG}
+        alone = {at: edit for at, edit in items.items() if edit}
+        results = dict(zip(alone, self._compile(number, target, list(alone.values())), strict=True))
+        rest = [at for at in range(len(edits)) if results.get(at, "invalid") == "invalid"]
+        results |= zip(rest, self._compile(number, target, [edits[at] for at in rest]), strict=True)
+        return [results[at] for at in range(len(edits))]
+
     def _compile(self, number: int, target: Target, edits: list[Edit]) -> list[object]:
-        answer = self.compiler(number, edits)
-        if "error" in answer:
-            raise DoesNotParse(target.path, answer.get("line"), answer["error"])
-        return list(answer["results"])
+        results = []
+        for first in self._in_time(range(0, len(edits) or 1, _EDITS_AT_ONCE)):
+            answer = self.compiler(number, edits[first : first + _EDITS_AT_ONCE])
+            if "error" in answer:
+                raise DoesNotParse(target.path, answer.get("line"), answer["error"])
+            results += answer["results"]
+        return results
 
     def _propose(self, syntax: Syntax, target: Target) -> tuple[list[Proposal], list[SkippedFile]]:
         source, proposals, skipped = syntax.source, list[Proposal](), []
@@ -125,13 +162,13 @@ class Cataloguer:
                 skipped.append(SkippedFile(target.path, str(error)))
                 with_mutmut = True
         if with_mutmut:
-            proposals[:0] = mutmut.propose(syntax, wanted)
+            proposals[:0] = self._in_time(mutmut.propose(syntax, wanted))
         if "statements" in self.config.operators:  # last, so that a mutant which two sets make keeps its earlier id
-            proposals += statements.propose(syntax, touched)
+            proposals += self._in_time(statements.propose(syntax, touched))
         unique: dict[object, Proposal] = {}
-        for proposal in proposals:
+        for proposal in self._in_time(proposals):
             if touched(proposal.start, proposal.end):
-                unique.setdefault(_effect(source, proposal), proposal)
+                unique.setdefault(_effect(syntax, proposal), proposal)
         return sorted(unique.values(), key=lambda each: (each.start, each.end, each.text)), skipped
 
 
@@ -143,37 +180,45 @@ def _cosmic_ray(source: SourceText, target: Target) -> list[Proposal]:
     return cosmic_ray.propose(source, target.lines)
 
 
-def _around(source: SourceText, proposal: Proposal) -> tuple[str, str]:
-    """The whole lines that a proposal touches, before and after it."""
+def _as_item(syntax: Syntax, edit: Edit) -> Edit | None:
+    item = syntax.item(edit.start, edit.end)
+    return replace(edit, unit=Unit(item.start, item.end, 1, "_ = ", None)) if item else None
+
+
+def _whole_lines(source: SourceText, proposal: Proposal) -> tuple[int, int]:
     lines = source.lines_of(proposal.start, proposal.end)
-    left = source.text[source.line_start(lines[0]) : proposal.start]
-    right = source.text[proposal.end : source.line_start(lines[-1] + 1)]
-    return left + source.text[proposal.start : proposal.end] + right, left + proposal.text + right
+    return source.line_start(lines[0]), source.line_start(lines[-1] + 1)
 
 
-def _effect(source: SourceText, proposal: Proposal) -> object:
+def _around(source: SourceText, proposal: Proposal) -> tuple[str, str]:
+    """The lines that a proposal touches, before and after it. What lies far from it on a long line is cut."""
+    text, (start, end) = source.text, _whole_lines(source, proposal)
+    is_far_left, is_far_right = proposal.start - start > _QUOTED, end - proposal.end > _QUOTED
+    left = CUT + text[proposal.start - _NEAR : proposal.start] if is_far_left else text[start : proposal.start]
+    right = text[proposal.end : proposal.end + _NEAR] + CUT if is_far_right else text[proposal.end : end]
+    return left + text[proposal.start : proposal.end] + right, left + proposal.text + right
+
+
+def _effect(syntax: Syntax, proposal: Proposal) -> object:
     """A key that is equal for two proposals that give the same code, however each cuts it and spaces it."""
-    before, after = _around(source, proposal)
+    text, (start, end) = syntax.source.text, _whole_lines(syntax.source, proposal)
+    if end - start > _LONG and (item := syntax.item(proposal.start, proposal.end)):
+        start, end = item.start, item.end
+    after = text[start : proposal.start] + proposal.text + text[proposal.end : end]
     words = re.findall(r"""\w+|"[^"\n]*"|'[^'\n]*'|\S""", after)
-    return source.line(proposal.start), len(before), " ".join(words).replace(", )", ")")
+    return start, end, hashlib.blake2b(" ".join(words).replace(", )", ")").encode(errors="replace")).digest()
 
 
-def _mutant(path: str, source: SourceText, proposal: Proposal, site: Site) -> Mutant:
-    original = source.text[proposal.start : proposal.end]
-    # Nothing here depends on line numbers, indentation or line endings.
-    place = " ".join(source.text[site.start : proposal.start].split())
-    parts = (path, site.identity, place, " ".join(original.split()), " ".join(proposal.text.split()))
-    digest = hashlib.sha256(repr(parts).encode()).hexdigest()
+def _mutant(id: str, path: str, source: SourceText, proposal: Proposal, site: Site) -> Mutant:
     before, after = (text.rstrip("\r\n").replace("\r\n", "\n") for text in _around(source, proposal))
     return Mutant(
-        # It starts with a letter, so that YAML never takes it for a number.
-        id="abcdf"[int(digest[-8:], 16) % 5] + digest[:7],
+        id=id,
         path=path,
         function=site.function,
         operator=proposal.operator,
         start=source.position(proposal.start),
         end=source.position(proposal.end),
-        original=original,
+        original=source.text[proposal.start : proposal.end],
         replacement=proposal.text,
         before=before,
         after=after,
@@ -189,16 +234,3 @@ def _ignored(mutant: Mutant, rules: Sequence[IgnoreRule]) -> str | None:
         if function and path and rule.id in (None, mutant.id) and rule.operator in (None, mutant.operator):
             return rule.reason
     return None
-
-
-def with_unique_ids(files: list[FileCatalogue]) -> None:
-    """Give a suffix to the later of two equal ids, which happen among tens of thousands of mutants."""
-    taken: set[str] = set()
-    for file in files:
-        for at, candidate in enumerate(file.candidates):
-            name = candidate.mutant.id
-            while name in taken:
-                name += "0"
-            taken.add(name)
-            if name != candidate.mutant.id:
-                file.candidates[at] = replace(candidate, mutant=replace(candidate.mutant, id=name))

@@ -107,12 +107,12 @@ class Outline:
 
     def _related(self, node: Node) -> tuple[int, ...]:
         if isinstance(node.cst, _DEFINITIONS):
-            return (*self._body(node), *self._uses.get(_name(node), ()), attribute_line(_name(node)))
+            return (*self._body(node), *self._lines_using(_name(node)), attribute_line(_name(node)))
         bound = re.match(r"\s*(\w+)", self._source.text[slice(*self._header(node))])
-        uses = [*self._uses.get(bound[1], ()), attribute_line(bound[1])] if bound else []
+        uses = [*self._lines_using(bound[1]), attribute_line(bound[1])] if bound else []
         owner = next((outer for outer in node.ancestors() if isinstance(outer.cst, cst.ClassDef)), None)
         if owner and bound and bound[1].endswith("__"):  # such as `__slots__`, which Python uses for every instance
-            uses += self._uses.get(_name(owner), ())
+            uses += self._lines_using(_name(owner))
             uses += self._body(owner)
         return tuple(uses)
 
@@ -133,18 +133,21 @@ class Outline:
         except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
             return None
         name, value, own = targets[0].value, self._syntax[statement.value], self._lines(node)
-        mentions = (line for word in (name, *_SEE_GLOBALS) for line in self._uses.get(word, ()) if line not in own)
+        mentions = (line for word in (name, *_SEE_GLOBALS) for line in self._lines_using(word) if line not in own)
         return Constant(name, value.start, value.end, tuple(mentions))
 
     @cached_property
-    def _uses(self) -> dict[str, list[int]]:
-        uses: dict[str, list[int]] = {}
+    def _uses(self) -> dict[str, dict[range, None]]:
+        uses: dict[str, dict[range, None]] = {}
         for node in self._syntax.nodes:
             if isinstance(node.cst, cst.Name):
                 # Any line of its statement may be the one that the tracer reports.
                 statement = next((outer for outer in node.ancestors() if isinstance(outer.cst, _STATEMENTS)), node)
-                uses.setdefault(node.cst.value, []).extend(self._source.lines_of(*self._header(statement)))
+                uses.setdefault(node.cst.value, {})[self._source.lines_of(*self._header(statement))] = None
         return uses
+
+    def _lines_using(self, name: str) -> list[int]:
+        return [line for lines in self._uses.get(name, ()) for line in lines]
 
     def _unit(self, node: Node) -> Unit:
         """A function or a simple statement compiles alone, under the headers of its classes."""

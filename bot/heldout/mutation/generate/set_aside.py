@@ -30,7 +30,7 @@ class SetAsideFinder:
     def find(self, files: Collection[FileCatalogue], taken_for_tests: Collection[str]) -> tuple[SetAside, ...]:
         """What the change keeps from mutation, given its catalogued `files` and those that pytest collects."""
         found = [SetAside(file.target.path, NEW_PRAGMA, file.under_new_pragmas) for file in files]
-        unparsed = {file.target.path for file in files if file.skipped and not file.candidates}
+        unparsed = {file.target.path for file in files if file.is_unreadable}
         hiding = {path: (how, lines) for path, lines in self.changed.items() if (how := self._how(path, unparsed))}
         for path in taken_for_tests:
             if self._offers_code(path):

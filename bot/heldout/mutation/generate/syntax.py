@@ -4,6 +4,7 @@ That is several times quicker than libcst's visitors and position metadata, and 
 alone. `CodegenState` is internal to libcst; tests/mutation/test_operators.py holds it to what is used here.
 """
 
+import bisect
 import itertools
 from collections.abc import Iterator
 
@@ -19,6 +20,7 @@ _LAYOUT = frozenset(
         cst.LeftParen, cst.RightParen, cst.LeftSquareBracket, cst.RightSquareBracket, cst.AssignEqual,
     }
 )  # fmt: skip
+_HOLDERS = (cst.Element, cst.DictElement, cst.Arg)
 
 
 class Unreadable(Exception):
@@ -94,9 +96,18 @@ class Syntax:
 
     def innermost(self, start: int, end: int) -> Node:
         node = self.nodes[0]
-        while child := next((child for child in node.children if child.start <= start and end <= child.end), None):
-            node = child
+        while (at := bisect.bisect_left(node.children, end, key=lambda child: child.end)) < len(node.children):
+            if node.children[at].start > start:
+                break
+            node = node.children[at]
         return node
+
+    def item(self, start: int, end: int) -> Node | None:
+        """The innermost expression around a span that is an item of a list, a dict or the like, or an argument."""
+        for node in self.innermost(start, end).ancestors():
+            if node.parent and isinstance(node.parent.cst, _HOLDERS) and isinstance(node.cst, cst.BaseExpression):
+                return node
+        return None
 
     def difference(self, node: Node, replacement: cst.CSTNode) -> tuple[int, int, str] | None:
         """The fewest whole tokens to replace, as start, end and new text."""

@@ -13,7 +13,7 @@ NO_OPERATOR = "no operator applies to it"
 
 def unmutated(root: Path, file: FileCatalogue) -> Iterator[Unmutated]:
     changed = file.target.lines
-    if changed is None:
+    if changed is None or file.is_unmade:
         return
     mutated = {each.mutant.start.line for each in file.candidates}
     for statement in statements_of((root / file.target.path).read_bytes()) or ():

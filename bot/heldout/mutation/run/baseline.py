@@ -11,7 +11,6 @@ from heldout.sandbox.channel import Message
 
 Line = tuple[int, int]  # a target's number, and a line of it or an `attribute_line`
 
-_WARM_UP_SECONDS = 0.5  # what each new reused process may spend on reaching the suite's state
 _SERVER_SECONDS = 1  # a server's wait for a free core counts as the test's own time
 
 
@@ -32,14 +31,20 @@ class TestFacts:
     health: Health = Health.SKIPPED
     error: str = ""  # why it failed
     seconds: float = 0.0
-    state: str = ""  # the digest of shared state after it; empty if that cannot be seen
-    writes: bool = False  # it changes shared state
+    state: str = ""  # the digest of shared state after it; empty if that cannot be seen, or was not looked at
+    stretch: range = range(0)  # the tests between the last look at shared state before it and the first after it
+    writes: bool = False  # its stretch changes shared state
     path: int = 0  # a hash of the arcs that it ran
     chancy: bool = False
     exclusive: bool = False  # it uses something that all workers share
     remote: bool = False  # it talks to a server, whose state cannot be seen or put back
     excuse: str = ""  # how it differs between heldout and the project's own pytest
     passes_plainly: bool = False  # under the project's own pytest, though it does not here
+
+    @property
+    def may_write(self) -> bool:
+        """In a longer stretch, one test may undo what another did."""
+        return self.writes or len(self.stretch) > 1
 
 
 @dataclass
@@ -74,6 +79,8 @@ class Baseline:
     memory: int = 0
     threads_end: bool = True  # the tests leave no thread that would keep the process alive
     start: str = ""  # the digest of shared state before the first test
+    is_partial: bool = False  # pytest collects more tests than these
+    _running: dict[tuple[int, range], int] = field(default_factory=dict)
 
     def add_arcs(self, numbers: Iterable[int]) -> set[Line]:
         """Take in a worker's flat list of arcs, and give back its lines."""
@@ -88,6 +95,10 @@ class Baseline:
 
     def running(self, target: int, lines: Iterable[int]) -> int:
         """The tests that were seen to run one of these lines."""
+        if isinstance(lines, range):  # a statement, which may be a table with thousands of lines and of mutants
+            if (target, lines) not in self._running:
+                self._running[target, lines] = self.running(target, iter(lines))
+            return self._running[target, lines]
         tests = 0
         for line in lines:
             tests |= self.by_line.get((target, line), 0)
@@ -108,6 +119,17 @@ class Baseline:
         """Whether a mutant may take effect before any test starts, and so has to be in place from the import."""
         target = candidate.edit.target
         return self.ran_at_import(target, candidate.lines) or target in self.shaping or not candidate.traceable
+
+    def can_replay(self, candidate: Candidate, test: int) -> bool:
+        """Whether a fork can repeat a kill: the mutant can be swapped in, and acts in that test alone."""
+        return (
+            Stage.HOT in self.stages
+            and not (self.remote or self.tests[test].chancy)
+            and candidate.in_function
+            and candidate.edit.target in self.loaded
+            and not (self.acts_early(candidate) or self.downstream(candidate))
+            and bool(self.running(candidate.edit.target, candidate.lines) >> test & 1)
+        )
 
     def names(self, tests: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.tests[number].nodeid for number in sorted(tests))
@@ -132,23 +154,19 @@ class Baseline:
 
     def plan(self) -> Message:
         """What the worker needs to know for trials."""
-        warm_up = [number for number in sorted(self.having(Health.PASSED)) if self.tests[number].writes]
-        warm_up = [number for number in warm_up if not (self.tests[number].chancy or self.tests[number].remote)]
         return {
             "keys": [test.key for test in self.tests],
             "nodeids": [test.nodeid for test in self.tests],
             "skipped": sorted(self.having(Health.SKIPPED)),
             "fatal": sorted(self.having(Health.FATAL)),
-            "start": self.start,
-            "paths": [test.path for test in self.tests],
-            "warm_up": warm_up if sum(self.tests[number].seconds for number in warm_up) < _WARM_UP_SECONDS else [],
+            "partial": self.is_partial,
             "states": [test.state for test in self.tests],
             # Passing one of these only puts a mutant aside for a longer look, so they can be tight.
             "remote": self.remote,
             "limits": [0.06 + 5 * test.seconds + (_SERVER_SECONDS if test.remote else 0) for test in self.tests],
             "collection": 0.5 + 3 * self.startup,
             "left_out": sorted(
-                self.having(Health.FATAL) | {n for n in self.having(Health.FAILED) if not self.tests[n].writes}
+                self.having(Health.FATAL) | {n for n in self.having(Health.FAILED) if not self.tests[n].may_write}
             ),
             "exclusive": [number for number, test in enumerate(self.tests) if test.exclusive],
             "collect_errors": list(self.collect_errors),

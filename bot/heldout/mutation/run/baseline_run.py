@@ -1,7 +1,9 @@
 """Taking the baseline: the runs with no mutant."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 from heldout.errors import MeasureError
 from heldout.log import log, stage
@@ -17,11 +19,19 @@ _REPEATS, _REPEAT_SECONDS = 20, 3.0
 
 
 @stage("Public tests")
-def take_baseline(worker: MutationWorker) -> Baseline:
+def take_baseline(worker: MutationWorker, only: Callable[[str], bool] | None = None) -> Baseline:
+    """`only` picks, by their keys, the tests that are to stand for the whole suite."""
     try:
         baseline = _collected(worker, worker.collection())
+        if only:
+            chosen = [test for test in baseline.tests if only(test.key)]
+            baseline.tests, baseline.is_partial = chosen, len(chosen) < len(baseline.tests)
+        if not baseline.tests:
+            return baseline
         worker.plan(baseline.plan())
         _take_in(baseline, _run_to_the_end(worker, baseline), len(worker.spec.targets))
+        if baseline.is_partial:
+            return baseline
         _look_again_at_failures(worker, baseline)
         excuse_failures(worker, baseline)
     except (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError):
@@ -74,7 +84,8 @@ def _cause(collect_error: str) -> str:
 
 def _whole(worker: MutationWorker, baseline: Baseline, record: Recording) -> Trial:
     tests = tuple(number for number, test in enumerate(baseline.tests) if test.health is not Health.FATAL)
-    return Trial(baseline.stages[0], None, tests, record=record, each=worker.spec.patience)
+    watch = record is Recording.LINES and bool(worker.spec.targets)
+    return Trial(baseline.stages[0], None, tests, record=record, watch=watch, each=worker.spec.patience)
 
 
 def _run_to_the_end(worker: MutationWorker, baseline: Baseline) -> TrialResult:
@@ -98,11 +109,11 @@ def _run_to_the_end(worker: MutationWorker, baseline: Baseline) -> TrialResult:
 
 
 def _take_in(baseline: Baseline, outcome: TrialResult, targets: int) -> None:
-    state = ""
+    looks: list[int] = []  # the tests after which the state was looked at
     for note in outcome.notes:
         lines, tests = baseline.add_arcs(note.get("arcs", ())), 0
         if "start" in note:
-            state = baseline.start = str(note["start"])
+            baseline.start = str(note["start"] or "")
             baseline.at_import |= lines
         elif "users" in note:
             tests, later = (_as_bits(note[key], len(baseline.tests)) for key in ("users", "later"))
@@ -113,9 +124,9 @@ def _take_in(baseline: Baseline, outcome: TrialResult, targets: int) -> None:
             test.health, test.seconds = Health(note["outcome"]), float(note["seconds"])
             test.error = str(note["error"])
             test.chancy, test.exclusive = bool(note["chancy"]), bool(note["outside"])
-            test.state, test.path = str(note["state"]), int(note["path"])
+            test.state, test.path = str(note["state"] or ""), int(note["path"])
             test.remote = bool(note["remote"])
-            test.writes, state = test.state != state or not state or test.remote, test.state
+            looks += [note["test"]] * (note["state"] is not None)
             baseline.remote |= test.remote
             baseline.inputs.update(map(str, note["inputs"]))
             for target in note["reads"]:
@@ -132,6 +143,18 @@ def _take_in(baseline: Baseline, outcome: TrialResult, targets: int) -> None:
             baseline.modules = {str(name): str(path) for name, path in note["modules"].items()}
         for line in lines if tests else ():
             baseline.by_line[line] = baseline.by_line.get(line, 0) | tests
+    _mark_stretches(baseline, looks)
+
+
+def _mark_stretches(baseline: Baseline, looks: list[int]) -> None:
+    before = baseline.start
+    for earlier, last in pairwise([-1, *sorted({*looks, len(baseline.tests) - 1})]):
+        stretch, tests = range(earlier + 1, last + 1), baseline.tests[earlier + 1 : last + 1]
+        after = tests[-1].state
+        writes = after != before or not before or any(test.remote for test in tests)
+        for test in tests:
+            test.stretch, test.writes = stretch, writes
+        before = after
 
 
 def _as_bits(tests: list[int], count: int) -> int:
@@ -151,9 +174,6 @@ def _look_again_at_failures(worker: MutationWorker, baseline: Baseline) -> None:
         worker.restart()
     trial = _whole(worker, baseline, Recording.OUTCOMES)
     again = worker.run(replace(trial, stage=Stage.FRESH))
-    for note in again.notes:
-        if note.get("error"):  # only a new process has pytest explain a failed assertion
-            baseline.tests[note["test"]].error = str(note["error"])
     in_suite = _outcomes(again)
     recovered = {number for number in failed if in_suite.get(number)}
     alone: dict[int, set[bool]] = {number: set() for number in failed}

@@ -5,8 +5,10 @@ hunts for a quick kill among likely tests. Failing that, it settles the matter w
 tests that cannot be affected. Where a shortcut fails its control, it takes the next slower way.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 
 from heldout.log import log
 from heldout.model.mutants import MutantStatus
@@ -19,12 +21,28 @@ from heldout.mutation.run.worker import MutationWorker
 
 _MOST_SLOW_TESTS = 3  # stepped over in search of a plain failure, before waiting out the full limit
 _QUICK_SUITE = 0.05  # seconds
+_WORTH_A_FORK = 0.2  # seconds that a kill would save
 _ATTEMPTS = 6
 _FLAKY_RETRIES = 12
 
 
 class _Unswappable(Exception):
     pass
+
+
+class Care(Enum):
+    """How a judge makes sure that a killing test fails in the state that the suite would give it."""
+
+    REPLAYED_LATER = auto()  # it leaves that to the net under kills, where that can do it
+    IN_ORDER = auto()  # the test takes its usual path by itself, or runs after those that leave something behind
+    WHOLE_SUITE = auto()  # no test runs without all those before it
+
+
+class TooDear(Exception):
+    """There was no quick kill, and settling the mutant would take longer than it was allowed."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
 
 
 @dataclass
@@ -63,13 +81,15 @@ def without_a_run(candidate: Candidate, stats: SuiteStats) -> Judgement | None:
 
 
 class Judge:
-    def __init__(self, worker: MutationWorker, stats: SuiteStats, *, whole_suite: bool = False) -> None:
-        """With `whole_suite`, no test runs without all those before it."""
-        self._whole_suite = whole_suite
+    def __init__(self, worker: MutationWorker, stats: SuiteStats, care: Care) -> None:
+        self._care, self._whole_suite = care, care is Care.WHOLE_SUITE
         self._worker, self._stats, self._baseline = worker, stats, stats.baseline
         self._confirmer = KillConfirmer(worker, stats)
+        self._allowance = math.inf
 
-    def judge(self, candidate: Candidate) -> Judgement:
+    def judge(self, candidate: Candidate, allowance: float = math.inf) -> Judgement:
+        """Raises `TooDear` rather than start a run that would take more than `allowance` seconds."""
+        self._allowance = allowance
         try:
             return self._judge(candidate)
         except SpoiledServers:
@@ -109,16 +129,23 @@ class Judge:
         if unread is None or candidate.mutant.id not in unread.mutants:
             return False
         if unread.spoiler not in stats.spoiled_in_vain:
+            self._afford(self._baseline.seconds)
             trial = Trial(stage, unread.spoiler, None, thorough=True, tolerated=stats.failing)
             stats.spoiled_in_vain[unread.spoiler] = self._confirmer.run(trial).end is End.PASSED
         return stats.spoiled_in_vain[unread.spoiler]
+
+    def _afford(self, seconds: float) -> None:
+        if seconds > self._allowance:
+            raise TooDear(seconds)
 
     def _decide(self, case: _Case) -> Judgement:
         # Beside collecting again, a quick suite costs nothing, and running it all assumes nothing.
         is_quick = case.stages[0] is not Stage.HOT and self._baseline.seconds - self._baseline.startup < _QUICK_SUITE
         if not (self._whole_suite or is_quick) and (judgement := self._hunt(case, self._likely(case))):
             return judgement
+        self._stats.hunted.add(case.candidate.edit)
         for stage, tests in self._ways_to_settle(case):
+            self._afford(self._baseline.seconds if tests is None else self._stats.seconds(tests))
             if tests is None:
                 _slower(case.candidate, f"no quick kill, and no smaller run can be trusted: the whole suite, {stage}")
             if judgement := self._settle(case, stage, tests):
@@ -134,38 +161,62 @@ class Judge:
     def _likely(self, case: _Case) -> list[int]:
         baseline, candidate = self._baseline, case.candidate
         if case.stages[0] is Stage.HOT and not case.everywhere:
-            seconds = sum(baseline.tests[test].seconds for test in self._stats.with_writers(case.reaching))
-            return self._stats.hunt(candidate, case.reaching, seconds)
+            return self._stats.hunt(candidate, case.reaching, self._settling_seconds(case), self._allowance)
         related = self._stats.usable(baseline.running(candidate.edit.target, [*candidate.lines, *candidate.related]))
-        likely = self._stats.hunt(candidate, related or case.reaching, baseline.seconds)
+        likely = self._stats.hunt(candidate, related or case.reaching, baseline.seconds, self._allowance)
         # Each file that a cold trial takes a test from has to be collected again.
         files = list(dict.fromkeys(baseline.tests[test].key.partition("::")[0] for test in likely))[:2]
         return [test for test in likely if baseline.tests[test].key.partition("::")[0] in files]
 
+    def _settling_seconds(self, case: _Case) -> float:
+        return self._stats.seconds(self._stats.to_watch(case.reaching))
+
     def _hunt(self, case: _Case, tests: list[int]) -> Judgement | None:
-        stage, target = case.stages[0], case.candidate.edit.target
+        stage = case.stages[0]
         while tests and len(case.slow) < _MOST_SLOW_TESTS:
-            for_reuse = [test for test in tests if stage is Stage.HOT and self._stats.suits_reuse(test, target)]
+            for_reuse = [test for test in tests if self._suits_reuse(case, test)]
             batch = for_reuse or tests
             trial = Trial(stage, case.candidate.edit, tuple(batch), reuse=bool(for_reuse), twice=stage is not Stage.HOT)
             outcome = self._run(trial)
             if outcome.end is End.SLOW:
                 case.slow.add(outcome.test)
-            elif outcome.failed and (proof := self._confirmer.prove(trial, outcome)):
-                return _caught(proof)
+            elif outcome.failed and (kill := self._prove(case, trial, outcome)):
+                return kill
             elif outcome.failed and outcome.test == COLLECTING:
                 break
             tried = batch[: batch.index(outcome.test) + 1] if outcome.test in batch else batch
             tests = [test for test in tests if test not in tried]
-            if outcome.end is End.PASSED and for_reuse:
+            if outcome.end is End.PASSED and for_reuse and self._settling_seconds(case) < _WORTH_A_FORK:
                 # The run that settles it costs one fork too, so another is only worth it for a known killer.
                 tests = [test for test in tests if self._stats.has_killed_near(case.candidate, test)]
         return None
 
+    def _is_replayed_later(self, case: _Case, test: int) -> bool:
+        is_hot = self._care is Care.REPLAYED_LATER and case.stages[0] is Stage.HOT
+        return is_hot and test != COLLECTING and self._baseline.can_replay(case.candidate, test)
+
+    def _suits_reuse(self, case: _Case, test: int) -> bool:
+        return self._stats.suits_reuse(test, case.candidate.edit.target) and self._is_replayed_later(case, test)
+
+    def _prove(self, case: _Case, trial: Trial, outcome: TrialResult) -> Judgement | None:
+        """The kill that a failure leads to, if it is the mutant's doing."""
+        test = outcome.test
+        if trial.reuse and outcome.end is End.FAILED:
+            self._stats.spent_processes[test] += 1
+        if outcome.end is End.CONFIRMED or (
+            outcome.end is End.FAILED
+            and trial.stage is Stage.HOT
+            and self._is_replayed_later(case, test)
+            and self._confirmer.fails_alone(case.candidate.edit, test)
+        ):
+            return None if test in self._stats.flaky else Judgement(MutantStatus.KILLED, test, awaits_replay=True)
+        proof = self._confirmer.prove(replace(trial, reuse=False), outcome)
+        return _caught(proof) if proof else None
+
     def _ways_to_settle(self, case: _Case) -> Iterator[tuple[Stage, tuple[int, ...] | None]]:
         if case.stages[0] is Stage.HOT and not (case.everywhere or self._whole_suite):
             downstream = self._stats.usable(self._baseline.downstream(case.candidate))
-            yield Stage.HOT, self._stats.with_writers([*case.reaching, *downstream])
+            yield Stage.HOT, self._stats.to_watch([*case.reaching, *downstream])
         for stage in case.stages:
             yield stage, None
 
@@ -179,15 +230,19 @@ class Judge:
                 case.candidate.edit,
                 tests,
                 watch=tests is not None,
+                chosen_only=self._baseline.seconds > self._allowance,
                 thorough=True,
                 twice=tests is None,
                 tolerated=tolerated,
             )
             if case.slow:
+                self._afford(confirmer.limit)
                 _slower(case.candidate, "a test is slow with it, so the full time limit applies")
             outcome = self._run(confirmer.patient(trial) if case.slow else trial)
             if outcome.end is End.PASSED:
                 return self._survivor(case, stage, outcome)
+            if outcome.end is End.DIVERGED:
+                raise TooDear(self._baseline.seconds)
             if outcome.end is End.SKIPPED:
                 return None
             if outcome.end is End.SLOW and not case.slow:
@@ -199,7 +254,9 @@ class Judge:
             test = outcome.test
             if outcome.end is End.SLOW:
                 return Judgement(MutantStatus.TIMEOUT) if confirmer.control(trial, test) else None
-            if proof := confirmer.prove(trial, outcome) or (test != COLLECTING and confirmer.repeat(trial, test)):
+            if kill := self._prove(case, trial, outcome):
+                return kill
+            if test != COLLECTING and (proof := confirmer.repeat(trial, test)):
                 return _caught(proof)
             if test not in stats.flaky:
                 if stats.controls.get((stage, tests)) is False or test == COLLECTING:

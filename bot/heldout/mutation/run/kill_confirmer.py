@@ -1,5 +1,6 @@
 """Whether a test's failure can be believed: it must fail again with the mutant, and pass without it."""
 
+import math
 import time
 from dataclasses import replace
 
@@ -54,16 +55,19 @@ class KillConfirmer:
         tolerated = (self._stats.failing | self._stats.flaky) - {test}
         return Trial(stage, edit, tests, tolerated=frozenset(tolerated))
 
+    def fails_alone(self, edit: Edit, test: int) -> bool:
+        """Whether a test, run by itself, passes with no mutant and fails with this one."""
+        alone = Trial(Stage.HOT, edit, (test,))
+        if test not in self._stats.passes_alone:
+            control = self._worker.run(self.patient(replace(alone, edit=None)))
+            self._stats.passes_alone[test] = control.end is End.PASSED
+        return self._stats.passes_alone[test] and self.run_quickly(alone).end is End.FAILED
+
     def prove(self, trial: Trial, outcome: TrialResult) -> TrialResult | None:
         """A failure that is the mutant's doing, if this one leads to any. What the trial has shown is not run again."""
         test, facts = outcome.test, self._baseline.tests
         edit = trial.edit
         assert edit
-        if outcome.end is End.CONFIRMED:
-            return None if test in self._stats.flaky else outcome
-        if trial.reuse:
-            self._stats.spent_processes[test] += outcome.end is End.FAILED
-            trial = replace(trial, reuse=False)
         if test == COLLECTING:
             # An import that raises will do so again. A process that died may have been killed from outside.
             steady = (
@@ -76,7 +80,7 @@ class KillConfirmer:
         shortest = self.shortest_trial(trial.stage, edit, test)
         if repeated and trial.tests and test in trial.tests and shortest.tests == (test,):
             earlier = trial.tests[: trial.tests.index(test)]
-            if not any(facts[other].writes or facts[other].chancy for other in earlier):
+            if not any(facts[other].may_write or facts[other].chancy for other in earlier):
                 return self._controlled(shortest, outcome)
         return self.repeat(shortest, test)
 
@@ -98,15 +102,20 @@ class KillConfirmer:
         return self._controlled(trial, again)
 
     def _controlled(self, trial: Trial, outcome: TrialResult) -> TrialResult | None:
-        return outcome if self.control(trial, outcome.test) and outcome.test not in self._stats.flaky else None
+        # A test that failed twice owes nothing to those after it. Any other end may be that of the run as a whole.
+        last = outcome.test if trial.tests is None and outcome.end is End.TWICE and outcome.test != COLLECTING else None
+        return outcome if self.control(trial, outcome.test, last) and outcome.test not in self._stats.flaky else None
 
-    def control(self, trial: Trial, test: int) -> bool:
-        """Does the same trial pass with no mutant, and well within the limit?"""
+    def control(self, trial: Trial, test: int, last: int | None = None) -> bool:
+        """Does the same trial pass with no mutant, and well within the limit? Of the whole suite, as far as `last`."""
         key, facts = (trial.stage, trial.tests), self._baseline.tests[test] if test != COLLECTING else None
         # What lies outside the project's copy may have been spoiled since the last control.
-        if key in self._stats.controls and not (facts.exclusive if facts else self._baseline.remote):
+        may_be_spoiled = facts.exclusive if facts else self._baseline.remote
+        if key in self._stats.controls and not may_be_spoiled:
             return self._stats.controls[key]
-        control = replace(trial, edit=None, twice=False, each=self._each / 2, total=self.limit / 2)
+        if last is not None and last <= self._stats.sound_up_to.get(trial.stage, -math.inf) and not may_be_spoiled:
+            return True
+        control = replace(trial, edit=None, twice=False, each=self._each / 2, total=self.limit / 2, last=last)
         repeats = _CHANCY_CONTROLS if facts and facts.chancy and key not in self._stats.controls else 1
         outcomes = (self._worker.run(control) for _ in range(repeats))
         spoiled = next((outcome for outcome in outcomes if outcome.end is not End.PASSED), None)
@@ -114,14 +123,16 @@ class KillConfirmer:
             raise SpoiledServers
         if spoiled and spoiled.failed:
             self._probe(trial, spoiled.test, seen={False})
-        if not spoiled or (spoiled.failed and spoiled.test not in self._stats.flaky):
+        if not spoiled and last is not None:
+            self._stats.sound_up_to[trial.stage] = max(last, self._stats.sound_up_to.get(trial.stage, last))
+        elif not spoiled or (spoiled.failed and spoiled.test not in self._stats.flaky):
             self._stats.controls[key] = not spoiled
         return not spoiled
 
     def _stands_alone(self, test: int) -> bool:
         """Whether a test, run alone, takes the same path through the code as it does after the tests before it."""
         stats, facts = self._stats, self._baseline.tests[test]
-        if not stats.writers or stats.writers[0] >= test:
+        if stats.with_writers([test]) == (test,):
             return True
         if test not in stats.stands_alone:
             trial = self.patient(Trial(self._baseline.stages[0], None, (test,), record=Recording.LINES))

@@ -5,7 +5,7 @@ mutant. One pass through the suite tries every kill in the state that its test r
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from heldout.model.mutants import MutantStatus
 from heldout.mutation.generate.candidate import Candidate, Judgement
@@ -16,40 +16,39 @@ from heldout.mutation.run.trials import Stage, Trial
 from heldout.mutation.run.worker import MutationWorker
 from heldout.sandbox.channel import WorkerLost
 
-Kill = tuple[int, Candidate]  # with its test
+Judged = tuple[Candidate, Judgement]
 
 
-def replayable(stats: SuiteStats, judged: Sequence[tuple[Candidate, Judgement]]) -> list[Kill]:
-    """The kills that a fork can repeat: the mutant can be swapped in, and acts in its test alone."""
-    baseline = stats.baseline
-    if Stage.HOT not in baseline.stages or baseline.remote:
-        return []
+@dataclass(frozen=True)
+class Replayed:
+    """A kill that is in neither list could not be replayed."""
+
+    upheld: Sequence[Judged] = ()
+    spared: Sequence[Judged] = ()  # its test passes with the mutant, in the suite's order
+
+
+def replayable(stats: SuiteStats, judged: Sequence[Judged]) -> list[Judged]:
     return [
-        (judgement.killer, candidate)
+        (candidate, judgement)
         for candidate, judgement in judged
         if judgement.status is MutantStatus.KILLED
-        and judgement.killer  # the first test has none before it
+        and judgement.killer is not None
         and not judgement.reason
-        and candidate.in_function
-        and candidate.edit.target in baseline.loaded
-        and not (baseline.acts_early(candidate) or baseline.downstream(candidate))
-        and not baseline.tests[judgement.killer].chancy
-        and baseline.running(candidate.edit.target, candidate.lines) >> judgement.killer & 1
+        and stats.baseline.can_replay(candidate, judgement.killer)
     ]
 
 
-def spared(stats: SuiteStats, kills: Sequence[Kill], worker: MutationWorker) -> list[Candidate]:
-    """The mutants whose tests pass with them, in the suite's order."""
+def replay(stats: SuiteStats, kills: Sequence[Judged], worker: MutationWorker) -> Replayed:
     baseline, confirmer = stats.baseline, KillConfirmer(worker, stats)
     fatal = baseline.having(Health.FATAL)
-    tests = tuple(number for number in range(max(test for test, _ in kills) + 1) if number not in fatal)
-    edits = tuple((test, candidate.edit) for test, candidate in kills)
+    edits = tuple((judgement.killer or 0, candidate.edit) for candidate, judgement in kills)
+    tests = tuple(number for number in range(max(test for test, _ in edits) + 1) if number not in fatal)
     trial = confirmer.patient(Trial(Stage.HOT, None, tests, tolerated=frozenset(tests), kills=edits))
     worker.plan(baseline.plan())
     try:
-        outcome = worker.run(replace(trial, total=trial.total + sum(4 * baseline.tests[t].seconds for t, _ in kills)))
+        outcome = worker.run(replace(trial, total=trial.total + 8 * stats.seconds(test for test, _ in edits)))
     except WorkerLost:
         worker.restart()
-        return []
-    places = outcome.listed("spared")
-    return [candidate for place, (_, candidate) in enumerate(kills) if place in places]
+        return Replayed()
+    upheld, spared = outcome.listed("upheld"), outcome.listed("spared")
+    return Replayed(*([kill for at, kill in enumerate(kills) if at in places] for places in (upheld - spared, spared)))

@@ -1,7 +1,10 @@
 """Sharing mutants out: among machines, among workers, and over the time allowed."""
 
+import bisect
 import itertools
+import math
 import queue
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,17 +13,18 @@ from typing import TypeVar
 from heldout.log import log
 from heldout.model.mutants import MutantStatus
 from heldout.mutation.generate.candidate import Candidate, Judgement
-from heldout.mutation.run.judge import Judge
+from heldout.mutation.run.judge import Care, Judge, TooDear
 from heldout.mutation.run.pool import PooledWorker
 from heldout.mutation.run.stats import SuiteStats
 from heldout.mutation.run.worker import MutationWorker
 from heldout.sandbox.channel import WorkerLost
 
 T = TypeVar("T")
+_LEAST_SHARE = 1.0  # seconds, so that a budget too small for all still settles some survivors
 
 
-def share(candidates: Sequence[Candidate], shard: tuple[int, int] | None) -> list[Candidate]:
-    return list(candidates if shard is None else candidates[shard[0] - 1 :: shard[1]])
+def share(mutants: Sequence[T], shard: tuple[int, int] | None) -> list[T]:
+    return list(mutants if shard is None else mutants[shard[0] - 1 :: shard[1]])
 
 
 def spread(
@@ -44,29 +48,53 @@ def _scattered(items: list[T]) -> list[T]:
     return [item for _, item in sorted(enumerate(items), key=lambda pair: f"{pair[0]:032b}"[::-1])]
 
 
+class _Queue:
+    """Mutants in the order of `spread`. One that needs more than its share of the time left waits for the others."""
+
+    def __init__(self, candidates: list[Candidate], deadline: float, workers: int) -> None:
+        self._waiting, self._deadline, self._workers = deque(candidates), deadline, workers
+        self._put_off: list[tuple[float, Candidate]] = []  # cheapest first
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._waiting) + len(self._put_off)
+
+    def take(self) -> tuple[Candidate, float] | None:
+        """The next mutant, and the seconds that it may take."""
+        with self._lock:
+            left = self._deadline - time.monotonic()
+            if left <= 0 or not self:
+                return None
+            if not self._waiting:
+                return self._put_off.pop(0)[1], math.inf
+            share = left * self._workers / len(self._waiting)
+            return self._waiting.popleft(), max(share, _LEAST_SHARE)
+
+    def put_off(self, candidate: Candidate, seconds: float) -> None:
+        with self._lock:
+            bisect.insort(self._put_off, (seconds, candidate), key=lambda pair: pair[0])
+
+
 def judge_all(
     workers: Sequence[PooledWorker],
     stats: SuiteStats,
     candidates: Sequence[Candidate],
     deadline: float,
-    *,
-    whole_suite: bool = False,
+    care: Care = Care.REPLAYED_LATER,
 ) -> Iterator[tuple[Candidate, Judgement]]:
     """Judgements as they come. No mutant is started after the deadline."""
-    waiting, plan = deque(spread(candidates, stats.baseline.acts_early)), stats.baseline.plan()
+    waiting, plan = _Queue(spread(candidates, stats.baseline.acts_early), deadline, len(workers)), stats.baseline.plan()
     done: queue.SimpleQueue[tuple[Candidate, Judgement] | None] = queue.SimpleQueue()
 
     def work(worker: MutationWorker) -> None:
         worker.plan(plan)
         worker.collection()
-        judge = Judge(worker, stats, whole_suite=whole_suite)
-        while time.monotonic() < deadline:
+        judge = Judge(worker, stats, care)
+        for candidate, allowance in iter(waiting.take, None):
             try:
-                candidate = waiting.popleft()
-            except IndexError:
-                return
-            try:
-                done.put((candidate, judge.judge(candidate)))
+                done.put((candidate, judge.judge(candidate, allowance)))
+            except TooDear as dear:
+                waiting.put_off(candidate, dear.seconds)
             except WorkerLost as error:
                 log.debug("Slower: a new worker starts after %s. %s", candidate.mutant.id, error)
                 worker.restart()

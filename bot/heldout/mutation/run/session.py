@@ -1,6 +1,7 @@
 """One version of a project in a pool of workers: its baseline, its mutants and their statuses."""
 
 import gc
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,8 +17,8 @@ from heldout.mutation.generate.scope import Target
 from heldout.mutation.options import MutationOptions, Progress
 from heldout.mutation.run.baseline import Baseline, Health
 from heldout.mutation.run.baseline_run import take_baseline
-from heldout.mutation.run.judge import without_a_run
-from heldout.mutation.run.kill_net import replayable, spared
+from heldout.mutation.run.judge import Care, without_a_run
+from heldout.mutation.run.kill_net import Replayed, replay, replayable
 from heldout.mutation.run.pool import PooledWorker, WorkerPool, open_pool
 from heldout.mutation.run.schedule import judge_all
 from heldout.mutation.run.stats import SuiteStats
@@ -29,6 +30,7 @@ from heldout.sandbox.isolation import Isolation
 
 _TESTS_LISTED = 10
 _SHARE_FOR_NEW_SERVERS = 0.2  # of the time allowed
+_LEAST_SECONDS_FOR_MAKING = 10  # so that a small budget still says which mutants there are
 
 
 class Session:
@@ -39,16 +41,22 @@ class Session:
         config: MutationConfig,
         options: MutationOptions,
         verdict_cache: VerdictCache,
+        only: Callable[[str], bool] | None,
     ) -> None:
-        self.root = pool.root
+        self.root, self.paths = pool.root, pool.workers[0].worker.spec.targets
         self._project, self._workers, self._verdict_cache = project, pool.workers, verdict_cache
         self._config, self._options = config, options
         # The suite runs while the mutants are made.
-        self._baseline = self._workers[0].submit(take_baseline)
+        self._baseline = self._workers[0].submit(lambda worker: (take_baseline(worker, only), time.monotonic()))
 
     @property
     def baseline(self) -> Baseline:
-        return self._baseline.result()
+        return self._baseline.result()[0]
+
+    @property
+    def seconds_spent(self) -> float:
+        """Of the budget, which starts once the suite has run with no mutant."""
+        return time.monotonic() - self._baseline.result()[1] if self._baseline.done() else 0
 
     @cached_property
     def stats(self) -> SuiteStats:
@@ -58,24 +66,33 @@ class Session:
 
     @stage("Making mutants")
     def catalogue(
-        self, targets: Sequence[Target], earlier: Callable[[str], bytes | None] | None = None
+        self, targets: Sequence[Target], earlier: Callable[[str], bytes | None] | None = None, budget: float = math.inf
     ) -> list[FileCatalogue]:
         """Make the targets' mutants. `earlier` reads a file as it was before the change."""
-        return catalogue(self.root, self._workers[-1], targets, self._config, self._options.exhaustive, earlier)
+        limit, exhaustive = max(budget, _LEAST_SECONDS_FOR_MAKING), self._options.exhaustive
+        return catalogue(
+            self.root, self._workers[-1], targets, self._config, exhaustive, earlier, lambda: self.seconds_spent > limit
+        )
 
-    def judge(self, candidates: Sequence[Candidate], seconds: float, progress: Progress) -> list[Mutant]:
-        """The same mutants, with their verdicts."""
-        baseline, deadline = self.baseline, time.monotonic() + seconds
+    def adopt(self, candidate: Candidate) -> Candidate:
+        """Another session's mutant, of a file that is the same here."""
+        return replace(candidate, edit=replace(candidate.edit, target=self.paths.index(candidate.mutant.path)))
+
+    def try_quickly(self, candidates: Sequence[Candidate], seconds: float, progress: Progress) -> dict[str, Judgement]:
+        """Judgements by id, for the mutants that time reaches. They have yet to be confirmed."""
         if self._workers[0].worker.owns_servers:
             seconds *= 1 - _SHARE_FOR_NEW_SERVERS
         runnable = [each for each in candidates if each.mutant.status is not MutantStatus.IGNORED]
-        judged = self._try(runnable, time.monotonic() + seconds, progress)
-        pairs = [(each, judged[each.mutant.id]) for each in runnable if each.mutant.id in judged]
-        corrected = self._look_again(pairs, deadline)
-        for each in runnable:
+        return self._try(runnable, time.monotonic() + seconds, progress)
+
+    def confirm(self, candidates: Sequence[Candidate], judged: dict[str, Judgement], seconds: float) -> list[Mutant]:
+        """The same mutants, with their verdicts."""
+        pairs = [(each, judged[each.mutant.id]) for each in candidates if each.mutant.id in judged]
+        corrected = self._look_again(pairs, time.monotonic() + seconds)
+        for each in candidates:
             if judgement := corrected.get(each.mutant.id):
-                self._verdict_cache.keep(baseline, each, judgement)
-        judged |= corrected
+                self._verdict_cache.keep(self.baseline, each, judgement)
+        judged = judged | corrected
         return [self._with_verdict(each, judged.get(each.mutant.id, OUT_OF_TIME)) for each in candidates]
 
     @cached_property
@@ -113,15 +130,21 @@ class Session:
         if self._project.isolation is not Isolation.SANDBOX and any(test.exclusive for test in self.baseline.tests):
             workers = workers[:1]  # the project's own pytest takes no turns
         kills = replayable(stats, judged)
-        replay = workers[-1].submit(partial(spared, stats, kills)) if kills else None
+        replaying = workers[-1].submit(partial(replay, stats, kills)) if kills else None
         net = SurvivorNet(workers, stats, deadline)
         corrected = net.judge([pair for pair in judged if pair[1].status.missed])
-        doubted = replay.result() if replay else []
-        again = list(judge_all(workers, stats, doubted, net.deadline, whole_suite=True))
-        corrected |= {each.mutant.id: OUT_OF_TIME for each in doubted}
-        for candidate, judgement in again:
-            reason = SPARED_IN_ORDER if judgement.status.missed else judgement.reason
-            corrected[candidate.mutant.id] = replace(judgement, reason=reason)
+        replayed = replaying.result() if replaying else Replayed()
+        corrected |= {each.mutant.id: replace(kill, awaits_replay=False) for each, kill in replayed.upheld}
+        spared = [each for each, _ in replayed.spared]
+        corrected |= {each.mutant.id: OUT_OF_TIME for each in spared}
+        unproven = [each for each, kill in judged if kill.awaits_replay and each.mutant.id not in corrected]
+        corrected |= {each.mutant.id: OUT_OF_TIME for each in unproven}
+        again = list(judge_all(workers, stats, unproven, net.deadline, Care.IN_ORDER))
+        for candidate, judgement in judge_all(workers, stats, spared, net.deadline, Care.WHOLE_SUITE):
+            again.append(
+                (candidate, replace(judgement, reason=SPARED_IN_ORDER) if judgement.status.missed else judgement)
+            )
+        corrected |= {candidate.mutant.id: judgement for candidate, judgement in again}
         return corrected | net.judge([pair for pair in again if pair[1].status.missed])
 
     def _with_verdict(self, candidate: Candidate, judgement: Judgement) -> Mutant:
@@ -167,14 +190,17 @@ def catalogue(
     config: MutationConfig,
     exhaustive: bool,
     earlier: Callable[[str], bytes | None] | None = None,
+    is_late: Callable[[], bool] = lambda: False,
 ) -> list[FileCatalogue]:
     if not targets:
         return []
     with _collector_paused():
-        from heldout.mutation.generate.catalogue import Cataloguer, with_unique_ids
+        from heldout.mutation.generate.catalogue import Cataloguer
+        from heldout.mutation.generate.ids import with_unique_ids
 
     worker = pooled.started()
-    cataloguer = Cataloguer(root, config, worker.check, exhaustive, earlier, worker.spec.project.interpreter.version)
+    version = worker.spec.project.interpreter.version
+    cataloguer = Cataloguer(root, config, worker.check, exhaustive, earlier, version, is_late)
     files = []
     for target in targets:
         with _collector_paused():
@@ -201,8 +227,12 @@ def open_session(
     options: MutationOptions,
     verdict_cache: VerdictCache,
     workers: int,
+    only: Callable[[str], bool] | None = None,
 ) -> Iterator[Session]:
-    """Start workers on a project. `paths` are the files whose lines are traced, and which may be mutated."""
+    """Start workers on a project. `paths` are the files whose lines are traced, and which may be mutated.
+
+    `only` picks, by their keys, the tests that are to stand for the whole suite.
+    """
     arguments = (*config.pytest_args, *options.pytest_args)
     with open_pool(project, tuple(paths), arguments, workers, config.test_timeout) as pool:
-        yield Session(project, pool, config, options, verdict_cache)
+        yield Session(project, pool, config, options, verdict_cache, only)

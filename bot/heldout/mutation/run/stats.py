@@ -23,11 +23,14 @@ class SuiteStats:
     baseline: Baseline
     flaky: set[int]
     controls: dict[tuple[Stage, tuple[int, ...] | None], bool] = field(default_factory=dict)
+    sound_up_to: dict[Stage, int] = field(default_factory=dict)  # the suite passed from there, as far as this test
+    passes_alone: dict[int, bool] = field(default_factory=dict)
     stands_alone: dict[int, bool] = field(default_factory=dict)
     spent_processes: Counter[int] = field(default_factory=Counter)  # failures that reuse could not confirm
     unread: dict[int, Unread] = field(default_factory=dict)  # by target
     spoiled_in_vain: dict[Edit, bool] = field(default_factory=dict)  # the suite passed with this spoiler
     slack: float = 0  # seconds that a trial may need for set-up that the baseline paid for only once
+    hunted: set[Edit] = field(default_factory=set)  # in vain
     timed: set[int] = field(default_factory=set)
     probed: set[int] = field(default_factory=set)
     _killers: dict[tuple[object, ...], list[int]] = field(default_factory=dict)
@@ -47,9 +50,8 @@ class SuiteStats:
 
     def suits_reuse(self, test: int, target: int) -> bool:
         """Whether a test can be repeated in one process, and does not need the mutant on the disk."""
-        facts = self.baseline.tests[test]
-        reads_source = self.baseline.by_file.get(target, 0) >> test & 1 or target not in self.baseline.loaded
-        return not (facts.chancy or facts.remote or reads_source or self.spent_processes[test] >= _MOST_SPENT_PROCESSES)
+        reads_source = self.baseline.by_file.get(target, 0) >> test & 1
+        return not (reads_source or self.spent_processes[test] >= _MOST_SPENT_PROCESSES)
 
     def usable(self, tests: int) -> list[int]:
         return [number for number in members(tests) if number not in self.failing]
@@ -59,10 +61,20 @@ class SuiteStats:
         return self.usable(self.baseline.running(target, candidate.lines) | self.baseline.by_file.get(target, 0))
 
     def with_writers(self, tests: Iterable[int]) -> tuple[int, ...]:
-        """The tests in the suite's order, with every earlier test that leaves something behind."""
-        chosen = set(tests)
+        """The tests in the suite's order, with every earlier test that may leave something behind for them."""
+        facts, chosen = self.baseline.tests, set(tests)
         last = max(chosen, default=-1)
-        return tuple(sorted(chosen.union(number for number in self.writers if number < last)))
+        chosen.update(self.writers, *{facts[test].stretch for test in chosen})
+        return tuple(test for test in sorted(chosen) if test <= last and facts[test].health is not Health.FATAL)
+
+    def to_watch(self, tests: list[int]) -> tuple[int, ...]:
+        """The same, and on to the next point at which the baseline's state is known."""
+        facts = self.baseline.tests
+        known = (test for test in range(max(tests, default=len(facts)), len(facts)) if facts[test].state)
+        return self.with_writers([*tests, next(known, len(facts) - 1)] if tests else [])
+
+    def seconds(self, tests: Iterable[int]) -> float:
+        return sum(self.baseline.tests[test].seconds for test in tests)
 
     def by_promise(self, candidate: Candidate, tests: list[int]) -> list[int]:
         """Order tests: nearby killers, then the quickest, with one of each function before its other parameters."""
@@ -74,11 +86,13 @@ class SuiteStats:
         rest = [test for row in itertools.zip_longest(*families.values()) for test in row if test is not None]
         return list(dict.fromkeys([*known, *rest]))
 
-    def hunt(self, candidate: Candidate, tests: list[int], settling_seconds: float) -> list[int]:
+    def hunt(self, candidate: Candidate, tests: list[int], settling_seconds: float, most_seconds: float) -> list[int]:
         """The few tests most likely to kill a mutant quickly."""
         ordered, facts = self.by_promise(candidate, tests), self.baseline.tests
         line_killers = set(self._killers.get(_places(candidate)[0], ()))
-        allowance, chosen = max(_LEAST_HUNT_SECONDS, _HUNT_SHARE * settling_seconds), []
+        if candidate.edit in self.hunted:  # and then put off, so only what was learnt since can help
+            return [test for test in ordered if test in line_killers and facts[test].seconds <= most_seconds]
+        allowance, chosen = max(_LEAST_HUNT_SECONDS, min(_HUNT_SHARE * settling_seconds, most_seconds)), []
         for test in ordered:
             if test in line_killers or facts[test].seconds <= allowance:
                 chosen.append(test)

@@ -32,6 +32,7 @@ class End(StrEnum):
     SLOW = "slow"  # stopped at its limit
     ENDLESS = "endless"  # stopped at its limit, and proven never to end
     SKIPPED = "skipped"  # a test that the baseline ran was skipped, perhaps for want of one that was left out
+    DIVERGED = "diverged"  # it would have had to run more than the chosen tests
     UNSWAPPABLE = "unswappable"  # this mutant cannot start from `Stage.HOT`
 
 
@@ -68,9 +69,11 @@ class Trial:
     stage: Stage
     edit: Edit | None
     tests: tuple[int, ...] | None  # None: the whole suite
+    last: int | None = None  # of the whole suite, the last test to run
     reuse: bool = False  # in the process that is kept for hunting, instead of a new fork
     twice: bool = False  # repeat a failed test on the spot
-    watch: bool = False  # once shared state differs from the baseline's, run every later test as well
+    watch: bool = False  # digest shared state. Once that differs from the baseline's, run every later test as well
+    chosen_only: bool = False  # stop there instead
     thorough: bool = False  # collect garbage at the end, which turns leaks into warnings
     tolerated: frozenset[int] = frozenset()  # whose failure does not count
     record: Recording | None = None

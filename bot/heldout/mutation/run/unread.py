@@ -35,8 +35,12 @@ def _is_unread(candidate: Candidate, baseline: Baseline) -> bool:
 def find_unread(root: Path, candidates: Iterable[Candidate], baseline: Baseline) -> dict[int, Unread]:
     """The mutants of constants that nothing seems to read, by target."""
     by_target: dict[int, list[Candidate]] = {}
+    answers: dict[object, bool] = {}
     for candidate in candidates:
-        if _is_unread(candidate, baseline):
+        statement = candidate.edit.target, candidate.lines, candidate.constant
+        if statement not in answers:
+            answers[statement] = _is_unread(candidate, baseline)
+        if answers[statement]:
             by_target.setdefault(candidate.edit.target, []).append(candidate)
     return {target: _together(root, group) for target, group in by_target.items() if len(group) > 1}
 

@@ -138,6 +138,8 @@ class MutationWorker:
             self.restart()
         self._is_used = True
         self.collection()
+        if trial.tests is None and self._plan["partial"]:
+            trial = replace(trial, tests=tuple(range(len(self._plan["keys"]))))
         if trial.stage not in self._told:
             preload = self._plan["preload"].get(trial.stage, [])
             self._ask(trial.stage, {**self._plan, "do": "plan", "preload": preload}, self.spec.patience)
@@ -182,6 +184,6 @@ def _is_sound(outcome: TrialResult, tests: range) -> bool:
     return (
         (outcome.test == COLLECTING or outcome.test in tests)
         and all(test == COLLECTING or test in tests for key in LISTS for test in outcome.listed(key))
-        and all(place >= 0 for place in outcome.listed("spared"))
+        and all(place >= 0 for place in outcome.listed("spared") | outcome.listed("upheld"))
         and all(note["test"] in tests and {"outcome", "path"} <= note.keys() for note in measured)
     )

@@ -1,107 +1,150 @@
-"""Mutants on untouched lines that the base's tests caught and the head's let through."""
+"""Mutants on untouched lines that the base's tests caught and the head's let through.
 
-import re
+On the base only the suspect tests run, which is quick. The head judges what they catch, in the session that it has
+anyway. The base's whole suite runs only to confirm what was lost.
+"""
+
+import math
 import time
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 
 from heldout.config.mutation import MutationConfig
 from heldout.errors import MeasureError
-from heldout.git.repo import Repo
-from heldout.log import stage
-from heldout.model.change import Commits
+from heldout.log import log, stage
 from heldout.model.mutants import Mutant, MutantStatus
-from heldout.mutation.generate.candidate import Candidate
-from heldout.mutation.generate.scope import Target, source_files
-from heldout.mutation.options import MutationOptions, Progress
+from heldout.mutation.generate.candidate import Candidate, Judgement
+from heldout.mutation.generate.scope import Scope, Target, source_files
+from heldout.mutation.options import MutationOptions, Progress, no_progress
+from heldout.mutation.run.baseline import Health
 from heldout.mutation.run.schedule import share
 from heldout.mutation.run.session import Session, open_session
 from heldout.mutation.verdict_cache import VerdictCache
-from heldout.mutation.weakened.suspects import Suspects
+from heldout.mutation.weakened.reached import Reached, Twins
+from heldout.mutation.weakened.suspects import Suspects, find_suspects
 from heldout.project.checkouts import version_of
 from heldout.project.project import Project
 
-
-@dataclass(frozen=True)
-class Compared:
-    newly_missed: Sequence[Mutant] = ()
-    left_over: int = 0  # mutants that time did not reach
-    problem: str | None = None
+_SHARE = 0.5  # of the budget, beside changed code
+# How long it looks in vain among the lines that other tests run too: a share of the budget, or runs of the suite.
+_PATIENCE_SHARE, _PATIENCE_RUNS = 0.005, 0.5
+_FIRST_BATCH, _LARGEST_BATCH = 32, 256
 
 
-@dataclass(frozen=True)
+@dataclass
 class BaseComparison:
+    """Its steps are taken in order, between those of the head's session. After a failure they do nothing."""
+
     config: MutationConfig
     options: MutationOptions
-    suspects: Suspects
-    changed: Sequence[Target]  # whose mutants are reported anyway
-    deadline: float
+    changed: Sequence[Target]
     progress: Progress
+    stack: ExitStack
+    paths: list[str] = field(default_factory=list)  # which the head has to trace
+    left_over: int = 0  # mutants that time did not reach
+    problem: str | None = None
+    _base: Project | None = None
+    _reached: Reached | None = None
+    _twins: dict[str, Twins] = field(default_factory=dict)
 
-    @stage("Comparing with the base's tests")
-    def run(self, head: Project, repo: Repo, commits: Commits) -> Compared:
+    def begin(self, head: Project, scope: Scope) -> None:
+        """Run the base's suspect tests, if it has any, to learn which files they reach."""
+        assert scope.repo and scope.change
+        if not (suspects := find_suspects(scope.repo, scope.change, tests_only=not self.changed)):
+            return
         self.progress("Running the base's tests", 0, 0)
-        try:
-            with version_of(head, repo, commits.merge_base, commits.head) as base:
-                paths = [path for path in source_files(base, self.config) if (head.root / path).is_file()]
-                with self._session(base, paths) as session:
-                    mutants = self._compare(session, paths, head)
-        except MeasureError as error:
-            return Compared(problem=str(error).partition("\n")[0])
-        left_over = sum(mutant.status is MutantStatus.NOT_RUN for mutant in mutants)
-        return Compared([mutant for mutant in mutants if mutant.newly_missed], left_over)
+        with self._step("Suspect tests on the base"):
+            commits = scope.change.commits
+            self._base = self.stack.enter_context(version_of(head, scope.repo, commits.merge_base, commits.head))
+            paths = [path for path in source_files(self._base, self.config) if (head.root / path).is_file()]
+            self._reached = Reached(self._scout(paths, suspects), suspects)
+            self.paths = self._reached.paths
 
-    def _session(self, project: Project, paths: list[str]) -> AbstractContextManager[Session]:
-        workers = project.workers(self.options.jobs)
-        return open_session(project, paths, self.config, self.options, VerdictCache(), workers)
+    def _scout(self, paths: list[str], suspects: Suspects) -> Session:
+        with ExitStack() as stack:
+            session = self._open(stack, paths, suspects.include)
+            if not (session.baseline.is_partial and session.baseline.having(Health.FAILED, Health.FATAL)):
+                self.stack.push(stack.pop_all())
+                return session
+        log.debug("Slower: a suspect test fails without the others, so all of the base's run")
+        return self._open(self.stack, paths)
 
-    def _compare(self, base: Session, paths: list[str], head: Project) -> list[Mutant]:
-        reached = {candidate.mutant.id: candidate for candidate in self._reached(base, paths)}
-        paths = sorted({candidate.mutant.path for candidate in reached.values()})
-        if not paths:
+    def make_mutants(self, head: Session) -> None:
+        if self._reached:
+            with self._step("Making mutants for the comparison"):
+                twins = self._reached.twins(head, {each.path: each.lines or frozenset() for each in self.changed})
+                self._twins = {each.head.mutant.id: each for each in share(twins, self.options.shard)}
+
+    def search(self, head: Session, budget: float) -> list[tuple[Candidate, Judgement]]:
+        """What the head's quick trials make of the mutants that the suspects catch."""
+        judged: list[tuple[Candidate, Judgement]] = []
+        if not (self._reached and self._twins):
+            return judged
+        others = {id: _tests_running(head, each.head) for id, each in self._twins.items()}
+        waiting = sorted(
+            self._twins.values(), key=lambda each: (others[each.head.mutant.id], not each.head.in_function)
+        )
+        patience = max(_PATIENCE_SHARE * budget, _PATIENCE_RUNS * head.baseline.seconds)
+        if self.options.is_gated or not self.changed:
+            patience = math.inf
+        end, size = time.monotonic() + budget * (_SHARE if self.changed else 1), _FIRST_BATCH
+        with self._step("Comparing with the base's tests"):
+            alone = sum(not count for count in others.values())
+            batch, waiting = waiting[:alone], waiting[alone:]
+            judged += self._try(batch, self._reached.base, head, end)
+            give_up = time.monotonic() + patience
+            while waiting and time.monotonic() < min(end, give_up):
+                batch, waiting, size = waiting[:size], waiting[size:], min(2 * size, _LARGEST_BATCH)
+                tried = self._try(batch, self._reached.base, head, min(end, give_up))
+                if any(judgement.status.missed for _, judgement in tried):
+                    give_up = time.monotonic() + patience
+                judged += tried
+            self.left_over += len(waiting)
+        log.debug("Of the %d mutants that suspect tests reach, %d are left over", len(self._twins), self.left_over)
+        return judged
+
+    def _try(
+        self, batch: list[Twins], base: Session, head: Session, deadline: float
+    ) -> list[tuple[Candidate, Judgement]]:
+        started = time.monotonic()
+        then = base.try_quickly([each.base for each in batch], (deadline - started) / 2, no_progress)
+        caught = [each.head for each in batch if (old := then.get(each.base.mutant.id)) and old.status.caught]
+        now = head.try_quickly(caught, deadline - time.monotonic(), self.progress)
+        self.left_over += len(batch) - len(then) + len(caught) - len(now)
+        return [(each, now[each.mutant.id]) for each in caught if each.mutant.id in now]
+
+    def newly_missed(self, on_head: Sequence[Mutant], seconds: float) -> list[Mutant]:
+        """Those of the head's missed mutants that the base's whole suite catches, in its own order."""
+        self.left_over += sum(mutant.status is MutantStatus.NOT_RUN for mutant in on_head)
+        missed = [mutant for mutant in on_head if mutant.status.missed]
+        if not (missed and self._reached):
             return []
-        changed = {target.path: target.lines or frozenset() for target in self.changed}
-        with self._session(head, paths) as session:
-            # A mutant's id is the same on both sides, wherever its line has moved.
-            candidates = [
-                each
-                for file in session.catalogue([Target(path, None) for path in paths])
-                for each in file.candidates
-                if each.mutant.id in reached
-                and changed.get(each.mutant.path, frozenset()).isdisjoint(
-                    range(each.mutant.start.line, each.mutant.end.line + 1)
-                )
-            ]
-            now = session.judge(share(candidates, self.options.shard), self._seconds_left, self.progress)
-        missed = [mutant for mutant in now if mutant.status.missed]
-        then = base.judge([reached[mutant.id] for mutant in missed], self._seconds_left, self.progress)
-        lost = [replace(new, newly_missed=True) for new, old in zip(missed, then, strict=True) if old.status.caught]
-        return [*lost, *(mutant for mutant in (*now, *then) if mutant.status is MutantStatus.NOT_RUN)]
+        with self._step("Confirming on the base"):
+            base = self._reached.base
+            if base.baseline.is_partial:
+                base = self._open(self.stack, sorted({mutant.path for mutant in missed}))
+            candidates = [base.adopt(self._twins[mutant.id].base) for mutant in missed]
+            then = base.confirm(candidates, base.try_quickly(candidates, seconds, self.progress), seconds)
+            self.left_over += sum(mutant.status is MutantStatus.NOT_RUN for mutant in then)
+            return [replace(new, newly_missed=True) for new, old in zip(missed, then, strict=True) if old.status.caught]
+        return []
 
-    @property
-    def _seconds_left(self) -> float:
-        return self.deadline - time.monotonic()
+    def _open(self, stack: ExitStack, paths: list[str], only: Callable[[str], bool] | None = None) -> Session:
+        assert self._base
+        workers = 1 if self.changed else self._base.workers(self.options.jobs)  # each costs a collection
+        session = open_session(self._base, paths, self.config, self.options, VerdictCache(), workers, only)
+        return stack.enter_context(session)
 
-    def _reached(self, base: Session, paths: list[str]) -> list[Candidate]:
-        baseline, names = base.baseline, self.suspects.names
-        tests = sum(1 << number for number, test in enumerate(baseline.tests) if self.suspects.include(test.key))
-        running = {target for (target, _), reaching in baseline.by_line.items() if reaching & tests}
+    @contextmanager
+    def _step(self, name: str) -> Iterator[None]:
+        try:
+            with stage(name):
+                yield
+        except MeasureError as error:
+            self.problem, self._reached = str(error).partition("\n")[0], None
 
-        def sets_a_name(text: bytes) -> bool:
-            assigned = re.findall(r"(\w+)\s*(?::[^=\n]+)?=", text.decode(errors="replace"))
-            return "" in self.suspects.prefixes or not names.isdisjoint(assigned)
 
-        wanted = [
-            Target(path, None)
-            for number, path in enumerate(paths)
-            if number in running or (baseline.arcs.get(number) and sets_a_name((base.root / path).read_bytes()))
-        ]
-
-        def is_reached(each: Candidate) -> bool:
-            if baseline.running(each.edit.target, (*each.lines, *each.related)) & tests:
-                return True
-            return not each.in_function and sets_a_name(each.mutant.before.encode())
-
-        files = base.catalogue(wanted if tests else [])
-        return [each for file in files for each in file.candidates if is_reached(each)]
+def _tests_running(session: Session, candidate: Candidate) -> int:
+    running, target = session.baseline.running, candidate.edit.target
+    return (running(target, candidate.lines) | running(target, candidate.related)).bit_count()

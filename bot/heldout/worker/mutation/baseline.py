@@ -18,6 +18,9 @@ from .setting import Message
 from .supervise import queued_seconds
 from .trial import Suite
 
+# What digests of shared state may cost: this many seconds, and this share of the tests' own time.
+_DIGEST_SECONDS, _DIGEST_SHARE = 0.15, 0.15
+
 
 def flat(arcs: set[Arc]) -> list[int]:
     return [number for arc in sorted(arcs) for number in arc]
@@ -30,6 +33,7 @@ class BaselineRun:
         self._recording = self._request["record"] == "lines"
         self._clock = time.perf_counter  # held here, where a library that freezes time does not look
         self._pid = os.getpid()
+        self._digest_credit = _DIGEST_SECONDS
 
     def _follow_child_processes(self) -> None:
         setting = self._suite.setting
@@ -51,7 +55,7 @@ class BaselineRun:
             suite.plugin.on_wide_fixture = self._wide_fixture
         suite.effects.written.clear()
         suite.state.begin()
-        suite.setting.note({"start": suite.digest(), "arcs": flat(self._tracer.take())})
+        suite.setting.note({"start": self._digest(0), "arcs": flat(self._tracer.take())})
         tests = [(number, suite.items.get(self._keys[number])) for number in self._request["tests"]]
         for at, (number, item) in enumerate(tests, 1):
             if item:
@@ -75,7 +79,7 @@ class BaselineRun:
         if os.getpid() != self._pid:
             os._exit(0)
         seconds = max(0.0, self._clock() - queued_seconds() - started)
-        state = suite.digest()
+        state = self._digest(seconds)
         seen, arcs = suite.effects.take(), self._recorder.take()
         generated = getattr(getattr(item, "obj", None), "is_hypothesis_test", False) is True
         return {
@@ -92,6 +96,17 @@ class BaselineRun:
             "remote": seen.remote,
             "inputs": sorted(seen.read_outside),
         }
+
+    def _digest(self, test_seconds: float) -> str | None:
+        """The shared state, unless looking at it has already taken its share of the time."""
+        self._digest_credit += _DIGEST_SHARE * test_seconds
+        if self._digest_credit < 0 or not self._request["watch"]:
+            self._suite.keep_track()
+            return None
+        started = self._clock() - queued_seconds()
+        state = self._suite.digest()
+        self._digest_credit -= self._clock() - queued_seconds() - started
+        return state
 
     def _wide_fixture(self, name: str, scope: str) -> Generator[None, None, None]:
         """Record what a shared fixture runs as reached by every test that uses it, not only the first."""

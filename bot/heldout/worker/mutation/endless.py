@@ -30,6 +30,7 @@ class Prover:
         self._visits: Counter[tuple[FrameType, int]] = Counter()
         self._anchor: tuple[FrameType, int] | None = None
         self._first = BLIND
+        self._last_call: object = None
 
     def stand_by(self) -> None:
         signal.signal(PROBE, self._start)
@@ -50,8 +51,10 @@ class Prover:
             home = function.__module__ or type(function.__self__).__module__
             if isinstance(function.__self__, type):
                 home = function.__self__.__module__
-            if home not in _PURE or function.__name__ in _IMPURE_BUILTINS:
+            takes_first = function is next and self._last_call == (frame, frame.f_lineno, iter)  # as `for` would
+            if home not in _PURE or (function.__name__ in _IMPURE_BUILTINS and not takes_first):
                 self._setting.finish("slow")
+            self._last_call = frame, frame.f_lineno, function
 
     def _on_line(self, frame: FrameType, event: str, argument: Any) -> None:
         if event != "line":

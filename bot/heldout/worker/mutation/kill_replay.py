@@ -39,13 +39,21 @@ class KillReplay(TrialRun):
         self._suite.board.start(number)
 
     def _replay(self, number: int, item: pytest.Item) -> NoReturn:
-        suite = self._suite
+        setting, failed = self._suite.setting, []
         for place, edit in self._kills[number]:
             if swaps := self._find_swaps(edit):
                 originals = exchange(swaps)
-                suite.board.start(number)
-                # Shared fixtures stay: their teardown here would take them from the process that goes on.
-                if suite.plugin.run_again(item, item.parent) != "failed":
-                    suite.setting.note({"spared": [place]})
+                if self._outcome(number, item) == "failed":
+                    failed.append(place)
+                else:
+                    setting.note({"spared": [place]})
                 exchange(originals)
+        # Or the failures may be due to the fork, or to what one of the mutants left.
+        if failed and self._outcome(number, item) == "passed":
+            setting.note({"upheld": failed})
         os._exit(0)
+
+    def _outcome(self, number: int, item: pytest.Item) -> str:
+        self._suite.board.start(number)
+        # Shared fixtures stay: their teardown here would take them from the process that goes on.
+        return self._suite.plugin.run_again(item, item.parent)

@@ -2,7 +2,8 @@
 
 import gc
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pytest
@@ -23,8 +24,7 @@ _LONGEST_ERROR = 500
 class Plugin:
     session: pytest.Session
 
-    def __init__(self, setting: Setting, on_collected: Callable[["Plugin"], None], *, plain_assertions: bool) -> None:
-        self._hides_plain_assertions = plain_assertions
+    def __init__(self, setting: Setting, on_collected: Callable[["Plugin"], None]) -> None:
         self._setting, self._on_collected = setting, on_collected
         self.only_files: set[str] | None = None  # collect no other
         self.on_collect_error: Callable[[str], None] = lambda nodeid: None
@@ -47,9 +47,6 @@ class Plugin:
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
         self._measures_coverage = bool(getattr(config.option, "cov_source", None))
         override_options(config.option)
-        if self._hides_plain_assertions and config.option.assertmode == "plain":
-            # A test that needs rewriting then fails, and gets a new process. Told the truth, it would skip unnoticed.
-            config.option.assertmode = "rewrite"
         config.option.basetemp = self._setting.basetemp
         if getattr(config.option, "randomly_seed", None) == "default":
             config.option.randomly_seed = 0
@@ -123,7 +120,8 @@ class Plugin:
         if getattr(item, "cls", None) and vars(item).pop("_instance", None) is not None:
             item._obj = None  # type: ignore[attr-defined]
         item._report_sections.clear()
-        return self.run(item, following)
+        with _parameters_kept(item):
+            return self.run(item, following)
 
     def leave_scopes(self, following: pytest.Item | None) -> bool:
         """Tear down what `following` does not share. False if that fails."""
@@ -159,6 +157,17 @@ class Plugin:
                 caller = getattr(manager.hook, f"pytest_runtest_{hook}")
                 if any(implementation.plugin is plugin for implementation in caller.get_hookimpls()):
                     caller._remove_plugin(plugin)
+
+
+@contextmanager
+def _parameters_kept(item: pytest.Item) -> Iterator[None]:
+    """Undo a test's edits to its own parameters, after which it could not be repeated."""
+    values = getattr(getattr(item, "callspec", None), "params", {}).values()
+    saved = [(value, value.copy()) for value in values if type(value) in (list, dict)]
+    yield
+    for value, content in saved:
+        value.clear()
+        (value.extend if type(value) is list else value.update)(content)
 
 
 def override_options(options: Any) -> None:

@@ -19,6 +19,7 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 import pytest
+from _pytest.assertion import rewrite as pytest_rewrite
 
 from .baseline import BaselineRun, flat, module_files
 from .kill_replay import KillReplay
@@ -40,7 +41,7 @@ class PytestRun:
         self._servers, self._setting, self._order = servers, servers.setting, order
         self._effects = Effects(self._setting, servers.board)
         self._tracer = Tracer(self._setting.targets, self._setting.child_lines)
-        self._plugin = Plugin(self._setting, self._collected, plain_assertions=order is None)
+        self._plugin = Plugin(self._setting, self._collected)
         self._modules_at_pause: set[str] | None = None
         self._queued = 0.0  # by the process that this one was forked from
 
@@ -52,15 +53,13 @@ class PytestRun:
         if self._setting.redirected:
             _keep_path_in_child_processes()
         self._effects.listen()
+        _rewrite_untraced()
         sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
         sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *self._setting.pytest_args]
-        # Rewritten assertions only explain failures, and are slow to make. A new process keeps them, for the rare
-        # test that reads such an explanation.
-        plain = [] if self._order else ["--assert=plain"]
         errors = os.dup(2)  # pytest may still be capturing when it stops
         self._servers.descriptors.add(errors)
         try:
-            pytest.main([*plain, *self._setting.pytest_args], plugins=[self._plugin])
+            pytest.main(list(self._setting.pytest_args), plugins=[self._plugin])
         except BaseException:
             os.write(errors, traceback.format_exc().encode(errors="replace"))
         finally:
@@ -128,6 +127,13 @@ class PytestRun:
     def _recorder(self) -> LineRecorder:
         return LineRecorder(self._servers.sources, self._live, self._tracer, self._effects)
 
+    def _prepare(self, suite: Suite, plan: Message) -> None:
+        """Make the probes and the first digest once, in the server, rather than in every trial."""
+        if self._setting.trace:
+            self._recorder.prepare(set(self._effects.opened_targets))
+        if self._setting.targets:
+            suite.digest()
+
     def _serve_hot(self, suite: Suite, traced: bool) -> TrialRequest:
         self._servers.keep_channels("hot")
         plugin, seen = suite.plugin, self._effects.take()
@@ -162,13 +168,7 @@ class PytestRun:
         if not forkable:
             os._exit(0)
 
-        def prepare(plan: Message) -> None:
-            """Make the probes and the first digest once, here, rather than in every trial."""
-            if any(state != plan["start"] for state in plan["states"]):
-                self._recorder.prepare(loaded)
-            suite.digest()
-
-        server.find_swaps, server.on_plan = live.swaps, prepare
+        server.find_swaps, server.on_plan = live.swaps, lambda plan: self._prepare(suite, plan)
         dice = random.getstate()
         with self._effects.muted():
             order = server.serve()
@@ -176,8 +176,23 @@ class PytestRun:
         if self._effects.seeded:
             random.setstate(dice)
         if order.reuse:
-            ReusedProcess(suite, order, self._recorder, live.swaps).run()
+            ReusedProcess(suite, order, live.swaps).run()
         return order
+
+
+def _rewrite_untraced() -> None:
+    """Rewriting assertions runs none of the project's code, and takes twice as long under a tracer."""
+    rewrite = pytest_rewrite.rewrite_asserts
+
+    def untraced(*arguments: Any, **options: Any) -> None:
+        tracer = sys.gettrace()
+        sys.settrace(None)
+        try:
+            rewrite(*arguments, **options)
+        finally:
+            sys.settrace(tracer)
+
+    pytest_rewrite.rewrite_asserts = untraced
 
 
 def _compiled_patterns() -> list[tuple[str, bool, int]]:

@@ -30,10 +30,15 @@ class Suite:
     def state(self) -> SharedState:
         return SharedState(self.setting, self.effects)
 
-    def digest(self) -> str:
-        """A digest of the shared state, taken between two tests."""
+    def keep_track(self) -> None:
+        """After a test, note what a later digest could no longer find out."""
         if self.effects.seen.spawned:
             self.effects.written.update(self.tidy.changed())
+        self.state.notice_modules()
+
+    def digest(self) -> str:
+        """A digest of the shared state, taken between two tests."""
+        self.keep_track()
         try:
             with self.effects.muted():
                 return self.state.digest(self.plugin.wide_fixture_values())
@@ -74,7 +79,8 @@ class TrialRun:
             numbers = {key: number for number, key in enumerate(keys)}
             left_out = set(self._plan["left_out"])
             tests = [(numbers.get(key, COLLECTING), item) for key, item in suite.items.items()]
-            self._run_all([(number, item) for number, item in tests if number not in left_out])
+            last = len(keys) if request["last"] is None else request["last"]
+            self._run_all([(number, item) for number, item in tests if number not in left_out and number <= last])
             if not suite.items:
                 suite.setting.finish("failed")
         elif request["watch"]:
@@ -98,19 +104,31 @@ class TrialRun:
             self._run(number, item, tests[at][1] if at < len(tests) else None, last=at == len(tests))
 
     def _run_watching(self, numbers: list[int]) -> None:
-        """Run the chosen tests in order. If one leaves the state unlike the baseline's, run all the rest."""
+        """Run the chosen tests in order. Where others would be left out, the state must be as in the baseline."""
         suite, keys = self._suite, self._plan["keys"]
         suite.state.begin()
-        tests = self._found(numbers)
+        tests, chosen = self._found(numbers), set(numbers)
         for number, item in tests:
             following = suite.items.get(keys[number + 1]) if number + 1 < len(keys) else None
             self._run(number, item, following, last=item is tests[-1][1])
-            digest = suite.digest()
-            if suite.effects.take().remote or digest == BLIND or digest != self._plan["states"][number]:
-                left_out = set(self._plan["left_out"])
-                suite.setting.note({"diverged": number})
-                self._run_all(self._found([later for later in range(number + 1, len(keys)) if later not in left_out]))
+            suite.keep_track()
+            is_gap = number + 1 < len(keys) and number + 1 not in chosen
+            if suite.effects.take().remote or (is_gap and not self._is_as_in_baseline(number)):
+                self._run_the_rest(number + 1)
                 return
+
+    def _is_as_in_baseline(self, number: int) -> bool:
+        state = self._plan["states"][number]
+        return bool(state) and self._suite.digest() == state
+
+    def _run_the_rest(self, first: int) -> None:
+        left_out = set(self._plan["left_out"])
+        rest = [number for number in range(first, len(self._plan["keys"])) if number not in left_out]
+        self._suite.setting.note({"diverged": first - 1})
+        if rest and self._request["chosen_only"]:
+            self._suite.plugin.leave_scopes(None)
+            self._suite.setting.finish("diverged")
+        self._run_all(self._found(rest))
 
     def _run(self, number: int, item: pytest.Item, following: pytest.Item | None, *, last: bool) -> None:
         suite = self._suite

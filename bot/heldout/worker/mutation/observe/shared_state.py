@@ -12,6 +12,7 @@ import locale
 import os
 import random
 import sys
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
@@ -32,24 +33,37 @@ class SharedState:
         self._libraries: dict[ModuleType, tuple[dict[str, Any], dict[str, Any]]] = {}  # now, and when first seen
         self._libraries |= {module: (vars(module), dict(vars(module))) for module in (sys, builtins)}
         self._library_contents: list[Any] = []
-        self._patched: list[object] = []
+        self._patched: list[str] = []
         self._module_count = 0
         self._modules: dict[str, Any] = {}
         self._roots: list[Any] | None = None
         self._graph: Graph | None = None
         self._objects = BLIND
         self.begin()
-        self.digest([])
+        self.notice_modules()
 
     def begin(self) -> None:
         """Take the present environment as the starting point, so that the worker's own changes do not count."""
         self._environment = dict(_raw_environment())
 
+    def notice_modules(self) -> None:
+        """Find the project's modules, and remember the libraries that new ones import, before a test patches those."""
+        if self._module_count == len(sys.modules):
+            return
+        self._module_count, known = len(sys.modules), self._modules
+        self._modules = dict(sorted(item for item in sys.modules.copy().items() if self._is_ours(item[1])))
+        for name in [name for name in self._modules if name not in known]:
+            values = list(attributes(self._modules[name]).values())
+            self._remember(each for each in values if issubclass(type(each), ModuleType) and not self._is_ours(each))
+
+    def _remember(self, libraries: Iterable[ModuleType]) -> None:
+        for library in libraries:
+            if library not in self._libraries:
+                self._libraries[library] = attributes(library), dict(attributes(library))
+
     def digest(self, fixtures: list[Any]) -> str:
         """Hash the shared state, or give BLIND. `fixtures` are the values of those that outlive a test."""
-        if self._module_count != len(sys.modules):
-            self._module_count = len(sys.modules)
-            self._modules = dict(sorted(item for item in sys.modules.copy().items() if self._is_ours(item[1])))
+        self.notice_modules()
         roots = [*fixtures, *contextvars.copy_context().values()]
         all_roots = [*roots, *self._modules.values()]
         if self._roots is None or not identical(all_roots, self._roots) or (self._graph and self._graph.has_changed()):
@@ -63,9 +77,7 @@ class SharedState:
         except Unseeable:
             return BLIND
         self._graph = graph
-        for library in graph.libraries:
-            if library not in self._libraries:
-                self._libraries[library] = attributes(library), dict(attributes(library))
+        self._remember(graph.libraries)
         return self._hash(graph.parts)
 
     def _hash(self, parts: list[object]) -> str:
@@ -80,20 +92,20 @@ class SharedState:
         inside = isinstance(path, str) and path.startswith(f"{self._setting.top}/")
         return inside and not str(path).startswith((f"{sys.prefix}/", f"{_WORKER}/"))
 
-    def _patches(self) -> list[object]:
+    def _patches(self) -> list[str]:
         """The public names that have been bound anew, in the libraries that the project imports."""
         contents = gc.get_referents(*(now for now, _ in self._libraries.values()))
         if not identical(contents, self._library_contents):
             self._library_contents = contents
-            self._patched = [
-                (name, value if type(value) in ATOMS else type(value).__name__)
+            self._patched = sorted(
+                repr((name, value if type(value) in ATOMS else type(value).__name__))
                 for now, before in self._libraries.values()
                 for name, value in list(now.items())
                 if not _unchanged(before.get(name), value)
                 and name[:1] != "_"
                 and not (now is vars(sys) and name.startswith(_NOT_THE_TESTS))
                 and not issubclass(type(value), ModuleType)
-            ]
+            )
         return self._patched
 
     def _process(self) -> list[object]:

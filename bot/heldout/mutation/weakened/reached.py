@@ -1,0 +1,93 @@
+"""The mutants that suspect tests reach on the base, each with its twin on the head."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from heldout.model.mutants import MutantStatus
+from heldout.mutation.generate.candidate import Candidate
+from heldout.mutation.generate.changed import statements_of
+from heldout.mutation.generate.scope import Target
+from heldout.mutation.run.session import Session
+from heldout.mutation.weakened.suspects import Suspects
+
+
+@dataclass(frozen=True)
+class Twins:
+    """One mutant on both sides. Its id is the same, wherever its line has moved."""
+
+    base: Candidate
+    head: Candidate
+
+
+@dataclass(frozen=True)
+class Reached:
+    base: Session
+    suspects: Suspects
+
+    @cached_property
+    def _tests(self) -> int:
+        tests = self.base.baseline.tests
+        return sum(1 << number for number, test in enumerate(tests) if self.suspects.include(test.key))
+
+    @cached_property
+    def _lines(self) -> dict[str, set[int]]:
+        """By file, the lines that the suspects run, and those that run at import and may set what they use."""
+        baseline, paths, lines = self.base.baseline, self.base.paths, dict[str, set[int]]()
+        for (target, line), tests in baseline.by_line.items():
+            if tests & self._tests:
+                lines.setdefault(paths[target], set()).add(line)
+        for target in baseline.arcs if self._tests else ():
+            if self._sets_a_name((self.base.root / paths[target]).read_bytes().decode(errors="replace")):
+                lines.setdefault(paths[target], set())
+        for target, line in baseline.at_import:
+            lines.get(paths[target], set()).add(line)
+        return lines
+
+    @property
+    def paths(self) -> list[str]:
+        return sorted(self._lines)
+
+    def twins(self, head: Session, changed: Mapping[str, frozenset[int]]) -> list[Twins]:
+        """Leaves out the mutants of the head's `changed` lines, which are reported anyway."""
+        found = []
+        for file in self.base.catalogue([Target(path, self._statements(path)) for path in self.paths]):
+            reached = {each.mutant.id: each for each in file.candidates if self._is_reached(each)}
+            own = changed.get(file.target.path, frozenset())
+            found += [
+                Twins(reached[each.mutant.id], each)
+                for each in self._on_head(head, file.target.path, list(reached.values()))
+                if each.mutant.id in reached
+                and MutantStatus.IGNORED not in (each.mutant.status, reached[each.mutant.id].mutant.status)
+                and own.isdisjoint(range(each.mutant.start.line, each.mutant.end.line + 1))
+            ]
+        return found
+
+    def _statements(self, path: str) -> frozenset[int] | None:
+        """The whole of each statement that has one of the lines."""
+        statements = statements_of((self.base.root / path).read_bytes())
+        if statements is None:
+            return None
+        return frozenset(
+            line for each in statements if not self._lines[path].isdisjoint(each.lines) for line in each.lines
+        ).union(self._lines[path])
+
+    def _on_head(self, head: Session, path: str, reached: list[Candidate]) -> list[Candidate]:
+        before, now = ((side.root / path).read_bytes() for side in (self.base, head))
+        if before == now or not reached:
+            return [head.adopt(each) for each in reached]
+        old = before.splitlines()
+        texts = {text.strip() for each in reached for text in old[each.mutant.start.line - 1 : each.mutant.end.line]}
+        lines = frozenset(number for number, text in enumerate(now.splitlines(), 1) if text.strip() in texts)
+        return head.catalogue([Target(path, lines)])[0].candidates
+
+    def _is_reached(self, each: Candidate) -> bool:
+        running = self.base.baseline.running
+        if (running(each.edit.target, each.lines) | running(each.edit.target, each.related)) & self._tests:
+            return True
+        return not each.in_function and self._sets_a_name(each.mutant.before)
+
+    def _sets_a_name(self, text: str) -> bool:
+        assigned = re.findall(r"(\w+)\s*(?::[^=\n]+)?=", text)
+        return "" in self.suspects.prefixes or not self.suspects.names.isdisjoint(assigned)
