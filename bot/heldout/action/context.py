@@ -44,6 +44,7 @@ class Result:
     description: str  # for the status
     exit_code: ExitCode
     base: str | None = None  # the commit whose rules it was reached under
+    has_status: bool = False  # the commit's status says so already
 
     @classmethod
     def of(cls, report: Report) -> "Result":
@@ -130,7 +131,8 @@ class ActionContext:
     def conclude(self, commit: str, result: Result) -> Result:
         """Set the final status, and give the job's own result."""
         states = {Verdict.PASSED: StatusState.SUCCESS, Verdict.REFUSED: StatusState.FAILURE}
-        told = self.set_status(commit, states.get(result.verdict, StatusState.ERROR), result.description)
+        state = states.get(result.verdict, StatusState.ERROR)
+        told = result.has_status or self.set_status(commit, state, result.description)
         if told and result.verdict is Verdict.REFUSED and not self.settings.fail_on_refusal:
             return result.excused()
         return result

@@ -18,7 +18,7 @@ def compare_versions(
     versions: Versions, change: Change, config: Config, isolation: Isolation, paths: Sequence[str] = (), seed: int = 0
 ) -> Compared:
     """Compare the tip of the base with the merge. Raises MeasureError if either cannot be made or run."""
-    if not _edits_product(change, versions.repo.in_project(""), config, paths):
+    if not edits_product(change, versions.repo.in_project(""), config, paths):
         return Compared((), Comparison())
     if isolation is Isolation.SANDBOX and (problem := sandbox_problem()):
         raise MeasureError(f"No sandbox: {problem}.")
@@ -31,7 +31,7 @@ def compare_versions(
     return compare(base, merged, change, config, versions.request.options, versions.progress, paths=paths, seed=seed)
 
 
-def _edits_product(change: Change, prefix: str, config: Config, within: Sequence[str]) -> bool:
+def edits_product(change: Change, prefix: str, config: Config, within: Sequence[str] = ()) -> bool:
     """Whether the change touches the product's Python, going by names alone, which takes no install."""
     edited = (path.removeprefix(prefix) for path in change.paths if path.startswith(prefix) and path.endswith(".py"))
     return any(

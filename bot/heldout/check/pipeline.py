@@ -3,9 +3,10 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from heldout.check.absent import absent_reasons
-from heldout.check.comparing import compare_versions
+from heldout.check.comparing import compare_versions, edits_product
 from heldout.check.findings import Findings
 from heldout.check.request import CheckOutcome, CheckRequest
 from heldout.check.versions import Versions
@@ -24,7 +25,8 @@ from heldout.model.change import Change
 from heldout.model.guard import RuleChange
 from heldout.model.reasons import ReasonCode, Verdict
 from heldout.model.report import COMPARISON_OFF, Report, Signal
-from heldout.mutation.engine import mutate, public_score
+from heldout.model.score import Score
+from heldout.mutation.engine import mutate, running_suite
 from heldout.mutation.generate.scope import Scope
 from heldout.mutation.options import Progress, no_progress
 from heldout.project.environment import Environment
@@ -32,6 +34,7 @@ from heldout.sandbox.isolation import Isolation
 from heldout.verdict import gap_between
 
 _HIDDEN = (Signal.HIDDEN, Signal.ORACLE)
+_UNFINISHED = "Not finished when this refusal was published."
 _BUDGET_SPENT = (
     "This pull request has used all its hidden evaluations. "
     "A maintainer can grant more by running the heldout workflow for it."
@@ -47,11 +50,13 @@ def check(request: CheckRequest, progress: Progress = no_progress) -> CheckOutco
     """Run every stage. No change to look at, or a wrong setting, raises. Any other failure is in the report."""
     with _begin(request, progress, None, load_keys(request.env)) as run:
         run.install()
+        if request.on_refusal:
+            run.judge(with_cases=run.keeps_hidden_run_apart and not run.overlaps_hidden_run)
+        run.start_on_base()
         run.mutate()
         run.grow()
         run.compare()
-        run.guard()
-        run.run_hidden()
+        run.judge()
         run.measure_base_gap()
         return run.outcome()
 
@@ -123,45 +128,100 @@ class _Run:
     progress: Progress
     findings: Findings = field(default_factory=Findings)
     private: Callable[[Report], CheckOutcome] = CheckOutcome  # adds what only the key's holders may see
+    _is_guarded: bool = False
+    _is_judged: bool = False
+    _is_mutated: bool = False
+
+    @property
+    def _may_evaluate(self) -> bool:
+        return bool(self.keys) and self.request.evaluations_left != 0 and has_lock(self.repo, self.rules)
+
+    @property
+    def keeps_hidden_run_apart(self) -> bool:
+        """Whether nothing that a hidden run writes can reach a public run that comes after it."""
+        return self.request.isolation is Isolation.SANDBOX and not self.config.environment.hidden_ports
+
+    @cached_property
+    def _is_docs_alone(self) -> bool:
+        return self.versions.differ_in_docs_alone(self.change.commits.merge_base, self.change.commits.head)
+
+    @property
+    def overlaps_hidden_run(self) -> bool:
+        """Whether the public tests may run beside the hidden cases. New code could slow those down, to its own ends."""
+        return self.keeps_hidden_run_apart and self._has_spare_worker and self._is_docs_alone
+
+    @property
+    def _has_spare_worker(self) -> bool:
+        environment, request = self.config.environment, self.request
+        return request.isolation is Isolation.SANDBOX and not environment.ports and request.options.jobs != 1
 
     def install(self) -> None:
         """Install every version before a case is decrypted. A failure comes up again in the stage that it stops."""
-        may_evaluate = self.keys and self.request.evaluations_left != 0
-        if self.request.install and may_evaluate and has_lock(self.repo, self.rules):
-            with contextlib.suppress(MeasureError):
-                self.versions.pair()
+        if not self.request.install:
+            return
+        with contextlib.suppress(MeasureError):
+            compares = not self._why_not_compared and edits_product(self.change, self.repo.in_project(""), self.config)
+            if self._may_evaluate or compares:
+                self.versions.install_all()
+        with contextlib.suppress(MeasureError):
+            self.versions.head()
+
+    def judge(self, *, with_cases: bool = True) -> None:
+        """The guard and the hidden cases, each once."""
+        if not self._is_guarded:
+            self._is_guarded = True
+            self.guard()
+            self._announce(*_HIDDEN)
+        if with_cases and not self._is_judged:
+            self._is_judged = True
+            self.run_hidden()
+            self._announce()
+
+    def _announce(self, *unfinished: Signal) -> None:
+        if self.request.on_refusal and not self._is_mutated:
+            so_far = replace(self.findings, not_run=dict(self.findings.not_run))
+            so_far.skip(_UNFINISHED, Signal.PUBLIC, Signal.MUTANTS, Signal.COMPARE, *unfinished)
+            if (outcome := self._outcome(so_far)).report.verdict is Verdict.REFUSED:
+                self.request.on_refusal(outcome)
 
     @stage("Mutation")
     def mutate(self) -> None:
         try:
             project, scope = self.versions.head(), Scope(change=self.change, repo=self.repo)
             options = replace(self.request.options, is_gated=bool(self.config.gate.mutation_score))
-            self.findings.mutation = mutate(project, scope, self.config.mutation, options, self.progress)
+            meanwhile = self.judge if self.overlaps_hidden_run else lambda: None
+            self.findings.mutation = mutate(project, scope, self.config.mutation, options, self.progress, meanwhile)
         except UsageError:
             raise
         except Exception as error:
             why = describe_error(error, public=True)
             self.findings.fail(ReasonCode.NOT_MEASURED, why, Signal.PUBLIC, Signal.MUTANTS)
+        self._is_mutated = True
 
     @stage("Growing tests")
     def grow(self) -> None:
-        """Grow tests for missed mutants, before any case is decrypted, so that none can owe anything to one."""
+        """Grow tests for missed mutants. They owe nothing to any hidden case."""
         if self.config.grow.enabled and (mutation := self.findings.mutation):
             from heldout.behaviour.grow.engine import grow_for_comment
 
             project, options = self.versions.head(), self.request.options
             self.findings.grown = grow_for_comment(project, mutation.mutants, self.config, options, self.progress)
 
+    @property
+    def _why_not_compared(self) -> str | None:
+        shard = self.request.options.shard
+        if not self.config.compare.enabled:
+            return COMPARISON_OFF
+        if self.request.queued:
+            return "Each pull request was compared before it was queued."
+        return "Only the first shard compares." if shard and shard[0] != 1 else None
+
     @stage("Comparison")
     def compare(self) -> None:
-        """Compare with the base, before any case is decrypted. It is advice, so a failure only explains having none."""
-        findings, shard = self.findings, self.request.options.shard
-        if not self.config.compare.enabled:
-            return findings.skip(COMPARISON_OFF, Signal.COMPARE)
-        if self.request.queued:
-            return findings.skip("Each pull request was compared before it was queued.", Signal.COMPARE)
-        if shard and shard[0] != 1:
-            return findings.skip("Only the first shard compares.", Signal.COMPARE)
+        """Compare with the base. It is advice, so a failure only explains having none."""
+        findings = self.findings
+        if why := self._why_not_compared:
+            return findings.skip(why, Signal.COMPARE)
         try:
             findings.compared = compare_versions(self.versions, self.change, self.config, Isolation.SANDBOX)
         except Exception as error:
@@ -199,6 +259,22 @@ class _Run:
             self.guard()
         return None
 
+    def start_on_base(self) -> None:
+        """Set the base's public tests going beside the head's, which leave a core free."""
+        has_hidden_score = self.findings.hidden if self._is_judged else self._may_evaluate
+        if has_hidden_score and self._has_spare_worker and self.keeps_hidden_run_apart:
+            with contextlib.suppress(Exception):  # it decides nothing
+                _ = self._base_score
+
+    @cached_property
+    def _base_score(self) -> Callable[[], Score | None]:
+        """Waits for the base's public score. Getting this starts the tests."""
+        if self.versions.differ_in_docs_alone(self.change.commits.base, self.change.commits.head):
+            return lambda: self.findings.mutation.public if self.findings.mutation else None
+        arguments = (*self.config.mutation.pytest_args, *self.request.options.pytest_args)
+        session = self.versions.stack.enter_context(running_suite(self.versions.pair().base, arguments))
+        return lambda: session.baseline.score
+
     @stage("Public tests on the base")
     def measure_base_gap(self) -> None:
         hidden = self.findings.hidden
@@ -208,15 +284,18 @@ class _Run:
             return
         self.progress("Public tests on the base", 0, 0)
         with contextlib.suppress(Exception):  # it decides nothing, and the base may have no tests yet
-            arguments = (*self.config.mutation.pytest_args, *self.request.options.pytest_args)
-            gap = gap_between(public_score(self.versions.pair().base, arguments), hidden.base)
+            gap = gap_between(self._base_score(), hidden.base)
             self.findings.hidden = replace(hidden, base_gap=None if gap is None else float(gap))
 
     def outcome(self) -> CheckOutcome:
+        return self._outcome(self.findings)
+
+    def _outcome(self, findings: Findings) -> CheckOutcome:
         request, commits = self.request, self.change.commits
-        self.findings.approved = request.approved or is_approved(
+        approved = request.approved or is_approved(
             self.repo, commits.base, commits.head, request.review, self.keys, self.config.hidden
         )
-        self.findings.problems += absent_reasons(self.versions, self.change, self.findings.hidden)
-        report = self.findings.report(self.change.commits, self.repo.folder, self.config.gate)
+        problems = [*findings.problems, *absent_reasons(self.versions, self.change, findings.hidden)]
+        findings = replace(findings, approved=approved, problems=problems)
+        report = findings.report(self.change.commits, self.repo.folder, self.config.gate)
         return self.private(replace(report, absent=self.versions.absent(with_base=True)))

@@ -1,11 +1,14 @@
 """The versions of the project that a check runs: the head, its merge into the base, and the base."""
 
+import re
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from heldout.check.request import CheckRequest
 from heldout.errors import MeasureError
 from heldout.git.repo import Repo
+from heldout.hidden.guard.footprint import is_documentation
 from heldout.log import stage
 from heldout.model.change import Absent, Commits
 from heldout.mutation.options import Progress
@@ -13,6 +16,9 @@ from heldout.project.checkouts import checked_out, version_of
 from heldout.project.environment import Environment
 from heldout.project.install import Installer, InstallFailed, machine_python
 from heldout.project.project import Project
+from heldout.sandbox.isolation import Isolation
+
+_BESIDE_THE_CODE = re.compile(r"[^/]*$|(docs?|\.github)/")
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,44 @@ class Versions:
         self._pair = self._pair or self._make_pair()
         return self._pair
 
+    def install_all(self) -> None:
+        """Install the head, the merge and the base side by side. A failure comes up when the version is asked for."""
+        commits = [self.commits.head, self._merge, self.commits.base]
+        own = {self._tree(commit): commit for commit in commits if self._lender(commit) is None}
+        if len(own) > 1 and self.request.isolation is Isolation.SANDBOX:
+            self.progress("Installing the versions", 0, 0)
+            with stage("Installing the versions"):
+                installed = self._installer().install_together(self.repo, list(own.values()), self.stack)
+            for (tree, commit), made in zip(own.items(), installed, strict=True):
+                if isinstance(made, Project):  # one that failed, perhaps because of the others, is tried again alone
+                    self._made[tree] = replace(made, environment=self.environment.at(self.repo, commit))
+        self.pair()
+
+    def differ_in_docs_alone(self, commit: str, other: str) -> bool:
+        """Documentation among the code does not count as such, since an install may copy it."""
+        paths = self.repo.text("diff-tree", "-r", "--name-only", "-z", commit, other).split("\0")
+        places = (path.removeprefix(self.repo.in_project("")) for path in paths if path)
+        return all(is_documentation(path) and _BESIDE_THE_CODE.match(path) for path in places)
+
+    @cached_property
+    def _merge(self) -> str:
+        return self.repo.merge(self.commits.base, self.commits.head)
+
+    def _lender(self, commit: str) -> str | None:
+        """The commit whose environment will do for this one too."""
+        head = self.commits.head
+        if self._tree(commit) == self._tree(head):
+            return None
+        if not self.request.install or self.differ_in_docs_alone(commit, head):
+            return head
+        is_like_merge = self._tree(commit) != self._tree(self._merge) and self.differ_in_docs_alone(commit, self._merge)
+        return self._merge if is_like_merge else None
+
+    def _installer(self) -> Installer:
+        request = self.request
+        assert request.install
+        return Installer(request.install, machine_python(request.python), request.isolation.required(), request.env)
+
     def absent(self, *, with_base: bool) -> tuple[Absent, ...]:
         """What the versions made so far had to do without."""
         skipped = self._pair.base if self._pair and not with_base else None
@@ -59,7 +103,7 @@ class Versions:
 
     def _make_pair(self) -> Pair:
         self.head()
-        merged = self._version(self.repo.merge(self.commits.base, self.commits.head), "the merge")
+        merged = self._version(self._merge, "the merge")
         try:
             return Pair(merged, self._version(self.commits.base, "the base"))
         except InstallFailed as error:
@@ -85,13 +129,13 @@ class Versions:
     def _make(self, commit: str, name: str) -> Project:
         request, repo = self.request, self.repo
         request.isolation.required()
+        if (lender := self._lender(commit)) is not None:
+            project = self._version(lender, "the head" if lender == self.commits.head else "the merge")
+            return self.stack.enter_context(version_of(project, repo, commit, lender))
         if request.install:
             self.progress(f"Installing {name}", 0, 0)
-            installer = Installer(request.install, machine_python(request.python), request.isolation, request.env)
-            installed = self.stack.enter_context(installer.install(repo, commit))
+            installed = self.stack.enter_context(self._installer().install(repo, commit))
             return replace(installed, environment=self.environment.at(repo, commit))
-        if commit != self.commits.head:
-            return self.stack.enter_context(version_of(self.head(), repo, commit, self.commits.head))
         checkout = checked_out(repo, request.python, request.isolation, self.environment)
         if request.head is None:
             return checkout

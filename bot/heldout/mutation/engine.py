@@ -3,7 +3,8 @@
 import hashlib
 import math
 import time
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 
 from heldout.config.mutation import MutationConfig
@@ -42,8 +43,14 @@ _LEAST_SHARE, _SHARE_FOR_THE_BASE = 0.5, 0.25
 
 
 def mutate(
-    project: Project, scope: Scope, config: MutationConfig, options: MutationOptions, progress: Progress = no_progress
+    project: Project,
+    scope: Scope,
+    config: MutationConfig,
+    options: MutationOptions,
+    progress: Progress = no_progress,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> MutationResult:
+    """`meanwhile` is called while the suite runs with no mutant, unless an earlier result stands."""
     targets, skipped = select(project, scope, config)
     repo, change = scope.repo, scope.change
     settings = (config.pytest_args, options.pytest_args, config.test_timeout)
@@ -60,7 +67,8 @@ def mutate(
         comparison = BaseComparison(config, options, targets, progress, stack)
         if base:
             comparison.begin(project, scope)
-        result = _Run(project, scope, config, options, progress, comparison).measure(targets, skipped, verdict_cache)
+        run = _Run(project, scope, config, options, progress, comparison, meanwhile)
+        result = run.measure(targets, skipped, verdict_cache)
     if not (comparison.left_over or comparison.problem or result.detail.has_unmade):
         verdict_cache.keep_result(result)
     return result
@@ -74,6 +82,7 @@ class _Run:
     options: MutationOptions
     progress: Progress
     comparison: BaseComparison
+    meanwhile: Callable[[], None]
 
     @property
     def _budget(self) -> float:
@@ -89,6 +98,9 @@ class _Run:
             making = math.inf if options.shard else self._budget
             files = session.catalogue(targets, scope.read_earlier if scope.repo else None, making)
             comparison.make_mutants(session)
+            if any(each.mutant.status is not MutantStatus.IGNORED for file in files for each in file.candidates):
+                session.start_workers()
+            self.meanwhile()
             # This import is slow, and costs nothing while the suite is still running.
             from heldout.mutation.run.uncovered import changed_functions
 
@@ -144,9 +156,13 @@ def public_score(project: Project, pytest_args: tuple[str, ...]) -> Score:
 
 
 def public_baseline(project: Project, pytest_args: tuple[str, ...]) -> Baseline:
-    options = MutationOptions(pytest_args=pytest_args)
-    with open_session(project, [], MutationConfig(), options, VerdictCache(), workers=1) as session:
+    with running_suite(project, pytest_args) as session:
         return session.baseline
+
+
+def running_suite(project: Project, pytest_args: tuple[str, ...]) -> AbstractContextManager[Session]:
+    """A session with nothing to mutate, whose tests run in the background."""
+    return open_session(project, [], MutationConfig(), MutationOptions(pytest_args=pytest_args), VerdictCache(), 1)
 
 
 def _workers(project: Project, targets: list[Target], options: MutationOptions) -> int:

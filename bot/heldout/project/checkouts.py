@@ -61,7 +61,10 @@ def version_of(project: Project, repo: Repo, commit: str, present: str | None) -
 def add_build_products(
     built: Path, tree: Path, tracked: Container[str] = (), excluded: Callable[[str], bool] = lambda path: False
 ) -> None:
-    """Copy what `tree` lacks, such as `_version.py` or a compiled module. Nothing is replaced, and no link followed."""
+    """Copy what `tree` lacks, such as `_version.py` or a compiled module. Nothing is replaced, and no link followed.
+
+    No code may write to `tree` afterwards.
+    """
     secrets = key_marks()
     for path, entry in walk_tree(built, excluded=excluded):
         target = tree / path
@@ -72,4 +75,4 @@ def add_build_products(
         if entry.is_symlink() and not Path(entry).resolve().is_relative_to(built):
             continue
         target.parent.mkdir(parents=True, exist_ok=True)
-        copy_entry(entry, str(target), secrets)
+        copy_entry(entry, str(target), secrets, read_only=True)

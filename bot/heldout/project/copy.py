@@ -4,7 +4,7 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -178,6 +178,11 @@ def open_copy(
         yield copy
 
 
+def open_snapshot(project: Project) -> AbstractContextManager[ProjectCopy]:
+    """A copy in which nothing runs, to make others from."""
+    return _bare_copy(project, None, True, threading.Event(), read_only=True)
+
+
 @contextmanager
 def reusing_servers(project: Project) -> Iterator[Project]:
     """The same project, whose copies hand their servers on to later ones, with whatever the tests left in them."""
@@ -207,7 +212,12 @@ def _start_servers(project: Project, environment: Environment, cancel: threading
 
 @contextmanager
 def _bare_copy(
-    project: Project, files: Mapping[str, bytes] | None, bytecode: bool, cancel: threading.Event
+    project: Project,
+    files: Mapping[str, bytes] | None,
+    bytecode: bool,
+    cancel: threading.Event,
+    *,
+    read_only: bool = False,
 ) -> Iterator[ProjectCopy]:
     with temporary_folder() as holder, ExitStack() as stack:
         # The copy keeps the checkout's name, which a package at the top of the repository is imported by.
@@ -216,7 +226,8 @@ def _bare_copy(
         for folder in (copy.tree.parent, copy.scratch / "home", copy.scratch / "tmp"):
             folder.mkdir(parents=True)
         # pytest's bytecode remembers its path, so it is only good at that path.
-        copy_files(project.walk(bytecode=bytecode and project.isolation is not Isolation.NONE), copy.tree)
+        walked = project.walk(bytecode=bytecode and project.isolation is not Isolation.NONE)
+        copy_files(walked, copy.tree, read_only=read_only)
         # Trusted code at the checkout's own path gets the real repository.
         if project.git and not (project.git.of_working_tree and project.isolation is Isolation.MOUNTS):
             copy.git = project.git.shared(copy.tree, project.committed)

@@ -3,9 +3,10 @@
 import os
 import re
 import shutil
+import subprocess
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,9 +20,11 @@ from heldout.project.project import Project
 from heldout.project.stand_in import StandIn
 from heldout.sandbox.isolation import Isolation
 from heldout.sandbox.launcher import Launcher, shell_command
+from heldout.sandbox.process import Finished, Process, finish, stop
 from heldout.temporary import remove_tree, temporary_folder
 
 TIME_LIMIT = 30 * 60
+_PIPED = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
 _SHOWN_LINES = 15
 _SHOWN_CHARACTERS = 1500
 
@@ -44,37 +47,60 @@ class Installer:
 
     @contextmanager
     def install(self, repo: Repo, commit: str) -> Iterator[Installed]:
-        with temporary_folder() as holder, closing(StandIn.of(repo, commit)) as git:
-            top, environment = holder / "tree" / (repo.top.name or "root"), holder / "environment"
-            _lay_out(repo, commit, top, git)
-            if (top / repo.folder).resolve() != top / repo.folder or not (top / repo.folder).is_dir():
-                raise InstallFailed(f"Commit {commit[:7]} has no folder {repo.folder}.")
-            # Before the install, which could rewrite the environment to ask for any folder of this machine.
-            interpreter = self._new_environment(environment)
-            self._run(holder, top, top / repo.folder, interpreter)
-            if any(site.resolve() != site or not site.is_dir() for site in interpreter.site_packages):
-                raise InstallFailed("The install command replaced the environment that it was given to install into.")
+        with ExitStack() as stack:
+            (made,) = self.install_together(repo, [commit], stack)
+            if isinstance(made, MeasureError):
+                raise made
+            yield made
 
-            # The install may add to the tree. It may not change what the commit says, nor leave a .git behind.
-            built = top.rename(holder / "built")
-            contents = write_commit(repo, commit, top)
-            add_build_products(built, top)
-            for used in (built, holder / "home"):
-                remove_tree(used)
-            committed, absent = frozenset(contents.files), tuple(contents.absent)
-            yield Installed(top, top, repo.folder, interpreter, self.isolation, committed, git=git, absent=absent)
+    def install_together(self, repo: Repo, commits: Sequence[str], stack: ExitStack) -> list[Installed | MeasureError]:
+        """Install commits at the same time, each in a sandbox of its own. They last as long as `stack`."""
+        installs = dict(enumerate(self._steps(repo, commit, stack) for commit in commits))
+        made: dict[int, Installed | MeasureError] = {}
+        while len(made) < len(installs):
+            for number in sorted(installs.keys() - made.keys()):
+                try:
+                    next(installs[number])
+                except StopIteration as end:
+                    made[number] = end.value
+                except MeasureError as error:
+                    made[number] = error
+        return [made[number] for number in installs]
 
-    def _new_environment(self, environment: Path) -> Interpreter:
+    def _steps(self, repo: Repo, commit: str, stack: ExitStack) -> Generator[None, None, Installed]:
+        """One install, which pauses whenever it has started a process."""
+        holder, git = stack.enter_context(temporary_folder()), stack.enter_context(closing(StandIn.of(repo, commit)))
+        top, environment = holder / "tree" / (repo.top.name or "root"), holder / "environment"
+        _lay_out(repo, commit, top, git)
+        if (top / repo.folder).resolve() != top / repo.folder or not (top / repo.folder).is_dir():
+            raise InstallFailed(f"Commit {commit[:7]} has no folder {repo.folder}.")
+        done = yield from _meanwhile(self._start_environment(environment), stack)
+        if done.code != 0:
+            raise MeasureError(f"{self.python.executable} cannot make a virtual environment:\n{_tail(done.output)}")
+        # Before the install, which could rewrite the environment to ask for any folder of this machine.
+        interpreter = inspect_interpreter(environment / "bin/python")
+        done = yield from _meanwhile(self._start_command(holder, top, top / repo.folder, interpreter), stack)
+        _check_ending(done)
+        if any(site.resolve() != site or not site.is_dir() for site in interpreter.site_packages):
+            raise InstallFailed("The install command replaced the environment that it was given to install into.")
+
+        # The install may add to the tree. It may not change what the commit says, nor leave a .git behind.
+        built = top.rename(holder / "built")
+        contents = write_commit(repo, commit, top)
+        add_build_products(built, top)
+        for used in (built, holder / "home"):
+            remove_tree(used)
+        committed, absent = frozenset(contents.files), tuple(contents.absent)
+        return Installed(top, top, repo.folder, interpreter, self.isolation, committed, git=git, absent=absent)
+
+    def _start_environment(self, environment: Path) -> Process:
         words = re.findall(r"uv pip|\w+", self.command)
         without_pip = "pip" not in words and "pip3" not in words and {"uv", "uv pip", "poetry"}.intersection(words)
         options = ["--without-pip"] if without_pip else []
         launcher = Launcher(Isolation.NONE, Path("/"), environment.parent, self.python.variables)
-        done = launcher.run([str(self.python.executable), "-I", "-m", "venv", *options, str(environment)], TIME_LIMIT)
-        if done.code != 0:
-            raise MeasureError(f"{self.python.executable} cannot make a virtual environment:\n{_tail(done.output)}")
-        return inspect_interpreter(environment / "bin/python")
+        return launcher.start([str(self.python.executable), "-I", "-m", "venv", *options, str(environment)], **_PIPED)
 
-    def _run(self, holder: Path, top: Path, root: Path, interpreter: Interpreter) -> None:
+    def _start_command(self, holder: Path, top: Path, root: Path, interpreter: Interpreter) -> Process:
         assert interpreter.environment
         environment, home, tools = interpreter.environment, holder / "home", holder / "tools"
         for folder in (home, home / "tmp", tools):
@@ -89,13 +115,23 @@ class Installer:
             variables["PATH"] = self.env.get("PATH", os.defpath)
         programs, writable = [environment / "bin", tools], [top, environment, home]
         launcher = Launcher(self.isolation, root, home, variables, programs, shown, writable, network=True)
-        done = launcher.run(shell_command(self.command), TIME_LIMIT)
-        if done.code is None:
-            raise InstallFailed(f"The install command did not finish in {TIME_LIMIT // 60} minutes.")
-        if done.code:
-            advice = " Install the missing tool in an earlier step, or in the command." if done.code == 127 else ""
-            output = re.sub(r"(?<=://)[^/\s@]+@", "***@", _tail(done.output))
-            raise InstallFailed(f"The install command ended with exit code {done.code}.{advice}\n{output}".strip())
+        return launcher.start(shell_command(self.command), **_PIPED)
+
+
+def _meanwhile(process: Process, stack: ExitStack) -> Generator[None, None, Finished]:
+    """Let the other installs go on, and then wait for a process."""
+    stack.callback(lambda: stop(process) if process.returncode is None else None)
+    yield
+    return finish(process, TIME_LIMIT)
+
+
+def _check_ending(done: Finished) -> None:
+    if done.code is None:
+        raise InstallFailed(f"The install command did not finish in {TIME_LIMIT // 60} minutes.")
+    if done.code:
+        advice = " Install the missing tool in an earlier step, or in the command." if done.code == 127 else ""
+        output = re.sub(r"(?<=://)[^/\s@]+@", "***@", _tail(done.output))
+        raise InstallFailed(f"The install command ended with exit code {done.code}.{advice}\n{output}".strip())
 
 
 def machine_python(explicit: str | None) -> Interpreter:

@@ -70,7 +70,7 @@ def _is_foreign(entry: os.DirEntry[str], *, bytecode: bool) -> bool:
     return entry.is_dir(follow_symlinks=False) and any(os.path.lexists(f"{entry.path}/{name}") for name in _MARKERS)
 
 
-def copy_files(files: Iterable[tuple[str, os.DirEntry[str]]], destination: Path) -> None:
+def copy_files(files: Iterable[tuple[str, os.DirEntry[str]]], destination: Path, *, read_only: bool = False) -> None:
     """Copy what a walk found into a new folder. Keys stay behind."""
     destination.mkdir()
     secrets = key_marks()
@@ -78,16 +78,22 @@ def copy_files(files: Iterable[tuple[str, os.DirEntry[str]]], destination: Path)
         if entry.is_dir(follow_symlinks=False):
             os.mkdir(f"{destination}/{path}")
         else:
-            copy_entry(entry, f"{destination}/{path}", secrets)
+            copy_entry(entry, f"{destination}/{path}", secrets, read_only=read_only)
 
 
-def copy_entry(entry: os.DirEntry[str], target: str, secrets: Collection[bytes]) -> None:
-    """Copy a link or a file, unless it is a key file or holds one of `secrets`."""
+def copy_entry(entry: os.DirEntry[str], target: str, secrets: Collection[bytes], *, read_only: bool = False) -> None:
+    """Copy a link or a file, unless it is a key file or holds one of `secrets`.
+
+    `read_only` promises that nothing will write to the copy, so a large file may share the original's content.
+    """
     if entry.is_symlink():
         return os.symlink(os.readlink(entry), target)
     with contextlib.suppress(FileNotFoundError, PermissionError):
         info = entry.stat()
         if info.st_size > LARGEST_KEY_FILE:
+            if read_only:
+                with contextlib.suppress(OSError):  # another file system, or another user's file
+                    return os.link(entry, target)
             shutil.copyfile(entry, target)
         else:
             with open(entry, "rb") as file:

@@ -2,12 +2,12 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from heldout.action.context import ActionContext, Result
 from heldout.action.pull_request.amendments import effect_of_amendment
 from heldout.action.pull_request.consent import why_held
-from heldout.action.pull_request.publishing import publish, publish_failure, write_comment
+from heldout.action.pull_request.publishing import comment_on, publish, publish_failure, write_comment
 from heldout.action.pull_request.state import PullState, rules_changed
 from heldout.check import CheckOutcome
 from heldout.errors import ExitCode, HeldoutError, MeasureError
@@ -65,7 +65,8 @@ def _check_listed(context: ActionContext, trigger: CheckCommit, pulls: Sequence[
     results = [
         known or _check_pull(context, pull, trigger, listed=True) for pull, known in zip(pulls, recalled, strict=True)
     ]
-    worst = context.conclude(trigger.head, max(results, key=lambda result: result.severity))
+    worst = max(results, key=lambda result: result.severity)
+    worst = context.conclude(trigger.head, replace(worst, has_status=worst.has_status and len(results) == 1))
     # New rules withdraw every pass once. One that was set just after that has to withdraw itself.
     if worst.verdict is Verdict.PASSED and any(
         rules_changed(context.remote, result.base, context.remote.branch(pull.base))
@@ -93,38 +94,79 @@ def _check_pull(context: ActionContext, pull: Pull, trigger: CheckCommit, *, lis
     try:
         before = PullState.read(context, pull, trigger.pusher)
         for _ in range(_TRIES):
-            outcome = _measure(context, before, listed=listed)
+            attempt = _Attempt(context, trigger, before, listed)
+            outcome = attempt.measure()
             effect = effect_of_amendment(context, before, outcome.report) if listed else None
-            # A check takes minutes, in which the pull request, the rules and the comment may all have changed.
-            pull_now = context.api.pull(pull.number)
-            if pull_now.head != pull.head or (listed and not context.is_listed(pull_now.base)):
+            if (now := attempt.state_now()) is None:
                 return _OUTDATED
-            now = PullState.read(context, pull_now, trigger.pusher)
             if _still_holds(context.remote, outcome, before, now):
-                return publish(context, now, outcome, effect, listed=listed) or _OUTDATED
+                result = publish(context, now, attempt.uncharged(outcome, now), effect, listed=listed)
+                return replace(result, has_status=result.description == attempt.announced) if result else _OUTDATED
             before = now
         raise MeasureError("The pull request or its rules kept changing during the check. Run the job again.")
     except Exception as error:
         return publish_failure(context, pull, error)
 
 
-def _measure(context: ActionContext, pull_state: PullState, *, listed: bool) -> CheckOutcome:
-    request = replace(
-        context.request(pull_state.base, pull_state.pull.head, listed=listed),
-        review=pull_state.review,
-        closes=pull_state.closes,
-        evaluations_left=pull_state.evaluations_left,
-    )
-    if not listed:  # any writer can make such a branch, with any policy, so it gets no key
-        env = {name: value for name, value in request.env.items() if name not in (KEY_VARIABLE, KEY_FILE_VARIABLE)}
-        return _without_key(context.checker(replace(request, env=env, evaluations_left=None)), _UNLISTED)
-    outcome = context.checker(request) if context.keys else _without_key(context.checker(request), _NO_KEY)
-    # Only here: an unlisted base's config could name any endpoint to send the verifier's key to.
-    intent = f"{pull_state.pull.title}\n\n{pull_state.pull.body}"
-    report = with_opinion(
-        outcome.report, context.repo, context.job.env, intent=intent, agent_log=context.settings.agent_log
-    )
-    return replace(outcome, report=report)
+@dataclass
+class _Attempt:
+    """One check of a pull request, as it stood `before`."""
+
+    context: ActionContext
+    trigger: CheckCommit
+    before: PullState
+    listed: bool
+    announced: str | None = None  # the description in the status of a refusal that did not wait for the end
+    _is_charged: bool = False
+
+    def measure(self) -> CheckOutcome:
+        context, before = self.context, self.before
+        request = replace(
+            context.request(before.base, before.pull.head, listed=self.listed),
+            review=before.review,
+            closes=before.closes,
+            evaluations_left=before.evaluations_left,
+        )
+        if not self.listed:  # any writer can make such a branch, with any policy, so it gets no key
+            env = {name: value for name, value in request.env.items() if name not in (KEY_VARIABLE, KEY_FILE_VARIABLE)}
+            return _without_key(context.checker(replace(request, env=env, evaluations_left=None)), _UNLISTED)
+        outcome = self._worded(context.checker(replace(request, on_refusal=self._announce)))
+        # Only here: an unlisted base's config could name any endpoint to send the verifier's key to.
+        intent = f"{before.pull.title}\n\n{before.pull.body}"
+        report = with_opinion(
+            outcome.report, context.repo, context.job.env, intent=intent, agent_log=context.settings.agent_log
+        )
+        return replace(outcome, report=report)
+
+    def state_now(self) -> PullState | None:
+        """A check takes minutes, in which the pull request, the rules and the comment may change. None: it moved on."""
+        context, checked = self.context, self.before.pull
+        pull = context.api.pull(checked.number)
+        if pull.head != checked.head or (self.listed and not context.is_listed(pull.base)):
+            return None
+        return PullState.read(context, pull, self.trigger.pusher)
+
+    def uncharged(self, outcome: CheckOutcome, now: PullState) -> CheckOutcome:
+        """The outcome, less an evaluation that the comment has already counted."""
+        return replace(outcome, evaluated=False) if self._is_charged and now.ledger.paid else outcome
+
+    def _worded(self, outcome: CheckOutcome) -> CheckOutcome:
+        return outcome if self.context.keys else _without_key(outcome, _NO_KEY)
+
+    def _announce(self, outcome: CheckOutcome) -> None:
+        """Publish a refusal ahead of the rest. If that fails, the end of the check tries again, and says why."""
+        context, description = self.context, Result.of(outcome.report).description
+        if description == self.announced and not outcome.evaluated:
+            return
+        with contextlib.suppress(HeldoutError):
+            now = self.state_now()
+            if not (now and _still_holds(context.remote, outcome, self.before, now)):
+                return
+            if comment_on(context, now, self._worded(outcome), None, listed=True, is_final=False) is None:
+                return
+            self._is_charged = outcome.evaluated
+            if description != self.announced and context.set_status(now.pull.head, StatusState.FAILURE, description):
+                self.announced = description
 
 
 def _without_key(outcome: CheckOutcome, why: str) -> CheckOutcome:

@@ -29,14 +29,33 @@ def publish(
     context: ActionContext, now: PullState, outcome: CheckOutcome, effect: AmendmentEffect | None, *, listed: bool
 ) -> Result | None:
     """Charge for a result and publish it. None, with nothing published, if the pull request has just moved on."""
+    if (text := comment_on(context, now, outcome, effect, listed=listed)) is None:
+        return None
+    record(context.job, context.repo, context.reports, str(now.pull.number), outcome, text)
+    try:
+        _comment_on_lines(context.api, context.repo, now.pull, outcome.report, context.settings.line_comments)
+    except HeldoutError as error:
+        context.job.warn(str(error))
+    return replace(Result.of(outcome.report), base=now.base)
+
+
+def comment_on(
+    context: ActionContext,
+    now: PullState,
+    outcome: CheckOutcome,
+    effect: AmendmentEffect | None,
+    *,
+    listed: bool,
+    is_final: bool = True,
+) -> str | None:
+    """Write the comment, and give its text. It holds the charge, so it precedes all else that shows a result."""
     report, pull, ledger = outcome.report, now.pull, now.ledger
-    result = replace(Result.of(report), base=now.base)
     if outcome.evaluated:
         failures = outcome.details.failures if outcome.details else ()
         ledger = ledger.evaluated(outcome.set_version or "", {failure.result.case for failure in failures})
     # An error is worth trying again, unless the cases have answered already.
-    lasting = listed and (outcome.evaluated or report.verdict is not Verdict.ERROR)
-    ledger = replace(ledger, settled=now.settle(report, result.description) if lasting else None)
+    lasting = listed and (outcome.evaluated or (is_final and report.verdict is not Verdict.ERROR))
+    ledger = replace(ledger, settled=now.settle(report, Result.of(report).description) if lasting else None)
     state = replace(now.state, pushes=now.state.pushes.after(pull.head, report)).with_ledger(ledger, context.keys)
 
     name = str(pull.number)
@@ -51,15 +70,10 @@ def publish(
         has_status=listed,
     )
     text = render_comment(report, wording)
-    # The comment holds the charge, so it goes before anything else that shows the result.
-    if not write_comment(context.api, context.job, pull, text, state, holds_charge=ledger.spent > now.ledger.spent):
-        return None
-    record(context.job, context.repo, context.reports, name, outcome, text)
-    try:
-        _comment_on_lines(context.api, context.repo, pull, report, context.settings.line_comments)
-    except HeldoutError as error:
-        context.job.warn(str(error))
-    return result
+    is_written = write_comment(
+        context.api, context.job, pull, text, state, holds_charge=ledger.spent > now.ledger.spent
+    )
+    return text if is_written else None
 
 
 def describe_failure(job: Job, error: Exception) -> tuple[Report, Result]:

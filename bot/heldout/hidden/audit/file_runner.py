@@ -8,11 +8,11 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 
 from heldout.hidden.audit.reach import FileReach, record_reach
-from heldout.hidden.audit.standby import CodeOnStandby, Standby
 from heldout.hidden.results import CaseResult
 from heldout.hidden.run.data_file import run_calls
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.pytest_file import run_pytest_file
+from heldout.hidden.run.standby import CodeOnStandby, Standby
 from heldout.hidden.run.workers import CodeUnderTest
 from heldout.mutation.generate.candidate import Candidate
 from heldout.project.copy import reusing_servers
@@ -21,6 +21,8 @@ from heldout.sandbox.isolation import Isolation
 Code = Mapping[str, bytes]  # files to lay over the project
 _SHORTEST_HINT, _SHORTEST_TIMEOUT = 0.25, 2
 _QUICKER_THAN_A_START = 0.05
+# Only whether a case fails is of use here, and wording the failure takes longer than most cases do.
+_UNWORDED = ("--assert=plain", "--tb=no")
 
 
 @dataclass(repr=False)
@@ -130,7 +132,7 @@ class FileRunner(ExitStack):
         assert subject.provenance
         subject = replace(subject, provenance=subject.provenance.with_laid_over(code))
         if standby:
-            subject = CodeOnStandby(**vars(subject), standby=standby)
+            subject = CodeOnStandby(**vars(replace(subject, pytest_options=_UNWORDED)), standby=standby, mutant=code)
 
         def chosen(result: str, test: str) -> bool:
             return result in wanted or (test in tests and result not in file.known)
@@ -152,7 +154,8 @@ class FileRunner(ExitStack):
     def _standby(self, file: CaseFile) -> Standby | None:
         is_pytest = self._is_pytest(file)
         if file.on_standby and is_pytest not in self._standbys:
-            self._standbys[is_pytest] = self.enter_context(Standby(self._with_servers(), self._imported[is_pytest]))
+            standby = Standby(self._with_servers(), self._imported[is_pytest], is_trusted=True)
+            self._standbys[is_pytest] = self.enter_context(standby)
         return self._standbys[is_pytest] if file.on_standby else None
 
     def _is_pytest(self, file: CaseFile) -> bool:

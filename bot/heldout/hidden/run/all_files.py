@@ -1,10 +1,12 @@
 """Running a suite of hidden cases on one version of a project."""
 
 import contextlib
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 from heldout.hidden.cases.catalog import Case
 from heldout.hidden.results import CannotStart, CaseResult
@@ -13,14 +15,15 @@ from heldout.hidden.run.patience import Repeat
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.provenance import Provenance
 from heldout.hidden.run.pytest_file import run_pytest_file
+from heldout.hidden.run.standby import Place
 from heldout.hidden.run.workers import CodeUnderTest
-from heldout.project.copy import reusing_servers
 from heldout.project.project import Project
 from heldout.project.servers import SetupFailed
 from heldout.sandbox.channel import Cancelled
 from heldout.sandbox.isolation import Isolation
 
 Part = Callable[[CodeUnderTest], Iterator[CaseResult]]  # runs one file
+_SECONDS_ALONE = 1  # before more threads join the first, since each costs a copy of the project
 
 
 def run_cases(
@@ -46,19 +49,26 @@ def run_cases(
     parts = parts_of(suite, None if only is None else frozenset(only), repeat)
     lanes = _lanes(list(parts), jobs if suite.environment.config.setup else len(parts), repeat)
     results: dict[str, list[CaseResult]] = {}
+    total, waiting, all_taken = sum(map(len, lanes)), iter(lanes), threading.Event()
 
-    def run(lane: list[str]) -> None:
-        with contextlib.suppress(Cancelled), reusing_servers(subject.project) as with_servers:
-            own = replace(subject, project=with_servers)
-            for file in lane:
-                if not subject.cancel.is_set():
-                    results[file] = list(parts[file](own))
-                    progress(len(results), sum(map(len, lanes)))
+    def work(thread: int) -> None:
+        if thread and not suite.environment.config.setup:
+            all_taken.wait(_SECONDS_ALONE)
+        try:
+            with contextlib.suppress(Cancelled), Place(subject) as place:
+                for lane in waiting:
+                    for file in takewhile(lambda _: not subject.cancel.is_set(), lane):
+                        results[file] = list(parts[file](place.for_file(is_pytest=file in suite.catalog.visible)))
+                        progress(len(results), total)
+                    if suite.environment.has_servers:
+                        place.close()
+        finally:
+            all_taken.set()
 
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            progress(0, sum(map(len, lanes)))
-            for future in as_completed([pool.submit(run, lane) for lane in lanes]):
+            progress(0, total)
+            for future in as_completed([pool.submit(work, thread) for thread in range(min(jobs, len(lanes)))]):
                 future.result()
         except SetupFailed as error:
             raise CannotStart(str(error)) from None

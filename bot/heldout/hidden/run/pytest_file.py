@@ -1,4 +1,4 @@
-"""Running one file of hidden pytest cases, in its own copy of the project."""
+"""Running one file of hidden pytest cases, in a copy of the project that holds no other."""
 
 import time
 from collections.abc import Callable, Generator, Iterator

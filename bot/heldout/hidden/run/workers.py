@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, ClassVar
+from typing import IO, Any
 
 from heldout.hidden.results import CannotStart, Outcome
 from heldout.hidden.run.fixtures import Fixtures
@@ -47,7 +47,7 @@ class CodeUnderTest:
     absent: frozenset[str] = frozenset()  # these must not be found at all
     cancel: threading.Event = field(default_factory=threading.Event)
     recording: Recording | None = None
-    pytest_options: ClassVar[tuple[str, ...]] = ()
+    pytest_options: tuple[str, ...] = ()
 
     @classmethod
     def of(

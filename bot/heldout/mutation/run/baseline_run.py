@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from heldout.errors import MeasureError
@@ -18,14 +18,21 @@ _MOST_FATAL = 20
 _REPEATS, _REPEAT_SECONDS = 20, 3.0
 
 
+@dataclass(frozen=True)
+class Selection:
+    """Some tests, which are to stand for the whole suite."""
+
+    includes: Callable[[str], bool]  # by key
+    files: tuple[str, ...] | None  # that hold them all, from the project's root; None: not known
+
+
 @stage("Public tests")
-def take_baseline(worker: MutationWorker, only: Callable[[str], bool] | None = None) -> Baseline:
-    """`only` picks, by their keys, the tests that are to stand for the whole suite."""
+def take_baseline(worker: MutationWorker, only: Selection | None = None) -> Baseline:
     try:
-        baseline = _collected(worker, worker.collection())
+        baseline = _collected(worker, worker.collection(), may_be_empty=bool(only and only.files))
         if only:
-            chosen = [test for test in baseline.tests if only(test.key)]
-            baseline.tests, baseline.is_partial = chosen, len(chosen) < len(baseline.tests)
+            chosen = [test for test in baseline.tests if only.includes(test.key)]
+            baseline.tests, baseline.is_partial = chosen, bool(only.files) or len(chosen) < len(baseline.tests)
         if not baseline.tests:
             return baseline
         worker.plan(baseline.plan())
@@ -43,17 +50,18 @@ def take_baseline(worker: MutationWorker, only: Callable[[str], bool] | None = N
     return baseline
 
 
-def _collected(worker: MutationWorker, said: Message) -> Baseline:
+def _collected(worker: MutationWorker, said: Message, *, may_be_empty: bool) -> Baseline:
     python = worker.spec.project.interpreter.executable
     if "problem" in said:
         what = "has no pytest" if said["problem"] == "no_pytest" else "has a pytest older than 7"
         raise MeasureError(f"{python} {what}. Install it there, or name the project's interpreter with --python.")
     errors = {str(nodeid): _cause(str(text)) for nodeid, text in said["collect_errors"].items()}
-    if errors and not said["tests"]:
+    is_empty = not (said["tests"] or may_be_empty)
+    if errors and is_empty:
         nodeid, cause = next(iter(errors.items()))
         advice = django_advice(worker.spec.project.root, cause)
         raise MeasureError(f"pytest could not collect any test. {nodeid}: {cause}\n{advice}".strip())
-    if not said["tests"]:
+    if is_empty:
         advice = "Add some, or say where they are: `-- PATH` after heldout's options."
         raise MeasureError(f"pytest found no tests. {django_advice(worker.spec.project.root) or advice}")
     baseline = Baseline(

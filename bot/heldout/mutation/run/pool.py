@@ -8,23 +8,29 @@ from pathlib import Path
 from typing import TypeVar
 
 from heldout.mutation.run.worker import MutationWorker, WorkerSpec
-from heldout.project.copy import open_copy
+from heldout.project.copy import open_snapshot
 from heldout.project.project import Project
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
 class PooledWorker:
-    worker: MutationWorker
-    _thread: ThreadPoolExecutor
-    _started: Future[None]
+    """It starts when it is first asked to, or is given work."""
+
+    def __init__(self, worker: MutationWorker) -> None:
+        self.worker, self._thread = worker, ThreadPoolExecutor(1)
+        self._started: Future[None] | None = None
+
+    def start(self) -> Future[None]:
+        self._started = self._started or self._thread.submit(self.worker.start)
+        return self._started
 
     def started(self) -> MutationWorker:
-        self._started.result()
+        self.start().result()
         return self.worker
 
     def submit(self, work: Callable[[MutationWorker], T]) -> Future[T]:
+        self.start()
         return self._thread.submit(lambda: work(self.started()))
 
 
@@ -36,18 +42,20 @@ class WorkerPool:
 
 @contextmanager
 def open_pool(
-    project: Project, targets: tuple[str, ...], pytest_args: tuple[str, ...], count: int, patience: float
+    project: Project,
+    targets: tuple[str, ...],
+    pytest_args: tuple[str, ...],
+    count: int,
+    patience: float,
+    test_files: tuple[str, ...] | None = None,
 ) -> Iterator[WorkerPool]:
     with ExitStack() as stack:
-        pristine = stack.enter_context(open_copy(project))
+        pristine = stack.enter_context(open_snapshot(project))
         lock = pristine.scratch / "lock"
         lock.touch()
-        spec = WorkerSpec(replace(project, tree=pristine.tree), targets, pytest_args, lock, patience)
-        workers: list[PooledWorker] = []
+        spec = WorkerSpec(replace(project, tree=pristine.tree), targets, pytest_args, lock, patience, test_files)
+        workers = [PooledWorker(MutationWorker(spec, trace=number == 0)) for number in range(count)]
         stack.callback(_close, workers)
-        for number in range(count):
-            worker, thread = MutationWorker(spec, trace=number == 0), ThreadPoolExecutor(1)
-            workers.append(PooledWorker(worker, thread, thread.submit(worker.start)))
         yield WorkerPool(spec.project.root, workers)
 
 

@@ -16,7 +16,7 @@ from heldout.mutation.generate.candidate import OUT_OF_TIME, Candidate, FileCata
 from heldout.mutation.generate.scope import Target
 from heldout.mutation.options import MutationOptions, Progress
 from heldout.mutation.run.baseline import Baseline, Health
-from heldout.mutation.run.baseline_run import take_baseline
+from heldout.mutation.run.baseline_run import Selection, take_baseline
 from heldout.mutation.run.judge import Care, without_a_run
 from heldout.mutation.run.kill_net import Replayed, replay, replayable
 from heldout.mutation.run.pool import PooledWorker, WorkerPool, open_pool
@@ -41,7 +41,7 @@ class Session:
         config: MutationConfig,
         options: MutationOptions,
         verdict_cache: VerdictCache,
-        only: Callable[[str], bool] | None,
+        only: Selection | None,
     ) -> None:
         self.root, self.paths = pool.root, pool.workers[0].worker.spec.targets
         self._project, self._workers, self._verdict_cache = project, pool.workers, verdict_cache
@@ -71,8 +71,13 @@ class Session:
         """Make the targets' mutants. `earlier` reads a file as it was before the change."""
         limit, exhaustive = max(budget, _LEAST_SECONDS_FOR_MAKING), self._options.exhaustive
         return catalogue(
-            self.root, self._workers[-1], targets, self._config, exhaustive, earlier, lambda: self.seconds_spent > limit
+            self.root, self._workers[0], targets, self._config, exhaustive, earlier, lambda: self.seconds_spent > limit
         )
+
+    def start_workers(self) -> None:
+        """Have the other workers collect. Any sooner, they would hold up the baseline and the making of mutants."""
+        for pooled in self._workers:
+            pooled.start()
 
     def adopt(self, candidate: Candidate) -> Candidate:
         """Another session's mutant, of a file that is the same here."""
@@ -227,12 +232,11 @@ def open_session(
     options: MutationOptions,
     verdict_cache: VerdictCache,
     workers: int,
-    only: Callable[[str], bool] | None = None,
+    only: Selection | None = None,
 ) -> Iterator[Session]:
-    """Start workers on a project. `paths` are the files whose lines are traced, and which may be mutated.
-
-    `only` picks, by their keys, the tests that are to stand for the whole suite.
-    """
+    """Start workers on a project. `paths` are the files whose lines are traced, and which may be mutated."""
     arguments = (*config.pytest_args, *options.pytest_args)
-    with open_pool(project, tuple(paths), arguments, workers, config.test_timeout) as pool:
+    with open_pool(
+        project, tuple(paths), arguments, workers, config.test_timeout, only.files if only else None
+    ) as pool:
         yield Session(project, pool, config, options, verdict_cache, only)

@@ -27,6 +27,7 @@ class WorkerSpec:
     pytest_args: tuple[str, ...]
     lock: Path  # an empty file that all workers share
     patience: float  # seconds that collection, or one test, may take with no mutant
+    test_files: tuple[str, ...] | None = None  # from the project's root: collect no other
 
 
 class MutationWorker:
@@ -66,6 +67,7 @@ class MutationWorker:
             "lock": None if sandboxed else str(spec.lock),
             "targets": [str(copy.root / path) for path in spec.targets],
             "pytest_args": spec.pytest_args,
+            "test_files": spec.test_files and [str(copy.root / path) for path in spec.test_files],
             "trace": self._trace,
             "redirected": copies or spec.project.isolation is Isolation.NONE,
             "has_servers": spec.project.environment.has_servers,

@@ -6,7 +6,7 @@ anyway. The base's whole suite runs only to confirm what was lost.
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -18,6 +18,7 @@ from heldout.mutation.generate.candidate import Candidate, Judgement
 from heldout.mutation.generate.scope import Scope, Target, source_files
 from heldout.mutation.options import MutationOptions, Progress, no_progress
 from heldout.mutation.run.baseline import Health
+from heldout.mutation.run.baseline_run import Selection
 from heldout.mutation.run.schedule import share
 from heldout.mutation.run.session import Session, open_session
 from heldout.mutation.verdict_cache import VerdictCache
@@ -63,8 +64,10 @@ class BaseComparison:
 
     def _scout(self, paths: list[str], suspects: Suspects) -> Session:
         with ExitStack() as stack:
-            session = self._open(stack, paths, suspects.include)
-            if not (session.baseline.is_partial and session.baseline.having(Health.FAILED, Health.FATAL)):
+            files = None if suspects.files is None else tuple(sorted(suspects.files))
+            session = self._open(stack, paths, Selection(suspects.include, files))
+            fails = session.baseline.having(Health.FAILED, Health.FATAL) or session.baseline.collect_errors
+            if not (session.baseline.is_partial and fails):
                 self.stack.push(stack.pop_all())
                 return session
         log.debug("Slower: a suspect test fails without the others, so all of the base's run")
@@ -75,6 +78,9 @@ class BaseComparison:
             with self._step("Making mutants for the comparison"):
                 twins = self._reached.twins(head, {each.path: each.lines or frozenset() for each in self.changed})
                 self._twins = {each.head.mutant.id: each for each in share(twins, self.options.shard)}
+                if self._twins:
+                    self._reached.base.start_workers()
+                    head.start_workers()
 
     def search(self, head: Session, budget: float) -> list[tuple[Candidate, Judgement]]:
         """What the head's quick trials make of the mutants that the suspects catch."""
@@ -130,9 +136,9 @@ class BaseComparison:
             return [replace(new, newly_missed=True) for new, old in zip(missed, then, strict=True) if old.status.caught]
         return []
 
-    def _open(self, stack: ExitStack, paths: list[str], only: Callable[[str], bool] | None = None) -> Session:
+    def _open(self, stack: ExitStack, paths: list[str], only: Selection | None = None) -> Session:
         assert self._base
-        workers = 1 if self.changed else self._base.workers(self.options.jobs)  # each costs a collection
+        workers = self._base.workers(self.options.jobs)
         session = open_session(self._base, paths, self.config, self.options, VerdictCache(), workers, only)
         return stack.enter_context(session)
 

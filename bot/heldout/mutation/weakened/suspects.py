@@ -22,6 +22,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 class Suspects:
     prefixes: set[str] = field(default_factory=set)  # of the base's test keys; "" is every test
     names: set[str] = field(default_factory=set)  # that those tests mention, which is how they reach constants
+    files: set[str] | None = field(default_factory=set)  # that hold them; None: any may
 
     def __bool__(self) -> bool:
         return bool(self.prefixes)
@@ -37,6 +38,7 @@ class _Test:
     name: str
     node: Function
     marks: tuple[ast.expr, ...]  # its decorators and its classes'
+    is_method: bool
 
     @cached_property
     def body(self) -> list[str]:
@@ -102,14 +104,14 @@ def _read(repo: Repo, commit: str, path: str | None) -> _File | None:
     if path is None or not path.endswith(".py"):
         return file
 
-    def visit(statements: list[ast.stmt], marks: tuple[ast.expr, ...], collected: bool) -> None:
+    def visit(statements: list[ast.stmt], marks: tuple[ast.expr, ...], collected: bool, in_class: bool = False) -> None:
         for node in statements:
             if isinstance(node, Function) and node.name.startswith("test") and collected:
-                file.tests.append(_Test(node.name, node, (*marks, *node.decorator_list)))
+                file.tests.append(_Test(node.name, node, (*marks, *node.decorator_list), in_class))
             elif isinstance(node, ast.ClassDef):
                 file.support.extend(ast.Expr(base) for base in node.bases)
                 runs = collected and ("Test" in node.name or bool(node.bases))
-                visit(node.body, (*marks, *node.decorator_list), runs)
+                visit(node.body, (*marks, *node.decorator_list), runs, in_class=True)
             elif not isinstance(node, ast.Import | ast.ImportFrom | ast.Pass) and not _is_docstring(node):
                 file.support.append(node)
 
@@ -151,10 +153,12 @@ def find_suspects(repo: Repo, change: Change, *, tests_only: bool) -> Suspects:
             suspects.prefixes.add("")
     remaining = [test for _, _, after in versions if after for test in after.tests]
     support = {ast.dump(node) for _, _, after in versions if after for node in after.support}
+    files, inherited = set[str](), False
     for path, before, after in versions:
         whole = f"{path}::" if is_test_file(path, django=True) else ""
         if before is None or after is None:
             suspects.prefixes.update([whole] if tests_only else [])
+            files.add(path)
             continue
         lost = [test for test in before.tests if _is_suspect(test, remaining, tests_only)]
         switched_off = sum(map(_switches, after.support)) > sum(map(_switches, before.support))
@@ -164,6 +168,9 @@ def find_suspects(repo: Repo, change: Change, *, tests_only: bool) -> Suspects:
             lost = before.tests
         suspects.prefixes.update(f"::{test.name}#" for test in lost)
         suspects.names.update(name for test in lost for name in _identifiers(test.node))
+        files.update([path] if lost or whole in suspects.prefixes else [])
+        inherited |= any(test.is_method for test in lost)
+    suspects.files = None if inherited or "" in suspects.prefixes else files
     return suspects
 
 

@@ -25,7 +25,7 @@ class Leftovers:
             if options.startswith("rw") and kind not in ("proc", "devpts") and path not in of_servers
         ]
         self._tables = (*_SHARED_MEMORY, *(_SOCKETS if own_network else ()))
-        self._processes, self._pristine = _processes(), self.snapshot()
+        self._processes, self.pristine = _processes(), self.snapshot()
 
     def snapshot(self) -> Snapshot:
         found: Snapshot = {}
@@ -50,10 +50,10 @@ class Leftovers:
 
     def remove_files(self, before: Snapshot, after: Snapshot) -> bool:
         """Remove whatever the sandbox did not start with. False: that leaves it other than it was `before` the run."""
-        for path in sorted(after.keys() - self._pristine.keys()):
+        for path in sorted(after.keys() - self.pristine.keys()):
             with contextlib.suppress(FileNotFoundError):
                 shutil.rmtree(path) if stat.S_ISDIR(after[path][0]) else os.unlink(path)
-        compared = {path: 2 if stat.S_ISDIR(before[path][0]) else None for path in self._pristine}
+        compared = {path: 2 if stat.S_ISDIR(before[path][0]) else None for path in self.pristine}
         return all(after.get(path, ())[:parts] == before[path][:parts] for path, parts in compared.items())
 
 

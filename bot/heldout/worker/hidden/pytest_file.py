@@ -8,7 +8,7 @@ import sys
 from .start import Start
 
 # pytest imports these late, when a module of the project's could take their place.
-_IMPORTED_LATE = ("pdb", "unittest", "faulthandler")
+IMPORTED_LATE = ("pdb", "unittest", "faulthandler")
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
         return start.connection.send(lacks="pytest")
     from .plugin import HiddenCases, UnloadedConftest
 
-    for name in _IMPORTED_LATE:
+    for name in IMPORTED_LATE:
         importlib.import_module(name)
     installed, own = [], []
     for name in start.plan["plugins"]:

@@ -3,13 +3,15 @@
 It runs nothing of the project's, so each fork imports the code afresh from the disk. After the plan, the requests:
 
     lay     write these files: a mutant, and a file of cases
+    add     write these new files, which come as a descriptor and never enter this process's memory
     start   fork this worker. Its channel and its error output come as descriptors
     stop    end that fork
-    clear   undo `lay` and whatever the forks did. Say whether they `touched` a file, and whether all is `clean` again
+    clear   undo all that and what the forks did. Say whether they `touched` a file, and whether all is `clean` again
 """
 
 import base64
 import contextlib
+import ctypes
 import gc
 import importlib
 import json
@@ -26,6 +28,7 @@ from .leftovers import Leftovers, Snapshot
 from .start import use_environment
 
 Message = dict[str, Any]
+_PR_SET_DUMPABLE = 4
 _ACT_ON_IMPORT = ("antigravity", "this")
 
 
@@ -61,11 +64,14 @@ class _Standby:
                 with contextlib.suppress(OSError), open(name, "rb") as file:
                     self._compiled.add(name, file.read())
         self._leftovers = Leftovers(plan["of_servers"], own_network=plan["own_network"])
+        _set_inspectable(False)
         gc.freeze()
 
     def answer(self, request: Message, descriptors: list[int]) -> Message:
         if "lay" in request:
             self._lay({path: base64.b64decode(content) for path, content in request["lay"].items()})
+        elif "add" in request:
+            self._add(*descriptors)
         elif "start" in request:
             self._start(request["start"], *descriptors)
         elif "stop" in request:
@@ -85,7 +91,21 @@ class _Standby:
             self._write(path, content)
         self._before = self._leftovers.snapshot()
 
-    def _write(self, path: str, content: bytes) -> None:
+    def _add(self, parcel: int) -> None:
+        if not (writer := os.fork()):
+            try:
+                with open(parcel, "rb") as file:
+                    for path, content in json.load(file).items():
+                        self._write(path, base64.b64decode(content), compiled=False)
+                os._exit(0)
+            finally:
+                os._exit(1)
+        os.close(parcel)
+        if os.waitpid(writer, 0)[1]:
+            os._exit(1)
+        self._before = self._leftovers.pristine
+
+    def _write(self, path: str, content: bytes, *, compiled: bool = True) -> None:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         mode = 0o644
         if os.path.exists(path):
@@ -93,7 +113,7 @@ class _Standby:
             os.unlink(path)
         with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
             file.write(content)
-        if path.endswith(".py"):
+        if compiled and path.endswith(".py"):
             self._compiled.add(path, content)
 
     def _start(self, module: str, channel: int, errors: int) -> None:
@@ -102,6 +122,7 @@ class _Standby:
         if not self._fork:
             try:
                 os.setsid()
+                _set_inspectable(True)
                 self._channel.close()
                 for given, stream in ((channel, 0), (channel, 1), (errors, 2)):
                     os.dup2(given, stream)
@@ -123,6 +144,11 @@ class _Standby:
         return {"touched": after != self._before, "clean": clean}
 
 
+def _set_inspectable(allowed: bool) -> None:
+    """Whether other processes of this user may trace this one, or open its memory and descriptors."""
+    ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, int(allowed), 0, 0, 0)
+
+
 def _preload(plan: Message) -> None:
     """Import what a run needs of pytest and the standard library. Other libraries may act on its settings."""
     use_environment(plan["environment"])
@@ -136,6 +162,11 @@ def _preload(plan: Message) -> None:
             with contextlib.suppress(Exception), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 importlib.import_module(name)
+    if "pytest" in sys.modules:
+        with contextlib.suppress(Exception):  # a run then starts pytest as usual, or says that it cannot
+            from .warm_pytest import warm_up
+
+            warm_up()
     sys.path[:] = path
 
 

@@ -56,7 +56,9 @@ class Plugin:
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
         # Before pytest 8 a package is a file too.
         is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
-        if is_file and self.only_files is not None and collector.nodeid not in self.only_files:
+        is_unwanted = self.only_files is not None and collector.nodeid not in self.only_files
+        wanted = self._setting.test_files
+        if is_file and (is_unwanted or (wanted is not None and str(collector.path) not in wanted)):
             return pytest.CollectReport(collector.nodeid, "passed", None, [])
         return None
 

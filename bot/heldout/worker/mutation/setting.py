@@ -19,6 +19,7 @@ class Setting:
         self.lock: str | None = values["lock"]  # held by trials that use something outside their copy of the project
         self.targets: list[str] = values["targets"]  # the files to be mutated; messages refer to them by number
         self.pytest_args: list[str] = values["pytest_args"]
+        self.test_files: list[str] | None = values["test_files"]  # collect no other
         self.trace: bool = values["trace"]  # record what collection runs
         self.redirected: bool = values["redirected"]  # only PYTHONPATH leads imports to `top`
         self.has_servers: bool = values["has_servers"]  # by `environment.setup` or `ports`

@@ -1,16 +1,20 @@
-"""Keeping a sandbox from one mutant to the next. Each run is a new process in it, and finds it as it was at first."""
+"""Keeping a sandbox from one file's run to the next. Each is a new process in it, and finds it as it was at first."""
 
 import base64
+import json
+import os
+import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
-from typing import IO, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import IO
 
 from heldout.hidden.results import CannotStart
 from heldout.hidden.run.fixtures import Fixtures
 from heldout.hidden.run.workers import START_SECONDS, CodeUnderTest, cases_folder
-from heldout.project.copy import ProjectCopy
+from heldout.project.copy import ProjectCopy, reusing_servers
 from heldout.sandbox.channel import Channel, Message, WorkerLost
+from heldout.sandbox.isolation import Isolation
 from heldout.worker import WorkerModule
 
 
@@ -20,10 +24,13 @@ class Standby(ExitStack):
     Use it from one thread, since bubblewrap ends with the thread that started it.
     """
 
-    def __init__(self, unmutated: CodeUnderTest, imported: Collection[str]) -> None:
-        """`imported` holds the modules and files that the runs are going to load."""
+    def __init__(self, unmutated: CodeUnderTest, imported: Collection[str], *, is_trusted: bool = False) -> None:
+        """`imported` holds the modules and files that the runs are going to load.
+
+        Unless the code `is_trusted`, the waiting process never holds a case: each later run is a copy of its memory.
+        """
         super().__init__()
-        self._unmutated, self._imported = unmutated, sorted(imported)
+        self._unmutated, self._imported, self._is_trusted = unmutated, sorted(imported), is_trusted
         self._copy: ProjectCopy | None = None
         self.touched = False  # whether the last run wrote to any file
 
@@ -35,7 +42,7 @@ class Standby(ExitStack):
             copy = self._copy or self._start(fixtures)
             files = {copy.root / path: content for path, content in code.items()}
             files |= {cases_folder(copy) / path: content for path, content in cases.items()}
-            self._ask({"lay": {str(path): base64.b64encode(content).decode() for path, content in files.items()}})
+            self._lay({str(path): base64.b64encode(content).decode() for path, content in files.items()})
         except WorkerLost:
             self.close()
             raise CannotStart("The sandbox for the hidden cases could not be made ready.") from None
@@ -57,6 +64,14 @@ class Standby(ExitStack):
             finally:
                 with suppress(WorkerLost):
                     self._ask({"stop": True})
+
+    def _lay(self, files: Mapping[str, str]) -> None:
+        if self._is_trusted:
+            self._ask({"lay": files})
+            return
+        with tempfile.TemporaryFile() as parcel:
+            os.pwrite(parcel.fileno(), json.dumps(files).encode(), 0)
+            self._ask({"add": True}, [parcel.fileno()])
 
     def _start(self, fixtures: Fixtures | None) -> ProjectCopy:
         subject, interpreter = self._unmutated, self._unmutated.project.interpreter
@@ -91,12 +106,11 @@ class CodeOnStandby(CodeUnderTest):
     """The code under test, whose copy and workers come from a standby."""
 
     standby: Standby
-    # Only whether a case fails is of use here, and wording the failure takes longer than most cases do.
-    pytest_options: ClassVar[tuple[str, ...]] = ("--assert=plain", "--tb=no")
+    mutant: Mapping[str, bytes] = field(default_factory=dict)  # files that the standby's own copy lacks
 
     @contextmanager
     def copy(self, cases: Mapping[str, bytes], fixtures: Fixtures | None = None) -> Iterator[ProjectCopy]:
-        with self.standby.laid(self.provenance.laid_over if self.provenance else {}, cases, fixtures) as copy:
+        with self.standby.laid(self.mutant, cases, fixtures) as copy:
             yield copy
 
     @contextmanager
@@ -104,3 +118,29 @@ class CodeOnStandby(CodeUnderTest):
         assert errors
         with self.standby.fork(module, errors) as channel:
             yield channel
+
+
+class Place(ExitStack):
+    """Where one thread runs files in turn. Its sandbox and its servers last until it is closed."""
+
+    def __init__(self, subject: CodeUnderTest) -> None:
+        super().__init__()
+        self._given = subject
+        self._subject: CodeUnderTest | None = None
+        self._standby: tuple[bool, Standby] | None = None
+
+    def close(self) -> None:
+        self._subject = self._standby = None
+        super().close()
+
+    def for_file(self, *, is_pytest: bool) -> CodeUnderTest:
+        """The code to run the next file on. Data cases never get a sandbox that a pytest file has been in."""
+        if self._subject is None:
+            self._subject = replace(self._given, project=self.enter_context(reusing_servers(self._given.project)))
+        if self._subject.project.isolation is not Isolation.SANDBOX:
+            return self._subject  # nothing could tell what a run left, so each gets a new copy
+        if self._standby is None or self._standby[0] != is_pytest:
+            if self._standby:
+                self._standby[1].close()
+            self._standby = is_pytest, self.enter_context(Standby(self._subject, ["pytest"] * is_pytest))
+        return CodeOnStandby(**vars(self._subject), standby=self._standby[1])
