@@ -41,7 +41,7 @@ class Built:
 
     @property
     def pytest_args(self) -> list[str]:
-        return list((PROJECTS | REGRESSIONS)[self.name].get("pytest_args", ()))
+        return list((PROJECTS | REGRESSIONS).get(self.name, {}).get("pytest_args", ()))
 
     @property
     def variables(self) -> dict[str, str]:
@@ -132,7 +132,6 @@ def heldout(built: Built, *words: str | Path) -> subprocess.CompletedProcess[str
 def mutate(built: Built, scope: list[str], report: Path) -> Report:
     """Run `heldout mutate` with no cache, in the sandbox, as it always is in CI."""
     options = ["--python", str(built.python), "--no-cache", "--json", str(report.resolve())]
-    options += ["--budget", str(PROJECTS[built.name].get("budget", 600))]
     command = [sys.executable, "-P", "-m", "heldout", "mutate", *scope, *options, "--", *built.pytest_args]
     subprocess.run(command, cwd=built.repo, env={**os.environ, "CI": "true"}, check=True, stdout=subprocess.DEVNULL)
     return read_report(report)

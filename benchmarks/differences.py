@@ -13,6 +13,7 @@ import textwrap
 import time
 from pathlib import Path
 
+from contenders import plain_suite
 from corpus import PROJECTS, REGRESSIONS, Built, build, clean, heldout
 
 from heldout.model.comparison import Difference
@@ -49,12 +50,6 @@ def is_as_reported(built: Built, difference: Difference) -> bool:
     return agree and all(printed) and printed[0] != printed[1]
 
 
-def plain_seconds(built: Built) -> float:
-    start, command = time.monotonic(), [built.python, "-m", "pytest", "-q", *built.pytest_args]
-    subprocess.run(command, cwd=built.repo, env=built.variables, capture_output=True, check=False)
-    return time.monotonic() - start
-
-
 def measure(built: Built, seed: int, folder: Path) -> tuple[int, float]:
     """How many differences no test asks for, and the seconds."""
     clean(built)
@@ -86,7 +81,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder for the JSON reports")
     arguments = parser.parse_args()
     projects = [build(name) for name in chosen(arguments.names)]
-    plain = {built.name: plain_seconds(built) for built in projects if built.name in PROJECTS}
+    plain = {built.name: plain_suite(built).seconds for built in projects if built.name in PROJECTS}
     for seed in range(arguments.seeds):
         with tempfile.TemporaryDirectory() as scratch:
             results = {built.name: measure(built, seed, arguments.keep or Path(scratch)) for built in projects}

@@ -1,4 +1,4 @@
-"""1,000 quick data cases beside the same cases as a parametrized test under plain pytest. Run it on a quiet machine.
+"""Quick hidden cases beside the same cases under plain pytest. Run it on a quiet machine.
 
 python benchmarks/hidden_cases.py
 """
@@ -10,7 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
-COUNT, ROUNDS = 1000, 5
+COUNT, FILES, ROUNDS = 1000, 200, 3
+SHOP = "def double(number):\n    return number + number\n"
+SMALL_FILE = "from shop import double\n\ndef test_double():\n    assert double({0}) == {1}\n"
 ENTRY = "  - name: doubles {0}\n    call: shop:double\n    args: [{0}]\n    expect: {1}\n"
 TEST = f"""\
 import pytest
@@ -28,19 +30,30 @@ def seconds(folder: Path, *words: str) -> float:
     return time.perf_counter() - began
 
 
-def main() -> None:
+def compare(cases: dict[str, str], tests: dict[str, str]) -> tuple[float, float]:
+    """heldout's seconds for some files of cases, and pytest's for some of tests."""
     with tempfile.TemporaryDirectory() as scratch:
-        project, cases = Path(scratch, "project"), Path(scratch, "cases")
+        project, hidden = Path(scratch, "project"), Path(scratch, "cases")
         subprocess.run(["git", "init", "--quiet", project], check=True)
-        (project / "shop.py").write_text("def double(number):\n    return number + number\n")
-        (project / "test_shop.py").write_text(TEST)
-        cases.mkdir()
-        (cases / "cases.yml").write_text("cases:\n" + "".join(ENTRY.format(n, 2 * n) for n in range(COUNT)))
-        ours = ("heldout", "hidden", "run", str(cases), "--python", sys.executable, "--jobs", "2")
+        hidden.mkdir()
+        for folder, files in ((project, {"shop.py": SHOP, **tests}), (hidden, cases)):
+            for name, text in files.items():
+                (folder / name).write_text(text)
+        ours = ("heldout", "hidden", "run", str(hidden), "--python", sys.executable, "--jobs", "2")
         theirs = ("pytest", "-q", "--disable-plugin-autoload")
         rounds = [(seconds(project, *ours), seconds(project, *theirs)) for _ in range(ROUNDS)]
     heldout, pytest = map(statistics.median, zip(*rounds, strict=True))
-    print(f"{COUNT:,} cases: heldout {heldout:.2f} s, pytest {pytest:.2f} s: {heldout / pytest:.1f} times as long")
+    return heldout, pytest
+
+
+def main() -> None:
+    entries = "cases:\n" + "".join(ENTRY.format(n, 2 * n) for n in range(COUNT))
+    heldout, pytest = compare({"cases.yml": entries}, {"test_shop.py": TEST})
+    print(f"{COUNT:,} data cases: heldout {heldout:.2f} s, pytest {pytest:.2f} s: {heldout / pytest:.1f} times as long")
+    files = {f"test_{n}.py": SMALL_FILE.format(n, 2 * n) for n in range(FILES)}
+    heldout, pytest = compare(files, files)
+    extra = 1000 * (heldout - pytest) / FILES
+    print(f"{FILES} pytest files: heldout {heldout:.2f} s, pytest {pytest:.2f} s: {extra:.0f} ms more for each file")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import pytest
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo
 from heldout.mutation.generate.scope import Scope
+from heldout.mutation.weakened import comparison
 from heldout.mutation.weakened.suspects import find_suspects
 
 LIB = """\
@@ -112,3 +113,56 @@ def test_harmless_edits_are_not_even_compared(change, files):
 def test_beside_a_change_to_the_code_only_a_weaker_test_is_suspect(change, files, suspect):
     scope = change(files)
     assert find_suspects(scope.repo, scope.change, tests_only=False).include("test_lib.py::test_fee#0") is suspect
+
+
+def suite_runs(caplog):
+    """How many tests each run with no mutant had, in order."""
+    return [int(record.args[0]) for record in caplog.records if record.msg.startswith("%d tests ran")]
+
+
+@pytest.mark.parametrize(
+    ("tests", "runs"),
+    [(FEE.replace("(3) == 5", "(4) == 6"), [1, 3]), (FEE.replace("== 5", "> 0"), [1, 3, 3])],
+    ids=["nothing lost", "lost"],
+)
+def test_the_heads_suite_runs_once_and_the_bases_only_to_confirm_a_loss(sample, change, caplog, tests, runs):
+    with caplog.at_level("DEBUG", "heldout"):
+        sample.mutate(change({"test_lib.py": suite(tests, OTHERS)}))
+    assert suite_runs(caplog) == runs
+
+
+def test_a_suspect_that_needs_an_earlier_test_is_compared_with_the_whole_suite(sample, checkout):
+    setter = "SEEN = []\n\ndef test_first():\n    SEEN.append(3)\n"
+    leaning = "def test_fee():\n    assert lib.fee(SEEN[0]) == 5\n"
+    base, repo = checkout.commit({"lib.py": LIB, "test_lib.py": suite(setter, leaning)}), Repo.discover(checkout.path)
+    head = checkout.commit({"test_lib.py": suite(setter)})
+    assert lost(sample.mutate(Scope(change=change_between(repo, base, head), repo=repo))) == {("fee", "no_coverage")}
+
+
+def test_a_mutant_that_a_suspect_catches_only_out_of_its_order_was_never_caught(sample, checkout):
+    lib = "import json\ndef is_loud():\n    return hasattr(json, 'debugging') or hasattr(json, '_tracing')\n"
+    first = "import json\n\ndef test_first():\n    json._tracing = True\n    lib.is_loud()\n"
+    loud = (
+        "def test_loud(monkeypatch):\n    monkeypatch.setattr(json, 'debugging', 1, False)\n    assert lib.is_loud()\n"
+    )
+    base, repo = checkout.commit({"lib.py": lib, "test_lib.py": suite(first, loud)}), Repo.discover(checkout.path)
+    head = checkout.commit({"test_lib.py": suite(first)})
+    replacements = {
+        m.replacement for m in sample.mutate(Scope(change=change_between(repo, base, head), repo=repo)).mutants
+    }
+    assert "None" in replacements
+    assert "'XXdebuggingXX'" not in replacements
+
+
+@pytest.mark.parametrize(("is_gated", "expected"), [(False, {"tax"}), (True, {"tax", "fee"})])
+def test_beside_new_code_only_a_gate_has_it_search_on_among_lines_that_other_tests_run(
+    sample, change, monkeypatch, is_gated, expected
+):
+    monkeypatch.setattr(comparison, "_PATIENCE_SHARE", 0)
+    monkeypatch.setattr(comparison, "_PATIENCE_RUNS", 0)
+    tests = suite(
+        FEE.replace("assert ", "").replace(" == 5", ""), "def test_limit" + OTHERS.partition("def test_limit")[2]
+    )
+    result = sample.mutate(change({"lib.py": LIB + "EXTRA = 1\n", "test_lib.py": tests}), is_gated=is_gated)
+    assert {mutant.function for mutant in result.mutants if mutant.newly_missed} == expected
+    assert (result.detail.uncompared == 0) is is_gated

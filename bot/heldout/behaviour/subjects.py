@@ -158,6 +158,12 @@ class Call:
         named = [f"{part.type}.{getattr(part, 'name', '')}" for part in parts if type(part) in (Record, Member)]
         return self.subject.is_public and all(map(is_public, named))
 
+    @property
+    def is_in_interface(self) -> bool:
+        """Whether it goes through the public interface: tests make such calls, or no `__all__` leaves it out."""
+        subject = self.subject
+        return self.is_public and (subject.direct or subject.form.has_receiver or not subject.unlisted)
+
     @cached_property
     def step(self) -> Step:
         subject, args, kwargs = self.subject, list[Any](), dict[str, Any]()

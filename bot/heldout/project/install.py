@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -24,7 +23,6 @@ from heldout.sandbox.process import Finished, Process, finish, stop
 from heldout.temporary import remove_tree, temporary_folder
 
 TIME_LIMIT = 30 * 60
-_PIPED = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
 _SHOWN_LINES = 15
 _SHOWN_CHARACTERS = 1500
 
@@ -98,7 +96,7 @@ class Installer:
         without_pip = "pip" not in words and "pip3" not in words and {"uv", "uv pip", "poetry"}.intersection(words)
         options = ["--without-pip"] if without_pip else []
         launcher = Launcher(Isolation.NONE, Path("/"), environment.parent, self.python.variables)
-        return launcher.start([str(self.python.executable), "-I", "-m", "venv", *options, str(environment)], **_PIPED)
+        return launcher.start_piped([str(self.python.executable), "-I", "-m", "venv", *options, str(environment)])
 
     def _start_command(self, holder: Path, top: Path, root: Path, interpreter: Interpreter) -> Process:
         assert interpreter.environment
@@ -115,7 +113,7 @@ class Installer:
             variables["PATH"] = self.env.get("PATH", os.defpath)
         programs, writable = [environment / "bin", tools], [top, environment, home]
         launcher = Launcher(self.isolation, root, home, variables, programs, shown, writable, network=True)
-        return launcher.start(shell_command(self.command), **_PIPED)
+        return launcher.start_piped(shell_command(self.command))
 
 
 def _meanwhile(process: Process, stack: ExitStack) -> Generator[None, None, Finished]:

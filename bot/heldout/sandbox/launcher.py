@@ -59,8 +59,12 @@ class Launcher:
 
     def run(self, command: Sequence[str], timeout: float, *, errors: bool = True, **streams: Any) -> Finished:
         """Run a command to its end. With `errors`, its output includes standard error."""
+        return finish(self.start_piped(command, errors=errors, **streams), timeout)
+
+    def start_piped(self, command: Sequence[str], *, errors: bool = True, **streams: Any) -> Process:
+        """Start a command for `finish` to wait for."""
         stderr = subprocess.STDOUT if errors else subprocess.DEVNULL
-        return finish(self.start(command, stdout=subprocess.PIPE, stderr=stderr, **streams), timeout)
+        return self.start(command, stdout=subprocess.PIPE, stderr=stderr, **streams)
 
     def _mounts(self) -> list[Mount]:
         outermost = [path for path in self.shown if not any(other in path.parents for other in self.shown)]

@@ -251,11 +251,8 @@ class _Comparer:
 
 
 def _may_show(call: Call) -> bool:
-    """Whether a call goes through the public interface: tests make such calls, or no `__all__` leaves it out."""
-    subject = call.subject
-    if subject.attribute == "__repr__" and subject.path is None:  # a dataclass's, which any new field changes
-        return False
-    return call.is_public and (subject.direct or subject.form.has_receiver or not subject.unlisted)
+    is_generated_repr = call.subject.attribute == "__repr__" and call.subject.path is None  # any new field changes it
+    return call.is_in_interface and not is_generated_repr
 
 
 def _why_not(function: Changed, explorer: Explorer, recordings: Sequence[Recording]) -> str:

@@ -9,7 +9,7 @@ from heldout.behaviour.reading import assigned, mentioned
 from heldout.behaviour.suite import ChangedTests, Judged, read_judged, run_suite
 from heldout.model.comparison import NewTests
 from heldout.mutation.generate.scope import unusable
-from heldout.project.layout import is_test_code
+from heldout.project.layout import is_test_code, is_test_file
 from heldout.project.project import Project, parsed
 
 Files = Sequence[tuple[str | None, str | None]]  # each by its path on the base and on the head
@@ -25,10 +25,14 @@ def changed_tests(base: Project, head: Project, files: Files) -> ChangedTests:
     trees = {pair: (parsed(_read(base, pair[0])), parsed(_read(head, pair[1]))) for pair in python}
     known = {text for before, _ in trees.values() for _, text, _ in _tests(before)}  # wherever it has moved
     edited = {new: _edited_support(*pair) for (_, new), pair in trees.items() if new and is_test_code(new)}
-    shared = {name for path, found in edited.items() if not _holds_tests(path) for name in found}
+    shared = {name for path, found in edited.items() if not is_test_file(path, django=True) for name in found}
     tests = {new: after for (_, new), (_, after) in trees.items() if new in edited}
     for path, _ in head.files() if shared else ():
-        if _holds_tests(path) and path not in tests and any(name.encode() in _read(head, path) for name in shared):
+        if (
+            is_test_file(path, django=True)
+            and path not in tests
+            and any(name.encode() in _read(head, path) for name in shared)
+        ):
             tests[path] = parsed(_read(head, path))
             known.update(text for _, text, _ in _tests(tests[path]))
     names = {
@@ -50,11 +54,6 @@ def changed_tests(base: Project, head: Project, files: Files) -> ChangedTests:
 def _members(tree: ast.Module | ast.ClassDef) -> Iterator[ast.stmt]:
     for node in tree.body:
         yield from _members(node) if isinstance(node, ast.ClassDef) else [node]
-
-
-def _holds_tests(path: str) -> bool:
-    name = PurePosixPath(path).name
-    return name.endswith(".py") and is_test_code(path) and (name.startswith("test") or name.endswith("_test.py"))
 
 
 def _edited_support(before: ast.Module, after: ast.Module) -> set[str]:

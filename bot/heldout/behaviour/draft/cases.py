@@ -45,9 +45,9 @@ class Case:
 
 def may_draft(call: Call) -> bool:
     """Whether a case may make a call: it is public, and a step can write it."""
-    subject, step = call.subject, call.step
+    step = call.step
     is_writable = not step.enter and step.action is not Action.EXIT and step.target not in _WORDING
-    return is_writable and call.is_public and (subject.direct or subject.form.has_receiver or not subject.unlisted)
+    return is_writable and call.is_in_interface
 
 
 def is_expectable(calls: Calls, run: Run, spot: Spot) -> bool:

@@ -23,6 +23,7 @@ from heldout.sandbox.channel import Cancelled
 from heldout.sandbox.isolation import Isolation
 
 Part = Callable[[CodeUnderTest], Iterator[CaseResult]]  # runs one file
+_REPEATED_APART = 4  # files
 _SECONDS_ALONE = 1  # before more threads join the first, since each costs a copy of the project
 
 
@@ -51,11 +52,14 @@ def run_cases(
     results: dict[str, list[CaseResult]] = {}
     total, waiting, all_taken = sum(map(len, lanes)), iter(lanes), threading.Event()
 
+    # A few failures are worth a sandbox each, so that none of them owes anything to sharing one.
+    is_shared = repeat is None or total > _REPEATED_APART
+
     def work(thread: int) -> None:
-        if thread and not suite.environment.config.setup:
+        if thread and is_shared and not suite.environment.config.setup:
             all_taken.wait(_SECONDS_ALONE)
         try:
-            with contextlib.suppress(Cancelled), Place(subject) as place:
+            with contextlib.suppress(Cancelled), Place(subject, is_shared=is_shared) as place:
                 for lane in waiting:
                     for file in takewhile(lambda _: not subject.cancel.is_set(), lane):
                         results[file] = list(parts[file](place.for_file(is_pytest=file in suite.catalog.visible)))

@@ -123,9 +123,10 @@ class CodeOnStandby(CodeUnderTest):
 class Place(ExitStack):
     """Where one thread runs files in turn. Its sandbox and its servers last until it is closed."""
 
-    def __init__(self, subject: CodeUnderTest) -> None:
+    def __init__(self, subject: CodeUnderTest, *, is_shared: bool) -> None:
+        """Unless it `is_shared`, each file gets a new copy. So it does outside the sandbox, where leftovers hide."""
         super().__init__()
-        self._given = subject
+        self._given, self._is_shared = subject, is_shared and subject.project.isolation is Isolation.SANDBOX
         self._subject: CodeUnderTest | None = None
         self._standby: tuple[bool, Standby] | None = None
 
@@ -137,8 +138,8 @@ class Place(ExitStack):
         """The code to run the next file on. Data cases never get a sandbox that a pytest file has been in."""
         if self._subject is None:
             self._subject = replace(self._given, project=self.enter_context(reusing_servers(self._given.project)))
-        if self._subject.project.isolation is not Isolation.SANDBOX:
-            return self._subject  # nothing could tell what a run left, so each gets a new copy
+        if not self._is_shared:
+            return self._subject
         if self._standby is None or self._standby[0] != is_pytest:
             if self._standby:
                 self._standby[1].close()

@@ -106,10 +106,12 @@ class Baseline:
 
     def downstream(self, candidate: Candidate) -> int:
         """The tests that may notice a mutant without running it, and without a change in the state that is seen."""
-        target = candidate.edit.target
-        tests = self.after_read.get(target, 0)
-        for line in candidate.lines:
-            tests |= self.after_line.get((target, line), 0)
+        return self.after_read.get(candidate.edit.target, 0) | self._after_fixture(candidate)
+
+    def _after_fixture(self, candidate: Candidate) -> int:
+        tests = 0
+        for line in candidate.lines if self.after_line else ():
+            tests |= self.after_line.get((candidate.edit.target, line), 0)
         return tests
 
     def ran_at_import(self, target: int, lines: Iterable[int]) -> bool:
@@ -127,7 +129,8 @@ class Baseline:
             and not (self.remote or self.tests[test].chancy)
             and candidate.in_function
             and candidate.edit.target in self.loaded
-            and not (self.acts_early(candidate) or self.downstream(candidate))
+            and not (self.acts_early(candidate) or self._after_fixture(candidate))
+            and not self.by_file.get(candidate.edit.target, 0) >> test & 1  # it needs the mutant on the disk
             and bool(self.running(candidate.edit.target, candidate.lines) >> test & 1)
         )
 

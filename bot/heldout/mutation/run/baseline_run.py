@@ -37,6 +37,7 @@ def take_baseline(worker: MutationWorker, only: Selection | None = None) -> Base
             return baseline
         worker.plan(baseline.plan())
         _take_in(baseline, _run_to_the_end(worker, baseline), len(worker.spec.targets))
+        log.debug("%d tests ran with no mutant, in %.2f s", len(baseline.tests), baseline.seconds)
         if baseline.is_partial:
             return baseline
         _look_again_at_failures(worker, baseline)

@@ -166,7 +166,13 @@ class Judge:
         likely = self._stats.hunt(candidate, related or case.reaching, baseline.seconds, self._allowance)
         # Each file that a cold trial takes a test from has to be collected again.
         files = list(dict.fromkeys(baseline.tests[test].key.partition("::")[0] for test in likely))[:2]
-        return [test for test in likely if baseline.tests[test].key.partition("::")[0] in files]
+        likely = [test for test in likely if baseline.tests[test].key.partition("::")[0] in files]
+        if likely and self._stats.stands_alone.get(likely[0]) is False:
+            # Its kill would have to be repeated after the tests that it leans on, so those come first at once.
+            scene = [test for test in self._stats.with_writers(likely[:1]) if test not in self._stats.failing]
+            if self._stats.seconds(scene) < min(baseline.startup, self._allowance):
+                return list(dict.fromkeys([*scene, *likely]))
+        return likely
 
     def _settling_seconds(self, case: _Case) -> float:
         return self._stats.seconds(self._stats.to_watch(case.reaching))
@@ -196,7 +202,7 @@ class Judge:
         return is_hot and test != COLLECTING and self._baseline.can_replay(case.candidate, test)
 
     def _suits_reuse(self, case: _Case, test: int) -> bool:
-        return self._stats.suits_reuse(test, case.candidate.edit.target) and self._is_replayed_later(case, test)
+        return self._stats.is_repeatable(test) and self._is_replayed_later(case, test)
 
     def _prove(self, case: _Case, trial: Trial, outcome: TrialResult) -> Judgement | None:
         """The kill that a failure leads to, if it is the mutant's doing."""

@@ -78,9 +78,10 @@ class KillConfirmer:
         if repeated and trial.tests is None:
             return self._controlled(trial, outcome)
         shortest = self.shortest_trial(trial.stage, edit, test)
-        if repeated and trial.tests and test in trial.tests and shortest.tests == (test,):
+        if repeated and trial.tests and test in trial.tests:
             earlier = trial.tests[: trial.tests.index(test)]
-            if not any(facts[other].may_write or facts[other].chancy for other in earlier):
+            is_undisturbed = not any(facts[other].may_write or facts[other].chancy for other in earlier)
+            if shortest.tests == (*earlier, test) or (shortest.tests == (test,) and is_undisturbed):
                 return self._controlled(shortest, outcome)
         return self.repeat(shortest, test)
 

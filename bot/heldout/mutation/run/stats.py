@@ -12,7 +12,7 @@ from heldout.mutation.run.unread import Unread
 
 _KNOWN_KILLERS = 6
 _MOST_SPENT_PROCESSES = 3
-_LEAST_HUNT_SECONDS = 0.01
+_LEAST_HUNT_SECONDS, _FORK_SECONDS = 0.01, 0.05
 _HUNT_SHARE = 0.15  # of the run that settles a mutant: what a survivor pays for the chance of an early kill
 
 
@@ -48,10 +48,9 @@ class SuiteStats:
     def has_killed_near(self, candidate: Candidate, test: int) -> bool:
         return test in self._killers.get(_places(candidate)[0], ())
 
-    def suits_reuse(self, test: int, target: int) -> bool:
-        """Whether a test can be repeated in one process, and does not need the mutant on the disk."""
-        reads_source = self.baseline.by_file.get(target, 0) >> test & 1
-        return not (reads_source or self.spent_processes[test] >= _MOST_SPENT_PROCESSES)
+    def is_repeatable(self, test: int) -> bool:
+        """Whether it can run again and again in one process, as far as is known."""
+        return self.spent_processes[test] < _MOST_SPENT_PROCESSES
 
     def usable(self, tests: int) -> list[int]:
         return [number for number in members(tests) if number not in self.failing]
@@ -92,9 +91,10 @@ class SuiteStats:
         line_killers = set(self._killers.get(_places(candidate)[0], ()))
         if candidate.edit in self.hunted:  # and then put off, so only what was learnt since can help
             return [test for test in ordered if test in line_killers and facts[test].seconds <= most_seconds]
-        allowance, chosen = max(_LEAST_HUNT_SECONDS, min(_HUNT_SHARE * settling_seconds, most_seconds)), []
+        allowance, chosen = max(_LEAST_HUNT_SECONDS, min(_HUNT_SHARE * settling_seconds, most_seconds)), list[int]()
         for test in ordered:
-            if test in line_killers or facts[test].seconds <= allowance:
+            is_first = not chosen and facts[test].seconds <= _FORK_SECONDS
+            if is_first or test in line_killers or facts[test].seconds <= allowance:
                 chosen.append(test)
                 allowance -= facts[test].seconds
         return chosen

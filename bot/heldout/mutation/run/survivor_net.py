@@ -54,17 +54,21 @@ class SurvivorNet:
         shown = {mutant.id for mutant in telling[:MOST_SHOWN]}
         if missed and not shown and self._baseline.having(Health.SKIPPED):
             self._take_control()  # a test that only heldout skips may be all that runs these lines
-        found = self._settle([each for each, _ in missed if each.mutant.id in shown])
-        is_blind = any(test.passes_plainly for test in self._baseline.tests)
-        if is_blind or any(judgement.status.caught for judgement in found.values()):
-            rest = [each for each, _ in missed]
-        elif self._owns_servers or self._baseline.judged_whole:
-            rest = [each for each, judgement in missed if judgement.status is MutantStatus.SURVIVED]
-        else:
-            rest = []
-        found |= self._settle([each for each in rest if each.mutant.id not in shown])
+        first = shown | self._doubted(missed)
+        found = self._settle([each for each, _ in missed if each.mutant.id in first])
+        was_wrong = any(judgement.status.caught for judgement in found.values())
+        rest = {each.mutant.id for each, _ in missed} if was_wrong else self._doubted(missed)
+        found |= self._settle([each for each, _ in missed if each.mutant.id in rest and each.mutant.id not in first])
         unreached = {each.mutant.id for each, judgement in missed if judgement.status is MutantStatus.NO_COVERAGE}
         return {id: new for id, new in found.items() if id not in unreached or new.status is not MutantStatus.SURVIVED}
+
+    def _doubted(self, missed: Sequence[tuple[Candidate, Judgement]]) -> set[str]:
+        """The mutants that go through the net whether or not they are shown."""
+        if any(test.passes_plainly for test in self._baseline.tests):
+            return {each.mutant.id for each, _ in missed}
+        if self._owns_servers or self._baseline.judged_whole:
+            return {each.mutant.id for each, judgement in missed if judgement.status is MutantStatus.SURVIVED}
+        return set()
 
     def _settle(self, candidates: list[Candidate]) -> dict[str, Judgement]:
         found: dict[str, Judgement] = {}

@@ -139,7 +139,8 @@ class BaseComparison:
     def _open(self, stack: ExitStack, paths: list[str], only: Selection | None = None) -> Session:
         assert self._base
         workers = self._base.workers(self.options.jobs)
-        session = open_session(self._base, paths, self.config, self.options, VerdictCache(), workers, only)
+        targets = [Target(path, None) for path in paths]
+        session = open_session(self._base, targets, self.config, self.options, VerdictCache(), workers, only)
         return stack.enter_context(session)
 
     @contextmanager

@@ -19,7 +19,7 @@ from .supervise import queued_seconds
 from .trial import Suite
 
 # What digests of shared state may cost: this many seconds, and this share of the tests' own time.
-_DIGEST_SECONDS, _DIGEST_SHARE = 0.15, 0.15
+_DIGEST_SECONDS, _DIGEST_SHARE = 0.1, 0.1
 
 
 def flat(arcs: set[Arc]) -> list[int]:

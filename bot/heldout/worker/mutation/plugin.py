@@ -163,8 +163,9 @@ class Plugin:
 
 @contextmanager
 def _parameters_kept(item: pytest.Item) -> Iterator[None]:
-    """Undo a test's edits to its own parameters, after which it could not be repeated."""
-    values = getattr(getattr(item, "callspec", None), "params", {}).values()
+    """Undo what a run does to a test's parameters, or a doctest's globals, after which it could not be repeated."""
+    parameters = getattr(getattr(item, "callspec", None), "params", {})
+    values: list[Any] = [*parameters.values(), getattr(getattr(item, "dtest", None), "globs", None)]
     saved = [(value, value.copy()) for value in values if type(value) in (list, dict)]
     yield
     for value, content in saved:

@@ -43,6 +43,7 @@ class PytestRun:
         self._tracer = Tracer(self._setting.targets, self._setting.child_lines)
         self._plugin = Plugin(self._setting, self._collected)
         self._modules_at_pause: set[str] | None = None
+        self._has_digest = False
         self._queued = 0.0  # by the process that this one was forked from
 
     def run(self) -> NoReturn:
@@ -125,14 +126,16 @@ class PytestRun:
 
     @cached_property
     def _recorder(self) -> LineRecorder:
-        return LineRecorder(self._servers.sources, self._live, self._tracer, self._effects)
+        return LineRecorder(self._servers.sources, self._live, self._tracer, self._effects, self._setting.lines)
 
-    def _prepare(self, suite: Suite, plan: Message) -> None:
-        """Make the probes and the first digest once, in the server, rather than in every trial."""
-        if self._setting.trace:
+    def _prepare(self, suite: Suite, request: Message) -> None:
+        """Make the probes and the first digest once, in the server, rather than in every trial that needs them."""
+        if request["record"] == "lines":
             self._recorder.prepare(set(self._effects.opened_targets))
-        if self._setting.targets:
+        if request["watch"] and not self._has_digest:
+            self._has_digest = True
             suite.digest()
+            gc.freeze()
 
     def _serve_hot(self, suite: Suite, traced: bool) -> TrialRequest:
         self._servers.keep_channels("hot")
@@ -168,7 +171,7 @@ class PytestRun:
         if not forkable:
             os._exit(0)
 
-        server.find_swaps, server.on_plan = live.swaps, lambda plan: self._prepare(suite, plan)
+        server.find_swaps, server.before_fork = live.swaps, lambda request: self._prepare(suite, request)
         dice = random.getstate()
         with self._effects.muted():
             order = server.serve()

@@ -57,7 +57,7 @@ class Server:
         self._spare: set[int] = set()  # children that are no trial's
         self._reused: tuple[Child, int, int] | None = None
         self.find_swaps: Callable[[Message], Swaps | None] = lambda edit: []
-        self.on_plan: Callable[[Message], None] = lambda plan: None
+        self.before_fork: Callable[[Message], None] = lambda request: None
 
     def send(self, message: Message) -> None:
         data = json.dumps(message).encode() + b"\n"
@@ -88,7 +88,6 @@ class Server:
     def _take_plan(self, plan: Message) -> None:
         self._plan = plan
         _preload(plan["preload"], plan["patterns"])
-        self.on_plan(plan)
         gc.freeze()  # or each trial's collector would touch, and so copy, every page
         self.send({})
 
@@ -99,6 +98,7 @@ class Server:
         if swaps is None:
             self._answer(request, "unswappable", 0)
             return None
+        self.before_fork(request)
         edits = [edit] if edit else request["plain"] or []
         undos = [
             self._source(target).write_mutant([each for each in edits if each["target"] == target])

@@ -1,0 +1,90 @@
+"""What a check does first, what it does side by side, and what it does only once."""
+
+import logging
+import sys
+
+import pytest
+
+from heldout.model.reasons import Verdict
+from heldout.model.report import Signal
+from heldout.mutation.options import MutationOptions
+from heldout.project.install import Installer, InstallFailed
+from support.sets import seal
+from support.shop import CODE, RIGHT, TUNED, WITH_UV, checked, codes, data_cases
+
+NO_COMPARISON = {".heldout.yml": "compare: {enabled: false}\n"}
+INSTALL = {"install": "uv pip install pytest", "python": sys.executable, "env": WITH_UV, "head": "HEAD"}
+
+
+@pytest.fixture
+def stages(caplog):
+    caplog.set_level(logging.DEBUG, "heldout")
+    return lambda: [record.args[0] for record in caplog.records if record.msg == "%s: started"]
+
+
+@pytest.fixture
+def installed(monkeypatch):
+    """The commits of each call."""
+    calls, install = [], Installer.install_together
+    monkeypatch.setattr(Installer, "install_together", lambda *given: calls.append(given[2]) or install(*given))
+    return calls
+
+
+def test_a_refusal_is_told_before_any_public_test_runs_and_the_end_adds_the_rest(pull, stages):
+    told = []
+    outcome = checked(
+        pull({CODE: TUNED}, base=NO_COMPARISON), on_refusal=lambda so_far: told.append((so_far, stages()))
+    )
+    ((early, begun),) = told
+    assert "Public tests" not in begun
+    assert (early.evaluated, early.report.reasons, early.report.mutants) == (True, outcome.report.reasons, ())
+    assert Signal.MUTANTS in early.report.not_run and Signal.MUTANTS not in outcome.report.not_run
+    assert outcome.report.mutants and outcome.report.hidden_detail.base_gap == 0
+
+
+def test_a_pass_is_not_told_early(pull):
+    told = []
+    outcome = checked(pull({CODE: RIGHT.replace("n + n", "2 * n")}, base=NO_COMPARISON), on_refusal=told.append)
+    assert (outcome.report.verdict, told) == (Verdict.PASSED, [])
+
+
+def test_the_guards_refusal_does_not_wait_for_the_cases(pull):
+    checkout, told = pull({CODE: TUNED}, base=NO_COMPARISON), []
+    seal(checkout, data_cases((2, 4)), reason="They were wrong.")
+    checked(checkout, on_refusal=told.append)
+    assert [(each.evaluated, codes(each)) for each in told] == [
+        (False, ["hidden_edit"]),
+        (True, ["hidden_edit", "hidden_regression"]),
+    ]
+
+
+def test_with_a_server_that_both_share_no_public_test_runs_after_a_hidden_case(pull, stages):
+    config = "compare: {enabled: false}\nenvironment: {ports: [8123], hidden_ports: [8123]}\n"
+    told = []
+    outcome = checked(pull({CODE: TUNED}, base={".heldout.yml": config}), on_refusal=told.append)
+    assert (codes(outcome), told) == (["hidden_regression"], [])
+    assert "Public tests" not in stages()[stages().index("Hidden cases") :]
+
+
+def test_documentation_costs_one_install_and_one_run_of_the_public_tests(pull, stages, installed):
+    report = checked(pull({"README.md": "Notes."}), **INSTALL, options=MutationOptions(jobs=2, no_cache=True)).report
+    assert (report.verdict, report.public.passed, report.hidden.passed) == (Verdict.PASSED, 1, 3)
+    assert (report.hidden_detail.base.passed, report.hidden_detail.base_gap) == (3, 0)
+    assert (list(map(len, installed)), stages().count("Public tests")) == ([1], 1)
+
+
+def test_prose_within_a_package_is_installed_like_code(pull, installed):
+    checked(pull({"src/shop/prompt.md": "Be brief."}), **INSTALL)
+    assert list(map(len, installed)) == [2]
+
+
+def test_an_install_that_fails_beside_another_is_tried_again_alone(pull, monkeypatch):
+    install = Installer.install_together
+
+    def crowded(installer, repo, commits, stack):
+        made = install(installer, repo, commits[:1], stack)
+        return made + [InstallFailed("No memory was left.")] * (len(commits) - 1)
+
+    monkeypatch.setattr(Installer, "install_together", crowded)
+    report = checked(pull({CODE: TUNED}, base=NO_COMPARISON), **INSTALL).report
+    assert (report.hidden_detail.base.passed, report.hidden_detail.broken) == (3, 2)
