@@ -18,7 +18,7 @@ class Announcing(QuickCheck):
     def __call__(self, request):
         outcome = super().__call__(request)
         self.before()
-        request.on_refusal(outcome)
+        request.on_judged(outcome)
         self.after()
         return outcome
 
@@ -60,3 +60,24 @@ def test_a_commit_that_was_replaced_meanwhile_gets_no_result(site, checker):
 
 def test_a_refusal_that_was_told_early_fails_the_job_only_if_asked(site, checker):
     assert site.ring(site.open(BROKEN), fail_on_refusal=False).code == 0
+
+
+def test_a_pass_shows_only_at_the_end_and_is_charged_for_even_if_a_push_cuts_it_off(site, checker):
+    pull, seen = site.open(BROKEN), []
+    site.ring(pull)
+    shown = split_comment(site.comment(pull))[0]
+
+    def push_again():
+        seen.append((site.status(pull), split_comment(site.comment(pull))[0]))
+        pull.head = site.commit(pull.head, {"shop.py": "price = 3\n"})
+
+    checker.after = push_again
+    site.push(pull, {"shop.py": "price = 2\n"})
+    assert (seen, ledger(site, pull).spent) == ([("pending", shown)], 2)
+    checker.after = lambda: None
+    site.ring(pull)
+    assert (site.status(pull), ledger(site, pull).spent, sum(ledger(site, pull).evaluations.values())) == (
+        "success",
+        3,
+        3,
+    )

@@ -13,7 +13,9 @@ def test_an_honest_change_merges_and_double_booking_cannot(service, cases, tmp_p
     with running_gitea() as gitea:
         site = Site(tmp_path, gitea, service.files(), service.files("_cases"), environment)
         site.checkout.branch("wrong")
-        number, _, _ = site.push("wrong", service.with_check(service.double_booking))
+        # Each mutant that survives costs new servers, and the honest change shows that those work.
+        unmutated = {".heldout.yml": (site.checkout.path / ".heldout.yml").read_text() + "mutation: {exclude: ['*']}\n"}
+        number, _, _ = site.push("wrong", service.with_check(service.double_booking) | unmutated)
         [comment] = site.remote.comments(number)
         assert ("heldout: refused" in comment["body"], "overlap" in comment["body"]) == (True, True), comment["body"]
         assert site.remote.merge(number, "agent").status_code == 405

@@ -32,9 +32,7 @@ def installed(monkeypatch):
 
 def test_a_refusal_is_told_before_any_public_test_runs_and_the_end_adds_the_rest(pull, stages):
     told = []
-    outcome = checked(
-        pull({CODE: TUNED}, base=NO_COMPARISON), on_refusal=lambda so_far: told.append((so_far, stages()))
-    )
+    outcome = checked(pull({CODE: TUNED}, base=NO_COMPARISON), on_judged=lambda so_far: told.append((so_far, stages())))
     ((early, begun),) = told
     assert "Public tests" not in begun
     assert (early.evaluated, early.report.reasons, early.report.mutants) == (True, outcome.report.reasons, ())
@@ -42,16 +40,16 @@ def test_a_refusal_is_told_before_any_public_test_runs_and_the_end_adds_the_rest
     assert outcome.report.mutants and outcome.report.hidden_detail.base_gap == 0
 
 
-def test_a_pass_is_not_told_early(pull):
+def test_an_evaluation_that_refuses_nothing_is_told_early_too(pull):
     told = []
-    outcome = checked(pull({CODE: RIGHT.replace("n + n", "2 * n")}, base=NO_COMPARISON), on_refusal=told.append)
-    assert (outcome.report.verdict, told) == (Verdict.PASSED, [])
+    outcome = checked(pull({CODE: RIGHT.replace("n + n", "2 * n")}, base=NO_COMPARISON), on_judged=told.append)
+    assert (outcome.report.verdict, [each.evaluated for each in told]) == (Verdict.PASSED, [True])
 
 
 def test_the_guards_refusal_does_not_wait_for_the_cases(pull):
     checkout, told = pull({CODE: TUNED}, base=NO_COMPARISON), []
     seal(checkout, data_cases((2, 4)), reason="They were wrong.")
-    checked(checkout, on_refusal=told.append)
+    checked(checkout, on_judged=told.append)
     assert [(each.evaluated, codes(each)) for each in told] == [
         (False, ["hidden_edit"]),
         (True, ["hidden_edit", "hidden_regression"]),
@@ -61,21 +59,23 @@ def test_the_guards_refusal_does_not_wait_for_the_cases(pull):
 def test_with_a_server_that_both_share_no_public_test_runs_after_a_hidden_case(pull, stages):
     config = "compare: {enabled: false}\nenvironment: {ports: [8123], hidden_ports: [8123]}\n"
     told = []
-    outcome = checked(pull({CODE: TUNED}, base={".heldout.yml": config}), on_refusal=told.append)
+    outcome = checked(pull({CODE: TUNED}, base={".heldout.yml": config}), on_judged=told.append)
     assert (codes(outcome), told) == (["hidden_regression"], [])
     assert "Public tests" not in stages()[stages().index("Hidden cases") :]
 
 
-def test_documentation_costs_one_install_and_one_run_of_the_public_tests(pull, stages, installed):
+def test_documentation_costs_one_run_of_the_public_tests_beside_the_hidden_cases(pull, stages, installed):
     report = checked(pull({"README.md": "Notes."}), **INSTALL, options=MutationOptions(jobs=2, no_cache=True)).report
     assert (report.verdict, report.public.passed, report.hidden.passed) == (Verdict.PASSED, 1, 3)
     assert (report.hidden_detail.base.passed, report.hidden_detail.base_gap) == (3, 0)
-    assert (list(map(len, installed)), stages().count("Public tests")) == ([1], 1)
+    assert (list(map(len, installed)), stages().count("Public tests")) == ([2], 1)
+    assert stages().index("Mutation") < stages().index("Hidden cases") < stages().index("Growing tests")
 
 
-def test_prose_within_a_package_is_installed_like_code(pull, installed):
-    checked(pull({"src/shop/prompt.md": "Be brief."}), **INSTALL)
-    assert list(map(len, installed)) == [2]
+def test_code_that_the_install_makes_from_documentation_is_each_commits_own(pull):
+    base = {CODE: "from ._rate import RATE\n\ndef double(n):\n    return n * RATE\n", "docs/rate.txt": "RATE = 2\n"}
+    install = {**INSTALL, "install": "uv pip install pytest; cp docs/rate.txt src/shop/_rate.py"}
+    assert codes(checked(pull({"docs/rate.txt": "RATE = 3\n"}, base=base), **install)) == ["hidden_regression"]
 
 
 def test_an_install_that_fails_beside_another_is_tried_again_alone(pull, monkeypatch):

@@ -34,7 +34,7 @@ def test_a_mutant_replaces_the_fewest_whole_tokens(mutants):
     ]
 
 
-@pytest.mark.parametrize("module", ["yamlfile.py", "mutation/generate/quiet.py"])
+@pytest.mark.parametrize("module", ["mutation/shards.py", "mutation/generate/quiet.py"])
 def test_every_mutant_of_real_code_compiles_and_is_unlike_the_others(mutants, module):
     content = (Path(heldout.__file__).parent / module).read_bytes()
     found = mutants(content, ALL, exhaustive=True)

@@ -68,12 +68,34 @@ def test_state_that_is_too_dear_to_watch_after_each_test_still_reaches_the_test_
     assert {mutant.reason for mutant in result.mutants} == {None}  # so no net had to put it right
 
 
-def test_only_the_changed_functions_are_probed(project, baselines):
-    lib = "def fee(n):\n    return n * 2\n\ndef tax(n):\n    return n * 3\n"
-    sample = project(lib, "import lib\n\ndef test_both():\n    assert lib.fee(3) + lib.tax(3) == 15\n")
-    result = sample.mutate(Scope(change=Change(Commits("", "", ""), (FileChange("lib.py", "lib.py", frozenset({5})),))))
-    assert {line for _, line in baselines[0].by_line if line > 0} == {5}
-    assert {mutant.status.value for mutant in result.mutants} == {"killed"}
+@pytest.mark.parametrize("number", ["4", "random.randint(4, 4)"], ids=["replayed", "not replayed"])
+def test_a_test_that_resets_what_an_earlier_one_set_kills_only_what_it_does_in_the_suite(project, number):
+    lib = """
+        SETTINGS = {"free": False}
+
+        def total(n):
+            return n * 3 + 2
+
+        def price(n):
+            amount = total(n)
+            if SETTINGS["free"]:
+                return 0
+            return amount
+    """
+    tests = f"""
+        import random, lib
+
+        def test_turns_on():
+            lib.SETTINGS["free"] = True
+
+        def test_price():
+            try:
+                assert lib.price({number}) <= 14
+            finally:
+                lib.SETTINGS["free"] = False
+    """
+    change = Change(Commits("", "", ""), (FileChange("lib.py", "lib.py", frozenset({4})),))
+    assert {mutant.status.value for mutant in project(lib, tests).mutate(Scope(change=change)).mutants} == {"survived"}
 
 
 def test_a_test_that_holds_only_with_rewritten_assertions_needs_no_slower_stage(project, baselines):

@@ -131,27 +131,40 @@ def test_the_heads_suite_runs_once_and_the_bases_only_to_confirm_a_loss(sample, 
     assert suite_runs(caplog) == runs
 
 
-def test_a_suspect_that_needs_an_earlier_test_is_compared_with_the_whole_suite(sample, checkout):
+@pytest.fixture
+def compared(sample, checkout):
+    def run(before, after):
+        base, repo = checkout.commit({"lib.py": LIB, **before}), Repo.discover(checkout.path)
+        return sample.mutate(Scope(change=change_between(repo, base, checkout.commit(after)), repo=repo))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "check", ["assert lib.fee(SEEN[0]) == 5", "assert all(lib.fee(n) == 5 for n in SEEN)"], ids=["fails", "idles"]
+)
+def test_a_suspect_that_needs_an_earlier_test_is_compared_with_the_whole_suite(compared, check):
     setter = "SEEN = []\n\ndef test_first():\n    SEEN.append(3)\n"
-    leaning = "def test_fee():\n    assert lib.fee(SEEN[0]) == 5\n"
-    base, repo = checkout.commit({"lib.py": LIB, "test_lib.py": suite(setter, leaning)}), Repo.discover(checkout.path)
-    head = checkout.commit({"test_lib.py": suite(setter)})
-    assert lost(sample.mutate(Scope(change=change_between(repo, base, head), repo=repo))) == {("fee", "no_coverage")}
+    result = compared({"test_lib.py": suite(setter, f"def test_fee():\n    {check}\n")}, {"test_lib.py": suite(setter)})
+    assert lost(result) == {("fee", "no_coverage")}
 
 
-def test_a_mutant_that_a_suspect_catches_only_out_of_its_order_was_never_caught(sample, checkout):
+def test_a_suspect_is_also_run_where_another_file_imports_it(compared):
+    fixture, test = "@pytest.fixture\ndef case():\n    return {}\n", "def test_it(case):\n    assert case[0](3) {}\n"
+    plain = fixture.format("lib.fee, 5")
+    other = suite("from test_lib import test_it", fixture.format("lib.tax, 7"))
+    before = {"test_lib.py": suite(plain, test.format("== case[1]")), "test_other.py": other}
+    result = compared(before, {"test_lib.py": suite(plain, test.format("> 0"))})
+    assert lost(result) == {("fee", "survived"), ("tax", "survived")}
+
+
+def test_a_mutant_that_a_suspect_catches_only_out_of_its_order_was_never_caught(compared):
     lib = "import json\ndef is_loud():\n    return hasattr(json, 'debugging') or hasattr(json, '_tracing')\n"
-    first = "import json\n\ndef test_first():\n    json._tracing = True\n    lib.is_loud()\n"
-    loud = (
-        "def test_loud(monkeypatch):\n    monkeypatch.setattr(json, 'debugging', 1, False)\n    assert lib.is_loud()\n"
-    )
-    base, repo = checkout.commit({"lib.py": lib, "test_lib.py": suite(first, loud)}), Repo.discover(checkout.path)
-    head = checkout.commit({"test_lib.py": suite(first)})
-    replacements = {
-        m.replacement for m in sample.mutate(Scope(change=change_between(repo, base, head), repo=repo)).mutants
-    }
-    assert "None" in replacements
-    assert "'XXdebuggingXX'" not in replacements
+    first = "import json\n\ndef test_first():\n    json._tracing = True\n"
+    loud = "def test_loud():\n    json.debugging = True\n    assert lib.is_loud()\n"
+    result = compared({"lib.py": lib, "test_lib.py": suite(first, loud)}, {"test_lib.py": suite(first)})
+    replacements = {mutant.replacement for mutant in result.mutants}
+    assert replacements and "'XXdebuggingXX'" not in replacements
 
 
 @pytest.mark.parametrize(("is_gated", "expected"), [(False, {"tax"}), (True, {"tax", "fee"})])
@@ -160,9 +173,7 @@ def test_beside_new_code_only_a_gate_has_it_search_on_among_lines_that_other_tes
 ):
     monkeypatch.setattr(comparison, "_PATIENCE_SHARE", 0)
     monkeypatch.setattr(comparison, "_PATIENCE_RUNS", 0)
-    tests = suite(
-        FEE.replace("assert ", "").replace(" == 5", ""), "def test_limit" + OTHERS.partition("def test_limit")[2]
-    )
+    tests = suite("def test_fee():\n    lib.fee(3)\n", OTHERS[OTHERS.index("def test_limit") :])
     result = sample.mutate(change({"lib.py": LIB + "EXTRA = 1\n", "test_lib.py": tests}), is_gated=is_gated)
     assert {mutant.function for mutant in result.mutants if mutant.newly_missed} == expected
     assert (result.detail.uncompared == 0) is is_gated

@@ -50,7 +50,7 @@ def check(request: CheckRequest, progress: Progress = no_progress) -> CheckOutco
     """Run every stage. No change to look at, or a wrong setting, raises. Any other failure is in the report."""
     with _begin(request, progress, None, load_keys(request.env)) as run:
         run.install()
-        if request.on_refusal:
+        if request.on_judged:
             run.judge(with_cases=run.keeps_hidden_run_apart and not run.overlaps_hidden_run)
         run.start_on_base()
         run.mutate()
@@ -178,11 +178,12 @@ class _Run:
             self._announce()
 
     def _announce(self, *unfinished: Signal) -> None:
-        if self.request.on_refusal and not self._is_mutated:
+        if self.request.on_judged and not self._is_mutated:
             so_far = replace(self.findings, not_run=dict(self.findings.not_run))
             so_far.skip(_UNFINISHED, Signal.PUBLIC, Signal.MUTANTS, Signal.COMPARE, *unfinished)
-            if (outcome := self._outcome(so_far)).report.verdict is Verdict.REFUSED:
-                self.request.on_refusal(outcome)
+            outcome = self._outcome(so_far)
+            if outcome.evaluated or outcome.report.verdict is Verdict.REFUSED:
+                self.request.on_judged(outcome)
 
     @stage("Mutation")
     def mutate(self) -> None:

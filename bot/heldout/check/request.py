@@ -28,8 +28,8 @@ class CheckRequest:
     approved: bool = False  # a maintainer's approval, where the caller has it already
     queued: bool = False  # an entry of a merge queue, on which nobody reads advice
     shrink: bool = False  # someone will read the failures, so look for the smallest example of each
-    # Told of a refusal as soon as it is certain, each time that more is known of it, before the public stages run.
-    on_refusal: Callable[["CheckOutcome"], None] | None = None
+    # Told the outcome so far when the guard refuses, and when hidden cases have run. The public stages wait for both.
+    on_judged: Callable[["CheckOutcome"], None] | None = None
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class Versions:
     def install_all(self) -> None:
         """Install the head, the merge and the base side by side. A failure comes up when the version is asked for."""
         commits = [self.commits.head, self._merge, self.commits.base]
-        own = {self._tree(commit): commit for commit in commits if self._lender(commit) is None}
+        own = {self._tree(commit): commit for commit in commits}
         if len(own) > 1 and self.request.isolation is Isolation.SANDBOX:
             self.progress("Installing the versions", 0, 0)
             with stage("Installing the versions"):
@@ -64,7 +64,7 @@ class Versions:
         self.pair()
 
     def differ_in_docs_alone(self, commit: str, other: str) -> bool:
-        """Documentation among the code does not count as such, since an install may copy it."""
+        """Documentation among the code does not count as such, since the code may well read it."""
         paths = self.repo.text("diff-tree", "-r", "--name-only", "-z", commit, other).split("\0")
         places = (path.removeprefix(self.repo.in_project("")) for path in paths if path)
         return all(is_documentation(path) and _BESIDE_THE_CODE.match(path) for path in places)
@@ -72,16 +72,6 @@ class Versions:
     @cached_property
     def _merge(self) -> str:
         return self.repo.merge(self.commits.base, self.commits.head)
-
-    def _lender(self, commit: str) -> str | None:
-        """The commit whose environment will do for this one too."""
-        head = self.commits.head
-        if self._tree(commit) == self._tree(head):
-            return None
-        if not self.request.install or self.differ_in_docs_alone(commit, head):
-            return head
-        is_like_merge = self._tree(commit) != self._tree(self._merge) and self.differ_in_docs_alone(commit, self._merge)
-        return self._merge if is_like_merge else None
 
     def _installer(self) -> Installer:
         request = self.request
@@ -129,13 +119,12 @@ class Versions:
     def _make(self, commit: str, name: str) -> Project:
         request, repo = self.request, self.repo
         request.isolation.required()
-        if (lender := self._lender(commit)) is not None:
-            project = self._version(lender, "the head" if lender == self.commits.head else "the merge")
-            return self.stack.enter_context(version_of(project, repo, commit, lender))
         if request.install:
             self.progress(f"Installing {name}", 0, 0)
             installed = self.stack.enter_context(self._installer().install(repo, commit))
             return replace(installed, environment=self.environment.at(repo, commit))
+        if commit != self.commits.head:
+            return self.stack.enter_context(version_of(self.head(), repo, commit, self.commits.head))
         checkout = checked_out(repo, request.python, request.isolation, self.environment)
         if request.head is None:
             return checkout

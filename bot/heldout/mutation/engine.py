@@ -91,9 +91,9 @@ class _Run:
     def measure(self, targets: list[Target], skipped: list[SkippedFile], cache: VerdictCache) -> MutationResult:
         project, scope, options, comparison = self.project, self.scope, self.options, self.comparison
         self.progress("Running the tests", 0, 0)
-        traced = {each.path: each for each in (*targets, *(Target(path, None) for path in comparison.paths))}
+        paths = list(dict.fromkeys([*(target.path for target in targets), *comparison.paths]))
         workers = project.workers(options.jobs) if comparison.paths else _workers(project, targets, options)
-        with open_session(project, [*traced.values()], self.config, options, cache, workers) as session:
+        with open_session(project, paths, self.config, options, cache, workers) as session:
             # Shards have to agree on the mutants, whatever their speed.
             making = math.inf if options.shard else self._budget
             files = session.catalogue(targets, scope.read_earlier if scope.repo else None, making)
@@ -145,7 +145,7 @@ def make_mutants(project: Project, scope: Scope, config: MutationConfig, options
     targets, _ = select(project, scope, config)
     # The worker only compiles, so it needs no server, and has nothing to collect.
     alone = replace(project, environment=Environment(), pool=None)
-    with open_pool(alone, targets, ("--version",), 1, config.test_timeout) as pool:
+    with open_pool(alone, tuple(target.path for target in targets), ("--version",), 1, config.test_timeout) as pool:
         files = catalogue(pool.root, pool.workers[0], targets, config, options.exhaustive)
     return [each for file in files for each in file.candidates if each.mutant.status is not MutantStatus.IGNORED]
 

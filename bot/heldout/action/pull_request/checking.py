@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from heldout.action.context import ActionContext, Result
 from heldout.action.pull_request.amendments import effect_of_amendment
 from heldout.action.pull_request.consent import why_held
-from heldout.action.pull_request.publishing import comment_on, publish, publish_failure, write_comment
+from heldout.action.pull_request.publishing import charge, comment_on, publish, publish_failure, write_comment
 from heldout.action.pull_request.state import PullState, rules_changed
 from heldout.check import CheckOutcome
 from heldout.errors import ExitCode, HeldoutError, MeasureError
@@ -100,8 +100,8 @@ def _check_pull(context: ActionContext, pull: Pull, trigger: CheckCommit, *, lis
             if (now := attempt.state_now()) is None:
                 return _OUTDATED
             if _still_holds(context.remote, outcome, before, now):
-                result = publish(context, now, attempt.uncharged(outcome, now), effect, listed=listed)
-                return replace(result, has_status=result.description == attempt.announced) if result else _OUTDATED
+                result = publish(context, now, outcome, effect, listed=listed, is_counted=attempt.is_counted(now))
+                return replace(result, has_status=attempt.is_announced) if result else _OUTDATED
             before = now
         raise MeasureError("The pull request or its rules kept changing during the check. Run the job again.")
     except Exception as error:
@@ -116,7 +116,7 @@ class _Attempt:
     trigger: CheckCommit
     before: PullState
     listed: bool
-    announced: str | None = None  # the description in the status of a refusal that did not wait for the end
+    is_announced: bool = False  # the status has a refusal that did not wait for the end
     _is_charged: bool = False
 
     def measure(self) -> CheckOutcome:
@@ -130,7 +130,7 @@ class _Attempt:
         if not self.listed:  # any writer can make such a branch, with any policy, so it gets no key
             env = {name: value for name, value in request.env.items() if name not in (KEY_VARIABLE, KEY_FILE_VARIABLE)}
             return _without_key(context.checker(replace(request, env=env, evaluations_left=None)), _UNLISTED)
-        outcome = self._worded(context.checker(replace(request, on_refusal=self._announce)))
+        outcome = self._worded(context.checker(replace(request, on_judged=self._judged)))
         # Only here: an unlisted base's config could name any endpoint to send the verifier's key to.
         intent = f"{before.pull.title}\n\n{before.pull.body}"
         report = with_opinion(
@@ -146,27 +146,29 @@ class _Attempt:
             return None
         return PullState.read(context, pull, self.trigger.pusher)
 
-    def uncharged(self, outcome: CheckOutcome, now: PullState) -> CheckOutcome:
-        """The outcome, less an evaluation that the comment has already counted."""
-        return replace(outcome, evaluated=False) if self._is_charged and now.ledger.paid else outcome
+    def is_counted(self, now: PullState) -> bool:
+        """Whether the comment has this attempt's evaluation already."""
+        return self._is_charged and now.ledger.paid
 
     def _worded(self, outcome: CheckOutcome) -> CheckOutcome:
         return outcome if self.context.keys else _without_key(outcome, _NO_KEY)
 
-    def _announce(self, outcome: CheckOutcome) -> None:
+    def _judged(self, outcome: CheckOutcome) -> None:
         """Publish a refusal ahead of the rest. If that fails, the end of the check tries again, and says why."""
-        context, description = self.context, Result.of(outcome.report).description
-        if description == self.announced and not outcome.evaluated:
+        context, is_refused = self.context, outcome.report.verdict is Verdict.REFUSED
+        if self.is_announced and not outcome.evaluated:
             return
         with contextlib.suppress(HeldoutError):
             now = self.state_now()
             if not (now and _still_holds(context.remote, outcome, self.before, now)):
                 return
-            if comment_on(context, now, self._worded(outcome), None, listed=True, is_final=False) is None:
-                return
-            self._is_charged = outcome.evaluated
-            if description != self.announced and context.set_status(now.pull.head, StatusState.FAILURE, description):
-                self.announced = description
+            if not is_refused:  # which the silence gives away, so a later push must not make it free
+                self._is_charged = charge(context, now, outcome)
+            elif comment_on(context, now, self._worded(outcome), None, listed=True, is_final=False) is not None:
+                self._is_charged, description = outcome.evaluated, Result.of(outcome.report).description
+                self.is_announced = self.is_announced or context.set_status(
+                    now.pull.head, StatusState.FAILURE, description
+                )
 
 
 def _without_key(outcome: CheckOutcome, why: str) -> CheckOutcome:

@@ -13,6 +13,7 @@ from heldout.git.diff import change_between
 from heldout.git.repo import Repo
 from heldout.github.api import Api, Pull
 from heldout.github.job import Job
+from heldout.github.ledger import Ledger
 from heldout.github.line_comments import REVIEW_SUMMARY, choose_line_comments
 from heldout.github.retry import ApiError
 from heldout.github.state import State, join_comment, split_comment
@@ -26,10 +27,16 @@ from heldout.report.sources import sources_at
 
 
 def publish(
-    context: ActionContext, now: PullState, outcome: CheckOutcome, effect: AmendmentEffect | None, *, listed: bool
+    context: ActionContext,
+    now: PullState,
+    outcome: CheckOutcome,
+    effect: AmendmentEffect | None,
+    *,
+    listed: bool,
+    is_counted: bool,
 ) -> Result | None:
     """Charge for a result and publish it. None, with nothing published, if the pull request has just moved on."""
-    if (text := comment_on(context, now, outcome, effect, listed=listed)) is None:
+    if (text := comment_on(context, now, outcome, effect, listed=listed, is_counted=is_counted)) is None:
         return None
     record(context.job, context.repo, context.reports, str(now.pull.number), outcome, text)
     try:
@@ -47,12 +54,11 @@ def comment_on(
     *,
     listed: bool,
     is_final: bool = True,
+    is_counted: bool = False,
 ) -> str | None:
     """Write the comment, and give its text. It holds the charge, so it precedes all else that shows a result."""
-    report, pull, ledger = outcome.report, now.pull, now.ledger
-    if outcome.evaluated:
-        failures = outcome.details.failures if outcome.details else ()
-        ledger = ledger.evaluated(outcome.set_version or "", {failure.result.case for failure in failures})
+    report, pull = outcome.report, now.pull
+    ledger = _with_evaluation(now.ledger, outcome) if outcome.evaluated and not is_counted else now.ledger
     # An error is worth trying again, unless the cases have answered already.
     lasting = listed and (outcome.evaluated or (is_final and report.verdict is not Verdict.ERROR))
     ledger = replace(ledger, settled=now.settle(report, Result.of(report).description) if lasting else None)
@@ -74,6 +80,17 @@ def comment_on(
         context.api, context.job, pull, text, state, holds_charge=ledger.spent > now.ledger.spent
     )
     return text if is_written else None
+
+
+def charge(context: ActionContext, now: PullState, outcome: CheckOutcome) -> bool:
+    """Count an evaluation in the comment, if there is one yet, and leave its text alone. Says whether that was done."""
+    state = now.state.with_ledger(_with_evaluation(now.ledger, outcome), context.keys)
+    return bool(now.text) and write_comment(context.api, context.job, now.pull, now.text, state, holds_charge=True)
+
+
+def _with_evaluation(ledger: Ledger, outcome: CheckOutcome) -> Ledger:
+    failures = outcome.details.failures if outcome.details else ()
+    return ledger.evaluated(outcome.set_version or "", {failure.result.case for failure in failures})
 
 
 def describe_failure(job: Job, error: Exception) -> tuple[Report, Result]:

@@ -46,7 +46,9 @@ def replay(stats: SuiteStats, kills: Sequence[Judged], worker: MutationWorker) -
     trial = confirmer.patient(Trial(Stage.HOT, None, tests, tolerated=frozenset(tests), kills=edits))
     worker.plan(baseline.plan())
     try:
-        outcome = worker.run(replace(trial, total=trial.total + 8 * stats.seconds(test for test, _ in edits)))
+        outcome = worker.run(
+            replace(trial, total=trial.total + 8 * stats.seconds(test for test, _ in edits) + len(edits))
+        )
     except WorkerLost:
         worker.restart()
         return Replayed()

@@ -1,13 +1,12 @@
 """Several mutation workers, each driven by a thread of its own."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from heldout.mutation.generate.scope import Target
 from heldout.mutation.run.worker import MutationWorker, WorkerSpec
 from heldout.project.copy import open_snapshot
 from heldout.project.project import Project
@@ -44,7 +43,7 @@ class WorkerPool:
 @contextmanager
 def open_pool(
     project: Project,
-    targets: Sequence[Target],
+    targets: tuple[str, ...],
     pytest_args: tuple[str, ...],
     count: int,
     patience: float,
@@ -54,8 +53,7 @@ def open_pool(
         pristine = stack.enter_context(open_snapshot(project))
         lock = pristine.scratch / "lock"
         lock.touch()
-        paths, lines = tuple(each.path for each in targets), tuple(each.lines for each in targets)
-        spec = WorkerSpec(replace(project, tree=pristine.tree), paths, lines, pytest_args, lock, patience, test_files)
+        spec = WorkerSpec(replace(project, tree=pristine.tree), targets, pytest_args, lock, patience, test_files)
         workers = [PooledWorker(MutationWorker(spec, trace=number == 0)) for number in range(count)]
         stack.callback(_close, workers)
         yield WorkerPool(spec.project.root, workers)

@@ -227,14 +227,15 @@ def _collector_paused() -> Iterator[None]:
 @contextmanager
 def open_session(
     project: Project,
-    targets: Sequence[Target],
+    paths: Sequence[str],
     config: MutationConfig,
     options: MutationOptions,
     verdict_cache: VerdictCache,
     workers: int,
     only: Selection | None = None,
 ) -> Iterator[Session]:
-    """Start workers on a project. Only the lines of `targets` are sure to be traced, and may be mutated."""
+    """Start workers on a project. `paths` are the files whose lines are traced, and which may be mutated."""
     arguments = (*config.pytest_args, *options.pytest_args)
-    with open_pool(project, targets, arguments, workers, config.test_timeout, only.files if only else None) as pool:
+    test_files = only.files if only else None
+    with open_pool(project, tuple(paths), arguments, workers, config.test_timeout, test_files) as pool:
         yield Session(project, pool, config, options, verdict_cache, only)

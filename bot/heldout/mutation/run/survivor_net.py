@@ -55,7 +55,7 @@ class SurvivorNet:
         if missed and not shown and self._baseline.having(Health.SKIPPED):
             self._take_control()  # a test that only heldout skips may be all that runs these lines
         first = shown | self._doubted(missed)
-        found = self._settle([each for each, _ in missed if each.mutant.id in first])
+        found = self._settle(*([each for each, _ in missed if each.mutant.id in ids] for ids in (shown, first - shown)))
         was_wrong = any(judgement.status.caught for judgement in found.values())
         rest = {each.mutant.id for each, _ in missed} if was_wrong else self._doubted(missed)
         found |= self._settle([each for each, _ in missed if each.mutant.id in rest and each.mutant.id not in first])
@@ -70,9 +70,9 @@ class SurvivorNet:
             return {each.mutant.id for each, judgement in missed if judgement.status is MutantStatus.SURVIVED}
         return set()
 
-    def _settle(self, candidates: list[Candidate]) -> dict[str, Judgement]:
+    def _settle(self, *groups: list[Candidate]) -> dict[str, Judgement]:
         found: dict[str, Judgement] = {}
-        waiting = [_Batch(batch) for batch in _without_overlaps(candidates)]
+        waiting = [_Batch(batch) for group in groups for batch in _without_overlaps(group)]
         while waiting and time.monotonic() < self.deadline:
             batches, waiting = waiting[: len(self._workers)], waiting[len(self._workers) :]
             log.debug("The project's own pytest runs with %s mutants", [len(each.candidates) for each in batches])

@@ -24,7 +24,6 @@ _OUTPUT_SHOWN = 1500
 class WorkerSpec:
     project: Project  # whose tree is never written to
     targets: tuple[str, ...]  # from the project's root
-    lines: tuple[frozenset[int] | None, ...]  # of each, those that may be mutated; None: all
     pytest_args: tuple[str, ...]
     lock: Path  # an empty file that all workers share
     patience: float  # seconds that collection, or one test, may take with no mutant
@@ -67,7 +66,6 @@ class MutationWorker:
             "pristine": str(spec.project.tree),
             "lock": None if sandboxed else str(spec.lock),
             "targets": [str(copy.root / path) for path in spec.targets],
-            "lines": [None if lines is None else sorted(lines) for lines in spec.lines],
             "pytest_args": spec.pytest_args,
             "test_files": spec.test_files and [str(copy.root / path) for path in spec.test_files],
             "trace": self._trace,

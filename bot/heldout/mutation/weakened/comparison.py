@@ -9,6 +9,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 
 from heldout.config.mutation import MutationConfig
 from heldout.errors import MeasureError
@@ -17,7 +19,7 @@ from heldout.model.mutants import Mutant, MutantStatus
 from heldout.mutation.generate.candidate import Candidate, Judgement
 from heldout.mutation.generate.scope import Scope, Target, source_files
 from heldout.mutation.options import MutationOptions, Progress, no_progress
-from heldout.mutation.run.baseline import Health
+from heldout.mutation.run.baseline import Baseline, Health
 from heldout.mutation.run.baseline_run import Selection
 from heldout.mutation.run.schedule import share
 from heldout.mutation.run.session import Session, open_session
@@ -66,11 +68,10 @@ class BaseComparison:
         with ExitStack() as stack:
             files = None if suspects.files is None else tuple(sorted(suspects.files))
             session = self._open(stack, paths, Selection(suspects.include, files))
-            fails = session.baseline.having(Health.FAILED, Health.FATAL) or session.baseline.collect_errors
-            if not (session.baseline.is_partial and fails):
+            if not (session.baseline.is_partial and _needs_other_tests(session.baseline)):
                 self.stack.push(stack.pop_all())
                 return session
-        log.debug("Slower: a suspect test fails without the others, so all of the base's run")
+        log.debug("Slower: a suspect test fails or does nothing without the others, so all of the base's run")
         return self._open(self.stack, paths)
 
     def make_mutants(self, head: Session) -> None:
@@ -139,8 +140,7 @@ class BaseComparison:
     def _open(self, stack: ExitStack, paths: list[str], only: Selection | None = None) -> Session:
         assert self._base
         workers = self._base.workers(self.options.jobs)
-        targets = [Target(path, None) for path in paths]
-        session = open_session(self._base, targets, self.config, self.options, VerdictCache(), workers, only)
+        session = open_session(self._base, paths, self.config, self.options, VerdictCache(), workers, only)
         return stack.enter_context(session)
 
     @contextmanager
@@ -150,6 +150,12 @@ class BaseComparison:
                 yield
         except MeasureError as error:
             self.problem, self._reached = str(error).partition("\n")[0], None
+
+
+def _needs_other_tests(baseline: Baseline) -> bool:
+    active = reduce(or_, (tests for (_, line), tests in baseline.by_line.items() if line > 0), 0)
+    is_idle = any(not active >> test & 1 for test in baseline.having(Health.PASSED))
+    return is_idle or bool(baseline.having(Health.FAILED, Health.FATAL) or baseline.collect_errors)
 
 
 def _tests_running(session: Session, candidate: Candidate) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from heldout.model.mutants import MutantStatus
@@ -25,6 +25,7 @@ class Twins:
 class Reached:
     base: Session
     suspects: Suspects
+    _setting: dict[str, set[int]] = field(default_factory=dict)  # by file, the lines that set a name of theirs
 
     @cached_property
     def _tests(self) -> int:
@@ -86,7 +87,15 @@ class Reached:
         running = self.base.baseline.running
         if (running(each.edit.target, each.lines) | running(each.edit.target, each.related)) & self._tests:
             return True
-        return not each.in_function and self._sets_a_name(each.mutant.before)
+        return not each.in_function and self._line_sets_a_name(each.mutant.path, each.mutant.start.line)
+
+    def _line_sets_a_name(self, path: str, line: int) -> bool:
+        if path not in self._setting:
+            lines = (self.base.root / path).read_bytes().splitlines()
+            self._setting[path] = {
+                n for n, text in enumerate(lines, 1) if self._sets_a_name(text.decode(errors="replace"))
+            }
+        return line in self._setting[path]
 
     def _sets_a_name(self, text: str) -> bool:
         assigned = re.findall(r"(\w+)\s*(?::[^=\n]+)?=", text)

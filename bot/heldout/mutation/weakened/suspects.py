@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from heldout.git.repo import Repo
 from heldout.model.change import Change, FileChange
@@ -170,8 +171,15 @@ def find_suspects(repo: Repo, change: Change, *, tests_only: bool) -> Suspects:
         suspects.names.update(name for test in lost for name in _identifiers(test.node))
         files.update([path] if lost or whole in suspects.prefixes else [])
         inherited |= any(test.is_method for test in lost)
-    suspects.files = None if inherited or "" in suspects.prefixes else files
+    is_anywhere = inherited or "" in suspects.prefixes or _is_imported(repo, change, files)
+    suspects.files = None if is_anywhere else files
     return suspects
+
+
+def _is_imported(repo: Repo, change: Change, paths: set[str]) -> bool:
+    """Whether another file of the base may run the tests of one of these as its own."""
+    names = [word for path in paths for word in ("-e", PurePosixPath(path).stem)]
+    return bool(names and repo.run("grep", "-lwF", *names, change.commits.merge_base, "--", ":/*.py").stdout)
 
 
 def _is_suspect(test: _Test, remaining: list[_Test], tests_only: bool) -> bool:

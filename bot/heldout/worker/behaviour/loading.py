@@ -51,5 +51,5 @@ class Loading:
             tree = ast.parse(loader.get_data(loader.path), loader.path)
             if spans := self._conditions.get(path):
                 ConditionProber(self._traced.index(path), self._meanings, spans).visit(tree)
-            Prober(self._traced.index(path), self._meanings).add_to(tree.body)
+            Prober(self._traced.index(path), self._meanings).add_to(tree)
             return compile(tree, loader.path, "exec", dont_inherit=True)

@@ -38,7 +38,7 @@ def main() -> None:
     answer: Message = {}
     while True:
         channel.sendall(json.dumps(answer).encode() + b"\n")
-        answer = standby.answer(*_receive(channel))
+        answer = standby.obey(*_receive(channel))
 
 
 def _receive(channel: socket.socket) -> tuple[Message, list[int]]:
@@ -67,7 +67,7 @@ class _Standby:
         _set_inspectable(False)
         gc.freeze()
 
-    def answer(self, request: Message, descriptors: list[int]) -> Message:
+    def obey(self, request: Message, descriptors: list[int]) -> Message:
         if "lay" in request:
             self._lay({path: base64.b64decode(content) for path, content in request["lay"].items()})
         elif "add" in request:

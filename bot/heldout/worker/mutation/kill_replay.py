@@ -6,14 +6,16 @@ A fork has all that the earlier tests left in memory, whether or not the digest 
 import contextlib
 import os
 from collections.abc import Callable
-from typing import NoReturn
 
 import pytest
 
+from .observe.shared_state import BLIND
 from .server import TrialRequest
 from .setting import Message
 from .swap import Swaps, exchange
 from .trial import Suite, TrialRun
+
+_MOST_IN_A_FORK = 200  # its exit status says how many it tried
 
 
 class KillReplay(TrialRun):
@@ -25,22 +27,31 @@ class KillReplay(TrialRun):
             self._kills.setdefault(test, []).append((place, edit))
 
     def _before(self, number: int, item: pytest.Item) -> None:
-        if number not in self._kills:
-            return
-        with self._suite.effects.muted():
-            pid = os.fork()
-        if pid == 0:
-            try:
-                self._replay(number, item)
-            finally:
-                os._exit(0)
-        with contextlib.suppress(ChildProcessError):  # the project ignores SIGCHLD
-            os.waitpid(pid, 0)
-        self._suite.board.start(number)
+        waiting = self._kills.get(number, [])
+        state = self._suite.digest() if len(waiting) > 1 else BLIND
+        while waiting:
+            with self._suite.effects.muted():
+                pid = os.fork()
+            if pid == 0:
+                try:
+                    os._exit(self._replay(number, item, waiting[:_MOST_IN_A_FORK], state))
+                finally:
+                    os._exit(0)
+            done = 0
+            with contextlib.suppress(ChildProcessError):  # the project ignores SIGCHLD
+                done = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            if done < _MOST_IN_A_FORK:
+                state = BLIND  # the test changes it, so there is no use in looking again
+            waiting = waiting[max(1, done) :]
+            self._suite.board.start(number)
 
-    def _replay(self, number: int, item: pytest.Item) -> NoReturn:
-        setting, failed = self._suite.setting, []
-        for place, edit in self._kills[number]:
+    def _replay(self, number: int, item: pytest.Item, kills: list[tuple[int, Message]], state: str) -> int:
+        """Try mutants for as long as shared state stays the suite's own, and say how many that was."""
+        setting, failed, done = self._suite.setting, [], 0
+        for place, edit in kills:
+            if done and (state == BLIND or self._suite.digest() != state):
+                break
+            done += 1
             if swaps := self._find_swaps(edit):
                 originals = exchange(swaps)
                 if self._outcome(number, item) == "failed":
@@ -51,7 +62,7 @@ class KillReplay(TrialRun):
         # Or the failures may be due to the fork, or to what one of the mutants left.
         if failed and self._outcome(number, item) == "passed":
             setting.note({"upheld": failed})
-        os._exit(0)
+        return done
 
     def _outcome(self, number: int, item: pytest.Item) -> str:
         self._suite.board.start(number)

@@ -126,7 +126,7 @@ class PytestRun:
 
     @cached_property
     def _recorder(self) -> LineRecorder:
-        return LineRecorder(self._servers.sources, self._live, self._tracer, self._effects, self._setting.lines)
+        return LineRecorder(self._servers.sources, self._live, self._tracer, self._effects)
 
     def _prepare(self, suite: Suite, request: Message) -> None:
         """Make the probes and the first digest once, in the server, rather than in every trial that needs them."""

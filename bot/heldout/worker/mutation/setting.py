@@ -18,7 +18,6 @@ class Setting:
         self.pristine: str = values["pristine"]  # an untouched copy of `top`
         self.lock: str | None = values["lock"]  # held by trials that use something outside their copy of the project
         self.targets: list[str] = values["targets"]  # the files to be mutated; messages refer to them by number
-        self.lines: list[list[int] | None] = values["lines"]  # of each, those that may be; None: all
         self.pytest_args: list[str] = values["pytest_args"]
         self.test_files: list[str] | None = values["test_files"]  # collect no other
         self.trace: bool = values["trace"]  # record what collection runs

@@ -27,9 +27,8 @@ class Prober:
         call = self.probe(place, arcs)
         return ast.copy_location(ast.Expr(call), call)
 
-    def add_to(self, parts: list[ast.stmt]) -> None:
-        """Probe the blocks and the lambdas within these statements."""
-        for node in [node for part in parts for node in ast.walk(part)]:
+    def add_to(self, tree: ast.Module) -> None:
+        for node in list(ast.walk(tree))[1:]:
             if isinstance(node, ast.Lambda):
                 probe = self.probe(node, [(ANY_LINE, node.lineno)])
                 node.body = ast.copy_location(ast.BoolOp(ast.Or(), [probe, node.body]), node.body)
@@ -37,7 +36,7 @@ class Prober:
             entering = [(node.lineno, _first_line(node.body))] if isinstance(node, _BRANCHING) else []
             for name in ("body", "orelse", "finalbody"):
                 if isinstance(block := getattr(node, name, None), list):
-                    setattr(node, name, [each for statement in block for each in self._with_probe(statement)])
+                    setattr(node, name, [part for statement in block for part in self._with_probe(statement)])
             if isinstance(node, _BRANCHING):
                 node.body.insert(0, self.statement(node, entering))
                 node.orelse.insert(0, self.statement(node, [(ANY_BRANCH, node.lineno)]))
@@ -58,36 +57,13 @@ def _first_line(block: list[ast.stmt]) -> int:
     return min(int(part.lineno) for part in (first, *getattr(first, "decorator_list", ())))
 
 
-def _parts_to_probe(tree: ast.Module, lines: list[int] | None) -> list[ast.stmt]:
-    """The functions that hold the lines. Any other code, such as a constant, may be used anywhere in the file."""
-    if lines is None:
-        return tree.body
-    functions, pending, wanted = list[ast.stmt](), list(tree.body), set(lines)
-    for node in pending:
-        first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-        if wanted.isdisjoint(range(first, (node.end_lineno or first) + 1)):
-            continue
-        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
-            functions.append(node)
-        elif isinstance(node, ast.ClassDef) and wanted.isdisjoint(range(first, node.body[0].lineno)):
-            pending += node.body
-        elif not isinstance(node, (ast.Import, ast.ImportFrom)):
-            return tree.body
-    return functions
-
-
-def probed_code(
-    source: TargetFile, target: int, lines: list[int] | None, meanings: list[list[Arc]]
-) -> dict[CodeType, CodeType]:
-    """Each code object of a file, with its twin, which is probed if it bears on `lines`.
-
-    What each new probe stands for is added to `meanings`.
-    """
+def probed_code(source: TargetFile, target: int, meanings: list[list[Arc]]) -> dict[CodeType, CodeType]:
+    """Each code object of a file, with its probed twin. What each new probe stands for is added to `meanings`."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.parse(source.text)
-            Prober(target, meanings).add_to(_parts_to_probe(tree, lines))
+            Prober(target, meanings).add_to(tree)
             probed = list(nested(compile(tree, source.path, "exec", dont_inherit=True)))
     except (SyntaxError, ValueError, RecursionError):
         return {}

@@ -20,11 +20,7 @@ _MOST_EVENTS = 20_000  # traced in one test; after that, what probes cannot reac
 
 
 class LineRecorder:
-    def __init__(
-        self, sources: TargetFiles, live: LiveCode, tracer: Tracer, effects: Effects, lines: list[list[int] | None]
-    ) -> None:
-        """`lines` has, for each target, those that may be mutated. None: all."""
-        self._lines = lines
+    def __init__(self, sources: TargetFiles, live: LiveCode, tracer: Tracer, effects: Effects) -> None:
         self._sources, self._live, self._tracer, self._effects = sources, live, tracer, effects
         self._twins: dict[int, dict[CodeType, CodeType]] = {}
         self._probed: set[CodeType] = set()
@@ -36,7 +32,7 @@ class LineRecorder:
 
     def prepare(self, targets: set[int]) -> None:
         for target in targets - self._twins.keys():
-            self._twins[target] = probed_code(self._sources(target), target, self._lines[target], self._meanings)
+            self._twins[target] = probed_code(self._sources(target), target, self._meanings)
             self._probed.update(self._twins[target].values())
 
     def start(self) -> None:
