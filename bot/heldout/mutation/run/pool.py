@@ -1,6 +1,6 @@
 """Several mutation workers, each driven by a thread of its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -32,6 +32,24 @@ class PooledWorker:
     def submit(self, work: Callable[[MutationWorker], T]) -> Future[T]:
         self.start()
         return self._thread.submit(lambda: work(self.started()))
+
+
+def on_first_free(workers: Sequence[PooledWorker], jobs: Sequence[Callable[[MutationWorker], T]]) -> list[T]:
+    """The results of jobs, none of which waits for a worker that is busy with something else."""
+    results = [Future[T]() for _ in jobs]
+    waiting = iter(list(zip(jobs, results, strict=True)))
+
+    def work(pooled: PooledWorker) -> None:
+        for job, result in waiting:
+            try:
+                result.set_result(job(pooled.started()))
+            except BaseException as error:
+                result.set_exception(error)
+
+    for pooled in workers:
+        pooled.start()
+        pooled._thread.submit(work, pooled)
+    return [result.result() for result in results]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """One version of a project in a pool of workers: its baseline, its mutants and their statuses."""
 
 import gc
+import importlib
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +25,7 @@ from heldout.mutation.run.schedule import judge_all
 from heldout.mutation.run.stats import SuiteStats
 from heldout.mutation.run.survivor_net import SurvivorNet
 from heldout.mutation.run.unread import find_unread
+from heldout.mutation.run.worker import MutationWorker
 from heldout.mutation.verdict_cache import VerdictCache
 from heldout.project.project import Project
 from heldout.sandbox.isolation import Isolation
@@ -73,6 +75,10 @@ class Session:
         return catalogue(
             self.root, self._workers[0], targets, self._config, exhaustive, earlier, lambda: self.seconds_spent > limit
         )
+
+    def load_parser(self) -> None:
+        """Use the wait for the baseline, where that is needed to know which mutants to make."""
+        _started_with_parser(self._workers[0])
 
     def start_workers(self) -> None:
         """Have the other workers collect. Any sooner, they would hold up the baseline and the making of mutants."""
@@ -199,11 +205,10 @@ def catalogue(
 ) -> list[FileCatalogue]:
     if not targets:
         return []
-    with _collector_paused():
-        from heldout.mutation.generate.catalogue import Cataloguer
-        from heldout.mutation.generate.ids import with_unique_ids
+    worker = _started_with_parser(pooled)
+    from heldout.mutation.generate.catalogue import Cataloguer
+    from heldout.mutation.generate.ids import with_unique_ids
 
-    worker = pooled.started()
     version = worker.spec.project.interpreter.version
     cataloguer = Cataloguer(root, config, worker.check, exhaustive, earlier, version, is_late)
     files = []
@@ -212,6 +217,14 @@ def catalogue(
             files.append(cataloguer.catalogue(worker.spec.targets.index(target.path), target))
     with_unique_ids(files)
     return files
+
+
+def _started_with_parser(pooled: PooledWorker) -> MutationWorker:
+    """Import the parser while pytest collects. Any sooner, it would starve the thread that copies the project."""
+    worker = pooled.started()
+    with _collector_paused():
+        importlib.import_module("heldout.mutation.generate.catalogue")
+    return worker
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from heldout.mutation.generate.candidate import OUT_OF_TIME, Candidate, Judgemen
 from heldout.mutation.generate.source import SourceText
 from heldout.mutation.run.baseline import Health
 from heldout.mutation.run.plain import note_control, plain_control, plain_trial
-from heldout.mutation.run.pool import PooledWorker
+from heldout.mutation.run.pool import PooledWorker, on_first_free
 from heldout.mutation.run.stats import SuiteStats
 from heldout.mutation.run.trials import COLLECTING, End, Trial, TrialResult
 from heldout.mutation.run.worker import MutationWorker
@@ -114,7 +114,7 @@ class SurvivorNet:
     def _take_control(self) -> bool:
         """Run with no mutant, and say whether that got to the end."""
         trial = plain_control(self._baseline)
-        control = self._control = self._workers[0].submit(partial(self._run, [], trial)).result()
+        control = self._control = on_first_free(self._workers, [partial(self._run, [], trial)])[0]
         if isinstance(control, TrialResult) and _ran_to_the_end(control):
             note_control(self._baseline, control)
         return _ran_to_the_end(control)
@@ -142,9 +142,8 @@ class SurvivorNet:
 
     def _run_each(self, batches: list[list[Candidate]]) -> list[_Ending]:
         trials = (plain_trial(self._baseline, (each.edit for each in batch), self._tolerated) for batch in batches)
-        runs = zip(self._workers, batches, trials, strict=False)
-        futures = [pooled.submit(partial(self._run, batch, trial)) for pooled, batch, trial in runs]
-        return [future.result() for future in futures]
+        runs = [partial(self._run, batch, trial) for batch, trial in zip(batches, trials, strict=True)]
+        return on_first_free(self._workers, runs)
 
     def _run(self, batch: list[Candidate], trial: Trial, worker: MutationWorker) -> _Ending:
         worker.plan(self._baseline.plan())

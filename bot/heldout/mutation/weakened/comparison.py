@@ -68,6 +68,7 @@ class BaseComparison:
         with ExitStack() as stack:
             files = None if suspects.files is None else tuple(sorted(suspects.files))
             session = self._open(stack, paths, Selection(suspects.include, files))
+            session.load_parser()
             if not (session.baseline.is_partial and _needs_other_tests(session.baseline)):
                 self.stack.push(stack.pop_all())
                 return session
