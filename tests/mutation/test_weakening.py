@@ -171,8 +171,8 @@ def test_a_mutant_that_a_suspect_catches_only_out_of_its_order_was_never_caught(
 def test_beside_new_code_only_a_gate_has_it_search_on_among_lines_that_other_tests_run(
     sample, change, monkeypatch, is_gated, expected
 ):
-    monkeypatch.setattr(comparison, "_PATIENCE_SHARE", 0)
-    monkeypatch.setattr(comparison, "_PATIENCE_RUNS", 0)
+    for name in ("_PATIENCE_SECONDS", "_PATIENCE_SHARE", "_PATIENCE_RUNS"):
+        monkeypatch.setattr(comparison, name, 0)
     tests = suite("def test_fee():\n    lib.fee(3)\n", OTHERS[OTHERS.index("def test_limit") :])
     result = sample.mutate(change({"lib.py": LIB + "EXTRA = 1\n", "test_lib.py": tests}), is_gated=is_gated)
     assert {mutant.function for mutant in result.mutants if mutant.newly_missed} == expected

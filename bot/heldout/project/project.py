@@ -46,6 +46,15 @@ class Project:
         walked = walk_tree(self.tree, self.committed or (), bytecode=bytecode, excluded=self.is_excluded)
         return ((path, entry) for path, entry in walked if not self.stands_in(path))
 
+    @cached_property
+    def size(self) -> int:
+        """The bytes that a copy takes."""
+        size = 0
+        for _, entry in self.walk():
+            with suppress(OSError):  # a working tree can change meanwhile
+                size += entry.stat(follow_symlinks=False).st_size
+        return size
+
     def is_excluded(self, path: str) -> bool:
         """Whether `environment.exclude` names a path, which starts from `tree`."""
         patterns, prefix = self.environment.config.exclude, f"{self.folder}/" if self.folder else ""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from heldout.hidden.run import workers
+from heldout.hidden.run import all_files, workers
 from heldout.hidden.run.all_files import run_cases
 
 CODE = {"shop.py": "SEEN = []\n", "data/prices.txt": "1\n"}
@@ -68,3 +68,10 @@ def test_the_project_is_copied_for_each_kind_of_file_and_not_for_each_file(versi
     project = version(CODE)
     assert [result.passed for result in run_cases(project, suite_of(cases, project), jobs=1)] == [True] * 10
     assert len(copies) == 2
+
+
+def test_a_large_project_is_not_copied_again_for_a_run_that_is_soon_over(version, suite_of, copies, monkeypatch):
+    monkeypatch.setattr(all_files, "_BYTES_FOR_A_SECOND_ALONE", 0.001)
+    monkeypatch.setattr(all_files, "_MOST_SECONDS_ALONE", 600)
+    project, cases = version(CODE), {f"test_{n}.py": "def test_it():\n    pass\n" for n in range(3)}
+    assert (len(run_cases(project, suite_of(cases, project), jobs=2)), len(copies)) == (3, 1)

@@ -24,7 +24,8 @@ from heldout.sandbox.isolation import Isolation
 
 Part = Callable[[CodeUnderTest], Iterator[CaseResult]]  # runs one file
 _REPEATED_APART = 4  # files
-_SECONDS_ALONE = 1  # before more threads join the first, since each costs a copy of the project
+# Each thread costs a copy of the project. So in a large one the first works alone for a while, and may well finish.
+_BYTES_FOR_A_SECOND_ALONE, _MOST_SECONDS_ALONE = 5 << 20, 3
 
 
 def run_cases(
@@ -55,9 +56,11 @@ def run_cases(
     # A few failures are worth a sandbox each, so that none of them owes anything to sharing one.
     is_shared = repeat is None or total > _REPEATED_APART
 
+    is_staggered = is_shared and min(jobs, len(lanes)) > 1 and not suite.environment.config.setup
+    alone = min(project.size / _BYTES_FOR_A_SECOND_ALONE, _MOST_SECONDS_ALONE) if is_staggered else 0
+
     def work(thread: int) -> None:
-        if thread and is_shared and not suite.environment.config.setup:
-            all_taken.wait(_SECONDS_ALONE)
+        all_taken.wait(alone if thread else 0)
         try:
             with contextlib.suppress(Cancelled), Place(subject, is_shared=is_shared) as place:
                 for lane in waiting:

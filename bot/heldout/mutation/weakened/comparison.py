@@ -30,8 +30,9 @@ from heldout.project.checkouts import version_of
 from heldout.project.project import Project
 
 _SHARE = 0.5  # of the budget, beside changed code
-# How long it looks in vain among the lines that other tests run too: a share of the budget, or runs of the suite.
-_PATIENCE_SHARE, _PATIENCE_RUNS = 0.005, 0.5
+# How long it looks in vain among the lines that other tests run too: seconds, a share of the budget, or runs of the
+# suite, whichever is longest.
+_PATIENCE_SECONDS, _PATIENCE_SHARE, _PATIENCE_RUNS = 3, 0.005, 0.5
 _FIRST_BATCH, _LARGEST_BATCH = 32, 256
 
 
@@ -93,7 +94,7 @@ class BaseComparison:
         waiting = sorted(
             self._twins.values(), key=lambda each: (others[each.head.mutant.id], not each.head.in_function)
         )
-        patience = max(_PATIENCE_SHARE * budget, _PATIENCE_RUNS * head.baseline.seconds)
+        patience = max(_PATIENCE_SECONDS, _PATIENCE_SHARE * budget, _PATIENCE_RUNS * head.baseline.seconds)
         if self.options.is_gated or not self.changed:
             patience = math.inf
         end, size = time.monotonic() + budget * (_SHARE if self.changed else 1), _FIRST_BATCH
