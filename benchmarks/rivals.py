@@ -8,6 +8,7 @@ otherwise.
 
 import ast
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -77,11 +78,14 @@ def irradiate(built: Built, module: str, tests: str) -> tuple[float, list[Verdic
     source, verdicts = (built.repo / module).read_text(), []
     # It lists a decorated function's mutants twice, with the verdict last, and a line too high for each decorator.
     for each in {each["id"]: each for each in file["mutants"]}.values():
-        (line, column), (end_line, end_column) = (_place(each["location"][side]) for side in ("start", "end"))
-        spans = [((line + lower, column), (end_line + lower, end_column)) for lower in range(3)]
-        quoted = [f"`{source[_offset(source, start) : _offset(source, end)]}` with" for start, end in spans]
-        span = next((span for span, old in zip(spans, quoted, strict=True) if old in each["description"]), spans[0])
-        verdicts.append(Verdict(*span, each["replacement"], each["status"] in ("Killed", "Timeout")))
+        if each["status"] not in ("Killed", "Timeout", "Survived", "NoCoverage"):
+            continue
+        old = re.fullmatch(r"replaced `(.*)` with `.*`", each["description"], re.DOTALL)[1]
+        line, column = _place(each["location"]["start"])
+        starts = ((line + lower, column) for lower in range(4))
+        start = next(start for start in starts if source.startswith(old, _offset(source, start)))
+        end = start[0], start[1] + len(old)  # which may lie on a later line
+        verdicts.append(Verdict(start, end, each["replacement"], each["status"] in ("Killed", "Timeout")))
     return seconds, verdicts
 
 

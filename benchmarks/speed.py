@@ -147,7 +147,7 @@ BENCHMARKS = {
     "pull-request": (pull_request, tuple(PROJECTS)),
     "long-suite": (long_suite, ("humanize",)),
     "long-literal": (long_literal, ("h11",)),
-    "repeat": (repeat, ("cachetools",)),
+    "repeat": (repeat, ("h11",)),
     "scaling": (scaling, ("h11",)),
 }
 

@@ -47,7 +47,7 @@ class Box:
         return x * 3 + 1
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)  # noqa: UP033
 def cached(x):
     return x * 3 + 1
 
@@ -56,7 +56,7 @@ def _helper(x):
     return x * 3 + 1
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)  # noqa: UP033
 def cached_outer(x):
     return _helper(x)
 
