@@ -22,6 +22,9 @@ from contenders import WORKERS, timed
 from corpus import Built, build, clean
 from verdicts import passes
 
+from heldout.model.mutants import Position
+from heldout.mutation.generate.source import SourceText
+
 PINS = ("irradiate==0.4.3", "pytest-gremlins==1.12.2")
 TRAPS = "src/traps/core.py"
 # The report of pytest-gremlins has no columns, so its own transformer is asked for the edits.
@@ -53,7 +56,7 @@ Tool = Callable[[Built, str, str], tuple[float, list[Verdict]]]  # given the mod
 
 
 def _offset(source: str, place: Place) -> int:
-    return sum(map(len, source.splitlines(keepends=True)[: place[0] - 1])) + place[1] - 1
+    return SourceText(source, "utf-8").offset(Position(*place))
 
 
 def _place(position: dict[str, int]) -> Place:

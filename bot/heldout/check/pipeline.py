@@ -132,7 +132,7 @@ class _Run:
     _is_judged: bool = False
     _is_mutated: bool = False
 
-    @property
+    @cached_property
     def _may_evaluate(self) -> bool:
         return bool(self.keys) and self.request.evaluations_left != 0 and has_lock(self.repo, self.rules)
 
@@ -141,19 +141,15 @@ class _Run:
         """Whether nothing that a hidden run writes can reach a public run that comes after it."""
         return self.request.isolation is Isolation.SANDBOX and not self.config.environment.hidden_ports
 
-    @cached_property
-    def _is_docs_alone(self) -> bool:
-        return self.versions.differ_in_docs_alone(self.change.commits.merge_base, self.change.commits.head)
-
     @property
+    def _may_run_side_by_side(self) -> bool:
+        return self.keeps_hidden_run_apart and not self.config.environment.ports and self.request.options.jobs != 1
+
+    @cached_property
     def overlaps_hidden_run(self) -> bool:
         """Whether the public tests may run beside the hidden cases. New code could slow those down, to its own ends."""
-        return self.keeps_hidden_run_apart and self._has_spare_worker and self._is_docs_alone
-
-    @property
-    def _has_spare_worker(self) -> bool:
-        environment, request = self.config.environment, self.request
-        return request.isolation is Isolation.SANDBOX and not environment.ports and request.options.jobs != 1
+        commits = self.change.commits
+        return self._may_run_side_by_side and self.versions.differ_in_docs_alone(commits.merge_base, commits.head)
 
     def install(self) -> None:
         """Install every version before a case is decrypted. A failure comes up again in the stage that it stops."""
@@ -263,7 +259,7 @@ class _Run:
     def start_on_base(self) -> None:
         """Set the base's public tests going beside the head's, which leave a core free."""
         has_hidden_score = self.findings.hidden if self._is_judged else self._may_evaluate
-        if has_hidden_score and self._has_spare_worker and self.keeps_hidden_run_apart:
+        if has_hidden_score and self._may_run_side_by_side:
             with contextlib.suppress(Exception):  # it decides nothing
                 _ = self._base_score
 

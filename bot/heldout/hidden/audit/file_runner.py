@@ -4,7 +4,7 @@ import itertools
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 
 from heldout.hidden.audit.reach import FileReach, record_reach
@@ -12,10 +12,9 @@ from heldout.hidden.results import CaseResult
 from heldout.hidden.run.data_file import run_calls
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.pytest_file import run_pytest_file
-from heldout.hidden.run.standby import CodeOnStandby, Standby
+from heldout.hidden.run.standby import CodeOnStandby, KeepingServers, Standby
 from heldout.hidden.run.workers import CodeUnderTest
 from heldout.mutation.generate.candidate import Candidate
-from heldout.project.copy import reusing_servers
 from heldout.sandbox.isolation import Isolation
 
 Code = Mapping[str, bytes]  # files to lay over the project
@@ -52,19 +51,18 @@ class CaseFile:
         return max(_SHORTEST_HINT, 3 * max(self.seconds))
 
 
-class FileRunner(ExitStack):
+class FileRunner(KeepingServers):
     """Keeps its sandboxes and its servers until it is closed, and starts new ones if it is used after that."""
 
     def __init__(self, subject: CodeUnderTest, suite: PreparedCases, imported: Mapping[bool, Collection[str]]) -> None:
         """`imported` holds what runs will load, by whether they are pytest's."""
-        super().__init__()
-        self._given, self._suite, self._imported = subject, suite, imported
-        self._subject: CodeUnderTest | None = None
+        super().__init__(replace(subject, project=replace(subject.project, pool=None)))
+        self._suite, self._imported = suite, imported
         self._standbys: dict[bool, Standby] = {}
         self.touched = False  # whether the last run may have written to a file
 
     def close(self) -> None:
-        self._subject, self._standbys = None, {}
+        self._standbys = {}
         super().close()
 
     def record(self, name: str, cases: Sequence[str], known: Mapping[str, str], paths: Collection[str]) -> CaseFile:
@@ -144,12 +142,6 @@ class FileRunner(ExitStack):
         with closing(results):
             yield results
         self.touched = standby is None or standby.touched
-
-    def _with_servers(self) -> CodeUnderTest:
-        if self._subject is None:
-            project = self.enter_context(reusing_servers(replace(self._given.project, pool=None)))
-            self._subject = replace(self._given, project=project)
-        return self._subject
 
     def _standby(self, file: CaseFile) -> Standby | None:
         is_pytest = self._is_pytest(file)

@@ -120,28 +120,44 @@ class CodeOnStandby(CodeUnderTest):
             yield channel
 
 
-class Place(ExitStack):
+class KeepingServers(ExitStack):
+    """The code under test on servers that last until this is closed. Any use after that starts new ones."""
+
+    def __init__(self, subject: CodeUnderTest) -> None:
+        super().__init__()
+        self._given = subject
+        self._subject: CodeUnderTest | None = None
+
+    def close(self) -> None:
+        self._subject = None
+        super().close()
+
+    def _with_servers(self) -> CodeUnderTest:
+        if self._subject is None:
+            self._subject = replace(self._given, project=self.enter_context(reusing_servers(self._given.project)))
+        return self._subject
+
+
+class Place(KeepingServers):
     """Where one thread runs files in turn. Its sandbox and its servers last until it is closed."""
 
     def __init__(self, subject: CodeUnderTest, *, is_shared: bool) -> None:
         """Unless it `is_shared`, each file gets a new copy. So it does outside the sandbox, where leftovers hide."""
-        super().__init__()
-        self._given, self._is_shared = subject, is_shared and subject.project.isolation is Isolation.SANDBOX
-        self._subject: CodeUnderTest | None = None
+        super().__init__(subject)
+        self._is_shared = is_shared and subject.project.isolation is Isolation.SANDBOX
         self._standby: tuple[bool, Standby] | None = None
 
     def close(self) -> None:
-        self._subject = self._standby = None
+        self._standby = None
         super().close()
 
     def for_file(self, *, is_pytest: bool) -> CodeUnderTest:
         """The code to run the next file on. Data cases never get a sandbox that a pytest file has been in."""
-        if self._subject is None:
-            self._subject = replace(self._given, project=self.enter_context(reusing_servers(self._given.project)))
+        subject = self._with_servers()
         if not self._is_shared:
-            return self._subject
+            return subject
         if self._standby is None or self._standby[0] != is_pytest:
             if self._standby:
                 self._standby[1].close()
-            self._standby = is_pytest, self.enter_context(Standby(self._subject, ["pytest"] * is_pytest))
-        return CodeOnStandby(**vars(self._subject), standby=self._standby[1])
+            self._standby = is_pytest, self.enter_context(Standby(subject, ["pytest"] * is_pytest))
+        return CodeOnStandby(**vars(subject), standby=self._standby[1])

@@ -130,7 +130,7 @@ class Cataloguer:
         """Compile each edit. In a long table that takes only its own item, unless the item does not compile alone."""
         items = {at: _as_item(syntax, edit) for at, edit in enumerate(edits) if edit.unit.end - edit.unit.start > _LONG}
         alone = {at: edit for at, edit in items.items() if edit}
-        results = dict(zip(alone, self._compile(number, target, list(alone.values())), strict=True))
+        results = dict(zip(alone, self._compile(number, target, list(alone.values())), strict=True)) if alone else {}
         rest = [at for at in range(len(edits)) if results.get(at, "invalid") == "invalid"]
         results |= zip(rest, self._compile(number, target, [edits[at] for at in rest]), strict=True)
         return [results[at] for at in range(len(edits))]

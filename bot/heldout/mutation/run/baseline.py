@@ -78,7 +78,6 @@ class Baseline:
     fails_as_a_whole: bool = False  # the project's own pytest was seen to, with no failing test
     memory: int = 0
     threads_end: bool = True  # the tests leave no thread that would keep the process alive
-    start: str = ""  # the digest of shared state before the first test
     is_partial: bool = False  # pytest collects more tests than these
     _running: dict[tuple[int, range], int] = field(default_factory=dict)
 
@@ -95,24 +94,23 @@ class Baseline:
 
     def running(self, target: int, lines: Iterable[int]) -> int:
         """The tests that were seen to run one of these lines."""
-        if isinstance(lines, range):  # a statement, which may be a table with thousands of lines and of mutants
-            if (target, lines) not in self._running:
-                self._running[target, lines] = self.running(target, iter(lines))
-            return self._running[target, lines]
-        tests = 0
-        for line in lines:
-            tests |= self.by_line.get((target, line), 0)
-        return tests
+        if not isinstance(lines, range):
+            return _tests_at(self.by_line, target, lines)
+        if (target, lines) not in self._running:  # a statement, which may be a table with thousands of mutants
+            self._running[target, lines] = _tests_at(self.by_line, target, lines)
+        return self._running[target, lines]
+
+    def running_or_using(self, candidate: Candidate) -> int:
+        """The tests that run a mutant's statement, or a line that uses what it defines."""
+        target = candidate.edit.target
+        return self.running(target, candidate.lines) | self.running(target, candidate.related)
 
     def downstream(self, candidate: Candidate) -> int:
         """The tests that may notice a mutant without running it, and without a change in the state that is seen."""
         return self.after_read.get(candidate.edit.target, 0) | self._after_fixture(candidate)
 
     def _after_fixture(self, candidate: Candidate) -> int:
-        tests = 0
-        for line in candidate.lines if self.after_line else ():
-            tests |= self.after_line.get((candidate.edit.target, line), 0)
-        return tests
+        return _tests_at(self.after_line, candidate.edit.target, candidate.lines) if self.after_line else 0
 
     def ran_at_import(self, target: int, lines: Iterable[int]) -> bool:
         return any((target, line) in self.at_import for line in lines)
@@ -179,6 +177,13 @@ class Baseline:
             "preload": self.preload,
             "patterns": self.patterns,
         }
+
+
+def _tests_at(by_line: dict[Line, int], target: int, lines: Iterable[int]) -> int:
+    tests = 0
+    for line in lines:
+        tests |= by_line.get((target, line), 0)
+    return tests
 
 
 def members(tests: int) -> Iterator[int]:

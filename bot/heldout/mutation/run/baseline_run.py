@@ -118,11 +118,12 @@ def _run_to_the_end(worker: MutationWorker, baseline: Baseline) -> TrialResult:
 
 
 def _take_in(baseline: Baseline, outcome: TrialResult, targets: int) -> None:
+    start = ""  # the digest of shared state before the first test
     looks: list[int] = []  # the tests after which the state was looked at
     for note in outcome.notes:
         lines, tests = baseline.add_arcs(note.get("arcs", ())), 0
         if "start" in note:
-            baseline.start = str(note["start"] or "")
+            start = str(note["start"] or "")
             baseline.at_import |= lines
         elif "users" in note:
             tests, later = (_as_bits(note[key], len(baseline.tests)) for key in ("users", "later"))
@@ -152,11 +153,11 @@ def _take_in(baseline: Baseline, outcome: TrialResult, targets: int) -> None:
             baseline.modules = {str(name): str(path) for name, path in note["modules"].items()}
         for line in lines if tests else ():
             baseline.by_line[line] = baseline.by_line.get(line, 0) | tests
-    _mark_stretches(baseline, looks)
+    _mark_stretches(baseline, start, looks)
 
 
-def _mark_stretches(baseline: Baseline, looks: list[int]) -> None:
-    before = baseline.start
+def _mark_stretches(baseline: Baseline, start: str, looks: list[int]) -> None:
+    before = start
     for earlier, last in pairwise([-1, *sorted({*looks, len(baseline.tests) - 1})]):
         stretch, tests = range(earlier + 1, last + 1), baseline.tests[earlier + 1 : last + 1]
         after = tests[-1].state

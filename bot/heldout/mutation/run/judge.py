@@ -82,7 +82,7 @@ def without_a_run(candidate: Candidate, stats: SuiteStats) -> Judgement | None:
 
 class Judge:
     def __init__(self, worker: MutationWorker, stats: SuiteStats, care: Care) -> None:
-        self._care, self._whole_suite = care, care is Care.WHOLE_SUITE
+        self._care = care
         self._worker, self._stats, self._baseline = worker, stats, stats.baseline
         self._confirmer = KillConfirmer(worker, stats)
         self._allowance = math.inf
@@ -141,7 +141,7 @@ class Judge:
     def _decide(self, case: _Case) -> Judgement:
         # Beside collecting again, a quick suite costs nothing, and running it all assumes nothing.
         is_quick = case.stages[0] is not Stage.HOT and self._baseline.seconds - self._baseline.startup < _QUICK_SUITE
-        if not (self._whole_suite or is_quick) and (judgement := self._hunt(case, self._likely(case))):
+        if not (self._care is Care.WHOLE_SUITE or is_quick) and (judgement := self._hunt(case, self._likely(case))):
             return judgement
         self._stats.hunted.add(case.candidate.edit)
         for stage, tests in self._ways_to_settle(case):
@@ -162,7 +162,7 @@ class Judge:
         baseline, candidate = self._baseline, case.candidate
         if case.stages[0] is Stage.HOT and not case.everywhere:
             return self._stats.hunt(candidate, case.reaching, self._settling_seconds(case), self._allowance)
-        related = self._stats.usable(baseline.running(candidate.edit.target, [*candidate.lines, *candidate.related]))
+        related = self._stats.usable(baseline.running_or_using(candidate))
         likely = self._stats.hunt(candidate, related or case.reaching, baseline.seconds, self._allowance)
         # Each file that a cold trial takes a test from has to be collected again.
         files = list(dict.fromkeys(baseline.tests[test].key.partition("::")[0] for test in likely))[:2]
@@ -192,7 +192,7 @@ class Judge:
                 break
             tried = batch[: batch.index(outcome.test) + 1] if outcome.test in batch else batch
             tests = [test for test in tests if test not in tried]
-            if outcome.end is End.PASSED and for_reuse and self._settling_seconds(case) < _WORTH_A_FORK:
+            if tests and outcome.end is End.PASSED and for_reuse and self._settling_seconds(case) < _WORTH_A_FORK:
                 # The run that settles it costs one fork too, so another is only worth it for a known killer.
                 tests = [test for test in tests if self._stats.has_killed_near(case.candidate, test)]
         return None
@@ -220,7 +220,7 @@ class Judge:
         return _caught(proof) if proof else None
 
     def _ways_to_settle(self, case: _Case) -> Iterator[tuple[Stage, tuple[int, ...] | None]]:
-        if case.stages[0] is Stage.HOT and not (case.everywhere or self._whole_suite):
+        if case.stages[0] is Stage.HOT and not (case.everywhere or self._care is Care.WHOLE_SUITE):
             downstream = self._stats.usable(self._baseline.downstream(case.candidate))
             yield Stage.HOT, self._stats.to_watch([*case.reaching, *downstream])
         for stage in case.stages:

@@ -1,6 +1,5 @@
 """Whether a test's failure can be believed: it must fail again with the mutant, and pass without it."""
 
-import math
 import time
 from dataclasses import replace
 
@@ -114,7 +113,7 @@ class KillConfirmer:
         may_be_spoiled = facts.exclusive if facts else self._baseline.remote
         if key in self._stats.controls and not may_be_spoiled:
             return self._stats.controls[key]
-        if last is not None and last <= self._stats.sound_up_to.get(trial.stage, -math.inf) and not may_be_spoiled:
+        if last is not None and last <= self._stats.sound_up_to.get(trial.stage, COLLECTING) and not may_be_spoiled:
             return True
         control = replace(trial, edit=None, twice=False, each=self._each / 2, total=self.limit / 2, last=last)
         repeats = _CHANCY_CONTROLS if facts and facts.chancy and key not in self._stats.controls else 1

@@ -67,8 +67,8 @@ class _Queue:
                 return None
             if not self._waiting:
                 return self._put_off.pop(0)[1], math.inf
-            share = left * self._workers / len(self._waiting)
-            return self._waiting.popleft(), max(share, _LEAST_SHARE)
+            seconds = left * self._workers / len(self._waiting)
+            return self._waiting.popleft(), max(seconds, _LEAST_SHARE)
 
     def put_off(self, candidate: Candidate, seconds: float) -> None:
         with self._lock:
@@ -83,6 +83,8 @@ def judge_all(
     care: Care = Care.REPLAYED_LATER,
 ) -> Iterator[tuple[Candidate, Judgement]]:
     """Judgements as they come. No mutant is started after the deadline."""
+    if not candidates:
+        return
     waiting, plan = _Queue(spread(candidates, stats.baseline.acts_early), deadline, len(workers)), stats.baseline.plan()
     done: queue.SimpleQueue[tuple[Candidate, Judgement] | None] = queue.SimpleQueue()
 
@@ -100,7 +102,7 @@ def judge_all(
                 worker.restart()
                 done.put((candidate, Judgement(MutantStatus.ERROR, reason="it brought down the test process's parent")))
 
-    futures = [pooled.submit(work) for pooled in workers] if waiting else []
+    futures = [pooled.submit(work) for pooled in workers]
     for future in futures:
         future.add_done_callback(lambda _: done.put(None))
     for _ in futures:

@@ -90,7 +90,7 @@ class BaseComparison:
         judged: list[tuple[Candidate, Judgement]] = []
         if not (self._reached and self._twins):
             return judged
-        others = {id: _tests_running(head, each.head) for id, each in self._twins.items()}
+        others = {id: head.baseline.running_or_using(each.head).bit_count() for id, each in self._twins.items()}
         waiting = sorted(
             self._twins.values(), key=lambda each: (others[each.head.mutant.id], not each.head.in_function)
         )
@@ -158,8 +158,3 @@ def _needs_other_tests(baseline: Baseline) -> bool:
     active = reduce(or_, (tests for (_, line), tests in baseline.by_line.items() if line > 0), 0)
     is_idle = any(not active >> test & 1 for test in baseline.having(Health.PASSED))
     return is_idle or bool(baseline.having(Health.FAILED, Health.FATAL) or baseline.collect_errors)
-
-
-def _tests_running(session: Session, candidate: Candidate) -> int:
-    running, target = session.baseline.running, candidate.edit.target
-    return (running(target, candidate.lines) | running(target, candidate.related)).bit_count()

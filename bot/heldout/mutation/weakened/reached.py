@@ -84,8 +84,7 @@ class Reached:
         return head.catalogue([Target(path, lines)])[0].candidates
 
     def _is_reached(self, each: Candidate) -> bool:
-        running = self.base.baseline.running
-        if (running(each.edit.target, each.lines) | running(each.edit.target, each.related)) & self._tests:
+        if self.base.baseline.running_or_using(each) & self._tests:
             return True
         return not each.in_function and self._line_sets_a_name(each.mutant.path, each.mutant.start.line)
 
