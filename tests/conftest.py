@@ -99,6 +99,7 @@ def pull(checkout, sandbox):
 
 @pytest.fixture(autouse=True)
 def one_repeat(request, monkeypatch):
-    """A failing hidden case is repeated once, as a slow one is, unless the test is marked `repeats`."""
+    """Hidden cases are repeated as slow ones are, a failure once and a pass never, unless the test has `repeats`."""
     if not request.node.get_closest_marker("repeats"):
-        monkeypatch.setattr("heldout.hidden.grading._SECONDS_A_REPEAT", 0)
+        monkeypatch.setattr("heldout.hidden.repeats._SECONDS_A_REPEAT", 0)
+        monkeypatch.setattr("heldout.hidden.repeats._SECONDS_FOR_ALL_FILES", 0)

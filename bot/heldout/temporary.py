@@ -46,6 +46,17 @@ def sweep(parent: str | None = None) -> None:
                 os.close(handle)
 
 
+def remove_within(folder: Path, path: str) -> None:
+    """Remove whatever is at `path`, unless a link on the way leads out of the folder."""
+    target = folder / path
+    if not target.parent.resolve().is_relative_to(folder):
+        return
+    if target.is_dir() and not target.is_symlink():
+        remove_tree(target)
+    elif os.path.lexists(target):
+        target.unlink()
+
+
 def remove_tree(folder: Path) -> None:
     """Remove a folder that the project's code wrote to, whatever permissions and depth it left. No link is followed."""
     with contextlib.suppress(RecursionError):

@@ -1,11 +1,11 @@
 """The verdict: a pure function of measurements and policy."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 from heldout.config.gate import GateConfig
-from heldout.model.hidden import Delivery, FailureKind, HiddenSummary, WaitingAmendment
+from heldout.model.hidden import Delivery, Doubt, FailureKind, HiddenSummary, WaitingAmendment
 from heldout.model.mutants import Mutant, MutantStatus, MutationDetail, SetAside, mutation_score
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.score import Score
@@ -16,6 +16,26 @@ _NOT_MEASURED = frozenset({ReasonCode.HIDDEN_NOT_RUN, ReasonCode.NOT_MEASURED})
 _RENAME = (
     "A name that hidden cases use is gone. If it moved or was renamed on purpose, a maintainer first merges the "
     "amendment that `heldout hidden rename OLD NEW` prepares."
+)
+_DOUBTS = {
+    Doubt.NOT_REACHED: (
+        "{} never reached the code, here or on the base: a fixture, an import or a service failed, or caused a skip. "
+        "Hidden cases get the base's `environment`, and of its ports only `hidden_ports`."
+    ),
+    Doubt.UNEXPLAINED: (
+        "{} failed here and on the base in a way that a broken environment could explain: a timeout, an exit code, a "
+        "library's error, or a missing file, variable or server."
+    ),
+    Doubt.REGRESSION_CASE: "{} with `regression: true` failed on the base too, where such a case has to pass.",
+    Doubt.NONE_PASSES: "{} failed here and on the base, and no case passes at all, so the environment may be broken.",
+    Doubt.SHARED_SERVER: (
+        "{} failed in a way that one run's leftovers in the server of `hidden_ports` could explain. With "
+        "`environment.setup`, each run has servers of its own."
+    ),
+}
+_FOR_THE_MAINTAINERS = (
+    "That is for the maintainers to mend, not the author. `heldout check --reveal` or `heldout hidden explain` shows "
+    "the cause. Supply what is missing, or tie a case that is meant to fail to an open issue."
 )
 _TO_FINISH = " To finish, raise `mutation.budget` on the base, split the change, or run it in shards."
 
@@ -40,26 +60,37 @@ def warns(gap: Fraction | None) -> bool:
 
 def hidden_reasons(summary: HiddenSummary) -> tuple[Reason, ...]:
     reasons = []
-    undelivered = [each for each in summary.amendments if each.delivery is Delivery.NEITHER]
-    regressions = [_neither(each) for each in undelivered]
-    if broken := summary.broken - sum(each.old.total - each.old.passed for each in undelivered):
-        regressions.insert(0, _regression(summary, broken))
-    if regressions:
-        gone = [_RENAME] if FailureKind.NAME_NOT_FOUND in summary.kinds and broken else []
-        reasons.append(Reason(ReasonCode.HIDDEN_REGRESSION, " ".join([*regressions, *gone])))
+    if regressions := list(_regressions(summary)):
+        reasons.append(Reason(ReasonCode.HIDDEN_REGRESSION, " ".join(regressions)))
     if summary.unfixed:
         cases, fail = plural(summary.unfixed, "hidden case"), "fails" if summary.unfixed == 1 else "fail"
         message = f"{cases} tied to an issue that this change claims to close still {fail}."
         reasons.append(Reason(ReasonCode.HIDDEN_UNFIXED, message))
     if summary.unmeasured:
-        message = (
-            f"{plural(summary.unmeasured, 'hidden case')} never reached the code, here or on the base: a fixture, an "
-            "import or a service failed, or caused a skip. That is for the maintainers to mend, not the author. "
-            "`heldout check --reveal` or `heldout hidden explain` shows the cause. Hidden cases get the base's "
-            "`environment`, and of its ports only `hidden_ports`."
-        )
-        reasons.append(Reason(ReasonCode.HIDDEN_NOT_RUN, message))
+        doubts = (_DOUBTS[doubt].format(plural(count, "hidden case")) for doubt, count in summary.doubts.items())
+        reasons.append(Reason(ReasonCode.HIDDEN_NOT_RUN, " ".join([*doubts, _FOR_THE_MAINTAINERS])))
     return tuple(reasons)
+
+
+def _regressions(summary: HiddenSummary) -> Iterator[str]:
+    undelivered = [each for each in summary.amendments if each.delivery is Delivery.NEITHER]
+    begun = sum(each.begun for each in summary.amendments)
+    broken = summary.broken - begun - sum(each.old.total - each.old.passed for each in undelivered)
+    if broken:
+        yield _regression(summary, broken)
+    yield from map(_neither, undelivered)
+    if begun:
+        yield (
+            "An amendment is waiting for its code. This change brings a name that it waits for, but fails "
+            f"{plural(begun, 'case')} of that name. Keeping the old name beside it does not make up for that."
+        )
+    if summary.disarmed:
+        yield (
+            f"With the base's fixtures, `pythonpath` and `environment`, {summary.disarmed:,} of those would pass. "
+            "But this change alters them, and from its merge on, the cases would fail and protect nothing."
+        )
+    elif broken and FailureKind.NAME_NOT_FOUND in summary.kinds:
+        yield _RENAME
 
 
 def fixtures_reason(summary: HiddenSummary) -> Reason:

@@ -63,3 +63,9 @@ def test_a_change_of_rules_that_no_queued_pull_request_accounts_for_is_an_error(
     run = enqueue(site, amendment, site.open())
     site.checkout.git("branch", "-D", f"gh-readonly-queue/main/pr-1-{site.checkout.git('rev-parse', 'main')}")
     assert states(site, run) == ["pending", "error"]
+
+
+@pytest.mark.parametrize(("clears", "state"), [(False, "success"), (True, "failure")])
+def test_routine_change_that_clears_a_failure_is_an_amendment_in_the_queue_too(site, clears, state):
+    site.checker.clears_failures = clears
+    assert states(site, enqueue(site, site.open(cases={"test_more.py": banning("frozen")}))) == ["pending", state]

@@ -1,4 +1,4 @@
-"""A case that reaches the code on neither side is an error for the maintainers. One that waits blocks nothing."""
+"""A failure on both sides is an error for the maintainers, unless it has a known reason."""
 
 import textwrap
 
@@ -28,10 +28,64 @@ STORE = f"""
         return os.environ["SHOP_DATABASE"]
 
     def insist():
-        raise RuntimeError("SHOP_DATABASE is not set")
+        if "SHOP_DATABASE" not in os.environ:
+            raise RuntimeError("no database")
 
     def later():
         raise NotImplementedError
+
+    def rates():
+        return open("rates.json").read()
+
+    def rates_quietly():
+        try:
+            return rates()
+        except OSError:
+            return ""
+
+    def rates_if_there():
+        return rates() if os.path.exists("rates.json") else ""
+
+    def rates_or_own_error():
+        try:
+            return rates()
+        except OSError:
+            raise ValueError("no rates") from None
+
+    def rates_from_a_cache():
+        try:
+            return rates()
+        except FileNotFoundError:
+            open("rates.json", "w").write("")
+            return ""
+
+    def query():
+        return __import__("sqlite3").connect(":memory:").execute("select * from rates")
+
+    def parse():
+        return __import__("json").loads("")
+
+    KEY = os.getenv("SHOP_KEY")
+
+    def sign():
+        if not KEY:
+            raise ValueError("Bitte SHOP_KEY setzen")
+
+    def port():
+        return int(os.getenv("SHOP_PORT"))
+
+    def refuse():
+        os.environ.get("SHOP_LEVEL", "info")
+        raise PermissionError("not the owner")
+
+    def flagged():
+        return 0 if os.environ.get("SHOP_FLAG") else 2
+
+    def divide():
+        return 1 / 0
+
+    def plugin():
+        from shop import _generated
 
     if __name__ == "__main__":
         load()
@@ -55,11 +109,19 @@ def data_file(entry):
     return f"cases: [{{name: it, {entry}}}]"
 
 
+def failing_cases(names):
+    return "cases:\n" + "".join(f"- {{name: {name}, call: 'shop.store:{name}', expect: 1}}\n" for name in names.split())
+
+
+def failing_tests(names):
+    tests = (f"def test_{name}(): assert shop.store.{name}() == 1\n" for name in names.split())
+    return pytest_file("import shop.store\n" + "".join(tests))
+
+
 RUN = "__import__('subprocess').run(capture_output=True, args=['python', "
 ISSUE = "@pytest.mark.heldout(issue=7)"
-UNREACHED = {
+UNMEASURED = {
     "test_fixture_connects.py": with_fixture(CONNECT),
-    "test_fixture_connects_though_tied.py": with_fixture("import shop.store; shop.store.load()", ISSUE),
     "test_fixture_raises.py": with_fixture("raise RuntimeError('no database')"),
     "test_fixture_asserts.py": with_fixture("assert False, 'no database'"),
     "test_fixture_skips.py": with_fixture("pytest.skip('no database')"),
@@ -77,23 +139,28 @@ UNREACHED = {
     "test_swallowed.py": pytest_file("import shop.store\ndef test(): assert shop.store.load_quietly()"),
     "test_other_library_changed.py": with_fixture("__import__('json').JSONDecoder(app=1)"),
     "test_fixture_is_a_stub.py": with_fixture("raise NotImplementedError"),
-    "test_skipped_though_tied.py": with_fixture("pytest.skip('no database')", ISSUE),
     "test_dependency_beside_a_fixture.py": "import clock\ndef test(client): clock.stop()",
-    "test_dependency_though_tied.py": pytest_file(f"import a_driver\n{ISSUE}\ndef test(): pass"),
     "test_body_lacks_a_variable.py": pytest_file("import os\ndef test(): shop.double(int(os.getenv('PORT')))"),
     "test_code_asks_for_a_variable.py": pytest_file("import shop.store\ndef test(): shop.store.insist()"),
     "test_command_fails.py": pytest_file(f"def test():\n done = {RUN}'-m', 'shop.settings'])\n assert done.stdout"),
     "test_program_is_missing.py": pytest_file("def test(): __import__('subprocess').run(['no-such-program'])"),
-    "call_connects_though_tied.yml": data_file("call: 'shop.store:load', expect: 1, issue: 7"),
     "call_connects.yml": data_file("call: 'shop.store:load', expect: 1"),
     "call_swallows.yml": data_file("call: 'shop.store:load_quietly', expect: 1"),
     "call_lacks_a_variable.yml": data_file("call: 'shop.store:address', expect: x"),
-    "import_fails.yml": data_file("call: 'shop.settings:url', expect: x, issue: 7"),
+    "import_fails.yml": data_file("call: 'shop.settings:url', expect: x"),
     "command_connects.yml": data_file("command: python -m shop.store"),
     "command_import_fails.yml": data_file("command: python -m shop.settings"),
     "program_is_missing.yml": data_file("command: no-such-program"),
+    "command_exit_code.yml": data_file("command: python -c 'exit(3)'"),
+    "hangs.yml": data_file("call: 'time:sleep', args: [9], expect: 1, timeout: 0.1"),
+    "regression.yml": data_file("call: 'shop:double', args: [1], expect: 3, regression: true"),
+    "outside.yml": failing_cases("rates rates_quietly rates_if_there rates_or_own_error query parse sign port plugin"),
+    "test_outside.py": failing_tests("rates rates_quietly rates_if_there rates_or_own_error query sign port"),
+    "test_swallowed_by_a_framework.py": pytest_file(
+        "import shop.store\ndef test():\n with pytest.raises(Exception): shop.store.query()\n assert 0"
+    ),
 }
-WAITING = {
+EXCUSED = {
     "test_name.py": pytest_file("from shop import triple\ndef test(): pass"),
     "test_attribute.py": pytest_file("def test(): shop.triple(1)"),
     "test_submodule.py": pytest_file("import shop.tax\ndef test(): pass"),
@@ -103,28 +170,47 @@ WAITING = {
     "test_patched.py": pytest_file("def test(monkeypatch): monkeypatch.setattr(shop, 'triple', 1)"),
     "test_platform.py": pytest_file("import sys\n@pytest.mark.skipif(sys.platform != 'nt', reason='x')\ndef test(): 1"),
     "test_feature.py": pytest_file("def test():\n if not hasattr(shop, 'triple'):\n  pytest.skip('later')"),
-    "test_command_writes_nothing.py": pytest_file(f"def test(): {RUN}'-c', '']); open('receipt')"),
     "test_parameter.py": pytest_file("def test(): shop.double(1, exact=True)"),
     "test_fixture_name.py": with_fixture("shop.Cart()"),
     "test_fixture_stub.py": with_fixture("import shop.store; shop.store.later()"),
     "test_fixture_tied.py": with_fixture("shop.double(None)", ISSUE),
     "test_wrong_answer.py": pytest_file("def test(): assert shop.double(3) == 7"),
     "test_wrong_constant.py": pytest_file("def test(): assert shop.__name__ == 'store'"),
-    "test_file_not_written.py": pytest_file("def test(): shop.double(1); open('receipt')"),
     "test_switched_off.py": pytest_file("@pytest.mark.skip\ndef test(): pass"),
     "test_expected_to_fail.py": pytest_file("@pytest.mark.xfail\ndef test(): assert False"),
     "name.yml": data_file("call: 'shop:triple', expect: 1"),
     "package.yml": data_file("call: 'tax:rate', expect: 1"),
     "command.yml": data_file("command: python -m tax"),
+    "command_of_a_submodule.yml": data_file("command: python -m shop.tax"),
+    "command_prints_wrong.yml": data_file("command: python -c 'print(1)', stdout: '2'"),
+    "tied.yml": data_file("call: 'shop.store:load', expect: 1, issue: 7"),
+    "own.yml": failing_cases("refuse flagged divide later rates_from_a_cache"),
+    "test_own.py": failing_tests("refuse flagged divide"),
+    "test_did_not_raise.py": pytest_file("def test():\n with pytest.raises(ValueError): shop.double(1)"),
+    "test_unittest.py": pytest_file(
+        "class T(unittest.TestCase):\n def test_a(s): s.assertEqual(shop.double(1), 3)\n"
+        " @unittest.skip('later')\n def test_b(s): pass"
+    ),
     "in_the_docs.yml": data_file("call: 'guide:steps', expect: 1"),
 }
 
 
-def test_each_way_of_not_reaching_the_code_is_unmeasured_and_each_way_of_waiting_is_not(pull):
-    checkout = pull(NOTES, cases=UNREACHED | WAITING, base={**BASE, ".heldout.yml": "hidden: {timeout: 3}"})
-    outcome = hidden_only(checkout)
-    standings = {failure.result.file: failure.standing for failure in outcome.details.failures}
-    assert standings == dict.fromkeys(UNREACHED, "unmeasured") | dict.fromkeys(WAITING, "still_failing")
+def test_failure_on_both_sides_is_excused_by_its_type_origin_and_phase(pull):
+    checkout = pull(NOTES, cases=UNMEASURED | EXCUSED | CASES, base={**BASE, ".heldout.yml": "hidden: {timeout: 3}"})
+    failures = hidden_only(checkout).details.failures
+    expected = dict.fromkeys(UNMEASURED, "unmeasured") | dict.fromkeys(EXCUSED, "still_failing")
+    assert {failure.result.file for failure in failures} == expected.keys()
+    assert [failure.result.id for failure in failures if failure.standing != expected[failure.result.file]] == []
+    details = {failure.result.id: failure.result.detail for failure in failures}
+    assert "Meanwhile: FileNotFoundError" in details["outside.yml::rates_quietly"]
+
+
+def test_set_in_which_no_case_passes_is_an_error_that_one_more_case_mends(pull):
+    checkout = pull({CODE: TUNED}, cases=data_cases((3, 7)))
+    assert "no case passes at all" in hidden_only(checkout).report.reasons[0].message
+    checkout.git("checkout", "-q", "-b", "more", "main")
+    seal(checkout, {"more.yml": CASES["cases.yml"]})
+    assert checked(checkout).report.verdict is Verdict.PASSED
 
 
 DOWN = {"test_down.py": with_fixture(CONNECT), **data_cases((2, 4))}
@@ -169,7 +255,7 @@ def test_plugin_that_neither_side_has_is_free_and_an_amendment_can_drop_it(pull)
     ("code", "expected"), [(RIGHT, []), (TUNED, ["hidden_regression"]), ("", ["hidden_regression"])]
 )
 def test_change_that_repairs_the_import_is_judged_and_waiting_cases_block_nothing(pull, code, expected):
-    waiting = {name: WAITING[name] for name in ("name.yml", "test_attribute.py")}
+    waiting = {name: EXCUSED[name] for name in ("name.yml", "test_attribute.py")}
     cases = {**CASES, **waiting, "tied.yml": data_file("call: 'shop:double', args: [1], expect: 3, issue: 7")}
     assert codes(hidden_only(pull({CODE: code}, cases=cases, base={CODE: f"import gone\n{RIGHT}"}))) == expected
 

@@ -52,8 +52,15 @@ def test_one_file_of_cases_leaves_nothing_for_another(pull):
 @pytest.mark.parametrize(("result", "expected"), [("double(n)", []), ("0", ["hidden_regression"])])
 def test_slow_case_after_five_known_hangs_is_judged_with_its_full_time(pull, result, expected):
     code = RIGHT + "from time import sleep\ndef slow(n):\n    sleep(1.2)\n    return {}\n"
-    hangs = ["call: 'shop:sleep', args: [99], expect: 0, timeout: 0.05"] * 5
+    hangs = ["call: 'shop:sleep', args: [99], expect: 0, timeout: 0.05, issue: 7"] * 5
     cases = {"cases.yml": entries(*hangs, "call: 'shop:slow', args: [3], expect: 6, timeout: 10")}
     checkout = pull({CODE: code.format(result)}, cases=cases, base={CODE: code.format("n + n")})
     outcome = hidden_only(checkout)
     assert (codes(outcome), outcome.report.hidden_detail.still_failing) == (expected, 5)
+
+
+def test_fault_that_the_first_hash_seed_hides_is_refused(pull):
+    code = "import os\ndef double(n):\n    return n + n if os.environ['PYTHONHASHSEED'] == '0' else 0\n"
+    outcome = hidden_only(pull({CODE: code}, cases={"a.yml": entries("call: 'shop:double', args: [3], expect: 6")}))
+    assert codes(outcome) == ["hidden_regression"]
+    assert outcome.details.failures[0].result.detail.endswith("This run had PYTHONHASHSEED=1.")

@@ -1,21 +1,25 @@
 """Made-up runs of hidden cases, for the grader."""
 
+import time
+
+from heldout.hidden.grading import Terms, grade
 from heldout.hidden.results import CaseResult, Kind, Label, Obstacle, Outcome
 
 MARKS = {
     ".": {"outcome": Outcome.PASSED},
-    "F": {"outcome": Outcome.FAILED},
+    "F": {"outcome": Outcome.FAILED, "excusable": True},
+    "?": {"outcome": Outcome.FAILED},
     "T": {"outcome": Outcome.TIMED_OUT},
     "h": {"outcome": Outcome.TIMED_OUT, "hurried": True},
     "!": {"outcome": Outcome.NOT_STARTED},
     "s": {"outcome": Outcome.FAILED, "obstacle": Obstacle.SERVICE},
-    "w": {"outcome": Outcome.MISSING, "unwritten": True},
+    "w": {"outcome": Outcome.MISSING, "unwritten": True, "excusable": True},
 }
 
 
 def result(name, mark, **fields):
     id = f"test_a.py::{name}"
-    return CaseResult(id, id.partition("[")[0], Kind.PYTEST, **MARKS[mark] | fields)
+    return CaseResult(**{"id": id, "case": id.partition("[")[0], "kind": Kind.PYTEST} | MARKS[mark] | fields)
 
 
 class Side:
@@ -24,13 +28,17 @@ class Side:
     def __init__(self, scripts, labels=None):
         self.scripts, self.labels, self.asked = scripts, labels or {}, []
 
-    def __call__(self, ids):
-        results = []
+    def __call__(self, repeat):
+        results, ids = [], repeat and repeat.ids
         for name, script in self.scripts.items():
             turn = sum(earlier is None or f"test_a.py::{name}" in earlier for earlier in self.asked)
             results.append(result(name, script[min(turn, len(script) - 1)], label=self.labels.get(name, Label())))
         self.asked.append(ids)
         return results
+
+
+def graded(head, base, closes=(), clock=time.monotonic, **terms):
+    return grade(head, base, Terms(closes, **terms), clock)
 
 
 def standings(grading):

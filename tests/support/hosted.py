@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 
 from heldout.action import ActionInputs, run_action
 from heldout.check import CheckOutcome
@@ -48,6 +49,7 @@ class QuickCheck:
     def __init__(self):
         self.requests = []
         self.mutants = ()
+        self.clears_failures = False
         self.meanwhile = []  # things that happen while a check runs, one for each check
 
     def __call__(self, request):
@@ -55,8 +57,8 @@ class QuickCheck:
         if self.meanwhile:
             self.meanwhile.pop(0)()
         change = change_between(request.repo, request.base, request.head)
-        guarded = request.guarded or guard(request.repo, change, load_keys(request.env), request.review, request.env)
-        return self.hidden_only(request, request.base, guarded)
+        own = partial(guard, request.repo, change, load_keys(request.env), request.review, request.env)
+        return self.hidden_only(request, request.base, (request.guard or own)(self.clears_failures))
 
     def hidden_only(self, request, rules, guarded=None):
         repo, keys = request.repo, load_keys(request.env)

@@ -1,4 +1,4 @@
-"""Running one catalog of hidden cases on the merge and on the base, and falling back on the change's own fixtures."""
+"""Running one catalog of hidden cases on the merge and on the base, as the base and as the change set them up."""
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -6,84 +6,140 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from heldout.check.versions import Versions
-from heldout.hidden.grading import by_case
-from heldout.hidden.results import CannotStart, CaseResult
+from heldout.hidden.results import CannotStart, CaseResult, Repeat
 from heldout.hidden.run.all_files import run_cases
-from heldout.hidden.run.patience import Repeat
 from heldout.hidden.run.prepared import PreparedCases
+from heldout.hidden.sides import by_case
+from heldout.project.layout import is_test_code, is_test_file
 
-_Only = Collection[str] | None  # the files or the ids to run; None: all
-_Run = Callable[[PreparedCases, _Only], Sequence[CaseResult]]
+_Run = Callable[[PreparedCases, Collection[str] | None], Sequence[CaseResult]]  # is given the files; None: all
 
 
 @dataclass(repr=False)
 class BothSides:
-    """The two runs that grading asks for. Each is given the ids to repeat, or None the first time."""
+    """The two runs that grading asks for."""
 
     versions: Versions
     suite: PreparedCases
-    edits_tests: bool
+    changed: Collection[str]  # paths from the project's root
     _retried: set[str] = field(default_factory=set)  # the cases that got the change's own fixtures on the merge
 
-    def on_head(self, ids: _Only) -> Sequence[CaseResult]:
-        results = self._with_fallback(partial(self._run, ids, False), _may_lack_a_fixture)
-        self._retried |= {result.case for result in results if result.own_fixtures}
-        return results
+    def on_head(self, repeat: Repeat | None) -> Sequence[CaseResult]:
+        """A case has to pass as the base sets it up, and as it will be set up once the change is merged."""
+        run = partial(self._run, repeat, False)
+        first = self._first(run)
+        wanted = [result for result in first if not result.own_fixtures and self._needs_own_set_up(result)]
+        if wanted and self._own:
+            first = _replaced(first, wanted, self._second(run, wanted), self._chosen)
+        self._retried |= {result.case for result in first if result.own_fixtures}
+        return first
 
-    def on_base(self, ids: _Only) -> Sequence[CaseResult]:
+    def on_base(self, repeat: Repeat | None) -> Sequence[CaseResult]:
         """A case that the base's fixtures set up on neither side is compared under the change's own on both."""
-        if self.versions.pair().base_failure:
-            raise CannotStart("The base could not be installed.")
-        return self._with_fallback(
-            partial(self._run, ids, True), lambda result: not result.reached and result.case in self._retried
-        )
+        run = partial(self._run, repeat, True)
+        first = self._first(run) if repeat else self._base_as_it_is
+        wanted = [each for each in first if not (each.reached or each.own_fixtures) and each.case in self._retried]
+        if wanted:
+            with suppress(CannotStart):
+                return _replaced(first, wanted, self._run_own(run, wanted), lambda earlier, own: own)
+        return first
 
-    def _with_fallback(self, run: _Run, may_retry: Callable[[CaseResult], bool]) -> Sequence[CaseResult]:
-        def run_own(own: PreparedCases, files: _Only) -> list[CaseResult]:
-            return [replace(result, own_fixtures=True) for result in run(own, files)]
+    @cached_property
+    def _base_as_it_is(self) -> Sequence[CaseResult]:
+        return self._first(partial(self._run, None, True))
 
+    @cached_property
+    def _passing_on_base(self) -> frozenset[str] | None:
+        with suppress(CannotStart):
+            return frozenset(result.id for result in self._base_as_it_is if result.passed)
+        return None
+
+    def _first(self, run: _Run) -> Sequence[CaseResult]:
         try:
-            first = run(self.suite, None)
+            return run(self.suite, None)
         except CannotStart:
             if self._own is None or self._own.environment == self.suite.environment:
                 raise
-            return run_own(self._own, None)
-        wanted = [result for result in first if not result.passed and may_retry(result)]
-        if wanted and self._own:
-            with suppress(CannotStart):
-                return _replaced(first, wanted, run_own(self._own, {result.file for result in wanted}))
-        return first
+            return self._run_own(run, None)
+
+    def _second(self, run: _Run, wanted: list[CaseResult]) -> list[CaseResult]:
+        try:
+            return self._run_own(run, wanted)
+        except CannotStart:
+            if self._alters_environment:  # it would start for no later change either
+                raise
+            return []
+
+    def _run_own(self, run: _Run, wanted: list[CaseResult] | None) -> list[CaseResult]:
+        assert self._own
+        files = None if wanted is None else {result.file for result in wanted}
+        return [replace(result, own_fixtures=True) for result in run(self._own, files)]
+
+    def _needs_own_set_up(self, result: CaseResult) -> bool:
+        if self._alters_environment or (self._alters_fixtures and result.file in self.suite.catalog.visible):
+            return True
+        return not result.passed and _may_lack_a_fixture(result)
+
+    def _chosen(self, usual: CaseResult, own: CaseResult) -> CaseResult:
+        """The result that counts, of the one with the base's set-up and the one with the change's."""
+        if usual.passed:
+            # Other fixtures matter where they would silence a case. If they break it, later checks say so themselves.
+            is_disarmed = not own.passed and (self._alters_environment or own.failure_kind.reached_the_code)
+            return replace(own, own_fixtures=False, disarmed=True) if is_disarmed else usual
+        if _may_lack_a_fixture(usual) or (self._alters_environment and usual.raised):
+            return own
+        # The code's own answer is final, unless the case is one that waits for the new set-up.
+        is_awaited = own.passed and self._passing_on_base is not None and usual.id not in self._passing_on_base
+        return own if is_awaited else usual
 
     @cached_property
     def _own(self) -> PreparedCases | None:
         """The suite with the merge's fixtures, `pythonpath` and `environment`, if the change touches any."""
         suite, own = self.suite, self.suite.with_fixtures_of(self.versions.pair().merged)
-        return own if (self.edits_tests and suite.catalog.visible) or not own.is_set_up_like(suite) else None
+        edits_tests = any(map(is_test_code, self.changed))
+        return own if (edits_tests and suite.catalog.visible) or not own.is_set_up_like(suite) else None
 
-    def _run(self, ids: _Only, on_base: bool, suite: PreparedCases, only: _Only) -> Sequence[CaseResult]:
+    @cached_property
+    def _alters_environment(self) -> bool:
+        return self._own is not None and not self._own.is_set_up_like(self.suite)
+
+    @cached_property
+    def _alters_fixtures(self) -> bool:
+        held = (path for path in self.changed if self._own and self._own.fixtures.holds(path))
+        return not all(map(is_test_file, held))
+
+    def _run(
+        self, repeat: Repeat | None, on_base: bool, suite: PreparedCases, only: Collection[str] | None
+    ) -> Sequence[CaseResult]:
         pair, jobs = self.versions.pair(), self.versions.request.options.jobs
+        if on_base and pair.base_failure:
+            raise CannotStart("The base could not be installed.")
         project, other = (pair.base, pair.merged) if on_base else (pair.merged, pair.base)
-        repeat = None if ids is None else Repeat(frozenset(ids), on_base)
-        title = "Repeating failures" if repeat else "Hidden cases on the base" if on_base else "Hidden cases"
+        title = "Repeating hidden cases" if repeat else "Hidden cases on the base" if on_base else "Hidden cases"
         progress = partial(self.versions.progress, title)
         return run_cases(project, suite, other=other, only=only, repeat=repeat, jobs=jobs, progress=progress)
 
 
 def _may_lack_a_fixture(result: CaseResult) -> bool:
-    """Whether other fixtures could help. The code's own answer, right or wrong, is final."""
     if result.in_fixture:
         return True
     return not result.failure_kind.reached_the_code and not result.unwritten
 
 
-def _replaced(first: Sequence[CaseResult], wanted: list[CaseResult], second: list[CaseResult]) -> list[CaseResult]:
-    """Take the `wanted` results from the second run, where it has them."""
+def _replaced(
+    first: Sequence[CaseResult],
+    wanted: list[CaseResult],
+    second: list[CaseResult],
+    choose: Callable[[CaseResult, CaseResult], CaseResult],
+) -> list[CaseResult]:
+    """Choose between each `wanted` result and that of the second run, where it has one."""
     ids, again = {result.id for result in wanted}, by_case(second)
     results = []
     for case, given in by_case(first).items():
-        if again[case] and all(result.id in ids for result in given):  # a fixture may be what supplies its parameters
+        is_short = all(result.id in ids and not result.passed and _may_lack_a_fixture(result) for result in given)
+        if again[case] and is_short:  # a fixture may be what supplies its parameters
             results += again[case]
         else:
             retried = {result.id: result for result in again[case] if result.id in ids}
-            results += [retried.get(result.id, result) for result in given]
+            results += [choose(result, retried[result.id]) if result.id in retried else result for result in given]
     return results

@@ -1,6 +1,6 @@
 """Handing the base and the merge to the comparison, if the change gives it anything to compare."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -15,7 +15,13 @@ from heldout.sandbox.isolation import Isolation, sandbox_problem
 
 
 def compare_versions(
-    versions: Versions, change: Change, config: Config, isolation: Isolation, paths: Sequence[str] = (), seed: int = 0
+    versions: Versions,
+    change: Change,
+    config: Config,
+    isolation: Isolation,
+    paths: Sequence[str] = (),
+    seed: int = 0,
+    closed_ports: Collection[int] = (),
 ) -> Compared:
     """Compare the tip of the base with the merge. Raises MeasureError if either cannot be made or run."""
     if not edits_product(change, versions.repo.in_project(""), config, paths):
@@ -27,7 +33,10 @@ def compare_versions(
         raise MeasureError(f"The base could not be installed. {pair.base_failure}")
     from heldout.behaviour.compare.engine import compare
 
-    base, merged = replace(pair.base, isolation=isolation), replace(pair.merged, isolation=isolation)
+    base, merged = (
+        replace(side, isolation=isolation, environment=side.environment.without_ports(closed_ports))
+        for side in (pair.base, pair.merged)
+    )
     return compare(base, merged, change, config, versions.request.options, versions.progress, paths=paths, seed=seed)
 
 

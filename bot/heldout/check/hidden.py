@@ -16,15 +16,16 @@ from heldout.errors import HeldoutError, PrivateError, describe_error
 from heldout.github.claims import closed_issues
 from heldout.hidden.amendments import waiting_amendments, with_waiting
 from heldout.hidden.cases.catalog import Catalog, list_cases, read_catalog
-from heldout.hidden.grading import REPEATS, Grading, grade
+from heldout.hidden.grading import Grading, Terms, grade
 from heldout.hidden.guard import proposed_set
 from heldout.hidden.guard.footprint import config_at, is_documentation
+from heldout.hidden.repeats import REPEATS
 from heldout.hidden.results import CannotStart, CaseResult, Details, Kind, Standing
 from heldout.hidden.rotation.wear import aged_cases
 from heldout.hidden.run.fixtures import Fixtures
 from heldout.hidden.run.prepared import PreparedCases, prepare, prepare_earlier
 from heldout.hidden.run.shrink import shrunk
-from heldout.hidden.sealed.contents import CaseSet, now
+from heldout.hidden.sealed.contents import CalibrationFinding, CaseSet, now
 from heldout.hidden.sealed.failure_report import seal_failures
 from heldout.hidden.sealed.keys import Keys
 from heldout.hidden.sealed.versions import load_version
@@ -32,11 +33,10 @@ from heldout.model.change import Change
 from heldout.model.guard import RuleChange
 from heldout.model.reasons import ReasonCode
 from heldout.model.report import Report, Signal
-from heldout.project.layout import is_test_code, is_test_file
+from heldout.project.layout import is_test_file
 from heldout.sandbox.isolation import Isolation
 from heldout.verdict import hidden_reasons
 
-_Only = Collection[str] | None  # the files or the ids to run; None: all
 _UNUSABLE = (
     "A case of the hidden set cannot be used. "
     "A maintainer can see which with `heldout check --reveal` or `heldout hidden explain`."
@@ -104,21 +104,21 @@ class HiddenStage:
             return _Attempt(cases, failure=_UNUSABLE, problems=(error.private,))
         sides = self._sides(suite)
         try:
-            as_amended = self._grade(sides, cases.unscored(policy))
+            as_amended = self._grade(sides, cases, cases.unscored(policy))
         except CannotStart as error:
             if _base_starts(sides):
                 raise
             return _Attempt(cases, failure=str(error))
-        waiting = waiting_amendments(cases, policy, as_amended, partial(self._grade_earlier, policy, cases.seed))
+        waiting = waiting_amendments(cases, policy, as_amended, partial(self._grade_earlier, policy, cases))
         problems = tuple(filter(None, (as_amended.base_problem, self.versions.pair().base_failure)))
-        return _Attempt(cases, with_waiting(as_amended, waiting), as_amended, None, problems)
+        return _Attempt(cases, with_waiting(as_amended, waiting).unless_none_passes(), as_amended, None, problems)
 
     def _grade_earlier(
-        self, policy: HiddenConfig, seed: str, catalog: Catalog, unscored: Collection[str], repeats: int
+        self, policy: HiddenConfig, cases: CaseSet, catalog: Catalog, unscored: Collection[str], repeats: int
     ) -> Grading:
         self.versions.progress("Preparing hidden cases", 0, 0)
-        suite = prepare_earlier(catalog, policy, self.versions.pair().base, seed)
-        return self._grade(self._sides(suite), unscored, repeats)
+        suite = prepare_earlier(catalog, policy, self.versions.pair().base, cases.seed)
+        return self._grade(self._sides(suite), cases, unscored, repeats)
 
     def _shrunk(self, grading: Grading, suite: PreparedCases) -> Grading:
         pair, failures = self.versions.pair(), grading.failures
@@ -128,9 +128,16 @@ class HiddenStage:
         return replace(grading, cases=tuple(cases))
 
     def _mended(self, attempt: _Attempt) -> _Attempt:
-        """Try an amendment's own rules, and take them if they measure more: it may be the only cure."""
+        """Try the rules that the change brings, and take them if they measure more: it may be the only cure."""
         guard = self.findings.guard
-        if not guard or guard.change is not RuleChange.AMENDMENT or not (proposed := self._proposed()):
+        if not guard or guard.change not in (RuleChange.AMENDMENT, RuleChange.ROUTINE):
+            return attempt
+        if not (proposed := self._proposed()):
+            return attempt
+        keeps_every_case = (
+            attempt.cases.active.items() <= proposed.active.items() and proposed.seed == attempt.cases.seed
+        )
+        if guard.change is RuleChange.ROUTINE and not keeps_every_case:  # nobody approves that
             return attempt
         repo, commits = self.versions.repo, self.change.commits
         policy = self.policy if guard.refusals else config_at(repo, repo.merge(commits.base, commits.head)).hidden
@@ -205,11 +212,20 @@ class HiddenStage:
 
     def _sides(self, suite: PreparedCases) -> BothSides:
         self.findings.evaluated = True
-        return BothSides(self.versions, suite, any(map(is_test_code, self._changed_paths)))
+        return BothSides(self.versions, suite, self._changed_paths)
 
-    def _grade(self, sides: BothSides, unscored: Collection[str], repeats: int = REPEATS) -> Grading:
-        closes, is_closed = self.request.closes, cache(self._is_closed)
-        grading = grade(sides.on_head, sides.on_base, closes, unscored, repeats=repeats, is_closed=is_closed)
+    def _grade(self, sides: BothSides, cases: CaseSet, unscored: Collection[str], repeats: int = REPEATS) -> Grading:
+        commits = self.change.commits
+        terms = Terms(
+            closes=self.request.closes,
+            is_closed=cache(self._is_closed),
+            unscored=unscored,
+            discriminating=cases.found_to_be(CalibrationFinding.DISCRIMINATES),
+            shares_server=bool(sides.suite.environment.config.ports),
+            repeats=repeats,
+            repeats_passes=bool(repeats) and not self.versions.differ_in_docs_alone(commits.merge_base, commits.head),
+        )
+        grading = grade(sides.on_head, sides.on_base, terms)
         return self._shrunk(grading, sides.suite) if self.request.shrink else grading
 
     @property

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from heldout.check.absent import absent_reasons
 from heldout.check.comparing import compare_versions, edits_product
@@ -220,7 +220,11 @@ class _Run:
         if why := self._why_not_compared:
             return findings.skip(why, Signal.COMPARE)
         try:
-            findings.compared = compare_versions(self.versions, self.change, self.config, Isolation.SANDBOX)
+            # What the base's tests left in a server could answer for the merge in the hidden run.
+            closed = self.config.environment.hidden_ports if self._may_evaluate else ()
+            findings.compared = compare_versions(
+                self.versions, self.change, self.config, Isolation.SANDBOX, closed_ports=closed
+            )
         except Exception as error:
             findings.skip(describe_error(error, public=True).partition("\n")[0], Signal.COMPARE)
         return None
@@ -228,10 +232,9 @@ class _Run:
     @stage("Guard")
     def guard(self) -> None:
         request = self.request
+        judge = request.guard or partial(guard, self.repo, self.change, self.keys, request.review, request.env)
         try:
-            self.findings.guard = request.guarded or guard(
-                self.repo, self.change, self.keys, request.review, request.env, self.findings.clears_failures
-            )
+            self.findings.guard = judge(self.findings.clears_failures)
         except UsageError:
             raise
         except Exception as error:

@@ -24,7 +24,8 @@ class CheckRequest:
     review: Review | None = None
     closes: frozenset[int] = frozenset()  # issues that the pull request claims to close
     evaluations_left: int | None = None  # None: no limit, or this run is not charged
-    guarded: GuardResult | None = None  # the guard's word, where the caller has it already, as in a merge queue
+    # Stands in for the guard, as in a merge queue. It is told whether a run showed that the change clears a failure.
+    guard: Callable[[bool], GuardResult] | None = None
     approved: bool = False  # a maintainer's approval, where the caller has it already
     queued: bool = False  # an entry of a merge queue, on which nobody reads advice
     shrink: bool = False  # someone will read the failures, so look for the smallest example of each

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from heldout.config.hidden import HiddenConfig
 from heldout.errors import PrivateError
 from heldout.hidden.cases.catalog import Catalog, files_digest, read_catalog
-from heldout.hidden.grading import REPEATS, Grading
+from heldout.hidden.grading import Grading
+from heldout.hidden.repeats import REPEATS
 from heldout.hidden.results import CaseResult, Graded, Kind, Standing, Waiting
 from heldout.hidden.sealed.contents import CaseSet, Files, supporting
 from heldout.model.hidden import Delivery
@@ -115,7 +116,11 @@ def waiting_amendments(
         )
         for each in open_ones
     )
-    return tuple(each for each in found if each.old and each.new)
+    return tuple(
+        replace(each, begun=grading.begun & {case.result.id for case in each.new})
+        for each in found
+        if each.old and each.new
+    )
 
 
 def with_waiting(grading: Grading, waiting: Sequence[Waiting]) -> Grading:
@@ -123,14 +128,19 @@ def with_waiting(grading: Grading, waiting: Sequence[Waiting]) -> Grading:
     undelivered = [each for each in waiting if each.delivery is not Delivery.DELIVERED]
     held = {case.result.id for each in undelivered for case in each.new if not case.result.passed}
     stranded = {id for each in undelivered for id in each.stranded}
-    cases = (
-        replace(case, standing=Standing.WAITING)
-        if case.result.id in stranded or (case.result.id in held and case.standing is not Standing.UNFIXED)
-        else case
-        for case in grading.cases
-    )
+    wrong = {id for each in undelivered if each.delivery is Delivery.WRONG for id in each.begun}
+
+    def regraded(case: Graded) -> Graded:
+        id = case.result.id
+        if id in wrong:
+            return Graded(Standing.BROKEN, case.result)
+        waits = id in stranded or (id in held and case.standing is not Standing.UNFIXED)
+        return Graded(Standing.WAITING, case.result) if waits else case
+
     old = (case for each in undelivered for case in (*each.old, *each.stand_ins))
-    return replace(grading, cases=(*cases, *old), waiting=tuple(waiting))
+    # A stand-in failed before its amendment too, and was excused then.
+    foreseen = grading.foreseen | {case.result.id for each in undelivered for case in each.stand_ins}
+    return replace(grading, cases=(*map(regraded, grading.cases), *old), foreseen=foreseen, waiting=tuple(waiting))
 
 
 def _is_an_addition(replacement: Replacement, results: Mapping[_Edition, _Results]) -> bool:

@@ -1,26 +1,30 @@
-"""From runs on the head and the base to each case's standing. It runs nothing itself, and decides what is repeated."""
+"""From runs on the head and the base to each case's standing. It runs nothing itself."""
 
-import math
 import time
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
-from heldout.hidden.results import CannotStart, CaseResult, Graded, Outcome, Standing, Waiting
+from heldout.hidden.repeats import REPEATS, Repeater
+from heldout.hidden.results import CannotStart, CaseResult, Graded, Repeat, Standing, Waiting
+from heldout.hidden.sides import Results, Side, known_cases
 from heldout.hidden.summary import summarise
-from heldout.model.hidden import HiddenSummary
+from heldout.model.hidden import Doubt, HiddenSummary
 
-# Runs every case; or, given the ids of some results, those again under the conditions of the first run.
-Run = Callable[[Collection[str] | None], Sequence[CaseResult]]
-_Results = Sequence[CaseResult] | None  # None: the run could not start
-
-# A case that passes half the time on both sides then refuses about one change in a thousand.
-REPEATS = 4
-REPEATS_WHEN_WAVERING = 20
-_TRIES_FOR_AN_EXCUSE = 3  # a hurried or unreached run of the base does not count towards the two failures that excuse
-_BY_CHANCE = 0.001
-_SECONDS_A_REPEAT = 5  # slow cases are repeated less often, but always once
+Run = Callable[[Repeat | None], Sequence[CaseResult]]  # runs every case, or some again
 _WORST_FIRST = {standing: rank for rank, standing in enumerate(Standing)}
+
+
+@dataclass(frozen=True, repr=False)
+class Terms:
+    """What grading is told beside the results."""
+
+    closes: Collection[int] = ()  # the issues that the change claims to close
+    is_closed: Callable[[int], bool] = lambda issue: False  # the base has fixed that issue already
+    unscored: Collection[str] = ()  # ids of the cases outside the score
+    discriminating: Collection[str] = ()  # ids of the cases that calibration showed to be hard, and possible
+    shares_server: bool = False  # so either side's run may leave something for the other
+    repeats: int = REPEATS  # of a failure
+    repeats_passes: bool = False
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +33,8 @@ class Grading:
     base_problem: str | None = None  # why the base could not be run
     without_base: frozenset[str] = frozenset()  # ids of the results that never reached the base's code
     passing_on_base: frozenset[str] = frozenset()  # ids of results
+    foreseen: frozenset[str] = frozenset()  # ids of the results whose failure the maintainers reckon with
+    begun: frozenset[str] = frozenset()  # ids of the failures that found a name which the base lacks
     waiting: tuple[Waiting, ...] = ()
 
     @property
@@ -46,218 +52,148 @@ class Grading:
             return case.standing is Standing.STILL_FAILING
         return case.result.id not in self.passing_on_base
 
+    def unless_none_passes(self) -> "Grading":
+        """Take the excuses back if no case passes anywhere, which a broken environment explains best."""
+        counted = [case for case in self.cases if case.standing.is_scored and case.result.id not in self.foreseen]
+        if any(case.standing is not Standing.STILL_FAILING for case in counted):
+            return self
+        ids = {case.result.id for case in counted}
+        cases = (
+            Graded(Standing.UNMEASURED, case.result, Doubt.NONE_PASSES) if case.result.id in ids else case
+            for case in self.cases
+        )
+        return replace(self, cases=tuple(cases))
+
     def summary(self) -> HiddenSummary:
         return summarise(self.cases, self.waiting, self.base_problem, self.without_base)
 
 
-def grade(
-    run_head: Run,
-    run_base: Run,
-    closes: Collection[int] = (),
-    frontier: Collection[str] = (),
-    clock: Callable[[], float] = time.monotonic,
-    repeats: int = REPEATS,
-    is_closed: Callable[[int], bool] = lambda issue: False,
-) -> Grading:
-    """Run the cases on both sides, repeat the failures, and give each case its standing.
-
-    `closes` are the issues that the change claims to close, and `frontier` the cases outside the score.
-    `is_closed` says of an issue that the base has fixed it already, so that its cases are not waiting.
-    """
+def grade(run_head: Run, run_base: Run, terms: Terms, clock: Callable[[], float] = time.monotonic) -> Grading:
+    """Run the cases on both sides, repeat what chance could have decided, and give each case its standing."""
     base_problems = []
 
-    def try_base(ids: Collection[str] | None) -> _Results:
+    def try_base(repeat: Repeat | None) -> Results:
         try:
-            return run_base(ids)
+            return run_base(repeat)
         except CannotStart as error:
             base_problems.append(str(error))
             return None
 
     first, base_first = run_head(None), try_base(None)
-    known = _known_cases(base_first or (), first)
-    head, base = _Side(run_head, known, first), _Side(try_base, known, base_first)
-    runs = _Runs(head, base, closes, is_closed, clock)
-    runs.settle([case for case in known if case.case not in frontier and head.failures[case.id]], repeats)
+    known, added = known_cases(base_first or (), first)
+    head, base = Side(run_head, known, first, None), Side(try_base, known, base_first, added)
+    grader = _Grader(head, base, terms, Repeater(head, base, terms.repeats, clock))
+    grader.repeat([case for case in known if case.case not in terms.unscored])
     problem = base_problems[-1] if base_first is None else None
     if base.could_not_import():
         problem = "The base's code fails while it is being imported."
 
-    def graded(case: CaseResult) -> Graded:
-        result = (head.passes if runs.passed(case.id) else head.failures)[case.id][0]
-        standing = Standing.FRONTIER if case.case in frontier else runs.standing(case, base_ran=not problem)
-        return Graded(standing, result)
+    # A parameter that the head adds can fail it, but cannot pad its score.
+    known = [case for case in known if not (case.id in added and grader.passed(case.id))]
+    return Grading(
+        tuple(grader.graded(case, base_ran=not problem) for case in known),
+        problem,
+        without_base=frozenset(case.id for case in known if not base.reached(case.id) or case.id in added),
+        passing_on_base=frozenset(case.id for case in known if base.passes[case.id]),
+        foreseen=frozenset(case.id for case in known if grader.fails_as_foreseen(case)),
+        begun=frozenset(case.id for case in known if grader.is_begun(case.id)),
+    )
 
-    without_base = frozenset(case.id for case in known if not base.reached(case.id))
-    passing_on_base = frozenset(case.id for case in known if base.passes[case.id])
-    return Grading(tuple(map(graded, known)), problem, without_base, passing_on_base)
 
+@dataclass(frozen=True, repr=False)
+class _Grader:
+    head: Side
+    base: Side
+    terms: Terms
+    repeater: Repeater
 
-@dataclass
-class _Runs:
-    """The runs of both versions, and what they show of each case."""
+    def repeat(self, cases: list[CaseResult]) -> None:
+        passing = [case for case in cases if not self.head.failures[case.id]]
+        self._settle(cases)
+        if not self.terms.repeats_passes or any(self.graded(case).standing.refuses for case in cases):
+            return
+        if self.terms.shares_server:  # a case that the base failed may not bear being run twice
+            passing = [case for case in passing if self.base.passes[case.id]]
+        self.repeater.repeat_passes(passing)
+        self._settle(passing)
 
-    head: "_Side"
-    base: "_Side"
-    closes: Collection[int]
-    is_closed: Callable[[int], bool]
-    clock: Callable[[], float]
-
-    def settle(self, failed: list[CaseResult], repeats: int) -> None:
-        """Repeat the cases that failed on the head until it is clear whose fault that is."""
-        head, base = self.head, self.base
-        for _ in range(_TRIES_FOR_AN_EXCUSE):
-            base.run_again([case for case in failed if not base.is_known(case.id)])
-        suspects = [case for case in failed if self._could_refuse(case)]
-        self._repeat([head], suspects, repeats, lambda id: head.wavers(id) and head.failed_again(id))
-
-        confirmed = [case for case in suspects if head.failed_again(case.id)]
-        steady = [case for case in confirmed if not head.passes[case.id] and not base.only_fails(case.id)]
-        self._repeat([base], steady, repeats, lambda id: base.wavers(id) or (base.only_fails(id) and base.is_known(id)))
-        doubted = [case for case in steady if base.wavers(case.id)]
-        self._repeat([head, base], doubted, REPEATS_WHEN_WAVERING, self._is_clear)
-        wavering = [case for case in confirmed if head.wavers(case.id)]
-        self._repeat([base], wavering, REPEATS_WHEN_WAVERING, lambda id: base.passes[id] and self._base_failures(id))
+    def _settle(self, cases: list[CaseResult]) -> None:
+        failed = [case for case in cases if self.head.failures[case.id]]
+        self.repeater.ask_base(failed)
+        self.repeater.settle([case for case in failed if self._could_refuse(case)])
 
     def passed(self, id: str) -> bool:
         """Whether it passed on the head. A failure that no repeat shows again counts as a pass."""
+        if self.terms.shares_server:  # there the repeats may have passed on what the base left
+            return not self.head.failures[id]
         return bool(self.head.passes[id]) and not self.head.failed_again(id)
 
-    def standing(self, case: CaseResult, *, base_ran: bool) -> Standing:
-        head, base, id = self.head, self.base, case.id
-        claimed = case.label.issue in self.closes
+    def graded(self, case: CaseResult, *, base_ran: bool = True) -> Graded:
+        id = case.id
+        result = (self.head.passes if self.passed(id) else self.head.failures)[id][0]
+        if case.case in self.terms.unscored:
+            return Graded(Standing.FRONTIER, result)
         if self.passed(id):
-            if base.wavers(id):
-                return Standing.UNSTEADY
-            return Standing.KEPT if base.passes[id] or not base_ran else Standing.FIXED
-        if base.passes[id] and not self._is_unsteady(id):
+            if self.base.wavers(id):
+                return Graded(Standing.UNSTEADY, result)
+            return Graded(Standing.KEPT if self.base.passes[id] or not base_ran else Standing.FIXED, result)
+        found = self._beside_a_passing_base(case) if self.base.passes[id] else self._beside_a_failing_base(case)
+        if isinstance(found, Standing):
+            return Graded(found, result)
+        # Only the base is watched, so its failure may be the one that names the cause.
+        telling = [each for each in self.base.failures[id] if result.excusable and not each.excusable]
+        return Graded(Standing.UNMEASURED, telling[-1] if telling else result, found)
+
+    def _beside_a_passing_base(self, case: CaseResult) -> Standing | Doubt:
+        head, id = self.head, case.id
+        if not self.repeater.is_unsteady(id) and (head.failed_again(id) or not head.passes[id]):
             return Standing.BROKEN
-        if not head.reached(id) and not base.only_fails(id):
-            return Standing.UNMEASURED
-        if claimed and not base.passes[id]:
+        if not head.reached(id):
+            return Doubt.NOT_REACHED
+        if self._is_claimed(case) and not head.passes[id]:
             return Standing.UNFIXED
-        if base.passes[id]:
-            return Standing.UNFIXED if claimed and not head.passes[id] else Standing.UNSTEADY
-        # With no word from the base, only a case that is plainly waiting for its code is excused.
-        return Standing.STILL_FAILING if base.only_fails(id) or self._waits(case) else Standing.BROKEN
+        return Doubt.SHARED_SERVER if self.terms.shares_server else Standing.UNSTEADY
+
+    def _beside_a_failing_base(self, case: CaseResult) -> Standing | Doubt:
+        head, base, id = self.head, self.base, case.id
+        is_reached = head.reached(id) or base.reached(id)
+        if self._is_claimed(case):
+            return Standing.UNFIXED if is_reached else Doubt.NOT_REACHED
+        if self._is_tied_to_an_open_issue(case):
+            return Standing.STILL_FAILING
+        # With no word from the base, the head's own fault counts against it, unless the case waits for its code.
+        lacks_its_code = all(result.unwritten for result in head.failures[id])
+        if not base.reached(id) and not lacks_its_code and any(result.excusable for result in head.failures[id]):
+            return Standing.BROKEN
+        if case.case in self.terms.discriminating:
+            return Standing.STILL_FAILING
+        if not (base.excuses(id) or (lacks_its_code and not base.reached(id))):
+            return Doubt.UNEXPLAINED if is_reached else Doubt.NOT_REACHED
+        if case.label.regression:
+            return Doubt.REGRESSION_CASE
+        is_marked = all(result.is_skipped for result in (*head.failures[id], *base.failures[id]))
+        return Doubt.SHARED_SERVER if self.terms.shares_server and not is_marked else Standing.STILL_FAILING
+
+    def fails_as_foreseen(self, case: CaseResult) -> bool:
+        """A label says that the code is at fault. It does not show that the environment works."""
+        is_labelled = case.case in self.terms.discriminating or self._is_tied_to_an_open_issue(case)
+        return not self.passed(case.id) and is_labelled and (self.head.reached(case.id) or self.base.reached(case.id))
+
+    def is_begun(self, id: str) -> bool:
+        """Whether the head fails with code that the base does not have."""
+        if self.passed(id) or self.base.passes[id] or not self.base.failures[id]:
+            return False
+        here, there = self.head.failures[id][0], self.base.failures[id][0]
+        if here.lacks_a_name:  # unless it is one of the old code's, such as a method of a renamed class
+            return there.lacks_a_name and not here.unwritten and here.missing != there.missing
+        return there.lacks_a_name or (here.excusable and not there.reached)
 
     def _could_refuse(self, case: CaseResult) -> bool:
-        if self.base.passes[case.id] or case.label.issue in self.closes:
-            return True
-        return self.head.reached(case.id) and not self.base.only_fails(case.id) and not self._waits(case)
+        id = case.id
+        return bool(self.base.passes[id]) or self.is_begun(id) or self.graded(case).standing.refuses
 
-    def _waits(self, case: CaseResult) -> bool:
-        if case.label.issue is not None and not self.is_closed(case.label.issue):
-            return True
-        return all(result.unwritten for result in self.head.failures[case.id])
+    def _is_claimed(self, case: CaseResult) -> bool:
+        return case.label.issue in self.terms.closes
 
-    def _base_failures(self, id: str) -> int:
-        """Count the base's failures. One that fell short of the code cannot excuse a head that reached it."""
-        answered = any(result.reached for result in self.head.failures[id])
-        return sum(result.reached or not answered for result in self.base.failures[id])
-
-    def _is_unsteady(self, id: str) -> bool:
-        """Whether the base fails often enough to explain the head. If that never passes, once is not enough."""
-        if self.head.passes[id]:
-            return self._base_failures(id) > 0
-        return self._base_failures(id) > 1 and self._chance(id) > _BY_CHANCE
-
-    def _is_clear(self, id: str) -> bool:
-        mostly_fails = self._base_failures(id) > 2 * len(self.base.passes[id])
-        return bool(self.head.passes[id]) or mostly_fails or self._chance(id) <= _BY_CHANCE
-
-    def _chance(self, id: str) -> float:
-        """The chance that a head as flaky as the base would have got none of the passes: Fisher's exact test."""
-        on_head, failed, passed = len(self.head.failures[id]), self._base_failures(id), len(self.base.passes[id])
-        return math.comb(on_head + failed, on_head) / math.comb(on_head + failed + passed, on_head)
-
-    def _repeat(self, sides: list["_Side"], cases: list[CaseResult], times: int, done: Callable[[str], object]) -> None:
-        deadline = self.clock() + times * _SECONDS_A_REPEAT
-        for _ in range(times):
-            if not (cases := [case for case in cases if not done(case.id)]):
-                return
-            for side in sides:
-                side.run_again(cases)
-            if self.clock() > deadline:
-                return
-
-
-def _known_cases(base: Sequence[CaseResult], head: Sequence[CaseResult]) -> list[CaseResult]:
-    """The results to grade. A test that the base collects has its parameters, so the head can drop or add none."""
-    on_base, on_head = by_case(base), by_case(head)
-    base_files = {result.file for result in base if result.collected}
-    known = []
-    for case in {**on_base, **on_head}:
-        there, here = on_base[case], on_head[case]
-        if there and there[0].collected:
-            known += there
-        elif here and (here[0].collected or there or here[0].file not in base_files):
-            known += here
-    return known
-
-
-def by_case(results: Iterable[CaseResult]) -> defaultdict[str, list[CaseResult]]:
-    grouped = defaultdict(list)
-    for result in results:
-        grouped[result.case].append(result)
-    return grouped
-
-
-class _Side:
-    """Every result that one version has given for each known case. A run that could not start gives none."""
-
-    def __init__(self, run: Callable[[Collection[str]], _Results], known: list[CaseResult], first: _Results) -> None:
-        self._run, self._known = run, by_case(known)
-        self.passes: defaultdict[str, list[CaseResult]] = defaultdict(list)
-        self.failures: defaultdict[str, list[CaseResult]] = defaultdict(list)
-        self._record(known, first)
-
-    def wavers(self, id: str) -> bool:
-        return bool(self.passes[id] and self.failures[id])
-
-    def failed_again(self, id: str) -> bool:
-        return len(self.failures[id]) > 1
-
-    def reached(self, id: str) -> bool:
-        return bool(self.passes[id]) or any(result.reached for result in self.failures[id])
-
-    def only_fails(self, id: str) -> bool:
-        """Whether it reached the code, and never passed."""
-        return self.reached(id) and not self.passes[id]
-
-    def is_known(self, id: str) -> bool:
-        """Whether it has passed, or twice failed in the same way: with the code's answer, or short of the code."""
-        answers = sum(result.reached for result in self.failures[id])
-        return bool(self.passes[id]) or answers > 1 or (self.failed_again(id) and not answers)
-
-    def could_not_import(self) -> bool:
-        failures = (result for results in self.failures.values() for result in results)
-        return not any(self.passes.values()) and any(result.outcome is Outcome.NOT_STARTED for result in failures)
-
-    def run_again(self, cases: list[CaseResult]) -> None:
-        if cases:
-            self._record(cases, self._run({case.id for case in cases}))
-
-    def _record(self, cases: list[CaseResult], results: _Results) -> None:
-        if results is None:
-            return
-        found: dict[str, CaseResult] = {}
-        for listed, given in by_case(results).items():
-            found |= _matched(self._known[listed], given)
-        for case in cases:
-            missing = CaseResult(case.id, case.case, case.kind, Outcome.MISSING, detail="pytest did not collect it.")
-            result = replace(found.get(case.id, missing), id=case.id, label=case.label)
-            if not result.hurried:  # a hurried failure only holds the place of a result
-                self.failures[case.id] = [earlier for earlier in self.failures[case.id] if not earlier.hurried]
-            (self.passes if result.passed else self.failures)[case.id].append(result)
-
-
-def _matched(known: list[CaseResult], given: list[CaseResult]) -> dict[str, CaseResult]:
-    """One test's results, by the ids that its parameters are known by."""
-    if not given[0].collected:
-        return {case.id: given[0] for case in known}
-    by_id = {result.id: result for result in given}
-    # A parameter's id often comes from a repr, which a change is free to alter: the renamed are paired in order.
-    ids = {case.id for case in known}
-    lost = [case.id for case in known if case.id not in by_id]
-    new = [result for result in given if result.id not in ids]
-    return by_id | (dict(zip(lost, new, strict=True)) if len(lost) == len(new) else {})
+    def _is_tied_to_an_open_issue(self, case: CaseResult) -> bool:
+        return case.label.issue is not None and not self.terms.is_closed(case.label.issue)

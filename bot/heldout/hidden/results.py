@@ -1,10 +1,10 @@
 """What running hidden cases showed. Everything here is private, but for `Label`'s category and hint."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from heldout.errors import MeasureError
-from heldout.model.hidden import Delivery, FailureKind
+from heldout.model.hidden import Delivery, Doubt, FailureKind
 
 
 class CannotStart(MeasureError):
@@ -61,6 +61,9 @@ class CaseResult:
     missing: str | None = None  # what it named of the project's and did not find: `shop.till:Till`, or `refund`
     in_fixture: bool = False  # the error arose in a fixture or in a helper among the tests, or came through one
     own_fixtures: bool = False  # it ran with the change's fixtures, since the base's could not set it up
+    excusable: bool = False  # a wrong answer, a name that the product lacks, its own exception, or a marked skip
+    disarmed: bool = False  # it passes as the base sets it up, and this is its failure as the change does
+    seconds: float = field(default=0, compare=False)  # what the run of its whole file took
 
     @property
     def passed(self) -> bool:
@@ -85,8 +88,31 @@ class CaseResult:
         return FailureKind.NOT_SET_UP if self.in_fixture else FailureKind.WRONG_ANSWER
 
     @property
+    def is_skipped(self) -> bool:
+        return self.outcome is Outcome.SKIPPED
+
+    @property
+    def lacks_a_name(self) -> bool:
+        return bool(self.missing or self.unwritten)
+
+    @property
     def file(self) -> str:
         return self.case.partition("::")[0]
+
+
+@dataclass(frozen=True, repr=False)
+class Repeat:
+    """A run that is made again, for the sake of some of its results."""
+
+    ids: frozenset[str]
+    hash_seed: int = 0
+    # On the base a shortened time would excuse a failure. On the head it only hurries a refusal that is due already.
+    on_base: bool = False
+    watch_outside: bool = False  # it may excuse a failure, so the code is traced for failures of the outside
+
+    @property
+    def files(self) -> set[str]:
+        return {id.partition("::")[0] for id in self.ids}
 
 
 class Standing(StrEnum):
@@ -94,7 +120,7 @@ class Standing(StrEnum):
 
     BROKEN = "broken"
     UNFIXED = "unfixed"  # still failing, and tied to an issue that the pull request claims to close
-    UNMEASURED = "unmeasured"  # it reached the code on neither side
+    UNMEASURED = "unmeasured"  # it fails on both sides, and nothing excuses that
     WAITING = "waiting"  # amended, for code that has not come; the case that it replaces is graded instead
     STILL_FAILING = "still_failing"
     UNSTEADY = "unsteady"
@@ -119,6 +145,7 @@ class Standing(StrEnum):
 class Graded:
     standing: Standing
     result: CaseResult  # on the head
+    doubt: Doubt | None = None  # why it is unmeasured
 
 
 @dataclass(frozen=True, repr=False)
@@ -130,12 +157,15 @@ class Waiting:
     new: tuple[Graded, ...]  # its cases that the base does not pass
     stranded: frozenset[str] = frozenset()  # ids of its cases that failed before it too, and now fall short of the code
     stand_ins: tuple[Graded, ...] = ()  # those as they were before it
+    begun: frozenset[str] = frozenset()  # ids of its cases that fail on a name which only the change has
 
     @property
     def delivery(self) -> Delivery:
         if all(case.result.passed for case in self.new):
             return Delivery.DELIVERED
-        return Delivery.KEPT if all(case.standing.passes for case in self.old) else Delivery.NEITHER
+        if not all(case.standing.passes for case in self.old):
+            return Delivery.NEITHER
+        return Delivery.WRONG if self.begun else Delivery.KEPT
 
 
 @dataclass(frozen=True)

@@ -3,28 +3,40 @@
 import textwrap
 from collections.abc import Sequence
 
-from heldout.hidden.results import CaseResult, Details, Outcome, Standing
+from heldout.hidden.results import CaseResult, Details, Graded, Outcome, Standing
+from heldout.model.hidden import Doubt
 from heldout.model.text import plural
 
 _STANDINGS = {
     Standing.BROKEN: "broken by this change",
     Standing.UNFIXED: "tied to an issue that this change claims to close",
-    Standing.UNMEASURED: "reached the code neither here nor on the base",
+    Standing.UNMEASURED: "not measured",
     Standing.WAITING: "amended, and waiting for its code",
     Standing.STILL_FAILING: "fails on the base too",
-    Standing.UNSTEADY: "unsteady on the base too, so left out",
+    Standing.UNSTEADY: "unsteady, and not clearly more so than on the base, so left out",
     Standing.FRONTIER: "a frontier case, so left out",
+}
+_DOUBTS = {
+    Doubt.NOT_REACHED: "it reached the code neither here nor on the base",
+    Doubt.UNEXPLAINED: "it fails on the base too, for no reason that is known to be the code's",
+    Doubt.REGRESSION_CASE: "it is a regression case, and fails on the base too",
+    Doubt.NONE_PASSES: "it fails on the base too, and no other case passes",
+    Doubt.SHARED_SERVER: "another run's leftovers in a shared server could explain it",
 }
 
 
 def describe_details(details: Details) -> str:
     blocks = [f"Hidden cases of {details.base[:7]}, run on {details.head[:7]}. Keep this private.", *details.problems]
-    blocks += [_failure(failure.result, _STANDINGS[failure.standing]) for failure in details.failures]
+    blocks += [_failure(failure.result, _standing(failure)) for failure in details.failures]
     if details.left_out:
         blocks.append(f"{plural(details.left_out, 'more failure')} did not fit. `heldout check --reveal` shows all.")
     elif len(blocks) == 1:
         blocks.append("No hidden case failed.")
     return "\n\n".join(blocks)
+
+
+def _standing(case: Graded) -> str:
+    return _STANDINGS[case.standing] + (f": {_DOUBTS[case.doubt]}" if case.doubt else "")
 
 
 def describe_results(results: Sequence[CaseResult]) -> str:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from heldout.hidden.results import CaseResult, Graded, Kind, Standing, Waiting
-from heldout.model.hidden import Delivery, FailingCategory, FailureKind, HiddenSummary, WaitingAmendment
+from heldout.model.hidden import Delivery, Doubt, FailingCategory, FailureKind, HiddenSummary, WaitingAmendment
 from heldout.model.score import Score
 
 
@@ -20,6 +20,7 @@ def summarise(
     to_mend = _to_mend(failing, waiting)
     delivered = [case for each in waiting if each.delivery is Delivery.DELIVERED for case in each.new]
     kinds = Counter(case.result.failure_kind for case in to_mend if case.standing.refuses)
+    doubts = Counter(case.doubt for case in cases)
     return HiddenSummary(
         head=_score(scored),
         base=None if base_problem else Score(passed_before, len(scored)),
@@ -38,8 +39,15 @@ def summarise(
         own_fixtures=len({case.result.id for case in (*scored, *delivered) if _rests_on_own_fixtures(case.result)}),
         kinds={kind: kinds[kind] for kind in FailureKind if kinds[kind]},
         unreached=sum(not case.result.failure_kind.reached_the_code for case in failing),
-        amendments=tuple(WaitingAmendment(each.delivery, _passing(each.old), _passing(each.new)) for each in waiting),
+        amendments=tuple(map(_published, waiting)),
+        doubts={doubt: doubts[doubt] for doubt in Doubt if doubts[doubt]},
+        disarmed=sum(case.standing is Standing.BROKEN and case.result.disarmed for case in cases),
     )
+
+
+def _published(amendment: Waiting) -> WaitingAmendment:
+    begun = len(amendment.begun) if amendment.delivery is Delivery.WRONG else 0
+    return WaitingAmendment(amendment.delivery, _passing(amendment.old), _passing(amendment.new), begun)
 
 
 def _rests_on_own_fixtures(result: CaseResult) -> bool:

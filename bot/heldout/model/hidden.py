@@ -18,11 +18,22 @@ class FailureKind(StrEnum):
         return self not in (FailureKind.NAME_NOT_FOUND, FailureKind.NOT_SET_UP)
 
 
+class Doubt(StrEnum):
+    """Why a case that fails on both sides is not measured."""
+
+    NOT_REACHED = "not_reached"
+    UNEXPLAINED = "unexplained"  # a timeout, a crash, an exit code, a library's error, or the outside's failure
+    REGRESSION_CASE = "regression_case"
+    NONE_PASSES = "none_passes"
+    SHARED_SERVER = "shared_server"
+
+
 class Delivery(StrEnum):
     """What a change does about an amendment that is waiting for its code."""
 
     KEPT = "kept"  # the old behaviour
     DELIVERED = "delivered"  # all of the new
+    WRONG = "wrong"  # keeps the old, and brings a name of the new that fails its cases
     NEITHER = "neither"
 
 
@@ -31,6 +42,7 @@ class WaitingAmendment:
     delivery: Delivery
     old: Score  # the cases that it replaces, and that are still in force
     new: Score  # its cases that the base does not pass
+    begun: int = 0  # of those, the ones that fail on a name which only the change has
 
 
 @dataclass(frozen=True)
@@ -59,12 +71,14 @@ class HiddenSummary:
     worn: int = 0  # passing cases that are older than the policy allows
     base_problem: str | None = None  # why the base could not be run
     cleared: int | None = None  # failing cases that this pull request's own edit of the set would clear
-    unmeasured: int = 0  # reached the code on neither side, so left out of every other figure
+    unmeasured: int = 0  # fail on both sides with no excuse, so left out of every other figure
     without_base: int = 0  # of `broken`, those that could not be run on the base
     own_fixtures: int = 0  # could not be set up with the base's fixtures, and ran with those of the pull request
     kinds: dict[FailureKind, int] = field(default_factory=dict)  # of the failures that refuse the merge
     unreached: int = 0  # failures in `head` that say nothing of the code's answers: a name or a set-up was lacking
     amendments: tuple[WaitingAmendment, ...] = ()
+    doubts: dict[Doubt, int] = field(default_factory=dict)  # of the `unmeasured`
+    disarmed: int = 0  # of `broken`, those that fail only with the pull request's own fixtures or environment
 
     @property
     def reached(self) -> Score:

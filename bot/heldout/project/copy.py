@@ -22,7 +22,7 @@ from heldout.sandbox.isolation import Isolation
 from heldout.sandbox.launcher import Launcher
 from heldout.sandbox.network import private_network
 from heldout.sandbox.process import Process, stop
-from heldout.temporary import temporary_folder
+from heldout.temporary import remove_within, temporary_folder
 from heldout.worker import WorkerModule
 
 _WORKER = Path(worker.__file__).resolve().parent
@@ -54,6 +54,8 @@ class ProjectCopy:
         """Started before the first process is, so that a copy which is only read pays for no set-up."""
         if self._servers is None:
             self._servers = self.reach_servers()
+            for path in self._servers.stale:
+                remove_within(self.tree, path)
             for place, folder in self.places.items():
                 _link(folder, self._servers.made.get(place, {}))
         return self._servers
@@ -240,7 +242,7 @@ def _bare_copy(
 
 def _link(folder: Path, targets: Mapping[str, Path]) -> None:
     for path, target in targets.items():
-        if (folder / path).parent.resolve().is_relative_to(folder):
+        if (folder / path).parent.resolve().is_relative_to(folder) and os.path.lexists(target):
             with suppress(OSError):  # what the copy has of its own stays
                 (folder / path).symlink_to(target)
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,10 +11,13 @@ from heldout.config import CONFIG_FILE, parse_config
 from heldout.config.environment import EnvironmentConfig
 from heldout.errors import UsageError
 from heldout.git.repo import Repo
+from heldout.project.layout import is_test_code
 from heldout.sandbox.secrets import masked
 
 # These decide what Python and pytest load, or how they judge it. A hidden run decides that itself.
 _STEERING = re.compile(r"PYTHON(?!UTF8|IOENCODING|UNBUFFERED).*|PYTEST_.*|LD_(PRELOAD|AUDIT)")
+_SHELL = re.compile(rb"#!.*\b(ba|da|k|z)?sh\b")
+_FOR_CI = ("ci/", ".ci/", ".github/")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Environment:
     inherited: Mapping[str, str] = field(default_factory=dict, repr=False)
     scripts: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # laid over the copy that `setup` runs in
     hidden: bool = False
+    hash_seed: int = 0  # of a hidden run
 
     @classmethod
     def of(cls, config: EnvironmentConfig, env: Mapping[str, str]) -> "Environment":
@@ -44,9 +48,16 @@ class Environment:
         config = replace(self.config, ports=self.config.hidden_ports)
         return replace(self, config=config, scripts=_scripts(config.setup or "", root), hidden=True)
 
+    def without_ports(self, closed: Collection[int]) -> "Environment":
+        ports = tuple(port for port in self.config.ports if port not in closed)
+        return replace(self, config=replace(self.config, ports=ports, hidden_ports=()))
+
     @property
     def variables(self) -> dict[str, str]:
-        return {name: value for name, value in self._given.items() if not (self.hidden and _STEERING.fullmatch(name))}
+        if not self.hidden:
+            return self._given
+        given = {name: value for name, value in self._given.items() if not _STEERING.fullmatch(name)}
+        return given | {"PYTHONHASHSEED": str(self.hash_seed)}
 
     @property
     def import_paths(self) -> list[str]:
@@ -72,12 +83,14 @@ class Environment:
 
 
 def _scripts(command: str, root: Path) -> dict[str, bytes]:
-    """The scripts that a command names. Other files that it names, such as a schema, are the code under test."""
+    """The scripts that a command names. Other files that it names, such as a schema or a server, are under test."""
     scripts = {}
     for word in re.findall(r"[^\s;&|<>()'\"`=$]+", command):
         file = Path(os.path.realpath(root / word))
         if file.is_relative_to(root.resolve()) and os.path.isfile(file):
             content = file.read_bytes()
-            if file.suffix in (".sh", ".bash") or content.startswith(b"#!") or f"sh {word}" in command:
-                scripts[os.path.normpath(word)] = content
+            path = os.path.normpath(word)
+            is_shell = file.suffix in (".sh", ".bash") or _SHELL.match(content) or f"sh {word}" in command
+            if is_shell or (content.startswith(b"#!") and (is_test_code(path) or path.startswith(_FOR_CI))):
+                scripts[path] = content
     return scripts

@@ -5,7 +5,7 @@ that it leaves can change the code that is judged, or read a hidden case.
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -42,17 +42,36 @@ def run_setup(copy: "ProjectCopy") -> Iterator[Servers]:
     ):
         if not sandboxed:  # it has to end the servers itself, and free their ports for the next
             channel.callback(channel.hang_up, _SECONDS_TO_END)
-        made = _made_by(channel, plan, environment, output)
-        places = {name: {path: folder / path for path in _plain(made.get(name))} for name, folder in lying.items()}
-        yield replace(copy.servers, folders=(copy.tree, copy.scratch), made=places)
+        answer = _answer(channel, plan, environment, output)
+        made = {name: _plain(answer["made"].get(name)) for name in lying}
+        stale = _stale(_plain(answer.get("altered")), copy.project.committed)
+        made["tree"] = [*stale, *(path for path in made["tree"] if stale.isdisjoint(map(str, _around(path))))]
+        if any(len(paths) > _MOST_MADE for paths in made.values()):
+            raise SetupFailed(f"`environment.setup` made more than {_MOST_MADE:,} files. Put them in one new folder.")
+        places = {name: {path: folder / path for path in made[name]} for name, folder in lying.items()}
+        yield replace(copy.servers, folders=(copy.tree, copy.scratch), made=places, stale=frozenset(stale))
 
 
-def _made_by(channel: Channel, plan: Message, environment: Environment, output: IO[bytes]) -> dict[str, Any]:
+def _stale(altered: list[str], committed: Collection[str] | None) -> set[str]:
+    """The ignored files that `setup` has rewritten or removed. A wholly ignored folder stands for what it holds."""
+    if committed is None or not altered:
+        return set()
+    of_the_commit = {place for path in committed for place in _around(path)}
+    outermost = (next((place for place in _around(path) if place not in of_the_commit), None) for path in altered)
+    return {str(place) for place in outermost if place}
+
+
+def _around(path: str) -> list[PurePosixPath]:
+    """A path's folders, outermost first, and itself."""
+    return [*reversed(PurePosixPath(path).parents[:-1]), PurePosixPath(path)]
+
+
+def _answer(channel: Channel, plan: Message, environment: Environment, output: IO[bytes]) -> Message:
     seconds = environment.config.setup_timeout
     try:
         answer = channel.ask(plan, seconds)
-        if answer.get("code") == 0 and isinstance(made := answer.get("made"), dict):
-            return made
+        if answer.get("code") == 0 and isinstance(answer.get("made"), dict):
+            return answer
         what = "failed"
     except WorkerLost as error:
         what = "failed"
@@ -66,7 +85,6 @@ def _made_by(channel: Channel, plan: Message, environment: Environment, output: 
 
 def _plain(paths: Any) -> list[str]:
     """Those of a worker's paths that stay inside their folder."""
-    if not isinstance(paths, list) or len(paths) > _MOST_MADE:
-        raise SetupFailed(f"`environment.setup` made more than {_MOST_MADE:,} files. Put them in one new folder.")
-    named = (PurePosixPath(path) for path in paths if isinstance(path, str) and "\0" not in path)
+    given = paths if isinstance(paths, list) else []
+    named = (PurePosixPath(path) for path in given if isinstance(path, str) and "\0" not in path)
     return [str(path) for path in named if path.parts and not path.is_absolute() and ".." not in path.parts]

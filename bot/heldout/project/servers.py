@@ -25,6 +25,7 @@ class Servers:
     network: int | None = None
     folders: tuple[Path, ...] = ()  # the tree and the scratch folder of `setup`'s copy
     made: Mapping[str, Mapping[str, Path]] = field(default_factory=dict)  # by place and path, where each file lies
+    stale: frozenset[str] = frozenset()  # ignored files and folders of the tree, in whose place `setup` has its own
 
 
 Start = Callable[[Environment, threading.Event], AbstractContextManager[Servers]]

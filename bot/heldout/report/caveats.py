@@ -46,9 +46,10 @@ def _hidden_caveats(report: Report) -> list[str]:
         verb = "protects" if hidden.still_failing == 1 else "protect"
         lines.append(f"{plural(hidden.still_failing, 'hidden case')} {verb} nothing: {why}.")
     if hidden.unsteady:
-        lines.append(f"{plural(hidden.unsteady, 'hidden case')} gave changing results on the base, and judged nothing.")
-    if hidden.unmeasured and not any("never reached the code" in reason.message for reason in report.reasons):
-        lines.append(f"{plural(hidden.unmeasured, 'hidden case')} still cannot reach the code.")
+        cases = plural(hidden.unsteady, "hidden case")
+        lines.append(f"{cases} gave changing results that cannot be laid to this change, and judged nothing.")
+    if hidden.unmeasured and all(reason.code is not ReasonCode.HIDDEN_NOT_RUN for reason in report.reasons):
+        lines.append(f"{plural(hidden.unmeasured, 'hidden case')} still cannot be measured.")
     if hidden.own_fixtures and all(reason.code is not ReasonCode.FIXTURES_UNAPPROVED for reason in report.reasons):
         cases = plural(hidden.own_fixtures, "hidden case")
         lines.append(f"{cases} could not be set up with the base's fixtures, and ran with this change's own.")

@@ -12,7 +12,7 @@ from heldout.errors import UsageError
 from heldout.hidden.amendments import waiting_amendments, with_waiting
 from heldout.hidden.cases.catalog import list_cases, read_catalog
 from heldout.hidden.edit.withdrawal import without_amendments
-from heldout.hidden.grading import grade
+from heldout.hidden.grading import Terms, grade
 from heldout.hidden.rename.in_set import renamed_set
 from heldout.hidden.rename.names import Name, Rename
 from heldout.hidden.results import CannotStart, CaseResult, Kind, Label, Outcome
@@ -64,13 +64,16 @@ def judged(cases, base, head, policy=HiddenConfig(), asked=None, closes=()):  # 
                 outcomes[code.get(name) == expected],
                 Label(issue=issue),
                 missing=None if name in code else name,
+                unwritten=name not in code and name not in (base or code),
+                excusable=True,
             )
             for id, name, expected, issue in questions(catalog)
         ]
 
     def graded(catalog, unscored, repeats=1):
         (asked if asked is not None else []).append(catalog)
-        return grade(lambda ids: run(catalog, head), lambda ids: run(catalog, base), closes, unscored, repeats=repeats)
+        terms = Terms(closes, unscored=unscored, repeats=repeats)
+        return grade(lambda repeat: run(catalog, head), lambda repeat: run(catalog, base), terms)
 
     today = graded(read_catalog(cases.active), cases.unscored(policy))
     summary = with_waiting(today, waiting_amendments(cases, policy, today, graded)).summary()
@@ -92,6 +95,19 @@ OLD, NEW = {"a": 1, "b": 1, "c": 1}, {"a": 2, "b": 2, "c": 1}
 )
 def test_change_keeps_the_old_or_delivers_all_of_the_new(head, expected):
     assert judged(history(OLD, NEW), OLD, head) == expected
+
+
+@pytest.mark.parametrize(
+    ("head", "expected"),
+    [
+        ({"a": 1, "b": 1, "y": 1, "z": 1}, ("passed", ["delivered"])),
+        ({"a": 1, "b": 1, "y": 1}, ("passed", ["kept"])),
+        ({"a": 1, "b": 1, "y": 9}, ("refused", ["wrong"])),
+        ({"a": 1, "b": 1, "y": 1, "z": 9}, ("refused", ["wrong"])),
+    ],
+)
+def test_new_name_has_to_be_right_even_beside_the_old(head, expected):
+    assert judged(history({"a": 1, "b": 1}, {"y": 1, "z": 1}), {"a": 1, "b": 1}, head) == expected
 
 
 def test_delivered_amendment_costs_nothing_and_cannot_be_undone():

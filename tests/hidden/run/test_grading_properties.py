@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 
 from heldout.check.findings import Findings
 from heldout.config.gate import GateConfig
-from heldout.hidden.grading import grade
 from heldout.hidden.results import Label
 from heldout.model.reasons import Verdict
-from support.grading import MARKS, Side
+from support.grading import MARKS, Side, graded
 
 pytestmark = pytest.mark.repeats
 
@@ -25,7 +24,7 @@ def verdict(cases, closes=(), seconds_a_run=0):
     names = [f"case{number}" for number in range(len(cases))]
     base, head, marks = ({name: case[part] for name, case in zip(names, cases, strict=True)} for part in range(3))
     base, head = Side(base, marks), Side(head, marks)
-    grading = grade(head, base, closes, clock=lambda: seconds_a_run * (len(base.asked) + len(head.asked)))
+    grading = graded(head, base, closes, clock=lambda: seconds_a_run * (len(base.asked) + len(head.asked)))
     return Findings(hidden=grading.summary()).report(None, "", GateConfig()).verdict
 
 
@@ -52,9 +51,9 @@ def test_one_failure_on_the_base_excuses_nothing(passes_before, hiccup, head, la
     assert verdict([(base, head, label), *rest], (), pace) is not Verdict.PASSED
 
 
-@property_of(st.text("!s", min_size=1), st.text("!s", min_size=1), labels, others, claims)
-def test_case_that_reaches_the_code_on_neither_side_is_never_a_pass(base, head, label, rest, closes):
-    assert verdict([(base, head, label), *rest], closes) is not Verdict.PASSED
+@property_of(st.text("!s?T", min_size=1), st.text("!s?TF", min_size=1), others, claims)
+def test_case_that_the_base_fails_for_no_known_reason_is_never_a_pass(base, head, rest, closes):
+    assert verdict([(base, head, Label()), *rest], closes) is not Verdict.PASSED
 
 
 @property_of(st.lists(st.tuples(scripts, labels), min_size=1, max_size=5))

@@ -1,7 +1,7 @@
 """An entry of a merge queue. The guard judges each pull request by itself, and the cases run on all of them merged."""
 
-from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 
 from heldout.action.context import ActionContext, Result
 from heldout.action.pull_request.publishing import describe_failure, record
@@ -9,8 +9,7 @@ from heldout.action.pull_request.state import rules_changed
 from heldout.check import CheckOutcome
 from heldout.errors import MeasureError
 from heldout.git.diff import change_between
-from heldout.git.remote import Remote
-from heldout.github.api import Api, Pull, StatusState
+from heldout.github.api import Pull, StatusState
 from heldout.github.events import QUEUE_PREFIX, CheckQueue, queue_entry
 from heldout.hidden.guard import guard
 from heldout.hidden.guard.approval import is_approved
@@ -44,8 +43,11 @@ def _measure(context: ActionContext, entry: CheckQueue) -> CheckOutcome:
     ahead = [queue_entry(name, head) for head in unmerged for name in queued if queued[name] == head != entry.head]
     pulls = [context.api.pull(member.number) for member in (entry, *ahead)]
 
-    guarded = _strictest([_guard(context.api, context.remote, context.job.env, pull, base) for pull in pulls])
-    if guarded.change is RuleChange.UNTOUCHED and rules_changed(
+    @cache
+    def guard_each(clears_failures: bool) -> GuardResult:
+        return _strictest([_guard(context, pull, base, clears_failures) for pull in pulls])
+
+    if guard_each(False).change is RuleChange.UNTOUCHED and rules_changed(
         context.remote, context.repo.merge_base(base, entry.head), entry.head
     ):
         raise MeasureError("The rules change in this merge group, but in none of its pull requests. Queue them again.")
@@ -55,7 +57,9 @@ def _measure(context: ActionContext, entry: CheckQueue) -> CheckOutcome:
     approved = any(
         is_approved(context.repo, base, pull.head, context.api.review(pull), context.keys, policy) for pull in pulls
     )
-    request = replace(context.request(base, entry.head), guarded=guarded, closes=closes, approved=approved, queued=True)
+    request = replace(
+        context.request(base, entry.head), guard=guard_each, closes=closes, approved=approved, queued=True
+    )
     outcome = context.checker(request)
     if not outcome.report.reasons and ahead and rules_changed(context.remote, base, ahead[0].head):
         # The guard has let these rules through, and they will be in force by the time this entry merges.
@@ -64,10 +68,11 @@ def _measure(context: ActionContext, entry: CheckQueue) -> CheckOutcome:
     return outcome
 
 
-def _guard(api: Api, remote: Remote, env: Mapping[str, str], pull: Pull, base: str) -> GuardResult:
+def _guard(context: ActionContext, pull: Pull, base: str, clears_failures: bool) -> GuardResult:
+    remote, env = context.remote, context.job.env
     remote.commit(pull.head)
     change = change_between(remote.repo, base, pull.head)
-    result = guard(remote.repo, change, load_keys(env), api.review(pull), env)
+    result = guard(remote.repo, change, load_keys(env), context.api.review(pull), env, clears_failures)
     refusals = tuple(replace(r, message=f"Pull request {pull.number}: {r.message}") for r in result.refusals)
     return replace(result, refusals=refusals)
 

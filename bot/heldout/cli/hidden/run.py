@@ -41,7 +41,7 @@ def command(
     """
     from heldout.cli._local import write_report
     from heldout.config import load_config
-    from heldout.hidden.edit.try_folder import read_trial, sealed_seed, trial_report
+    from heldout.hidden.edit.try_folder import read_trial, sealed_seed, trial_report, unmeasured_once_sealed
     from heldout.hidden.edit.unlike_check import unlike_check
     from heldout.hidden.results import Kind
     from heldout.hidden.reveal import describe_results
@@ -64,6 +64,8 @@ def command(
     with progress_bar() as progress:
         suite = prepare(catalog, policy, project, seed or "")
         results = run_cases(project, suite, jobs=jobs, progress=partial(progress, "Hidden cases"))
+        unmeasured = {result.id: result for result in unmeasured_once_sealed(results, project, suite, jobs)}
+        results = tuple(unmeasured.get(result.id, result) for result in results)
         if not in_ci(os.environ):
             results = shrunk(results, project, suite)
     if not results:
@@ -76,8 +78,13 @@ def command(
     passed = sum(result.passed for result in results)
     say(f"{passed:,} of {plural(len(results), 'hidden case')} passed.")
     if unreached := sum(not result.reached for result in results):
-        say(f"{plural(unreached, 'case')} never reached the code. Once sealed, such a case makes every check an error.")
-    if passed + unreached < len(results):
+        say(f"{plural(unreached, 'case')} never reached the code.")
+    if unmeasured:
+        say(
+            f"Once sealed, {plural(len(unmeasured), 'failing case')} would make every check an error. Mend the cause, "
+            "or tie a case that is meant to fail to an open issue."
+        )
+    if passed + len(unmeasured) < len(results):
         say("While a case fails on the base, it refuses only a pull request that claims to close its issue.")
     for reason in unlike_check(editor, project, suite, failed=passed < len(results)):
         say(reason)

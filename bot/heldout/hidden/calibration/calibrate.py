@@ -15,6 +15,7 @@ from heldout.hidden.cases.catalog import Case, list_cases
 from heldout.hidden.results import CannotStart, Outcome
 from heldout.hidden.run.case_runner import CaseRunner
 from heldout.hidden.sealed.contents import FEWEST_RUNS, USUAL_RUNS, Calibration, CalibrationFinding, CaseSet, now
+from heldout.model.hidden import Doubt
 from heldout.model.score import Score
 from heldout.model.text import plural
 from heldout.mutation.options import Progress
@@ -102,7 +103,8 @@ def _passed(runner: CaseRunner, ids: set[str], project: Project) -> set[str]:
     expected = {result.case for result in runner.baseline if result.outcome is Outcome.NOT_STARTED}
     if unstarted - expected or (unstarted and not any(result.passed for result in results)):
         raise BuildFailed("its code fails while it is being imported")
-    if any(result.case in ids and result.outcome is not Outcome.NOT_STARTED for result in grading.unmeasured):
+    unreached = (case.result for case in grading.cases if case.doubt is Doubt.NOT_REACHED)
+    if any(result.case in ids and result.outcome is not Outcome.NOT_STARTED for result in unreached):
         raise BuildFailed("a case could not be set up, with this work or without it")
     return {result.case for result in results} - {result.case for result in results if not result.passed}
 

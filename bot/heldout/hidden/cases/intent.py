@@ -72,10 +72,20 @@ def _takes_fixtures(test: Function) -> bool:
     return any(not re.search(rf"\b{name}\b", marks) for name in parameters)
 
 
+def _reason_of_plain_skip(decorator: ast.expr) -> str | None:
+    match decorator:
+        case ast.Call(ast.Name("skip") | ast.Attribute(attr="skip"), [ast.Constant(str(reason))]):
+            return reason
+    return None
+
+
 def _planned_skips(tree: ast.Module) -> Iterator[str]:
-    """The reasons given with `skipif(CONDITION, ...)`, or with `skip(...)` under `if CONDITION:`."""
+    """The reasons given with `@skip(...)`, `skipif(CONDITION, ...)`, or with `skip(...)` under `if CONDITION:`."""
     for node in ast.walk(tree):
         match node:
+            case ast.FunctionDef(decorator_list=marks) | ast.ClassDef(decorator_list=marks):
+                yield from filter(None, map(_reason_of_plain_skip, marks))
+                continue
             case ast.Call(function, [condition, *_]) if "skip" in ast.unparse(function):
                 parts: list[ast.AST] = [*node.args[1:], *node.keywords]
             case ast.If(condition, [first, *_]) if "skip" in ast.unparse(first):

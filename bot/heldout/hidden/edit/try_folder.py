@@ -9,13 +9,17 @@ from heldout.hidden.cases.catalog import Catalog, read_catalog
 from heldout.hidden.edit.editor import SetEditor
 from heldout.hidden.edit.folder import read_folder
 from heldout.hidden.edit.privacy import check_folder, protect_folder
-from heldout.hidden.results import CaseResult
+from heldout.hidden.grading import Terms, grade
+from heldout.hidden.results import CaseResult, Repeat
+from heldout.hidden.run.all_files import run_cases
+from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.sealed.contents import CaseSet, now
 from heldout.hidden.sealed.keys import load_keys
 from heldout.model.reasons import Reason, ReasonCode
 from heldout.model.report import Report, Signal
 from heldout.model.score import Score
 from heldout.model.text import plural
+from heldout.project.project import Project
 from heldout.verdict import decide
 
 
@@ -30,6 +34,18 @@ def read_trial(repo: Repo, folder: Path, *, reserve: bool) -> Catalog:
     if folder.resolve().is_relative_to(repo.top):
         protect_folder(folder)
     return catalog
+
+
+def unmeasured_once_sealed(
+    results: Sequence[CaseResult], project: Project, suite: PreparedCases, jobs: int | None
+) -> list[CaseResult]:
+    """The failures that nothing would excuse in a check which had this version for its base."""
+
+    def run(repeat: Repeat | None) -> Sequence[CaseResult]:
+        return run_cases(project, suite, repeat=repeat, jobs=jobs) if repeat else results
+
+    terms = Terms(shares_server=bool(suite.environment.config.ports), repeats=0)
+    return list(grade(run, run, terms).unless_none_passes().unmeasured)
 
 
 def trial_report(results: Sequence[CaseResult]) -> Report:

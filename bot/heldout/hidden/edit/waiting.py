@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from heldout.config.hidden import HiddenConfig
 from heldout.hidden.amendments import replacements, waiting_amendments
 from heldout.hidden.cases.catalog import Catalog, read_catalog
-from heldout.hidden.grading import Grading, grade
+from heldout.hidden.grading import Grading, Terms, grade
 from heldout.hidden.results import Waiting
 from heldout.hidden.run.case_runner import CaseRunner
 from heldout.hidden.run.prepared import prepare_earlier
@@ -18,7 +18,8 @@ def waiting_on(project: Project, cases: CaseSet, policy: HiddenConfig) -> tuple[
 
     def graded(catalog: Catalog, unscored: Collection[str], repeats: int) -> Grading:
         runner = CaseRunner(project, prepare_earlier(catalog, policy, project, cases.seed), None)
-        return grade(lambda ids: runner.baseline, lambda ids: runner.baseline, frontier=unscored, repeats=repeats)
+        terms = Terms(unscored=unscored, repeats=repeats)
+        return grade(lambda repeat: runner.baseline, lambda repeat: runner.baseline, terms)
 
     amended = {case.partition("::")[0] for each in replacements(cases) for case, _ in each.new}
     return waiting_amendments(cases, policy, graded(read_catalog(cases.active).only(amended), (), 0), graded)

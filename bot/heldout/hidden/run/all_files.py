@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
@@ -9,9 +10,8 @@ from functools import partial
 from itertools import takewhile
 
 from heldout.hidden.cases.catalog import Case
-from heldout.hidden.results import CannotStart, CaseResult
+from heldout.hidden.results import CannotStart, CaseResult, Repeat
 from heldout.hidden.run.data_file import run_calls
-from heldout.hidden.run.patience import Repeat
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.provenance import Provenance
 from heldout.hidden.run.pytest_file import run_pytest_file
@@ -45,7 +45,9 @@ def run_cases(
     `only` holds ids of results, ids of cases or names of files. `files` are laid over the project: a mutant, say.
     A `repeat` runs the files that it is about as they ran before, with the same `only`.
     """
-    subject = subject_of(project, suite, other, files)
+    if repeat:
+        suite = replace(suite, environment=replace(suite.environment, hash_seed=repeat.hash_seed))
+    subject = replace(subject_of(project, suite, other, files), watch_outside=bool(repeat and repeat.watch_outside))
     # Outside the sandbox, the files could meet in any server of the machine's.
     jobs = subject.project.workers(jobs) if project.isolation is Isolation.SANDBOX else 1
     parts = parts_of(suite, None if only is None else frozenset(only), repeat)
@@ -65,7 +67,7 @@ def run_cases(
             with contextlib.suppress(Cancelled), Place(subject, is_shared=is_shared) as place:
                 for lane in waiting:
                     for file in takewhile(lambda _: not subject.cancel.is_set(), lane):
-                        results[file] = list(parts[file](place.for_file(is_pytest=file in suite.catalog.visible)))
+                        results[file] = _timed(parts[file], place.for_file(is_pytest=file in suite.catalog.visible))
                         progress(len(results), total)
                     if suite.environment.has_servers:
                         place.close()
@@ -82,6 +84,14 @@ def run_cases(
         finally:
             subject.cancel.set()  # after an error or Ctrl-C, the other threads must not see their cases out
     return tuple(result for file in parts for result in results.get(file, ()))
+
+
+def _timed(part: Part, subject: CodeUnderTest) -> list[CaseResult]:
+    began = time.monotonic()
+    results = list(part(subject))
+    seconds, seed = time.monotonic() - began, subject.project.environment.hash_seed
+    note = f"\nThis run had PYTHONHASHSEED={seed}." if seed else ""
+    return [replace(each, seconds=seconds, detail=each.detail + ("" if each.passed else note)) for each in results]
 
 
 def subject_of(

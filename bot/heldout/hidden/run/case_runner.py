@@ -6,12 +6,12 @@ from functools import cached_property
 
 from heldout.config.hidden import HiddenConfig
 from heldout.hidden.cases.catalog import read_catalog
-from heldout.hidden.grading import Grading, by_case, grade
-from heldout.hidden.results import CaseResult
+from heldout.hidden.grading import Grading, Terms, grade
+from heldout.hidden.results import CaseResult, Repeat
 from heldout.hidden.run.all_files import run_cases
-from heldout.hidden.run.patience import Repeat
 from heldout.hidden.run.prepared import PreparedCases, prepare
 from heldout.hidden.sealed.contents import Files
+from heldout.hidden.sides import by_case
 from heldout.project.project import Project
 
 # A case that passes half the time gives the same result this often only 1 time in 128.
@@ -60,10 +60,9 @@ class CaseRunner:
         """
         other = None if project is self.base else self.base
 
-        def on_head(ids: Collection[str] | None) -> Sequence[CaseResult]:
-            repeat = None if ids is None else Repeat(frozenset(ids))
+        def on_head(repeat: Repeat | None) -> Sequence[CaseResult]:
             return run_cases(
                 project, self.suite, other=other, only=self.only, repeat=repeat, files=files, jobs=self.jobs
             )
 
-        return grade(on_head, lambda ids: self.baseline, frontier=unscored, repeats=1)
+        return grade(on_head, lambda repeat: self.baseline, Terms(unscored=unscored, repeats=1))

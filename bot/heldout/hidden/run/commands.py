@@ -27,7 +27,12 @@ class Command:
             faults, stderr = list(self._faults(answer)), _text(answer["stderr"])
         except UNREADABLE:
             return Failure(*reported(None), answer)
-        return Failure(Outcome.FAILED, "\n".join([*faults, stderr[-SHOWN:]]).strip(), answer) if faults else None
+        if not faults:
+            return None
+        detail = "\n".join([*faults, stderr[-SHOWN:]]).strip()
+        if answer["exit_code"] != self.entry.exit_code:  # nothing here can see why
+            return Failure(Outcome.FAILED, detail, answer)
+        return Failure.wrong_answer(detail, answer)
 
     def _faults(self, answer: Message) -> Iterator[str]:
         entry, stdout = self.entry, _text(answer["stdout"])

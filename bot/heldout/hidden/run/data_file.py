@@ -2,13 +2,14 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from heldout.hidden.cases.catalog import Case
 from heldout.hidden.cases.intent import Intent
-from heldout.hidden.results import CaseResult, Outcome
+from heldout.hidden.results import CaseResult, Outcome, Repeat
 from heldout.hidden.run.caller import Caller
-from heldout.hidden.run.obstacles import with_obstacle
-from heldout.hidden.run.patience import Patience, Repeat
+from heldout.hidden.run.obstacles import diagnosed
+from heldout.hidden.run.patience import Patience
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.workers import CodeUnderTest
 
@@ -32,5 +33,5 @@ def run_calls(
                 result = replace(
                     result, detail=failure.detail, hurried=hurried, raised=failure.raised, missing=failure.missing
                 )
-                result = with_obstacle(result, failure.answer, suite.base_names, Intent.of_entry(case.entry))
+                result = diagnosed(result, failure.answer, suite.base_names, partial(Intent.of_entry, case.entry))
             yield result

@@ -29,6 +29,10 @@ class Failure:
         outcome = Outcome.FAILED if outcome is Outcome.PASSED else outcome
         return cls(outcome, before + detail, answer, raised=outcome is Outcome.FAILED and "raised" in answer)
 
+    @classmethod
+    def wrong_answer(cls, detail: str, answer: dict[str, Any]) -> "Failure":
+        return cls(Outcome.FAILED, detail, {**answer, "own": True})
+
     def after(self, asked: str) -> "Failure":
         """Put what was asked before the detail. Of a long scenario, the last steps are kept."""
         room = max(MAX_DETAIL // 2, MAX_DETAIL - len(self.detail) - 1)

@@ -13,7 +13,7 @@ from heldout.project.copy import lay_file
 from heldout.project.layout import is_beside_product, is_test_file
 from heldout.project.project import Project
 from heldout.project.tree import copy_files, walk_tree
-from heldout.temporary import remove_tree
+from heldout.temporary import remove_within
 
 _ROOT = PurePosixPath()
 
@@ -65,9 +65,7 @@ class Fixtures:
             target = root / path
             if target.parent.resolve() != target.parent or any(parent.is_file() for parent in target.parents):
                 raise MeasureError(f"{path.parent} is a folder on the base, and a link or a file here.")
-            if target.is_dir() and not target.is_symlink():
-                remove_tree(target)
-            target.unlink(missing_ok=True)
+            remove_within(root, str(path))
             target.parent.mkdir(parents=True, exist_ok=True)
             if path in self.folders:
                 copy_files(walk_tree(self.root / path), target)

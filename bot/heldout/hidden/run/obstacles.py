@@ -1,6 +1,7 @@
-"""Telling a case that could not reach the code from one that fails, or that waits for code not yet written."""
+"""What a failure says: that the case never reached the code, that the code is at fault, or nothing for sure."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from heldout.hidden.cases.intent import Intent
 from heldout.hidden.results import CaseResult, Obstacle, Outcome
+from heldout.hidden.run.failures import SHOWN
 from heldout.project.layout import is_product
 from heldout.project.project import Project
 
@@ -49,24 +51,37 @@ class BaseNames:
         return {path: Path(entry).read_bytes() for path, entry in files if path.endswith(".py")}
 
 
-def with_obstacle(result: CaseResult, answer: Any, base: BaseNames, intent: Intent) -> CaseResult:
+def diagnosed(result: CaseResult, answer: Any, base: BaseNames, intent: Callable[[], Intent]) -> CaseResult:
     """Add what the worker's `answer` blames. The code under test can shape it, turning its failure into an error."""
     if result.passed or not isinstance(answer, dict):
         return result
-    cause, name, tied = str(answer.get("cause")), str(answer.get("name")), result.label.issue is not None
+    result = _with_cause(result, answer, base, intent)
+    if not isinstance(outside := answer.get("outside"), str):
+        return result
+    return replace(result, excusable=False, detail=f"{result.detail}\nMeanwhile: {outside[:SHOWN]}")
+
+
+def _with_cause(
+    result: CaseResult, answer: dict[str, Any], base: BaseNames, intent: Callable[[], Intent]
+) -> CaseResult:
     if result.outcome is Outcome.NOT_STARTED:
         return replace(result, obstacle=Obstacle.IMPORT, missing=None)
-    # A name that the code itself lacks is the code's own error.
-    asked_for = name if name.isidentifier() and answer.get("inside") is not True else None
+    is_own = answer.get("own") is True
+    if "cause" not in answer:
+        return replace(result, excusable=is_own)
+    cause, name, tied = str(answer["cause"]), str(answer.get("name")), result.label.issue is not None
+    if answer.get("inside") is True:  # a name that the code itself lacks is the code's own error
+        return replace(result, excusable=is_own, obstacle=None if cause == "name" else Obstacle.IMPORT)
+    asked_for = name if name.isidentifier() else None
     if cause == "name":
         unwritten = name.isidentifier() and not base.mentions(name)
-        return replace(result, unwritten=unwritten, missing=result.missing or asked_for)
+        return replace(result, excusable=True, unwritten=unwritten, missing=result.missing or asked_for)
     if cause == "module":
-        if name in (intent.uses if tied else intent.about) and not base.has_module(name):
-            return replace(result, unwritten=True, missing=result.missing or name)
+        if name in (intent().uses if tied else intent().about) and not base.has_module(name):
+            return replace(result, excusable=True, unwritten=True, missing=result.missing or name)
         return replace(result, obstacle=Obstacle.IMPORT, missing=asked_for if base.holds_module(name) else None)
-    if cause == "skip" and name in intent.planned_skips:
-        return result
+    if cause == "skip" and name in intent().planned_skips:
+        return replace(result, excusable=True)
     # The issue's fix may be the very thing that lets a fixture through the code, or adds a program.
     if tied and (cause == "program" or (cause == "fixture" and answer.get("entered") is True)):
         return result

@@ -3,22 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from heldout.hidden.results import Outcome
+from heldout.hidden.results import Outcome, Repeat
 
 _FULL_TIMEOUTS = 5
-
-
-@dataclass(frozen=True)
-class Repeat:
-    """A run that is made again, for the sake of some of its results."""
-
-    ids: frozenset[str]
-    # On the base a shortened time would excuse a failure. On the head it only hurries a refusal that is due already.
-    on_base: bool = False
-
-    @property
-    def files(self) -> set[str]:
-        return {id.partition("::")[0] for id in self.ids}
 
 
 @dataclass

@@ -8,9 +8,9 @@ from typing import Any
 
 from heldout.hidden.cases.intent import Intent
 from heldout.hidden.cases.pytest_cases import Source
-from heldout.hidden.results import CaseResult, Kind, Label, Outcome
-from heldout.hidden.run.obstacles import with_obstacle
-from heldout.hidden.run.patience import Patience, Repeat
+from heldout.hidden.results import CaseResult, Kind, Label, Outcome, Repeat
+from heldout.hidden.run.obstacles import diagnosed
+from heldout.hidden.run.patience import Patience
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.workers import IMPORT_SECONDS, CodeUnderTest, HiddenWorker, cases_folder, reported
 from heldout.project.copy import ProjectCopy
@@ -109,7 +109,7 @@ class _FileRun:
                 outcome, detail = reported(error or _answer(Outcome.MISSING, "pytest did not collect it."))
                 outcome = Outcome.MISSING if outcome is Outcome.PASSED else outcome
                 result = CaseResult(case, case, Kind.PYTEST, outcome, label, detail, collected=False)
-                yield self._with_obstacle(result, error)
+                yield self._diagnosed(result, error)
 
     def _ids(self, name: str) -> tuple[str, str]:
         return f"{self.file}::{name}", f"{self.file}::{name.partition('[')[0]}"
@@ -129,16 +129,14 @@ class _FileRun:
         (id, case), (outcome, detail) = self._ids(name), reported(answer)
         self.patience.note(id, outcome)
         result = CaseResult(id, case, Kind.PYTEST, outcome, self.pending.pop(name), detail)
-        return self._with_obstacle(result, answer)
+        return self._diagnosed(result, answer)
 
-    def _with_obstacle(self, result: CaseResult, answer: Answer | None) -> CaseResult:
+    def _diagnosed(self, result: CaseResult, answer: Answer | None) -> CaseResult:
         if result.passed:
             return result
         said = answer or {}
         result = replace(result, raised=said.get("raised") is True, in_fixture=said.get("in_fixture") is True)
-        if result.reached and "cause" not in said:  # reading a file's intent takes longer than running most cases
-            return result
-        return with_obstacle(result, answer, self.suite.base_names, self._intent)
+        return diagnosed(result, answer, self.suite.base_names, lambda: self._intent)
 
     @cached_property
     def _intent(self) -> Intent:

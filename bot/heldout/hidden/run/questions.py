@@ -38,7 +38,7 @@ class Returns:
             return _failure(reader.failed, f"{both}\n")
         if isinstance(actual, Held) and not (actual.fields or actual.items or isinstance(self.value, Record)):
             both += "\nThat is not plain data. Expect `!object` or `!partial`, or pass it to `list` or `dict` first."
-        return Failure(Outcome.FAILED, both, answer)
+        return Failure.wrong_answer(both, answer)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Raises:
             return _failure(answer, f"{expected}\n")
         returned = answer if "returned" in answer else ask({"show": True})
         got = shown(decode(returned["returned"])) if _is_done(returned) else "a result, with no exception from the step"
-        return Failure(Outcome.FAILED, f"{expected}\ngot      {got}", answer)
+        return Failure.wrong_answer(f"{expected}\ngot      {got}", answer)
 
 
 Expected = Returns | Raises | None  # None: only that it raises nothing
@@ -183,7 +183,7 @@ class _Reader:
 
 def _with_cause(answer: Message, reply: Message) -> Message:
     """One of the answers in a reply, with any obstacle that the worker saw meanwhile."""
-    return {"cause": reply["cause"], **answer} if "cause" in reply else answer
+    return {key: reply[key] for key in ("cause", "outside") if key in reply} | answer
 
 
 def _is_done(answer: Message) -> bool:

@@ -24,7 +24,7 @@ from heldout.worker import WorkerModule
 MAX_DETAIL = 4000
 START_SECONDS = 60
 IMPORT_SECONDS = 10  # for importing the project, on top of a case's own time
-_ENVIRONMENT = {"PYTHONHASHSEED": "0", "PYTHONPATH": "", "PYTHONOPTIMIZE": "", "PYTHONWARNINGS": "", "COLUMNS": "100"}
+_ENVIRONMENT = {"PYTHONPATH": "", "PYTHONOPTIMIZE": "", "PYTHONWARNINGS": "", "COLUMNS": "100"}
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class CodeUnderTest:
     cancel: threading.Event = field(default_factory=threading.Event)
     recording: Recording | None = None
     pytest_options: tuple[str, ...] = ()
+    watch_outside: bool = False  # trace the code, to learn whether the outside failed it
 
     @classmethod
     def of(
@@ -83,7 +84,9 @@ class CodeUnderTest:
     def talk_to(
         self, copy: ProjectCopy, module: WorkerModule, errors: IO[bytes] | None
     ) -> AbstractContextManager[Channel]:
-        return copy.talk_to(module, _ENVIRONMENT, flags=["-S"], **({"stderr": errors} if errors else {}))
+        # Even without the sandbox, what one side keeps in the home folder must not reach the other.
+        variables = {"HOME": str(copy.scratch / "home"), **self.project.environment.variables, **_ENVIRONMENT}
+        return copy.talk_to(module, variables, flags=["-S"], **({"stderr": errors} if errors else {}))
 
     @contextmanager
     def worker(
@@ -111,6 +114,7 @@ class CodeUnderTest:
             "test_name": TEST_NAME,
             "watched": sorted(self.watched),
             "own_network": self.project.isolation is Isolation.SANDBOX,
+            "watch_outside": self.watch_outside,
         }
         if self.recording:
             plan["record"] = self.recording.files

@@ -167,8 +167,10 @@ class CaseSet(_Stored):
 
     def frontier(self) -> frozenset[str]:
         """Ids of the cases that calibration has taken out of the score and the gate."""
-        results = self.calibrated()
-        return frozenset(case for case in results if results[case].finding is CalibrationFinding.FRONTIER)
+        return self.found_to_be(CalibrationFinding.FRONTIER)
+
+    def found_to_be(self, finding: CalibrationFinding) -> frozenset[str]:
+        return frozenset(case for case, result in self.calibrated().items() if result.finding is finding)
 
     def uncalibrated(self) -> frozenset[str]:
         """Ids of the cases with no result, but for regression cases, which need none."""

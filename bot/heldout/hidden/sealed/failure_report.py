@@ -13,7 +13,7 @@ from heldout.hidden.results import Details
 from heldout.hidden.sealed.keys import Keys
 from heldout.hidden.sealed.sealing import SealBroken, seal, unseal
 
-FAILURES_FORMAT = 3  # the fields that earlier formats lack all have defaults
+FAILURES_FORMAT = 4  # the fields that earlier formats lack all have defaults
 SIZE = 256 * 1024
 _PURPOSE = "failure report"
 
@@ -33,7 +33,7 @@ def _packed(details: Details) -> bytes:
 
 def unseal_failures(sealed: bytes, keys: Keys, name: str) -> Details:
     record = json.loads(zlib.decompress(unseal(keys, sealed, _PURPOSE, name)))
-    if record["format"] not in (1, 2, FAILURES_FORMAT):
+    if record["format"] not in (1, 2, 3, FAILURES_FORMAT):
         raise SealBroken(f"{name} has format {record['format']}, which needs another release of heldout.")
     return pydantic.TypeAdapter(Details).validate_python(record)
 

@@ -32,8 +32,7 @@ def main() -> None:
     while True:
         request = start.connection.receive()
         answer = _command(start, request) if "command" in request else _pass_on(start, importers, request)
-        if start.watch.reached_no_server() and "cause" not in answer:
-            answer |= {"cause": "service"}
+        answer = start.watch.connection_failures() | answer
         if answer.get("last") or answer.get("ended") or request.keys().isdisjoint(("steps", "show", "read")):
             start.watch.begin()  # but not between steps, since a later one may show what a failed connection did
         start.connection.send(**answer | start.recorded())
@@ -178,5 +177,6 @@ def _command(start: Start, request: Message) -> Message:
                 files[str(path.relative_to(folder))] = base64.b64encode(path.read_bytes()).decode()
         printed, complaints = (os.pread(stream.fileno(), MAX_OUTPUT, 0) for stream in (stdout, stderr))
         streams = {"stdout": base64.b64encode(printed).decode(), "stderr": base64.b64encode(complaints).decode()}
-        cause = start.watch.command_cause(complaints.decode(errors="replace")) if done.returncode else {}
+        runs_a_module = words[:2] == [sys.executable, "-m"] and words[2:]
+        cause = start.watch.missing_main(words[2]) if done.returncode and runs_a_module else {}
         return {"exit_code": done.returncode, "files": files, **streams, **cause}

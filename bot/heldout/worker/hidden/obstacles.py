@@ -1,118 +1,178 @@
-"""Why a hidden case failed, where that was not the code's answer. heldout decides what follows from it.
+"""Why a hidden case failed, by its error's type, origin and phase. heldout decides what follows from it.
 
-A cause is one of these, or there is none:
+A `cause` says that the case fell short of the code:
 
     service     a server could not be reached, or a variable of the environment is not set
     module      a module that is not the project's, or not yet, could not be found; `name` says which
     name        the project's code lacks a module, attribute or parameter; `name` says which
-    import      a module failed while a command imported it
-    program     a command's program could not be found
+    import      a library's name could not be imported
+    program     a program could not be found
     fixture     something else failed before the code was called
     skip        the case was skipped on a condition; `name` is the reason
 
 With `module` and `name`, `inside` says that the project's code asked for it, and not the case.
+
+With no cause, `own` says that the error is known to be the product's, or the case's complaint about its answer. With
+any failure, `outside` names what else went wrong meanwhile.
 """
 
+import dis
+import errno
+import os
 import re
 import subprocess
 import sys
-import traceback
 from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import PathFinder
 from types import FrameType, ModuleType
 from typing import Any
 
+from .outside import (
+    OutsideWatch,
+    chain_of,
+    count_connections,
+    frames_of,
+    is_of_the_outside,
+    lacks_a_variable,
+    module_of,
+    summary_of,
+)
+
 Cause = dict[str, Any]
 
-_NO_SERVICE = re.compile(
-    r"Connection(Refused)?Error|ConnectError|gaierror|ImproperlyConfigured|connection (refused|failed|to server)"
-    r"|network is unreachable|name or service not known|name resolution|unable to open database"
-    r"|(could not|couldn't|can't|cannot|failed to|unable to) connect|validation errors? for \w*Settings"
-    r"|environment variable|(?-i:[A-Z]+_[A-Z_]+)\W? (is )?(not set|unset|missing|required|must be set)"
-    r"|\b(set|missing) \W?(?-i:[A-Z]+_[A-Z_]+)",
-    re.IGNORECASE,
-)
-_NO_VARIABLE = re.compile(r'(<frozen os>|/os\.py)", line \d+, in __getitem__')
-_NO_MODULE = re.compile(r"No module named '?([\w.]+)")
+_WORKER = os.path.dirname(os.path.dirname(__file__))
+# Python gives these names only in its messages.
 _NO_ATTRIBUTE = re.compile(r"(?:has no|does not have the) attribute '(\w+)'")
 _PATCHED = re.compile(r"<(?:module '|class '|)([\w.]+)")  # how a patch that failed names its target
 _OTHER_SIGNATURE = re.compile(r"(\w+)[\w.<>]*\(\) (?:got an unexpected keyword argument '(\w+)'|takes |missing )")
-_IN_AN_IMPORT = re.compile(r"in <module>\n\s+(from|import) ")
-# A case can get these from a constant, a compiled module or a command, none of which shows as a call of the code.
-_ANSWERS = (
+_NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EADDRNOTAVAIL)
+# What Python raises over a value. A case can get these from a constant, a compiled module or a command, none of which
+# shows as a call of the code.
+_ABOUT_A_VALUE = (
     AssertionError,
     ArithmeticError,
     AttributeError,
     LookupError,
+    NameError,
+    RecursionError,
+    StopAsyncIteration,
+    StopIteration,
     TypeError,
     ValueError,
-    subprocess.SubprocessError,
 )
 # Tracing slows a case. One that has made this many calls is well under way, and is taken to have reached the code.
 _MOST_TRACED = 20_000
 
 
 class CaseWatch:
-    """Follows one case at a time: whether it calls the project's code, and whether its connections fail."""
+    """Follows one case at a time: whether it calls the project's code, and whether the outside fails it."""
 
-    def __init__(self, product: list[str], test_name: str, own_network: bool) -> None:
-        self._is_test_name = re.compile(test_name).fullmatch
-        self._product, self.own_network = set(product), own_network
+    def __init__(self, plan: dict[str, Any]) -> None:
+        self._is_test_name = re.compile(plan["test_name"]).fullmatch
+        self._product, self.own_network = set(plan["product"]), plan["own_network"]
+        self._folders = (f"{plan['top']}/", f"{plan['scratch']}/")
+        self._libraries = (*plan["sites"], os.path.dirname(os.__file__), _WORKER)
+        self._outside = OutsideWatch(self._is_own) if plan["watch_outside"] else None
         self._entered, self._calls = False, 0
         self._connections = (0, 0)
 
     def begin(self) -> None:
-        self._entered, self._calls, self._connections = False, 0, self._count_connections()
+        self._entered, self._calls, self._connections = False, 0, count_connections()
+        if self._outside:
+            self._outside.begin()
 
-    def trace(self, frame: FrameType, event: str, argument: Any) -> None:
-        """Wait for the first call of the project's code, as `sys.settrace`'s function, and then stop tracing."""
-        waits_for_a_command = (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("subprocess", "wait")
-        self._calls += 1
-        if waits_for_a_command or self._is_product_call(frame) or self._calls > _MOST_TRACED:
-            self._entered = True
-            sys.settrace(None)
+    @contextmanager
+    def in_body(self) -> Iterator[None]:
+        """Notice the first call of the project's code in the block, unless someone else's tracer is at work."""
+        earlier = sys.gettrace()
 
-    def reached_no_server(self) -> bool:
-        """Whether connections have only failed since the case began. The kernel counts a C driver's too."""
-        failed_before, made_before = self._connections
-        failed, made = self._count_connections()
-        return failed > failed_before and made == made_before
+        def until_entered(frame: FrameType, event: Any, argument: Any) -> Any:
+            waits_for_a_command = (module_of(frame), frame.f_code.co_name) == ("subprocess", "wait")
+            self._calls += 1
+            if waits_for_a_command or self._is_product_call(frame) or self._calls > _MOST_TRACED:
+                self._entered = True
+                sys.settrace(earlier)
+            return earlier(frame, event, argument) if earlier else None
+
+        if self._outside or not earlier:
+            sys.settrace(until_entered)
+        yield
+        sys.settrace(earlier)
+
+    def connection_failures(self) -> Cause:
+        """What the kernel has counted since the case began. `localhost` may fail once, over IPv6, for each success."""
+        if not self.own_network:  # the counts would be the whole machine's
+            return {}
+        failed, made = (now - before for now, before in zip(count_connections(), self._connections, strict=True))
+        if failed and not made:
+            return {"cause": "service", "outside": "a connection failed"}
+        return {"outside": "a connection failed"} if failed > made else {}
+
+    def outside(self, error: BaseException | None = None) -> Cause:
+        """What went wrong outside the code, beside an error or a wrong answer."""
+        blamed = self._outside and self._outside.blamed(error)
+        return {"outside": blamed} if blamed else {}
 
     def cause(self, error: BaseException, *, in_body: bool, called: bool = False) -> Cause:
-        """The cause of an error, if it was not the code's answer.
+        """The cause of an error.
 
         `in_body`: it arose in the case itself, not in an import or a fixture. `called`: in a call of the code.
         """
-        chain = list(chain_of(error))
-        frames = [frame for each in chain for frame, _ in traceback.walk_tb(each.__traceback__)]
-        entered = called or self._entered or any(map(self._is_product_call, frames))
-        if lacking := self._lacking(error):
-            return {**lacking, "inside": any(map(self._is_product_call, frames[-1:]))}
-        if any(map(_is_service_failure, chain)) or self.reached_no_server():
-            return {"cause": "service"}
-        if isinstance(error, FileNotFoundError) and frames and frames[-1].f_code.co_name == "_execute_child":
+        chain, last_frame = list(chain_of(error)), frames_of(error)[-1:]
+        entered = called or self._entered or any(self._is_product_call(f) for each in chain for f in frames_of(each))
+        inside = any(map(self._is_product_call, last_frame))
+        lacking = self._lacking(error)
+        if lacking and not inside:
+            return lacking
+        seen = self.outside(None if isinstance(error, AssertionError) and not inside else error)
+        seen |= self.connection_failures() | _failed_command(last_frame)
+        if "cause" in seen or any(map(_is_service_failure, chain)):
+            return {**seen, "cause": "service"}
+        if isinstance(error, FileNotFoundError) and last_frame and last_frame[0].f_code.co_name == "_execute_child":
             return {"cause": "program"}
-        for stderr in _complaints_of_commands(error, frames):
-            if cause := self.command_cause(stderr):
-                return cause
-        if in_body and (entered or (isinstance(error, _ANSWERS) and "NoneType" not in _text(error))):
-            return {}
-        return {"cause": "fixture", "entered": entered}
-
-    def command_cause(self, stderr: str) -> Cause:
-        """The cause of a command's failure, from the end of what it printed."""
-        last_words = stderr[-2000:]
-        if found := _NO_MODULE.search(last_words):
-            return self.missing_module(found[1])
-        if _NO_SERVICE.search(last_words) or _NO_VARIABLE.search(last_words):
-            return {"cause": "service"}
-        return {"cause": "import"} if _IN_AN_IMPORT.search(last_words) else {}
+        own = {**seen, "own": self._is_own_error(error)}
+        if lacking:
+            return {**lacking, **own, "inside": True}
+        if in_body and (entered or _may_be_an_answer(error)):
+            return own
+        return {**seen, "cause": "fixture", "entered": entered}
 
     def missing_module(self, name: str) -> Cause:
         package, _, last = name.rpartition(".")
         return {"cause": "name", "name": last} if self._is_product(package) else {"cause": "module", "name": name}
 
+    def missing_main(self, module: str) -> Cause:
+        """The cause, if `python -m` cannot have found a module. Nothing is imported."""
+        parts, folders = module.split("."), sys.path
+        for count, part in enumerate(parts, 1):
+            if PathFinder.find_spec(part, folders) is None:
+                return self.missing_module(".".join(parts[:count]))
+            folders = [f"{folder}/{part}" for folder in folders]
+        return {}
+
+    def _is_own_error(self, error: BaseException) -> bool:
+        """Whether the product raised it, or a check of its answer did, and no library's failure led to that."""
+        chain = list(chain_of(error))
+        handled = [each for each in chain[1:] if any(map(self._is_own, frames_of(each)))]
+        # Python's complaint about a value is a usual way to an error of the product's own.
+        earlier_are_own = all(self._is_raised_here(each) or _is_about_a_value(each) for each in handled)
+        return self._is_raised_here(error) and earlier_are_own and not any(map(is_of_the_outside, chain))
+
+    def _is_raised_here(self, error: BaseException) -> bool:
+        frames = frames_of(error)
+        if isinstance(error, ImportError) or not frames:
+            return False
+        if frames[-1].f_code.co_filename.startswith(_WORKER):  # a step tripped over an earlier one's result
+            return _is_about_a_value(error)
+        if not self._is_own(frames[-1]):  # then it has to be the case's own check, such as `assertEqual`
+            is_check = isinstance(error, AssertionError) or type(error).__name__ == "Failed"
+            return is_check and not any(map(self._is_product_call, frames))
+        is_the_products = self._is_product(module_of(frames[-1])) and _is_from_a_raise_statement(error)
+        return is_the_products or _is_about_a_value(error)
+
     def _lacking(self, error: BaseException) -> Cause:
-        text = _text(error)
+        text = summary_of(error)
         if isinstance(error, ModuleNotFoundError) and error.name:
             return self.missing_module(error.name)
         if isinstance(error, ImportError):
@@ -128,8 +188,7 @@ class CaseWatch:
             return {"cause": "import"} if isinstance(error.obj, ModuleType) else {}
         if isinstance(error, TypeError) and (found := _OTHER_SIGNATURE.search(text)):
             return {"cause": "name", "name": found[2] or ""} if self._defines(found[1]) else {}
-        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        is_stub = isinstance(error, NotImplementedError) and any(map(self._is_product_call, frames[-1:]))
+        is_stub = isinstance(error, NotImplementedError) and any(map(self._is_product_call, frames_of(error)[-1:]))
         return {"cause": "name", "name": ""} if is_stub else {}
 
     def _defines(self, name: str) -> bool:
@@ -142,36 +201,13 @@ class CaseWatch:
         return module.partition(".")[0] in self._product and not any(map(self._is_test_name, module.split(".")))
 
     def _is_product_call(self, frame: FrameType) -> bool:
-        return frame.f_code.co_name != "<module>" and self._is_product(str(frame.f_globals.get("__name__")))
+        return frame.f_code.co_name != "<module>" and self._is_product(module_of(frame))
 
-    def _count_connections(self) -> tuple[int, int]:
-        """Count failed and accepted connections. Outside the sandbox, the counts are the whole machine's."""
-        if not self.own_network:
-            return 0, 0
-        try:
-            with open("/proc/self/net/snmp") as file:
-                rows = [line.split() for line in file]
-        except OSError:
-            return 0, 0
-        counts = {
-            names[0] + name: value
-            for names, values in zip(rows[::2], rows[1::2], strict=False)
-            for name, value in zip(names, values, strict=False)
-        }
-        failed = sum(int(counts.get(name, 0)) for name in ("Tcp:AttemptFails", "Ip:OutNoRoutes", "Udp:NoPorts"))
-        return failed, int(counts.get("Tcp:PassiveOpens", 0))
-
-
-def chain_of(error: BaseException) -> Iterator[BaseException]:
-    """An error, what led to it, and the members of any group among them."""
-    seen, pending = set(), [error]
-    while pending:
-        each = pending.pop()
-        if id(each) not in seen:
-            seen.add(id(each))
-            yield each
-            members = each.exceptions if hasattr(type(each), "subgroup") else ()  # type: ignore[attr-defined]
-            pending += [other for other in (each.__cause__ or each.__context__, *members) if other is not None]
+    def _is_own(self, frame: FrameType) -> bool:
+        """Whether it runs the product, its tests' helpers or a case, rather than a library."""
+        file = frame.f_code.co_filename
+        in_the_project = file.startswith(self._folders) and not file.startswith(self._libraries)
+        return in_the_project or self._is_product(module_of(frame))
 
 
 def _home_of(owner: object) -> str:
@@ -181,21 +217,32 @@ def _home_of(owner: object) -> str:
     return (owner if isinstance(owner, type) else type(owner)).__module__
 
 
-def _complaints_of_commands(error: BaseException, frames: list[FrameType]) -> Iterator[str]:
-    """What the commands that a failing test ran, and that failed, wrote to their error output."""
-    for value in (error, *(local for frame in frames[-1:] for local in frame.f_locals.values())):
-        if isinstance(value, (subprocess.CompletedProcess, subprocess.CalledProcessError)) and value.returncode:
-            stderr = value.stderr or ""
-            yield stderr.decode(errors="replace") if isinstance(stderr, bytes) else str(stderr)
+def _is_from_a_raise_statement(error: BaseException) -> bool:
+    """Whether its last frame raised it, and did not get it from a compiled library."""
+    last = error.__traceback__
+    assert last
+    while last.tb_next:
+        last = last.tb_next
+    return dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
-def _text(error: BaseException) -> str:
-    return "".join(traceback.format_exception_only(type(error), error))
+def _is_about_a_value(error: BaseException) -> bool:
+    return isinstance(error, _ABOUT_A_VALUE) and type(error).__module__.partition(".")[0] in sys.stdlib_module_names
+
+
+def _may_be_an_answer(error: BaseException) -> bool:
+    return isinstance(error, (*_ABOUT_A_VALUE, subprocess.SubprocessError)) and "NoneType" not in summary_of(error)
+
+
+def _failed_command(frames: list[FrameType]) -> Cause:
+    """A command that a failing test holds the result of. Why that ended as it did cannot be seen from here."""
+    for value in (local for frame in frames for local in frame.f_locals.values()):
+        if isinstance(value, (subprocess.CompletedProcess, subprocess.Popen)) and value.returncode:
+            return {"outside": f"a command ended with exit code {value.returncode}"}
+    return {}
 
 
 def _is_service_failure(error: BaseException) -> bool:
-    if isinstance(error, AssertionError) or not isinstance(error, Exception):  # a check, which may quote any text
-        return False
-    last_frame = "".join(traceback.format_tb(error.__traceback__)[-1:])
-    at_a_socket = isinstance(error, OSError) and "connect(" in last_frame
-    return at_a_socket or bool(_NO_SERVICE.search(_text(error)) or _NO_VARIABLE.search(last_frame))
+    if isinstance(error, OSError) and (error.errno in _NO_ROUTE or type(error).__name__ == "gaierror"):
+        return True
+    return isinstance(error, ConnectionRefusedError) or lacks_a_variable(error)

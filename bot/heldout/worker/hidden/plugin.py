@@ -33,6 +33,7 @@ class HiddenCases:
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
         self._start.enter_project()
+        self._start.watch.begin()
         for module in self._own_plugins:
             early_config.pluginmanager.import_plugin(module)
         for index, path in enumerate(self._start.plan["conftests"]):
@@ -44,7 +45,6 @@ class HiddenCases:
             except BaseException as error:
                 # A change may rename what the base's conftest imports. Only the cases that need it should fail.
                 self._notes.append(f"The base's conftest.py could not be loaded:\n{describe(error)}")
-        self._start.watch.begin()
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.addinivalue_line(
@@ -63,10 +63,8 @@ class HiddenCases:
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
         self._start.connection.send(set_up=True)
-        other_tracer = sys.gettrace()
-        sys.settrace(other_tracer or self._start.watch.trace)
-        yield
-        sys.settrace(other_tracer)
+        with self._start.watch.in_body():
+            yield
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: "pytest.CallInfo[Any]") -> None:
@@ -77,11 +75,13 @@ class HiddenCases:
 
     def _cause_of(self, item: pytest.Item, error: BaseException, when: str) -> Cause:
         if isinstance(error, pytest.xfail.Exception) or item.get_closest_marker("skip"):
-            return {}  # the maintainers' own word
+            return {"own": True}  # the maintainers' word
         if isinstance(error, (pytest.skip.Exception, SkipTest)):
             return self._cause_of_skip(str(error))
         if when == "call" and isinstance(error, pytest.fail.Exception):
-            return {"cause": "fixture"} if "async def functions are not natively supported" in str(error) else {}
+            if "async def functions are not natively supported" in str(error):
+                return {"cause": "fixture"}
+            return self._start.watch.cause(error, in_body=True, called=True)
         checks_afterwards = when == "teardown" and isinstance(error, AssertionError)
         in_body = checks_afterwards or (when == "call" and not _in_unittest_set_up(error))
         cause = self._start.watch.cause(error, in_body=in_body)

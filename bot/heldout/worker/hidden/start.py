@@ -10,7 +10,8 @@ import traceback
 from typing import IO, Any
 
 from .loaded import LoadedModules
-from .obstacles import CaseWatch, chain_of
+from .obstacles import CaseWatch
+from .outside import chain_of
 
 MAX_DETAIL = 4000
 # The only start-up code of an environment that is run: what installers write to make imports work.
@@ -57,7 +58,7 @@ class Start:
         """Do what `site` would, less `sitecustomize` and whatever else an install can make run at start-up."""
         self.connection = Connection()
         self.plan: dict[str, Any] = self.connection.receive()
-        self.watch = CaseWatch(self.plan["product"], self.plan["test_name"], self.plan["own_network"])
+        self.watch = CaseWatch(self.plan)
         self.loaded = LoadedModules(self.plan["product"])
         self._hooks: list[tuple[str, str]] = []
         self._recorder: Any = None

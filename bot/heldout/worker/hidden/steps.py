@@ -32,7 +32,7 @@ def answer_steps(start: Start, requests: Iterable[Message], send: Callable[[Mess
         for request in requests:
             answer = {} if "end" in request else await steps.answer(request)
             is_last = "end" in request or bool(request.get("only") and not steps.held)
-            answer |= start.recorded(in_fork=True)
+            answer = start.watch.outside() | answer | start.recorded(in_fork=True)
             send({**answer, "modules": start.loaded.news(), "asyncio": "asyncio" in sys.modules, "last": is_last})
             if is_last:
                 break
@@ -81,14 +81,14 @@ class _Steps:
                 value = Yielded(await listed(value, MAX_YIELDED + 1))
             return {"done": True, "returned": encode(value, self.held)}
         except NotPlain as error:
-            return {"outcome": "failed", "detail": f"It returned {error}."}
+            return {"outcome": "failed", "detail": f"It returned {error}.", "own": True}
         except BaseException as error:
             return self._raised(error)
 
     async def _read(self, number: int, attribute: str | None, key: Any) -> Message:
         owner = (self.held or {})[number]
         if attribute is None and not hasattr(type(owner), "keys"):
-            return {"outcome": "failed", "detail": "It is not a mapping."}
+            return {"outcome": "failed", "detail": "It is not a mapping.", "own": True}
         try:
             value = read(owner, Item(decode(key, self._replay.find)) if attribute is None else attribute)
         except BaseException as error:
