@@ -204,7 +204,8 @@ def test_a_killed_run_leaves_no_process_and_keeps_what_it_finished(checkout, tmp
         "TMPDIR": str(tmp_path / "tmp"),
         **({} if bubblewrap else {"PATH": "/nowhere"}),
     }
-    command = [sys.executable, "-m", "heldout", "mutate", "--jobs", "1"]
+    words = ["mutate", "--jobs", "1", "--no-sandbox"]  # the log lies outside the project
+    command = [sys.executable, "-m", "heldout", *words]
     process = subprocess.Popen(command, cwd=checkout.path, env={**os.environ, **checkout.env})
     wait_until(lambda: log.exists() and "10 21" in log.read_text())
     process.send_signal(number)
@@ -215,7 +216,7 @@ def test_a_killed_run_leaves_no_process_and_keeps_what_it_finished(checkout, tmp
 
     log.unlink()
     gate.touch()
-    report = checkout.heldout("mutate", "--jobs", "1", report=True).report
+    report = checkout.heldout(*words, report=True).report
     assert [mutant["status"] for mutant in report["mutants"]] == ["killed", "survived"]
     assert "11 20" not in log.read_text()
 

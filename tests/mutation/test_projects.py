@@ -10,7 +10,7 @@ from heldout.config.mutation import IgnoreRule, MutationConfig
 from heldout.model.mutants import CAUGHT_BY_PYTEST
 from heldout.model.score import Score
 from heldout.mutation.run.uncovered import function_coverage
-from heldout.sandbox.isolation import Isolation
+from heldout.sandbox.isolation import Isolation, unconfined
 from support.needs import program
 from support.processes import running_with
 
@@ -54,7 +54,9 @@ def test_project_in_a_subfolder_sees_its_repository(sample):
     assert {mutant.path for mutant in result.mutants} == {"src/shop/lib.py"}
 
 
-@pytest.mark.parametrize("isolation", Isolation, ids=lambda each: each.value)
+@pytest.mark.parametrize(
+    "isolation", [Isolation.SANDBOX, Isolation.MOUNTS, Isolation.NONE], ids=lambda each: each.value
+)
 def test_workers_that_write_to_one_file_do_not_disturb_each_other(sample, isolation, tmp_path, monkeypatch, request):
     if isolation is not Isolation.NONE:
         request.getfixturevalue("sandbox")
@@ -125,7 +127,8 @@ def test_survivor_runs_no_test_that_cannot_notice_it(sample, checkout, tmp_path)
         """
     code = "from random import choice\ndef pick(items):\n    return choice(items), 2\n"
     checkout.write({"lib.py": code, "test_lib.py": tests})
-    result = sample.mutate(config=MutationConfig(ignore=(IgnoreRule("not wanted", operator="argument"),)))
+    config = MutationConfig(ignore=(IgnoreRule("not wanted", operator="argument"),))
+    result = sample.mutate(config=config, isolation=unconfined())
     assert [mutant.status for mutant in result.mutants] == ["survived", "ignored", "survived"]
     assert log.read_text() == "ran\n" * 2  # in the baseline, and in the project's own pytest run
 

@@ -35,7 +35,7 @@ def _local_repo() -> Repo:
 
 
 def local_project(python: str | None, config: Config, *, no_sandbox: bool = False) -> Project:
-    """The project in this folder. It needs no sandbox, unless it runs in CI or could get at a key or a token."""
+    """The project in this folder. Its writes are confined, and in CI or beside a key or a token it has the sandbox."""
     isolation = choose_isolation(os.environ, sandbox_need(config), no_sandbox=no_sandbox).required()
     return checked_out(_local_repo(), python, isolation, Environment.of(config.environment, os.environ))
 

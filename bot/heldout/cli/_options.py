@@ -68,7 +68,9 @@ python = click.option(
     "--python", metavar="EXE", help="The project's interpreter. Default: the active or local virtual environment."
 )
 jobs = click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Workers. Default: the usable cores.")
-no_sandbox = click.option("--no-sandbox", is_flag=True, help="Run the code without bubblewrap. Refused in CI.")
+no_sandbox = click.option(
+    "--no-sandbox", is_flag=True, help="Run the code with your own rights, mutants included. Refused in CI."
+)
 NO_SANDBOX_NOTICE = "Running without a sandbox: the code can read and change whatever you can."
 
 
@@ -113,11 +115,15 @@ outputs = _together(
 )
 
 
-def sandbox_unless(no_sandbox: bool) -> "Isolation":
-    """The isolation of a command that always wants the sandbox. Says so if the user declined it."""
+def sandbox_unless(no_sandbox: bool, *, or_confined: bool = False) -> "Isolation":
+    """The isolation of a command that wants the sandbox. Says so if the user declined it.
+
+    With `or_confined`, confined writes will do on a machine that has no sandbox.
+    """
     from heldout.sandbox.isolation import Need, choose_isolation
 
-    isolation = choose_isolation(os.environ, Need.ALWAYS, no_sandbox=no_sandbox).required()
+    need = Need.WHERE_IT_WORKS if or_confined else Need.ALWAYS
+    isolation = choose_isolation(os.environ, need, no_sandbox=no_sandbox).required()
     if no_sandbox:
         click.echo(NO_SANDBOX_NOTICE, err=True)
     return isolation

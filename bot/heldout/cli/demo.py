@@ -12,7 +12,7 @@ def command() -> None:
     from heldout.demo import PULL_REQUESTS, Demo, shop
     from heldout.report.comment import render_comment
     from heldout.report.terminal import progress_bar
-    from heldout.sandbox.isolation import Need, choose_isolation, sandbox_problem
+    from heldout.sandbox.isolation import Need, can_confine, choose_isolation, sandbox_problem
     from heldout.temporary import temporary_folder
 
     click.echo(f"A small refund library has public tests, a sealed set of hidden cases, and a bug.\n{shop.BUG}")
@@ -21,7 +21,7 @@ def command() -> None:
         click.echo(f"\nNo sandbox: {problem}. The demo runs only its own code, so it goes on without one.")
     verdicts = []
     with temporary_folder() as folder:
-        demo = Demo(folder / "shop", choose_isolation({}, Need.WHERE_IT_WORKS))
+        demo = Demo(folder / "shop", choose_isolation({}, Need.WHERE_IT_WORKS, no_sandbox=not can_confine()))
         for number, pull in enumerate(PULL_REQUESTS, 1):
             click.secho(f"\n{'=' * 100}\nPull request {number}: {pull.title}", bold=True)
             click.echo(f"{pull.story} heldout comments:\n{'=' * 100}\n")

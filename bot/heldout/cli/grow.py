@@ -54,7 +54,7 @@ def command(
     if outputs.json and outputs.json.resolve() == out.resolve():
         raise UsageError(f"--out and --json both name {out}. Give each a file of its own.")
     destination = Destination.of(out, Path.cwd(), reserve=reserve)
-    isolation = options.sandbox_unless(no_sandbox)
+    isolation = options.sandbox_unless(no_sandbox, or_confined=not destination.reserve)
     with ExitStack() as stack:
         scope = local_scope(paths, base, stack)
         project = local_project(python, local_config(scope), no_sandbox=no_sandbox)

@@ -26,8 +26,8 @@ def command(
 ) -> int:
     """Find the changes to your code that the tests would miss.
 
-    Mutates whole files with PATH, changed lines with --base, and the whole project with neither. In CI, or with a
-    key or a token in the environment, the code runs in the sandbox.
+    Mutates whole files with PATH, changed lines with --base, and the whole project with neither. The code can write
+    only to its copy of the project and a temporary folder. In CI, or beside a key or a token, it runs in the sandbox.
     """
     from heldout.cli._local import local_config, local_project, local_scope, mutation_report, publish
     from heldout.mutation.engine import mutate

@@ -68,7 +68,7 @@ class ProjectCopy:
     @property
     def top(self) -> Path:
         """The copy, as the code sees it."""
-        return self.tree if self.project.isolation is Isolation.NONE else self.project.top
+        return self.project.top if self.project.isolation.uses_bubblewrap else self.tree
 
     @property
     def root(self) -> Path:
@@ -228,10 +228,11 @@ def _bare_copy(
         for folder in (copy.tree.parent, copy.scratch / "home", copy.scratch / "tmp"):
             folder.mkdir(parents=True)
         # pytest's bytecode remembers its path, so it is only good at that path.
-        walked = project.walk(bytecode=bytecode and project.isolation is not Isolation.NONE)
+        walked = project.walk(bytecode=bytecode and project.isolation.uses_bubblewrap)
         copy_files(walked, copy.tree, read_only=read_only)
-        # Trusted code at the checkout's own path gets the real repository.
-        if project.git and not (project.git.of_working_tree and project.isolation is Isolation.MOUNTS):
+        # Code that sees the machine, at the checkout's own path, gets the real repository, read-only.
+        sees_checkout = project.isolation in (Isolation.READ_ONLY, Isolation.MOUNTS)
+        if project.git and not (project.git.of_working_tree and sees_checkout):
             copy.git = project.git.shared(copy.tree, project.committed)
             (copy.tree / ".git").symlink_to(copy.git)
         _add_build_products(project, copy.tree)

@@ -11,10 +11,10 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import IO, TYPE_CHECKING, Any
 
-from heldout.project.environment import Environment
+from heldout.project.project import Project
 from heldout.project.servers import Servers, SetupFailed
 from heldout.sandbox.channel import Channel, Message, WorkerLost
-from heldout.sandbox.isolation import Isolation
+from heldout.sandbox.isolation import WRITE_ADVICE, Isolation
 from heldout.sandbox.launcher import shell_command
 from heldout.sandbox.process import last_words
 from heldout.worker import WorkerModule
@@ -27,6 +27,14 @@ _OUTPUT_SHOWN = 1500
 _SECONDS_TO_END = 5
 
 
+class SetupBlocked(SetupFailed):
+    """`environment.setup` failed after a write of its was blocked, as it said in the line `refusal`."""
+
+    def __init__(self, message: str, refusal: str) -> None:
+        super().__init__(message)
+        self.refusal = refusal
+
+
 @contextmanager
 def run_setup(copy: "ProjectCopy") -> Iterator[Servers]:
     """Run the command in a copy where nothing has run. What it starts lasts for the block."""
@@ -37,12 +45,12 @@ def run_setup(copy: "ProjectCopy") -> Iterator[Servers]:
     variables = copy.suite_variables() | ({"TMPDIR": "/tmp"} if sandboxed else {})
     plan = {"command": shell_command(environment.config.setup or ""), "places": seen}
     with (
-        tempfile.TemporaryFile() as output,
+        tempfile.TemporaryFile(dir=copy.scratch) as output,  # there Landlock lets it be opened as /dev/stderr
         copy.talk_to(WorkerModule.ENVIRONMENT, variables, flags=["-I", "-S"], stderr=output) as channel,
     ):
         if not sandboxed:  # it has to end the servers itself, and free their ports for the next
             channel.callback(channel.hang_up, _SECONDS_TO_END)
-        answer = _answer(channel, plan, environment, output)
+        answer = _answer(channel, plan, copy.project, output)
         made = {name: _plain(answer["made"].get(name)) for name in lying}
         stale = _stale(_plain(answer.get("altered")), copy.project.committed)
         made["tree"] = [*stale, *(path for path in made["tree"] if stale.isdisjoint(map(str, _around(path))))]
@@ -66,7 +74,8 @@ def _around(path: str) -> list[PurePosixPath]:
     return [*reversed(PurePosixPath(path).parents[:-1]), PurePosixPath(path)]
 
 
-def _answer(channel: Channel, plan: Message, environment: Environment, output: IO[bytes]) -> Message:
+def _answer(channel: Channel, plan: Message, project: Project, output: IO[bytes]) -> Message:
+    environment = project.environment
     seconds = environment.config.setup_timeout
     try:
         answer = channel.ask(plan, seconds)
@@ -80,7 +89,12 @@ def _answer(channel: Channel, plan: Message, environment: Environment, output: I
     if environment.hidden:
         raise SetupFailed(f"`environment.setup` {what}, so no hidden case ran. `heldout doctor` shows what it prints.")
     printed = "".join(f"\n  | {line}" for line in last_words(output, _OUTPUT_SHOWN).strip().splitlines()[-15:])
-    raise SetupFailed(f"`environment.setup` {what}. It printed{':' if printed else ' nothing.'}{printed}")
+    message = f"`environment.setup` {what}. It printed{':' if printed else ' nothing.'}{printed}"
+    refusal = "Permission denied" if project.isolation is Isolation.LANDLOCK else "Read-only file system"
+    if project.isolation.confines_writes and refusal in printed:
+        line = next(line for line in printed.split("\n  | ") if refusal in line)
+        raise SetupBlocked(f"{message}\nIt may write only to its own folders. {WRITE_ADVICE}.", line)
+    raise SetupFailed(message)
 
 
 def _plain(paths: Any) -> list[str]:

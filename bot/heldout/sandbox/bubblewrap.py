@@ -1,6 +1,7 @@
 """bubblewrap command lines."""
 
 import functools
+import glob
 import os
 import shutil
 import subprocess
@@ -21,6 +22,8 @@ class Mount:
 
 _LOCKED = ("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--new-session")
 _NOBODY = "65534"
+# Root may write to /proc/sys with no capability at all.
+_KERNEL_SETTINGS = ("--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", *["/proc/sysrq-trigger"] * 2)
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system/cpu")
 # Not the whole of /etc, which holds credentials on many machines.
 _ETC = (
@@ -50,9 +53,7 @@ def sandbox_command(
         command += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind-try", path, path]
     for name in (*_ETC, *(("resolv.conf",) if network is True else ())):
         command += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
-    command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"]
-    # Root may write to /proc/sys with no capability at all.
-    command += ["--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger"]
+    command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp", *_KERNEL_SETTINGS]
     command += [*(["--share-net"] if network else []), *_mount_options(mounts), *_key_masks(mounts)]
     for link, target in links.items():
         if not any(mount.target.is_relative_to(link) for mount in mounts):
@@ -93,6 +94,20 @@ def mounts_command(mounts: Iterable[Mount], cwd: Path, options: Sequence[str] = 
     """The words that only apply `mounts`. No protection, but every process ends when heldout does."""
     machine = ["--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
     return [_bwrap(), *options, *machine, *_mount_options(mounts), "--chdir", str(cwd), "--"]
+
+
+def read_only_command(
+    mounts: Iterable[Mount], cwd: Path, options: Sequence[str] = (), devices: Iterable[Path] = ()
+) -> list[str]:
+    """The words that show the whole machine read-only, but for `mounts`. They need no recent bubblewrap."""
+    command = [_bwrap(), *options, "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-pid", "--proc", "/proc"]
+    command += [*_KERNEL_SETTINGS, "--die-with-parent"]
+    for device in map(str, devices):
+        command += ["--dev-bind-try", device, device]
+    # /dev/shm is now private, but an environment or heldout's temporary folders may lie in the machine's.
+    for folder in glob.glob("/dev/shm/*/"):
+        command += ["--ro-bind-try", folder, folder] if os.access(folder, os.X_OK) else []
+    return [*command, *_mount_options(mounts), "--chdir", str(cwd), "--"]
 
 
 def _mount_options(mounts: Iterable[Mount]) -> list[str]:

@@ -6,16 +6,20 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from heldout.sandbox import bubblewrap
+from heldout.sandbox import bubblewrap, landlock
 from heldout.sandbox.bubblewrap import Mount
 from heldout.sandbox.isolation import Isolation
 from heldout.sandbox.process import Finished, Process, finish
 from heldout.sandbox.secrets import without_secrets
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+# What stays writable in /dev where writes are confined. bubblewrap makes its own of the first, and shows the second.
+_BASIC_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
+_OTHER_DEVICES = ("log", "dri", "dxg", "kfd", "nvidia*")  # the system's log, and graphics cards
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,16 @@ class Launcher:
         """Start a command. `streams` are Popen's stdin, stdout, stderr and pass_fds, and lead nowhere by default."""
         options = bubblewrap.unprivileged_options() if self.unprivileged else []
         mounts, env = self._mounts(), self._environment()
-        if self.isolation.required() is not Isolation.SANDBOX:
-            if self.isolation is Isolation.MOUNTS and self.moved:
-                return _start([*bubblewrap.mounts_command(mounts, self.cwd, options), *command], env, **streams)
+        self.isolation.required()
+        if self.isolation is Isolation.READ_ONLY:
+            words = bubblewrap.read_only_command(mounts, self.cwd, options, _devices(_OTHER_DEVICES))
+            return _start([*words, *command], env, **streams)
+        if self.isolation is Isolation.LANDLOCK:
+            writable = [*self.moved, *self.writable, *_devices(_BASIC_DEVICES + _OTHER_DEVICES)]
+            return landlock.confined(partial(_start, command, env, self.cwd, **streams), writable)
+        if self.isolation is Isolation.MOUNTS and self.moved:
+            return _start([*bubblewrap.mounts_command(mounts, self.cwd, options), *command], env, **streams)
+        if self.isolation is not Isolation.SANDBOX:
             return _start(command, env, self.cwd, **streams)
         # A variable such as LD_PRELOAD would act on bubblewrap itself, outside the sandbox.
         with tempfile.TemporaryFile() as variables:
@@ -79,6 +90,10 @@ class Launcher:
         else:
             variables = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", "HOME": str(self.home or "/tmp"), **self.variables}
         return variables | {"PATH": ":".join([*map(str, self.programs), variables["PATH"]])}
+
+
+def _devices(patterns: Sequence[str]) -> list[Path]:
+    return [device for pattern in patterns for device in Path("/dev").glob(pattern)]
 
 
 def _start(command: Sequence[str], env: Mapping[str, str], cwd: Path = Path("/"), **streams: Any) -> Process:

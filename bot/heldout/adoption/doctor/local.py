@@ -20,7 +20,7 @@ from heldout.hidden.sealed.keys import require_keys
 from heldout.hidden.sealed.lock import LOCK_FILE
 from heldout.project.checkouts import checked_out
 from heldout.project.environment import Environment
-from heldout.sandbox.isolation import Isolation, choose_isolation, sandbox_problem
+from heldout.sandbox.isolation import Isolation, can_confine, choose_isolation, sandbox_problem, unconfined
 from heldout.sandbox.secrets import key_file
 
 
@@ -28,6 +28,8 @@ def local_findings(
     repo: Repo, python: str | None, env: Mapping[str, str], *, no_sandbox: bool = False
 ) -> Iterator[Finding]:
     outside = choose_isolation(env, no_sandbox=no_sandbox)  # the least that the project's code may run with
+    if outside is not Isolation.SANDBOX:
+        outside = unconfined()  # no mutant runs here, and a write that the sandbox stops has to be seen to work
     config, workflows = Config(), read_workflows(repo.top)
     try:
         config = load_config(repo.root)
@@ -47,6 +49,8 @@ def _sandbox(repo: Repo, env: Mapping[str, str]) -> Finding:
         return Finding("Sandbox", Level.OK, "bubblewrap works.")
     level = Level.PROBLEM if in_ci(env) or (repo.root / LOCK_FILE).exists() else Level.WARNING
     fix = "Hidden cases need it. On your own machine, --no-sandbox runs them without."
+    if not can_confine():
+        fix += "\nThere is no Landlock either, so `mutate`, `check` and `grow` need --no-sandbox too."
     return Finding("Sandbox", level, f"{problem}.", fix)
 
 
