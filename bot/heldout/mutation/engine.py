@@ -192,7 +192,9 @@ def _skipped(
 
 def _differing(baseline: Baseline) -> tuple[DifferingTest, ...]:
     whole = [DifferingTest("pytest", "fails as a whole, though no test does")] if baseline.fails_as_a_whole else []
-    return (*whole, *(DifferingTest(test.nodeid, test.excuse) for test in baseline.tests if test.excuse))
+    hows = {name: write.explanation for name, write in baseline.blocked.items()}
+    hows |= {test.nodeid: test.excuse for test in baseline.tests if test.excuse}
+    return (*whole, *(DifferingTest(name, how) for name, how in hows.items()))
 
 
 def _failures(baseline: Baseline) -> tuple[FailingTest, ...]:

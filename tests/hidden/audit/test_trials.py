@@ -145,3 +145,10 @@ def test_servers_are_reused_and_their_data_neither_hides_a_mutant_nor_blames_one
     assert caught(made, mutants, "a = +n", "b = +n", "c = +n") == [False] * 3
     assert len(setups) == 1
     assert caught(made, mutants, "if n != 0:", "if n <= 0:", "a = None") == [True, True, False]
+
+
+def test_mutant_whose_write_is_blocked_gets_no_verdict(trials):
+    code = "def f(dry):\n    if not dry:\n        open('.git/HEAD', 'a')\n"
+    made, mutants = trials(code, {"test_a.py": "import m\ndef test_it(): m.f(True)"})
+    wet = [each for each in mutants if each.mutant.after.strip() == "if dry:"]
+    assert (len(wet), made.judge(wet, made.files[0].cases, math.inf)) == (1, {})

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 
 from heldout.hidden.audit.reach import FileReach, record_reach
-from heldout.hidden.results import CaseResult
+from heldout.hidden.results import CannotStart, CaseResult
 from heldout.hidden.run.data_file import run_calls
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.pytest_file import run_pytest_file
@@ -20,6 +20,7 @@ from heldout.sandbox.isolation import Isolation
 Code = Mapping[str, bytes]  # files to lay over the project
 _SHORTEST_HINT, _SHORTEST_TIMEOUT = 0.25, 2
 _QUICKER_THAN_A_START = 0.05
+_BLOCKED = "Read-only file system"
 # Only whether a case fails is of use here, and wording the failure takes longer than most cases do.
 _UNWORDED = ("--assert=plain", "--tb=no")
 
@@ -97,6 +98,8 @@ class FileRunner(KeepingServers):
                     renamed[result.case].append(result.passed)
                     continue
                 waiting.remove(result.id)
+                if code and not result.passed and _BLOCKED in result.detail:
+                    raise CannotStart("A mutant's write was blocked, so its failure is no catch.")
                 if not result.passed:
                     failed.add(result.id)
                 if failed and enough(failed, waiting):

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from heldout.model.score import Score
 from heldout.mutation.generate.candidate import Candidate
+from heldout.mutation.run.blocked_writes import BlockedWrite
 from heldout.mutation.run.trials import Stage
 from heldout.sandbox.channel import Message
 
@@ -79,6 +80,7 @@ class Baseline:
     memory: int = 0
     threads_end: bool = True  # the tests leave no thread that would keep the process alive
     is_partial: bool = False  # pytest collects more tests than these
+    blocked: dict[str, BlockedWrite] = field(default_factory=dict)  # by the test or file that failed after it
     _running: dict[tuple[int, range], int] = field(default_factory=dict)
 
     def add_arcs(self, numbers: Iterable[int]) -> set[Line]:

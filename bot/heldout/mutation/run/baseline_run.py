@@ -29,7 +29,7 @@ class Selection:
 @stage("Public tests")
 def take_baseline(worker: MutationWorker, only: Selection | None = None) -> Baseline:
     try:
-        baseline = _collected(worker, worker.collection(), may_be_empty=bool(only and only.files))
+        baseline = _collect(worker, may_be_empty=bool(only and only.files))
         if only:
             chosen = [test for test in baseline.tests if only.includes(test.key)]
             baseline.tests, baseline.is_partial = chosen, bool(only.files) or len(chosen) < len(baseline.tests)
@@ -49,6 +49,15 @@ def take_baseline(worker: MutationWorker, only: Selection | None = None) -> Base
     if Stage.HOT not in baseline.stages:
         log.debug("Slower: the collected suite cannot be forked, so trials start %s", baseline.stages[0])
     return baseline
+
+
+def _collect(worker: MutationWorker, *, may_be_empty: bool) -> Baseline:
+    try:
+        return _collected(worker, worker.collection(), may_be_empty=may_be_empty)
+    except MeasureError as error:
+        if advice := worker.spec.usual_writes.advice():
+            raise MeasureError(f"{error}{advice}") from None
+        raise
 
 
 def _collected(worker: MutationWorker, said: Message, *, may_be_empty: bool) -> Baseline:

@@ -9,10 +9,7 @@ from heldout.mutation.run.trials import Edit, End, Recording, Stage, Trial, Tria
 from heldout.mutation.run.worker import MutationWorker
 from heldout.sandbox.isolation import Isolation
 
-_STOPPED_BY_THE_SANDBOX = {
-    "has no network": re.compile(r"Network is unreachable|failure in name resolution|Name or service not known"),
-    "lets it write only to the project, /tmp and $HOME": re.compile(r"Read-only file system"),
-}
+_NO_NETWORK = re.compile(r"Network is unreachable|failure in name resolution|Name or service not known")
 
 
 def plain_trial(baseline: Baseline, edits: Iterable[Edit], tolerated: Collection[int]) -> Trial:
@@ -38,10 +35,16 @@ def plain_control(baseline: Baseline, tests: Iterable[int] | None = None) -> Tri
 def excuse_failures(worker: MutationWorker, baseline: Baseline) -> None:
     """Mark the failing tests that the sandbox stops, and those that pass under the project's own pytest."""
     failing = baseline.having(Health.FAILED)
-    for test in (baseline.tests[number] for number in failing if worker.spec.project.isolation is Isolation.SANDBOX):
-        for limit, error in _STOPPED_BY_THE_SANDBOX.items():
-            if error.search(test.error):
-                test.excuse = f"fails in heldout's sandbox, which {limit}"
+    names = [*baseline.collect_errors, *baseline.names(baseline.having(Health.FAILED, Health.FATAL))]
+    baseline.blocked = worker.spec.usual_writes.blame(names)
+    sandboxed = worker.spec.project.isolation is Isolation.SANDBOX
+    for test in (baseline.tests[number] for number in failing):
+        write = baseline.blocked.get(test.nodeid)
+        # The fault may be the code's own if the error was swallowed, or if a folder is missing in the sandbox.
+        if write and write.is_fatal and (not sandboxed or "Read-only file system" in test.error):
+            test.excuse = write.explanation
+        elif sandboxed and _NO_NETWORK.search(test.error):
+            test.excuse = "fails in heldout's sandbox, which has no network"
     failing = frozenset(number for number in failing if not baseline.tests[number].excuse)
     if not failing:
         return

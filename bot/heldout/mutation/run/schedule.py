@@ -13,6 +13,7 @@ from typing import TypeVar
 from heldout.log import log
 from heldout.model.mutants import MutantStatus
 from heldout.mutation.generate.candidate import Candidate, Judgement
+from heldout.mutation.run.blocked_writes import WriteBlocked
 from heldout.mutation.run.judge import Care, Judge, TooDear
 from heldout.mutation.run.pool import PooledWorker
 from heldout.mutation.run.stats import SuiteStats
@@ -97,6 +98,8 @@ def judge_all(
                 done.put((candidate, judge.judge(candidate, allowance)))
             except TooDear as dear:
                 waiting.put_off(candidate, dear.seconds)
+            except WriteBlocked as blocked:
+                done.put((candidate, blocked.judgement))
             except WorkerLost as error:
                 log.debug("Slower: a new worker starts after %s. %s", candidate.mutant.id, error)
                 worker.restart()

@@ -16,8 +16,9 @@ from heldout.model.mutants import SPARED_IN_ORDER, Mutant, MutantStatus, nearest
 from heldout.mutation.generate.candidate import OUT_OF_TIME, Candidate, FileCatalogue, Judgement
 from heldout.mutation.generate.scope import Target
 from heldout.mutation.options import MutationOptions, Progress
-from heldout.mutation.run.baseline import Baseline, Health
+from heldout.mutation.run.baseline import Baseline, Health, members
 from heldout.mutation.run.baseline_run import Selection, take_baseline
+from heldout.mutation.run.blocked_writes import BlockedWrite
 from heldout.mutation.run.judge import Care, without_a_run
 from heldout.mutation.run.kill_net import Replayed, replay, replayable
 from heldout.mutation.run.pool import PooledWorker, WorkerPool, open_pool
@@ -161,12 +162,26 @@ class Session:
     def _with_verdict(self, candidate: Candidate, judgement: Judgement) -> Mutant:
         if candidate.mutant.status is MutantStatus.IGNORED:
             return candidate.mutant
+        if write := self._blocked_test(candidate, judgement.status):
+            reason = f"a test that might catch it fails, since its write to {write.shown} was blocked"
+            judgement = Judgement(MutantStatus.ERROR, reason=reason)
         names: tuple[str, ...] = ()
         if judgement.status is MutantStatus.SURVIVED:
             running = self.stats.usable(self.baseline.running(candidate.edit.target, candidate.lines))
             names = nearest_first(candidate.mutant, self.baseline.names(running))[:_TESTS_LISTED]
         killer = None if judgement.killer is None else self.baseline.tests[judgement.killer].nodeid
         return replace(candidate.mutant, status=judgement.status, reason=judgement.reason, tests=names, killer=killer)
+
+    def _blocked_test(self, candidate: Candidate, status: MutantStatus) -> BlockedWrite | None:
+        """The write that stopped a test which might have caught a missed mutant."""
+        baseline = self.baseline
+        if not (status.missed and baseline.blocked):
+            return None
+        running = baseline.names(members(baseline.running_or_using(candidate)))
+        writes = [baseline.blocked[name] for name in running if name in baseline.blocked]
+        if status is MutantStatus.NO_COVERAGE and self._project.isolation is not Isolation.SANDBOX:
+            writes += [write for write in baseline.blocked.values() if write.is_fatal]  # it may have gone on to here
+        return writes[0] if writes else None
 
     def _shadowed(self, candidates: Sequence[Candidate]) -> dict[str, Judgement]:
         copies = {path: self.other_copy(path) for path in {each.mutant.path for each in candidates}}

@@ -18,11 +18,13 @@ from heldout.model.mutants import CAUGHT_BY_PYTEST, MOST_SHOWN, UNCONFIRMED, Mut
 from heldout.mutation.generate.candidate import OUT_OF_TIME, Candidate, Judgement
 from heldout.mutation.generate.source import SourceText
 from heldout.mutation.run.baseline import Health
+from heldout.mutation.run.blocked_writes import WriteBlocked
 from heldout.mutation.run.plain import note_control, plain_control, plain_trial
 from heldout.mutation.run.pool import PooledWorker, on_first_free
 from heldout.mutation.run.stats import SuiteStats
 from heldout.mutation.run.trials import COLLECTING, End, Trial, TrialResult
 from heldout.mutation.run.worker import MutationWorker
+from heldout.project.server_setup import SetupBlocked
 from heldout.project.servers import SetupFailed
 from heldout.sandbox.channel import WorkerLost
 
@@ -153,6 +155,12 @@ class SurvivorNet:
             with closing(worker):  # it starts again, with no mutant, when it is next used
                 worker.restart(_mutated(worker, batch))
                 return worker.run(replace(trial, plain=()))
+        except WriteBlocked as blocked:
+            return blocked.judgement
+        except SetupBlocked as blocked:
+            return Judgement(
+                MutantStatus.ERROR, reason=f"a write of `environment.setup` was blocked: {blocked.refusal}"
+            )
         except SetupFailed:
             return _SETUP_FAILS
         except WorkerLost:

@@ -4,9 +4,10 @@ import json
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from heldout.mutation.run.blocked_writes import UsualWrites, WriteLog
 from heldout.mutation.run.trials import COLLECTING, LISTS, Edit, End, Stage, Trial, TrialResult
 from heldout.project.copy import ProjectCopy, open_copy
 from heldout.project.project import Project
@@ -28,6 +29,7 @@ class WorkerSpec:
     lock: Path  # an empty file that all workers share
     patience: float  # seconds that collection, or one test, may take with no mutant
     test_files: tuple[str, ...] | None = None  # from the project's root: collect no other
+    usual_writes: UsualWrites = field(default_factory=UsualWrites)
 
 
 class MutationWorker:
@@ -56,6 +58,7 @@ class MutationWorker:
             spec = replace(spec, project=replace(spec.project, tree=laid.tree))
         self.copy = copy = self._stack.enter_context(open_copy(spec.project, cancel=self._interrupted))
         self._told, self._collection, self._is_used = set(), None, False
+        self._writes, self._holds_mutants = self._stack.enter_context(WriteLog(copy)), bool(files)
         channels = {stage: self._stack.enter_context(Channel(largest=_LARGEST_MESSAGE)) for stage in Stage}
         far_ends = {stage: channel.far_end.fileno() for stage, channel in channels.items()}
         sandboxed = spec.project.isolation is Isolation.SANDBOX
@@ -69,7 +72,8 @@ class MutationWorker:
             "pytest_args": spec.pytest_args,
             "test_files": spec.test_files and [str(copy.root / path) for path in spec.test_files],
             "trace": self._trace,
-            "redirected": copies or spec.project.isolation is Isolation.NONE,
+            "redirected": copies or not spec.project.isolation.uses_bubblewrap,
+            "blocked_writes": self._writes.setting,
             "has_servers": spec.project.environment.has_servers,
             "channels": far_ends,
         }
@@ -101,7 +105,7 @@ class MutationWorker:
 
     def close(self) -> None:
         # With no bubblewrap to end its processes, the worker needs a moment to do so itself.
-        if self._channels and self.spec.project.isolation is Isolation.NONE:
+        if self._channels and not self.spec.project.isolation.uses_bubblewrap:
             self._hang_up()
             with suppress(WorkerLost):
                 for _ in range(2):  # an answer may still be on its way
@@ -129,6 +133,8 @@ class MutationWorker:
                 self._collection = self._channels[Stage.HOT].receive(self.spec.patience)
             except WorkerLost as error:
                 raise WorkerLost(f"pytest did not get as far as running the tests. {self._tail() or error}") from None
+            finally:
+                self._check_writes(with_mutant=False)
         return self._collection
 
     def plan(self, plan: Message) -> None:
@@ -136,6 +142,7 @@ class MutationWorker:
         self._plan, self._told = plan, set()
 
     def run(self, trial: Trial) -> TrialResult:
+        """Raises `WriteBlocked` if a mutant tried to write where it may not."""
         if self.renews_servers and self._is_used:
             self.restart()
         self._is_used = True
@@ -149,6 +156,9 @@ class MutationWorker:
         # The worker keeps the limits. This one is for a worker that has been stopped or subverted.
         tests = len(self._plan["keys"] if trial.tests is None else trial.tests)
         answer = self._ask(trial.stage, trial.message(), 600 + 10 * min(trial.total, (tests + 1) * self.spec.patience))
+        if trial.kills:  # each has been judged by itself already
+            self._writes.take()
+        self._check_writes(with_mutant=bool(trial.edit or trial.plain))
         try:
             outcome = TrialResult(
                 End(answer["end"]), int(answer["test"]), float(answer["seconds"]), list(answer["notes"])
@@ -158,6 +168,12 @@ class MutationWorker:
         except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
             pass
         raise WorkerLost(NONSENSE)
+
+    def _check_writes(self, *, with_mutant: bool) -> None:
+        if with_mutant or self._holds_mutants:
+            self.spec.usual_writes.refuse_others(self._writes.take())
+        else:
+            self.spec.usual_writes.add(self._writes.take())
 
     def check(self, target: int, edits: Sequence[Edit]) -> Message:
         """Compile a file and its edits with the project's own Python, which may be newer than heldout's."""

@@ -22,6 +22,7 @@ import pytest
 from _pytest.assertion import rewrite as pytest_rewrite
 
 from .baseline import BaselineRun, flat, module_files
+from .blocked_writes import watch_writes
 from .kill_replay import KillReplay
 from .observe.effects import Effects
 from .observe.recorder import LineRecorder
@@ -54,13 +55,14 @@ class PytestRun:
         if self._setting.redirected:
             _keep_path_in_child_processes()
         self._effects.listen()
+        plugins = [self._plugin, *watch_writes(self._setting.blocked_writes)]
         _rewrite_untraced()
         sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
         sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *self._setting.pytest_args]
         errors = os.dup(2)  # pytest may still be capturing when it stops
         self._servers.descriptors.add(errors)
         try:
-            pytest.main(list(self._setting.pytest_args), plugins=[self._plugin])
+            pytest.main(list(self._setting.pytest_args), plugins=plugins)
         except BaseException:
             os.write(errors, traceback.format_exc().encode(errors="replace"))
         finally:

@@ -23,6 +23,7 @@ class Setting:
         self.trace: bool = values["trace"]  # record what collection runs
         self.redirected: bool = values["redirected"]  # only PYTHONPATH leads imports to `top`
         self.has_servers: bool = values["has_servers"]  # by `environment.setup` or `ports`
+        self.blocked_writes: Message | None = values["blocked_writes"]  # for that plugin; None: nothing is blocked
         self.journal = f"{self.scratch}/journal"
         self.child_lines = f"{self.scratch}/child-lines"
         self.basetemp = f"{self.scratch}/pytest"

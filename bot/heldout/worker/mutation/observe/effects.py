@@ -46,6 +46,7 @@ class Effects:
         self._targets = {os.path.realpath(path): number for number, path in enumerate(setting.targets)}
         self._stems = {os.path.basename(path)[:-3] for path in setting.targets}
         self._private: tuple[str, ...] = (setting.basetemp, setting.journal, setting.child_lines)
+        self._private += (setting.blocked_writes["log"],) if setting.blocked_writes else ()
         self._ours = (f"{setting.top}/", f"{setting.scratch}/", f"{sys.prefix}/", f"{sys.base_prefix}/")
         self._listening = self._muted = False
         self._connections = Connections(has_servers=setting.has_servers, own_network=setting.lock is None)

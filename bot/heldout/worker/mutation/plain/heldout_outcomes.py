@@ -1,6 +1,6 @@
 """The one plugin in a run of the project's own pytest. It changes no option, and notes how the tests end.
 
-pytest loads it by name, so it imports nothing of the worker's but `setting.py`, by its path.
+pytest loads it by name, so it imports nothing of the worker's but two files, by their paths.
 """
 
 import json
@@ -10,7 +10,8 @@ from typing import Any
 
 import pytest
 
-_SHARED = runpy.run_path(os.path.join(os.path.dirname(os.path.dirname(__file__)), "setting.py"))
+_FOLDER = os.path.dirname(os.path.dirname(__file__))
+_SHARED = runpy.run_path(f"{_FOLDER}/setting.py")
 
 
 class Outcomes:
@@ -55,10 +56,14 @@ class Outcomes:
 
 
 with open(os.environ["HELDOUT_ORDER"]) as _file:
-    _outcomes = Outcomes(json.load(_file))
+    _values = json.load(_file)
+_outcomes = Outcomes(_values)
+_watchers = runpy.run_path(f"{_FOLDER}/blocked_writes.py")["watch_writes"](_values["blocked_writes"])
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    for watcher in _watchers:
+        config.pluginmanager.register(watcher)
     if not hasattr(config, "workerinput"):  # pytest-xdist's workers report to the first process
         config.pluginmanager.register(_outcomes)
 
