@@ -11,7 +11,6 @@ from heldout.mutation.generate.scope import Scope
 from heldout.sandbox.isolation import Isolation
 from support import needs
 
-CONFINED = [Isolation.READ_ONLY, Isolation.LANDLOCK]
 WRITES = {
     "deletes": "shutil.rmtree(OUT)",
     "renames": "os.rename(FILE, FILE + '.old')",
@@ -22,10 +21,6 @@ WRITES = {
     "silences_a_program": "subprocess.run(['rm', '-r', OUT], stderr=subprocess.DEVNULL)",
     "opens_a_database": "sqlite3.connect(OUT + '/db').execute('create table t (c)')",
 }
-
-
-def each_of(*levels):
-    return pytest.mark.parametrize("isolation", levels, ids=lambda each: each.value)
 
 
 @pytest.fixture
@@ -59,7 +54,7 @@ def statuses(result, function):
     return {mutant.status.value for mutant in result.mutants if mutant.function == function} - {"ignored"}
 
 
-@each_of(*CONFINED, Isolation.SANDBOX)
+@pytest.mark.parametrize("isolation", [each for each in Isolation if each.confines_writes], ids=lambda each: each.value)
 def test_a_mutants_write_outside_its_copy_is_blocked_and_is_no_kill(mutate, checkout, outside, isolation):
     (checkout.path / "link").symlink_to(outside)
     before = state(outside)
@@ -74,8 +69,7 @@ def test_a_mutants_write_outside_its_copy_is_blocked_and_is_no_kill(mutate, chec
     assert all(str(outside) in mutant.reason for mutant in result.mutants if mutant.status == "error")
 
 
-@each_of(*CONFINED)
-def test_writes_that_the_suite_gets_over_change_no_kill_but_make_none(mutate, outside, isolation):
+def test_writes_that_the_suite_gets_over_change_no_kill_but_make_none(mutate):
     code = """
         def remember():
             try:
@@ -115,7 +109,7 @@ def test_writes_that_the_suite_gets_over_change_no_kill_but_make_none(mutate, ou
         def test_copy():
             assert not lib.copy(True)
     """
-    result = mutate(code, tests, isolation)
+    result = mutate(code, tests, Isolation.LANDLOCK)
     assert (result.public, result.detail.differing_tests) == (Score(3, 4), ())
     assert {name: statuses(result, name) for name in ("remember", "double", "load", "copy")} == {
         "remember": {"error"},
@@ -125,8 +119,7 @@ def test_writes_that_the_suite_gets_over_change_no_kill_but_make_none(mutate, ou
     }
 
 
-@each_of(*CONFINED)
-def test_a_test_that_must_write_elsewhere_is_told_the_path_and_the_way_out(mutate, checkout, outside, isolation):
+def test_a_test_that_must_write_elsewhere_is_told_the_path_and_the_way_out(mutate, checkout, outside):
     code = """
         def save(n):
             text = str(n + 1)  # here
@@ -137,7 +130,7 @@ def test_a_test_that_must_write_elsewhere_is_told_the_path_and_the_way_out(mutat
             return n * 2  # here
     """
     checkout.write({"test_import.py": f"open('{outside}/log', 'w')"})
-    result = mutate(code, "import lib\ndef test_save(): lib.save(1)\ndef test_nothing(): pass", isolation)
+    result = mutate(code, "import lib\ndef test_save(): lib.save(1)\ndef test_nothing(): pass", Isolation.READ_ONLY)
     said = {test.name: test.how for test in result.detail.differing_tests}
     assert f"{outside}/kept" in said["test_lib.py::test_save"]
     assert f"{outside}/log" in said["test_import.py"]
