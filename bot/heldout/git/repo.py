@@ -1,6 +1,7 @@
 """A git repository, read through the `git` command."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -21,6 +22,7 @@ _IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "heldout"), ("EMAIL", "heldout@example.invalid"))
 }
+_UNAMBIGUOUS = re.compile(r"HEAD|refs/.*|[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class GitError(MeasureError):
@@ -107,13 +109,39 @@ class Repo:
 
     def default_branch(self) -> str:
         """Its name, as far as this clone knows."""
-        questions = (
-            ("symbolic-ref", "--short", "refs/remotes/origin/HEAD"),
-            ("for-each-ref", "--count=1", "--format=%(refname:short)", "refs/heads/main", "refs/heads/master"),
-            ("symbolic-ref", "--short", "HEAD"),
-        )
-        answers = (os.fsdecode(self.run(*question).stdout).strip() for question in questions)
-        return next(filter(None, answers), "main").removeprefix("origin/")
+        if origins := self._pointee("refs/remotes/origin/HEAD"):
+            return origins.removeprefix("refs/remotes/origin/")
+        usual = (name for name in ("main", "master") if self._has_ref(f"refs/heads/{name}"))
+        return next(usual, None) or self.current_branch() or "main"
+
+    def current_branch(self) -> str:
+        """Its name, which is empty if HEAD is detached."""
+        return self._pointee("HEAD").removeprefix("refs/heads/")
+
+    def branch_tip(self, name: str) -> str:
+        """The commit of a local branch, or failing that of origin's."""
+        return self.resolve(name if self._has_ref(f"refs/heads/{name}") else f"origin/{name}")
+
+    def _pointee(self, ref: str) -> str:
+        # In full, since git shortens a name in another way once a tag shares it.
+        return os.fsdecode(self.run("symbolic-ref", ref).stdout).strip()
+
+    def _has_ref(self, full_name: str) -> bool:
+        return not self.run("show-ref", "--verify", "--quiet", full_name).returncode
+
+    def _as_branch(self, ref: str) -> str:
+        """Spell out a branch's name, as git itself would take a tag of that name first."""
+        name = re.split("[~^]", ref)[0]
+        if _UNAMBIGUOUS.fullmatch(name) or not self._has_ref(f"refs/tags/{name}"):
+            return ref
+        for prefix in ("refs/heads/", "refs/remotes/"):
+            if self._has_ref(prefix + name):
+                return prefix + ref
+        if self._has_ref(f"refs/remotes/origin/{name}"):
+            raise UsageError(
+                f"`{name}` is both a tag and a branch of origin. Write `origin/{ref}`, or `tags/{ref}` for the tag."
+            )
+        return ref
 
     def is_shallow(self) -> bool:
         return self.text("rev-parse", "--is-shallow-repository") == "true"
@@ -122,12 +150,13 @@ class Repo:
         return not self.run("cat-file", "-e", f"{commit}^{{commit}}").returncode
 
     def resolve(self, ref: str) -> str:
-        done = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        """The commit that `ref` names. A branch comes before a tag of the same name."""
+        done = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{self._as_branch(ref)}^{{commit}}")
         if not done.returncode:
             return done.stdout.decode().strip()
         if ref == "HEAD":
             raise UsageError("This repository has no commit yet. Commit the project first.")
-        if not self.run("rev-parse", "--verify", "--quiet", f"refs/remotes/origin/{ref}").returncode:
+        if self._has_ref(f"refs/remotes/origin/{ref}"):
             raise UsageError(f"There is no branch, tag or commit `{ref}` here. Did you mean `origin/{ref}`?")
         advice = "This clone is shallow: fetch that branch and its history." if self.is_shallow() else "Fetch it first."
         raise UsageError(f"There is no branch, tag or commit `{ref}` here. {advice}")
