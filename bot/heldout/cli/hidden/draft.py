@@ -110,9 +110,8 @@ def _version(checkout: "Project", repo: "Repo", base: str | None, stack: ExitSta
     from heldout.project.checkouts import version_of
 
     branch = base or repo.default_branch()
-    if not base and repo.run("symbolic-ref", "--short", "HEAD").stdout.decode().strip() == branch:
+    if not base and repo.current_branch() == branch:
         return checkout
-    is_local = base or repo.run("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}").stdout
-    commit = repo.resolve(branch if is_local else f"origin/{branch}")
+    commit = repo.resolve(base) if base else repo.branch_tip(branch)
     say(f"Drafting from {branch} ({commit[:7]}), and not from the working tree.")
     return stack.enter_context(version_of(checkout, repo, commit, repo.resolve("HEAD")))

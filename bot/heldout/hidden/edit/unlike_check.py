@@ -18,7 +18,7 @@ def unlike_check(editor: SetEditor, project: Project, suite: PreparedCases, *, f
     """One sentence for each reason, against the default branch. Without the key, its set is not looked at."""
     branch = editor.repo.default_branch()
     with suppress(HeldoutError), editor.repo.scratch_objects() as repo:
-        base = repo.resolve(branch if repo.has(branch) else f"origin/{branch}")
+        base = repo.branch_tip(branch)
         if not has_lock(repo, base):
             return
         if _changes_the_set_up(repo, base, project, suite):
