@@ -12,7 +12,7 @@ _HEADER = re.compile(rb"^(?:index (\w+)\.\.(\w+)|@@ -\S+ \+(\d+)(?:,(\d+))? @@)"
 
 
 def change_between(repo: Repo, base: str, head: str) -> Change:
-    """What `head` changed since it left `base`. Both are commit ids."""
+    """What `head` changed since it left `base`. Both are commit ids, and `repo` must take new objects."""
     commits = Commits(base, repo.merge_base(base, head), head)
     lines = _changed_lines(repo, commits)
     fields = iter(os.fsdecode(repo.git(*_DIFF, "--raw", "-z", commits.merge_base, head)).split("\0")[:-1])

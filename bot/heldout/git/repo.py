@@ -22,6 +22,8 @@ _IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "heldout"), ("EMAIL", "heldout@example.invalid"))
 }
+# So that every shard of a run makes the same commit.
+_FIXED_TIME = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@1700000000 +0000")
 _UNAMBIGUOUS = re.compile(r"HEAD|refs/.*|[0-9a-f]{40}|[0-9a-f]{64}")
 
 
@@ -162,9 +164,27 @@ class Repo:
         raise UsageError(f"There is no branch, tag or commit `{ref}` here. {advice}")
 
     def merge_base(self, base: str, head: str) -> str:
-        done = self.run("merge-base", base, head)
+        """The commit from which `head` differs by just what merging it adds to `base`.
+
+        Where the history has several merge bases, each lacks work that both sides have, so a new commit is made.
+        """
+        bases = self._merge_bases(base, head)
+        if len(bases) == 1:
+            return bases[0]
+        try:
+            return self.commit_tree(self._without_change(base, head), *sorted(bases), env=_FIXED_TIME)
+        except MergeConflict:
+            return bases[0]
+
+    def _without_change(self, base: str, head: str) -> str:
+        """The tree of `head`, less what merging it adds to `base`: the step from the merge to the base, replayed."""
+        merged = self.commit_tree(self._merged_tree(base, head))
+        return self._merged_tree(*(self.commit_tree(f"{side}^{{tree}}", merged) for side in (head, base)))
+
+    def _merge_bases(self, base: str, head: str) -> list[str]:
+        done = self.run("merge-base", "--all", base, head)
         if not done.returncode:
-            return done.stdout.decode().strip()
+            return done.stdout.decode().split()
         if self.is_shallow():
             raise MeasureError(
                 "This clone is shallow and does not reach the merge base. Run `git fetch --unshallow`, "
@@ -241,7 +261,7 @@ class Repo:
 
     @contextmanager
     def scratch_objects(self) -> Iterator["Repo"]:
-        """The same repository, except that new objects go to a temporary folder. For `snapshot` and `merge`."""
+        """The same repository, except that new objects go to a temporary folder. For whatever makes a commit."""
         objects = self.top / self.text("rev-parse", "--git-path", "objects")
         with temporary_folder() as scratch:
             Path(scratch, "info").mkdir()
@@ -263,18 +283,23 @@ class Repo:
 
     def merge(self, base: str, head: str) -> str:
         """The commit that merging `head` into `base` would give."""
-        if self.merge_base(base, head) == base:
+        if self._merge_bases(base, head) == [base]:
             return head
+        return self.commit_tree(self._merged_tree(base, head), base, head)
+
+    def _merged_tree(self, base: str, head: str) -> str:
         done = self.run("merge-tree", "--write-tree", base, head)
         if done.returncode == 1:
             raise MergeConflict("This branch conflicts with its base. Merge the base into it and resolve the conflict.")
         if done.returncode:
             raise GitError(f"`git merge-tree` failed (it needs git 2.38 or later): {os.fsdecode(done.stderr).strip()}")
-        return self.commit_tree(done.stdout.split()[0].decode(), base, head)
+        return done.stdout.split()[0].decode()
 
-    def commit_tree(self, tree: str, *parents: str, message: str = "heldout") -> str:
+    def commit_tree(
+        self, tree: str, *parents: str, message: str = "heldout", env: Mapping[str, str] | None = None
+    ) -> str:
         options = [word for parent in parents for word in ("-p", parent)]
-        return self.text("commit-tree", tree, *options, "-m", message, env=_IDENTITY)
+        return self.text("commit-tree", tree, *options, "-m", message, env={**_IDENTITY, **(env or {})})
 
     def tag(self, name: str, commit: str) -> None:
         """Make an annotated tag, the kind that a plain `git describe` finds, unless git refuses the name."""

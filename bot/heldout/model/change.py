@@ -23,7 +23,7 @@ class Absent:
 @dataclass(frozen=True)
 class Commits:
     base: str  # the tip of the base branch, whose rules apply
-    merge_base: str  # what the change is measured from
+    merge_base: str  # what the change is measured from; a temporary commit where the history has several
     head: str
 
 

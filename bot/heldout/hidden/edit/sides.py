@@ -31,6 +31,8 @@ def older_and_newer(editor: SetEditor, ref: str) -> tuple[Side, Side]:
             return here, there
         if there.version.lock.blob in here.version.blobs:
             return there, here
-    fork = repo.merge_base(commit, repo.resolve("HEAD"))
-    edited_there = repo.run("diff", "--quiet", fork, commit, "--", *map(repo.in_project, (LOCK_FILE, CONFIG_FILE)))
+    rules = map(repo.in_project, (LOCK_FILE, CONFIG_FILE))
+    with repo.scratch_objects() as scratch:
+        fork = scratch.merge_base(repo.resolve("HEAD"), commit)
+        edited_there = scratch.run("diff", "--quiet", fork, commit, "--", *rules)
     return (here, there) if edited_there.returncode else (there, here)

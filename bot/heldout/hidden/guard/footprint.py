@@ -65,8 +65,8 @@ def rules_differ(repo: Repo, old: str, new: str) -> bool:
 def footprint(repo: Repo, change: Change) -> Footprint:
     """Sort the files that a change touches. `repo` must take new objects.
 
-    The rules are compared as merging would leave them. A history with two merge bases can hide a change from
-    the diff, and a branch that repeats an amendment which the base has since taken changes nothing.
+    The rules are compared as merging would leave them, so a branch that repeats an amendment which the base has
+    since taken changes nothing.
     """
     commits = change.commits
     try:
