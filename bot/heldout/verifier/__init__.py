@@ -69,6 +69,10 @@ def _ask(
     if not model:
         raise MeasureError("No model is named. Set `verifier.model` on the base, or HELDOUT_VERIFIER_MODEL.")
     head = None if working_tree else report.commits.head
-    evidence = gather(repo, report.commits.merge_base, head, intent, agent_log, config.max_characters, env)
+    with repo.scratch_objects() as scratch:
+        start = report.commits.merge_base
+        if not scratch.has(start):  # it was a temporary commit
+            start = scratch.merge_base(report.commits.base, head or scratch.snapshot())
+        evidence = gather(scratch, start, head, intent, agent_log, config.max_characters, env)
     endpoint = Endpoint(url, model, env.get("HELDOUT_VERIFIER_KEY", "").strip(), config.timeout)
     return form_opinion(endpoint, evidence, config, report)
