@@ -12,8 +12,10 @@ from heldout.config.mutation import MutationConfig
 from heldout.config.section import Section
 from heldout.config.verifier import VerifierConfig
 from heldout.errors import UsageError
+from heldout.git.repo import Repo
 
 CONFIG_FILE = ".heldout.yml"
+_LARGEST = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,23 @@ def parse_config(content: bytes | None, name: str = CONFIG_FILE) -> Config:
 
 
 def load_config(root: Path) -> Config:
+    content = working_config(root)
+    if content is None and (root / ".heldout.yaml").exists():
+        raise UsageError(f"heldout does not read .heldout.yaml. Rename it to {CONFIG_FILE}.")
+    return parse_config(content)
+
+
+def working_config(root: Path) -> bytes | None:
+    """The content of the working tree's config, if it has one."""
+    file = root / CONFIG_FILE
     try:
-        return parse_config((root / CONFIG_FILE).read_bytes())
-    except FileNotFoundError:
-        if (root / ".heldout.yaml").exists():
-            raise UsageError(f"heldout does not read .heldout.yaml. Rename it to {CONFIG_FILE}.") from None
-        return Config()
+        if file.exists() and not file.is_file():
+            raise UsageError(f"Cannot read {CONFIG_FILE}: it is a folder, a pipe or a device. Make it a plain file.")
+        return Repo(root).read_working(CONFIG_FILE, _LARGEST)
     except OSError as error:
         raise UsageError(f"Cannot read {CONFIG_FILE}: {error.strerror}.") from None
+
+
+def committed_config(repo: Repo, commit: str) -> bytes | None:
+    """The content of a commit's config, if it has one."""
+    return repo.read(commit, repo.in_project(CONFIG_FILE), _LARGEST)

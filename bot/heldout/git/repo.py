@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from heldout.errors import MeasureError, UsageError
+from heldout.limited import TooLarge, read_limited
 from heldout.temporary import temporary_folder
 
 # A folder that holds a file of this name has plain hidden cases in it.
@@ -218,12 +219,33 @@ class Repo:
     def _untracked(self) -> list[bytes]:
         return _authored(self.git("ls-files", "-z", "--others", "--exclude-standard").split(b"\0"))
 
-    def read(self, commit: str, path: str) -> bytes | None:
+    def has_unwatched_files(self) -> bool:
+        """Whether git takes the index's word for any file: outside a sparse cone, skip-worktree or assume-unchanged."""
+        return any(row.startswith((b"S", b"s", b"h")) for row in self.run("ls-files", "-z", "-v").stdout.split(b"\0"))
+
+    def left_out(self, path: str) -> TreeEntry | None:
+        """The index's entry for a file that a sparse checkout does not have."""
+        if os.path.lexists(self.top / path):
+            return None
+        row = self.run("ls-files", "-t", "--stage", "--", f":(literal){path}").stdout.split()
+        return TreeEntry(path, row[1].decode(), row[2].decode()) if row[:1] == [b"S"] else None
+
+    def read(self, commit: str, path: str, limit: int | None = None) -> bytes | None:
         """A regular file's content. A link is not followed, and counts as absent."""
-        for entry in self.entries(commit, path):
-            if entry.path == path and entry.is_file:
-                return self.git("cat-file", "blob", entry.blob)
-        return None
+        return self._content(next((entry for entry in self.entries(commit, path) if entry.path == path), None), limit)
+
+    def read_working(self, path: str, limit: int) -> bytes | None:
+        """A regular file of the working tree, or of the index if a sparse checkout leaves it out."""
+        if (self.top / path).is_file():
+            return read_limited(self.top / path, limit, path)
+        return self._content(self.left_out(path), limit)
+
+    def _content(self, entry: TreeEntry | None, limit: int | None) -> bytes | None:
+        if not (entry and entry.is_file):
+            return None
+        if limit and int(self.text("cat-file", "-s", entry.blob)) > limit:
+            raise TooLarge(entry.path, limit)
+        return self.git("cat-file", "blob", entry.blob)
 
     def export(self, commit: str, destination: Path, pathspec: str) -> list[str]:
         """Write out a commit's own files, and list those that match `pathspec`. `write_commit` adds the rest.
@@ -276,7 +298,7 @@ class Repo:
             env = {"GIT_INDEX_FILE": f"{scratch}/index"}
             if index.exists():
                 shutil.copy2(index, env["GIT_INDEX_FILE"])
-            self.git("add", "--update", env=env)
+            self.git("add", "--update", "--sparse", env=env)
             self.git("update-index", "--add", "-z", "--stdin", stdin=b"\0".join(self._untracked()), env=env)
             tree = self.text("write-tree", env=env)
         return head if tree == self.text("rev-parse", f"{head}^{{tree}}") else self.commit_tree(tree, head)

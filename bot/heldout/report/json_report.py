@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from heldout.errors import UsageError
+from heldout.limited import read_limited
 from heldout.model.report import REPORT_FORMAT, Report, fields_of
 from heldout.project.user_cache import cache_folder
+
+_LARGEST = 500_000_000
 
 
 def render_json(report: Report, *, for_show: bool = False) -> str:
@@ -26,13 +29,13 @@ def read_report(path: Path) -> Report:
     import pydantic
 
     try:
-        data = json.loads(path.read_bytes())
+        data = json.loads(read_limited(path, _LARGEST))
         if isinstance(data, dict) and data.get("format") not in (REPORT_FORMAT, None):
             raise UsageError(f"{path} has report format {data['format']}, which needs another release of heldout.")
         return pydantic.TypeAdapter(Report).validate_python(data)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except ValueError:
+    except (ValueError, RecursionError):
         raise UsageError(f"{path} is not a whole heldout report. Write one with --json.") from None
 
 

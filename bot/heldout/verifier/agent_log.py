@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heldout.errors import MeasureError
+from heldout.limited import TooLarge, read_limited
 from heldout.model.text import as_text
 
 _LARGEST = 20_000_000
@@ -14,13 +15,11 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 def read_agent_log(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            content = file.read(_LARGEST + 1)
+        text = as_text(read_limited(path, _LARGEST))
     except OSError as error:
         raise MeasureError(f"It cannot be read: {error.strerror}.") from None
-    if len(content) > _LARGEST:
-        raise MeasureError(f"It is larger than {_LARGEST:,} bytes.")
-    text = as_text(content)
+    except TooLarge:
+        raise MeasureError(f"It is larger than {_LARGEST:,} bytes.") from None
     if "\0" in text:
         raise MeasureError("It is neither text nor JSON Lines.")
     steps = [_step(line) for line in re.split(r"\r\n|\r|\n", text) if line.strip()]

@@ -31,7 +31,7 @@ from heldout.hidden.sealed.lock import (
     policy_digest,
 )
 from heldout.hidden.sealed.stores import open_store
-from heldout.hidden.sealed.versions import Version, load_version, open_lock, read_lock, seal_set
+from heldout.hidden.sealed.versions import Version, load_version, lock_content, open_lock, read_lock, seal_set
 from heldout.sandbox.secrets import key_file
 
 
@@ -53,13 +53,22 @@ class SetEditor:
     def lock_file(self) -> Path:
         return self.repo.root / LOCK_FILE
 
+    @property
+    def has_set(self) -> bool:
+        return self.lock_file.exists() or self._is_left_out
+
+    @property
+    def _is_left_out(self) -> bool:
+        return self.repo.left_out(self.repo.in_project(LOCK_FILE)) is not None
+
     def lock(self) -> Lock:
-        if not self.lock_file.is_file():
+        content = lock_content(self.repo, None)
+        if content is None:
             raise UsageError(
                 f"There is no hidden set in {self.repo.root}. Run this in the project's root, "
                 "or make one with `heldout hidden init --key-file FILE`."
             )
-        return parse_lock(self.lock_file.read_bytes())
+        return parse_lock(content)
 
     @cached_property
     def keys(self) -> Keys:
@@ -134,6 +143,11 @@ class SetEditor:
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
+        if self._is_left_out:
+            raise UsageError(
+                f"This sparse checkout leaves out {FOLDER}/, so the hidden set cannot be changed here. "
+                f"Run `git sparse-checkout add {FOLDER}` first."
+            )
         folder = self.repo.root / FOLDER
         folder.mkdir(exist_ok=True)
         handle = os.open(folder, os.O_RDONLY)

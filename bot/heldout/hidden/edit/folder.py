@@ -11,6 +11,7 @@ from heldout.atomic import write_atomically
 from heldout.errors import PrivateError, UsageError
 from heldout.git.repo import PRIVATE_MARKER
 from heldout.hidden.sealed.contents import Files
+from heldout.limited import read_limited
 
 MARKER_FORMAT = 1
 ARCHIVE_MARKER = f"{PRIVATE_MARKER}-archive"  # in a folder of retired files, which is no part of the layout
@@ -71,14 +72,14 @@ def update_folder(folder: Path, old: Files, new: Files) -> None:
 def read_origin(folder: Path) -> Origin | None:
     """What the folder's marker records, or None if it was made by hand and never sealed."""
     marker = folder / PRIVATE_MARKER
-    if not marker.exists() or not (content := marker.read_bytes().strip()):
+    if not marker.exists() or not (content := read_limited(marker, MAX_BYTES).strip()):
         return None
     try:
         record = json.loads(content)
         if (version := int(record["format"])) != MARKER_FORMAT:
             raise UsageError(f"{marker} has format {version}, which needs another release of heldout.")
         return Origin(str(record["set_id"]), tuple(map(str, record["blobs"])))
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
         raise UsageError(f"{marker} is damaged. Open the set into a new folder, and copy your edits there.") from None
 
 

@@ -9,7 +9,10 @@ from heldout.errors import RefusedError, UsageError
 from heldout.git.repo import PRIVATE_MARKER, NotARepository, Repo
 from heldout.hidden.sealed.keys import Keys
 from heldout.hidden.sealed.lock import FOLDER
+from heldout.limited import read_limited
 from heldout.model.text import plural
+
+_LARGEST_IGNORE_FILE = 20_000_000
 
 
 def _enclosing(folder: Path) -> Repo | None:
@@ -24,7 +27,7 @@ def _tracked(repo: Repo, path: Path) -> int:
 
 
 def _append_line(file: Path, line: bytes) -> None:
-    content = file.read_bytes() if file.exists() else b""
+    content = read_limited(file, _LARGEST_IGNORE_FILE) if file.exists() else b""
     if content.splitlines()[-1:] != [line]:
         gap = b"\n" if content and not content.endswith(b"\n") else b""
         write_atomically(file, content + gap + line + b"\n")

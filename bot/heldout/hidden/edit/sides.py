@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from heldout.config import CONFIG_FILE
+from heldout.config import CONFIG_FILE, committed_config, working_config
 from heldout.errors import UsageError
 from heldout.hidden.edit.editor import SetEditor
 from heldout.hidden.sealed.lock import LOCK_FILE
@@ -18,12 +18,11 @@ class Side:
 
 def older_and_newer(editor: SetEditor, ref: str) -> tuple[Side, Side]:
     """Order `ref` and the working tree by their sets' history. Failing that, the newer is the one that was edited."""
-    repo, lock_file = editor.repo, editor.lock_file
+    repo = editor.repo
     commit = repo.resolve(ref)
-    config = (repo.root / CONFIG_FILE).read_bytes() if (repo.root / CONFIG_FILE).is_file() else b""
-    here = Side("the working tree", editor.current() if lock_file.exists() else None, config)
+    here = Side("the working tree", editor.current() if editor.has_set else None, working_config(repo.root) or b"")
     version = load_version(repo, commit, editor.keys, editor.env) if has_lock(repo, commit) else None
-    there = Side(ref, version, repo.read(commit, repo.in_project(CONFIG_FILE)) or b"")
+    there = Side(ref, version, committed_config(repo, commit) or b"")
     if not (here.version or there.version):
         raise UsageError(f"Neither {ref} nor the working tree has a hidden set. Run this in the project's root.")
     if here.version and there.version and here.version.lock.blob != there.version.lock.blob:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from heldout.config import CONFIG_FILE, Config, parse_config
+from heldout.config import CONFIG_FILE, Config, committed_config, parse_config
 from heldout.git.repo import MergeConflict, Repo
 from heldout.hidden.sealed.lock import BLOBS, FOLDER, GIT_SETTINGS, LOCK_FILE, REMOVAL_FILE
 from heldout.model.change import Change
@@ -37,7 +37,7 @@ def is_documentation(path: str) -> bool:
 
 
 def config_at(repo: Repo, commit: str) -> Config:
-    return parse_config(repo.read(commit, repo.in_project(CONFIG_FILE)))
+    return parse_config(committed_config(repo, commit))
 
 
 def _is_set_path(path: str) -> bool:

@@ -15,9 +15,10 @@ from heldout.hidden.results import Kind
 from heldout.hidden.sealed.changes import compare
 from heldout.hidden.sealed.contents import CaseSet, HistoryStep
 from heldout.hidden.sealed.keys import Keys
-from heldout.hidden.sealed.lock import FOLDER, LOCK_FILE, REMOVAL_FILE, Lock, LockInvalid, signs_policy
+from heldout.hidden.sealed.lock import FOLDER, LARGEST_LOCK, LOCK_FILE, REMOVAL_FILE, Lock, LockInvalid, signs_policy
 from heldout.hidden.sealed.stores.repository import RepositoryStore, blob_path
 from heldout.hidden.sealed.versions import has_lock, load_version, read_lock
+from heldout.limited import TooLarge
 from heldout.model.change import Commits
 from heldout.model.guard import GuardResult, Review, RuleChange
 from heldout.model.reasons import Reason, ReasonCode
@@ -82,7 +83,10 @@ class RuleEdit:
         return GuardResult(RuleChange.ROUTINE, f"This changes files in {FOLDER}/, but not the hidden set itself.")
 
     def _removal(self, base: Lock | None) -> GuardResult:
-        note = self.repo.read(self.touched.after, self.repo.in_project(REMOVAL_FILE)) or b""
+        try:
+            note = self.repo.read(self.touched.after, self.repo.in_project(REMOVAL_FILE), LARGEST_LOCK) or b""
+        except TooLarge:
+            note = b""
         key = self.keys.find(base.key) if self.keys and base else None
         signed = bool(base and key and note.split() == base.removal_note(key).split())
         return self._reset("removes the hidden set", signed, "remove it with `heldout hidden remove`")

@@ -22,7 +22,7 @@ GIT_SETTINGS = {
     f"{FOLDER}/.gitignore": b"!/.git*\n!/hidden.lock\n!/removed.json\n!/blobs/\n!/blobs/*.age\n.*.heldout-tmp\n",
     f"{FOLDER}/.gitattributes": b"/blobs/* binary\n",
 }
-_LARGEST = 1 << 16
+LARGEST_LOCK = 1 << 16
 _DIGEST, _ID = "[0-9a-f]{64}", "[0-9a-f]{16}"
 _SHAPES = {"set_id": _ID, "key": _ID, **dict.fromkeys(("blob", "parent", "replaces", "policy", "signature"), _DIGEST)}
 _OPTIONAL = ("parent", "replaces")
@@ -112,14 +112,14 @@ def parse_lock(content: bytes) -> Lock:
             "then run `heldout hidden seal DIR --merge`."
         )
     try:
-        record = dict(json.loads(content[:_LARGEST]))
+        record = dict(json.loads(content))
         if (version := record.pop("format")) != LOCK_FORMAT and type(version) is int and 0 <= version < 1000:
             raise LockInvalid(f"{LOCK_FILE} has format {version}, which needs another release of heldout.")
         shaped = all(
             (name in _OPTIONAL and record[name] is None) or re.fullmatch(shape, record[name])
             for name, shape in _SHAPES.items()
         )
-        if shaped and version == LOCK_FORMAT and "kind" in record["store"] and len(content) <= _LARGEST:
+        if shaped and version == LOCK_FORMAT and "kind" in record["store"]:
             return Lock(**{**record, "store": StoreConfig(**record["store"])})
     except (ValueError, LookupError, TypeError, RecursionError):
         pass

@@ -10,9 +10,10 @@ from heldout.errors import MeasureError
 from heldout.git.repo import Repo
 from heldout.hidden.sealed.contents import CaseSet
 from heldout.hidden.sealed.keys import Key, Keys
-from heldout.hidden.sealed.lock import LOCK_FILE, Lock, LockInvalid, parse_lock
+from heldout.hidden.sealed.lock import LARGEST_LOCK, LOCK_FILE, Lock, LockInvalid, parse_lock
 from heldout.hidden.sealed.sealing import SealBroken, seal, unseal
 from heldout.hidden.sealed.stores import open_store
+from heldout.limited import TooLarge
 
 SET_FORMAT = 2  # format 1 has no `amendments`, and is written while there are none
 _PURPOSE = "hidden set"
@@ -68,8 +69,17 @@ def has_lock(repo: Repo, commit: str) -> bool:
     return bool(repo.entries(commit, repo.in_project(LOCK_FILE)))
 
 
+def lock_content(repo: Repo, commit: str | None) -> bytes | None:
+    """The lock of a commit, or with None of the working tree, if it is a plain file."""
+    path = repo.in_project(LOCK_FILE)
+    try:
+        return repo.read(commit, path, LARGEST_LOCK) if commit else repo.read_working(path, LARGEST_LOCK)
+    except TooLarge:
+        raise LockInvalid(f"{LOCK_FILE} is damaged: it is larger than any lock. Restore it from git.") from None
+
+
 def read_lock(repo: Repo, commit: str) -> Lock:
-    content = repo.read(commit, repo.in_project(LOCK_FILE))
+    content = lock_content(repo, commit)
     if content is not None:
         return parse_lock(content)
     if has_lock(repo, commit):

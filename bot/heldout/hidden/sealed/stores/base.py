@@ -4,6 +4,9 @@ from abc import ABC, abstractmethod
 
 from heldout.errors import MeasureError
 from heldout.hidden.sealed.contents import digest
+from heldout.limited import TooLarge
+
+LARGEST_BLOB = 1_000_000_000  # far above the limit of a set, since it keeps its retired files too
 
 
 class StoreDown(MeasureError):
@@ -30,7 +33,10 @@ class Store(ABC):
         """Write a blob, unless it is already there."""
 
     def get(self, name: str) -> bytes:
-        blob = self._read(name)
+        try:
+            blob = self._read(name)
+        except TooLarge:
+            blob = b""  # no set is that large, so it is damaged
         if blob is None or digest(blob) != name:
             fault = "missing from" if blob is None else "damaged in"
             raise BlobDamaged(

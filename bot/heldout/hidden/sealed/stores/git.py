@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from heldout.git.repo import Repo
-from heldout.hidden.sealed.stores.base import Store, StoreDown
+from heldout.hidden.sealed.stores.base import LARGEST_BLOB, Store, StoreDown
 from heldout.temporary import temporary_folder
 
 TOKEN_VARIABLE = "HELDOUT_STORE_TOKEN"
@@ -65,7 +65,7 @@ class GitStore(Store):
         with self._scratch() as scratch:
             done = scratch.run("fetch", "--quiet", "--no-tags", "--", self._remote, _branch(name))
             if not done.returncode:
-                return scratch.read("FETCH_HEAD", _FILE)
+                return scratch.read("FETCH_HEAD", _FILE, LARGEST_BLOB)
         if b"couldn't find remote ref" in done.stderr:
             return None
         raise self._down("read from", done.stderr)

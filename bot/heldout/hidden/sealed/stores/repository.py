@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from heldout.atomic import write_atomically
 from heldout.git.repo import Repo
 from heldout.hidden.sealed.lock import BLOBS
-from heldout.hidden.sealed.stores.base import Store
+from heldout.hidden.sealed.stores.base import LARGEST_BLOB, Store
 
 
 def blob_path(name: str) -> str:
@@ -19,10 +19,10 @@ class RepositoryStore(Store):
     place = f"{BLOBS}/"
 
     def _read(self, name: str) -> bytes | None:
+        path = self.repo.in_project(blob_path(name))
         if self.commit:
-            return self.repo.read(self.commit, self.repo.in_project(blob_path(name)))
-        file = self.repo.root / blob_path(name)
-        return file.read_bytes() if file.is_file() else None
+            return self.repo.read(self.commit, path, LARGEST_BLOB)
+        return self.repo.read_working(path, LARGEST_BLOB)
 
     def _write(self, name: str, blob: bytes) -> None:
         file = self.repo.root / blob_path(name)
