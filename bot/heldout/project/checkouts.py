@@ -1,8 +1,9 @@
 """A project's working tree and its other commits, on the environment that it already has."""
 
 import os
+import weakref
 from collections.abc import Callable, Container, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from heldout.temporary import temporary_folder
 def checked_out(
     repo: Repo, python: str | None, isolation: Isolation, environment: Environment | None = None
 ) -> Project:
-    """The working tree. Unless an `environment` is given, it has the one that its own config asks for."""
+    """The working tree as git sees it. Unless an `environment` is given, it has the one that its config asks for."""
     # A committed `python` would be started outside the sandbox, and its settings say what the sandbox shows.
     for name in (".venv", "venv") if isolation is Isolation.SANDBOX and not python else ():
         if (
@@ -40,7 +41,15 @@ def checked_out(
     if project.committed is None:
         return project
     git = StandIn.of(repo, "HEAD", working_tree=True)
-    return replace(project, git=git, absent=tuple(absent_from_working_tree(repo)))
+    if not repo.has_unwatched_files():
+        return replace(project, git=git, absent=tuple(absent_from_working_tree(repo)))
+    # The files on disk are not those that git would commit, so those are written out, for as long as they are used.
+    stack = ExitStack()
+    weakref.finalize(git, stack.close)
+    with repo.scratch_objects() as scratch:
+        snapshot = scratch.snapshot()
+        whole = stack.enter_context(version_of(project, scratch, snapshot, snapshot))
+    return replace(whole, git=git, environment=environment)
 
 
 @contextmanager
