@@ -10,7 +10,7 @@ from heldout.check.comparing import compare_versions, edits_product
 from heldout.check.findings import Findings
 from heldout.check.request import CheckOutcome, CheckRequest
 from heldout.check.versions import Versions
-from heldout.config import CONFIG_FILE, Config, load_config, parse_config
+from heldout.config import CONFIG_FILE, Config, committed_config, load_config, parse_config
 from heldout.config.compare import CompareConfig
 from heldout.config.environment import EnvironmentConfig
 from heldout.errors import MeasureError, UsageError, describe_error
@@ -91,6 +91,8 @@ def compare_only(
 @contextlib.contextmanager
 def _begin(request: CheckRequest, progress: Progress, rules_from: str | None, keys: Keys | None) -> Iterator["_Run"]:
     with request.repo.scratch_objects() as repo, contextlib.ExitStack() as stack:
+        if not request.head:
+            load_config(repo.root)  # refuses a huge one before git reads it whole
         base = repo.resolve(request.base)
         change = change_between(repo, base, repo.resolve(request.head) if request.head else repo.snapshot())
         rules = repo.resolve(rules_from) if rules_from else base
@@ -104,9 +106,9 @@ def _begin(request: CheckRequest, progress: Progress, rules_from: str | None, ke
 def _config(request: CheckRequest, repo: Repo, rules: str, change: Change) -> Config:
     """The base's rules, with the head's environment, and its choice of what to mutate unless the base gates on that."""
     path = repo.in_project(CONFIG_FILE)
-    head = parse_config(repo.read(change.commits.head, path)) if request.head else load_config(repo.root)
+    head = parse_config(committed_config(repo, change.commits.head)) if request.head else load_config(repo.root)
     try:
-        base = parse_config(repo.read(rules, path), f"{CONFIG_FILE} on the base")
+        base = parse_config(committed_config(repo, rules), f"{CONFIG_FILE} on the base")
     except UsageError:
         if path not in change.paths or has_lock(repo, rules):
             raise

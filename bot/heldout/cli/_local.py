@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from heldout.cli._options import Outputs
-from heldout.config import CONFIG_FILE, Config, load_config, parse_config
+from heldout.config import Config, committed_config, load_config, parse_config
 from heldout.config.gate import GateConfig
 from heldout.errors import MeasureError, UsageError
 from heldout.git.diff import change_between
@@ -49,6 +49,7 @@ def local_scope(paths: tuple[str, ...], base: str | None, stack: ExitStack) -> S
     """What to mutate. With a base, uncommitted work counts as part of the change."""
     if base is None:
         return Scope(paths)
+    load_config(Path.cwd())  # refuses a huge one before git reads it whole
     repo = stack.enter_context(Repo.discover(Path.cwd()).scratch_objects())
     return Scope(paths, change_between(repo, repo.resolve(base), repo.snapshot()), repo)
 
@@ -68,7 +69,7 @@ def _base_config(scope: Scope) -> Config | None:
     if not (scope.repo and scope.change):
         return None
     try:
-        return parse_config(scope.repo.read(scope.change.commits.base, scope.repo.in_project(CONFIG_FILE)))
+        return parse_config(committed_config(scope.repo, scope.change.commits.base))
     except UsageError:
         return Config()  # the change may be the one that mends it
 
@@ -79,7 +80,7 @@ def gate_of(report: Report) -> GateConfig:
         return load_config(Path.cwd()).gate
     try:
         repo = Repo(Repo.discover(Path.cwd()).top, report.folder)
-        return parse_config(repo.read(repo.resolve(report.commits.base), repo.in_project(CONFIG_FILE))).gate
+        return parse_config(committed_config(repo, repo.resolve(report.commits.base))).gate
     except UsageError:
         if report.base_gate is None:
             raise MeasureError(

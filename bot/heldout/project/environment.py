@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from heldout.config import CONFIG_FILE, parse_config
+from heldout.config import committed_config, parse_config
 from heldout.config.environment import EnvironmentConfig
 from heldout.errors import UsageError
 from heldout.git.repo import Repo
@@ -39,7 +39,7 @@ class Environment:
     def at(self, repo: Repo, commit: str) -> "Environment":
         """As a commit configures it. What it may take from the machine stays as it is."""
         with suppress(UsageError):  # a later change may be the one that mends it
-            own = parse_config(repo.read(commit, repo.in_project(CONFIG_FILE))).environment
+            own = parse_config(committed_config(repo, commit)).environment
             return replace(self, config=own.with_access_of(self.config))
         return self
 

@@ -17,7 +17,8 @@ NAME = r"[^\W\d]\w*"
 SUBJECT = "subject"  # in a generated scenario, the name of the object whose methods are called
 LAMBDA = "builtins:eval"  # the type of a record whose one field is the source of a lambda
 DRAIN = "_heldout_worker.awaiting:listed"  # the target that lists an asynchronous iterator
-_ACCESS = re.compile(rf"""\.({NAME})|\[(?:(-?[0-9]{{1,18}})|'([^']*)'|"([^"]*)"|([^\]\['"]+))\]""")
+_INDEX = "-?[0-9]{1,18}"  # never a bare key too, or a wrong target would take exponential time to refuse
+_ACCESS = re.compile(rf"""\.({NAME})|\[(?:({_INDEX})|'([^']*)'|"([^"]*)"|(?!{_INDEX}\])([^\]\['"]+))\]""")
 _TARGET = re.compile(rf"(?:({NAME}(?:\.{NAME})*)?(:))?({NAME})((?:{_ACCESS.pattern})*)")
 
 

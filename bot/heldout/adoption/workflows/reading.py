@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from heldout.errors import UsageError
+from heldout.limited import read_limited
 from heldout.model.text import as_text
 from heldout.sandbox.secrets import KEY_VARIABLE
-from heldout.yamlfile import Loader, read_yaml
+from heldout.yamlfile import MAX_BYTES, Loader, read_yaml
 
 WORKFLOWS = ".github/workflows"
 _HELDOUT_COMMAND = re.compile(r"\bheldout +(--verbose +)?(check|mutate|grow|compare|hidden)\b")
@@ -144,6 +145,6 @@ def read_workflows(top: Path) -> Workflows:
 
 
 def _jobs(path: Path) -> Iterator[Job]:
-    workflow = table(read_yaml(as_text(path.read_bytes()).encode(), path.name, _TextLoader).data)
+    workflow = table(read_yaml(as_text(read_limited(path, MAX_BYTES, path.name)).encode(), path.name, _TextLoader).data)
     for name, keys in table(workflow.get("jobs")).items():
         yield Job(path.name, name, table(keys), workflow)

@@ -43,15 +43,17 @@ def command(
     """
     from heldout.config import load_config
     from heldout.hidden.audit.mutants import audit, describe_counts, describe_details
+    from heldout.hidden.sealed.failure_report import LARGEST_FILE
     from heldout.hidden.sealed.keys import require_keys
     from heldout.hidden.sealed.sealing import seal, unseal
+    from heldout.limited import read_limited
     from heldout.mutation.options import MutationOptions
     from heldout.report.terminal import progress_bar
 
     public = in_ci(os.environ)
     if written:
         refuse_in_ci(os.environ, "--open")
-        say(unseal(require_keys(os.environ), written.read_bytes(), _PURPOSE, str(written)).decode())
+        say(unseal(require_keys(os.environ), read_limited(written, LARGEST_FILE), _PURPOSE, str(written)).decode())
         return
     editor, options = open_editor(), MutationOptions(**engine)
     cases, config = editor.current().cases, load_config(editor.repo.root)

@@ -1,5 +1,6 @@
 """The failure report that CI seals to the key. It has the same size whatever it holds, and whether anything failed."""
 
+import io
 import json
 import zipfile
 import zlib
@@ -12,9 +13,11 @@ from heldout.errors import UsageError
 from heldout.hidden.results import Details
 from heldout.hidden.sealed.keys import Keys
 from heldout.hidden.sealed.sealing import SealBroken, seal, unseal
+from heldout.limited import TooLarge, read_limited
 
 FAILURES_FORMAT = 4  # the fields that earlier formats lack all have defaults
 SIZE = 256 * 1024
+LARGEST_FILE = 100_000_000  # of sealed reports, alone or in a zip
 _PURPOSE = "failure report"
 
 
@@ -40,12 +43,15 @@ def unseal_failures(sealed: bytes, keys: Keys, name: str) -> Details:
 
 def read_failures(file: Path, keys: Keys) -> list[Details]:
     """Open a sealed report, or the zip that GitHub makes of an artifact, with one for each pull request checked."""
+    whole = read_limited(file, LARGEST_FILE)
     try:
-        with zipfile.ZipFile(file) as archive:
-            sealed = [archive.open(name).read(2 * SIZE) for name in archive.namelist() if name.endswith(".age")]
+        with zipfile.ZipFile(io.BytesIO(whole)) as archive:
+            names = [name for name in archive.namelist() if name.endswith(".age")]
+            if len(names) * SIZE > LARGEST_FILE:
+                raise TooLarge(f"Once unpacked, {file}", LARGEST_FILE)
+            sealed = [archive.open(name).read(2 * SIZE) for name in names]
     except (zipfile.BadZipFile, zlib.error, RuntimeError):
-        with file.open("rb") as stream:
-            sealed = [stream.read(2 * SIZE)]
+        sealed = [whole[: 2 * SIZE]]
     if not sealed:
         raise UsageError(f"{file} holds no sealed report (*.age), so that run did not get as far as the hidden cases.")
     return [unseal_failures(content, keys, str(file)) for content in sealed]
