@@ -1,10 +1,13 @@
 """Reading the YAML that people type: no surprising scalars, and errors that name the key and the line."""
 
+import base64
 import difflib
 import functools
 import json
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -13,12 +16,18 @@ import yaml
 from yaml.reader import ReaderError
 
 from heldout.errors import UsageError
+from heldout.limited import TooLarge
+from heldout.model.text import as_text
 
 T = TypeVar("T")
 Location = tuple[str | int, ...]
 
 MAX_BYTES = 5_000_000
 MAX_NODES, MAX_CHARACTERS = 1_000_000, 10_000_000  # after aliases are expanded
+MAX_DIGITS = 100_000  # of one number, since arithmetic on them takes quadratic time
+_STANDARD = "tag:yaml.org,2002:"
+_DEEPEST_KEY = 10  # deeper than any setting
+_NULL = r"~|null|Null|NULL|"
 _BLANKS = re.compile(r"[ \t]*")
 _LINE_ENDS = "\0\r\n\x85\u2028\u2029"
 
@@ -32,9 +41,33 @@ class Loader(yaml.SafeLoader):
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
+    def size_of(self, node: yaml.ScalarNode) -> int:
+        """About how many characters its value takes. One that is too large to build is refused."""
+        if node.tag in (f"{_STANDARD}int", f"{_STANDARD}float"):
+            check_digits(node, len(node.value))
+        return len(node.value)
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        with _blaming(node):
+            return super().construct_object(node, deep)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        with _blaming(node):  # its keys are hashed after `construct_object` has returned
+            return super().construct_mapping(node, deep)
+
     def construct_integer(self, node: yaml.ScalarNode) -> int:
         text = self.construct_scalar(node)
-        return int(text, 0 if text.startswith(("0x", "0o")) else 10)
+        if text.startswith(("0x", "0o")):
+            return int(text, 0)
+        check_digits(node, sum(map(str.isdigit, text)), sys.get_int_max_str_digits() or MAX_DIGITS)
+        return int(text)
+
+    def construct_null(self, node: yaml.ScalarNode) -> None:
+        if not re.fullmatch(_NULL, self.construct_scalar(node)):
+            raise ValueError
+
+    def construct_binary(self, node: yaml.ScalarNode) -> bytes:
+        return base64.b64decode("".join(self.construct_scalar(node).split()), validate=True)
 
     def scan_to_next_token(self) -> None:
         """Also skip tabs, which YAML allows anywhere but in indentation and PyYAML does not."""
@@ -62,15 +95,36 @@ class Loader(yaml.SafeLoader):
 
 
 for _tag, _pattern, _first in (
-    ("null", r"~|null|Null|NULL|", [*"~nN", ""]),
+    ("null", _NULL, [*"~nN", ""]),
     ("bool", r"true|True|TRUE|false|False|FALSE", "tTfF"),
     ("int", r"[-+]?[0-9]+(_[0-9]+)*|0o[0-7]+|0x[0-9a-fA-F]+", "-+0123456789"),
     ("float", r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?", "-+.0123456789"),
     ("float", r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)", "-+."),
     ("merge", r"<<", "<"),
 ):
-    Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), list(_first))
-Loader.add_constructor("tag:yaml.org,2002:int", Loader.construct_integer)
+    Loader.add_implicit_resolver(_STANDARD + _tag, re.compile(rf"(?:{_pattern})\Z"), list(_first))
+Loader.add_constructor(f"{_STANDARD}int", Loader.construct_integer)
+Loader.add_constructor(f"{_STANDARD}null", Loader.construct_null)
+Loader.add_constructor(f"{_STANDARD}binary", Loader.construct_binary)
+
+
+def check_digits(node: yaml.Node, digits: float, most: int = MAX_DIGITS) -> None:
+    if digits > most:
+        raise BadValue(problem=f"this number has more than {most:,} digits", problem_mark=node.start_mark)
+
+
+@contextmanager
+def _blaming(node: yaml.Node) -> Iterator[None]:
+    """Give the node's line to whatever PyYAML's constructors raise, since they take their text to be valid."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+        problem = f"this is not a `{node.tag.replace(_STANDARD, '!!')}`"
+        if isinstance(error, RecursionError):
+            problem = "this is nested too deep"
+        elif isinstance(node, yaml.MappingNode):
+            problem = "a key here cannot be a key in Python"
+        raise BadValue(problem=problem, problem_mark=node.start_mark) from None
 
 
 @dataclass(frozen=True)
@@ -107,10 +161,10 @@ class Document:
         """Build `kind` from plain data. Nothing is coerced: `"5"` is not a number and `1` is not `true`."""
         adapter: pydantic.TypeAdapter[T] = _adapter(kind)
         try:
-            return adapter.validate_json(json.dumps(self.data, default=str), strict=True)
-        except (TypeError, pydantic.ValidationError) as error:
-            if isinstance(error, TypeError):
-                raise self.error((), "every key must be text") from None
+            return adapter.validate_json(_as_json(self.data), strict=True)
+        except (TypeError, ValueError, RecursionError) as error:
+            if not isinstance(error, pydantic.ValidationError) or error.errors()[0]["type"] == "json_invalid":
+                raise self.error(*_not_plain(self.data)) from None
             # A mistyped key is also a missing one, and the mistyping is what to report.
             first = min(error.errors(), key=lambda found: found["type"] == "missing")
             location = first["loc"]
@@ -122,6 +176,36 @@ class Document:
             choices = re.findall(r"'([^']*)'", str(first.get("ctx", {}).get("expected", "")))
             advice = near_miss(str(first["input"]), choices) or _quoting(first["type"], first["input"])
             raise self.error(location, f"{problem}.{advice}") from None
+
+
+def _as_json(data: Any) -> str:
+    def spelt(value: Any) -> str:
+        if isinstance(value, bytes | bytearray | set | frozenset):
+            raise TypeError
+        return str(value)
+
+    return json.dumps(data, default=spelt)
+
+
+def _is_plain(data: Any) -> bool:
+    try:
+        _adapter(Any).validate_json(_as_json(data))
+    except (TypeError, ValueError, RecursionError):
+        return False
+    return True
+
+
+def _not_plain(data: Any, at: Location = ()) -> tuple[Location, str]:
+    """Where `data` holds what JSON cannot carry to the validator, and what to say of it."""
+    if len(at) > _DEEPEST_KEY:
+        return at, "this is nested too deep."
+    parts = data.items() if isinstance(data, dict) else enumerate(data if isinstance(data, list) else ())
+    for key, value in parts:
+        if not _is_plain({key: None}):
+            return at, "every key must be text."
+        if not _is_plain(value):
+            return _not_plain(value, (*at, str(key) if isinstance(data, dict) else key))
+    return at, "give plain text, or a number of an ordinary size."
 
 
 @functools.cache
@@ -155,15 +239,15 @@ def _unknown_key(location: Location, schema: dict[str, Any]) -> str:
     return "unknown key." + (near_miss(str(location[-1]), known) or f" Known here: {', '.join(known)}.")
 
 
-def _check_nodes(root: yaml.Node, name: str) -> None:
+def _check_nodes(root: yaml.Node, name: str, loader: Loader) -> None:
     pending, count, characters = [root], 0, 0
     while pending:
         node, count = pending.pop(), count + 1
         if count + len(pending) > MAX_NODES or characters > MAX_CHARACTERS:
             limit = f"{MAX_CHARACTERS:,} characters" if characters > MAX_CHARACTERS else f"{MAX_NODES:,} values"
-            raise UsageError(f"{name}: more than {limit} once its aliases are expanded.")
+            raise BadValue(problem=f"more than {limit} once its aliases are expanded", problem_mark=node.start_mark)
         if isinstance(node, yaml.ScalarNode):
-            characters += len(node.value)
+            characters += loader.size_of(node)
         elif isinstance(node, yaml.SequenceNode):
             pending.extend(node.value)
         elif isinstance(node, yaml.MappingNode):
@@ -201,13 +285,13 @@ def _advice(text: str, problem: str) -> str:
 
 def read_yaml(content: bytes, name: str, loader_type: type[Loader] = Loader) -> Document:
     if len(content) > MAX_BYTES:
-        raise UsageError(f"{name} is larger than {MAX_BYTES:,} bytes.")
+        raise TooLarge(name, MAX_BYTES)
     try:
         loader = loader_type(content)
         root = loader.get_single_node()
         if root is None:
             return Document(name, None, None)
-        _check_nodes(root, name)
+        _check_nodes(root, name, loader)
         return Document(name, loader.construct_document(root), root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -217,8 +301,12 @@ def read_yaml(content: bytes, name: str, loader_type: type[Loader] = Loader) -> 
             ) from None
         advice = _advice(loader.buffer.removeprefix("\ufeff"), str(error.problem))
         raise UsageError(f"{name}, line {line}: {_problem(error)}.{advice}") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        if isinstance(error, ReaderError) and error.encoding != "unicode":
+    except ReaderError as error:
+        if error.encoding != "unicode":
             line = content.count(b"\n", 0, error.position) + 1
             raise UsageError(f"{name}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
-        raise UsageError(f"{name}: not valid YAML: {str(error).splitlines()[0]}.") from None
+        line = as_text(content).count("\n", 0, error.position) + 1
+        raise UsageError(f"{name}, line {line}: not valid YAML: {str(error).splitlines()[0]}.") from None
+    except (ValueError, OverflowError, RecursionError) as error:
+        problem = "this is nested too deep" if isinstance(error, RecursionError) else "a number is out of range"
+        raise UsageError(f"{name}, line {loader.line + 1}: not valid YAML: {problem}.") from None

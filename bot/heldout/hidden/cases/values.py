@@ -16,9 +16,12 @@ from typing import Any
 
 import yaml
 
+from heldout.model.text import shorten
 from heldout.worker.scenario import Access, Item, parse_target
 from heldout.worker.values import Formatted, Held, Member, Named, Partial, Record, Ref, Yielded, short_name
-from heldout.yamlfile import BadValue, Loader, near_miss
+from heldout.yamlfile import BadValue, Loader, check_digits, near_miss
+
+_LARGEST_EXPONENT = 10_000_000  # of a decimal: ten times what Python's arithmetic allows by default
 
 
 def _ref(target: str) -> Ref:
@@ -38,6 +41,13 @@ def _formatted(template: str) -> Formatted:
     return Formatted(tuple(filter(None, parts)))
 
 
+def _decimal(text: str) -> decimal.Decimal:
+    number = decimal.Decimal(text)
+    if abs(number.adjusted()) > _LARGEST_EXPONENT:
+        raise ValueError(f"its exponent may be at most {_LARGEST_EXPONENT:,}")
+    return number
+
+
 def _some(entries: dict[Any, Any]) -> dict[Any, Any]:
     if not entries:
         raise ValueError("it names nothing to compare")
@@ -52,7 +62,7 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "!bytes": str.encode,
     "!hex": bytes.fromhex,
     "!bytearray": lambda text: bytearray(text.encode()),
-    "!decimal": decimal.Decimal,
+    "!decimal": _decimal,
     "!fraction": fractions.Fraction,
     "!complex": complex,
     "!date": datetime.date.fromisoformat,
@@ -77,21 +87,39 @@ _FROM_MAPPING: dict[str, Callable[[dict[Any, Any]], Any]] = {
     "!partial": lambda entries: Partial(_some(entries)),
 }
 _PYTHON_NONE = "!None"
+_EXPONENT = re.compile(r"[eE][-+]?([\d_]+)")
 
 
 class ValueLoader(Loader):
+    def size_of(self, node: yaml.ScalarNode) -> int:
+        if node.tag not in ("!fraction", "!decimal", "!complex"):
+            return super().size_of(node)
+        check_digits(node, len(node.value))
+        if node.tag != "!fraction":
+            return len(node.value)
+        # Unlike a decimal's, a fraction's exponent is multiplied out.
+        exponent = _EXPONENT.search(node.value)
+        digits = len(node.value) + (float("0" + exponent[1].replace("_", "")) if exponent else 0)
+        check_digits(node, digits)
+        return int(digits)
+
     def construct_tagged(self, name: str, node: yaml.Node) -> Any:
         tag = f"!{name}"
         try:
             return self._construct(tag, node)
         except (TypeError, ValueError, ArithmeticError) as error:
-            problem = f"this is not a `{tag}`" if isinstance(error, ArithmeticError) else f"`{tag}`: {error}"
+            problem = (
+                f"this is not a `{tag}`"
+                if isinstance(error, ArithmeticError)
+                else f"`{tag}`: {shorten(str(error), 200)}"
+            )
             if tag == _PYTHON_NONE:
                 problem = "write `null` for Python's None, or put the word in quotes"
             raise BadValue(problem=problem, problem_mark=node.start_mark) from None
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        written = [self.construct_object(key, deep=True) for key, _ in node.value if not key.tag.endswith(":merge")]
+        pairs = node.value if isinstance(node, yaml.MappingNode) else ()  # `!!map` and `!!set` can stand on anything
+        written = [self.construct_object(key, deep=True) for key, _ in pairs if not key.tag.endswith(":merge")]
         mapping = super().construct_mapping(node, deep)
         if len(set(written)) < len(written):
             raise BadValue(problem="two keys here are equal in Python, as 1 and true are", problem_mark=node.start_mark)
