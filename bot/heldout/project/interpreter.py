@@ -72,7 +72,8 @@ def inspect_interpreter(executable: Path) -> Interpreter:
         shared = re.search(r"include-system-site-packages\s*=\s*true", (environment / "pyvenv.cfg").read_text())
         sites = [*environment.glob(f"lib/python{major}.{minor}*/site-packages"), *(sites if shared else ())]
     sites = [site for site in sites if site.is_dir()]
-    needs = [environment or actual, prefix, *_link_targets(actual), *sites, *editable_roots(sites)]
+    needs = [environment or actual, prefix, *_link_targets(actual), *sites]
+    needs += filter(os.path.isdir, editable_roots(sites))
     return Interpreter(actual, (major, minor), environment, tuple(sites), tuple(dict.fromkeys(needs)))
 
 
@@ -87,7 +88,7 @@ def _link_targets(path: Path) -> list[Path]:
 
 
 def editable_roots(site_packages: list[Path] | tuple[Path, ...]) -> list[Path]:
-    """The folders that editable installs import from."""
+    """The folders that editable installs import from. A sparse checkout may lack some."""
     roots: list[Path] = []
     for site in site_packages:
         for name in sorted(os.listdir(site)):
@@ -99,4 +100,4 @@ def editable_roots(site_packages: list[Path] | tuple[Path, ...]) -> list[Path]:
                 roots += [Path(path).parent for path in re.findall(r"'[\w]+'[:,] '(/[^']+)'", text)]
             else:
                 roots += [Path(line.strip()) for line in text.splitlines() if line.startswith("/")]
-    return [Path(os.path.normpath(root)) for root in roots if os.path.isdir(root)]
+    return [Path(os.path.normpath(root)) for root in roots]

@@ -120,6 +120,7 @@ class Project:
             for root in editable_roots(self.interpreter.site_packages)
             if root.is_relative_to(self.top) and not (environment and root.is_relative_to(environment))
         ]
+        roots = [root for root in roots if os.path.isdir(self.top / root) or os.path.isdir(self.tree / root)]
         for name in ("lib", "python", "source", "src"):
             candidate = self.root / name
             is_package = os.path.exists(candidate / "__init__.py")  # even one named `src` may be

@@ -86,7 +86,7 @@ def _interpreter_and_tests(
 
 def _key_and_store(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:
     editor = SetEditor(repo, env)
-    if not os.path.lexists(editor.lock_file):
+    if not (editor.has_set or os.path.lexists(editor.lock_file)):
         fix = "For hidden cases, run `heldout hidden init --key-file FILE`."
         yield Finding("Key", Level.SKIPPED, "There is no hidden set, so only mutants will run.", fix)
         yield Finding("Store", Level.SKIPPED, "There is no hidden set.")

@@ -24,7 +24,7 @@ def command(key_file: Path, replace: bool, reason: str | None) -> None:
     from heldout.hidden.sealed.lock import LOCK_FILE
 
     editor, key_file = open_editor(), key_file.expanduser()
-    if editor.lock_file.exists() and not replace:
+    if editor.has_set and not replace:
         raise UsageError(
             f"There is already a hidden set here ({LOCK_FILE}). To change its key, run `heldout hidden rekey`. "
             "If the key is lost, start again with --replace."

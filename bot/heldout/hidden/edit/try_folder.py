@@ -68,4 +68,4 @@ def trial_report(results: Sequence[CaseResult]) -> Report:
 
 def sealed_seed(editor: SetEditor) -> str | None:
     """The seed that a check would use, if there is a set and its key is at hand."""
-    return editor.current().cases.seed if editor.lock_file.exists() and load_keys(editor.env) else None
+    return editor.current().cases.seed if editor.has_set and load_keys(editor.env) else None
