@@ -36,13 +36,13 @@ METHOD, TOP = "shop.till:Till.refund shop.till:Till.repay", "post shop.mail"
         (FUNCTION, "from shop.post import fee\ndef f(fee): fee", "from shop.post import price\ndef f(fee): fee"),
         (FUNCTION, "import shop.post as p\np.fee()", "import shop.post as p\np.price()"),
         (FUNCTION, "from other import fee\nfee()", "from other import fee\nfee()"),
-        (FUNCTION, "patch('shop.post.fee'), 'shop.post.fees'", "patch('shop.post.price'), 'shop.post.fees'"),
+        (FUNCTION, "patch('shop.post.fee'), 'shop.post.fee'", "patch('shop.post.price'), 'shop.post.fee'"),
         (
             MOVE,
             "from shop.post import tax, fee\nfee()",
             "from shop.post import tax; from shop.rates import price\nprice()",
         ),
-        (MOVE, "from shop import post\npost.fee()", "import shop.rates\n\nshop.rates.price()"),
+        (MOVE, "from shop import post\npost.fee()", "import shop.rates\nshop.rates.price()"),
         (MODULE, "from shop import post\npost.fee()", "from shop import mail\nmail.fee()"),
         (MODULE, "import shop.post.air\nshop.post.air.fee()", "import shop.mail.air\nshop.mail.air.fee()"),
         (MODULE, "def f():\n  from shop.post import fee", "def f():\n  from shop.mail import fee"),
@@ -72,16 +72,16 @@ def test_python(names, before, after):
             "{call: 'shop.post:fee', args: [!ref shop.post:fees]}",
             "{call: 'shop.rates:price', args: [!ref shop.post:fees]}",
         ),
-        (MODULE, "call: shop.post.air:fee # shop.post: x", "call: shop.mail.air:fee # shop.post: x"),
+        (MODULE, "call: shop.post.air:fee # shop.post:x", "call: shop.mail.air:fee # shop.post:x"),
         (MODULE, "command: [python, -m, shop.post]", "command: [python, -m, shop.mail]"),
         (TOP, "{call: 'post:fee', args: [{post: 1}]}", "{call: 'shop.mail:fee', args: [{post: 1}]}"),
-        (METHOD, "{call: all[0].refund, args: [!ref t.refund]}", "{call: all[0].repay, args: [!ref t.repay]}"),
+        (METHOD, "{call: 'all[0].refund', args: [!ref t.refund]}", "{call: 'all[0].repay', args: [!ref t.repay]}"),
         (METHOD, "call: shop.refund.rules:refund", "call: shop.refund.rules:refund"),
-        ("a:Gone a:Lost", "raises: Gone\nexpect: !a:Gone {}", "raises: Lost\nexpect: !a:Lost {}"),
+        ("a:Gone a:Lost", "{raises: Gone, args: [!a:Gone {}]}", "{raises: Lost, args: [!a:Lost {}]}"),
     ],
 )
 def test_yaml(names, before, after):
-    assert renamed_yaml(before, rename(names)) == after
+    assert renamed_yaml(f"cases:\n- {before}".encode(), rename(names)).decode() == f"cases:\n- {after}"
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_set_keeps_its_calibrations_and_its_references_and_reserve_are_renamed_t
 
 
 def test_lines_that_may_still_use_the_name_are_pointed_out():
-    test = b"from shop import post\n\ndef test():\n    assert getattr(post, 'fee')(1) == post.fee(1)\n"
+    test = b"from shop import post\n\ndef test():\n    assert vars(post)['fee'](1) == post.fee(1)\n"
     renamed = renamed_set(CaseSet("00", now()).with_layout({"test_a.py": test}, now()), rename(FUNCTION))
     left = list(mentions(renamed.layout, rename(FUNCTION)))
-    assert left == ["test_a.py:4: assert getattr(post, 'fee')(1) == post.price(1)"]
+    assert left == ["test_a.py:4: assert vars(post)['fee'](1) == post.price(1)"]

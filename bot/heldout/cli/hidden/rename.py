@@ -29,11 +29,17 @@ def command(old: str, new: str, reason: str | None) -> None:
     rename, editor = Rename(Name.parse(old), Name.parse(new)), open_editor()
     previous = editor.current()
     cases = renamed_set(previous.cases, rename)
+    left = [] if in_ci(os.environ) else list(mentions(cases.layout, rename))
     if not (edits := file_edits(previous.cases.layout, cases.layout)):
+        _point_out(left)
         raise UsageError(f"No hidden case uses {old}. Name the module that the cases import it from, then a colon.")
     editor.save(previous, cases, reason=reason or f"{old} becomes {new}.")
     say(f"Sealed {plural(len(edits), 'file')} with the new name. `heldout hidden diff HEAD` shows the edits.")
-    if not in_ci(os.environ) and (left := list(mentions(cases.layout, rename))):
+    _point_out(left)
+    say("Commit .heldout/ in a pull request that changes no code.", WAITS)
+
+
+def _point_out(left: list[str]) -> None:
+    if left:
         say("These lines still have the old word. If one means the code, edit it with `hidden open` and `seal`:")
         say(*(f"  {line}" for line in left[:_MOST_MENTIONS]), *(["  ..."] if left[_MOST_MENTIONS:] else []))
-    say("Commit .heldout/ in a pull request that changes no code.", WAITS)

@@ -1,130 +1,184 @@
 """A rename in a file of pytest cases, or in one of its helpers."""
 
+import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-import libcst as cst
-from libcst.codemod import CodemodContext
-from libcst.codemod.visitors import AddImportsVisitor, RemoveImportsVisitor
-from libcst.helpers import get_full_name_for_node
-from libcst.metadata import QualifiedNameProvider, QualifiedNameSource
-
+from heldout.hidden.rename.calls import MODULES, Argument, Call, rename_in_command
+from heldout.hidden.rename.in_imports import ImportRenamer
 from heldout.hidden.rename.names import Rename
+from heldout.hidden.rename.python_file import Import, PythonFile
+
+Written = ast.expr | ast.keyword
+_ASSERTS = re.compile(r"\b(assert\w+|mock\.call)\Z")
+_DEF = re.compile(r"(?:async[\s\\]+)?def[\s\\]+(\w+)")
 
 
 def renamed_python(content: bytes, rename: Rename) -> bytes:
-    context, module = CodemodContext(), cst.parse_module(content)
-    taken = any(node.value == rename.new.last for node in _names(module))
-    module = cst.MetadataWrapper(module).visit(_Renamer(rename, context, keeps_local_name=taken))
-    for imports in (AddImportsVisitor, RemoveImportsVisitor):
-        module = imports(context).transform_module(module)
-    return module.bytes
+    return _Renamer(PythonFile(content), rename).renamed()
 
 
 def renamed_reference(content: bytes, rename: Rename) -> bytes:
     """Give an oracle's reference class the method's new name. Its imports stay, since it runs on the base."""
-    old, new = (name.last.encode() for name in (rename.old, rename.new))
-    return re.sub(rb"(\bself\.|[ \t](?:async )?def )%s\b" % old, rb"\g<1>" + new, content)
+    file, old = PythonFile(content), rename.old.last
+    for node in file.nodes:
+        match node:
+            case ast.Attribute(value=ast.Name(id="self"), attr=name) if name == old:
+                file.edits.replace_within(file.span(node), old, rename.new.last)
+            case ast.Name(id=name) if name == old and _is_of_a_class(file, node):
+                file.edits.replace_within(file.span(node), old, rename.new.last)
+            case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) if name == old:
+                if _is_of_a_class(file, node) and (found := _DEF.match(file.edits.text, file.span(node)[0])):
+                    file.edits.replace(found.span(1), rename.new.last)
+    return file.edits.applied()
 
 
-def _names(node: cst.CSTNode) -> list[cst.Name]:
-    return [node] if isinstance(node, cst.Name) else [name for child in node.children for name in _names(child)]
+def _is_of_a_class(file: PythonFile, node: ast.Name | ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    """Whether it is a name that the body of a class binds."""
+    for binding in file.bindings(node.id if isinstance(node, ast.Name) else node.name, node):
+        if isinstance(binding, ast.AST):
+            statement = binding if isinstance(binding, ast.stmt) else file.parents[binding]
+            if isinstance(file.parents.get(statement), ast.ClassDef):
+                return True
+    return False
 
 
-def _dotted(path: str) -> cst.Name | cst.Attribute:
-    owner, _, last = path.rpartition(".")
-    return cst.Attribute(_dotted(owner), cst.Name(last)) if owner else cst.Name(last)
+class _Renamer:
+    def __init__(self, file: PythonFile, rename: Rename) -> None:
+        self._file, self._rename = file, rename
+        self._imports = ImportRenamer(file, rename)
 
+    def renamed(self) -> bytes:
+        paths: set[Written] = set()
+        for node in self._file.nodes:
+            paths.update(self._paths_in(node))
+            if isinstance(node, ast.Attribute):
+                self._attribute(node)
+            elif isinstance(node, ast.Call):
+                self._attributes_in(self._call(node))
+            for command in self._commands_in(node):
+                rename_in_command(self._file.edits, self._file.span(command), self._rename)
+        for path in (*paths, *self._constants_among(paths)):
+            if text := _text(path):
+                self._file.edits.replace_within(self._file.span(path), text, self._rename.moved(text))
+        self._imports.finish()
+        return self._file.edits.applied()
 
-class _Renamer(cst.CSTTransformer):
-    METADATA_DEPENDENCIES = (QualifiedNameProvider,)
+    def _attribute(self, node: ast.Attribute) -> None:
+        if not self._rename.is_old(self._path(node.value), node.attr):
+            return
+        if self._rename.keeps_owner:
+            self._file.edits.replace_within(self._file.span(node), node.attr, self._rename.new.last)
+        else:
+            self._imports.redirect(node, self._rename.new.dotted)
 
-    def __init__(self, rename: Rename, context: CodemodContext, *, keeps_local_name: bool) -> None:
-        super().__init__()
-        self._rename, self._context = rename, context
-        self._keeps_local_name = keeps_local_name  # the file has another use for the new name, so it imports `as`
-        self._imported_by_name = False
-
-    def visit_Import(self, node: cst.Import) -> bool:
-        return False
-
-    def visit_ImportFrom(self, node: cst.ImportFrom) -> bool:
-        return False
-
-    def leave_Import(self, original_node: cst.Import, updated_node: cst.Import) -> cst.Import:
-        def renamed(alias: cst.ImportAlias) -> cst.ImportAlias:
-            moved = self._rename.moved(alias.evaluated_name)
-            return alias.with_changes(name=_dotted(moved)) if moved else alias
-
-        return updated_node.with_changes(names=list(map(renamed, updated_node.names)))
-
-    def leave_ImportFrom(
-        self, original_node: cst.ImportFrom, updated_node: cst.ImportFrom
-    ) -> cst.BaseSmallStatement | cst.FlattenSentinel[cst.BaseSmallStatement]:
+    def _attributes_in(self, call: Call[Written]) -> None:
         old, new = self._rename.old, self._rename.new
-        module = get_full_name_for_node(updated_node.module) if updated_node.module else None
-        if updated_node.relative or not module:
-            return updated_node
-        if moved := self._rename.moved(module):
-            return updated_node.with_changes(module=_dotted(moved))
-        if module != old.owner or not isinstance(updated_node.names, Sequence):
-            return updated_node
-        moving = [self._alias(alias) for alias in updated_node.names if alias.evaluated_name == old.last]
-        others = [alias for alias in updated_node.names if alias.evaluated_name != old.last]
-        if new.owner == module:
-            names = [self._alias(alias) if alias not in others else alias for alias in updated_node.names]
-            return updated_node.with_changes(names=names)
-        if not moving:
-            return updated_node
-        staying = [cst.ImportFrom(_dotted(module), _plain(others))] if others else []
-        moved_import = cst.ImportFrom(_dotted(new.owner), _plain(moving)) if new.owner else cst.Import(_plain(moving))
-        return cst.FlattenSentinel([*staying, moved_import])
+        for owner, name in call.attributes():
+            if not self._rename.is_old((owner.path or owner.text) if owner else None, name.text or ""):
+                continue
+            if self._rename.keeps_owner or (owner and self._moves_along(owner.node, call)):
+                start, end = self._file.span(name.node)
+                end = start + len(old.last) if isinstance(name.node, ast.keyword) else end
+                self._file.edits.replace_within((start, end), old.last, new.last)
 
-    def _alias(self, alias: cst.ImportAlias) -> cst.ImportAlias:
-        old, new = self._rename.old.last, self._rename.new.last
-        self._imported_by_name |= alias.asname is None
-        asname = alias.asname or (cst.AsName(cst.Name(old)) if self._keeps_local_name and old != new else None)
-        return alias.with_changes(name=cst.Name(new), asname=asname)
+    def _moves_along(self, owner: Written, call: Call[Written]) -> bool:
+        """Put the new module in place of the old, unless the call names other attributes of that too."""
+        new = self._rename.new
+        if not new.member or len(list(call.attributes())) > 1 or isinstance(owner, ast.keyword):
+            return False
+        if text := _text(owner):
+            self._file.edits.replace_within(self._file.span(owner), text, new.owner)
+            return True
+        return self._imports.redirect(owner, new.owner)
 
-    def leave_Name(self, original_node: cst.Name, updated_node: cst.Name) -> cst.BaseExpression:
-        old, new = self._rename.old, self._rename.new
-        if original_node.value != old.last or old.dotted not in self._imported_as(original_node):
-            return updated_node
-        if not old.owner:  # `import post`
-            return _dotted(new.dotted)
-        return cst.Name(new.last) if self._imported_by_name and not self._keeps_local_name else updated_node
+    def _paths_in(self, node: ast.AST) -> Iterator[Written]:
+        """The parts of a node that their place makes the path of a module, or of something in one."""
+        match node:
+            case ast.Call():
+                yield from (argument.node for argument in self._call(node).paths())
+            case ast.Subscript(value=owner, slice=key) if self._path(owner) == MODULES:
+                yield key
+            case ast.Compare(left=key, ops=[ast.In() | ast.NotIn()], comparators=[owner]):
+                if self._path(owner) == MODULES:
+                    yield key
+            case (
+                ast.Assign(targets=[name], value=value) | ast.AnnAssign(name, _, value) | ast.AugAssign(name, _, value)
+            ):
+                if value and isinstance(name, ast.Name) and name.id == "pytest_plugins":
+                    yield from value.elts if isinstance(value, ast.List | ast.Tuple) else [value]
 
-    def leave_Attribute(self, original_node: cst.Attribute, updated_node: cst.Attribute) -> cst.BaseExpression:
-        old, new = self._rename.old, self._rename.new
-        if original_node.attr.value != old.last:
-            return updated_node
-        # Any object may be of the class. Only what is plainly a part of another import is not.
-        paths = self._imported_as(original_node)
-        of_an_object = self._rename.is_of_attribute and not (paths and _is_plain_path(original_node))
-        if not (of_an_object or old.dotted in paths):
-            return updated_node
-        if old.owner == new.owner:
-            return updated_node.with_changes(attr=cst.Name(new.last))
-        AddImportsVisitor.add_needed_import(self._context, new.module)
-        RemoveImportsVisitor.remove_unused_import(self._context, old.module)
-        if "." in old.module:
-            RemoveImportsVisitor.remove_unused_import(self._context, *old.module.rsplit(".", 1))
-        return _dotted(new.dotted)
+    def _constants_among(self, paths: set[Written]) -> Iterator[ast.expr]:
+        """The values of the variables that are used as paths, and as nothing else."""
+        reads = [node for node in self._file.nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
+        otherwise = {value for name in reads if name not in paths for value in self._values(name)}
+        return (value for name in reads if name in paths for value in self._values(name) if value not in otherwise)
 
-    def leave_SimpleString(self, original_node: cst.SimpleString, updated_node: cst.SimpleString) -> cst.SimpleString:
-        """Rename a dotted path, such as the target of a patch."""
-        path = updated_node.raw_value
-        moved = self._rename.moved(path) if "." in path else None
-        return updated_node.with_changes(value=updated_node.value.replace(path, moved)) if moved else updated_node
+    def _commands_in(self, node: ast.AST) -> Iterator[ast.expr]:
+        """What a call gives a new process to run, with the variables that this is built from."""
+        if isinstance(node, ast.List | ast.Tuple) and node.elts and self._path(node.elts[0]) == "sys.executable":
+            if not self._is_compared(node):
+                yield node
+        if not isinstance(node, ast.Call):
+            return
+        call = self._call(node)
+        if call.function.endswith("create_subprocess_exec"):
+            yield node
+        elif call.runs_a_command:
+            for command in (*node.args[:1], *(each.value for each in node.keywords if each.arg == "args")):
+                yield command
+                for name in (part for part in ast.walk(command) if isinstance(part, ast.Name)):
+                    yield from self._values(name)
 
-    def _imported_as(self, node: cst.CSTNode) -> set[str]:
-        names = self.get_metadata(QualifiedNameProvider, node, set())
-        return {name.name for name in names if name.source is QualifiedNameSource.IMPORT}
+    def _is_compared(self, node: ast.AST) -> bool:
+        """Whether it is part of what a test expects, where it stands or through a variable."""
+        reads = (each for each in self._file.nodes if isinstance(each, ast.Name) and node in self._values(each))
+        parents = (self._file.parents[each] for each in (node, *reads))
+        return any(isinstance(parent, ast.Compare) or _ASSERTS.search(self._called(parent)) for parent in parents)
+
+    def _called(self, node: ast.AST) -> str:
+        return self._function(node.func) if isinstance(node, ast.Call) else ""
+
+    def _values(self, name: ast.Name) -> list[ast.expr]:
+        return [binding for binding in self._file.bindings(name.id, name) if isinstance(binding, ast.expr)]
+
+    def _call(self, node: ast.Call) -> Call[Written]:
+        keywords = [(Argument[Written](each, each.arg), self._argument(each.value)) for each in node.keywords]
+        return Call(self._function(node.func), list(map(self._argument, node.args)), keywords)
+
+    def _function(self, node: ast.expr) -> str:
+        """A function's path: where it was imported from, or else as it is written."""
+        if isinstance(node, ast.Attribute):
+            return f"{self._function(node.value)}.{node.attr}"
+        if not isinstance(node, ast.Name):
+            return ""
+        return next((each.path for each in self._file.imports_of(node)), node.id)
+
+    def _argument(self, node: ast.expr) -> Argument[Written]:
+        keys = [Argument[Written](key, _text(key)) for key in node.keys if key] if isinstance(node, ast.Dict) else []
+        return Argument(node, _text(node), self._path(node), keys)
+
+    def _path(self, node: ast.AST) -> str | None:
+        """The dotted path of what an expression plainly imports."""
+        match node:
+            case ast.Attribute(value=owner, attr=name):
+                return (path := self._path(owner)) and f"{path}.{name}"
+            case ast.Name(id=name):
+                found = (
+                    each.path if isinstance(each, Import) else self._loaded(each)
+                    for each in self._file.bindings(name, node)
+                )
+                return next(filter(None, found), None)
+        return self._loaded(node)
+
+    def _loaded(self, node: ast.AST) -> str | None:
+        """The module that an expression gets by a name in text."""
+        if isinstance(node, ast.Call) and node.args:
+            return Call(self._function(node.func), [Argument(node, _text(node.args[0]))], ()).imported
+        if isinstance(node, ast.Subscript) and self._function(node.value) == MODULES:
+            return _text(node.slice)
+        return None
 
 
-def _plain(aliases: list[cst.ImportAlias]) -> list[cst.ImportAlias]:
-    return [alias.with_changes(comma=cst.MaybeSentinel.DEFAULT) for alias in aliases]
-
-
-def _is_plain_path(node: cst.BaseExpression) -> bool:
-    return _is_plain_path(node.value) if isinstance(node, cst.Attribute) else isinstance(node, cst.Name)
+def _text(node: Written) -> str | None:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None

@@ -10,6 +10,7 @@ from heldout.hidden.rename.in_python import renamed_python, renamed_reference
 from heldout.hidden.rename.in_yaml import renamed_yaml
 from heldout.hidden.rename.names import Rename
 from heldout.hidden.sealed.contents import RESERVE, CaseSet, Files, now
+from heldout.model.text import as_text
 
 
 def renamed_set(cases: CaseSet, rename: Rename) -> CaseSet:
@@ -20,14 +21,12 @@ def renamed_set(cases: CaseSet, rename: Rename) -> CaseSet:
     references = {
         entry.oracle.partition(":")[0]
         for entry in oracles
-        if entry.oracle and f"{entry.call}.{rename.old.last}" == str(rename.old)
+        if entry.oracle and rename.is_of_attribute and rename.is_old(entry.call, rename.old.last)
     }
 
     def renamed(path: str, content: bytes) -> bytes:
-        if rename.old.last.encode() not in content:
-            return content
         if is_case_file(path, content):
-            return renamed_yaml(content.decode(errors="surrogateescape"), rename).encode(errors="surrogateescape")
+            return renamed_yaml(content, rename)
         if path.endswith(".py") and module_of(path.removeprefix(RESERVE)) in references:
             return renamed_reference(content, rename)
         is_test_code = path.endswith(".py") and path.removeprefix(RESERVE) in with_tests
@@ -45,9 +44,11 @@ def mentions(layout: Files, rename: Rename) -> Iterator[str]:
     """The lines that may still use the old name, as `path:line: text`."""
     old, new = rename.old, rename.new
     # What only moves keeps its last name, so the word alone shows nothing.
-    name = old.last if old.last != new.last else rf"{re.escape(old.owner)}\b.*\b{old.last}"
+    owner = old.owner.rpartition(".")[2]
+    name = re.compile(rf"\b{old.last}\b" if old.last != new.last else rf"\b{owner}\b.*\b{old.last}\b")
+    renamed = re.compile(r"(?<![\w.])" + "[.:]".join(new.dotted.split(".")) + rf"\b(?![.:]{old.last}\b)")
     for path, content in sorted(layout.items()):
         if path.endswith(".py") or is_case_file(path, content):
-            for number, line in enumerate(content.decode(errors="replace").splitlines(), 1):
-                if re.search(rf"\b{name}\b", line) and new.dotted not in line.replace(":", "."):
+            for number, line in enumerate(re.split(r"\r\n|\r|\n", as_text(content)), 1):
+                if name.search(renamed.sub("", line)):
                     yield f"{path}:{number}: {line.strip()[:100]}"

@@ -62,7 +62,40 @@ class Rename:
         """Whether it renames a method or an attribute of a class, which cases reach through objects."""
         return "." in self.old.member
 
-    def moved(self, dotted: str) -> str | None:
-        """The new path of the old name, or of anything inside it."""
-        inside = f"{dotted}.".startswith(f"{self.old.dotted}.")
-        return self.new.dotted + dotted.removeprefix(self.old.dotted) if inside else None
+    @property
+    def keeps_owner(self) -> bool:
+        return self.old.owner == self.new.owner
+
+    def is_old(self, owner: str | None, name: str) -> bool:
+        """Whether an attribute of what has the path `owner` is the old name. An object with no path may be any."""
+        if name != self.old.last:
+            return False
+        if not self.is_of_attribute:
+            return owner == self.old.owner
+        # A class is also reached through the modules that import it.
+        return owner is None or f".{owner}.{name}".replace(":", ".").endswith(f".{self.old.member}")
+
+    def moved_module(self, module: str) -> str:
+        """A module's name after the rename. A function that is named like its module does not take that along."""
+        return module if self.old.member else self.moved(module)
+
+    def moved(self, path: str) -> str:
+        """A dotted path, which may have a colon after its module, as it reads after the rename."""
+        old, new = self.old, self.new
+        if self.is_of_attribute:
+            return re.sub(
+                r"(?<=\.)\w+",
+                lambda part: new.last if self.is_old(path[: part.start() - 1], part[0]) else part[0],
+                path,
+            )
+        if not f"{path}.".replace(":", ".").startswith(f"{old.dotted}."):
+            return path
+        start, rest = path[: len(old.dotted)], path[len(old.dotted) :]
+        if ":" not in start:
+            return path if new.member and ":" in rest else new.dotted + rest
+        if new.member:
+            return f"{new}{rest}"
+        # A module that is reached as an attribute of its package.
+        if rest:
+            return f"{new.module}:{rest[1:]}"
+        return f"{new.owner}:{new.last}" if new.owner else path
