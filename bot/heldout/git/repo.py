@@ -168,14 +168,18 @@ class Repo:
         """The commit from which `head` differs by just what merging it adds to `base`.
 
         Where the history has several merge bases, each lacks work that both sides have, so a new commit is made.
+        A shallow clone may show only one of them.
         """
         bases = self._merge_bases(base, head)
-        if len(bases) == 1:
+        if len(bases) == 1 and (bases[0] in (base, head) or not self.is_shallow()):
             return bases[0]
         try:
-            return self.commit_tree(self._without_change(base, head), *sorted(bases), env=_FIXED_TIME)
+            tree = self._without_change(base, head)
         except MergeConflict:
             return bases[0]
+        if tree == self.text("rev-parse", f"{bases[0]}^{{tree}}"):
+            return bases[0]
+        return self.commit_tree(tree, *sorted(bases), env=_FIXED_TIME)
 
     def _without_change(self, base: str, head: str) -> str:
         """The tree of `head`, less what merging it adds to `base`: the step from the merge to the base, replayed."""

@@ -116,9 +116,10 @@ class _Renamer:
 
     def _commands_in(self, node: ast.AST) -> Iterator[ast.expr]:
         """What a call gives a new process to run, with the variables that this is built from."""
-        if isinstance(node, ast.List | ast.Tuple) and node.elts and self._path(node.elts[0]) == "sys.executable":
-            if not self._is_compared(node):
-                yield node
+        match node:
+            case ast.List([first, *_]) | ast.Tuple([first, *_]) if self._path(first) == "sys.executable":
+                if not self._is_compared(node):
+                    yield node
         if not isinstance(node, ast.Call):
             return
         call = self._call(node)
