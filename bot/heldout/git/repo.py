@@ -231,7 +231,10 @@ class Repo:
         """The index's entry for a file that a sparse checkout does not have."""
         if os.path.lexists(self.top / path):
             return None
-        row = self.run("ls-files", "-t", "--stage", "--", f":(literal){path}").stdout.split()
+        try:
+            row = self.git("ls-files", "-t", "--stage", "--", f":(literal){path}").split()
+        except GitError:  # there may be no repository, or no git
+            return None
         return TreeEntry(path, row[1].decode(), row[2].decode()) if row[:1] == [b"S"] else None
 
     def read(self, commit: str, path: str, limit: int | None = None) -> bytes | None:
