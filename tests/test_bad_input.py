@@ -50,6 +50,11 @@ def test_bad_value_in_the_config_names_its_file_and_line(value):
         parse_config(f"\nverifier:\n  model: {value}\n".encode())
 
 
+def test_no_break_space_that_turns_a_section_into_text_is_named():
+    with pytest.raises(UsageError, match="no-break space"):
+        parse_config("gate:\n  gap:\xa00.5\n".encode())
+
+
 def test_large_value_that_is_quick_to_build_is_taken():
     assert expected("!range [0, 1000000000000000000000]") == range(10**21)
     assert expected("!fraction 1e5000") == 10**5000

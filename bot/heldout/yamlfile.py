@@ -215,6 +215,8 @@ def _adapter(kind: Any) -> pydantic.TypeAdapter[Any]:
 
 
 def _quoting(fault: str, value: Any) -> str:
+    if isinstance(value, str) and "\xa0" in value:
+        return " It has a no-break space: make that a plain one."
     if fault == "string_type" and isinstance(value, int | float):
         return " Put it in quotes."
     if fault in ("int_type", "float_type", "bool_type") and isinstance(value, str):
