@@ -46,7 +46,9 @@ def command(
     from heldout.report.terminal import progress_bar
 
     repo = Repo.discover(Path.cwd())
-    named = [from_root(repo.root, path) for path in paths]
+    named = [
+        os.path.normpath(path) if repo.left_out(repo.in_project(path)) else from_root(repo.root, path) for path in paths
+    ]
     request = CheckRequest(
         repo=repo,
         base=base,

@@ -8,11 +8,12 @@ from pathlib import Path, PurePosixPath
 from heldout.behaviour.grow.grown_file import GrownFile
 from heldout.ci import in_ci
 from heldout.errors import UsageError
-from heldout.git.repo import PRIVATE_MARKER
+from heldout.git.repo import PRIVATE_MARKER, Repo
 from heldout.model.mutants import Mutant
 from heldout.project.layout import is_test_code
 
 _PROPOSED = "test_heldout_proposed.py"
+_LARGEST = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Destination:
                 "Run `heldout hidden open DIR`, and give --out DIR/reserve/test_grown.py."
             )
         inside = file.is_relative_to(root.resolve()) and not reserve
-        grown = GrownFile(file.read_bytes() if file.exists() else b"", str(out))
+        grown = GrownFile(Repo(root).read_working(str(file), _LARGEST) or b"", str(out))
         return cls(grown, file.relative_to(root.resolve()).as_posix() if inside else None, reserve)
 
     def place(self, root: Path, survivors: Sequence[Mutant]) -> str:
