@@ -119,7 +119,7 @@ def parse_lock(content: bytes) -> Lock:
             (name in _OPTIONAL and record[name] is None) or re.fullmatch(shape, record[name])
             for name, shape in _SHAPES.items()
         )
-        if shaped and version == LOCK_FORMAT and "kind" in record["store"]:
+        if shaped and version == LOCK_FORMAT and "kind" in record["store"] and len(content) <= LARGEST_LOCK:
             return Lock(**{**record, "store": StoreConfig(**record["store"])})
     except (ValueError, LookupError, TypeError, RecursionError):
         pass
