@@ -38,7 +38,7 @@ fi
 echo "$source_root" >"$(echo venv/lib/python3*/site-packages)/heldout.pth"
 
 # If either step fails, heldout goes on to report the missing sandbox on the pull request.
-if ! command -v bwrap >/dev/null; then
+if ! bwrap --version >/dev/null 2>&1; then
     { sudo -n apt-get update -qq && sudo -n apt-get install -qq bubblewrap; } >/dev/null ||
         echo "::warning::Could not install bubblewrap."
 fi

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import pytest
 from heldout.cli import main
 from heldout.errors import PrivateError, describe_error
 from heldout.temporary import sweep, temporary_folder
+from support.needs import program
 from support.shop import CODE, PROJECT, RIGHT, TUNED, checked, codes
 
 HONEST = {CODE: RIGHT.replace("n + n", "2 * n")}
@@ -114,7 +114,7 @@ def test_one_worker_serves_a_failing_tests_repeat_and_the_catalogue_at_once(pull
 def test_folder_that_cannot_be_read_is_passed_over(pull):
     checkout = pull({**HONEST, ".gitignore": "volume/\n"})
     (checkout.path / "volume").mkdir(mode=0)
-    as_a_user = [shutil.which("setpriv"), "--bounding-set", "-dac_override,-dac_read_search"] if not os.getuid() else []
+    as_a_user = [program("setpriv"), "--bounding-set", "-dac_override,-dac_read_search"] if not os.getuid() else []
     command = [*as_a_user, sys.executable, "-m", "heldout", "check", "--base", "main"]
     done = subprocess.run(command, cwd=checkout.path, env={**os.environ, **checkout.env}, capture_output=True)
     assert done.returncode == 0, done.stderr

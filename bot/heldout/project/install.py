@@ -2,8 +2,6 @@
 
 import os
 import re
-import shutil
-import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -13,8 +11,9 @@ from heldout.errors import MeasureError
 from heldout.git.contents import write_commit
 from heldout.git.repo import Repo
 from heldout.project.checkouts import add_build_products
-from heldout.project.install_settings import copy_user_settings, installer_variables, link_installers, setting_paths
-from heldout.project.interpreter import Interpreter, find_interpreter, inspect_interpreter
+from heldout.project.install_settings import copy_user_settings, installer_variables, setting_paths
+from heldout.project.installers import link_installers
+from heldout.project.interpreter import Interpreter, find_interpreter, inspect_interpreter, python_on_path
 from heldout.project.project import Project
 from heldout.project.stand_in import StandIn
 from heldout.sandbox.isolation import Isolation
@@ -106,7 +105,7 @@ class Installer:
         copy_user_settings(self.env, home)
         settings = installer_variables(self.env)
         shown = [path for path in (tools, *interpreter.needs) if not path.is_relative_to(environment)]
-        shown += [*link_installers(self.command, self.env, tools), *setting_paths(settings)]
+        shown += [*link_installers(self.command, self.env, self.isolation, tools), *setting_paths(settings)]
         variables = {**settings, **interpreter.variables, **_activated(environment)}
         variables["TMPDIR"] = str(home / "tmp")  # the sandbox's /tmp is in memory, and builds can be large
         if self.isolation is not Isolation.SANDBOX:
@@ -134,7 +133,7 @@ def _check_ending(done: Finished) -> None:
 
 def machine_python(explicit: str | None) -> Interpreter:
     """The interpreter asked for, or the PATH's: never one in the checkout, which a pull request could supply."""
-    return find_interpreter(Path(os.devnull), explicit or shutil.which("python3") or sys.executable)
+    return find_interpreter(Path(os.devnull), explicit) if explicit else python_on_path("python3")
 
 
 def _activated(environment: Path) -> dict[str, str]:

@@ -5,8 +5,6 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from heldout.errors import HeldoutError
-from heldout.project.interpreter import inspect_interpreter
 from heldout.sandbox.secrets import masked
 
 # Settings that name files or folders, which the sandbox has to show.
@@ -22,7 +20,6 @@ _SETTING = re.compile(
 )
 _MACHINE_FILES = ("/etc/pip.conf", "/etc/xdg/pip", "/etc/uv/uv.toml")
 _USER_FILES = (".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml")
-_INSTALLERS = ("uv", "uvx", "poetry", "pdm", "hatch", "pipenv")
 
 
 def installer_variables(env: Mapping[str, str]) -> dict[str, str]:
@@ -55,23 +52,3 @@ def copy_user_settings(env: Mapping[str, str], home: Path) -> None:
         if "HOME" in env and (source := Path(env["HOME"], name)).is_file():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, home / name)
-
-
-def link_installers(command: str, env: Mapping[str, str], tools: Path) -> list[Path]:
-    """Put the installers that `command` names into the folder `tools`. Returns what they need to start."""
-    needs: list[Path] = []
-    for name in set(_INSTALLERS).intersection(re.findall(r"\w+", command)):
-        if not (found := shutil.which(name, path=env.get("PATH"))):
-            continue
-        program = Path(found).resolve()
-        with program.open("rb") as file:
-            start = file.read(1024)
-        if start.startswith(b"#!"):
-            script_python = re.search(rb"/\S*/python[\d.]*", start)
-            try:
-                needs += inspect_interpreter(Path(script_python[0].decode())).needs if script_python else ()
-            except HeldoutError:
-                continue
-        (tools / name).symlink_to(program)
-        needs.append(program)
-    return needs

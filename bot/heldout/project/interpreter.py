@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,15 +42,32 @@ class Interpreter:
 def find_interpreter(root: Path, explicit: str | None = None) -> Interpreter:
     """The interpreter asked for; or the active virtual environment, a local one, or the `python` on the PATH."""
     if explicit:
-        found = shutil.which(explicit)
+        found = list(programs_named(explicit))
         if not found:
             raise UsageError(f"--python: {explicit} is not a program. Give the path of the project's interpreter.")
-        return inspect_interpreter(Path(found))
-    environments = [os.environ.get("VIRTUAL_ENV"), root / ".venv", root / "venv", os.environ.get("CONDA_PREFIX")]
-    candidates = [Path(folder, "bin/python") for folder in environments if folder]
-    candidates += [Path(found) for name in ("python", "python3") if (found := shutil.which(name))]
-    usable = [candidate for candidate in candidates if candidate.exists()] or [Path(sys.executable)]
-    return inspect_interpreter(usable[0])
+        return _first_that_starts(found)
+    for folder in (os.environ.get("VIRTUAL_ENV"), root / ".venv", root / "venv", os.environ.get("CONDA_PREFIX")):
+        if folder and Path(folder, "bin/python").exists():
+            return inspect_interpreter(Path(folder, "bin/python"))
+    return python_on_path("python", "python3")
+
+
+def python_on_path(*names: str) -> Interpreter:
+    """The first program of these names that starts, or else heldout's own interpreter."""
+    return _first_that_starts([*(found for name in names for found in programs_named(name)), Path(sys.executable)])
+
+
+def programs_named(name: str, env: Mapping[str, str] | None = None) -> Iterator[Path]:
+    """Every program of this name on the PATH. The first may be a shim, such as pyenv's, for a version not in use."""
+    found = (shutil.which(name, path=folder or os.curdir) for folder in os.get_exec_path(env))
+    return map(Path, dict.fromkeys(filter(None, found)))
+
+
+def _first_that_starts(executables: list[Path]) -> Interpreter:
+    for executable in executables[:-1]:
+        with suppress(UsageError):
+            return inspect_interpreter(executable)
+    return inspect_interpreter(executables[-1])
 
 
 def inspect_interpreter(executable: Path) -> Interpreter:

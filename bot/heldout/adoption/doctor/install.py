@@ -1,7 +1,6 @@
 """Whether the workflow's `install` command gives an environment in which the project and its tests work."""
 
 import re
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from heldout.errors import HeldoutError
 from heldout.git.repo import Repo
 from heldout.project.copy import open_copy
 from heldout.project.install import Installer, machine_python
+from heldout.project.installers import INSTALLERS, find_installer
 from heldout.project.interpreter import Interpreter
 from heldout.project.layout import is_product
 from heldout.project.project import Project, packages_in
@@ -63,8 +63,8 @@ class InstallCheck:
         if self.repo.run("rev-parse", "--verify", "HEAD").returncode:
             return "There is no commit to install yet."
         first = command.split()[0]
-        if first in ("uv", "poetry", "pdm", "hatch", "pipenv") and not shutil.which(first, path=self.env.get("PATH")):
-            return f"`{command}` cannot be tried, because this machine has no {first}."
+        if first in INSTALLERS and not find_installer(first, self.env, self.local.isolation):
+            return f"`{command}` cannot be tried, because this machine has no {first} that runs."
         return None
 
     def _python(self, job: Job) -> Interpreter:
