@@ -8,7 +8,7 @@ inputs:
   install:
     description: >-
       The shell command that installs the project and pytest. It runs in the sandbox, in the project's root, with a
-      new virtual environment active. It has the network, and no secret.
+      new virtual environment active. It has the network. Only the repository's own branches get index passwords.
     default: pip install -e . pytest
   key:
     description: The maintainers' key, from the secret HELDOUT_KEY. Leave it out for mutation testing alone.
@@ -74,6 +74,7 @@ runs:
       shell: bash
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
+        HELDOUT_JOB_TOKEN: ${{ github.token }} # only so that it is recognised, and withheld, where `token` is another
         HELDOUT_KEY: ${{ inputs.key || env.HELDOUT_KEY }}
         HELDOUT_STORE_TOKEN: ${{ inputs.store-token || env.HELDOUT_STORE_TOKEN }}
         HELDOUT_SUBMODULE_TOKEN: ${{ inputs.submodule-token }}

@@ -36,6 +36,7 @@ jobs:
           sudo apt-get update -qq
           sudo apt-get install -qq bubblewrap
           sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
+      # Outside the sandbox, like any test job. GitHub gives a fork no secrets here, but it can read the runner's files.
       - name: Install heldout and the project, each in its own environment
         run: |
           pipx install "$HELDOUT"

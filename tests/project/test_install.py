@@ -7,7 +7,6 @@ from heldout.git.repo import Repo
 from heldout.model.score import Score
 from heldout.project.copy import open_copy
 from heldout.project.install import Installer, InstallFailed, machine_python
-from heldout.project.install_settings import installer_variables
 from heldout.sandbox.isolation import Isolation
 from support.shop import CODE, PROJECT, RIGHT, TUNED, WITH_UV, checked, codes, hidden_only
 
@@ -29,7 +28,7 @@ FROM_TAGS = """
 
 
 def installing(checkout, command):
-    installer = Installer(command, machine_python(sys.executable), Isolation.SANDBOX, {**os.environ, **WITH_UV})
+    installer = Installer(command, machine_python(sys.executable), Isolation.SANDBOX, {**os.environ, **WITH_UV}, True)
     return installer.install(Repo.discover(checkout.path), checkout.git("rev-parse", "HEAD"))
 
 
@@ -81,12 +80,6 @@ def test_on_a_runner_environments_copies_and_builds_lie_in_its_own_folder(checko
     with installing(checkout, command) as project, open_copy(project) as copy:
         places = [project.interpreter.environment, copy.tree, copy.git, (project.tree / "build.txt").read_text()]
     assert [str(place).startswith(f"{runners}/") for place in places] == [True] * 4
-
-
-def test_only_installer_settings_without_a_secret_are_passed_on():
-    passed = {"https_proxy": "http://proxy:3128", "PIP_INDEX_URL": "https://index.invalid", "SSL_CERT_FILE": "/ca.pem"}
-    kept_back = {"GITHUB_TOKEN": "ghs_0123456789", "UV_INDEX": "https://x:ghs_0123456789@host", "PIP_TARGET": "/opt"}
-    assert installer_variables(passed | kept_back) == passed
 
 
 def test_base_and_head_each_run_from_their_own_install(pull):

@@ -6,17 +6,19 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 
 @contextmanager
-def serving(answer):
+def serving(answer, content_type=None):
     """`answer` turns a request into a status and a body."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             status, body = answer(self)
             self.send_response(status)
+            if content_type:
+                self.send_header("Content-Type", content_type)
             self.end_headers()
-            self.wfile.write(body.encode())
+            self.wfile.write(body if isinstance(body, bytes) else body.encode())
 
-        do_POST = do_GET
+        do_POST = do_HEAD = do_GET
 
         def log_message(self, *args):
             pass

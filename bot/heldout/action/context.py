@@ -104,8 +104,11 @@ class ActionContext:
         """The issues that `pull` claims to close. The title counts, because a squash makes it a commit message."""
         return closed_issues(self.job.repository_url, pull.body, [pull.title, *self.remote.messages(base, pull.head)])
 
-    def request(self, base: str, head: str, *, listed: bool = True) -> CheckRequest:
-        """A check of `head`. Any writer can make a base that is not `listed`, so its submodules are not trusted."""
+    def request(self, base: str, head: str, *, listed: bool = True, is_own: bool = False) -> CheckRequest:
+        """A check of `head`, which `is_own` if none of it comes from a fork.
+
+        Any writer can make a base that is not `listed`, so its submodules are not trusted.
+        """
         trusted = base if listed else self.remote.branch(self.api.default_branch)
         token = self.job.env.get("HELDOUT_SUBMODULE_TOKEN", "").strip() or self.job.token
         return CheckRequest(
@@ -114,6 +117,7 @@ class ActionContext:
             head=head,
             env=self.job.env,
             install=self.settings.install,
+            with_credentials=is_own,
             python=self.settings.python,
             options=self.settings.options,
         )

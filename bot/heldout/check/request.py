@@ -18,6 +18,7 @@ class CheckRequest:
     head: str | None = None  # a ref or a commit; None: the working tree, with its uncommitted work
     env: Mapping[str, str] = field(default_factory=dict, repr=False)  # the key, and the store's and install's settings
     install: str | None = None  # a shell command that gives each commit its own environment; None: use `python`'s
+    with_credentials: bool = False  # the code is the repository's own, so its install may have the indexes' passwords
     python: str | None = None
     isolation: Isolation = Isolation.SANDBOX
     options: MutationOptions = field(default_factory=MutationOptions)

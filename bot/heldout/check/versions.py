@@ -15,6 +15,8 @@ from heldout.mutation.options import Progress
 from heldout.project.checkouts import checked_out, version_of
 from heldout.project.environment import Environment
 from heldout.project.install import Installer, InstallFailed, machine_python
+from heldout.project.install_settings import InstallSettings, is_setting
+from heldout.project.masking import Mask
 from heldout.project.project import Project
 from heldout.sandbox.isolation import Isolation
 
@@ -40,8 +42,21 @@ class Versions:
     stack: ExitStack
     progress: Progress
     environment: Environment  # the head's, with the access that the rules give
+    mask: Mask = field(init=False)  # for whatever is published of these versions' runs
     _made: dict[str, Project | MeasureError] = field(default_factory=dict)
     _pair: Pair | None = None
+
+    def __post_init__(self) -> None:
+        request = self.request
+        settings = InstallSettings.of(request.env, request.install or "", with_credentials=request.with_credentials)
+        self.mask = Mask(settings.passwords)
+        self.stack.enter_context(self.mask.on_log_and_errors())
+        if request.install:  # the tests get no more of an installer's setting than the install does
+            inherited = {name: value for name, value in self.environment.inherited.items() if not is_setting(name)}
+            inherited |= {
+                name: value for name, value in settings.variables.items() if name in self.environment.inherited
+            }
+            self.environment = replace(self.environment, inherited=inherited)
 
     def head(self) -> Project:
         return self._version(self.commits.head, "the head")
@@ -76,7 +91,8 @@ class Versions:
     def _installer(self) -> Installer:
         request = self.request
         assert request.install
-        return Installer(request.install, machine_python(request.python), request.isolation.required(), request.env)
+        python, isolation = machine_python(request.python), request.isolation.required()
+        return Installer(request.install, python, isolation, request.env, request.with_credentials)
 
     def absent(self, *, with_base: bool) -> tuple[Absent, ...]:
         """What the versions made so far had to do without."""

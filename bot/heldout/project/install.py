@@ -4,26 +4,37 @@ import os
 import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from heldout.errors import MeasureError
 from heldout.git.contents import write_commit
 from heldout.git.repo import Repo
 from heldout.project.checkouts import add_build_products
-from heldout.project.install_settings import copy_user_settings, installer_variables, setting_paths
+from heldout.project.install_settings import InstallSettings
 from heldout.project.installers import link_installers
 from heldout.project.interpreter import Interpreter, find_interpreter, inspect_interpreter, python_on_path
+from heldout.project.masking import Mask
 from heldout.project.project import Project
 from heldout.project.stand_in import StandIn
 from heldout.sandbox.isolation import Isolation
 from heldout.sandbox.launcher import Launcher, shell_command
 from heldout.sandbox.process import Finished, Process, finish, stop
+from heldout.sandbox.secrets import masked
 from heldout.temporary import remove_tree, temporary_folder
 
 TIME_LIMIT = 30 * 60
 _SHOWN_LINES = 15
 _SHOWN_CHARACTERS = 1500
+_ASKED_FOR_A_LOGIN = re.compile(r"(?i)\b40[137]\b|unauthorized|authentication|could not read username")
+_NO_CREDENTIALS = (
+    "It got no credentials{}: they are for the repository's own branches, never a fork's code. If it needs them, a "
+    "maintainer can read the change, and then push it to a branch here or give `heldout check` --credentials."
+)
+_JOBS_OWN = (
+    "It did not get an entry of {} that holds heldout's key or one of the job's tokens. Use another token there."
+)
 
 
 class InstallFailed(MeasureError):
@@ -37,10 +48,15 @@ class Installed(Project):
 
 @dataclass(frozen=True)
 class Installer:
-    command: str  # for a shell, in the project's root, with the new environment active
+    command: str = field(repr=False)  # for a shell, in the project's root, with the new environment active
     python: Interpreter  # what each environment is made from
     isolation: Isolation
-    env: Mapping[str, str]
+    env: Mapping[str, str] = field(repr=False)
+    with_credentials: bool = False  # for the repository's own code only, as the install has the network
+
+    @cached_property
+    def settings(self) -> InstallSettings:
+        return InstallSettings.of(self.env, self.command, with_credentials=self.with_credentials)
 
     @contextmanager
     def install(self, repo: Repo, commit: str) -> Iterator[Installed]:
@@ -73,11 +89,11 @@ class Installer:
             raise InstallFailed(f"Commit {commit[:7]} has no folder {repo.folder}.")
         done = yield from _meanwhile(self._start_environment(environment), stack)
         if done.code != 0:
-            raise MeasureError(f"{self.python.executable} cannot make a virtual environment:\n{_tail(done.output)}")
+            raise MeasureError(f"{self.python.executable} cannot make a virtual environment:\n{self._tail(done)}")
         # Before the install, which could rewrite the environment to ask for any folder of this machine.
         interpreter = inspect_interpreter(environment / "bin/python")
         done = yield from _meanwhile(self._start_command(holder, top, top / repo.folder, interpreter), stack)
-        _check_ending(done)
+        self._check_ending(done)
         if any(site.resolve() != site or not site.is_dir() for site in interpreter.site_packages):
             raise InstallFailed("The install command replaced the environment that it was given to install into.")
 
@@ -85,7 +101,7 @@ class Installer:
         built = top.rename(holder / "built")
         contents = write_commit(repo, commit, top)
         add_build_products(built, top)
-        for used in (built, holder / "home"):
+        for used in (built, holder / "home", holder / "settings"):
             remove_tree(used)
         committed, absent = frozenset(contents.files), tuple(contents.absent)
         return Installed(top, top, repo.folder, interpreter, self.isolation, committed, git=git, absent=absent)
@@ -100,19 +116,40 @@ class Installer:
     def _start_command(self, holder: Path, top: Path, root: Path, interpreter: Interpreter) -> Process:
         assert interpreter.environment
         environment, home, tools = interpreter.environment, holder / "home", holder / "tools"
-        for folder in (home, home / "tmp", tools):
+        for folder in (home, home / "tmp", tools, holder / "settings"):
             folder.mkdir()
-        copy_user_settings(self.env, home)
-        settings = installer_variables(self.env)
+        settings, moved = self.settings.write(home, holder / "settings")
         shown = [path for path in (tools, *interpreter.needs) if not path.is_relative_to(environment)]
-        shown += [*link_installers(self.command, self.env, self.isolation, tools), *setting_paths(settings)]
+        shown += [*link_installers(self.command, self.env, self.isolation, tools), *self.settings.shown]
         variables = {**settings, **interpreter.variables, **_activated(environment)}
         variables["TMPDIR"] = str(home / "tmp")  # the sandbox's /tmp is in memory, and builds can be large
         if self.isolation is not Isolation.SANDBOX:
             variables["PATH"] = self.env.get("PATH", os.defpath)
         programs, writable = [environment / "bin", tools], [top, environment, home]
-        launcher = Launcher(self.isolation, root, home, variables, programs, shown, writable, network=True)
-        return launcher.start_piped(shell_command(self.command))
+        launcher = Launcher(self.isolation, root, home, variables, programs, shown, writable, moved, network=True)
+        return launcher.start_piped(shell_command(self.settings.command))
+
+    def _check_ending(self, done: Finished) -> None:
+        if done.code is None:
+            raise InstallFailed(f"The install command did not finish in {TIME_LIMIT // 60} minutes.")
+        if done.code:
+            output = self._tail(done)
+            said = f"The install command ended with exit code {done.code}. {self._advice(done.code, output)}"
+            raise InstallFailed(f"{said.strip()}\n{output}".strip())
+
+    def _advice(self, code: int, output: str) -> str:
+        if code == 127:
+            return "Install the missing tool in an earlier step, or in the command."
+        if withheld := ", ".join(sorted(self.settings.withheld)):
+            return _JOBS_OWN.format(withheld) if self.with_credentials else _NO_CREDENTIALS.format(f" from {withheld}")
+        # On `pull_request`, GitHub keeps a fork from the secrets before heldout can.
+        return _NO_CREDENTIALS.format("") if _ASKED_FOR_A_LOGIN.search(output) and not self.with_credentials else ""
+
+    def _tail(self, done: Finished) -> str:
+        """The end of the output. It is masked first, so that the cut leaves no part of a password."""
+        output = Mask(self.settings.passwords)(masked(done.output.decode(errors="replace"), self.env))
+        lines = re.sub(r"(?<=://)[^/\s@]+@", "***@", output).strip().splitlines()
+        return "\n".join(lines[-_SHOWN_LINES:])[-_SHOWN_CHARACTERS:]
 
 
 def _meanwhile(process: Process, stack: ExitStack) -> Generator[None, None, Finished]:
@@ -120,15 +157,6 @@ def _meanwhile(process: Process, stack: ExitStack) -> Generator[None, None, Fini
     stack.callback(lambda: stop(process) if process.returncode is None else None)
     yield
     return finish(process, TIME_LIMIT)
-
-
-def _check_ending(done: Finished) -> None:
-    if done.code is None:
-        raise InstallFailed(f"The install command did not finish in {TIME_LIMIT // 60} minutes.")
-    if done.code:
-        advice = " Install the missing tool in an earlier step, or in the command." if done.code == 127 else ""
-        output = re.sub(r"(?<=://)[^/\s@]+@", "***@", _tail(done.output))
-        raise InstallFailed(f"The install command ended with exit code {done.code}.{advice}\n{output}".strip())
 
 
 def machine_python(explicit: str | None) -> Interpreter:
@@ -141,6 +169,8 @@ def _activated(environment: Path) -> dict[str, str]:
     return {
         "VIRTUAL_ENV": str(environment),
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "PIP_NO_INPUT": "1",  # or an index that wants a login ends the install, though another has the package
+        "GIT_TERMINAL_PROMPT": "0",
         "PIP_ROOT_USER_ACTION": "ignore",
         "UV_PROJECT_ENVIRONMENT": str(environment),
         "UV_PYTHON": f"{environment}/bin/python",
@@ -162,8 +192,3 @@ def _lay_out(repo: Repo, commit: str, top: Path, git: StandIn) -> None:
         if (path.endswith(".pyc") and "__pycache__" in parts) or ".heldout" in parts[:-1]:
             (top / path).unlink()
     git.build(top / ".git", top, files)
-
-
-def _tail(output: bytes) -> str:
-    lines = output.decode(errors="replace").strip().splitlines()
-    return "\n".join(lines[-_SHOWN_LINES:])[-_SHOWN_CHARACTERS:]

@@ -1,10 +1,14 @@
 """What counts as a secret, which no code of a project may see."""
 
+import base64
 import contextlib
+import functools
+import json
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import quote, quote_plus, unquote
 
 from heldout.model.secret_names import SECRET_NAME
 
@@ -12,7 +16,8 @@ KEY_VARIABLE, KEY_FILE_VARIABLE = "HELDOUT_KEY", "HELDOUT_KEY_FILE"
 LARGEST_KEY_FILE = 1 << 20
 AGE_KEY = re.compile(r"AGE-SECRET-KEY-[0-9A-Z-]+")
 _CREDENTIAL_NAME = re.compile(r".*_(KEY|KEY_FILE|TOKEN)")
-_SHORTEST_TELLING = 8  # a shorter value turns up in other text by chance
+SHORTEST_TELLING = 8  # a shorter value turns up in other text by chance
+MASK = "[secret]"
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -34,9 +39,26 @@ def credentials(env: Mapping[str, str]) -> list[str]:
 def masked(text: str, env: Mapping[str, str]) -> str:
     """The text with each credential, and any age key, replaced."""
     for secret in map(str.strip, credentials(env)):
-        if len(secret) >= _SHORTEST_TELLING:
-            text = text.replace(secret, "[secret]")
-    return AGE_KEY.sub("[secret]", text)
+        for form in spellings(secret) if len(secret) >= SHORTEST_TELLING else ():
+            text = text.replace(form, MASK)
+    return AGE_KEY.sub(MASK, text)
+
+
+def holds_secret(text: str, env: Mapping[str, str]) -> bool:
+    return any(masked(form, env) != form for form in (text, unquote(text)))
+
+
+@functools.cache
+def spellings(secret: str) -> tuple[str, ...]:
+    """A secret as it stands in text, a string literal, a URL, or anywhere in base64, as in a header. Longest first."""
+    raw = os.fsencode(secret)
+    forms = {secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], quote(raw), quote(raw, safe=""), quote_plus(raw)}
+    for before in range(3):
+        # The characters at either end depend on what is beside it.
+        encoded = base64.b64encode(bytes(before) + raw).decode()[-(-before * 4 // 3) : (before + len(raw)) * 4 // 3]
+        if len(encoded) >= SHORTEST_TELLING:
+            forms |= {encoded, encoded.replace("+", "-").replace("/", "_")}
+    return tuple(sorted(forms, key=len, reverse=True))
 
 
 def age_keys(content: bytes) -> list[str]:

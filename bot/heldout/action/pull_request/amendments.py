@@ -59,7 +59,8 @@ def _new_verdict(context: ActionContext, pull: Pull, rules: str) -> Verdict | No
     settled = other.ledger.settled
     if not (settled and other.ledger.paid):
         raise MeasureError("It has no verdict yet.")
-    request = replace(context.request(other.base, pull.head), closes=other.closes, review=other.review)
+    request = context.request(other.base, pull.head, is_own=not pull.from_fork)
+    request = replace(request, closes=other.closes, review=other.review)
     rest = [Reason(code, "") for code in settled.codes if code not in _FROM_CASES]
 
     def verdict_under(commit: str) -> Verdict:

@@ -122,7 +122,7 @@ class _Attempt:
     def measure(self) -> CheckOutcome:
         context, before = self.context, self.before
         request = replace(
-            context.request(before.base, before.pull.head, listed=self.listed),
+            context.request(before.base, before.pull.head, listed=self.listed, is_own=not before.pull.from_fork),
             review=before.review,
             closes=before.closes,
             evaluations_left=before.evaluations_left,

@@ -47,7 +47,7 @@ def rotate(context: ActionContext) -> list[Result]:
     keys, policy, time = require_keys(context.job.env), context.policy(base), now()
     with contextlib.ExitStack() as stack:
         # The install has the network, so it ends before any case is decrypted.
-        request, commits = context.request(base, base), Commits(base, base, base)
+        request, commits = context.request(base, base, is_own=True), Commits(base, base, base)
         config = replace(config_at(context.repo, base), hidden=policy)
         environment = Environment.of(config.environment, request.env)
         project = Versions(request, request.repo, commits, stack, no_progress, environment).head()

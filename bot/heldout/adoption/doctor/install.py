@@ -16,10 +16,12 @@ from heldout.project.install import Installer, machine_python
 from heldout.project.installers import INSTALLERS, find_installer
 from heldout.project.interpreter import Interpreter
 from heldout.project.layout import is_product
+from heldout.project.masking import Mask
 from heldout.project.project import Project, packages_in
 
 DEFAULT_INSTALL = "pip install -e . pytest"  # as in action.yml
 _NOT_INSTALLED = re.compile(r"ModuleNotFoundError|No module named|has no pytest|has a pytest older|unrecognized argum")
+_NO_LOGIN = "it fails without your index passwords, which it gets only on the default branch. Run doctor there."
 _IMPORT_SECONDS = 120
 # Any other error may come from a variable or a server that is missing, which the tests' own check reports.
 _IMPORT_EACH = """
@@ -46,16 +48,21 @@ class InstallCheck:
         command = job.input("install").strip() or DEFAULT_INSTALL
         if why := self._obstacle(command):
             return Finding("Install", Level.SKIPPED, why)
-        installer = Installer(command, self._python(job), self.local.isolation, self.env)
+        installer = Installer(command, self._python(job), self.local.isolation, self.env, self._is_on_default_branch())
         try:
             with self.repo.scratch_objects() as repo, installer.install(repo, repo.snapshot()) as installed:
                 project = replace(installed, environment=self.local.environment)
                 there = run_suite(project, self.pytest_args)
                 level, said = _judged(there, here, [] if there.stopped else self._unimportable(project))
         except HeldoutError as error:
-            level, said = Level.PROBLEM, str(error)
+            lacks_login = installer.settings.withheld and not installer.with_credentials
+            level, said = (Level.SKIPPED, _NO_LOGIN) if lacks_login else (Level.PROBLEM, str(error))
         fix = "" if level in (Level.OK, Level.SKIPPED) else self._fix(job, command)
-        return Finding("Install", level, f"`{command}`: {said}", fix)
+        return Finding("Install", level, Mask(installer.settings.passwords)(f"`{command}`: {said}"), fix)
+
+    def _is_on_default_branch(self) -> bool:
+        """Any other branch of a clone may hold a fork's code."""
+        return self.repo.text("branch", "--show-current") == self.repo.default_branch()
 
     def _obstacle(self, command: str) -> str | None:
         if "${{" in command:
