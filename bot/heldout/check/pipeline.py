@@ -300,4 +300,4 @@ class _Run:
         problems = [*findings.problems, *absent_reasons(self.versions, self.change, findings.hidden)]
         findings = replace(findings, approved=approved, problems=problems)
         report = findings.report(self.change.commits, self.repo.folder, self.config.gate)
-        return self.private(replace(report, absent=self.versions.absent(with_base=True)))
+        return self.private(self.versions.mask(replace(report, absent=self.versions.absent(with_base=True))))
