@@ -16,6 +16,7 @@ from heldout.model.text import printable
 @click.option("--base", required=True, metavar="REF", help="The branch that this one will be merged into.")
 @_options.python
 @click.option("--install", metavar="COMMAND", help="Give each commit a new environment with this command, as in CI.")
+@click.option("--credentials", is_flag=True, help="Give --install your index passwords. Only for code that you trust.")
 @click.option(
     "--closes", type=click.IntRange(1), multiple=True, metavar="ISSUE", help="An issue that the change claims to close."
 )
@@ -37,6 +38,7 @@ def command(
     base: str,
     python: str | None,
     install: str | None,
+    credentials: bool,
     closes: tuple[int, ...],
     intent: str | None,
     agent_log: Path | None,
@@ -71,6 +73,7 @@ def command(
         base=base,
         env=os.environ,
         install=install,
+        with_credentials=credentials,
         python=python,
         isolation=choose_isolation(os.environ, need, no_sandbox=no_sandbox),
         options=MutationOptions(**engine),
