@@ -69,3 +69,14 @@ def test_a_change_of_rules_that_no_queued_pull_request_accounts_for_is_an_error(
 def test_routine_change_that_clears_a_failure_is_an_amendment_in_the_queue_too(site, clears, state):
     site.checker.clears_failures = clears
     assert states(site, enqueue(site, site.open(cases={"test_more.py": banning("frozen")}))) == ["pending", state]
+
+
+def test_only_the_repositorys_own_branches_get_credentials_alone_or_queued(site, fake):
+    own, fork, behind = (site.open({f"{name}.py": ""}, fork=name == "fork") for name in ("own", "fork", "behind"))
+    site.ring(own)
+    site.ring(fork)
+    states(site, enqueue(site, own))
+    states(site, run := enqueue(site, fork, behind))
+    site.checkout.git("branch", "-D", f"gh-readonly-queue/main/pr-2-{site.checkout.git('rev-parse', 'main')}")
+    states(site, run)
+    assert [request.with_credentials for request in site.checker.requests] == [True, False, True, False, False]

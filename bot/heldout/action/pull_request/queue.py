@@ -57,9 +57,11 @@ def _measure(context: ActionContext, entry: CheckQueue) -> CheckOutcome:
     approved = any(
         is_approved(context.repo, base, pull.head, context.api.review(pull), context.keys, policy) for pull in pulls
     )
-    request = replace(
-        context.request(base, entry.head), guard=guard_each, closes=closes, approved=approved, queued=True
-    )
+    # An entry's name ends in the commit that it is built on. One whose branch has gone may have been a fork's.
+    built_on = {name.rpartition("-")[2] for name, head in queued.items() if head in unmerged}
+    is_known = {entry.head, *built_on.intersection(unmerged)} <= set(queued.values())
+    request = context.request(base, entry.head, is_own=is_known and not any(pull.from_fork for pull in pulls))
+    request = replace(request, guard=guard_each, closes=closes, approved=approved, queued=True)
     outcome = context.checker(request)
     if not outcome.report.reasons and ahead and rules_changed(context.remote, base, ahead[0].head):
         # The guard has let these rules through, and they will be in force by the time this entry merges.
