@@ -93,7 +93,7 @@ def test_only_own_branches_get_passwords_and_none_the_jobs_token(checkout, sandb
         ),
         ("https://a.invalid:8443/@team/whl/cu118/manylinux_2_28_x86_64/", None),
         (f"git+https://a.invalid/lib@{RANDOM} git+ssh://git@a.invalid/lib https://a.invalid/{RANDOM}/a.whl", None),
-        ("USE_AUTH=1 pip install -C key=value", None),
+        ("USE_AUTH=1 pip install -C key=value google-auth==2.23.10", None),
     ],
 )
 def test_fork_gets_an_address_without_its_login(env, given, left):

@@ -13,7 +13,7 @@ _SECRET_WORD = r"(?:password|passwd|token|secret|key|sig|signature|credential|au
 _LOGIN = re.compile(
     r"""(?:(?<=://)(?:[^\s/"]*|[^\s/":@\[]+:(?!\d+/)[^\s"]*?)|(?<![^\s=,"'])[^\s/:@="']+:[^\s/"]*)@(?=[\w\[$])"""
 )
-_ASSIGNED = re.compile(rf"""(?i)(?<![a-z]){_SECRET_WORD}[ \t]*=[ \t]*["']?([^\s"'&#$`{{\[][^\s"'&]*)""")
+_ASSIGNED = re.compile(rf"""(?i)(?<![a-z]){_SECRET_WORD}[ \t]*=[ \t]*["']?([^\s"'&#$=`{{\[][^\s"'&]*)""")
 _ADDRESS = re.compile(r"""(?<![+\w])https?://[^\s/"']*(/[^\s"',]*)""")
 _FILE_NAME = re.compile(r"\.(?!html?$)\w{1,4}$")
 _PART = re.compile(r"[^/?&=#]+")
