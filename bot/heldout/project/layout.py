@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 TEST_NAME = r"test_.*|tests?|conftest"  # of a module or a package that holds tests or serves them
 _COLLECTED_NAME = r"test_.*|.*_test"  # of a file that pytest collects by default
@@ -12,6 +12,9 @@ _TEST_FOLDERS = frozenset({"test", "tests"})
 _NOT_PRODUCT = frozenset(
     {"benchmarks", "build", "dist", "doc", "docs", "example", "examples", "noxfile.py", "setup.py"}
 )
+_SCRIPT_ENDINGS = ("cgi", "fcgi", "wsgi", "pyw")
+_SHEBANG = re.compile(rb"#!.*\b(python[\d.]*|pypy[\d.]*|uv run .*--script|pipx run)(\s|$)")
+_LONGEST_SHEBANG = 256
 _MODULE = re.compile(r"(\w+(?:/\w+)*?)(?:/__init__)?(?:\.pyc?|(?:\.[\w-]+)?\.so)")
 
 
@@ -32,6 +35,23 @@ def is_test_file(path: str, *, django: bool = False) -> bool:
 
 def _is_named(path: str, pattern: str) -> bool:
     return bool(re.fullmatch(rf"({pattern})\.py", path.rpartition("/")[2], re.DOTALL))
+
+
+def may_be_script(path: str) -> bool:
+    """Whether its name leaves open that it is Python with no `.py`. Other endings, as of a template, say otherwise."""
+    ending = PurePosixPath(path).suffix[1:]
+    return ending in _SCRIPT_ENDINGS or not ending[:1].isalpha()
+
+
+def is_python_script(path: str, content: bytes) -> bool:
+    return may_be_script(path) and bool(_SHEBANG.match(content))
+
+
+def is_python_file(file: Path) -> bool:
+    if file.suffix == ".py" or not file.is_file():
+        return file.suffix == ".py"
+    with file.open("rb") as stream:
+        return is_python_script(file.name, stream.readline(_LONGEST_SHEBANG))
 
 
 def is_beside_product(path: str) -> bool:

@@ -25,13 +25,13 @@ def drawn_into_product(project: Project) -> dict[str, list[Use]]:
     """Each such file with what draws it in. All paths are from the project's root, and nothing is run."""
     files = dict(project.files())
     outside = {path for path in files if not is_product(path)}
-    roots = [posixpath.relpath(root, project.folder or ".") for root in project.import_roots]
+    roots = import_folders(project)
     # Parsing a whole project takes seconds, and few of its files even mention one of these.
-    words = {_first_foreign_part(path) for path in outside if path.endswith(".py")}
+    words = {first_foreign_part(path) for path in outside if path.endswith(".py")}
     mention = re.compile(os.fsencode(rf"\b({'|'.join(map(re.escape, words))})\b"))
 
     drawn: dict[str, list[Use]] = {}
-    pending = [path for path in files if path not in outside and not _is_script(path, files)]
+    pending = [path for path in files if path not in outside and not is_in_script_folder(path, files)]
     while pending:
         path = pending.pop()
         found: list[tuple[str, int]] = []
@@ -41,7 +41,7 @@ def drawn_into_product(project: Project) -> dict[str, list[Use]]:
         elif path.endswith(".py") and words and os.access(files[path], os.R_OK):
             content = (project.root / path).read_bytes()
             if path in outside or mention.search(content):
-                found = [(file, line) for file, line in _imported_files(path, content, roots) if file in outside]
+                found = [(file, line) for file, line in imported_files(path, content, roots) if file in outside]
         for file, line in found:
             if file not in drawn:
                 pending.append(file)
@@ -49,20 +49,24 @@ def drawn_into_product(project: Project) -> dict[str, list[Use]]:
     return drawn
 
 
-def _is_script(path: str, files: Container[str]) -> bool:
+def import_folders(project: Project) -> list[str]:
+    return [posixpath.relpath(root, project.folder or ".") for root in project.import_roots]
+
+
+def is_in_script_folder(path: str, files: Container[str]) -> bool:
     """A maintainer's script may use the tests' helpers without making them product."""
     top = path.partition("/")[0]
     return top in _SCRIPT_FOLDERS and f"{top}/__init__.py" not in files
 
 
-def _first_foreign_part(path: str) -> str:
+def first_foreign_part(path: str) -> str:
     """The folder or module that any import of this file has to name."""
     parts = path.split("/")
     folders = (part for end, part in enumerate(parts[:-1], 1) if not is_product("/".join([*parts[:end], "x.py"])))
     return next(folders, parts[-1].removesuffix(".py"))
 
 
-def _imported_files(path: str, content: bytes, roots: list[str]) -> Iterator[tuple[str, int]]:
+def imported_files(path: str, content: bytes, roots: list[str]) -> Iterator[tuple[str, int]]:
     """Every file that an import in `content` could mean, with the import's line."""
     for name, level, line in _imports(content):
         parts = name.split(".")

@@ -1,7 +1,9 @@
 """Which files, and which lines of them, are to be mutated."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from heldout.config import CONFIG_FILE
@@ -12,7 +14,8 @@ from heldout.model.change import Change
 from heldout.model.mutants import SkippedFile
 from heldout.mutation.generate.changed import new_statements
 from heldout.mutation.generate.source import python_lines
-from heldout.project.layout import is_beside_product, is_test_code, matches
+from heldout.mutation.generate.unnamed import Unnamed
+from heldout.project.layout import is_beside_product, is_python_file, is_test_code, matches
 from heldout.project.project import Project
 
 LARGEST_FILE = 1_000_000
@@ -80,17 +83,19 @@ def changed_lines(project: Project, change: Change, config: MutationConfig) -> d
 def select(project: Project, scope: Scope, config: MutationConfig) -> tuple[list[Target], list[SkippedFile]]:
     root = project.root
     named = [from_root(root, path) for path in scope.paths]
+    unnamed = Unnamed.of(project, scope.repo, scope.change, config, partial(is_in_scope, config=config))
     if scope.change:
-        candidates = changed_lines(project, scope.change, config)
+        candidates = changed_lines(project, scope.change, config) | unnamed.changed
     else:
         candidates = dict.fromkeys(path for path, _ in project.files())
     names_what_is_left_out = any(_left_out(name, config) for name in named if name != ".")
     targets, skipped = [], []
     for path, lines in sorted(candidates.items()):
         inside = not named or any(PurePosixPath(path).is_relative_to(name) for name in named)
-        if not path.endswith(".py") or not inside or (is_test_code(path) and path not in named):
+        is_chosen = path in named or path in unnamed.paths
+        if not inside or not (is_chosen or (path.endswith(".py") and not is_test_code(path))):
             continue
-        reason = None if path in named else _left_out(path, config)
+        reason = None if is_chosen else _left_out(path, config)
         if names_what_is_left_out and not matches(path, config.exclude):
             reason = None
         if reason and not scope.change:
@@ -102,7 +107,7 @@ def select(project: Project, scope: Scope, config: MutationConfig) -> tuple[list
         else:
             targets.append(Target(path, lines))
     if scope.change and scope.repo:
-        targets = _narrowed(root, scope, targets, config)
+        targets = _narrowed(root, scope, targets, lambda path: path in unnamed.earlier or is_in_scope(path, config))
         skipped += [SkippedFile(target.path, NOTHING_NEW) for target in targets if target.lines == frozenset()]
         targets = [target for target in targets if target.lines != frozenset()]
     if not (targets or skipped or scope.change):
@@ -111,17 +116,13 @@ def select(project: Project, scope: Scope, config: MutationConfig) -> tuple[list
     return targets, skipped
 
 
-def _narrowed(root: Path, scope: Scope, targets: list[Target], config: MutationConfig) -> list[Target]:
+def _narrowed(root: Path, scope: Scope, targets: list[Target], was_mutated: Callable[[str], bool]) -> list[Target]:
     """Keep the changed lines that do something new. Code counts as moved only from where it was mutated before."""
     assert scope.repo and scope.change
     prefix, earlier = scope.repo.in_project(""), {}
     now = {target.path: (root / target.path).read_bytes() for target in targets if target.lines}
     for file in scope.change.files if now else ():
-        if (
-            file.old_path
-            and file.old_path.startswith(prefix)
-            and is_in_scope(file.old_path.removeprefix(prefix), config)
-        ):
+        if file.old_path and file.old_path.startswith(prefix) and was_mutated(file.old_path.removeprefix(prefix)):
             path = (file.new_path or file.old_path).removeprefix(prefix)
             earlier[path] = scope.repo.read(scope.change.commits.merge_base, file.old_path) or b""
             if path not in now and not unusable(root, path):
@@ -153,6 +154,6 @@ def from_root(root: Path, path: str) -> str:
         raise UsageError(f"{path} is outside the project. Run heldout in the project's root.")
     if not file.exists():
         raise UsageError(f"{path} does not exist.")
-    if not file.is_dir() and file.suffix != ".py":
+    if not file.is_dir() and not is_python_file(file):
         raise UsageError(f"{path} is not a Python file.")
     return os.path.relpath(file, root.resolve())

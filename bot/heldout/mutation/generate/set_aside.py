@@ -6,12 +6,14 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from heldout.config.mutation import MutationConfig
 from heldout.errors import MeasureError
 from heldout.model.mutants import MutantStatus, SetAside
 from heldout.mutation.generate.candidate import FileCatalogue
 from heldout.mutation.generate.scope import LARGEST_FILE, Target, is_in_scope, unusable
+from heldout.mutation.generate.unnamed import files_of, unnamed_source
 from heldout.project.layout import in_test_folder, is_test_code, matches
 from heldout.project.product_imports import Use, drawn_into_product
 from heldout.project.project import Project, parsed
@@ -30,20 +32,23 @@ class SetAsideFinder:
     def find(self, files: Collection[FileCatalogue], taken_for_tests: Collection[str]) -> tuple[SetAside, ...]:
         """What the change keeps from mutation, given its catalogued `files` and those that pytest collects."""
         found = [SetAside(file.target.path, NEW_PRAGMA, file.under_new_pragmas) for file in files]
-        unparsed = {file.target.path for file in files if file.is_unreadable}
-        hiding = {path: (how, lines) for path, lines in self.changed.items() if (how := self._how(path, unparsed))}
+        hiding = {path: (how, lines) for path, lines in self.changed.items() if (how := self._how(path))}
+        for file in files:
+            hiding.pop(file.target.path, None)  # whatever its name, it is mutated
+            if file.is_unreadable:
+                hiding[file.target.path] = ("it cannot be parsed for mutation", file.target.lines)
         for path in taken_for_tests:
             if self._offers_code(path):
                 hiding[path] = ("source that pytest takes for a test", self.changed[path])
-        hiding |= dict(self._drawn_in())
+        hiding |= dict(self._drawn_in()) | dict(self._too_large())
         found += [SetAside(path, how, self._count(path, lines)) for path, (how, lines) in hiding.items()]
         return tuple(sorted((each for each in found if each.mutants), key=lambda each: each.path))
 
-    def _how(self, path: str, unparsed: Collection[str]) -> str | None:
+    def _how(self, path: str) -> str | None:
         if not path.endswith(".py") or matches(path, self.config.exclude):
             return None
         if is_in_scope(path, self.config):
-            return "it cannot be parsed for mutation" if path in unparsed else unusable(self.project.root, path)
+            return unusable(self.project.root, path)
         named_like_a_test = is_test_code(path) and not in_test_folder(path) and not path.endswith("conftest.py")
         return "source that is named like a test" if named_like_a_test and self._offers_code(path) else None
 
@@ -60,6 +65,13 @@ class SetAsideFinder:
                 yield path, (how, None)
             elif path in self.changed:
                 yield path, (how, self.changed[path])
+
+    def _too_large(self) -> Iterator[tuple[str, tuple[str, Lines]]]:
+        """Changed scripts and files run by path that are too large to mutate."""
+        reasons = {path: how for path in self.changed if (how := unusable(self.project.root, path))}
+        if reasons:
+            unnamed = unnamed_source(files_of(self.project), self.config, partial(is_in_scope, config=self.config))
+            yield from ((path, (reasons[path], self.changed[path] or None)) for path in unnamed & reasons.keys())
 
     def _is_new(self, use: Use) -> bool:
         lines = self.changed.get(use.path, frozenset())
