@@ -11,6 +11,7 @@ from heldout.git.repo import Repo
 from heldout.model.mutants import CUT, Mutant
 from heldout.model.report import Report
 from heldout.mutation.generate.source import SourceText
+from heldout.project.layout import is_python_file
 
 Reader = Callable[[str], bytes | None]  # from a path within the project to its content
 
@@ -34,7 +35,7 @@ def read_from_folder(root: Path) -> Reader:
     def read(path: str) -> bytes | None:
         with suppress(OSError, ValueError, RuntimeError):
             file = (root / path).resolve()
-            if file.is_relative_to(root.resolve()) and file.suffix == ".py" and file.is_file():
+            if file.is_relative_to(root.resolve()) and file.is_file() and is_python_file(file):
                 return file.read_bytes()
         return None
 

@@ -44,7 +44,7 @@ class Effects:
         self.on_target: Callable[[], None] | None = None  # called once, just before a target is first read
         self._setting, self._board = setting, board
         self._targets = {os.path.realpath(path): number for number, path in enumerate(setting.targets)}
-        self._stems = {os.path.basename(path)[:-3] for path in setting.targets}
+        self._names = {os.path.basename(path) for path in setting.targets}
         self._private: tuple[str, ...] = (setting.basetemp, setting.journal, setting.child_lines)
         self._private += (setting.blocked_writes["log"],) if setting.blocked_writes else ()
         self._ours = (f"{setting.top}/", f"{setting.scratch}/", f"{sys.prefix}/", f"{sys.base_prefix}/")
@@ -104,7 +104,7 @@ class Effects:
             self._wrote(path)
             return
         name = path.rpartition("/")[2]
-        if name.partition(".")[0] in self._stems and name.endswith((".py", ".pyc")):
+        if name in self._names or (name.endswith(".pyc") and f"{name.partition('.')[0]}.py" in self._names):
             self._read_source(path, name)
         elif not path.startswith((*self._ours, *_SYSTEM, *self._private)) and not name.endswith(".pyc"):
             if path in self.written:
@@ -122,7 +122,7 @@ class Effects:
         if self.on_target:
             callback, self.on_target = self.on_target, None
             callback()
-        if name.endswith(".py") and not _read_to_run_or_show():
+        if not name.endswith(".pyc") and not _read_to_run_or_show():
             self.seen.read_targets.add(target)
 
     def _change(self, event: str, arguments: tuple[Any, ...]) -> None:
