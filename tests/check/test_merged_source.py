@@ -199,8 +199,17 @@ def test_importing_a_test_helper_does_not_let_a_change_weaken_it(pull, importer,
     assert codes(hidden_only(pull(change, cases=cases, base=base))) == expected
 
 
-def test_new_module_that_the_install_leaves_out_is_an_error(pull):
-    checkout = pull({CODE: "from .rates import double\n", "src/shop/rates/__init__.py": RIGHT})
+@pytest.mark.parametrize(
+    ("change", "left_out"),
+    [
+        ({CODE: "from .rates import double\n", "src/shop/rates/__init__.py": RIGHT}, ["shop.rates"]),
+        ({CODE: "from rates import double\n", "src/rates.py": RIGHT}, ["rates"]),
+        ({CODE: f"TABLE = 'rates.json'\n{RIGHT}", "src/shop/rates.json": "{}"}, ["src/shop/rates.json"]),
+        ({"src/shop/dev/__init__.py": "", "src/shop/notes.txt": "", "tool.py": "import shop.dev\n"}, []),
+    ],
+)
+def test_what_the_installed_product_needs_and_lacks_is_an_error_even_for_a_command(pull, change, left_out):
+    cases = {"a.yml": "cases: [{name: a, command: python -c 'import shop; print(shop.double(3))', stdout: '6'}]"}
     install = f"uv --version && mkdir {SITE}/shop && cp src/shop/*.py {SITE}/shop"
-    outcome = hidden_only(checkout, head="pr", install=install, env=WITH_UV)
-    assert "The install leaves `shop.rates` out" in outcome.report.reasons[0].message
+    outcome = hidden_only(pull(change, cases), head="pr", install=install, env=WITH_UV)
+    assert [reason.message.split("`")[1] for reason in outcome.report.reasons] == left_out

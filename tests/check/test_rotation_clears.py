@@ -39,7 +39,7 @@ def start_with_seed(checkout, seed):
 
 
 def test_reseed_that_turns_a_failing_oracle_case_into_a_pass_is_an_amendment(pull, project_python):
-    checkout = pull({}, cases=ORACLE, base={CODE: WRONG_WHEN_ODD})
+    checkout = pull({}, cases=ORACLE | data_cases((2, 4)), base={CODE: WRONG_WHEN_ODD})
     project = checked_out(Repo.discover(checkout.path), str(project_python), Isolation.SANDBOX)
 
     def fails(seed):
@@ -62,6 +62,6 @@ def test_reseed_is_an_amendment_while_an_oracle_case_fails_on_a_pull_request(pul
 
 
 def test_retiring_a_case_that_fails_on_the_base_is_an_amendment(pull):
-    checkout = pull({}, cases={**data_cases((3, 7)), "reserve/spare.yml": data_cases((1, 2))["cases.yml"]})
+    checkout = pull({}, cases={**data_cases((3, 7), (2, 4)), "reserve/spare.yml": data_cases((1, 2))["cases.yml"]})
     rotate(checkout, ["cases.yml"], ["spare.yml"])
     assert codes(checked(checkout)) == ["amendment_unapproved"]

@@ -172,8 +172,8 @@ def test_sealed_report_of_the_first_format_still_opens():
 
 
 def test_sealed_report_of_a_later_format_says_so():
-    with pytest.raises(SealBroken, match="has format 4"):
-        unseal_failures(seal(KEYS, zlib.compress(b'{"format": 4}'), "failure report"), KEYS, "The report")
+    with pytest.raises(SealBroken, match="has format 5"):
+        unseal_failures(seal(KEYS, zlib.compress(b'{"format": 5}'), "failure report"), KEYS, "The report")
 
 
 def test_sealed_report_of_the_second_format_still_opens():
@@ -188,3 +188,10 @@ def test_sealed_report_of_the_third_format_still_opens():
     keys = load_keys({"HELDOUT_KEY": (fixtures / "hidden_set_1/key.txt").read_text().upper()})
     failures = read_failures(fixtures / "failures_3.age", keys)[0].failures
     assert [(found.result.raised, found.result.missing) for found in failures] == [(True, None), (False, "refund")]
+
+
+def test_sealed_report_of_the_fourth_format_opens():
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    keys = load_keys({"HELDOUT_KEY": (fixtures / "hidden_set_1/key.txt").read_text().upper()})
+    [found] = read_failures(fixtures / "failures_4.age", keys)[0].failures
+    assert (found.doubt, found.result.excusable) == ("regression_case", True)

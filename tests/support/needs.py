@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
+from heldout.project.interpreter import programs_named
 from heldout.sandbox import landlock
 from heldout.sandbox.isolation import Isolation, sandbox_problem
-from heldout.project.interpreter import programs_named
 
 IN_CI = bool(os.environ.get("CI"))  # read before the tests clear it
 

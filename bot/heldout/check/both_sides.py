@@ -66,7 +66,8 @@ class BothSides:
         try:
             return self._run_own(run, wanted)
         except CannotStart:
-            if self._alters_environment:  # it would start for no later change either
+            breaks_a_case = any(not each.passed and each.id in (self._passing_on_base or ()) for each in wanted)
+            if self._alters_environment and not breaks_a_case:  # it would start for no later change either
                 raise
             return []
 

@@ -16,7 +16,7 @@ from heldout.model.text import printable
 @click.option("--base", required=True, metavar="REF", help="The branch that this one will be merged into.")
 @_options.python
 @click.option("--install", metavar="COMMAND", help="Give each commit a new environment with this command, as in CI.")
-@click.option("--credentials", is_flag=True, help="Give --install your index passwords. Only for code that you trust.")
+@click.option("--credentials", is_flag=True, help="Give --install your index passwords even for a fork's commits.")
 @click.option(
     "--closes", type=click.IntRange(1), multiple=True, metavar="ISSUE", help="An issue that the change claims to close."
 )
@@ -56,6 +56,7 @@ def command(
     from heldout.check import CheckRequest, check
     from heldout.cli._local import publish, sandbox_need
     from heldout.config import load_config
+    from heldout.git.origin import is_own_work
     from heldout.git.repo import Repo
     from heldout.github.claims import closed_issues
     from heldout.mutation.options import MutationOptions
@@ -73,7 +74,7 @@ def command(
         base=base,
         env=os.environ,
         install=install,
-        with_credentials=credentials,
+        with_credentials=credentials or bool(install and is_own_work(repo, repo.resolve(base))),
         python=python,
         isolation=choose_isolation(os.environ, need, no_sandbox=no_sandbox),
         options=MutationOptions(**engine),

@@ -122,7 +122,7 @@ class ProjectCopy:
         interpreter, sandboxed = self.project.interpreter, self.project.isolation is Isolation.SANDBOX
         own = dict(interpreter.variables) if sandboxed else {"TMPDIR": str(self.scratch / "tmp")}
         user_base = Path.home() / ".local"
-        if sandboxed and any(site.is_relative_to(user_base / "lib") for site in interpreter.site_packages):
+        if any(site.is_relative_to(user_base / "lib") for site in interpreter.site_packages):
             own["PYTHONUSERBASE"] = str(user_base)
         environment, servers = self.project.environment, self.servers
         links = {Path("/tmp", path): target for path, target in servers.made.get("tmp", {}).items() if "/" not in path}

@@ -1,6 +1,7 @@
 """Data and oracle cases, as a `*.yml` file of the hidden folder gives them."""
 
 import functools
+import itertools
 import re
 import shlex
 from collections.abc import Sequence
@@ -133,6 +134,11 @@ class Entry(Section):
     @property
     def allowed(self) -> Tolerance:
         return Tolerance(self.tolerance, self.relative_tolerance)
+
+    @property
+    def run_as_main(self) -> list[str]:
+        """The modules that its command names with `-m`."""
+        return [word for option, word in itertools.pairwise(self.words) if option == "-m"]
 
     @property
     def words(self) -> list[str]:

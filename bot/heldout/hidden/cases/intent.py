@@ -1,7 +1,6 @@
 """What a case's own text says of the modules that it is about, and of the skips that its writer planned."""
 
 import ast
-import itertools
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -26,7 +25,7 @@ class Intent:
 
     @classmethod
     def of_entry(cls, entry: Entry) -> "Intent":
-        modules = [word for option, word in itertools.pairwise(entry.words) if option == "-m"]
+        modules = entry.run_as_main
         modules += [entry.call] if entry.call else modules_of(tuple(written.step for written in entry.steps))
         packages = frozenset(re.split(r"[.:]", target)[0] for target in modules)
         # Steps that use several packages may be testing any one of them, and need the others installed.

@@ -98,7 +98,7 @@ def subject_of(
     project: Project, suite: PreparedCases, other: Project | None = None, files: Mapping[str, bytes] | None = None
 ) -> CodeUnderTest:
     provenance = Provenance(project, suite.product_paths, files or {}, suite.base_names.base)
-    provenance.check_files()
+    provenance.check_files({name for case in suite.catalog.cases if case.entry for name in case.entry.run_as_main})
     return CodeUnderTest.of(replace(project, environment=suite.environment), suite.product_paths, other, provenance)
 
 

@@ -3,12 +3,13 @@
 import copy
 import posixpath
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from heldout.hidden.results import CannotStart
+from heldout.hidden.run.packaged import Packaged
 from heldout.project.install import Installed
 from heldout.project.layout import is_product, is_test_code, module_name
 from heldout.project.own_code import NEVER_OWN, dependency_names
@@ -59,13 +60,17 @@ class Provenance:
         for pair in loaded if isinstance(loaded, list) else ():
             if isinstance(pair, list) and len(pair) == 2 and str(pair[0]) in self.sources:
                 self._check(pair[0], pair[1])
-                self._check_packaged(pair[0])
+                if self._packaged.is_in_a_copied_package(pair[0]):
+                    self._refuse_left_out(self.sources[pair[0]][0])
 
-    def check_files(self) -> None:
-        """Check what can be told before anything runs."""
+    def check_files(self, run_as_main: Collection[str]) -> None:
+        """Check what can be told before anything runs. `run_as_main` holds the modules that commands name."""
         self._check_nothing_is_hidden()
         if isinstance(self._project, Installed):
             self._check_installed()
+        if self._newly_left_out:
+            for path in self._packaged.needed(self._newly_left_out, run_as_main):
+                self._refuse_left_out(path)
 
     @cached_property
     def among_the_tests(self) -> frozenset[str]:
@@ -81,17 +86,21 @@ class Provenance:
                 )
         return drawn
 
-    def _check_packaged(self, name: str) -> None:
-        """Refuse a new module that the installed copy lacks: it would run here, and for no user."""
-        if name in self._base.sources or not isinstance(self._project, Installed):
-            return
-        for site in self._project.interpreter.site_packages:
-            module = site.joinpath(*name.split("."))
-            copied = (site / name.partition(".")[0] / "__init__.py").is_file()
-            if copied and not (module.is_dir() or any(module.parent.glob(f"{module.name}.*"))):
-                raise CannotStart(
-                    f"The install leaves `{name}` out, so no user could import it. Add it to the package."
-                )
+    @cached_property
+    def _packaged(self) -> Packaged:
+        return Packaged(self._project, self.sources)
+
+    @cached_property
+    def _newly_left_out(self) -> dict[str, str]:
+        """What the installed copy lacks, unless the base's does too: it would be there for the cases, and no user."""
+        base, left_out = self._base._packaged, self._packaged.left_out
+        if not isinstance(base.project, Installed):
+            return {path: name for path, name in left_out.items() if not (base.project.tree / path).exists()}
+        return {path: name for path, name in left_out.items() if path not in base.left_out}
+
+    def _refuse_left_out(self, path: str) -> None:
+        if name := self._newly_left_out.get(path):
+            raise CannotStart(f"The install leaves `{name}` out, so no user would have it. Add it to the package.")
 
     def _check_installed(self) -> None:
         """Check the copies that only the install puts on the path. A command loads them where no worker sees it."""
