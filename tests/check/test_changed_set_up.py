@@ -87,3 +87,29 @@ def cached(n):
     cases = {**data_cases((2, 4)), "a.yml": "cases: [{name: a, call: 'shop:cached', args: [3], expect: 6}]"}
     checkout = pull({CODE: TUNED + cached}, cases, {CODE: RIGHT + cached})
     assert codes(hidden_only(checkout, isolation=Isolation.NONE)) == ["hidden_regression"]
+
+
+def renamed(pull, cases, base, *renames):
+    checkout = pull({}, cases, base)
+    checkout.git("checkout", "-q", "main")
+    for old, new in renames:
+        assert checkout.heldout("hidden", "rename", old, new).code == 0
+        checkout.commit()
+    checkout.branch("code")
+    return checkout
+
+
+def test_first_of_two_waiting_renames_in_one_file_has_to_be_right(pull):
+    old = f"{RIGHT}def half(n):  # or halve\n    return n // 2\n"
+    cases = {"test_a.py": "from shop import double, half\n\ndef test():\n    assert half(double(3)) == 3\n"}
+    checkout = renamed(pull, cases, {CODE: old}, ("shop:double", "shop:twice"), ("shop:half", "shop:halve"))
+    for twice, expected in (("double", []), ("abs", ["hidden_regression"])):
+        checkout.commit({CODE: f"{old}twice = {twice}\n"})
+        assert codes(hidden_only(checkout)) == expected
+
+
+def test_command_that_crashes_under_its_new_name_is_refused_beside_the_old(pull):
+    cases = {"a.yml": "cases: [{name: a, command: python -m tool, stdout: '6'}]"}
+    checkout = renamed(pull, cases, {"src/tool.py": "print(6)"}, ("tool", "doubler"))
+    checkout.commit({"src/doubler.py": "prnt(6)"})
+    assert codes(hidden_only(checkout)) == ["hidden_regression"]

@@ -84,6 +84,17 @@ STORE = f"""
     def divide():
         return 1 / 0
 
+    def rates_by_pattern():
+        return len(list(__import__("pathlib").Path("data").glob("*.txt")))
+
+    def convert():
+        if not __import__("shutil").which("no-such-program"):
+            raise RuntimeError("cannot convert")
+
+    def served():
+        with __import__("concurrent.futures").futures.ThreadPoolExecutor() as framework:
+            return 500 if framework.submit(address).exception() else 1
+
     def plugin():
         from shop import _generated
 
@@ -155,6 +166,9 @@ UNMEASURED = {
     "hangs.yml": data_file("call: 'time:sleep', args: [9], expect: 1, timeout: 0.1"),
     "regression.yml": data_file("call: 'shop:double', args: [1], expect: 3, regression: true"),
     "outside.yml": failing_cases("rates rates_quietly rates_if_there rates_or_own_error query parse sign port plugin"),
+    "searches.yml": failing_cases("rates_by_pattern convert served"),
+    "command_crashes_as_expected.yml": data_file("command: python -c 'open(0.5)', exit_code: 1, stdout: heavy"),
+    "test_no_parameters.py": pytest_file("@pytest.mark.parametrize('n', [])\ndef test(n): pass"),
     "test_outside.py": failing_tests("rates rates_quietly rates_if_there rates_or_own_error query sign port"),
     "test_swallowed_by_a_framework.py": pytest_file(
         "import shop.store\ndef test():\n with pytest.raises(Exception): shop.store.query()\n assert 0"

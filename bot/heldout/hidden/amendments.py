@@ -39,6 +39,7 @@ class _Results:
 
     failing: tuple[Graded, ...] = ()
     in_force: tuple[Graded, ...] = ()
+    begun: tuple[Graded, ...] = ()  # of the `failing`, those that the head fails with code which the base lacks
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,14 +114,11 @@ def waiting_amendments(
             tuple(_as_earlier(case) for edition in sorted(each.old.keys() - current) for case in each.old[edition]),
             tuple(case for edition in sorted(each.new.keys() & current) for case in each.new[edition]),
             *_stranded(each, {edition: results[edition] for edition in current & results.keys()}),
+            _begun(each, results, current, history),
         )
         for each in open_ones
     )
-    return tuple(
-        replace(each, begun=grading.begun & {case.result.id for case in each.new})
-        for each in found
-        if each.old and each.new
-    )
+    return tuple(each for each in found if each.old and each.new)
 
 
 def with_waiting(grading: Grading, waiting: Sequence[Waiting]) -> Grading:
@@ -128,19 +126,18 @@ def with_waiting(grading: Grading, waiting: Sequence[Waiting]) -> Grading:
     undelivered = [each for each in waiting if each.delivery is not Delivery.DELIVERED]
     held = {case.result.id for each in undelivered for case in each.new if not case.result.passed}
     stranded = {id for each in undelivered for id in each.stranded}
-    wrong = {id for each in undelivered if each.delivery is Delivery.WRONG for id in each.begun}
+    begun = (case.result for each in undelivered if each.delivery is Delivery.WRONG for case in each.begun)
+    wrong = {result.id: Graded(Standing.BROKEN, result) for result in begun}
 
     def regraded(case: Graded) -> Graded:
-        id = case.result.id
-        if id in wrong:
-            return Graded(Standing.BROKEN, case.result)
-        waits = id in stranded or (id in held and case.standing is not Standing.UNFIXED)
+        waits = case.result.id in stranded or (case.result.id in held and case.standing is not Standing.UNFIXED)
         return Graded(Standing.WAITING, case.result) if waits else case
 
+    cases = (regraded(case) for case in grading.cases if case.result.id not in wrong)
     old = (case for each in undelivered for case in (*each.old, *each.stand_ins))
     # A stand-in failed before its amendment too, and was excused then.
     foreseen = grading.foreseen | {case.result.id for each in undelivered for case in each.stand_ins}
-    return replace(grading, cases=(*map(regraded, grading.cases), *old), foreseen=foreseen, waiting=tuple(waiting))
+    return replace(grading, cases=(*cases, *wrong.values(), *old), foreseen=foreseen, waiting=tuple(waiting))
 
 
 def _is_an_addition(replacement: Replacement, results: Mapping[_Edition, _Results]) -> bool:
@@ -206,6 +203,22 @@ def _opened(replacement: Replacement, earlier: list[_Open], results: Mapping[_Ed
     return _Open(tuple(sorted(revisions)), old, new, brought | replacement.new, first_failed)
 
 
+def _begun(
+    amendment: _Open, results: Mapping[_Edition, _Results], current: frozenset[_Edition], history: list[Replacement]
+) -> tuple[Graded, ...]:
+    """Its cases that the head fails with a new name. An earlier revision may need fewer of those than the last."""
+    asked = {case.result.id for cases in (*amendment.new.values(), *amendment.old.values()) for case in cases}
+    before = next(each.before for each in history if each.revision == amendment.revisions[0])
+    old_words = {word.decode() for content in before.files.values() for word in re.findall(rb"\w+", content)}
+    return tuple(
+        case if edition in current else _as_earlier(case)
+        for edition in sorted(amendment.brought & results.keys())
+        for case in results[edition].begun
+        # A further new name may be yet to come. An old one, such as a renamed class's method, has to be there.
+        if case.result.id in asked and (not case.result.lacks_a_name or case.result.missing in old_words)
+    )
+
+
 def _stranded(amendment: _Open, today: Mapping[_Edition, _Results]) -> tuple[frozenset[str], tuple[Graded, ...]]:
     """Its cases that failed before it too, and cannot reach the code without it; and their earlier editions."""
     failing = (case.result for edition in amendment.brought & today.keys() for case in today[edition].failing)
@@ -232,7 +245,8 @@ def _results(editions: Collection[_Edition], catalog: Catalog, grading: Grading)
         if edition := by_id.get(case.result.case if case.result.case in listed else case.result.file):
             so_far = results[edition]
             if grading.fails_on_base(case):
-                results[edition] = replace(so_far, failing=(*so_far.failing, case))
+                begun = (*so_far.begun, case) if case.result.id in grading.begun else so_far.begun
+                results[edition] = replace(so_far, failing=(*so_far.failing, case), begun=begun)
             elif case.standing in (Standing.KEPT, Standing.BROKEN):
                 results[edition] = replace(so_far, in_force=(*so_far.in_force, case))
     return results

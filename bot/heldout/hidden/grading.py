@@ -184,8 +184,8 @@ class _Grader:
         if self.passed(id) or self.base.passes[id] or not self.base.failures[id]:
             return False
         here, there = self.head.failures[id][0], self.base.failures[id][0]
-        if here.lacks_a_name:  # unless it is one of the old code's, such as a method of a renamed class
-            return there.lacks_a_name and not here.unwritten and here.missing != there.missing
+        if here.lacks_a_name:  # the base's is there, then, if this is another
+            return there.lacks_a_name and here.missing != there.missing
         return there.lacks_a_name or (here.excusable and not there.reached)
 
     def _could_refuse(self, case: CaseResult) -> bool:

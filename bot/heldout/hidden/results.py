@@ -53,7 +53,7 @@ class CaseResult:
     label: Label = Label()
     # Why it did not pass. The code under test can write to it.
     detail: str = ""
-    collected: bool = True  # False: its file could not be collected, and it stands for all its parameters
+    collected: bool = True  # False: its file or its parameters could not be collected, and it stands for them all
     obstacle: Obstacle | None = None
     unwritten: bool = False  # it lacks a name that the base's code does not have either
     hurried: bool = False  # it timed out, with only a part of its time
@@ -157,7 +157,7 @@ class Waiting:
     new: tuple[Graded, ...]  # its cases that the base does not pass
     stranded: frozenset[str] = frozenset()  # ids of its cases that failed before it too, and now fall short of the code
     stand_ins: tuple[Graded, ...] = ()  # those as they were before it
-    begun: frozenset[str] = frozenset()  # ids of its cases that fail on a name which only the change has
+    begun: tuple[Graded, ...] = ()  # its cases, of any revision, that fail on a name which only the change has
 
     @property
     def delivery(self) -> Delivery:

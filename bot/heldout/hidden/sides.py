@@ -28,11 +28,18 @@ def known_cases(base: Sequence[CaseResult], head: Sequence[CaseResult]) -> tuple
         there, here = on_base[case], on_head[case]
         if there and there[0].collected:
             new = _unmatched(there, here)
-            added |= dict.fromkeys((result.id for result in new), max(there, key=lambda result: result.passed).id)
+            added |= {result.id: _stand_in(there, here) or result.id for result in new}
             known += [*there, *new]
         elif here and (here[0].collected or there or here[0].file not in base_files):
             known += here
     return known, added
+
+
+def _stand_in(there: list[CaseResult], here: list[CaseResult]) -> str | None:
+    """A parameter that the base passes. Failing that, one that both sides fail, as they might any other."""
+    passing_here = {result.id for result in here if result.passed}
+    telling = (result for result in there if result.passed or result.id not in passing_here)
+    return next((result.id for result in sorted(telling, key=lambda result: not result.passed)), None)
 
 
 class Side:

@@ -150,6 +150,10 @@ def test_parameter_that_the_head_adds_fares_as_its_siblings_do_on_the_base(on_ba
     assert standings(graded(head, Side({"a[1]": "F", "a[2]": on_base})))["a[new]"] is standing
 
 
+def test_parameter_that_the_head_adds_owes_nothing_to_a_failure_that_it_has_fixed():
+    assert standings(graded(Side({"a[1]": ".", "a[new]": "F"}), Side({"a[1]": "F"})))["a[new]"] is Standing.BROKEN
+
+
 def test_test_that_only_the_head_collects_refuses_if_it_fails():
     assert standings(graded(Side({"a": ".", "new": "F"}), Side({"a": "."})))["new"] is Standing.BROKEN
 

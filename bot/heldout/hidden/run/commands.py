@@ -30,7 +30,8 @@ class Command:
         if not faults:
             return None
         detail = "\n".join([*faults, stderr[-SHOWN:]]).strip()
-        if answer["exit_code"] != self.entry.exit_code:  # nothing here can see why
+        # Nothing here can see why it ended so. 1 is also what Python gives for any exception.
+        if answer["exit_code"] != self.entry.exit_code or answer["exit_code"] == 1:
             return Failure(Outcome.FAILED, detail, answer)
         return Failure.wrong_answer(detail, answer)
 

@@ -75,10 +75,10 @@ def _with_cause(
     asked_for = name if name.isidentifier() else None
     if cause == "name":
         unwritten = name.isidentifier() and not base.mentions(name)
-        return replace(result, excusable=True, unwritten=unwritten, missing=result.missing or asked_for)
+        return replace(result, excusable=True, unwritten=unwritten, missing=asked_for or result.missing)
     if cause == "module":
         if name in (intent().uses if tied else intent().about) and not base.has_module(name):
-            return replace(result, excusable=True, unwritten=True, missing=result.missing or name)
+            return replace(result, excusable=True, unwritten=True, missing=name)
         return replace(result, obstacle=Obstacle.IMPORT, missing=asked_for if base.holds_module(name) else None)
     if cause == "skip" and name in intent().planned_skips:
         return replace(result, excusable=True)

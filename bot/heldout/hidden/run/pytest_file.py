@@ -129,6 +129,8 @@ class _FileRun:
         (id, case), (outcome, detail) = self._ids(name), reported(answer)
         self.patience.note(id, outcome)
         result = CaseResult(id, case, Kind.PYTEST, outcome, self.pending.pop(name), detail)
+        if answer.get("no_parameters") is True and not result.passed:
+            result = replace(result, collected=False)
         return self._diagnosed(result, answer)
 
     def _diagnosed(self, result: CaseResult, answer: Answer | None) -> CaseResult:

@@ -73,6 +73,7 @@ class CaseWatch:
         self._product, self.own_network = set(plan["product"]), plan["own_network"]
         self._folders = (f"{plan['top']}/", f"{plan['scratch']}/")
         self._libraries = (*plan["sites"], os.path.dirname(os.__file__), _WORKER)
+        self._stubs = plan["roots"][-1]  # of the modules that only the other version has
         self._outside = OutsideWatch(self._is_own) if plan["watch_outside"] else None
         self._entered, self._calls = False, 0
         self._connections = (0, 0)
@@ -144,7 +145,8 @@ class CaseWatch:
 
     def missing_main(self, module: str) -> Cause:
         """The cause, if `python -m` cannot have found a module. Nothing is imported."""
-        parts, folders = module.split("."), sys.path
+        parts = module.split(".")
+        folders = [folder for folder in sys.path if folder != self._stubs]
         for count, part in enumerate(parts, 1):
             if PathFinder.find_spec(part, folders) is None:
                 return self.missing_module(".".join(parts[:count]))

@@ -4,8 +4,10 @@ Connections are counted by the kernel. The rest takes a tracer, so it is followe
 case.
 """
 
+import dis
 import os
 import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -17,8 +19,14 @@ from typing import Any
 
 _LOOKS_UP_A_VARIABLE = type(os.environ).__getitem__.__code__
 _PASSES_A_LOOK_UP_ON = ("os", "collections.abc", "_collections_abc")
-_ASKS_FOR_A_FILE = ("exists", "isfile", "isdir", "is_file", "is_dir")
-_FILE_MODULES = ("genericpath", "pathlib")
+# Functions that take a missing file for an answer, each with the place of that file among its arguments.
+_TAKES_A_FILE = {
+    **{("genericpath", name): 0 for name in ("exists", "isfile", "isdir")},
+    **{("pathlib", name): 0 for name in ("exists", "is_file", "is_dir", "glob", "rglob")},
+    ("glob", "glob"): 0, ("glob", "iglob"): 0, ("os", "walk"): 0, ("configparser", "read"): 1,
+}  # fmt: skip
+_FROM_A_WILDCARD = re.compile(r"[^/]*[*?\[].*")
+_LEAVES_IN_ORDER = ("RETURN_", "YIELD_", "RESUME")  # how an instruction's name starts
 # The standard names of database errors that are not about the data (PEP 249), and Django's for a missing setting.
 _OUTSIDE_CLASSES = frozenset({"OperationalError", "InterfaceError", "ProgrammingError", "ImproperlyConfigured"})
 _ROUTINE = (FileExistsError, BlockingIOError, InterruptedError)
@@ -83,8 +91,9 @@ class _Met:
     """What the code met in one case, or while it was imported."""
 
     failures: dict[str, str] = field(default_factory=dict)  # each with the file that it missed, if any
-    missing_files: set[str] = field(default_factory=set)  # it asked whether they exist
-    lacking: set[str] = field(default_factory=set)  # variables and modules that it asked for, with no default
+    missing_files: set[str] = field(default_factory=set)  # it looked for them
+    lacking: set[str] = field(default_factory=set)  # variables, modules and programs that it asked for, with no default
+    escaped: BaseException | None = None  # an error that left it for a library, such as a test client
 
 
 class OutsideWatch:
@@ -94,6 +103,7 @@ class OutsideWatch:
         self._on_import, self._in_case = _Met(), _Met()
         self._unset: set[str] = set()  # by anyone's asking
         self._calls = 0
+        self._last_error: BaseException | None = None
 
     def begin(self) -> None:
         self._in_case, self._calls = _Met(), 0
@@ -109,6 +119,7 @@ class OutsideWatch:
         for file in sorted(self._in_case.missing_files):
             if not os.path.lexists(file):
                 return f"{file} is missing"
+        error = error or self._in_case.escaped
         if error is None:
             return None
         # Much code does without a variable or a module by design. An error beside that, or about it, says otherwise.
@@ -128,9 +139,8 @@ class OutsideWatch:
         if self._owns(frame):
             frame.f_trace_lines = False
             return self._in_own_code
-        if code.co_name in _ASKS_FOR_A_FILE and module_of(frame).startswith(_FILE_MODULES) and self._owns(frame.f_back):
-            frame.f_trace_lines = False
-            return self._in_question_about_a_file
+        if self._owns(frame.f_back) and code.co_argcount:
+            self._note_search(frame)
         return None
 
     def _owns(self, frame: FrameType | None) -> bool:
@@ -141,20 +151,33 @@ class OutsideWatch:
         return self._own[frame.f_code]
 
     def _in_own_code(self, frame: FrameType, event: str, argument: Any) -> Any:
-        for error in chain_of(argument[1]) if event == "exception" else ():
+        if event == "exception":
+            self._note_error(frame, argument[1])
+        elif event == "return" and not self._owns(frame.f_back) and _is_unwinding(frame):
+            is_a_fault = not isinstance(self._last_error, (AssertionError, StopIteration, StopAsyncIteration))
+            if is_a_fault and isinstance(self._last_error, Exception):
+                self._in_case.escaped = self._last_error
+        return self._in_own_code
+
+    def _note_error(self, frame: FrameType, last: BaseException) -> None:
+        self._last_error = last
+        for error in chain_of(last):
             if isinstance(error, ImportError) and error.name:
                 self._met_by(frame).lacking.add(error.name)
             elif is_of_the_outside(error) and not isinstance(error, _ROUTINE):
                 missed = error.filename if isinstance(error, FileNotFoundError) else None
                 self._met_by(frame).failures[summary_of(error)] = os.path.abspath(str(missed)) if missed else ""
-        return self._in_own_code
 
-    def _in_question_about_a_file(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if event == "return" and argument is False:
-            asked = frame.f_locals.get(frame.f_code.co_varnames[0])
+    def _note_search(self, frame: FrameType) -> None:
+        function = (module_of(frame).partition(".")[0], frame.f_code.co_name)
+        if function == ("shutil", "which") and not shutil.which(program := frame.f_locals["cmd"]):
+            self._met_by(frame).lacking.add(os.fsdecode(program))
+        elif function in _TAKES_A_FILE:
+            asked = frame.f_locals.get(frame.f_code.co_varnames[_TAKES_A_FILE[function]])
             if isinstance(asked, (str, os.PathLike)):
-                self._met_by(frame).missing_files.add(os.path.abspath(asked))
-        return self._in_question_about_a_file
+                path = os.path.abspath(_FROM_A_WILDCARD.sub("", os.fsdecode(asked)))
+                if not os.path.lexists(path):
+                    self._met_by(frame).missing_files.add(path)
 
     def _note_variable(self, frame: FrameType) -> None:
         name, caller, default = frame.f_locals["key"], frame.f_back, None
@@ -170,3 +193,7 @@ class OutsideWatch:
         callers = (caller for caller, _ in traceback.walk_stack(frame))
         is_importing = any(each.f_code.co_name == "<module>" and self._owns(each) for each in (frame, *callers))
         return self._on_import if is_importing else self._in_case
+
+
+def _is_unwinding(frame: FrameType) -> bool:
+    return not dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith(_LEAVES_IN_ORDER)

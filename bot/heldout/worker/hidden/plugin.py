@@ -74,6 +74,8 @@ class HiddenCases:
             self._cause = self._cause_of(item, raised.value, call.when)
 
     def _cause_of(self, item: pytest.Item, error: BaseException, when: str) -> Cause:
+        if isinstance(error, pytest.skip.Exception) and str(error).startswith("got empty parameter set"):
+            return {"cause": "skip", "no_parameters": True}  # pytest's own mark
         if isinstance(error, pytest.xfail.Exception) or item.get_closest_marker("skip"):
             return {"own": True}  # the maintainers' word
         if isinstance(error, (pytest.skip.Exception, SkipTest)):
