@@ -19,7 +19,7 @@ INSTALL = {"install": "uv pip install pytest", "python": sys.executable, "env": 
 @pytest.fixture
 def stages(caplog):
     caplog.set_level(logging.DEBUG, "heldout")
-    return lambda: [record.args[0] for record in caplog.records if record.msg == "%s: started"]
+    return lambda: [line.removesuffix(": started") for line in caplog.messages if line.endswith(": started")]
 
 
 @pytest.fixture

@@ -113,7 +113,7 @@ class TestVerdicts:
         assert codes(hidden_only(checkout)) == []
 
     def test_cases_that_fail_on_both_sides_beside_a_missing_file_cannot_pass(self, pull):
-        checkout = pull({"README.md": ""}, data_cases((2, 5)), base={**IN_LFS, "rates.bin": POINTER})
+        checkout = pull({"README.md": ""}, data_cases((2, 5), (3, 6)), base={**IN_LFS, "rates.bin": POINTER})
         [reason] = hidden_only(checkout).report.reasons
         assert reason.message.startswith("Hidden cases fail on the base too, perhaps because `rates.bin` is missing.")
 
