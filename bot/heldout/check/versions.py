@@ -18,6 +18,7 @@ from heldout.project.install import Installer, InstallFailed, machine_python
 from heldout.project.install_settings import InstallSettings, is_setting
 from heldout.project.masking import Mask
 from heldout.project.project import Project
+from heldout.project.spare_trees import SpareTrees
 from heldout.sandbox.isolation import Isolation
 
 _BESIDE_THE_CODE = re.compile(r"[^/]*$|(docs?|\.github)/")
@@ -75,7 +76,7 @@ class Versions:
                 installed = self._installer().install_together(self.repo, list(own.values()), self.stack)
             for (tree, commit), made in zip(own.items(), installed, strict=True):
                 if isinstance(made, Project):  # one that failed, perhaps because of the others, is tried again alone
-                    self._made[tree] = replace(made, environment=self.environment.at(self.repo, commit))
+                    self._keep(tree, replace(made, environment=self.environment.at(self.repo, commit)))
         self.pair()
 
     def differ_in_docs_alone(self, commit: str, other: str) -> bool:
@@ -125,12 +126,15 @@ class Versions:
         if tree not in self._made:
             try:
                 with stage(f"Preparing {name}"):
-                    self._made[tree] = self._make(commit, name)
+                    self._keep(tree, self._make(commit, name))
             except MeasureError as error:
                 self._made[tree] = error
         if isinstance(made := self._made[tree], MeasureError):
             raise made
         return made
+
+    def _keep(self, tree: str, project: Project) -> None:
+        self._made[tree] = replace(project, spare_trees=self.stack.enter_context(SpareTrees()))
 
     def _make(self, commit: str, name: str) -> Project:
         request, repo = self.request, self.repo

@@ -221,15 +221,22 @@ def _bare_copy(
     *,
     read_only: bool = False,
 ) -> Iterator[ProjectCopy]:
+    # pytest's bytecode remembers its path, so it is only good at that path.
+    bytecode = bytecode and project.isolation.uses_bubblewrap
+    # The copy keeps the checkout's name, which a package at the top of the repository is imported by.
+    name, environment = project.top.name or "root", project.environment
     with temporary_folder() as holder, ExitStack() as stack:
-        # The copy keeps the checkout's name, which a package at the top of the repository is imported by.
-        copy = ProjectCopy(project, holder / "copy" / (project.top.name or "root"), holder / "s", cancel)
+        # Only bubblewrap ends every process that could go on writing. What a hidden run used, no public run gets.
+        if project.spare_trees and project.isolation.uses_bubblewrap and not read_only:
+            kind = project.tree, bytecode, environment.hidden, environment.config.exclude
+            tree = stack.enter_context(project.spare_trees.borrow(kind, name, partial(project.walk, bytecode=bytecode)))
+        else:
+            (tree := holder / "copy" / name).parent.mkdir()
+            copy_files(project.walk(bytecode=bytecode), tree, read_only=read_only)
+        copy = ProjectCopy(project, tree, holder / "s", cancel)
         stack.callback(copy.stop_processes)
-        for folder in (copy.tree.parent, copy.scratch / "home", copy.scratch / "tmp"):
+        for folder in (copy.scratch / "home", copy.scratch / "tmp"):
             folder.mkdir(parents=True)
-        # pytest's bytecode remembers its path, so it is only good at that path.
-        walked = project.walk(bytecode=bytecode and project.isolation.uses_bubblewrap)
-        copy_files(walked, copy.tree, read_only=read_only)
         # Code that sees the machine, at the checkout's own path, gets the real repository, read-only.
         sees_checkout = project.isolation in (Isolation.READ_ONLY, Isolation.MOUNTS)
         if project.git and not (project.git.of_working_tree and sees_checkout):

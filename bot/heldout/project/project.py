@@ -15,6 +15,7 @@ from heldout.project.environment import Environment
 from heldout.project.interpreter import Interpreter, editable_roots
 from heldout.project.layout import in_test_folder, matches, module_name
 from heldout.project.servers import ServerPool
+from heldout.project.spare_trees import SpareTrees
 from heldout.project.stand_in import StandIn
 from heldout.project.tree import walk_tree
 from heldout.sandbox.isolation import Isolation
@@ -33,6 +34,7 @@ class Project:
     committed: frozenset[str] | None = None  # the files of its commit, from `tree`; None: not known, so any may be
     environment: Environment = field(default_factory=Environment)
     pool: ServerPool | None = None  # None: each copy starts its own servers
+    spare_trees: SpareTrees | None = field(default=None, compare=False)  # None: each copy is made anew
     git: StandIn | None = field(default=None, compare=False)  # None: it is in no repository
     absent: tuple[Absent, ...] = ()
 

@@ -71,8 +71,8 @@ def _is_foreign(entry: os.DirEntry[str], *, bytecode: bool) -> bool:
 
 
 def copy_files(files: Iterable[tuple[str, os.DirEntry[str]]], destination: Path, *, read_only: bool = False) -> None:
-    """Copy what a walk found into a new folder. Keys stay behind."""
-    destination.mkdir()
+    """Copy what a walk found into a folder that lacks it. Keys stay behind."""
+    destination.mkdir(exist_ok=True)
     secrets = key_marks()
     for path, entry in files:
         if entry.is_dir(follow_symlinks=False):

@@ -112,7 +112,7 @@ def _on_own_interpreter(base: Project) -> Project:
         base.committed,
         base.environment,
         base.pool,
-        base.git,
+        git=base.git,
     )
 
 
