@@ -1,0 +1,36 @@
+"""The moment by which some work has to end. It is made where a budget is known, and handed down."""
+
+import math
+import time
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, order=True)
+class Deadline:
+    """The earlier of two is their `min`."""
+
+    moment: float = math.inf  # on the monotonic clock
+
+    @classmethod
+    def after(cls, seconds: float) -> "Deadline":
+        return cls(time.monotonic() + seconds)
+
+    @property
+    def left(self) -> float:
+        """Seconds, and never fewer than none."""
+        return max(0.0, self.moment - time.monotonic())
+
+    @property
+    def is_over(self) -> bool:
+        return not self.left
+
+    def share(self, part: float) -> "Deadline":
+        """For a step that may take this part of the time that is left."""
+        return Deadline.after(self.left * part)
+
+    def within(self, seconds: float) -> "Deadline":
+        """For a step that may take no more than these seconds."""
+        return min(self, Deadline.after(seconds))
+
+
+NEVER = Deadline()
