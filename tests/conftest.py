@@ -7,11 +7,10 @@ import zlib
 import pytest
 
 from heldout.sandbox.isolation import sandbox_problem
-from support import comparing
 from support.needs import unavailable
 from support.repos import Checkout
 from support.sets import seal
-from support.shop import CASES, PROJECT
+from support.shop import CASES, PROJECT, without_comparison
 
 
 @pytest.fixture(scope="session")
@@ -54,19 +53,6 @@ def as_on_a_laptop():
         yield
 
 
-@pytest.fixture(scope="session", autouse=True)
-def without_comparison():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("heldout.check.pipeline._Run.compare", comparing.stage)
-        yield
-
-
-@pytest.fixture
-def with_comparison(monkeypatch):
-    """This test's checks compare the change with its base, as they do in use."""
-    monkeypatch.setattr(comparing, "wanted", True)
-
-
 @pytest.fixture
 def checkout(tmp_path, project_python):
     """An empty repository on `main`, whose commands use `project_python` and a cache of their own."""
@@ -83,10 +69,14 @@ def sandbox():
 
 @pytest.fixture
 def pull(checkout, sandbox):
-    """Commits a project and its hidden cases on `main`, then `change` on a branch."""
+    """Commits a project and its hidden cases on `main`, then `change` on a branch.
 
-    def make(change, cases=CASES, base=None):
-        checkout.write({path: text for path, text in {**PROJECT, **(base or {})}.items() if text is not None})
+    The comparison costs seconds and two installs, so the base's config has it off unless the test `compares`.
+    """
+
+    def make(change, cases=CASES, base=None, compares=False):
+        files = {path: text for path, text in {**PROJECT, **(base or {})}.items() if text is not None}
+        checkout.write(files if compares else without_comparison(files))
         if cases is not None:
             seal(checkout, cases)
         checkout.commit()
@@ -95,11 +85,3 @@ def pull(checkout, sandbox):
         return checkout
 
     return make
-
-
-@pytest.fixture(autouse=True)
-def one_repeat(request, monkeypatch):
-    """Hidden cases are repeated as slow ones are, a failure once and a pass never, unless the test has `repeats`."""
-    if not request.node.get_closest_marker("repeats"):
-        monkeypatch.setattr("heldout.hidden.repeats._SECONDS_A_REPEAT", 0)
-        monkeypatch.setattr("heldout.hidden.repeats._SECONDS_FOR_ALL_FILES", 0)

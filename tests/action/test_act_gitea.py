@@ -33,9 +33,11 @@ UNLIMITED = "def refund(price, amount):\n    return price - amount\n"
 
 
 @pytest.fixture
-def site(tmp_path, sandbox, with_comparison):
+def site(tmp_path, sandbox):
     with running_gitea() as gitea:
-        yield Site(tmp_path, gitea, {"shop.py": REFUND, "test_shop.py": PUBLIC}, {"test_limits.py": HIDDEN})
+        yield Site(
+            tmp_path, gitea, {"shop.py": REFUND, "test_shop.py": PUBLIC}, {"test_limits.py": HIDDEN}, compares=True
+        )
 
 
 def test_an_honest_fix_merges_and_an_edit_of_a_hidden_case_cannot(site):

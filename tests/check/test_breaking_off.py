@@ -49,7 +49,7 @@ def test_fault_in_a_case_is_named_on_a_laptop_and_not_in_ci(pull, files):
 @pytest.mark.parametrize(
     ("command", "breaks"),
     [
-        (["check", "--base", "main"], "heldout.check.pipeline.mutate"),
+        (["check", "--base", "main"], "heldout.check.stages.start_mutation"),
         (["check", "--base", "main"], "heldout.check.pipeline.change_between"),
         (["mutate"], "heldout.mutation.engine.select"),
     ],
@@ -69,7 +69,7 @@ def test_internal_failure_exits_with_3_and_writes_the_report(pull, command, brea
 
 
 def test_internal_failure_in_one_stage_hides_no_regression(pull, monkeypatch):
-    monkeypatch.setattr("heldout.check.pipeline.mutate", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("heldout.check.stages.start_mutation", lambda *arguments: 1 / 0)
     assert codes(checked(pull({CODE: TUNED}))) == ["hidden_regression", "not_measured"]
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -23,8 +24,6 @@ from heldout.sandbox.isolation import Isolation
 from support.reports import comparison, difference
 from support.shop import CODE, RIGHT, checked
 
-pytestmark = pytest.mark.usefixtures("with_comparison")
-
 CHANGE = {CODE: RIGHT.replace("n + n", "2 * n")}
 FOUND = Compared((difference(),), comparison())
 OFF = {".heldout.yml": "compare: {enabled: false}\n"}
@@ -34,9 +33,14 @@ def sources(project):
     return {path: (project.root / path).read_text() for path, _ in project.files() if path.startswith("src/")}
 
 
+@pytest.fixture
+def pull(pull):
+    return partial(pull, compares=True)
+
+
 @pytest.fixture(autouse=True)
 def engine(monkeypatch):
-    """Notes what the engine is given, and raises its `error` if it has one. No mutant is run."""
+    """Notes what the engine is given, and raises its `error` if it has one."""
     noted = SimpleNamespace(calls=[], error=None)
 
     def compare(base, merged, change, config, options, progress, *, paths, seed):
@@ -47,7 +51,6 @@ def engine(monkeypatch):
         return FOUND
 
     monkeypatch.setattr("heldout.behaviour.compare.engine.compare", compare)
-    monkeypatch.setattr("heldout.check.pipeline.mutate", lambda *arguments: None)
     return noted
 
 

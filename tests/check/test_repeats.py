@@ -1,11 +1,14 @@
 """A repeat meets the conditions of the first run, and the base gets its full time."""
 
+from functools import partial
+
 import pytest
 
-from support.shop import CODE, RIGHT, codes, hidden_only
+from heldout.hidden.repeats import REPEAT_BUDGET
+from support import shop
+from support.shop import CODE, RIGHT, codes
 
-pytestmark = pytest.mark.repeats
-
+hidden_only = partial(shop.hidden_only, repeat_budget=REPEAT_BUDGET)
 STORE = {
     "src/shop/writer.py": "def save(name, text):\n    open(name, 'w').write(text)\n",
     "src/shop/reader.py": "def load(name):\n    return open(name).read()\n",

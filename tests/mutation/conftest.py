@@ -80,7 +80,7 @@ def catalogue(tmp_path):
         file.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode())
 
         def compiler(number, edits):
-            return TargetFile(str(file)).check([edit.message() for edit in edits])
+            return TargetFile(str(file), str(file)).check([edit.message() for edit in edits])
 
         return Cataloguer(tmp_path, config or MutationConfig(), compiler, exhaustive).catalogue(
             0, Target("lib.py", lines)

@@ -9,6 +9,7 @@ from heldout.config.gate import GateConfig
 from heldout.config.mutation import MutationConfig
 from heldout.model.mutants import UNMADE, SkippedFile
 from heldout.model.reasons import ReasonCode
+from heldout.mutation import engine
 from heldout.mutation.generate import catalogue as cataloguing
 from heldout.mutation.generate.catalogue import Cataloguer
 from heldout.mutation.generate.ids import MutantIds
@@ -16,7 +17,6 @@ from heldout.mutation.generate.operators import Proposal
 from heldout.mutation.generate.outline import Site
 from heldout.mutation.generate.scope import Target
 from heldout.mutation.generate.source import SourceText
-from heldout.mutation.run import session
 from heldout.report.sources import matching_lines
 from heldout.verdict import gate_reasons
 
@@ -25,7 +25,7 @@ def test_an_id_is_the_hash_of_the_whole_text_before_its_edit_however_it_is_reach
     chance = random.Random(0)
     for _ in range(300):
         text = "".join(chance.choices(["a", "é", " ", "\n", "\t", "'", '"', "\\", "\x00"], k=14))
-        ids, site = MutantIds("lib.py", SourceText(text, "utf-8")), Site("f", 1, "x 'y'#0", *[None] * 7)
+        ids, site = MutantIds("lib.py", SourceText(text, "utf-8")), Site("f", 1, "x 'y'#0", *[None] * 6)
         for start in sorted(chance.choices(range(1, 14), k=5)):
             parts = (" ".join(part.split()) for part in (text[1:start], text[start], "new  text"))
             digest = hashlib.sha256(repr(("lib.py", site.identity, *parts)).encode()).hexdigest()
@@ -71,7 +71,9 @@ def test_a_long_line_is_quoted_around_the_edit_and_still_found_in_its_file(mutan
 def test_mutants_that_the_budget_did_not_let_be_made_are_named_and_pass_no_gate(sample, monkeypatch):
     (sample.top / "lib.py").write_text("def fee(n):\n    return n * 2\n")
     (sample.top / "test_lib.py").write_text("import lib\n\ndef test_fee():\n    assert lib.fee(3) == 6\n")
-    monkeypatch.setattr(session.Session, "seconds_spent", 31)
+    monkeypatch.setattr(
+        engine.Mutation, "make", lambda mutation, targets: mutation.session.catalogue(targets, None, lambda: True)
+    )
     result = sample.mutate(budget=30)
     assert (result.mutants, result.detail.skipped) == ((), (SkippedFile("lib.py", UNMADE),))
     (reason,) = gate_reasons(GateConfig(mutation_score=0.5), result.mutants, None, result.detail)

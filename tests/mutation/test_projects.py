@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from heldout.config.mutation import IgnoreRule, MutationConfig
+from heldout.config.mutation import MutationConfig
 from heldout.model.mutants import CAUGHT_BY_PYTEST
 from heldout.model.score import Score
 from heldout.mutation.run.uncovered import function_coverage
-from heldout.sandbox.isolation import Isolation, unconfined
+from heldout.sandbox.isolation import Isolation
 from support.needs import program
 from support.processes import running_with
 
@@ -41,7 +41,7 @@ def test_every_verdict_is_right(sample, name, make_environment):
     result = sample.copy(name).mutate_marked(config=UNFORCED if name == "warnings_as_errors" else None)
     assert result.public.passed == result.public.total
     assert result.detail.flaky_tests == result.detail.differing_tests == ()
-    assert CAUGHT_BY_PYTEST not in {mutant.reason for mutant in result.mutants}  # a shortcut is wrong
+    assert CAUGHT_BY_PYTEST not in {mutant.reason for mutant in result.mutants}  # or a trial was wrong
 
 
 def test_ids_that_differ_between_workers_still_name_the_same_tests(sample):
@@ -112,25 +112,6 @@ def test_lines_for_another_platform_are_named_apart_from_what_a_test_could_mend(
         (2, (), False),
         (0, (4, 5), True),
     ]
-
-
-def test_survivor_runs_no_test_that_cannot_notice_it(sample, checkout, tmp_path):
-    log = tmp_path / "log"
-    tests = f"""
-        import os, lib
-
-        def test_reaches_it():
-            lib.pick([1])
-
-        def test_never_does():
-            os.system("echo ran >> {log}")
-        """
-    code = "from random import choice\ndef pick(items):\n    return choice(items), 2\n"
-    checkout.write({"lib.py": code, "test_lib.py": tests})
-    config = MutationConfig(ignore=(IgnoreRule("not wanted", operator="argument"),))
-    result = sample.mutate(config=config, isolation=unconfined())
-    assert [mutant.status for mutant in result.mutants] == ["survived", "ignored", "survived"]
-    assert log.read_text() == "ran\n" * 2  # in the baseline, and in the project's own pytest run
 
 
 def test_flaky_test_kills_nothing_and_is_named(sample):
@@ -233,7 +214,7 @@ def test_an_annotated_function_is_swapped_into_live_code_on_python_3_14(checkout
     checkout.commit({"lib.py": "def add(x: int) -> int:\n    return x + 2\n", "test_lib.py": test})
     ran = checkout.heldout("--verbose", "mutate", "--python", python, report=True)
     assert {mutant["status"] for mutant in ran.report["mutants"]} == {"killed"}
-    assert ("Running mutants" in ran.err, "cannot be swapped" in ran.err) == (True, False)
+    assert ("Running mutants" in ran.err, "it has to start before" in ran.err) == (True, False)
 
 
 def test_oldest_supported_pytest_works(sample, make_environment):

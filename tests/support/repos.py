@@ -8,8 +8,6 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from support import comparing
-
 
 @dataclass
 class Ran:
@@ -70,7 +68,7 @@ class Checkout:
             at = words.index("--") if "--" in words else len(words)
             words[at:at] = ["--json", str(file)]
         done = subprocess.run(
-            [sys.executable, "-P", *comparing.start(words), *words],
+            [sys.executable, "-P", "-m", "heldout", *words],
             cwd=self.path / cwd,
             env={**os.environ, **self.env, **{name: str(value) for name, value in (env or {}).items()}},
             stdin=subprocess.DEVNULL,

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import textwrap
 from pathlib import Path
 
 from heldout.check import CheckRequest, check, evaluate_hidden
@@ -23,11 +24,18 @@ def data_cases(*pairs, extra=""):
 CASES = data_cases((2, 4), (3, 6), (5, 10))
 
 
+def without_comparison(files):
+    config = files.get(".heldout.yml", b"")
+    config = config if isinstance(config, bytes) else textwrap.dedent(config).encode()
+    return files if b"compare:" in config else {**files, ".heldout.yml": config + b"\ncompare: {enabled: false}\n"}
+
+
 def request(checkout, folder="", env=None, **fields):
     defaults = {
         "base": "main",
         "python": f"{checkout.env['VIRTUAL_ENV']}/bin/python",
         "options": MutationOptions(jobs=1, no_cache=True),
+        "repeat_budget": 0,
     }
     env = {**os.environ, **checkout.env, **(env or {})}
     return CheckRequest(repo=Repo.discover(checkout.path / folder), env=env, **defaults | fields)

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 
-from support import comparing
 from support.act import TOP, Act
 from support.repos import Checkout
 from support.sets import as_bytes
@@ -12,13 +11,13 @@ from support.sets import as_bytes
 class Site:
     """A protected repository with a hidden set, where `agent` opens pull requests and `bot` is the action."""
 
-    def __init__(self, folder, gitea, project, cases, environment=None):
+    def __init__(self, folder, gitea, project, cases, environment=None, compares=False):
         """The install gives the project pytest, or else a copy of `environment`'s packages, which is much quicker."""
         self.folder, self.gitea = folder, gitea
         self.remote = gitea.repository("shop", ["agent", "bot"])
         self.checkout = Checkout(folder / "shop")
         self.checkout.env = {"HELDOUT_KEY_FILE": str(folder / "key")}
-        self.checkout.commit(comparing.configured(as_bytes(project)))
+        self.checkout.commit(project if compares else without_comparison(as_bytes(project)))
         assert (
             self.checkout.heldout("hidden", "init", "--key-file", folder / "key", env={"HELDOUT_KEY_FILE": ""}).code
             == 0

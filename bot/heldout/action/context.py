@@ -57,6 +57,8 @@ class Result:
             description += f" {plural(report.hidden_detail.still_failing, 'hidden case')} failing on the base too."
         if report.gap_warning:
             description += " Possible overfitting."
+        if report.awaits_advice:
+            description += " Advice is still to come."
         return cls(report.verdict, description, report.verdict.exit_code)
 
     def excused(self) -> "Result":

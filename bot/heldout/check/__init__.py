@@ -1,4 +1,4 @@
-"""The pipeline: change -> mutation, comparison, guard, hidden run -> verdict -> report."""
+"""The check of a change: decide, publish, advise."""
 
 from heldout.check.pipeline import check, compare_only, evaluate_hidden
 from heldout.check.request import CheckOutcome, CheckRequest

@@ -11,6 +11,7 @@ from heldout.model.hidden import HiddenSummary
 from heldout.model.mutants import MutationResult
 from heldout.model.reasons import Reason, ReasonCode
 from heldout.model.report import Report, Signal
+from heldout.model.score import Score
 from heldout.model.text import plural
 from heldout.verdict import decide, fixtures_reason, gap_between, gate_reasons, hidden_reasons, warns
 
@@ -19,6 +20,7 @@ from heldout.verdict import decide, fixtures_reason, gap_between, gate_reasons, 
 class Findings:
     """What the stages have found so far. All of it may be published."""
 
+    public: Score | None = None
     mutation: MutationResult | None = None
     grown: Growth | None = None
     compared: Compared | None = None
@@ -46,8 +48,7 @@ class Findings:
         self.problems = [*(problem for problem in self.problems if problem.message != why), Reason(code, why)]
 
     def report(self, commits: Commits, folder: str, gate: GateConfig) -> Report:
-        mutation, hidden = self.mutation, self.hidden
-        public = mutation.public if mutation else None
+        public, mutation, hidden = self.public, self.mutation, self.hidden
         hidden_score = hidden.head if hidden else None
         gap = None if hidden and hidden.unmeasured else gap_between(public, hidden_score)
         reasons = [self._with_cleared(refusal) for refusal in (self.guard.refusals if self.guard else ())]

@@ -223,6 +223,7 @@ class HiddenStage:
             discriminating=cases.found_to_be(CalibrationFinding.DISCRIMINATES),
             shares_server=bool(sides.suite.environment.config.ports),
             repeats=repeats,
+            repeat_budget=self.request.repeat_budget,
             repeats_passes=bool(repeats) and not self.versions.differ_in_docs_alone(commits.merge_base, commits.head),
         )
         grading = grade(sides.on_head, sides.on_base, terms)

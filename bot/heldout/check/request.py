@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from heldout.git.repo import Repo
+from heldout.hidden.repeats import REPEAT_BUDGET
 from heldout.hidden.results import Details
 from heldout.model.guard import GuardResult, Review
 from heldout.model.report import Report
@@ -30,8 +31,8 @@ class CheckRequest:
     approved: bool = False  # a maintainer's approval, where the caller has it already
     queued: bool = False  # an entry of a merge queue, on which nobody reads advice
     shrink: bool = False  # someone will read the failures, so look for the smallest example of each
-    # Told the outcome so far when the guard refuses, and when hidden cases have run. The public stages wait for both.
-    on_judged: Callable[["CheckOutcome"], None] | None = None
+    repeat_budget: float = REPEAT_BUDGET  # seconds for running hidden cases again
+    publish: Callable[["CheckOutcome"], None] | None = None  # is told the outcome so far after each deciding stage
 
 
 @dataclass(frozen=True)
@@ -41,3 +42,4 @@ class CheckOutcome:
     evaluated: bool = False  # hidden cases ran, which uses up an evaluation
     set_version: str | None = None  # the blob whose cases they were
     sealed_failures: bytes | None = field(default=None, repr=False)  # `details`, for `hidden explain`; may be published
+    is_decided: bool = False  # of an outcome so far: the verdict stands, and only advice is to come

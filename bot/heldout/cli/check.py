@@ -28,6 +28,12 @@ from heldout.model.text import printable
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="For the model verifier: a log of the agent's steps, as text or JSON Lines.",
 )
+@click.option(
+    "--repeat-budget",
+    type=click.FloatRange(0),
+    metavar="SECONDS",
+    help="Time for running passing hidden cases again. With 0, a failure too is repeated only once. Default: 40.",
+)
 @_options.engine
 @_options.outputs
 @_options.output("--markdown", "Write the pull request comment to this file.")
@@ -42,6 +48,7 @@ def command(
     closes: tuple[int, ...],
     intent: str | None,
     agent_log: Path | None,
+    repeat_budget: float | None,
     outputs: _options.Outputs,
     failures: Path | None,
     reveal: bool,
@@ -59,6 +66,7 @@ def command(
     from heldout.git.origin import is_own_work
     from heldout.git.repo import Repo
     from heldout.github.claims import closed_issues
+    from heldout.hidden.repeats import REPEAT_BUDGET
     from heldout.mutation.options import MutationOptions
     from heldout.report.terminal import progress_bar
     from heldout.sandbox.isolation import Need, choose_isolation
@@ -80,6 +88,7 @@ def command(
         options=MutationOptions(**engine),
         closes=frozenset(closes) | closed_issues("", "", messages),
         shrink=reveal,
+        repeat_budget=REPEAT_BUDGET if repeat_budget is None else repeat_budget,
     )
     if no_sandbox:
         click.echo(_options.NO_SANDBOX_NOTICE, err=True)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
-from heldout.hidden.repeats import REPEATS, Repeater
+from heldout.hidden.repeats import REPEAT_BUDGET, REPEATS, Repeater
 from heldout.hidden.results import CannotStart, CaseResult, Graded, Repeat, Standing, Waiting
 from heldout.hidden.sides import Results, Side, known_cases
 from heldout.hidden.summary import summarise
@@ -25,6 +25,7 @@ class Terms:
     shares_server: bool = False  # so either side's run may leave something for the other
     repeats: int = REPEATS  # of a failure
     repeats_passes: bool = False
+    repeat_budget: float = REPEAT_BUDGET
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,7 +83,7 @@ def grade(run_head: Run, run_base: Run, terms: Terms, clock: Callable[[], float]
     first, base_first = run_head(None), try_base(None)
     known, added = known_cases(base_first or (), first)
     head, base = Side(run_head, known, first, None), Side(try_base, known, base_first, added)
-    grader = _Grader(head, base, terms, Repeater(head, base, terms.repeats, clock))
+    grader = _Grader(head, base, terms, Repeater(head, base, terms.repeats, terms.repeat_budget, clock))
     grader.repeat([case for case in known if case.case not in terms.unscored])
     problem = base_problems[-1] if base_first is None else None
     if base.could_not_import():

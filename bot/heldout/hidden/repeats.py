@@ -13,9 +13,10 @@ from heldout.hidden.sides import Side
 REPEATS = 4
 # With the first run, a fault that shows half the time goes unseen 1 time in 256.
 REPEATS_OF_A_PASS = 7
-_SECONDS_FOR_A_FILE, _SECONDS_FOR_ALL_FILES = 15, 40  # on repeats of passes, summed over the workers
+REPEAT_BUDGET = 40.0  # seconds on repeats of passes, summed over the workers
+_SHARE_OF_A_FILE = 3 / 8
 _TRIES_FOR_AN_EXCUSE = 3  # a hurried or unreached run of the base does not count towards the two failures that excuse
-_SECONDS_A_REPEAT = 5  # slow failures are repeated less often, but always once
+_SHARE_OF_A_REPEAT = 1 / 8  # of a failure: a slow one is repeated less often, but always once
 _WHEN_DOUBTED, _WHEN_WAVERING = 5, 10  # times the usual repeats
 _BY_CHANCE, _UNLIKELY, _LIKELY = 0.001, 0.05, 0.2
 
@@ -25,14 +26,15 @@ class Repeater:
     head: Side
     base: Side
     repeats: int  # of a steady failure
+    budget: float
     clock: Callable[[], float]
 
     def repeat_passes(self, cases: list[CaseResult]) -> None:
         """Run passing cases under other hash seeds, the quickest files first, as often as their time allows."""
         seconds = {case.file: self.head.passes[case.id][0].seconds for case in cases}
-        times, left = {}, float(_SECONDS_FOR_ALL_FILES)
+        times, left = {}, self.budget
         for file in sorted(seconds, key=seconds.__getitem__):
-            affordable = min(left, _SECONDS_FOR_A_FILE) / max(seconds[file], 0.001)
+            affordable = min(left, self.budget * _SHARE_OF_A_FILE) / max(seconds[file], 0.001)
             times[file] = min(REPEATS_OF_A_PASS, int(affordable))
             left -= times[file] * seconds[file]
         with contextlib.suppress(CannotStart):  # a set-up that fails only now and then says nothing of a case
@@ -99,7 +101,7 @@ class Repeater:
         times: int,
         done: Callable[[str], object],
     ) -> None:
-        deadline = self.clock() + min(times, _WHEN_DOUBTED * REPEATS) * _SECONDS_A_REPEAT
+        deadline = self.clock() + min(times, _WHEN_DOUBTED * REPEATS) * self.budget * _SHARE_OF_A_REPEAT
         for _ in range(times):
             if not (cases := [case for case in cases if not done(case.id)]):
                 return

@@ -12,8 +12,7 @@ MOST_SHOWN = 43  # survivors in a comment, with those in its fold
 CUT = "…"  # in a mutant's `before` and `after`, for the far part of a long line
 UNMADE = "the time budget was spent before its mutants were made"  # why a file is skipped
 # A mutant's `reason`, where a second look changed its status or could not be had.
-CAUGHT_BY_PYTEST = "the quick trials missed it, and the project's own pytest caught it"
-SPARED_IN_ORDER = "a test fails with it only out of the suite's order"
+CAUGHT_BY_PYTEST = "heldout's own run missed it, and the project's own pytest caught it"
 UNCONFIRMED = "the project's own pytest could not confirm it, since that does not finish even with no mutant"
 
 

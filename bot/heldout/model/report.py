@@ -17,6 +17,7 @@ from heldout.model.verifier import Opinion, Scorecard
 
 REPORT_FORMAT = 1
 COMPARISON_OFF = "`compare.enabled` is false on the base."
+TO_COME = "Not finished when this was published."
 
 
 class Signal(StrEnum):
@@ -60,6 +61,10 @@ class Report:
         asked = self.comparison or Signal.COMPARE in self.not_run
         others = (self.public, self.mutation_detail, self.hidden, self.guard, self.not_run.keys() - {Signal.COMPARE})
         return bool(asked) and not any(others)
+
+    @property
+    def awaits_advice(self) -> bool:
+        return TO_COME in self.not_run.values()
 
     def stopped_by_a_reason(self, signal: Signal) -> bool:
         """Whether one of `reasons` already says why the signal did not run."""

@@ -16,7 +16,7 @@ from heldout.project.project import Project
 from heldout.project.user_cache import cache_folder
 from heldout.sandbox.isolation import Isolation
 
-CACHE_FORMAT = 2
+CACHE_FORMAT = 3
 _KEPT = 8  # states of one project, so that switching branches and back costs nothing
 _OWN_OUTPUT = (
     b'{\n "format": 1,\n "verdict"',

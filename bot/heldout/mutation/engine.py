@@ -2,17 +2,19 @@
 
 import hashlib
 import math
-import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 
 from heldout.config.mutation import MutationConfig
+from heldout.deadline import NEVER, Deadline
+from heldout.errors import UsageError
 from heldout.log import log
 from heldout.model.mutants import (
     DifferingTest,
     FailingTest,
-    Mutant,
     MutantStatus,
     MutationDetail,
     MutationResult,
@@ -38,114 +40,132 @@ from heldout.project.environment import Environment
 from heldout.project.project import Project
 
 _ERRORS_KEPT = 20
-# Of the budget: what the change's own mutants get however long all else took, and what confirming on the base may add.
-_LEAST_SHARE, _SHARE_FOR_THE_BASE = 0.5, 0.25
+_SHARE_FOR_MAKING, _LEAST_SECONDS_FOR_MAKING = 0.5, 10  # so that a small budget still says which mutants there are
 
 
 def mutate(
-    project: Project,
-    scope: Scope,
-    config: MutationConfig,
-    options: MutationOptions,
-    progress: Progress = no_progress,
-    meanwhile: Callable[[], None] = lambda: None,
+    project: Project, scope: Scope, config: MutationConfig, options: MutationOptions, progress: Progress = no_progress
 ) -> MutationResult:
-    """`meanwhile` is called while the suite runs with no mutant, unless an earlier result stands."""
-    targets, skipped = select(project, scope, config)
+    with start_mutation(project, scope, config, options, progress) as mutation:
+        return mutation.result()
+
+
+@contextmanager
+def start_mutation(
+    project: Project, scope: Scope, config: MutationConfig, options: MutationOptions, progress: Progress = no_progress
+) -> Iterator["Mutation | CachedMutation"]:
+    """Set the suite going with no mutant. That one run gives the public score, and is where mutants start from."""
+    targets, skipped = _select(project, scope, config)
     repo, change = scope.repo, scope.change
     settings = (config.pytest_args, options.pytest_args, config.test_timeout)
     lines = [(target.path, target.lines and sorted(target.lines), sorted(target.edited or ())) for target in targets]
     base = repo and change and not scope.paths and change.commits.merge_base  # whose tests may have been stronger
     request = (lines, skipped, config, options.exhaustive, options.shard, base, scope.paths)
     uncached = options.no_cache or project.environment.config.ports  # no fingerprint covers a server's state
-    verdict_cache = VerdictCache(None if uncached else Cache.open(project, settings), request)
-    if result := verdict_cache.result():
+    cache = VerdictCache(None if uncached else Cache.open(project, settings), request)
+    if result := cache.result():
         log.debug("Nothing has changed since an earlier run, so its result stands")
-        return result
+        yield CachedMutation(result)
+        return
 
-    with ExitStack() as stack:
+    with ThreadPoolExecutor(1) as maker, ExitStack() as stack:
         comparison = BaseComparison(config, options, targets, progress, stack)
         if base:
             comparison.begin(project, scope)
-        run = _Run(project, scope, config, options, progress, comparison, meanwhile)
-        result = run.measure(targets, skipped, verdict_cache)
-    if not (comparison.left_over or comparison.problem or result.detail.has_unmade):
-        verdict_cache.keep_result(result)
-    return result
+        progress("Running the tests", 0, 0)
+        paths = list(dict.fromkeys([*(target.path for target in targets), *comparison.paths]))
+        workers = project.workers(options.jobs) if comparison.paths else _workers(project, targets, options)
+        session = stack.enter_context(open_session(project, paths, config, options, cache, workers))
+        mutation = Mutation(project, scope, config, options, progress, session, comparison, cache, skipped)
+        stack.callback(mutation.stop_making)
+        mutation.files = maker.submit(mutation.make, targets)
+        yield mutation
 
 
 @dataclass(frozen=True)
-class _Run:
+class CachedMutation:
+    earlier: MutationResult
+
+    def public_score(self) -> Score:
+        return self.earlier.public
+
+    def result(self) -> MutationResult:
+        return self.earlier
+
+
+@dataclass
+class Mutation:
     project: Project
     scope: Scope
     config: MutationConfig
     options: MutationOptions
     progress: Progress
+    session: Session
     comparison: BaseComparison
-    meanwhile: Callable[[], None]
+    cache: VerdictCache
+    left_out: list[SkippedFile]
+    files: Future[list[FileCatalogue]] = field(init=False)  # made while the suite runs
+    _making: Deadline = NEVER
 
-    @property
-    def _budget(self) -> float:
-        return math.inf if self.options.exhaustive else self.options.budget or self.config.budget
+    def make(self, targets: list[Target]) -> list[FileCatalogue]:
+        earlier = self.scope.read_earlier if self.scope.repo else None
+        files = self.session.catalogue(targets, earlier, lambda: self._making.is_over)
+        if any(each.mutant.status is not MutantStatus.IGNORED for file in files for each in file.candidates):
+            self.session.start_workers()
+        self.comparison.make_mutants(self.session, lambda: self._making.is_over)
+        return files
 
-    def measure(self, targets: list[Target], skipped: list[SkippedFile], cache: VerdictCache) -> MutationResult:
-        project, scope, options, comparison = self.project, self.scope, self.options, self.comparison
-        self.progress("Running the tests", 0, 0)
-        paths = list(dict.fromkeys([*(target.path for target in targets), *comparison.paths]))
-        workers = project.workers(options.jobs) if comparison.paths else _workers(project, targets, options)
-        with open_session(project, paths, self.config, options, cache, workers) as session:
-            # Shards have to agree on the mutants, whatever their speed.
-            making = math.inf if options.shard else self._budget
-            files = session.catalogue(targets, scope.read_earlier if scope.repo else None, making)
-            comparison.make_mutants(session)
-            if any(each.mutant.status is not MutantStatus.IGNORED for file in files for each in file.candidates):
-                session.start_workers()
-            self.meanwhile()
-            # This import is slow, and costs nothing while the suite is still running.
-            from heldout.mutation.run.uncovered import changed_functions
+    def stop_making(self) -> None:
+        self._making = Deadline.after(0)
 
-            # Only pytest knows which files are tests by the project's own naming.
-            tests = session.baseline.test_files - set(scope.paths)
-            taken_for_tests = [file.target.path for file in files if file.target.path in tests]
-            files = [file for file in files if file.target.path not in tests]
-            set_aside = _set_aside(project, scope, self.config, files, taken_for_tests)
-            candidates = [candidate for file in files for candidate in file.candidates]
-            mutants, compared = self._judge(session, share(candidates, options.shard))
-            baseline = session.baseline
-            detail = MutationDetail(
-                skipped=_skipped(skipped, files, set_aside, changed=scope.change is not None),
-                failing_tests=(*baseline.collect_errors, *(test.nodeid for test in baseline.failing_by_themselves)),
-                flaky_tests=baseline.names(session.stats.flaky),
-                shard=options.shard,
-                scope=hashlib.sha256(" ".join(each.mutant.id for each in candidates).encode()).hexdigest()[:16],
-                functions=changed_functions(session, files),
-                failures=_failures(baseline),
-                differing_tests=_differing(baseline),
-                set_aside=set_aside,
-                pytest_args=options.pytest_args,
-                unmutated=tuple(each for file in files for each in unmutated(session.root, file)),
-            )
-        mutants += comparison.newly_missed(compared, self._budget * _SHARE_FOR_THE_BASE)
-        detail = replace(detail, uncompared=comparison.left_over, comparison_problem=comparison.problem)
-        return MutationResult(baseline.score, in_report_order(mutants), weak_areas(detail.functions, mutants), detail)
+    def public_score(self) -> Score:
+        return self.session.baseline.score
 
-    def _judge(self, session: Session, own: list[Candidate]) -> tuple[list[Mutant], list[Mutant]]:
-        """The change's own mutants, and those of the comparison. They share the nets."""
-        compared = self.comparison.search(session, self._budget - session.seconds_spent)
-        seconds = max(self._budget - session.seconds_spent, self._budget * _LEAST_SHARE)
-        deadline = time.monotonic() + seconds
-        judged = {each.mutant.id: judgement for each, judgement in compared}
-        judged |= session.try_quickly(own, seconds, self.progress)
-        mutants = session.confirm([*own, *(each for each, _ in compared)], judged, deadline - time.monotonic())
-        return mutants[: len(own)], mutants[len(own) :]
+    def result(self) -> MutationResult:
+        """Judge the mutants. The budget starts once the suite has run with none."""
+        session, scope, options, comparison = self.session, self.scope, self.options, self.comparison
+        baseline = session.baseline
+        deadline = NEVER if options.exhaustive else Deadline.after(options.budget or self.config.budget)
+        if not options.shard:  # shards have to agree on the mutants, whatever their speed
+            self._making = max(deadline.share(_SHARE_FOR_MAKING), Deadline.after(_LEAST_SECONDS_FOR_MAKING))
+        # Only pytest knows which files are tests by the project's own naming.
+        tests = baseline.test_files - set(scope.paths)
+        taken_for_tests = [file.target.path for file in self.files.result() if file.target.path in tests]
+        files = [file for file in self.files.result() if file.target.path not in tests]
+        candidates = [candidate for file in files for candidate in file.candidates]
+        mutants = comparison.newly_missed(session, deadline)
+        mutants += session.judge(share(candidates, options.shard), deadline, self.progress)
+
+        from heldout.mutation.run.uncovered import changed_functions  # slow to import
+
+        set_aside = _set_aside(self.project, scope, self.config, files, taken_for_tests)
+        detail = MutationDetail(
+            skipped=_skipped(self.left_out, files, set_aside, changed=scope.change is not None),
+            failing_tests=(*baseline.collect_errors, *(test.nodeid for test in baseline.failing_by_themselves)),
+            flaky_tests=baseline.names(session.facts.flaky),
+            shard=options.shard,
+            scope=hashlib.sha256(" ".join(each.mutant.id for each in candidates).encode()).hexdigest()[:16],
+            functions=changed_functions(session, files),
+            failures=_failures(baseline),
+            differing_tests=_differing(baseline),
+            set_aside=set_aside,
+            pytest_args=options.pytest_args,
+            unmutated=tuple(each for file in files for each in unmutated(session.root, file)),
+            uncompared=comparison.left_over,
+            comparison_problem=comparison.problem,
+        )
+        result = MutationResult(baseline.score, in_report_order(mutants), weak_areas(detail.functions, mutants), detail)
+        if not (comparison.left_over or comparison.problem or detail.has_unmade):
+            self.cache.keep_result(result)
+        return result
 
 
 def make_mutants(project: Project, scope: Scope, config: MutationConfig, options: MutationOptions) -> list[Candidate]:
     """The mutants that `mutate` would judge, less the ignored ones. No test is run."""
-    targets, _ = select(project, scope, config)
-    # The worker only compiles, so it needs no server, and has nothing to collect.
+    targets, _ = _select(project, scope, config)
+    # The worker only compiles, so it needs no server.
     alone = replace(project, environment=Environment(), pool=None)
-    with open_pool(alone, tuple(target.path for target in targets), ("--version",), 1, config.test_timeout) as pool:
+    with open_pool(alone, tuple(target.path for target in targets), (), 1, config.test_timeout) as pool:
         files = catalogue(pool.root, pool.workers[0], targets, config, options.exhaustive)
     return [each for file in files for each in file.candidates if each.mutant.status is not MutantStatus.IGNORED]
 
@@ -155,13 +175,16 @@ def public_score(project: Project, pytest_args: tuple[str, ...]) -> Score:
 
 
 def public_baseline(project: Project, pytest_args: tuple[str, ...]) -> Baseline:
-    with running_suite(project, pytest_args) as session:
+    options = MutationOptions(pytest_args=pytest_args)
+    with open_session(project, [], MutationConfig(), options, VerdictCache(), 1) as session:
         return session.baseline
 
 
-def running_suite(project: Project, pytest_args: tuple[str, ...]) -> AbstractContextManager[Session]:
-    """A session with nothing to mutate, whose tests run in the background."""
-    return open_session(project, [], MutationConfig(), MutationOptions(pytest_args=pytest_args), VerdictCache(), 1)
+def _select(project: Project, scope: Scope, config: MutationConfig) -> tuple[list[Target], list[SkippedFile]]:
+    targets, skipped = select(project, scope, config)
+    if targets and "cosmic-ray" in config.operators and not find_spec("cosmic_ray"):
+        raise UsageError("cosmic-ray's operators need the `cosmic-ray` extra. Install heldout with it.")
+    return targets, skipped
 
 
 def _workers(project: Project, targets: list[Target], options: MutationOptions) -> int:

@@ -38,7 +38,7 @@ class VerdictCache:
         known = {entry["edit"]: entry for entry in self._cache.entries if "edit" in entry}
         found = ((candidate.mutant.id, known.get(_edit_key(candidate))) for candidate in candidates)
         return {
-            id: Judgement(MutantStatus(entry["status"]), numbers.get(entry["killer"]), entry["reason"], entry["awaits"])
+            id: Judgement(MutantStatus(entry["status"]), numbers.get(entry["killer"]), entry["reason"])
             for id, entry in found
             if entry
         }
@@ -47,7 +47,7 @@ class VerdictCache:
         if judgement.status not in (MutantStatus.ERROR, MutantStatus.NOT_RUN):
             killer = None if judgement.killer is None else baseline.tests[judgement.killer].key
             verdict = {"status": judgement.status, "killer": killer, "reason": judgement.reason}
-            self._cache.add({"edit": _edit_key(candidate), **verdict, "awaits": judgement.awaits_replay})
+            self._cache.add({"edit": _edit_key(candidate), **verdict})
 
     def result(self) -> MutationResult | None:
         found = [entry["result"] for entry in self._cache.entries if entry.get("request") == self._request]

@@ -3,9 +3,9 @@
 from collections import Counter
 
 from heldout.model.hidden import Delivery
-from heldout.model.mutants import CAUGHT_BY_PYTEST, SPARED_IN_ORDER, UNCONFIRMED
+from heldout.model.mutants import CAUGHT_BY_PYTEST, UNCONFIRMED
 from heldout.model.reasons import ReasonCode
-from heldout.model.report import Report
+from heldout.model.report import TO_COME, Report, Signal
 from heldout.model.text import plural
 
 _TESTS_NAMED = 3
@@ -18,11 +18,18 @@ def caveats(report: Report) -> list[str]:
     return [
         *_absent(report),
         *_hidden_caveats(report),
+        *_no_mutants(report),
         *_failing_tests(report),
         *_differing_tests(report),
         *_second_looks(report),
         *_unfinished_comparison(report),
     ]
+
+
+def _no_mutants(report: Report) -> list[str]:
+    why = report.not_run.get(Signal.MUTANTS, TO_COME)
+    is_trouble = report.public and why != TO_COME and not report.stopped_by_a_reason(Signal.MUTANTS)
+    return [f"No mutant was judged. {why}"] if is_trouble else []
 
 
 def _absent(report: Report) -> list[str]:
@@ -89,9 +96,7 @@ def _differing_tests(report: Report) -> list[str]:
 def _second_looks(report: Report) -> list[str]:
     reasons, lines = Counter(mutant.reason for mutant in report.mutants), []
     if count := reasons[CAUGHT_BY_PYTEST]:
-        lines.append(f"The project's own pytest caught {plural(count, 'mutant')} that heldout's shortcuts missed.")
-    if count := reasons[SPARED_IN_ORDER]:
-        lines.append(f"Tests catch {plural(count, 'survivor')} when run alone, but not after the tests before them.")
+        lines.append(f"The project's own pytest caught {plural(count, 'mutant')} that heldout's own runs missed.")
     if count := reasons[UNCONFIRMED]:
         lines.append(f"The project's own pytest does not finish, so it did not confirm {plural(count, 'survivor')}.")
     return lines

@@ -9,8 +9,6 @@ from heldout.model.hidden import Doubt, FailingCategory, HiddenSummary
 from heldout.model.score import Score
 from support.grading import Side, graded, result, standings
 
-pytestmark = pytest.mark.repeats
-
 
 def cannot_start(only):
     raise CannotStart("The base could not be installed.")

@@ -1,6 +1,5 @@
 """Grading and the verdict, over generated runs of both sides."""
 
-import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
@@ -9,8 +8,6 @@ from heldout.config.gate import GateConfig
 from heldout.hidden.results import Label
 from heldout.model.reasons import Verdict
 from support.grading import MARKS, Side, graded
-
-pytestmark = pytest.mark.repeats
 
 # Only a first run hurries a case that is in question.
 scripts = st.builds(

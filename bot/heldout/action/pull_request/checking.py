@@ -10,12 +10,12 @@ from heldout.action.pull_request.consent import why_held
 from heldout.action.pull_request.publishing import charge, comment_on, publish, publish_failure, write_comment
 from heldout.action.pull_request.state import PullState, rules_changed
 from heldout.check import CheckOutcome
-from heldout.errors import ExitCode, HeldoutError, MeasureError
+from heldout.errors import ExitCode, HeldoutError, MeasureError, describe_error
 from heldout.git.remote import Remote
 from heldout.github.api import Pull, StatusState
 from heldout.github.events import CheckCommit, Consent
 from heldout.model.reasons import ReasonCode, Verdict
-from heldout.model.report import Signal
+from heldout.model.report import TO_COME, Signal
 from heldout.report.comment import with_review
 from heldout.sandbox.secrets import KEY_FILE_VARIABLE, KEY_VARIABLE
 from heldout.verifier import with_opinion
@@ -63,7 +63,8 @@ def _check_listed(context: ActionContext, trigger: CheckCommit, pulls: Sequence[
     if not all(recalled):
         context.set_status(trigger.head, StatusState.PENDING, _CHECKING)
     results = [
-        known or _check_pull(context, pull, trigger, listed=True) for pull, known in zip(pulls, recalled, strict=True)
+        known or _check_pull(context, pull, trigger, listed=True, is_alone=len(pulls) == 1)
+        for pull, known in zip(pulls, recalled, strict=True)
     ]
     worst = max(results, key=lambda result: result.severity)
     worst = context.conclude(trigger.head, replace(worst, has_status=worst.has_status and len(results) == 1))
@@ -89,22 +90,29 @@ def _recall(context: ActionContext, pull: Pull) -> Result | None:
     return None
 
 
-def _check_pull(context: ActionContext, pull: Pull, trigger: CheckCommit, *, listed: bool) -> Result:
+def _check_pull(
+    context: ActionContext, pull: Pull, trigger: CheckCommit, *, listed: bool, is_alone: bool = False
+) -> Result:
     context.job.log(f"Checking pull request {pull.number} at {pull.head[:7]}.")
+    attempt = None
     try:
         before = PullState.read(context, pull, trigger.pusher)
         for _ in range(_TRIES):
-            attempt = _Attempt(context, trigger, before, listed)
+            attempt = _Attempt(context, trigger, before, listed, is_alone)
             outcome = attempt.measure()
             effect = effect_of_amendment(context, before, outcome.report) if listed else None
             if (now := attempt.state_now()) is None:
                 return _OUTDATED
             if _still_holds(context.remote, outcome, before, now):
                 result = publish(context, now, outcome, effect, listed=listed, is_counted=attempt.is_counted(now))
-                return replace(result, has_status=attempt.is_announced) if result else _OUTDATED
+                return replace(result, has_status=attempt.status == result.description) if result else _OUTDATED
+            attempt.withdraw()
             before = now
         raise MeasureError("The pull request or its rules kept changing during the check. Run the job again.")
     except Exception as error:
+        if attempt and attempt.published:  # trouble that comes later takes nothing away from it
+            context.job.warn(describe_error(error, public=True))
+            return replace(Result.of(attempt.published.report), base=attempt.before.base)
         return publish_failure(context, pull, error)
 
 
@@ -116,7 +124,9 @@ class _Attempt:
     trigger: CheckCommit
     before: PullState
     listed: bool
-    is_announced: bool = False  # the status has a refusal that did not wait for the end
+    is_alone: bool  # no other pull request has a say in this commit's status
+    published: CheckOutcome | None = None  # a refusal or a pass that did not wait for the end
+    status: str | None = None  # its description, if the commit has it
     _is_charged: bool = False
 
     def measure(self) -> CheckOutcome:
@@ -130,7 +140,14 @@ class _Attempt:
         if not self.listed:  # any writer can make such a branch, with any policy, so it gets no key
             env = {name: value for name, value in request.env.items() if name not in (KEY_VARIABLE, KEY_FILE_VARIABLE)}
             return _without_key(context.checker(replace(request, env=env, evaluations_left=None)), _UNLISTED)
-        outcome = self._worded(context.checker(replace(request, on_judged=self._judged)))
+        try:
+            outcome = self._worded(context.checker(replace(request, publish=self._publish)))
+        except Exception as error:
+            if self.published is None:
+                raise
+            why, report = describe_error(error, public=True).partition("\n")[0], self.published.report
+            not_run = {signal: why if said == TO_COME else said for signal, said in report.not_run.items()}
+            return replace(self.published, report=replace(report, not_run=not_run))
         # Only here: an unlisted base's config could name any endpoint to send the verifier's key to.
         intent = f"{before.pull.title}\n\n{before.pull.body}"
         report = with_opinion(
@@ -153,22 +170,39 @@ class _Attempt:
     def _worded(self, outcome: CheckOutcome) -> CheckOutcome:
         return outcome if self.context.keys else _without_key(outcome, _NO_KEY)
 
-    def _judged(self, outcome: CheckOutcome) -> None:
-        """Publish a refusal ahead of the rest. If that fails, the end of the check tries again, and says why."""
-        context, is_refused = self.context, outcome.report.verdict is Verdict.REFUSED
-        if self.is_announced and not outcome.evaluated:
+    def withdraw(self) -> None:
+        """Take back what was published, since what it rested on has changed."""
+        if self.status:
+            self.context.set_status(self.before.pull.head, StatusState.PENDING, _CHECKING)
+        self.published = self.status = None
+
+    def _publish(self, outcome: CheckOutcome) -> None:
+        """Publish a verdict as soon as it is sure. If that fails, the end of the check tries again, and says why."""
+        context, report, shown = self.context, outcome.report, self.published
+        is_pass = outcome.is_decided and report.verdict is Verdict.PASSED
+        is_news = shown is None or outcome.evaluated != shown.evaluated
+        is_due = report.awaits_advice and (is_pass or (report.verdict is Verdict.REFUSED and is_news))
+        if not (is_due or (outcome.evaluated and not self._is_charged)):
             return
         with contextlib.suppress(HeldoutError):
             now = self.state_now()
             if not (now and _still_holds(context.remote, outcome, self.before, now)):
                 return
-            if not is_refused:  # which the silence gives away, so a later push must not make it free
+            outcome = self._worded(outcome)
+            if not is_due:  # the silence gives the cases' answer away, so a later push must not make it free
                 self._is_charged = charge(context, now, outcome)
-            elif comment_on(context, now, self._worded(outcome), None, listed=True, is_final=False) is not None:
-                self._is_charged, description = outcome.evaluated, Result.of(outcome.report).description
-                self.is_announced = self.is_announced or context.set_status(
-                    now.pull.head, StatusState.FAILURE, description
-                )
+            elif comment_on(context, now, outcome, None, listed=True, is_counted=self.is_counted(now)) is not None:
+                self.published, self._is_charged = outcome, outcome.evaluated
+                self._set_status(now, Result.of(outcome.report))
+
+    def _set_status(self, now: PullState, result: Result) -> None:
+        context, is_pass = self.context, result.verdict is Verdict.PASSED
+        state = StatusState.SUCCESS if is_pass else StatusState.FAILURE
+        if (self.is_alone or not is_pass) and context.set_status(now.pull.head, state, result.description):
+            self.status = result.description
+            # New rules withdraw every pass once. One that was set just after that has to withdraw itself.
+            if is_pass and rules_changed(context.remote, now.base, context.remote.branch(now.pull.base)):
+                self.withdraw()
 
 
 def _without_key(outcome: CheckOutcome, why: str) -> CheckOutcome:

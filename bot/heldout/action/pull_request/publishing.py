@@ -53,14 +53,14 @@ def comment_on(
     effect: AmendmentEffect | None,
     *,
     listed: bool,
-    is_final: bool = True,
     is_counted: bool = False,
 ) -> str | None:
     """Write the comment, and give its text. It holds the charge, so it precedes all else that shows a result."""
     report, pull = outcome.report, now.pull
     ledger = _with_evaluation(now.ledger, outcome) if outcome.evaluated and not is_counted else now.ledger
-    # An error is worth trying again, unless the cases have answered already.
-    lasting = listed and (outcome.evaluated or (is_final and report.verdict is not Verdict.ERROR))
+    # An error is worth trying again, unless the cases have answered already. So is a pass that lacks its advice.
+    is_complete = not report.awaits_advice and report.verdict is not Verdict.ERROR
+    lasting = listed and (is_complete or (outcome.evaluated and report.verdict is not Verdict.PASSED))
     ledger = replace(ledger, settled=now.settle(report, Result.of(report).description) if lasting else None)
     state = replace(now.state, pushes=now.state.pushes.after(pull.head, report)).with_ledger(ledger, context.keys)
 

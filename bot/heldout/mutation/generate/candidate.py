@@ -18,24 +18,12 @@ class Definition:
 
 
 @dataclass(frozen=True, slots=True)
-class Constant:
-    """A name that a module binds to a literal, at its top level."""
-
-    name: str
-    start: int  # of the value
-    end: int
-    mentions: tuple[int, ...]  # the module's other lines that may read it
-
-
-@dataclass(frozen=True, slots=True)
 class Candidate:
     mutant: Mutant
     edit: Edit
     lines: range  # a test that runs none of these does not reach it
     related: tuple[int, ...]  # lines that use what it defines
-    in_function: bool
     traceable: bool
-    constant: Constant | None
 
 
 @dataclass(frozen=True)
@@ -61,7 +49,6 @@ class Judgement:
     status: MutantStatus
     killer: int | None = None  # a test's number
     reason: str | None = None
-    awaits_replay: bool = False  # a kill whose test has not been seen to fail in the state that the suite gives it
 
 
 OUT_OF_TIME = Judgement(MutantStatus.NOT_RUN, reason="the time budget was spent")

@@ -13,7 +13,7 @@ from typing import TypeVar
 import libcst as cst
 
 from heldout.config.mutation import IgnoreRule, MutationConfig
-from heldout.errors import MeasureError, UsageError
+from heldout.errors import MeasureError
 from heldout.model.mutants import CUT, UNMADE, Mutant, MutantStatus, SkippedFile
 from heldout.mutation.generate.candidate import MODULE, Candidate, FileCatalogue
 from heldout.mutation.generate.ids import MutantIds
@@ -87,7 +87,10 @@ class Cataloguer:
         quiet = Quiet(syntax, pragmas, self.python, noise=not self.exhaustive)
         proposals, skipped = self._propose(syntax, target)
         sites = [outline.site(proposal.start, proposal.end) for proposal in proposals]
-        edits = [Edit(number, p.start, p.end, p.text, site.unit) for p, site in zip(proposals, sites, strict=True)]
+        edits = [
+            Edit(number, p.start, p.end, p.text, site.unit, site.in_function)
+            for p, site in zip(proposals, sites, strict=True)
+        ]
         candidates, under_pragmas = [], []
         compiled, ids = self._check(number, target, syntax, edits), MutantIds(target.path, source)
         for proposal, site, edit, result in self._in_time(zip(proposals, sites, edits, compiled, strict=True)):
@@ -102,9 +105,7 @@ class Cataloguer:
                 mutant = replace(mutant, status=MutantStatus.IGNORED, reason=reason)
             reshapes = site.in_function and _SHAPES_FUNCTION.search(mutant.original)
             lines = site.function_lines if reshapes else site.lines
-            candidates.append(
-                Candidate(mutant, edit, lines, site.related, site.in_function, site.traceable, site.constant)
-            )
+            candidates.append(Candidate(mutant, edit, lines, site.related, site.traceable))
         newly = self._under_new_pragmas(syntax, target, pragmas, under_pragmas)
         return FileCatalogue(number, target, candidates, outline.definitions, skipped, newly)
 
@@ -173,10 +174,8 @@ class Cataloguer:
 
 
 def _cosmic_ray(source: SourceText, target: Target) -> list[Proposal]:
-    try:
-        from heldout.mutation.generate.operators import cosmic_ray
-    except ImportError:
-        raise UsageError("cosmic-ray's operators need the `cosmic-ray` extra. Install heldout with it.") from None
+    from heldout.mutation.generate.operators import cosmic_ray
+
     return cosmic_ray.propose(source, target.lines)
 
 

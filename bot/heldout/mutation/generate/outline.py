@@ -1,6 +1,5 @@
 """Where a piece of code stands: in which statement, in which function, and what runs it."""
 
-import ast
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from functools import cached_property
 
 import libcst as cst
 
-from heldout.mutation.generate.candidate import MODULE, Constant, Definition
+from heldout.mutation.generate.candidate import MODULE, Definition
 from heldout.mutation.generate.syntax import Node, Syntax
 from heldout.mutation.run.trials import Unit
 from heldout.worker.mutation.observe.tracing import attribute_line
@@ -17,7 +16,6 @@ _STATEMENTS = (
     cst.SimpleStatementLine, cst.SimpleStatementSuite, cst.BaseCompoundStatement, cst.ExceptHandler,
     cst.ExceptStarHandler, cst.MatchCase,
 )  # fmt: skip
-_SEE_GLOBALS = ("globals", "locals", "vars", "eval", "exec")
 _DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
 _BLOCKS = (cst.IndentedBlock, cst.SimpleStatementSuite, cst.MatchCase)
 # Decorators that compile a function from its bytecode or source, after which no tracer sees it run.
@@ -33,10 +31,9 @@ class Site:
     identity: str  # stays the same when other lines move
     lines: range  # when any of these runs, the statement has been reached
     function_lines: range
-    related: tuple[int, ...]  # lines that use what it defines, where its killers are likely to be found
+    related: tuple[int, ...]  # lines that use what it defines
     in_function: bool
     traceable: bool
-    constant: Constant | None
     unit: Unit
 
 
@@ -84,7 +81,6 @@ class Outline:
             related=() if around else self._related(node),
             in_function=bool(around),
             traceable=not any(_COMPILERS.search(text.partition("(")[0]) for text in decorators),
-            constant=self._constant(node),
             unit=self._unit(functions[-1] if functions else node),
         )
 
@@ -115,26 +111,6 @@ class Outline:
             uses += self._lines_using(_name(owner))
             uses += self._body(owner)
         return tuple(uses)
-
-    def _constant(self, node: Node) -> Constant | None:
-        if not (isinstance(node.cst, cst.SimpleStatementLine) and node.parent is self._syntax.nodes[0]):
-            return None
-        statement, *others = node.cst.body
-        if others or not isinstance(statement, cst.Assign | cst.AnnAssign) or statement.value is None:
-            return None
-        targets = (
-            [each.target for each in statement.targets] if isinstance(statement, cst.Assign) else [statement.target]
-        )
-        annotation = self._syntax.text(statement.annotation) if isinstance(statement, cst.AnnAssign) else ""
-        if len(targets) > 1 or not isinstance(targets[0], cst.Name) or re.search(r"[|(\"'\d]", annotation):
-            return None
-        try:
-            ast.literal_eval(self._syntax.text(statement.value))
-        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-            return None
-        name, value, own = targets[0].value, self._syntax[statement.value], self._lines(node)
-        mentions = (line for word in (name, *_SEE_GLOBALS) for line in self._lines_using(word) if line not in own)
-        return Constant(name, value.start, value.end, tuple(mentions))
 
     @cached_property
     def _uses(self) -> dict[str, dict[range, None]]:

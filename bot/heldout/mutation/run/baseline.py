@@ -1,5 +1,6 @@
-"""What the suite does with no mutant: which tests pass, what each reaches, and what each leaves behind."""
+"""What the suite does with no mutant: which tests pass, and when each line is first reached."""
 
+import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -7,12 +8,10 @@ from enum import StrEnum
 from heldout.model.score import Score
 from heldout.mutation.generate.candidate import Candidate
 from heldout.mutation.run.blocked_writes import BlockedWrite
-from heldout.mutation.run.trials import Stage
 from heldout.sandbox.channel import Message
+from heldout.worker.mutation.setting import BEFORE_IMPORT, COLLECTED, NEW_PROCESS, STEPS_A_TEST
 
 Line = tuple[int, int]  # a target's number, and a line of it or an `attribute_line`
-
-_SERVER_SECONDS = 1  # a server's wait for a free core counts as the test's own time
 
 
 class Health(StrEnum):
@@ -32,54 +31,41 @@ class TestFacts:
     health: Health = Health.SKIPPED
     error: str = ""  # why it failed
     seconds: float = 0.0
-    state: str = ""  # the digest of shared state after it; empty if that cannot be seen, or was not looked at
-    stretch: range = range(0)  # the tests between the last look at shared state before it and the first after it
-    writes: bool = False  # its stretch changes shared state
-    path: int = 0  # a hash of the arcs that it ran
-    chancy: bool = False
-    exclusive: bool = False  # it uses something that all workers share
-    remote: bool = False  # it talks to a server, whose state cannot be seen or put back
+    chancy: bool = False  # it uses threads, sockets, processes or randomness
     excuse: str = ""  # how it differs between heldout and the project's own pytest
     passes_plainly: bool = False  # under the project's own pytest, though it does not here
-
-    @property
-    def may_write(self) -> bool:
-        """In a longer stretch, one test may undo what another did."""
-        return self.writes or len(self.stretch) > 1
 
 
 @dataclass
 class Baseline:
     """What the suite does with no mutant. Sets of tests are integers with one bit for each test."""
 
-    tests: list[TestFacts]
-    stages: list[Stage]  # those that work for this suite, quickest first
-    collect_errors: dict[str, str]  # each file's error
-    startup: float  # seconds until the first test
-    tidy_first: bool
-    one_at_a_time: bool  # collection itself uses something that all workers share
-    chancy_collection: bool
-    judged_whole: bool  # pytest may fail a run in which every test passes
-    test_files: set[str]
-    loaded: set[int]  # targets that collection imported
-    shaping: set[int]  # targets that collection used in a way that cannot be traced
-    preload: dict[Stage, list[str]]
-    patterns: list[object]  # the regular expressions that collection compiled
+    tests: list[TestFacts] = field(default_factory=list)
+    collect_errors: dict[str, str] = field(default_factory=dict)  # each file's error
+    test_files: set[str] = field(default_factory=set)
+    is_partial: bool = False  # pytest collects more tests than these
+    startup: float = 0  # seconds until the first test
+    steps: list[tuple[int, float]] = field(default_factory=list)  # each, with the seconds from the first test to it
+    last_pause: int = 1 << 62  # after this step, the tests have changed something that cannot be put back
+    memory: int = 0
+    preload: list[str] = field(default_factory=list)  # the modules that a run imports
+    patterns: list[object] = field(default_factory=list)  # the regular expressions that collection compiles
+
     arcs: dict[int, set[tuple[int, int]]] = field(default_factory=dict)
     at_import: set[Line] = field(default_factory=set)
+    shaping: set[int] = field(default_factory=set)  # targets that collection used in a way that cannot be traced
+    first_step: dict[Line, int] = field(default_factory=dict)
     by_line: dict[Line, int] = field(default_factory=dict)
     by_file: dict[int, int] = field(default_factory=dict)  # tests that may depend on any line of a target
-    # Tests that run after a shared fixture has run a line, or a test has read a target as text. Either may be kept
-    # where no digest looks, as in a database or a library's cache.
-    after_line: dict[Line, int] = field(default_factory=dict)
-    after_read: dict[int, int] = field(default_factory=dict)
     modules: dict[str, str] = field(default_factory=dict)
+
     inputs: set[str] = field(default_factory=set)  # files outside the project that were read
+    shares: bool = False  # the tests use a file or a port that other workers can reach
     remote: bool = False  # a test talks to a server that it did not start
-    fails_as_a_whole: bool = False  # the project's own pytest was seen to, with no failing test
-    memory: int = 0
+    chancy_collection: bool = False
+    needs_coverage: bool = False  # the project's own pytest fails a run that covers too little
+    fails_as_a_whole: bool = False  # pytest does, with no failing test
     threads_end: bool = True  # the tests leave no thread that would keep the process alive
-    is_partial: bool = False  # pytest collects more tests than these
     blocked: dict[str, BlockedWrite] = field(default_factory=dict)  # by the test or file that failed after it
     _running: dict[tuple[int, range], int] = field(default_factory=dict)
 
@@ -107,32 +93,33 @@ class Baseline:
         target = candidate.edit.target
         return self.running(target, candidate.lines) | self.running(target, candidate.related)
 
-    def downstream(self, candidate: Candidate) -> int:
-        """The tests that may notice a mutant without running it, and without a change in the state that is seen."""
-        return self.after_read.get(candidate.edit.target, 0) | self._after_fixture(candidate)
+    def reaching(self, candidate: Candidate) -> int:
+        """The tests that may run a mutant's statement, seen or not."""
+        target = candidate.edit.target
+        return self.running(target, candidate.lines) | self.by_file.get(target, 0)
 
-    def _after_fixture(self, candidate: Candidate) -> int:
-        return _tests_at(self.after_line, candidate.edit.target, candidate.lines) if self.after_line else 0
-
-    def ran_at_import(self, target: int, lines: Iterable[int]) -> bool:
-        return any((target, line) in self.at_import for line in lines)
+    def ran_at_import(self, candidate: Candidate) -> bool:
+        return any((candidate.edit.target, line) in self.at_import for line in candidate.lines)
 
     def acts_early(self, candidate: Candidate) -> bool:
-        """Whether a mutant may take effect before any test starts, and so has to be in place from the import."""
-        target = candidate.edit.target
-        return self.ran_at_import(target, candidate.lines) or target in self.shaping or not candidate.traceable
+        """Whether a mutant may take effect before any test starts."""
+        return self.ran_at_import(candidate) or candidate.edit.target in self.shaping or not candidate.traceable
 
-    def can_replay(self, candidate: Candidate, test: int) -> bool:
-        """Whether a fork can repeat a kill: the mutant can be swapped in, and acts in that test alone."""
-        return (
-            Stage.HOT in self.stages
-            and not (self.remote or self.tests[test].chancy)
-            and candidate.in_function
-            and candidate.edit.target in self.loaded
-            and not (self.acts_early(candidate) or self._after_fixture(candidate))
-            and not self.by_file.get(candidate.edit.target, 0) >> test & 1  # it needs the mutant on the disk
-            and bool(self.running(candidate.edit.target, candidate.lines) >> test & 1)
-        )
+    def fork_step(self, candidate: Candidate) -> int:
+        """The last step up to which a run with the mutant is the same as one without."""
+        if self.acts_early(candidate):
+            return min(BEFORE_IMPORT, self.last_pause)
+        target = candidate.edit.target
+        steps = [self.first_step.get((target, line), self.last_pause) for line in candidate.lines]
+        if unseen := self.by_file.get(target):
+            steps.append(next(members(unseen)) * STEPS_A_TEST)
+        return min(self.last_pause, *steps)
+
+    def seconds_before(self, step: int) -> float:
+        if step < COLLECTED:
+            return 0 if step == NEW_PROCESS else self.startup / 2
+        known = bisect.bisect_right(self.steps, step, key=lambda each: each[0])
+        return self.startup + (self.steps[known - 1][1] if known else 0)
 
     def names(self, tests: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.tests[number].nodeid for number in sorted(tests))
@@ -160,22 +147,15 @@ class Baseline:
         return {
             "keys": [test.key for test in self.tests],
             "nodeids": [test.nodeid for test in self.tests],
-            "skipped": sorted(self.having(Health.SKIPPED)),
+            "seconds": [test.seconds for test in self.tests],
+            "chancy": [number for number, test in enumerate(self.tests) if test.chancy],
             "fatal": sorted(self.having(Health.FATAL)),
             "partial": self.is_partial,
-            "states": [test.state for test in self.tests],
-            # Passing one of these only puts a mutant aside for a longer look, so they can be tight.
-            "remote": self.remote,
-            "limits": [0.06 + 5 * test.seconds + (_SERVER_SECONDS if test.remote else 0) for test in self.tests],
-            "collection": 0.5 + 3 * self.startup,
-            "left_out": sorted(
-                self.having(Health.FATAL) | {n for n in self.having(Health.FAILED) if not self.tests[n].may_write}
-            ),
-            "exclusive": [number for number, test in enumerate(self.tests) if test.exclusive],
             "collect_errors": list(self.collect_errors),
+            "lasting": self.shares,
+            "judged_whole": not (self.fails_as_a_whole or self.is_partial),
             "memory": self.memory and max(3 << 30, 4 * self.memory),
             "threads_end": self.threads_end,
-            "tidy_first": self.tidy_first,
             "preload": self.preload,
             "patterns": self.patterns,
         }

@@ -1,286 +1,268 @@
 """The status of one mutant.
 
-Truth is what happens when the mutant is written to disk and the whole suite runs in a new process. A judge first
-hunts for a quick kill among likely tests. Failing that, it settles the matter with a run that leaves out only the
-tests that cannot be affected. Where a shortcut fails its control, it takes the next slower way.
+Truth is what happens when the mutant is written to disk and the whole suite runs in a new process. Up to the first
+step that reaches the mutant, that run is the baseline's. So a trial forks from a pause before that step, and from
+there leaves nothing out: it runs every test in order, to the first failure or to the end.
 """
 
-import math
-from collections.abc import Iterator
+import threading
+from collections import Counter
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
 
+from heldout.deadline import Deadline
 from heldout.log import log
-from heldout.model.mutants import MutantStatus
+from heldout.model.mutants import CAUGHT_BY_PYTEST, UNCONFIRMED, MutantStatus
 from heldout.mutation.generate.candidate import Candidate, Judgement
-from heldout.mutation.run.baseline import members
-from heldout.mutation.run.kill_confirmer import KillConfirmer, SpoiledServers
-from heldout.mutation.run.stats import SuiteStats
-from heldout.mutation.run.trials import COLLECTING, End, Stage, Trial, TrialResult
+from heldout.mutation.generate.source import SourceText
+from heldout.mutation.run.baseline import Baseline, Health, members
+from heldout.mutation.run.plain import plain_trial, run_plainly
+from heldout.mutation.run.trials import End, Trial, TrialResult
 from heldout.mutation.run.worker import MutationWorker
+from heldout.project.server_setup import SetupBlocked
+from heldout.project.servers import SetupFailed
+from heldout.worker.mutation.setting import BEFORE_IMPORT, COLLECTED, COLLECTING, FINISHING, NEW_PROCESS
 
-_MOST_SLOW_TESTS = 3  # stepped over in search of a plain failure, before waiting out the full limit
-_QUICK_SUITE = 0.05  # seconds
-_WORTH_A_FORK = 0.2  # seconds that a kill would save
-_ATTEMPTS = 6
-_FLAKY_RETRIES = 12
-
-
-class _Unswappable(Exception):
-    pass
-
-
-class Care(Enum):
-    """How a judge makes sure that a killing test fails in the state that the suite would give it."""
-
-    REPLAYED_LATER = auto()  # it leaves that to the net under kills, where that can do it
-    IN_ORDER = auto()  # the test takes its usual path by itself, or runs after those that leave something behind
-    WHOLE_SUITE = auto()  # no test runs without all those before it
-
-
-class TooDear(Exception):
-    """There was no quick kill, and settling the mutant would take longer than it was allowed."""
-
-    def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
+_SURVIVED = Judgement(MutantStatus.SURVIVED)
+_UNSTEADY = Judgement(MutantStatus.ERROR, reason="the tests gave no steady result, even with no mutant")
+_ATTEMPTS = 6  # each with one more test found to be flaky
+# For a test that uses chance. One that fails a quarter of the time gets through for one mutant in a thousand, and
+# loses all its kills the first time that it is caught.
+_CHANCY_REPEATS = 5
+_PROBES, _LEAST_PROBES, _PROBE_SECONDS = 40, 5, 3.0
+_PAUSE_SECONDS = 0.03  # about what one costs to make
+_BYTES_FOR_PAUSES = 2 << 30  # if they shared no memory at all
 
 
 @dataclass
-class _Case:
-    candidate: Candidate
-    stages: list[Stage]
-    reaching: list[int]
-    everywhere: bool  # any test may notice it
-    slow: set[int] = field(default_factory=set)
-    doubted: set[int] = field(default_factory=set)  # failed with the mutant, and then did not
+class SharedFacts:
+    """What the judges of one suite learn together. Each update is one operation, and a lost one only costs time."""
 
+    baseline: Baseline
+    flaky: set[int]
+    waiting_at: Counter[int] = field(default_factory=Counter)  # how many mutants fork at each step
+    unfit: set[int] = field(default_factory=set)  # steps from which the suite does not pass, or that allow no pause
+    passes_up_to: int = FINISHING  # the test up to which a run from before the import was seen to pass
+    needs_new_servers: bool = False  # the tests fail on what they have left in them
+    plain: TrialResult | None = None  # the project's own pytest with no mutant, if it differs from the baseline
+    knows_plain: bool = False
+    turn: threading.Lock = field(default_factory=threading.Lock)
 
-def _slower(candidate: Candidate, why: str) -> None:
-    mutant = candidate.mutant
-    log.debug("Slower for %s (%s:%d): %s", mutant.id, mutant.path, mutant.start.line, why)
+    def __post_init__(self) -> None:
+        self.failing = self.baseline.having(Health.FAILED, Health.FATAL)
 
+    def usable(self, tests: int) -> list[int]:
+        return [number for number in members(tests) if number not in self.failing]
 
-def _caught(outcome: TrialResult) -> Judgement:
-    if outcome.end in (End.ENDLESS, End.SLOW):
-        return Judgement(MutantStatus.TIMEOUT)
-    return Judgement(MutantStatus.KILLED, None if outcome.test == COLLECTING else outcome.test)
-
-
-def without_a_run(candidate: Candidate, stats: SuiteStats) -> Judgement | None:
-    """The status of a mutant that nothing reaches. Every other goes to a `Judge`."""
-    baseline = stats.baseline
-    if baseline.acts_early(candidate) or stats.reaching(candidate):
-        return None
-    failing = baseline.running(candidate.edit.target, candidate.lines)
-    tests = [baseline.tests[number] for number in members(failing)]
-    if any(test.passes_plainly for test in tests):
-        return Judgement(MutantStatus.SURVIVED)  # until the project's own pytest has had its say
-    if any(test.excuse for test in tests):
-        return Judgement(MutantStatus.ERROR, reason="the tests that run this fail in heldout's sandbox")
-    return Judgement(MutantStatus.NO_COVERAGE, reason="only failing tests run this" if failing else None)
+    def unreached(self, candidate: Candidate) -> Judgement | None:
+        """The status of a mutant that no passing test reaches."""
+        baseline = self.baseline
+        if baseline.acts_early(candidate) or any(
+            test not in self.failing for test in members(baseline.reaching(candidate))
+        ):
+            return None
+        tests = [baseline.tests[number] for number in members(baseline.reaching(candidate))]
+        if any(test.passes_plainly for test in tests):
+            return None
+        if any(test.excuse for test in tests):
+            return Judgement(MutantStatus.ERROR, reason="the tests that run this fail in heldout's sandbox")
+        return Judgement(MutantStatus.NO_COVERAGE, reason="only failing tests run this" if tests else None)
 
 
 class Judge:
-    def __init__(self, worker: MutationWorker, stats: SuiteStats, care: Care) -> None:
-        self._care = care
-        self._worker, self._stats, self._baseline = worker, stats, stats.baseline
-        self._confirmer = KillConfirmer(worker, stats)
-        self._allowance = math.inf
+    """Its trials raise `OutOfTime` at the deadline."""
 
-    def judge(self, candidate: Candidate, allowance: float = math.inf) -> Judgement:
-        """Raises `TooDear` rather than start a run that would take more than `allowance` seconds."""
-        self._allowance = allowance
-        try:
-            return self._judge(candidate)
-        except SpoiledServers:
-            _slower(candidate, "the tests leave something in their servers, so `setup` runs before each trial")
-            self._worker.renews_servers = True
-            judgement = self._judge(candidate)
-            self._worker.restart()
-            return judgement
-        finally:
-            self._worker.renews_servers = False
+    def __init__(self, worker: MutationWorker, facts: SharedFacts, deadline: Deadline) -> None:
+        self._worker, self._facts, self._baseline, self._deadline = worker, facts, facts.baseline, deadline
+        # What counts as never ending. In a long suite, one endless test would otherwise cost minutes.
+        total = 2 + 4 * self._baseline.seconds
+        slowest = max(self._baseline.startup, *(test.seconds for test in self._baseline.tests))
+        self._limits = Trial(NEW_PROCESS, each=min(total, 30 + 10 * slowest), total=total)
 
-    def _judge(self, candidate: Candidate) -> Judgement:
-        baseline, target = self._baseline, candidate.edit.target
-        early, reaching = baseline.acts_early(candidate), self._stats.reaching(candidate)
-        later_stages: list[Stage] = [stage for stage in baseline.stages if stage is not Stage.HOT]
-        if self._is_unread(candidate, later_stages[0]):
-            return Judgement(MutantStatus.SURVIVED)
-        case = _Case(
-            candidate, later_stages if early else baseline.stages, reaching, early or not candidate.in_function
-        )
-        if early:
-            _slower(candidate, "it acts before the tests start, so they are collected again")
-        try:
-            judgement = self._decide(case)
-        except _Unswappable:
-            _slower(candidate, "it cannot be swapped into live code, so the tests are collected again")
-            judgement = self._decide(_Case(candidate, later_stages, reaching, everywhere=True))
-        if judgement.killer is not None:
-            self._stats.record_kill(candidate, judgement.killer)
-        seen = baseline.running(target, candidate.lines) or baseline.ran_at_import(target, candidate.lines)
-        if judgement.status is MutantStatus.SURVIVED and not seen and candidate.traceable:
+    def judge(self, candidate: Candidate) -> Judgement:
+        baseline = self._baseline
+        judgement = self._facts.unreached(candidate) or self._by_trials(candidate)
+        if judgement.status.missed and self._differs_from_own_pytest():
+            plainly = self._by_own_pytest(candidate)
+            judgement = judgement if plainly == _SURVIVED else plainly
+        is_seen = baseline.running(candidate.edit.target, candidate.lines) or baseline.ran_at_import(candidate)
+        if judgement.status is MutantStatus.SURVIVED and not is_seen and candidate.traceable:
             return Judgement(MutantStatus.NO_COVERAGE)
         return judgement
 
-    def _is_unread(self, candidate: Candidate, stage: Stage) -> bool:
-        stats, unread = self._stats, self._stats.unread.get(candidate.edit.target)
-        if unread is None or candidate.mutant.id not in unread.mutants:
-            return False
-        if unread.spoiler not in stats.spoiled_in_vain:
-            self._afford(self._baseline.seconds)
-            trial = Trial(stage, unread.spoiler, None, thorough=True, tolerated=stats.failing)
-            stats.spoiled_in_vain[unread.spoiler] = self._confirmer.run(trial).end is End.PASSED
-        return stats.spoiled_in_vain[unread.spoiler]
-
-    def _afford(self, seconds: float) -> None:
-        if seconds > self._allowance:
-            raise TooDear(seconds)
-
-    def _decide(self, case: _Case) -> Judgement:
-        # Beside collecting again, a quick suite costs nothing, and running it all assumes nothing.
-        is_quick = case.stages[0] is not Stage.HOT and self._baseline.seconds - self._baseline.startup < _QUICK_SUITE
-        if not (self._care is Care.WHOLE_SUITE or is_quick) and (judgement := self._hunt(case, self._likely(case))):
-            return judgement
-        self._stats.hunted.add(case.candidate.edit)
-        for stage, tests in self._ways_to_settle(case):
-            self._afford(self._baseline.seconds if tests is None else self._stats.seconds(tests))
-            if tests is None:
-                _slower(case.candidate, f"no quick kill, and no smaller run can be trusted: the whole suite, {stage}")
-            if judgement := self._settle(case, stage, tests):
+    def _by_trials(self, candidate: Candidate) -> Judgement:
+        """Start from the latest pause. If the mutant cannot be put in there, or the pause is unfit, start earlier."""
+        facts, trial = self._facts, replace(self._limits, edit=candidate.edit)
+        if self._worker.owns_servers:
+            # What earlier trials left in a server can hide a mutant, so used servers are only good for a quick kill.
+            trial = replace(trial, last=self._baseline.running_or_using(candidate).bit_length() - 1)
+        for start in [] if facts.needs_new_servers else self._starts(self._baseline.fork_step(candidate)):
+            judgement = self._settle(replace(trial, start=start))
+            if judgement and (judgement.status.caught or not self._worker.owns_servers):
                 return judgement
-        return Judgement(MutantStatus.ERROR, reason="the tests gave no steady result, even with no mutant")
+            if judgement or facts.needs_new_servers:
+                break
+            log.debug("Slower for %s: it has to start before step %d", candidate.mutant.id, start)
+        if self._worker.owns_servers:
+            return self._on_new_servers(candidate, replace(trial, last=None))
+        return _UNSTEADY
+
+    def _starts(self, step: int) -> list[int]:
+        self._worker.collection()
+        self._facts.waiting_at[step] -= 1
+        gap = self._baseline.seconds_before(step) - self._baseline.seconds_before(self._nearest(step))
+        if gap * self._facts.waiting_at[step] > _PAUSE_SECONDS:
+            self._pause_at(step)
+        return list(
+            dict.fromkeys(self._nearest(min(step, latest)) for latest in (step, COLLECTED, BEFORE_IMPORT, NEW_PROCESS))
+        )
+
+    def _nearest(self, step: int) -> int:
+        return max(pause for pause in self._worker.pauses - self._facts.unfit if pause <= step)
+
+    def _pause_at(self, step: int) -> None:
+        """Go on from the nearest pause, with no mutant, to make one at this step."""
+        worker, facts = self._worker, self._facts
+        has_room = len(worker.pauses) < max(10, _BYTES_FOR_PAUSES // max(1, self._baseline.memory))
+        if has_room and COLLECTED < step <= self._baseline.last_pause and step not in facts.unfit | worker.pauses:
+            self._run(replace(self._limits, start=self._nearest(step), pause_at=step, tolerated=self._tolerated))
+            if step not in worker.pauses:
+                facts.unfit.add(step)
+
+    @property
+    def _tolerated(self) -> frozenset[int]:
+        return self._facts.failing | self._facts.flaky
 
     def _run(self, trial: Trial) -> TrialResult:
-        outcome = self._worker.run(trial) if trial.each else self._confirmer.run_quickly(trial)
-        if outcome.end is End.UNSWAPPABLE:
-            raise _Unswappable
-        return outcome
+        return self._worker.run(trial, self._deadline)
 
-    def _likely(self, case: _Case) -> list[int]:
-        baseline, candidate = self._baseline, case.candidate
-        if case.stages[0] is Stage.HOT and not case.everywhere:
-            return self._stats.hunt(candidate, case.reaching, self._settling_seconds(case), self._allowance)
-        related = self._stats.usable(baseline.running_or_using(candidate))
-        likely = self._stats.hunt(candidate, related or case.reaching, baseline.seconds, self._allowance)
-        # Each file that a cold trial takes a test from has to be collected again.
-        files = list(dict.fromkeys(baseline.tests[test].key.partition("::")[0] for test in likely))[:2]
-        likely = [test for test in likely if baseline.tests[test].key.partition("::")[0] in files]
-        if likely and self._stats.stands_alone.get(likely[0]) is False:
-            # Its kill would have to be repeated after the tests that it leans on, so those come first at once.
-            scene = [test for test in self._stats.with_writers(likely[:1]) if test not in self._stats.failing]
-            if self._stats.seconds(scene) < min(baseline.startup, self._allowance):
-                return list(dict.fromkeys([*scene, *likely]))
-        return likely
-
-    def _settling_seconds(self, case: _Case) -> float:
-        return self._stats.seconds(self._stats.to_watch(case.reaching))
-
-    def _hunt(self, case: _Case, tests: list[int]) -> Judgement | None:
-        stage = case.stages[0]
-        while tests and len(case.slow) < _MOST_SLOW_TESTS:
-            for_reuse = [test for test in tests if self._suits_reuse(case, test)]
-            batch = for_reuse or tests
-            trial = Trial(stage, case.candidate.edit, tuple(batch), reuse=bool(for_reuse), twice=stage is not Stage.HOT)
-            outcome = self._run(trial)
-            if outcome.end is End.SLOW:
-                case.slow.add(outcome.test)
-            elif outcome.failed and (kill := self._prove(case, trial, outcome)):
-                return kill
-            elif outcome.failed and outcome.test == COLLECTING:
-                break
-            tried = batch[: batch.index(outcome.test) + 1] if outcome.test in batch else batch
-            tests = [test for test in tests if test not in tried]
-            if tests and outcome.end is End.PASSED and for_reuse and self._settling_seconds(case) < _WORTH_A_FORK:
-                # The run that settles it costs one fork too, so another is only worth it for a known killer.
-                tests = [test for test in tests if self._stats.has_killed_near(case.candidate, test)]
-        return None
-
-    def _is_replayed_later(self, case: _Case, test: int) -> bool:
-        is_hot = self._care is Care.REPLAYED_LATER and case.stages[0] is Stage.HOT
-        return is_hot and test != COLLECTING and self._baseline.can_replay(case.candidate, test)
-
-    def _suits_reuse(self, case: _Case, test: int) -> bool:
-        return self._stats.is_repeatable(test) and self._is_replayed_later(case, test)
-
-    def _prove(self, case: _Case, trial: Trial, outcome: TrialResult) -> Judgement | None:
-        """The kill that a failure leads to, if it is the mutant's doing."""
-        test = outcome.test
-        if trial.reuse and outcome.end is End.FAILED:
-            self._stats.spent_processes[test] += 1
-        if outcome.end is End.CONFIRMED or (
-            outcome.end is End.FAILED
-            and trial.stage is Stage.HOT
-            and self._is_replayed_later(case, test)
-            and self._confirmer.fails_alone(case.candidate.edit, test)
-        ):
-            return None if test in self._stats.flaky else Judgement(MutantStatus.KILLED, test, awaits_replay=True)
-        proof = self._confirmer.prove(replace(trial, reuse=False), outcome)
-        return _caught(proof) if proof else None
-
-    def _ways_to_settle(self, case: _Case) -> Iterator[tuple[Stage, tuple[int, ...] | None]]:
-        if case.stages[0] is Stage.HOT and not (case.everywhere or self._care is Care.WHOLE_SUITE):
-            downstream = self._stats.usable(self._baseline.downstream(case.candidate))
-            yield Stage.HOT, self._stats.to_watch([*case.reaching, *downstream])
-        for stage in case.stages:
-            yield stage, None
-
-    def _settle(self, case: _Case, stage: Stage, tests: tuple[int, ...] | None) -> Judgement | None:
-        """Run `tests` until the mutant's status is certain. None: this way of running the tests cannot be trusted."""
-        stats, confirmer = self._stats, self._confirmer
+    def _settle(self, trial: Trial, tolerated: frozenset[int] | None = None) -> Judgement | None:
+        """The status that a trial gives. None: it cannot be had from this start."""
+        facts, doubted = self._facts, set[int]()
+        tolerated = facts.failing if tolerated is None else tolerated
         for _ in range(_ATTEMPTS):
-            tolerated = stats.failing | stats.flaky | case.doubted
-            trial = Trial(
-                stage,
-                case.candidate.edit,
-                tests,
-                watch=tests is not None,
-                chosen_only=self._baseline.seconds > self._allowance,
-                thorough=True,
-                twice=tests is None,
-                tolerated=tolerated,
-            )
-            if case.slow:
-                self._afford(confirmer.limit)
-                _slower(case.candidate, "a test is slow with it, so the full time limit applies")
-            outcome = self._run(confirmer.patient(trial) if case.slow else trial)
-            if outcome.end is End.PASSED:
-                return self._survivor(case, stage, outcome)
-            if outcome.end is End.DIVERGED:
-                raise TooDear(self._baseline.seconds)
-            if outcome.end is End.SKIPPED:
+            trial = replace(trial, tolerated=tolerated | facts.flaky | doubted, flaky=frozenset(facts.flaky))
+            result = self._run(trial)
+            if result.end is End.PASSED:
+                return self._survivor(doubted - facts.flaky | result.listed("never_passed"))
+            if result.end is End.UNSWAPPABLE:
                 return None
-            if outcome.end is End.SLOW and not case.slow:
-                case.slow.add(outcome.test)
-                others = [test for test in case.reaching if test > outcome.test]
-                if judgement := self._hunt(case, stats.by_promise(case.candidate, others)):
-                    return judgement
-                continue
-            test = outcome.test
-            if outcome.end is End.SLOW:
-                return Judgement(MutantStatus.TIMEOUT) if confirmer.control(trial, test) else None
-            if kill := self._prove(case, trial, outcome):
-                return kill
-            if test != COLLECTING and (proof := confirmer.repeat(trial, test)):
-                return _caught(proof)
-            if test not in stats.flaky:
-                if stats.controls.get((stage, tests)) is False or test == COLLECTING:
-                    return None
-                if confirmer.control(trial, test):
-                    case.doubted.add(test)
+            if result.end is End.CONFIRMED:
+                return _caught(result)
+            if self._passes_with_no_mutant(trial, result):
+                if self._happens_again(trial, result):
+                    return _caught(result)
+                doubted.add(result.test)
+            self._probe(trial, result.test)
+            if result.test not in doubted | facts.flaky:
+                self._give_up_on(trial)
+                return None
         return None
 
-    def _survivor(self, case: _Case, stage: Stage, outcome: TrialResult) -> Judgement:
+    def _survivor(self, unsure: set[int]) -> Judgement:
         """A flaky test proves no kill, but it must be seen to pass with the mutant before that has survived."""
-        unsure = case.doubted - self._stats.flaky
-        for test in outcome.listed("excused") & self._stats.flaky:
-            trial = self._confirmer.shortest_trial(stage, case.candidate.edit, test)
-            if not any(self._confirmer.run(trial).end is End.PASSED for _ in range(_FLAKY_RETRIES)):
-                unsure.add(test)
-        if unsure:
-            name = self._baseline.tests[min(unsure)].nodeid
+        if not unsure:
+            return _SURVIVED
+        name = self._baseline.tests[max(unsure)].nodeid if max(unsure) >= 0 else "pytest"
+        return Judgement(MutantStatus.ERROR, reason=f"{name} fails with this mutant, but is not steady enough to tell")
+
+    def _passes_with_no_mutant(self, trial: Trial, result: TrialResult) -> bool:
+        """Whether the same trial gets past the test that failed, and well within the limits."""
+        facts = self._facts
+        # Little has happened by then that time or another trial could spoil, so one look is enough.
+        is_lasting = trial.start < COLLECTED and not (trial.is_plain or self._baseline.shares)
+        if is_lasting and FINISHING < result.test <= facts.passes_up_to:
+            return True
+        control = replace(_up_to(trial, result.test), edit=None, each=trial.each / 2, total=trial.total / 2)
+        has_passed = result.end is not End.UNFIT and self._run(control).end is End.PASSED
+        if has_passed and is_lasting:
+            facts.passes_up_to = max(facts.passes_up_to, result.test)
+        return has_passed
+
+    def _happens_again(self, trial: Trial, result: TrialResult) -> bool:
+        is_import = result.test == COLLECTING and result.end is End.FAILED and not self._baseline.chancy_collection
+        if result.end in (End.TWICE, End.ENDLESS, End.SLOW) or is_import:
+            return True
+        is_chancy = result.test >= 0 and self._baseline.tests[result.test].chancy
+        repeats = (self._run(_up_to(trial, result.test)) for _ in range(_CHANCY_REPEATS if is_chancy else 1))
+        # A runaway meets the limit on its memory or its files in one run, and that on its time in the next.
+        return all(again.end is not End.PASSED and again.test == result.test for again in repeats)
+
+    def _probe(self, trial: Trial, test: int) -> None:
+        """Run a suspect test with no mutant until it has both passed and failed, which makes it flaky."""
+        if test < 0 or test in self._facts.flaky:
+            return
+        control = replace(_up_to(trial, test), edit=None)
+        seen, deadline = set(), Deadline.after(_PROBE_SECONDS)
+        for count in range(_PROBES):
+            result = self._run(control)
+            seen.add(result.end is End.PASSED)
+            if result.end is not End.PASSED and (result.test != test or self._worker.owns_servers):
+                return
+            if len(seen) == 2:
+                log.debug("Slower: %s is flaky, so its kills are tried again", self._baseline.tests[test].nodeid)
+                self._facts.flaky.add(test)
+            if len(seen) == 2 or (count >= _LEAST_PROBES and deadline.is_over):
+                return
+
+    def _give_up_on(self, trial: Trial) -> None:
+        if self._worker.owns_servers:
+            log.debug("Slower: the tests leave something in their servers, so `setup` runs before each trial")
+            self._facts.needs_new_servers = True
+        elif trial.start != NEW_PROCESS:
+            self._facts.unfit.add(trial.start)
+
+    def _on_new_servers(self, candidate: Candidate, trial: Trial) -> Judgement:
+        """The plain way, `setup` included. The baseline had new servers too, and stands for a run with no mutant."""
+        path, edit, facts = candidate.mutant.path, candidate.edit, self._facts
+        source = SourceText.decode((self._worker.spec.project.root / path).read_bytes())
+        files = {path: (source.text[: edit.start] + edit.text + source.text[edit.end :]).encode(source.encoding)}
+        trial = replace(trial, tolerated=self._tolerated, flaky=frozenset(facts.flaky))
+        results: list[TrialResult] = []
+        try:
+            while len(results) < 2 and all(result.end in (End.FAILED, End.DIED) for result in results):
+                with self._worker.on_new_servers(files) as worker:
+                    results.append(worker.run(trial, self._deadline))
+        except SetupBlocked as blocked:
             return Judgement(
-                MutantStatus.ERROR, reason=f"{name} fails with this mutant, but is not steady enough to tell"
+                MutantStatus.ERROR, reason=f"a write of `environment.setup` was blocked: {blocked.refusal}"
             )
-        return Judgement(MutantStatus.SURVIVED)
+        except SetupFailed:
+            return Judgement(MutantStatus.KILLED, reason="`environment.setup` fails with it")
+        if results[-1].end is End.PASSED:
+            return self._survivor({result.test for result in results[:-1]} | results[-1].listed("never_passed"))
+        return _caught(results[-1])
+
+    def _differs_from_own_pytest(self) -> bool:
+        """Whether the project's own pytest checks more than a trial does. It is asked once, when that first matters."""
+        facts, baseline = self._facts, self._baseline
+        with facts.turn:
+            if not (facts.knows_plain or baseline.is_partial):
+                is_due = baseline.needs_coverage or any(test.passes_plainly for test in baseline.tests)
+                if is_due or baseline.having(Health.SKIPPED):
+                    odd = () if is_due else baseline.having(Health.SKIPPED)
+                    facts.plain = run_plainly(self._worker, baseline, odd, self._deadline)
+                facts.knows_plain = True
+        return facts.plain is not None
+
+    def _by_own_pytest(self, candidate: Candidate) -> Judgement:
+        baseline, control = self._baseline, self._facts.plain
+        assert control
+        self._worker.plan(baseline.plan())
+        failing = {test for test in self._facts.failing if not baseline.tests[test].passes_plainly}
+        trial = replace(plain_trial(baseline), edit=candidate.edit)
+        judgement = None
+        if any("passed" in note for note in control.notes):
+            judgement = self._settle(trial, frozenset(failing | control.listed("failed")))
+        if judgement is None:
+            return replace(_SURVIVED, reason=UNCONFIRMED)
+        return replace(judgement, reason=CAUGHT_BY_PYTEST) if judgement.status.caught else judgement
+
+
+def _up_to(trial: Trial, test: int) -> Trial:
+    return replace(trial, last=None if test == FINISHING else test)
+
+
+def _caught(result: TrialResult) -> Judgement:
+    if result.end in (End.ENDLESS, End.SLOW):
+        return Judgement(MutantStatus.TIMEOUT)
+    return Judgement(MutantStatus.KILLED, result.test if result.test >= 0 else None)

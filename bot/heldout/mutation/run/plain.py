@@ -1,35 +1,40 @@
-"""Runs of the project's own pytest, with none of heldout's shortcuts, and the tests that mind those shortcuts."""
+"""Runs of the project's own pytest, with its own options and plugins, and the tests that end differently there."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
+from heldout.deadline import NEVER, Deadline
 from heldout.mutation.run.baseline import Baseline, Health
-from heldout.mutation.run.trials import Edit, End, Recording, Stage, Trial, TrialResult
+from heldout.mutation.run.trials import End, Recording, Trial, TrialResult
 from heldout.mutation.run.worker import MutationWorker
 from heldout.sandbox.isolation import Isolation
+from heldout.worker.mutation.setting import NEW_PROCESS
 
 _NO_NETWORK = re.compile(r"Network is unreachable|failure in name resolution|Name or service not known")
 
 
-def plain_trial(baseline: Baseline, edits: Iterable[Edit], tolerated: Collection[int]) -> Trial:
-    """The whole suite. Its limits are loose, since it may measure coverage or start processes, as no trial does."""
+def plain_trial(baseline: Baseline) -> Trial:
+    """The whole suite. Its limits are loose, since it may measure coverage or start processes, as no other does."""
     slowest = max(baseline.startup, *(test.seconds for test in baseline.tests))
-    return Trial(
-        Stage.FRESH,
-        None,
-        None,
-        tolerated=frozenset(tolerated),
-        slack=15 + 10 * slowest,
-        total=60 + 20 * baseline.seconds,
-        plain=tuple(edits),
-    )
+    return Trial(NEW_PROCESS, each=15 + 15 * slowest, total=60 + 20 * baseline.seconds, is_plain=True)
 
 
-def plain_control(baseline: Baseline, tests: Iterable[int] | None = None) -> Trial:
-    """A run with no mutant, that goes on after a failure."""
-    chosen = None if tests is None else tuple(sorted(tests))
-    return replace(plain_trial(baseline, (), ()), tests=chosen, record=Recording.OUTCOMES)
+def run_plainly(
+    worker: MutationWorker, baseline: Baseline, odd: Collection[int], deadline: Deadline = NEVER
+) -> TrialResult | None:
+    """Take in how the project's own pytest ends each test. None: it does not pass the `odd` ones either."""
+    whole = replace(plain_trial(baseline), record=Recording.OUTCOMES)
+    worker.plan(baseline.plan())
+    # Alone first, which is quick. Most of them just fail, or are skipped, there too.
+    if odd and worker.run(replace(whole, only=tuple(odd)), deadline).listed("passed").isdisjoint(odd):
+        return None
+    if worker.owns_servers:
+        worker.close()
+    result = worker.run(whole, deadline)
+    if any("passed" in note for note in result.notes):
+        _take_in(baseline, result)
+    return result
 
 
 def excuse_failures(worker: MutationWorker, baseline: Baseline) -> None:
@@ -46,20 +51,13 @@ def excuse_failures(worker: MutationWorker, baseline: Baseline) -> None:
         elif sandboxed and _NO_NETWORK.search(test.error):
             test.excuse = "fails in heldout's sandbox, which has no network"
     failing = frozenset(number for number in failing if not baseline.tests[number].excuse)
-    if not failing:
-        return
-    worker.plan(baseline.plan())
-    # Alone first, which is quick. Most of them just fail.
-    if worker.run(plain_control(baseline, failing)).listed("passed") & failing:
-        if worker.owns_servers:
-            worker.restart()
-        note_control(baseline, worker.run(plain_control(baseline)))
+    if failing:
+        run_plainly(worker, baseline, failing)
 
 
-def note_control(baseline: Baseline, control: TrialResult) -> None:
-    """Take in where the project's own pytest, with no mutant, disagrees with the baseline."""
+def _take_in(baseline: Baseline, control: TrialResult) -> None:
     failed = control.listed("failed")
-    baseline.fails_as_a_whole = control.end is End.FAILED and not (failed or baseline.collect_errors)
+    baseline.fails_as_a_whole |= control.end is End.FAILED
     for number in failed & baseline.having(Health.PASSED, Health.SKIPPED):
         baseline.tests[number].excuse = "failed in a run of the project's own pytest, though not under heldout"
     for number in control.listed("passed") & baseline.having(Health.FAILED, Health.SKIPPED):

@@ -1,6 +1,6 @@
 """Several mutation workers, each driven by a thread of its own."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -34,24 +34,6 @@ class PooledWorker:
         return self._thread.submit(lambda: work(self.started()))
 
 
-def on_first_free(workers: Sequence[PooledWorker], jobs: Sequence[Callable[[MutationWorker], T]]) -> list[T]:
-    """The results of jobs, none of which waits for a worker that is busy with something else."""
-    results = [Future[T]() for _ in jobs]
-    waiting = iter(list(zip(jobs, results, strict=True)))
-
-    def work(pooled: PooledWorker) -> None:
-        for job, result in waiting:
-            try:
-                result.set_result(job(pooled.started()))
-            except BaseException as error:
-                result.set_exception(error)
-
-    for pooled in workers:
-        pooled.start()
-        pooled._thread.submit(work, pooled)
-    return [result.result() for result in results]
-
-
 @dataclass(frozen=True)
 class WorkerPool:
     root: Path  # a snapshot of the project's files, from which every worker started
@@ -69,9 +51,7 @@ def open_pool(
 ) -> Iterator[WorkerPool]:
     with ExitStack() as stack:
         pristine = stack.enter_context(open_snapshot(project))
-        lock = pristine.scratch / "lock"
-        lock.touch()
-        spec = WorkerSpec(replace(project, tree=pristine.tree), targets, pytest_args, lock, patience, test_files)
+        spec = WorkerSpec(replace(project, tree=pristine.tree), targets, pytest_args, patience, test_files)
         workers = [PooledWorker(MutationWorker(spec, trace=number == 0)) for number in range(count)]
         stack.callback(_close, workers)
         yield WorkerPool(spec.project.root, workers)

@@ -2,41 +2,36 @@
 
 import gc
 import importlib
-import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from heldout.config.mutation import MutationConfig
+from heldout.deadline import Deadline
 from heldout.log import log, stage
-from heldout.model.mutants import SPARED_IN_ORDER, Mutant, MutantStatus, nearest_first
+from heldout.model.mutants import Mutant, MutantStatus, nearest_first
 from heldout.mutation.generate.candidate import OUT_OF_TIME, Candidate, FileCatalogue, Judgement
 from heldout.mutation.generate.scope import Target
 from heldout.mutation.options import MutationOptions, Progress
 from heldout.mutation.run.baseline import Baseline, Health, members
-from heldout.mutation.run.baseline_run import Selection, take_baseline
+from heldout.mutation.run.baseline_run import Selection, collect, leave_pauses, take_baseline
 from heldout.mutation.run.blocked_writes import BlockedWrite
-from heldout.mutation.run.judge import Care, without_a_run
-from heldout.mutation.run.kill_net import Replayed, replay, replayable
+from heldout.mutation.run.judge import SharedFacts
 from heldout.mutation.run.pool import PooledWorker, WorkerPool, open_pool
 from heldout.mutation.run.schedule import judge_all
-from heldout.mutation.run.stats import SuiteStats
-from heldout.mutation.run.survivor_net import SurvivorNet
-from heldout.mutation.run.unread import find_unread
 from heldout.mutation.run.worker import MutationWorker
 from heldout.mutation.verdict_cache import VerdictCache
 from heldout.project.project import Project
 from heldout.sandbox.isolation import Isolation
 
 _TESTS_LISTED = 10
-_SHARE_FOR_NEW_SERVERS = 0.2  # of the time allowed
-_LEAST_SECONDS_FOR_MAKING = 10  # so that a small budget still says which mutants there are
 
 
 class Session:
+    """The suite starts with it, and runs in the background until the baseline is asked for."""
+
     def __init__(
         self,
         project: Project,
@@ -49,115 +44,84 @@ class Session:
         self.root, self.paths = pool.root, pool.workers[0].worker.spec.targets
         self._project, self._workers, self._verdict_cache = project, pool.workers, verdict_cache
         self._config, self._options = config, options
-        # The suite runs while the mutants are made.
-        self._baseline = self._workers[0].submit(lambda worker: (take_baseline(worker, only), time.monotonic()))
+        self._collected = self._workers[0].submit(lambda worker: collect(worker, only))
+        self._baseline = self._workers[0].submit(lambda worker: take_baseline(worker, self._collected.result()))
+        self._has_started_workers = False
 
     @property
     def baseline(self) -> Baseline:
-        return self._baseline.result()[0]
+        return self._baseline.result()
 
     @property
-    def seconds_spent(self) -> float:
-        """Of the budget, which starts once the suite has run with no mutant."""
-        return time.monotonic() - self._baseline.result()[1] if self._baseline.done() else 0
+    def has_baseline(self) -> bool:
+        return self._baseline.done()
 
     @cached_property
-    def stats(self) -> SuiteStats:
+    def facts(self) -> SharedFacts:
         self._verdict_cache.begin(self.baseline, reaches_machine=self._project.isolation is not Isolation.SANDBOX)
         flaky = self._verdict_cache.flaky(self.baseline)
-        return SuiteStats(self.baseline, flaky | self.baseline.having(Health.FLAKY))
+        return SharedFacts(self.baseline, flaky | self.baseline.having(Health.FLAKY))
 
     @stage("Making mutants")
     def catalogue(
-        self, targets: Sequence[Target], earlier: Callable[[str], bytes | None] | None = None, budget: float = math.inf
+        self,
+        targets: Sequence[Target],
+        earlier: Callable[[str], bytes | None] | None = None,
+        is_late: Callable[[], bool] = lambda: False,
     ) -> list[FileCatalogue]:
         """Make the targets' mutants. `earlier` reads a file as it was before the change."""
-        limit, exhaustive = max(budget, _LEAST_SECONDS_FOR_MAKING), self._options.exhaustive
-        return catalogue(
-            self.root, self._workers[0], targets, self._config, exhaustive, earlier, lambda: self.seconds_spent > limit
-        )
+        return catalogue(self.root, self._workers[0], targets, self._config, self._options.exhaustive, earlier, is_late)
 
     def load_parser(self) -> None:
         """Use the wait for the baseline, where that is needed to know which mutants to make."""
         _started_with_parser(self._workers[0])
 
     def start_workers(self) -> None:
-        """Have the other workers collect. Any sooner, they would hold up the baseline and the making of mutants."""
-        for pooled in self._workers:
-            pooled.start()
+        """Get the other workers ready. Any sooner, they would hold up the making of mutants."""
+        project = self._project
+        # Elsewhere, two runs of the suite at once could meet, and only the baseline shows whether they would.
+        may_run = project.isolation is Isolation.SANDBOX and not project.environment.has_servers
+        for pooled in [] if self._has_started_workers else self._workers[1:]:
+            pooled.submit(MutationWorker.collection)
+            if may_run and not self.has_baseline:
+                pooled.submit(lambda worker: leave_pauses(worker, self._collected.result()))
+        self._has_started_workers = True
 
     def adopt(self, candidate: Candidate) -> Candidate:
         """Another session's mutant, of a file that is the same here."""
         return replace(candidate, edit=replace(candidate.edit, target=self.paths.index(candidate.mutant.path)))
 
-    def try_quickly(self, candidates: Sequence[Candidate], seconds: float, progress: Progress) -> dict[str, Judgement]:
-        """Judgements by id, for the mutants that time reaches. They have yet to be confirmed."""
-        if self._workers[0].worker.owns_servers:
-            seconds *= 1 - _SHARE_FOR_NEW_SERVERS
+    @stage("Running mutants")
+    def judge(self, candidates: Sequence[Candidate], deadline: Deadline, progress: Progress) -> list[Mutant]:
+        """The same mutants, with their statuses."""
+        baseline, facts = self.baseline, self.facts
         runnable = [each for each in candidates if each.mutant.status is not MutantStatus.IGNORED]
-        return self._try(runnable, time.monotonic() + seconds, progress)
-
-    def confirm(self, candidates: Sequence[Candidate], judged: dict[str, Judgement], seconds: float) -> list[Mutant]:
-        """The same mutants, with their verdicts."""
-        pairs = [(each, judged[each.mutant.id]) for each in candidates if each.mutant.id in judged]
-        corrected = self._look_again(pairs, time.monotonic() + seconds)
-        for each in candidates:
-            if judgement := corrected.get(each.mutant.id):
-                self._verdict_cache.keep(self.baseline, each, judgement)
-        judged = judged | corrected
+        judged = self._verdict_cache.judgements(baseline, runnable) | self._shadowed(runnable)
+        unreached = {each.mutant.id: free for each in runnable if (free := facts.unreached(each))}
+        # A test that heldout skips or fails may run in the project's own pytest, and reach more.
+        if not (baseline.having(Health.SKIPPED) or any(test.passes_plainly for test in baseline.tests)):
+            judged = unreached | judged
+        log.debug("%d of %d mutants need no run: unreached, or in the cache", len(judged), len(runnable))
+        flaky = None
+        # A test that turns out to be flaky loses the kills that it has already made.
+        while flaky != facts.flaky:
+            flaky = set(facts.flaky)
+            judged = {name: judgement for name, judgement in judged.items() if judgement.killer not in flaky}
+            waiting = [each for each in runnable if each.mutant.id not in judged]
+            for candidate, judgement in judge_all(self._usable_workers, facts, waiting, deadline):
+                judged[candidate.mutant.id] = judgement
+                self._verdict_cache.keep(baseline, candidate, judgement)
+                progress("Running mutants", len(judged), len(runnable))
+            self._verdict_cache.keep_flaky(baseline, facts.flaky)
+        judged = unreached | judged
         return [self._with_verdict(each, judged.get(each.mutant.id, OUT_OF_TIME)) for each in candidates]
 
     @cached_property
     def _usable_workers(self) -> list[PooledWorker]:
-        baseline = self.baseline
-        if (baseline.one_at_a_time or baseline.remote) and self._project.isolation is not Isolation.SANDBOX:
+        if self.baseline.shares and self._project.isolation is not Isolation.SANDBOX:
             log.debug("One worker only: the tests use something outside their copy of the project")
             return self._workers[:1]
         return self._workers
-
-    @stage("Running mutants")
-    def _try(self, runnable: list[Candidate], deadline: float, progress: Progress) -> dict[str, Judgement]:
-        baseline, stats = self.baseline, self.stats
-        judged = {each.mutant.id: free for each in runnable if (free := without_a_run(each, stats))}
-        judged |= self._verdict_cache.judgements(baseline, runnable) | self._shadowed(runnable)
-        stats.unread = find_unread(self.root, runnable, baseline)
-        log.debug("%d of %d mutants need no run: unreached, or in the cache", len(judged), len(runnable))
-        flaky = None
-        # A test that turns out to be flaky loses the kills that it has already made.
-        while flaky != stats.flaky:
-            flaky = set(stats.flaky)
-            judged = {name: judgement for name, judgement in judged.items() if judgement.killer not in flaky}
-            waiting = [each for each in runnable if each.mutant.id not in judged]
-            for candidate, judgement in judge_all(self._usable_workers, stats, waiting, deadline):
-                judged[candidate.mutant.id] = judgement
-                self._verdict_cache.keep(baseline, candidate, judgement)
-                progress("Running mutants", len(judged), len(runnable))
-            self._verdict_cache.keep_flaky(baseline, stats.flaky)
-        return judged
-
-    @stage("Confirming verdicts")
-    def _look_again(self, judged: list[tuple[Candidate, Judgement]], deadline: float) -> dict[str, Judgement]:
-        """The judgements that change under the two nets, which work side by side where they can."""
-        stats, workers = self.stats, self._usable_workers
-        if self._project.isolation is not Isolation.SANDBOX and any(test.exclusive for test in self.baseline.tests):
-            workers = workers[:1]  # the project's own pytest takes no turns
-        kills = replayable(stats, judged)
-        replaying = workers[-1].submit(partial(replay, stats, kills)) if kills else None
-        net = SurvivorNet(workers, stats, deadline)
-        corrected = net.judge([pair for pair in judged if pair[1].status.missed])
-        replayed = replaying.result() if replaying else Replayed()
-        corrected |= {each.mutant.id: replace(kill, awaits_replay=False) for each, kill in replayed.upheld}
-        spared = [each for each, _ in replayed.spared]
-        corrected |= {each.mutant.id: OUT_OF_TIME for each in spared}
-        unproven = [each for each, kill in judged if kill.awaits_replay and each.mutant.id not in corrected]
-        corrected |= {each.mutant.id: OUT_OF_TIME for each in unproven}
-        again = list(judge_all(workers, stats, unproven, net.deadline, Care.IN_ORDER))
-        for candidate, judgement in judge_all(workers, stats, spared, net.deadline, Care.WHOLE_SUITE):
-            again.append(
-                (candidate, replace(judgement, reason=SPARED_IN_ORDER) if judgement.status.missed else judgement)
-            )
-        corrected |= {candidate.mutant.id: judgement for candidate, judgement in again}
-        return corrected | net.judge([pair for pair in again if pair[1].status.missed])
 
     def _with_verdict(self, candidate: Candidate, judgement: Judgement) -> Mutant:
         if candidate.mutant.status is MutantStatus.IGNORED:
@@ -167,7 +131,7 @@ class Session:
             judgement = Judgement(MutantStatus.ERROR, reason=reason)
         names: tuple[str, ...] = ()
         if judgement.status is MutantStatus.SURVIVED:
-            running = self.stats.usable(self.baseline.running(candidate.edit.target, candidate.lines))
+            running = self.facts.usable(self.baseline.running(candidate.edit.target, candidate.lines))
             names = nearest_first(candidate.mutant, self.baseline.names(running))[:_TESTS_LISTED]
         killer = None if judgement.killer is None else self.baseline.tests[judgement.killer].nodeid
         return replace(candidate.mutant, status=judgement.status, reason=judgement.reason, tests=names, killer=killer)

@@ -5,20 +5,11 @@ from enum import StrEnum
 
 from heldout.sandbox.channel import Message
 
-COLLECTING = -1  # in place of a test's number: no test had started, or it is one that only the mutant has
-# Of tests: those that failed and were tolerated; those that failed and passed in the project's own pytest.
-LISTS = ("excused", "failed", "passed")
-
-
-class Stage(StrEnum):
-    """The point of a pytest run that a trial starts from. Each is slower than the last, and assumes less."""
-
-    HOT = "hot"  # after collection, with the mutant swapped into live functions
-    COLD = "cold"  # just before the first mutated file is imported
-    FRESH = "fresh"  # a new process
+LISTS = ("never_passed", "failed", "passed")  # of tests, in a result's notes. The last two are the project's pytest's
 
 
 class Recording(StrEnum):
+    COLLECTION = "collection"  # and stop there
     OUTCOMES = "outcomes"
     LINES = "lines"
 
@@ -26,14 +17,16 @@ class Recording(StrEnum):
 class End(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
-    TWICE = "twice"  # failed, and failed again when it was repeated in the same process
-    CONFIRMED = "confirmed"  # the reused process saw it fail with the mutant, pass without, and fail with it again
+    TWICE = "twice"  # failed, and failed again on the spot
+    CONFIRMED = "confirmed"  # failed, and on the spot passed without the mutant and failed again with it
     DIED = "died"  # a crash, or an exit in the middle of a test
     SLOW = "slow"  # stopped at its limit
-    ENDLESS = "endless"  # stopped at its limit, and proven never to end
-    SKIPPED = "skipped"  # a test that the baseline ran was skipped, perhaps for want of one that was left out
-    DIVERGED = "diverged"  # it would have had to run more than the chosen tests
-    UNSWAPPABLE = "unswappable"  # this mutant cannot start from `Stage.HOT`
+    ENDLESS = "endless"  # proven never to end
+    CUT = "cut"  # stopped at the deadline
+    UNSWAPPABLE = "unswappable"  # the code that this mutant changes has been loaded in a form that cannot be replaced
+    UNFIT = "unfit"  # the files could not be put back as they were at the pause
+    NO_PYTEST = "no_pytest"
+    OLD_PYTEST = "old_pytest"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,54 +49,40 @@ class Edit:
     end: int
     text: str
     unit: Unit
+    in_function: bool
 
     def message(self) -> Message:
-        unit = {name: getattr(self.unit, name) for name in Unit.__slots__}
-        return {"target": self.target, "start": self.start, "end": self.end, "text": self.text, "unit": unit}
+        message = {name: getattr(self, name) for name in Edit.__slots__}
+        return message | {"unit": {name: getattr(self.unit, name) for name in Unit.__slots__}}
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One run of tests, numbered in the suite's order. It stops at its first failure, unless it records."""
+    """A run of the suite in its order, from a pause. It stops at its first failure, unless it records."""
 
-    stage: Stage
-    edit: Edit | None
-    tests: tuple[int, ...] | None  # None: the whole suite
-    last: int | None = None  # of the whole suite, the last test to run
-    reuse: bool = False  # in the process that is kept for hunting, instead of a new fork
-    twice: bool = False  # repeat a failed test on the spot
-    watch: bool = False  # digest shared state. Once that differs from the baseline's, run every later test as well
-    chosen_only: bool = False  # stop there instead
-    thorough: bool = False  # collect garbage at the end, which turns leaks into warnings
-    tolerated: frozenset[int] = frozenset()  # whose failure does not count
+    start: int  # the pause's step
+    edit: Edit | None = None
+    last: int | None = None  # the last test to run; None: on to the end
+    only: tuple[int, ...] | None = None  # leave out all other tests; never for a mutant
+    pause_at: int | None = None  # leave a pause at this step, and stop
+    leaves_pauses: bool = False  # now and then, while it records
+    tolerated: frozenset[int] = frozenset()  # tests whose failure does not count
+    flaky: frozenset[int] = frozenset()  # those of them that are repeated until they pass
     record: Recording | None = None
-    each: float | None = None  # seconds for each test; None: the plan's
-    slack: float = 0  # added to the plan's
+    each: float = 1e9  # seconds for each test
     total: float = 1e9
-    plain: tuple[Edit, ...] | None = None  # run the project's own pytest, with all of these in place
-    kills: tuple[tuple[int, Edit], ...] = ()  # before each of these tests, run it with its mutant in a fork
+    is_plain: bool = False  # run the project's own pytest
 
     def message(self) -> Message:
-        return {
-            **vars(self),
-            "do": "trial",
-            "edit": self.edit and self.edit.message(),
-            "tolerated": [*self.tolerated],
-            "plain": self.plain and [edit.message() for edit in self.plain],
-            "kills": [(test, edit.message()) for test, edit in self.kills],
-        }
+        sets = {"tolerated": [*self.tolerated], "flaky": [*self.flaky]}
+        return {**vars(self), **sets, "edit": self.edit and self.edit.message()}
 
 
 @dataclass(frozen=True)
 class TrialResult:
     end: End
     test: int  # the last that started
-    seconds: float
     notes: list[Message]
-
-    @property
-    def failed(self) -> bool:
-        return self.end in (End.FAILED, End.TWICE, End.CONFIRMED, End.DIED, End.ENDLESS)
 
     def listed(self, key: str) -> set[int]:
         """The numbers that the notes give under a key."""

@@ -5,20 +5,20 @@ anyway. The base's whole suite runs only to confirm what was lost.
 """
 
 import math
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 
 from heldout.config.mutation import MutationConfig
+from heldout.deadline import Deadline
 from heldout.errors import MeasureError
 from heldout.log import log, stage
 from heldout.model.mutants import Mutant, MutantStatus
-from heldout.mutation.generate.candidate import Candidate, Judgement
+from heldout.mutation.generate.candidate import Candidate
 from heldout.mutation.generate.scope import Scope, Target, source_files
-from heldout.mutation.options import MutationOptions, Progress, no_progress
+from heldout.mutation.options import MutationOptions, Progress
 from heldout.mutation.run.baseline import Baseline, Health
 from heldout.mutation.run.baseline_run import Selection
 from heldout.mutation.run.schedule import share
@@ -30,6 +30,7 @@ from heldout.project.checkouts import version_of
 from heldout.project.project import Project
 
 _SHARE = 0.5  # of the budget, beside changed code
+_SHARE_FOR_SEARCH = 0.7  # of the comparison's time; the rest is for the base's whole suite
 # How long it looks in vain among the lines that other tests run too: seconds, a share of the budget, or runs of the
 # suite, whichever is longest.
 _PATIENCE_SECONDS, _PATIENCE_SHARE, _PATIENCE_RUNS = 3, 0.005, 0.5
@@ -76,68 +77,61 @@ class BaseComparison:
         log.debug("Slower: a suspect test fails or does nothing without the others, so all of the base's run")
         return self._open(self.stack, paths)
 
-    def make_mutants(self, head: Session) -> None:
+    def make_mutants(self, head: Session, is_late: Callable[[], bool]) -> None:
         if self._reached:
             with self._step("Making mutants for the comparison"):
-                twins = self._reached.twins(head, {each.path: each.lines or frozenset() for each in self.changed})
+                changed = {each.path: each.lines or frozenset() for each in self.changed}
+                twins = self._reached.twins(head, changed, is_late)
+                if is_late():
+                    raise MeasureError("The time budget was spent before their mutants were made.")
                 self._twins = {each.head.mutant.id: each for each in share(twins, self.options.shard)}
                 if self._twins:
                     self._reached.base.start_workers()
                     head.start_workers()
 
-    def search(self, head: Session, budget: float) -> list[tuple[Candidate, Judgement]]:
-        """What the head's quick trials make of the mutants that the suspects catch."""
-        judged: list[tuple[Candidate, Judgement]] = []
+    def newly_missed(self, head: Session, deadline: Deadline) -> list[Mutant]:
+        """The mutants that the head's tests miss and the base's whole suite catches."""
         if not (self._reached and self._twins):
-            return judged
+            return []
+        deadline, base = deadline.share(_SHARE) if self.changed else deadline, self._reached.base
+        with self._step("Comparing with the base's tests"):
+            missed = self._search(base, head, deadline.share(_SHARE_FOR_SEARCH))
+            if missed and base.baseline.is_partial:
+                base = self._open(self.stack, sorted({mutant.path for mutant in missed}))
+                then = self._judge(base, [base.adopt(self._twins[mutant.id].base) for mutant in missed], deadline)
+                missed = [new for new, old in zip(missed, then, strict=True) if old.status.caught]
+            return [replace(mutant, newly_missed=True) for mutant in missed]
+        return []
+
+    def _search(self, base: Session, head: Session, deadline: Deadline) -> list[Mutant]:
+        """The mutants that the suspects catch and the head misses. Those that few of its tests run go first."""
         others = {id: head.baseline.running_or_using(each.head).bit_count() for id, each in self._twins.items()}
         waiting = sorted(
-            self._twins.values(), key=lambda each: (others[each.head.mutant.id], not each.head.in_function)
+            self._twins.values(), key=lambda each: (others[each.head.mutant.id], not each.head.edit.in_function)
         )
-        patience = max(_PATIENCE_SECONDS, _PATIENCE_SHARE * budget, _PATIENCE_RUNS * head.baseline.seconds)
+        patience = max(_PATIENCE_SECONDS, _PATIENCE_SHARE * deadline.left, _PATIENCE_RUNS * head.baseline.seconds)
         if self.options.is_gated or not self.changed:
             patience = math.inf
-        end, size = time.monotonic() + budget * (_SHARE if self.changed else 1), _FIRST_BATCH
-        with self._step("Comparing with the base's tests"):
-            alone = sum(not count for count in others.values())
-            batch, waiting = waiting[:alone], waiting[alone:]
-            judged += self._try(batch, self._reached.base, head, end)
-            give_up = time.monotonic() + patience
-            while waiting and time.monotonic() < min(end, give_up):
-                batch, waiting, size = waiting[:size], waiting[size:], min(2 * size, _LARGEST_BATCH)
-                tried = self._try(batch, self._reached.base, head, min(end, give_up))
-                if any(judgement.status.missed for _, judgement in tried):
-                    give_up = time.monotonic() + patience
-                judged += tried
-            self.left_over += len(waiting)
+        alone, size = sum(not count for count in others.values()), _FIRST_BATCH
+        missed, waiting = self._lost(waiting[:alone], base, head, deadline), waiting[alone:]
+        give_up = deadline.within(patience)
+        while waiting and not give_up.is_over:
+            if lost := self._lost(waiting[:size], base, head, give_up):
+                missed, give_up = missed + lost, deadline.within(patience)
+            waiting, size = waiting[size:], min(2 * size, _LARGEST_BATCH)
+        self.left_over += len(waiting)
         log.debug("Of the %d mutants that suspect tests reach, %d are left over", len(self._twins), self.left_over)
-        return judged
+        return missed
 
-    def _try(
-        self, batch: list[Twins], base: Session, head: Session, deadline: float
-    ) -> list[tuple[Candidate, Judgement]]:
-        started = time.monotonic()
-        then = base.try_quickly([each.base for each in batch], (deadline - started) / 2, no_progress)
-        caught = [each.head for each in batch if (old := then.get(each.base.mutant.id)) and old.status.caught]
-        now = head.try_quickly(caught, deadline - time.monotonic(), self.progress)
-        self.left_over += len(batch) - len(then) + len(caught) - len(now)
-        return [(each, now[each.mutant.id]) for each in caught if each.mutant.id in now]
+    def _lost(self, batch: list[Twins], base: Session, head: Session, deadline: Deadline) -> list[Mutant]:
+        then = self._judge(base, [each.base for each in batch], deadline.share(0.5))
+        caught = [each.head for each, old in zip(batch, then, strict=True) if old.status.caught]
+        return [mutant for mutant in self._judge(head, caught, deadline) if mutant.status.missed]
 
-    def newly_missed(self, on_head: Sequence[Mutant], seconds: float) -> list[Mutant]:
-        """Those of the head's missed mutants that the base's whole suite catches, in its own order."""
-        self.left_over += sum(mutant.status is MutantStatus.NOT_RUN for mutant in on_head)
-        missed = [mutant for mutant in on_head if mutant.status.missed]
-        if not (missed and self._reached):
-            return []
-        with self._step("Confirming on the base"):
-            base = self._reached.base
-            if base.baseline.is_partial:
-                base = self._open(self.stack, sorted({mutant.path for mutant in missed}))
-            candidates = [base.adopt(self._twins[mutant.id].base) for mutant in missed]
-            then = base.confirm(candidates, base.try_quickly(candidates, seconds, self.progress), seconds)
-            self.left_over += sum(mutant.status is MutantStatus.NOT_RUN for mutant in then)
-            return [replace(new, newly_missed=True) for new, old in zip(missed, then, strict=True) if old.status.caught]
-        return []
+    def _judge(self, session: Session, candidates: list[Candidate], deadline: Deadline) -> list[Mutant]:
+        mutants = session.judge(candidates, deadline, self.progress)
+        self.left_over += sum(mutant.status is MutantStatus.NOT_RUN for mutant in mutants)
+        return mutants
 
     def _open(self, stack: ExitStack, paths: list[str], only: Selection | None = None) -> Session:
         assert self._base

@@ -1,7 +1,7 @@
 """The mutants that suspect tests reach on the base, each with its twin on the head."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -50,10 +50,10 @@ class Reached:
     def paths(self) -> list[str]:
         return sorted(self._lines)
 
-    def twins(self, head: Session, changed: Mapping[str, frozenset[int]]) -> list[Twins]:
+    def twins(self, head: Session, changed: Mapping[str, frozenset[int]], is_late: Callable[[], bool]) -> list[Twins]:
         """Leaves out the mutants of the head's `changed` lines, which are reported anyway."""
         found = []
-        for file in self.base.catalogue([Target(path, self._statements(path)) for path in self.paths]):
+        for file in self.base.catalogue([Target(path, self._statements(path)) for path in self.paths], is_late=is_late):
             reached = {each.mutant.id: each for each in file.candidates if self._is_reached(each)}
             own = changed.get(file.target.path, frozenset())
             found += [
@@ -86,7 +86,7 @@ class Reached:
     def _is_reached(self, each: Candidate) -> bool:
         if self.base.baseline.running_or_using(each) & self._tests:
             return True
-        return not each.in_function and self._line_sets_a_name(each.mutant.path, each.mutant.start.line)
+        return not each.edit.in_function and self._line_sets_a_name(each.mutant.path, each.mutant.start.line)
 
     def _line_sets_a_name(self, path: str, line: int) -> bool:
         if path not in self._setting:

@@ -8,11 +8,11 @@ import itertools
 import os
 import tokenize
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
 
-from .setting import Message
+from .setting import Message, Setting
 
 # Python trusts bytecode whose source has the same size and second, so each mutant gets a second of its own.
 _SECONDS = itertools.count(10**8 + os.getpid() % 1000 * 10**6)
@@ -28,9 +28,9 @@ def compiled(text: str, path: str, flags: int = 0) -> CodeType:
 class TargetFile:
     """A target file. An edit gives `start`, `end` and `text`, and the `unit` around it that compiles by itself."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, original: str) -> None:
         self.path = path
-        with open(path, "rb") as file:
+        with open(original, "rb") as file:
             self.encoding = tokenize.detect_encoding(file.readline)[0]
             file.seek(0)
             self.content = file.read()
@@ -66,8 +66,9 @@ class TargetFile:
                 results.append("invalid")
         return {"results": results}
 
-    def write_mutant(self, edits: list[Message]) -> Callable[[], None]:
-        """Write a mutant to disk, and give the function that puts the original back with its times and bytecode."""
+    @contextlib.contextmanager
+    def mutated(self, edit: Message) -> Iterator[None]:
+        """Have a mutant on the disk for the block. The original comes back with its times and bytecode."""
         folder, name = os.path.split(self.path)
         cached = [
             f"{folder}/__pycache__/{entry}"
@@ -77,20 +78,14 @@ class TargetFile:
         before = os.stat(self.path)
         for path in cached:
             os.rename(path, f"{path}~")
-        text = self.text
-        for edit in sorted(edits, key=lambda edit: edit["start"], reverse=True):
-            text = text[: edit["start"]] + edit["text"] + text[edit["end"] :]
-        self._write(text.encode(self.encoding))
+        self._write((self.text[: edit["start"]] + edit["text"] + self.text[edit["end"] :]).encode(self.encoding))
         os.utime(self.path, (next(_SECONDS),) * 2)
-
-        def undo() -> None:
-            with contextlib.suppress(OSError):  # the trial removed the folder, which is then restored whole
-                self._write(self.content)
-                os.utime(self.path, ns=(before.st_atime_ns, before.st_mtime_ns))
-                for path in cached:
-                    os.rename(f"{path}~", path)
-
-        return undo
+        yield
+        with contextlib.suppress(OSError):  # the trial removed the folder, which is then restored whole
+            self._write(self.content)
+            os.utime(self.path, ns=(before.st_atime_ns, before.st_mtime_ns))
+            for path in cached:
+                os.rename(f"{path}~", path)
 
     def _write(self, content: bytes) -> None:
         if not os.access(self.path, os.W_OK):
@@ -105,6 +100,14 @@ class TargetFile:
 
 
 TargetFiles = Callable[[int], TargetFile]  # by number; each is read once, when it is first asked for
+
+
+def target_files(setting: Setting) -> TargetFiles:
+    def read(target: int) -> TargetFile:
+        path = setting.targets[target]
+        return TargetFile(path, setting.pristine + path.removeprefix(setting.top))
+
+    return functools.cache(read)
 
 
 def _essence(value: Any) -> object:

@@ -1,61 +1,71 @@
-"""The mutation worker's start. The fresh server stays here, where pytest has not been imported."""
+"""The mutation worker's start: a server for trials, one that compiles, and a pause from which to start anew."""
 
 import json
 import os
 import sys
-import time
 from typing import NoReturn
 
-from .server import Server, Servers, TrialRequest
-from .setting import Message
+from .edits import target_files
+from .pauses import Pauses
+from .server import Server, requests, send
+from .setting import NEW_PROCESS, Board, Message, Setting
+from .supervise import adopt_orphans, confine
 
 
 def main() -> None:
     with open(sys.argv[1]) as file:
         values = json.load(file)
-    values["began"] = time.monotonic()
-    for descriptor in values["channels"].values():
-        os.set_inheritable(descriptor, False)
-    servers = Servers(values)
-    order = TrialRequest(*values["order"]) if "order" in values else None
-    if order is None:
-        if os.fork():
-            _serve_fresh(servers)
-        servers.keep_channels("cold", "hot")
-    if problem := _pytest_problem():
-        Server(servers, "hot").send({"problem": problem})
-        os._exit(1)
-    from .pytest_run import PytestRun
+    setting = Setting(values)
+    if len(sys.argv) > 2:
+        _run_pytest(setting, server=int(sys.argv[2]))
+    trials, compiler = values["channels"]
+    for channel in (trials, compiler):
+        os.set_inheritable(channel, False)
+    adopt_orphans()
+    os.makedirs(f"{setting.kept}/pauses")
+    os.mkfifo(f"{setting.kept}/statuses")
+    board, server = Board(setting), os.getpid()
+    if trial := Pauses(setting, board, server).leave(NEW_PROCESS, lambda trial: None):
+        _start_anew(setting, trial, server)
+    if not (helper := os.fork()):
+        _compile_on_request(setting, compiler)
+    Server(setting, board, trials, {helper}).serve()
 
-    PytestRun(servers, order).run()
+
+def _compile_on_request(setting: Setting, channel: int) -> NoReturn:
+    source = target_files(setting)
+    try:
+        for request in requests(channel):
+            send(channel, source(request["target"]).check(request["edits"]))
+    finally:
+        os._exit(0)
 
 
-def _pytest_problem() -> str | None:
+def _start_anew(setting: Setting, trial: Message, server: int) -> NoReturn:
+    """Become a new interpreter: this one may have imported a target already, through a .pth file."""
+    here, plan = os.path.dirname(__file__), setting.read("plan")
+    confine(plan["memory"])
+    python = [sys.executable, "-B"] if trial["edit"] else [sys.executable]
+    if not trial["is_plain"]:
+        os.execv(
+            sys.executable, [*python, f"{os.path.dirname(here)}/boot.py", "mutation.main", sys.argv[1], str(server)]
+        )
+    # The tests run as the project runs them, except that a failure which is already known does not end the run.
+    os.environ["HELDOUT_SETTING"] = sys.argv[1]
+    os.environ["PYTHONPATH"] = f"{os.environ['PYTHONPATH']}:{here}/plain".lstrip(":")
+    own = ["-p", "heldout_outcomes", "--maxfail=0"]
+    if plan["collect_errors"]:
+        own.append("--continue-on-collection-errors")
+    os.execv(sys.executable, [*python, "-m", "pytest", *own, *setting.pytest_args])
+
+
+def _run_pytest(setting: Setting, server: int) -> NoReturn:
     try:
         import pytest
     except ImportError:
-        return "no_pytest"
-    return "old_pytest" if int(pytest.__version__.partition(".")[0]) < 7 else None
+        setting.finish("no_pytest")
+    if int(pytest.__version__.partition(".")[0]) < 7:
+        setting.finish("old_pytest")
+    from .pytest_run import PytestRun
 
-
-def _serve_fresh(servers: Servers) -> NoReturn:
-    """For each trial, start this worker again in a new interpreter."""
-    servers.keep_channels("fresh")
-    order = Server(servers, "fresh").serve()
-    servers.keep_channels()
-    path = f"{servers.setting.scratch}/order.json"
-    with open(path, "w") as file:
-        json.dump({**servers.values, "order": [order.request, order.plan]}, file)
-    if order.request["plain"] is not None:
-        _become_pytest(path, servers.setting.pytest_args, order.plan)
-    boot = os.path.join(os.path.dirname(os.path.dirname(__file__)), "boot.py")
-    flags = ["-B"] if sys.dont_write_bytecode else []
-    os.execv(sys.executable, [sys.executable, *flags, boot, "mutation.main", path])
-
-
-def _become_pytest(order: str, arguments: list[str], plan: Message) -> NoReturn:
-    """Run the tests as the project does, except that a failure which is already known does not end the run."""
-    os.environ["HELDOUT_ORDER"] = order
-    os.environ["PYTHONPATH"] = f"{os.environ['PYTHONPATH']}:{os.path.dirname(__file__)}/plain".lstrip(":")
-    own = ["-p", "heldout_outcomes", "--maxfail=0", *["--continue-on-collection-errors"] * bool(plan["collect_errors"])]
-    os.execv(sys.executable, [sys.executable, "-m", "pytest", *own, *arguments])
+    PytestRun(setting, server).run()

@@ -1,9 +1,9 @@
 """The pytest plugin through which the worker collects tests and runs them. Outcomes come from pytest's reports."""
 
-import gc
+import importlib
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator
+from contextlib import suppress
 from typing import Any
 
 import pytest
@@ -24,19 +24,18 @@ _LONGEST_ERROR = 500
 class Plugin:
     session: pytest.Session
 
-    def __init__(self, setting: Setting, on_collected: Callable[["Plugin"], None]) -> None:
-        self._setting, self._on_collected = setting, on_collected
-        self.only_files: set[str] | None = None  # collect no other
-        self.on_collect_error: Callable[[str], None] = lambda nodeid: None
-        self.on_wide_fixture: Callable[[str, str], Generator[None, None, None]] | None = None
-        self.collect_garbage = False  # before each teardown
+    def __init__(
+        self, setting: Setting, run_tests: Callable[[], None], on_collect_error: Callable[[str], None]
+    ) -> None:
+        self._setting, self._run_tests, self._on_collect_error = setting, run_tests, on_collect_error
+        self.on_shared_fixture: Callable[[str], None] = lambda name: None  # once it is set up
+        self.stays_set_up_after_failure = False  # so that running the test again pays for no shared fixture
         self.collect_errors: dict[str, str] = {}
         self.errors: list[str] | None = None  # of failing tests; None: nobody will read them
         self.keys: dict[pytest.Item, str] = {}
         self._counts: Counter[str] = Counter()
-        self._wide_fixtures: dict[Any, None] = {}
         self._outcomes: set[str] = set()
-        self._measures_coverage = False  # and so may have a least share to reach
+        self._measures_coverage = False
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, None, None]:
@@ -56,16 +55,15 @@ class Plugin:
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
         # Before pytest 8 a package is a file too.
         is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
-        is_unwanted = self.only_files is not None and collector.nodeid not in self.only_files
         wanted = self._setting.test_files
-        if is_file and (is_unwanted or (wanted is not None and str(collector.path) not in wanted)):
+        if is_file and wanted is not None and str(collector.path) not in wanted:
             return pytest.CollectReport(collector.nodeid, "passed", None, [])
         return None
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self.collect_errors[report.nodeid] = report.longreprtext
-            self.on_collect_error(report.nodeid)
+            self._on_collect_error(report.nodeid)
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         """Give a test a key from its function and its place, since a parameter's id can differ from run to run."""
@@ -75,25 +73,26 @@ class Plugin:
         self._counts[function] += 1
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> None:
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self.session = session
         for item in session.items:
             if item not in self.keys:  # added by a plugin after collection
                 self.pytest_itemcollected(item)
-        self._on_collected(self)
+        self._tear_down = session._setupstate.teardown_exact
+        session._setupstate.teardown_exact = self._end_test  # type: ignore[method-assign,assignment]
+        self._run_tests()
+        session.testsfailed = 0  # those were known to fail, so whatever fails the run from here on is new
+        return True
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, None, None]:
-        if fixturedef.scope != "function":
-            self._wide_fixtures[fixturedef] = None
-            if self.on_wide_fixture:
-                yield from self.on_wide_fixture(fixturedef.argname, request.node.nodeid)
-                return
+    def _end_test(self, following: pytest.Item | None) -> None:
+        stays = self.stays_set_up_after_failure and "failed" in self._outcomes
+        self._tear_down(self._item.parent if stays else following)  # type: ignore[arg-type]
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, None, None]:
         yield
-
-    def pytest_runtest_teardown(self) -> None:
-        if self.collect_garbage:
-            gc.collect()
+        if fixturedef.scope != "function":
+            self.on_shared_fixture(fixturedef.argname)
 
     def pytest_exception_interact(self, call: "pytest.CallInfo[Any]") -> None:
         if self.errors is not None and call.excinfo:
@@ -104,45 +103,38 @@ class Plugin:
         if not (report.skipped and hasattr(report, "context")):
             self._outcomes.add(report.outcome)
 
-    def wide_fixture_values(self) -> list[Any]:
-        self._wide_fixtures = {fixture: None for fixture in self._wide_fixtures if fixture.cached_result}
-        return [fixture.cached_result[0] for fixture in self._wide_fixtures if fixture.cached_result[0] is not None]
-
-    def run(self, item: pytest.Item, following: pytest.Item | None) -> str:
+    def run(self, item: pytest.Item, following: Any) -> str:
         """Run a test, and give `passed`, `failed` or `skipped`. Fixtures that `following` shares stay set up."""
-        self._outcomes.clear()
+        self._item, self._inputs = item, _inputs_of(item)
         try:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except BaseException:  # pytest.exit, KeyboardInterrupt, or a crash in a plugin
-            return "failed"
-        return next((outcome for outcome in ("failed", "skipped", "passed") if outcome in self._outcomes), "skipped")
+            self._outcomes.add("failed")
+        outcomes, self._outcomes = self._outcomes, set()
+        return next((outcome for outcome in ("failed", "skipped", "passed") if outcome in outcomes), "skipped")
 
-    def run_again(self, item: pytest.Item, following: Any = None) -> str:
-        """Run a test that this process may have run before, on a new instance of its class."""
+    def run_again(self, item: pytest.Item) -> str:
+        """Run the last test again, with its inputs as they were and on a new instance of its class."""
         if getattr(item, "cls", None) and vars(item).pop("_instance", None) is not None:
             item._obj = None  # type: ignore[attr-defined]
         item._report_sections.clear()
-        with _parameters_kept(item):
-            return self.run(item, following)
+        for value, content in self._inputs:
+            value.clear()
+            (value.extend if type(value) is list else value.update)(content)
+        return self.run(item, item.parent)
 
-    def leave_scopes(self, following: pytest.Item | None) -> bool:
-        """Tear down what `following` does not share. False if that fails."""
-        try:
-            self.session._setupstate.teardown_exact(following)
-        except BaseException:
+    def leave_scopes(self, following: pytest.Item | None) -> None:
+        """Tear down what `following` does not share, after a test that has failed anyway."""
+        with suppress(BaseException):
+            self._tear_down(following)
+
+    def needs_coverage(self) -> bool:
+        """Whether the project's own pytest fails a run that covers too little, which no trial measures."""
+        if not self._measures_coverage:
             return False
-        return True
-
-    def judges_whole_run(self) -> bool:
-        """Whether the project or a plugin has a say at the end of a run, which no trial reaches."""
-        hook = self.session.config.hook
-        callers = (hook.pytest_sessionfinish, hook.pytest_runtestloop)
-        modules = (each.function.__module__ for caller in callers for each in caller.get_hookimpls())
-        others = any(not str(module).startswith(("_pytest.", __name__)) for module in modules)
-        return others or self._measures_coverage
-
-    def brief_errors(self) -> None:
-        pytest.Collector.repr_failure = lambda *arguments, **options: "failed"  # type: ignore[method-assign]
+        option = self.session.config.option
+        settings = importlib.import_module("coverage").Coverage(config_file=option.cov_config).config
+        return bool(settings.fail_under if option.cov_fail_under is None else option.cov_fail_under)
 
     def silence(self) -> None:
         """Switch reporting off. Nobody reads a trial's output, and formatting a failure costs more than a test."""
@@ -155,22 +147,17 @@ class Plugin:
         manager = self.session.config.pluginmanager
         for name in ("terminalreporter", "lfplugin", "nfplugin"):
             plugin = manager.get_plugin(name)
-            for hook in ("logstart", "logreport", "logfinish"):
-                caller = getattr(manager.hook, f"pytest_runtest_{hook}")
+            for hook in ("runtest_logstart", "runtest_logreport", "runtest_logfinish", "sessionfinish"):
+                caller = getattr(manager.hook, f"pytest_{hook}")
                 if any(implementation.plugin is plugin for implementation in caller.get_hookimpls()):
                     caller._remove_plugin(plugin)
 
 
-@contextmanager
-def _parameters_kept(item: pytest.Item) -> Iterator[None]:
-    """Undo what a run does to a test's parameters, or a doctest's globals, after which it could not be repeated."""
+def _inputs_of(item: pytest.Item) -> list[tuple[Any, Any]]:
+    """A test's parameters, or a doctest's globals, which a run may use up: each with a copy of it."""
     parameters = getattr(getattr(item, "callspec", None), "params", {})
     values: list[Any] = [*parameters.values(), getattr(getattr(item, "dtest", None), "globs", None)]
-    saved = [(value, value.copy()) for value in values if type(value) in (list, dict)]
-    yield
-    for value, content in saved:
-        value.clear()
-        (value.extend if type(value) is list else value.update)(content)
+    return [(value, value.copy()) for value in values if type(value) in (list, dict)]
 
 
 def override_options(options: Any) -> None:

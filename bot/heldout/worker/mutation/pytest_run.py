@@ -1,188 +1,199 @@
-"""One pytest run, with a server left waiting at three points of it.
+"""One pytest run from its start to its end, and how a pause of it becomes a trial."""
 
-    fresh     before anything is imported: each trial is a new process
-    cold      just before the first target file is read: each trial imports the mutant and collects again
-    hot       after collection: each trial has the mutant swapped into functions that already exist
-
-A trial's process leaves its server's loop and carries on with the pytest run from that point.
-"""
-
+import contextlib
 import gc
+import importlib
 import os
 import random
 import re
 import subprocess
 import sys
+import threading
 import time
 import traceback
-from functools import cached_property
+import warnings
 from typing import Any, NoReturn
 
 import pytest
 from _pytest.assertion import rewrite as pytest_rewrite
 
-from .baseline import BaselineRun, flat, module_files
 from .blocked_writes import watch_writes
-from .kill_replay import KillReplay
+from .edits import target_files
+from .endless import LoopProver
 from .observe.effects import Effects
 from .observe.recorder import LineRecorder
 from .observe.tracing import Tracer
+from .ordered_run import OrderedRun, Plan
+from .pauses import Pauses
 from .plugin import Plugin
-from .reused_process import ReusedProcess
-from .server import Server, Servers, TrialRequest
-from .setting import Message
-from .supervise import can_fork, queued_seconds
-from .swap import LiveCode
-from .tidy import Tidy
-from .trial import Suite, TrialRun
+from .setting import BEFORE_IMPORT, COLLECTED, FINISHING, Board, Message, Setting
+from .supervise import confine, queued_seconds
+from .survey import Survey, flat, peak_memory
+from .swap import LiveCode, Swaps, module_files
 
 
 class PytestRun:
-    def __init__(self, servers: Servers, order: TrialRequest | None) -> None:
-        self._servers, self._setting, self._order = servers, servers.setting, order
-        self._effects = Effects(self._setting, servers.board)
-        self._tracer = Tracer(self._setting.targets, self._setting.child_lines)
-        self._plugin = Plugin(self._setting, self._collected)
-        self._modules_at_pause: set[str] | None = None
-        self._has_digest = False
-        self._queued = 0.0  # by the process that this one was forked from
+    def __init__(self, setting: Setting, server: int) -> None:
+        self._setting, self._board = setting, Board(setting)
+        self._began = time.monotonic() - time.process_time()
+        self._effects, self._tracer = Effects(setting), Tracer(setting.targets, setting.child_lines)
+        self._plugin = Plugin(setting, self._collected, self._collect_error)
+        self._pauses = Pauses(setting, self._board, server)
+        self._tests = OrderedRun(setting, self._board, self._plugin, self._pause)
+        self._tests.plan = Plan(setting.read("plan"))
+        self._live = LiveCode(target_files(setting), self._tracer.target)
+        self._recorder = LineRecorder(target_files(setting), self._live, self._tracer, self._effects)
+        self._swaps: Swaps | None = []
+        self._prepared = 0  # the process that is ready to fork
+        self._modules = set(sys.modules)
+        self._threads = threading.enumerate()
 
     def run(self) -> NoReturn:
-        if self._order:
-            self._narrow_collection(self._order)
-        else:
-            self._effects.on_target = self._pause_before_import
-        if self._setting.redirected:
+        setting = self._setting
+        self._take(setting.read("trial"))
+        if setting.redirected:
             _keep_path_in_child_processes()
+        if self._tests.trial["record"] == "collection":
+            self._effects.on_target = self._before_import
         self._effects.listen()
-        plugins = [self._plugin, *watch_writes(self._setting.blocked_writes)]
         _rewrite_untraced()
+        plugins = [self._plugin, *watch_writes(setting.blocked_writes)]
         sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
-        sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *self._setting.pytest_args]
-        errors = os.dup(2)  # pytest may still be capturing when it stops
-        self._servers.descriptors.add(errors)
+        sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *setting.pytest_args]
+        errors, has_passed = os.dup(2), False  # pytest may still be capturing when it stops
         try:
-            pytest.main(list(self._setting.pytest_args), plugins=plugins)
+            has_passed = pytest.main(list(setting.pytest_args), plugins=plugins) == 0
         except BaseException:
             os.write(errors, traceback.format_exc().encode(errors="replace"))
-        finally:
-            # Only a run that never got as far as its tests comes back here.
+        if self._board.progress()[1] == FINISHING:
+            self._finish(has_passed)
+        with contextlib.suppress(Exception):
             sys.stdout.flush()
             sys.stderr.flush()
-            os._exit(1)
+        os._exit(1)
 
-    def _pause_before_import(self) -> None:
-        # A Python process that has already run may have used the target, and a cold trial would not repeat that.
-        if can_fork(self._servers.descriptors) and not self._effects.seen.python_spawned:
-            self._modules_at_pause = set(sys.modules)
-            dice, self._queued = random.getstate(), queued_seconds()
-            with self._effects.muted():
-                child = os.fork()
-                if child:
-                    self._servers.keep_channels("cold")
-                    self._order = Server(self._servers, "cold").serve()
-                    self._servers.keep_channels()
-                    self._narrow_collection(self._order)
-            if self._effects.seeded:  # a fork reseeds `random`
+    def _take(self, trial: Message) -> None:
+        if self._swaps is None:
+            self._setting.finish("unswappable")
+        self._effects.is_muted = not trial["record"]
+        self._tests.take(trial, self._swaps)
+        confine(self._tests.plan.values["memory"])
+        if trial["record"] == "lines" and trial["start"] < COLLECTED:
+            self._tracer.start()  # so that it follows the threads that collection starts
+        if trial["edit"]:
+            sys.dont_write_bytecode = True
+            LoopProver(self._setting)
+
+    def _pause(self, step: int) -> bool:
+        """Leave a pause. True in each of its trials."""
+        dice = random.getstate() if self._effects.seeded else None  # a fork reseeds `random`
+        with self._effects.muted():
+            trial = self._pauses.leave(step, lambda trial: self._prepare(step, trial))
+        if trial:
+            self._take(trial)
+            if dice:
                 random.setstate(dice)
-            if child:
-                return
-        self._servers.keep_channels("hot")
-        if self._setting.trace:
+        return bool(trial)
+
+    def _prepare(self, step: int, trial: Message) -> None:
+        """Do in the pause what each of its trials would have to."""
+        tests = self._tests
+        if tests.plan.values["version"] != trial["plan"]:
+            tests.plan, self._prepared = Plan(self._setting.read("plan")), 0
+        if self._prepared != os.getpid():
+            self._prepared = os.getpid()
+            if tests.survey:
+                tests.survey.leave_no_trace()
+            tests.survey = None
+            self._live.refresh()
+            _preload(tests.plan.values["preload"], tests.plan.values["patterns"] if step < COLLECTED else [])
+            gc.freeze()  # or each trial's collector would touch, and so copy, every page
+        self._swaps = self._live.swaps(trial["edit"]) if trial["edit"] else []
+
+    def _before_import(self) -> None:
+        self._modules = set(sys.modules)
+        # A process that has already run may have used the target, and a trial from here would not repeat that.
+        is_too_late = self._effects.seen.python_spawned or self._loaded_unseen()
+        if (is_too_late or not self._pause(BEFORE_IMPORT)) and self._setting.trace:
             self._tracer.start()
 
-    def _narrow_collection(self, order: TrialRequest) -> None:
-        known = order.plan["collect_errors"]
-        if order.request["record"] == "lines":
-            self._tracer.start()  # so that it follows the threads that collection starts
+    def _loaded_unseen(self) -> set[int]:
+        found = (self._tracer.target(path) for path in module_files().values())
+        return {target for target in found if target is not None} - self._effects.opened_targets
 
-        def on_error(nodeid: str) -> None:
-            if nodeid not in known:
-                self._setting.finish("failed")
+    def _collect_error(self, nodeid: str) -> None:
+        if self._tests.trial["record"] != "collection" and nodeid not in self._tests.plan.values["collect_errors"]:
+            self._setting.finish("failed")
 
-        self._plugin.on_collect_error = on_error
-        self._plugin.brief_errors()
-        if order.request["tests"] is not None and not order.request["record"]:
-            keys = order.plan["keys"]
-            self._plugin.only_files = {keys[number].partition("::")[0] for number in order.request["tests"]}
-
-    def _collected(self, plugin: Plugin) -> NoReturn:
-        intact = self._tracer.intact()
+    def _collected(self) -> None:
+        is_traced = self._tracer.intact()
         self._tracer.stop()
         self._effects.on_target = None
-        plugin.silence()
-        tidy = self._servers.tidy if self._order else Tidy(self._setting, self._servers.tidy)
-        suite = Suite(plugin, self._setting, self._servers.board, self._effects, tidy)
-        if self._order and not self._order.request["record"]:
-            gc.freeze()  # as in a hot trial, where the tests' limits were measured
-        order = self._order or self._serve_hot(suite, intact)
-        if order.request["record"]:
-            BaselineRun(suite, order, self._tracer, self._recorder).run()
-        if order.request["kills"]:
-            KillReplay(suite, order, self._live.swaps).run()
-        TrialRun(suite, order).run()
+        self._plugin.silence()
+        self._threads = threading.enumerate()
+        if self._tests.trial["record"] == "collection":
+            self._setting.note(self._collection(is_traced))
+            if not self._pause(COLLECTED):
+                self._setting.finish("passed")
+        if record := self._tests.trial["record"]:
+            self._modules = set(sys.modules)
+            recorder = self._recorder if record == "lines" else None
+            self._tests.survey = Survey(self._setting, self._effects, self._tracer, recorder)
+        self._tests.run_tests()
 
-    @cached_property
-    def _live(self) -> LiveCode:
-        return LiveCode(self._servers.sources, set(self._effects.opened_targets), self._tracer.target)
+    def _collection(self, is_traced: bool) -> Message:
+        plugin, seen, opened = self._plugin, self._effects.take(), self._effects.opened_targets
+        # What was read, or run out of the tracer's sight as by a .pth file, may have shaped anything.
+        shaping = seen.read_targets | self._loaded_unseen() | (set() if is_traced else opened)
+        return {
+            "tests": [[plugin.keys[item], item.nodeid] for item in plugin.session.items],
+            "test_files": sorted({str(item.path) for item in plugin.keys if isinstance(item, pytest.Function)}),
+            "collect_errors": {nodeid: text[-2000:] for nodeid, text in plugin.collect_errors.items()},
+            "arcs": flat(self._tracer.take()),
+            "shaping": sorted(range(len(self._setting.targets)) if seen.python_spawned else shaping),
+            "inputs": sorted(seen.read_outside),
+            "shared": seen.shared,
+            "chancy": seen.chancy,
+            "needs_coverage": plugin.needs_coverage(),
+            "imported": sorted(set(sys.modules) - self._modules),
+            "patterns": _compiled_patterns(),
+            "seconds": time.monotonic() - self._began - queued_seconds(),
+        }
 
-    @cached_property
-    def _recorder(self) -> LineRecorder:
-        return LineRecorder(self._servers.sources, self._live, self._tracer, self._effects)
+    def _finish(self, has_passed: bool) -> NoReturn:
+        """End a run that got through all its tests. A plugin may have failed it since, or a thread may never end."""
+        plan = self._tests.plan.values
+        if self._tests.survey:
+            ending = {"memory": peak_memory(), "modules": module_files(), "threads_end": self._join_threads(0.5)}
+            self._setting.note(
+                {"imported": sorted(set(sys.modules) - self._modules), "passed_whole": has_passed, **ending}
+            )
+            self._setting.finish("passed")
+        if plan["threads_end"]:
+            self._join_threads(None)
+        self._setting.finish("passed" if has_passed or not plan["judged_whole"] else "failed")
 
-    def _prepare(self, suite: Suite, request: Message) -> None:
-        """Make the probes and the first digest once, in the server, rather than in every trial that needs them."""
-        if request["record"] == "lines":
-            self._recorder.prepare(set(self._effects.opened_targets))
-        if request["watch"] and not self._has_digest:
-            self._has_digest = True
-            suite.digest()
-            gc.freeze()
+    def _join_threads(self, seconds: float | None) -> bool:
+        """Wait for the threads that tests started, as Python does before it exits. Says whether they all ended."""
+        threads = [thread for thread in threading.enumerate() if not thread.daemon and thread not in self._threads]
+        for stop_pool in reversed(getattr(threading, "_threading_atexits", []) if threads else []):
+            threading.Thread(target=stop_pool, daemon=True).start()
+        for thread in threads:
+            thread.join(seconds)
+        return not any(thread.is_alive() for thread in threads)
 
-    def _serve_hot(self, suite: Suite, traced: bool) -> TrialRequest:
-        self._servers.keep_channels("hot")
-        plugin, seen = suite.plugin, self._effects.take()
-        loaded = set(self._effects.opened_targets)
-        # A target that was imported before the worker started, by a .pth file, was neither seen nor traced.
-        early = {self._tracer.target(path) for path in module_files().values()} - loaded - {None}
-        # What was read, or run out of the tracer's sight, may have shaped anything.
-        shaping = seen.read_targets | early | (set() if traced else loaded)
-        forkable = can_fork(self._servers.descriptors)
-        live = self._live
-        server = Server(self._servers, "hot", suite.tidy)
-        server.send(
-            {
-                "tests": [[key, item.nodeid] for key, item in suite.items.items()],
-                "test_files": sorted({str(item.path) for item in plugin.keys if isinstance(item, pytest.Function)}),
-                "collect_errors": {nodeid: text[-2000:] for nodeid, text in plugin.collect_errors.items()},
-                "arcs": flat(self._tracer.take()),
-                "shaping": sorted(range(len(self._setting.targets)) if seen.python_spawned else shaping),
-                "inputs": sorted(seen.read_outside),
-                "loaded": sorted(loaded),
-                "hot": forkable,
-                "cold": self._modules_at_pause is not None and not early,
-                "outside": seen.outside,
-                "chancy": seen.chancy,
-                "judged_whole": plugin.judges_whole_run(),
-                "writes": bool(self._servers.tidy.changed()),
-                "imported": sorted(set(sys.modules) - (self._modules_at_pause or set(sys.modules))),
-                "patterns": _compiled_patterns(),
-                "seconds": time.monotonic() - self._servers.values["began"] - self._queued - queued_seconds(),
-            }
-        )
-        if not forkable:
-            os._exit(0)
 
-        server.find_swaps, server.before_fork = live.swaps, lambda request: self._prepare(suite, request)
-        dice = random.getstate()
-        with self._effects.muted():
-            order = server.serve()
-        self._servers.keep_channels()
-        if self._effects.seeded:
-            random.setstate(dice)
-        if order.reuse:
-            ReusedProcess(suite, order, live.swaps).run()
-        return order
+def _preload(modules: list[str], patterns: list[tuple[str, bool, int]]) -> None:
+    """Import and compile once what every trial would. Only the standard library: it cannot depend on the project."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for name in modules:
+            if name.partition(".")[0] in sys.stdlib_module_names:
+                with contextlib.suppress(Exception):
+                    importlib.import_module(name)
+        for text, is_bytes, flags in patterns:
+            with contextlib.suppress(Exception):
+                re.compile(text.encode("latin-1") if is_bytes else text, flags)
 
 
 def _rewrite_untraced() -> None:

@@ -2,6 +2,8 @@
 
 import functools
 import gc
+import sys
+import traceback
 from collections.abc import Callable, Iterator
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
 
@@ -12,7 +14,7 @@ Swaps = list[tuple[FunctionType, CodeType]]
 Live = tuple[list[tuple[int, FunctionType]], list[tuple[int, CodeType]]]  # functions and paused generators, by target
 _KIND = 0x20 | 0x80 | 0x200  # generator, coroutine, asynchronous generator
 _ANNOTATIONS = "__annotate__"  # since Python 3.14 a function of its own, which starts on the annotated one's line
-SUSPENDED = {GeneratorType: "gi_code", CoroutineType: "cr_code", AsyncGeneratorType: "ag_code"}
+_SUSPENDED = {GeneratorType: "gi_code", CoroutineType: "cr_code", AsyncGeneratorType: "ag_code"}
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:
@@ -26,23 +28,40 @@ def _find(module: CodeType, name: str, line: int) -> CodeType | None:
     return next((code for code in nested(module) if (code.co_name, code.co_firstlineno) == (name, line)), None)
 
 
-class LiveCode:
-    """The function objects of the target files, as they are once collection has ended."""
+def module_files() -> dict[str, str]:
+    """Where each module outside the standard library came from."""
+    files = {
+        name: vars(module).get("__file__")
+        for name, module in sys.modules.copy().items()
+        if name.partition(".")[0] not in sys.stdlib_module_names and type(module) is type(sys)
+    }
+    return {name: path for name, path in files.items() if isinstance(path, str)}
 
-    def __init__(self, sources: TargetFiles, loaded: set[int], target_of: Callable[[str], int | None]) -> None:
-        self._sources, self._loaded, self._target_of = sources, loaded, functools.cache(target_of)
-        self._found, self._paused = self._scan()
+
+class LiveCode:
+    """The function objects of the target files."""
+
+    def __init__(self, sources: TargetFiles, target_of: Callable[[str], int | None]) -> None:
+        self._sources, self._target_of = sources, functools.cache(target_of)
+        self._found: Live = [], []
+
+    def refresh(self) -> None:
+        """Take the code that is live now as that which mutants go into."""
+        functions, paused = self._found = self.now()
         self._functions: dict[tuple[int, int], list[FunctionType]] = {}
-        for target, function in self._found:
+        for target, function in functions:
             self._functions.setdefault((target, function.__code__.co_firstlineno), []).append(function)
-        self._suspended = {(target, code.co_firstlineno) for target, code in self._paused}
+        running = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
+        begun = [*paused, *((self._target_of(code.co_filename), code) for code in running)]
+        self._begun = {(target, code.co_firstlineno) for target, code in begun}
+        self._loaded = {*map(self._target_of, module_files().values()), *(target for target, _ in functions)}
 
     def _scan(self) -> Live:
         functions, suspended = [], []
         for thing in gc.get_objects():
             kind = type(thing)
-            if kind is FunctionType or kind in SUSPENDED:
-                code = thing.__code__ if kind is FunctionType else getattr(thing, SUSPENDED[kind])
+            if kind is FunctionType or kind in _SUSPENDED:
+                code = thing.__code__ if kind is FunctionType else getattr(thing, _SUSPENDED[kind])
                 if (target := self._target_of(code.co_filename)) is None:
                     continue
                 if kind is FunctionType:
@@ -54,13 +73,15 @@ class LiveCode:
     def now(self) -> Live:
         """The live code, with what tests have made since. The collector omits the first lot once it is frozen."""
         functions, suspended = self._scan()
-        return list(dict.fromkeys(self._found + functions)), self._paused + suspended
+        return list(dict.fromkeys(self._found[0] + functions)), self._found[1] + suspended
 
     def swaps(self, edit: Message) -> Swaps | None:
         """The swaps that put a mutant in, or None if they would not give what importing the mutant gives."""
         target, unit = edit["target"], edit["unit"]
         if target not in self._loaded:
             return []  # whoever imports it will read it from the disk
+        if not edit["in_function"]:
+            return None
         source = self._sources(target)
         old = _find(source.code, unit["function"], unit["line"])
         new = _find(source.compile_unit(edit), unit["function"], unit["line"])
@@ -71,7 +92,7 @@ class LiveCode:
             news = [new]
         swaps: Swaps = []
         for line in {code.co_firstlineno for code in olds}:
-            if (target, line) in self._suspended:
+            if (target, line) in self._begun:
                 return None
             for function in self._functions.get((target, line), ()):
                 if function.__code__.co_name == _ANNOTATIONS and function.__code__ not in olds:

@@ -7,11 +7,12 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..setting import Board, Setting
+from ..setting import Setting
 from .connections import Connections
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _SYSTEM = ("/dev/", "/proc/", "/sys/")
+_PYTHON = (f"{sys.prefix}/", f"{sys.base_prefix}/")
 # Events that change a file, and which of their arguments name it.
 _FILE_EVENTS = {
     "os.chmod": (0,), "os.link": (1,), "os.mkdir": (0,), "os.remove": (0,), "os.rename": (0, 1), "os.rmdir": (0,),
@@ -26,9 +27,9 @@ class Seen:
 
     def __init__(self) -> None:
         self.chancy = False  # it used threads, sockets, processes or randomness, so it may be flaky
-        self.outside = False  # it used a file or a port that other workers can reach
+        self.shared = False  # it used a file or a port that other workers can reach
+        self.lasting = False  # it may have changed something that cannot be put back
         self.remote = False  # it talked to a server that it did not start
-        self.spawned = False
         self.python_spawned = False
         self.untraceable = False  # it started a process whose lines cannot be recorded
         self.read_targets: set[int] = set()  # opened by anything but an import
@@ -36,36 +37,36 @@ class Seen:
 
 
 class Effects:
-    def __init__(self, setting: Setting, board: Board) -> None:
+    def __init__(self, setting: Setting) -> None:
         self.seen = Seen()
-        self.written: set[str] = set()  # since the trial began, leaving out temporary files
+        self.is_muted = False
         self.seeded = False  # `random` has been given a fixed seed, so where it has got to is state
         self.opened_targets: set[int] = set()
         self.on_target: Callable[[], None] | None = None  # called once, just before a target is first read
-        self._setting, self._board = setting, board
+        self._setting = setting
         self._targets = {os.path.realpath(path): number for number, path in enumerate(setting.targets)}
         self._names = {os.path.basename(path) for path in setting.targets}
-        self._private: tuple[str, ...] = (setting.basetemp, setting.journal, setting.child_lines)
-        self._private += (setting.blocked_writes["log"],) if setting.blocked_writes else ()
-        self._ours = (f"{setting.top}/", f"{setting.scratch}/", f"{sys.prefix}/", f"{sys.base_prefix}/")
-        self._listening = self._muted = False
-        self._connections = Connections(has_servers=setting.has_servers, own_network=setting.lock is None)
+        self._ours = (f"{setting.top}/", f"{setting.scratch}/")
+        self._written: set[str] = set()  # outside
+        self._listening = False
+        self._connections = Connections(has_servers=setting.has_servers, own_network=setting.is_sandboxed)
 
     def take(self) -> Seen:
         with self.muted():
-            if self._connections.talked():
-                self.seen.outside = self.seen.remote = True
+            self.seen.remote |= self._connections.talked()
         seen, self.seen = self.seen, Seen()
+        seen.lasting |= seen.remote
+        seen.shared |= seen.lasting
         return seen
 
     @contextlib.contextmanager
     def muted(self) -> Iterator[None]:
         """Ignore events for a while, so that what the worker does itself does not count."""
-        before, self._muted = self._muted, True
+        before, self.is_muted = self.is_muted, True
         try:
             yield
         finally:
-            self._muted = before
+            self.is_muted = before
 
     def listen(self) -> None:
         handlers: dict[str, Callable[[str, tuple[Any, ...]], None]] = {
@@ -74,12 +75,11 @@ class Effects:
             **dict.fromkeys(_FILE_EVENTS, self._change),
             **dict.fromkeys((*_SPAWN_EVENTS, "os.fork", "os.forkpty"), self._spawn),
             **dict.fromkeys(("socket.bind", "socket.connect"), self._socket),
-            **dict.fromkeys(("tempfile.mkstemp", "tempfile.mkdtemp"), self._temporary),
             **dict.fromkeys(("_thread.start_new_thread", "_thread.start_joinable_thread"), self._thread),
         }
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in handlers and not self._muted:
+            if event in handlers and not self.is_muted:
                 handlers[event](event, arguments)
 
         sys.addaudithook(hook)
@@ -106,11 +106,8 @@ class Effects:
         name = path.rpartition("/")[2]
         if name in self._names or (name.endswith(".pyc") and f"{name.partition('.')[0]}.py" in self._names):
             self._read_source(path, name)
-        elif not path.startswith((*self._ours, *_SYSTEM, *self._private)) and not name.endswith(".pyc"):
-            if path in self.written:
-                self.seen.outside = True
-            else:
-                self.seen.read_outside.add(path)
+        elif not (path.startswith((*self._ours, *_SYSTEM, *_PYTHON)) or name.endswith(".pyc") or path in self._written):
+            self.seen.read_outside.add(path)
 
     def _read_source(self, path: str, name: str) -> None:
         if name.endswith(".pyc"):
@@ -135,23 +132,19 @@ class Effects:
                 self._wrote(path)
 
     def _wrote(self, path: str) -> None:
-        if path.startswith((*_SYSTEM, *self._private)) or "/__pycache__" in path:
+        setting = self._setting
+        if setting.has_servers:
+            path = os.path.realpath(path)  # what `setup` made is reached through links
+        # A folder is only made sure of, or opened for a file that has no name.
+        if path.startswith((*self._ours, *_SYSTEM)) or "/__pycache__" in path or os.path.isdir(path):
             return
-        if path.startswith(f"{self._setting.top}/"):
-            self._board.mark_dirty()
-        elif os.path.isdir(path):  # made sure of, or opened for a file that has no name
-            return
-        elif not path.startswith(f"{self._setting.scratch}/"):
-            self.seen.outside = self.seen.chancy = True
-        self.written.add(path)
-
-    def _temporary(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if (path := _absolute(arguments[0])) and not path.startswith(f"{self._setting.top}/"):
-            self._private += (path,)
+        self._written.add(path)
+        # In the sandbox, all else is either put back or read-only.
+        if not setting.is_sandboxed or (setting.has_servers and _is_mounted_in(path)):
+            self.seen.lasting = self.seen.chancy = True
 
     def _spawn(self, event: str, arguments: tuple[Any, ...]) -> None:
-        self._board.mark_dirty()
-        self.seen.spawned = self.seen.chancy = True
+        self.seen.chancy = True
         if event in _SPAWN_EVENTS:
             words = _words(arguments[_SPAWN_EVENTS[event][0]])
             self.seen.python_spawned |= any("python" in word.rpartition("/")[2] for word in _program(words))
@@ -162,15 +155,22 @@ class Effects:
         self.seen.chancy = True
         if event == "socket.bind":
             self._listening = True
-            self.seen.outside |= isinstance(address, tuple) and len(address) > 1 and address[1] != 0
-        elif not self._listening:
-            self.seen.outside = self.seen.remote = True
+            self.seen.shared |= isinstance(address, tuple) and len(address) > 1 and address[1] != 0
+        elif not self._listening and (self._setting.has_servers or not self._setting.is_sandboxed):
+            self.seen.remote = True
 
     def _symbol(self, event: str, arguments: tuple[Any, ...]) -> None:
         self._connections.calls_connect |= arguments[1] == "connect"
 
     def _thread(self, event: str, arguments: tuple[Any, ...]) -> None:
         self.seen.chancy = True
+
+
+def _is_mounted_in(path: str) -> bool:
+    """Whether a file of the sandbox lies on another file system than its own /tmp."""
+    with contextlib.suppress(OSError):
+        return os.stat(os.path.dirname(path)).st_dev != os.stat("/tmp").st_dev
+    return False
 
 
 def _absolute(path: Any) -> str | None:

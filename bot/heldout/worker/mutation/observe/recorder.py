@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import CodeType, FrameType
 
 from ..edits import TargetFiles
-from ..swap import LiveCode, Swaps, exchange, nested
+from ..swap import LiveCode, exchange, nested
 from .effects import Effects
 from .probes import HITS, probed_code
 from .tracing import ANY_BRANCH, Arc, Tracer
@@ -26,11 +26,10 @@ class LineRecorder:
         self._probed: set[CodeType] = set()
         self._meanings: list[list[Arc]] = []
         self._hits: set[int] = set()
-        self._originals: Swaps = []
         self._unreached: list[tuple[int, CodeType]] | None = None  # None: the probes have to be put in again
         self._tracing = False
 
-    def prepare(self, targets: set[int]) -> None:
+    def _prepare(self, targets: set[int]) -> None:
         for target in targets - self._twins.keys():
             self._twins[target] = probed_code(self._sources(target), target, self._meanings)
             self._probed.update(self._twins[target].values())
@@ -59,13 +58,12 @@ class LineRecorder:
         self._hits.difference_update(hits)
         return self._tracer.take().union(*(self._meanings[hit] for hit in hits))
 
-    def give_back(self, arcs: set[Arc]) -> None:
-        self._tracer.arcs |= arcs
-
     def withdraw(self) -> None:
-        """Put the real code back."""
-        exchange(self._originals)
-        self._originals, self._unreached = [], None
+        """Put the real code back, also in the functions that probed code has made."""
+        real = {probed: code for twins in self._twins.values() for code, probed in twins.items()}
+        functions = (function for _, function in self._live.now()[0])
+        exchange([(function, real[function.__code__]) for function in functions if function.__code__ in real])
+        self._unreached = None
 
     def _trace(self) -> None:
         self._tracing = True
@@ -93,11 +91,11 @@ class LineRecorder:
         setattr(builtins, HITS, self._hits)
         functions, suspended = self._live.now()
         with self._effects.muted():
-            self.prepare({target for target, _ in functions})
+            self._prepare({target for target, _ in functions})
         unreached = [(target, code) for target, code in suspended if code not in self._probed]
         for target, function in functions:
             if twin := self._twins[target].get(function.__code__):
-                self._originals += exchange([(function, twin)])
+                exchange([(function, twin)])
             elif function.__code__ not in self._probed:
                 unreached.append((target, function.__code__))
         return unreached

@@ -24,11 +24,6 @@ def attribute_line(name: str) -> int:
     return -1 - zlib.crc32(name.encode(errors="replace"))
 
 
-def path_of(arcs: set[Arc]) -> int:
-    """A hash of the lines that ran, without attribute reads. It hashes only numbers, so every process agrees."""
-    return hash(frozenset(arc for arc in arcs if arc[1]))
-
-
 class _Reported(set[Arc]):
     """Writes each new arc out at once: a child process may end without warning."""
 

@@ -1,10 +1,13 @@
-"""A refusal is published as soon as it is known, and charged for once."""
+"""A verdict is published as soon as it is known, and charged for once."""
+
+from dataclasses import replace
 
 import pytest
 
 from heldout.errors import MeasureError
 from heldout.github.state import split_comment
-from support.hosted import QuickCheck
+from heldout.model.report import TO_COME, Signal
+from support.hosted import CASES, QuickCheck, banning
 from support.sets import KEYS
 
 BROKEN = {"shop.py": "broken = 1\n"}
@@ -14,11 +17,15 @@ class Announcing(QuickCheck):
     """Tells of its outcome early. What is in `before` and `after` happens around that."""
 
     before = after = staticmethod(lambda: None)
+    decides = True
 
     def __call__(self, request):
         outcome = super().__call__(request)
         self.before()
-        request.on_judged(outcome)
+        so_far = replace(outcome, report=replace(outcome.report, not_run={Signal.MUTANTS: TO_COME}))
+        request.publish(so_far)
+        if self.decides:
+            request.publish(replace(so_far, is_decided=True))
         self.after()
         return outcome
 
@@ -41,13 +48,44 @@ def test_the_status_and_the_charge_come_before_the_end_and_are_not_repeated(site
     assert (ledger(site, pull).spent, list(ledger(site, pull).evaluations.values())) == (1, [1])
 
 
-def test_a_job_that_breaks_off_afterwards_has_still_charged_for_what_it_showed(site, checker):
+@pytest.mark.parametrize(("change", "status"), [(BROKEN, "failure"), (None, "success")])
+def test_trouble_afterwards_leaves_the_verdict_and_its_charge_and_is_named(site, checker, change, status):
     def fail():
         raise MeasureError("The runner is full.")
 
-    pull, checker.after = site.open(BROKEN), fail
+    pull, checker.after = site.open(change), fail
     site.ring(pull)
-    assert (site.status(pull), ledger(site, pull).spent) == ("error", 1)
+    assert (site.status(pull), ledger(site, pull).spent) == (status, 1)
+    assert "The runner is full." in site.comment(pull) and "still to come" not in site.comment(pull)
+    assert ("Because of" in site.comment(pull)) == bool(change)
+
+
+def test_a_pass_is_published_with_no_mark_before_the_advice_and_charged_for_once(site, checker):
+    pull, seen = site.open(BROKEN), []
+    site.ring(pull)
+    checker.after = lambda: seen.append((site.status(pull), site.comment(pull)))
+    site.push(pull, {"shop.py": "price = 2\n"})
+    ((status, early),) = seen
+    assert (status, "✅" in early, "advice still to come" in early) == ("success", False, True)
+    assert (site.status(pull), "✅" in site.comment(pull), ledger(site, pull).spent) == ("success", True, 2)
+
+
+def test_an_early_pass_waits_for_another_pull_request_at_the_same_commit(site, checker):
+    pull, seen = site.open(), []
+    site.fake.add_pull(pull.head)
+    checker.after = lambda: seen.append(site.status(pull))
+    site.ring(pull)
+    assert (seen, site.status(pull)) == (["pending", "pending"], "success")
+
+
+def test_an_early_pass_is_withdrawn_when_the_rules_change_during_the_advice(site, checker):
+    def ban_it():
+        checker.after = lambda: None
+        site.move("main", site.commit("main", cases={**CASES, "test_more.py": banning("price")}))
+
+    pull, checker.after = site.open(), ban_it
+    site.ring(pull)
+    assert site.fake.states(pull.head) == ["pending", "success", "pending", "failure"]
 
 
 def test_a_commit_that_was_replaced_meanwhile_gets_no_result(site, checker):
@@ -62,7 +100,8 @@ def test_a_refusal_that_was_told_early_fails_the_job_only_if_asked(site, checker
     assert site.ring(site.open(BROKEN), fail_on_refusal=False).code == 0
 
 
-def test_a_pass_shows_only_at_the_end_and_is_charged_for_even_if_a_push_cuts_it_off(site, checker):
+def test_cases_that_refuse_nothing_are_charged_for_even_if_a_push_cuts_the_check_off(site, checker):
+    checker.decides = False
     pull, seen = site.open(BROKEN), []
     site.ring(pull)
     shown = split_comment(site.comment(pull))[0]
