@@ -207,8 +207,8 @@ def test_file_that_does_not_parse_is_named_with_its_line(catalogue, content, lin
 
 def test_any_first_part_of_the_work_is_spread_over_the_lines(catalogue):
     candidates = catalogue("".join(f"x{n} = a + b * {n}\n" for n in range(8))).candidates
-    lines = [each.mutant.start.line for each in spread(candidates, lambda each: each.mutant.start.line == 5)]
-    assert (lines[:3], lines[7]) == ([1, 3, 7], 5)
+    lines = [each.mutant.start.line for each in spread(candidates)]
+    assert lines[:4] == [1, 5, 3, 7]
     assert sorted(lines[:8]) == list(range(1, 9))
     assert len(lines) == len(candidates)
 

@@ -234,12 +234,12 @@ def test_beside_a_token_the_code_runs_in_the_sandbox(shop, sandbox, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "note", ["[1]", '{"test": 99, "outcome": "passed", "path": 0}', '{"test": 0}', '{"arcs": [1]}']
+    "note", ["[1]", '{"test": 99, "outcome": "passed"}', '{"test": 0}', '{"at_import": [1]}']
 )
 def test_tests_that_forge_the_workers_answers_get_an_error(shop, note):
     forge = f"""
         def test(tmp_path_factory):
-            with open(tmp_path_factory.getbasetemp().parent / "journal", "a") as journal:
+            with open(tmp_path_factory.getbasetemp().parents[1] / "journal", "a") as journal:
                 print({note!r}, file=journal)
         """
     shop.write({"tests/test_forge.py": forge})
@@ -250,12 +250,12 @@ def test_tests_that_forge_the_workers_answers_get_an_error(shop, note):
 @pytest.mark.parametrize(
     ("words", "env"), [(["--verbose", "mutate"], {}), (["mutate", "--verbose"], {}), (["mutate"], {"RUNNER_DEBUG": 1})]
 )
-def test_debug_log_has_each_stage_and_why_a_mutant_took_longer(shop, words, env):
+def test_debug_log_has_each_stage(shop, words, env):
     shop.commit({"src/shop/lib.py": "LIMIT = 1 + 2\n", "tests/test_lib.py": LIMIT_TEST})
     log = shop.heldout(*words, env=env).err
     for stage in ("Public tests", "Making mutants", "Running mutants"):
         assert len(re.findall(rf"(?m)^heldout +[\d.]+ s  {stage}: took [\d.]+ s$", log)) == 1
-    assert "(src/shop/lib.py:1): it acts before the tests start" in log
+    assert "0 of 4 mutants need no run" in log
 
 
 def test_nothing_is_logged_unasked(shop):

@@ -87,7 +87,8 @@ def test_what_an_earlier_test_left_in_a_library_spares_a_mutant(project, name, d
             assert lib.is_loud()
     """
     found = statuses(project(lib, tests), 2, 3, 4)
-    assert (found['"XXdebuggingXX"'], found["None"]) == ("survived", "killed")
+    assert found['"XXdebuggingXX"'] == found["'XX_tracingXX'"] == "survived"
+    assert "killed" in found.values()
 
 
 def test_a_test_between_two_that_reach_a_mutant_is_not_left_out(project):

@@ -6,6 +6,7 @@ import sys
 from support.act import TOP, Act
 from support.repos import Checkout
 from support.sets import as_bytes
+from support.shop import without_comparison
 
 
 class Site:

@@ -67,7 +67,7 @@ def test_each_kind_of_failure_is_told_apart(run):
         "call: box.refund, raises: AttributeError": (Outcome.MISSING, False, "refund"),
         "get: box.weight, raises: AttributeError": (Outcome.MISSING, False, "weight"),
         "get: box, expect: !object {weight: null}": (Outcome.MISSING, False, "weight"),
-        "call: things:Till, raises: Exception": (Outcome.MISSING, False, "things:Till"),
+        "call: things:Till, raises: Exception": (Outcome.MISSING, False, "Till"),
         "call: tills:Till, raises: Exception": (Outcome.MISSING, False, None),  # no module of the project's
         "call: things:echo, args: [!things:Size TINY ], raises: Exception": (
             Outcome.MISSING,
@@ -94,7 +94,7 @@ def test_single_call_is_compared_by_attributes_and_in_part_too(run):
     results = run(CODE, {"cases.yml": cases})
     assert details(results).keys() == {"wrong", "gone"}
     assert results["wrong"].detail.endswith("expected Box(content=2, doubled=5)\ngot      Box(content=2, doubled=4)")
-    assert results["gone"].missing == "gone:thing"
+    assert results["gone"].missing == "gone"
 
 
 def test_dot_before_a_key_is_explained(run):

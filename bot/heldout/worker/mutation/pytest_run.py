@@ -35,7 +35,7 @@ from .swap import LiveCode, Swaps, module_files
 class PytestRun:
     def __init__(self, setting: Setting, server: int) -> None:
         self._setting, self._board = setting, Board(setting)
-        self._began = time.monotonic() - time.process_time()
+        self._began = time.monotonic() - time.process_time() - queued_seconds()
         self._effects, self._tracer = Effects(setting), Tracer(setting.targets, setting.child_lines)
         self._plugin = Plugin(setting, self._collected, self._collect_error)
         self._pauses = Pauses(setting, self._board, server)
@@ -108,7 +108,7 @@ class PytestRun:
             self._live.refresh()
             _preload(tests.plan.values["preload"], tests.plan.values["patterns"] if step < COLLECTED else [])
             gc.freeze()  # or each trial's collector would touch, and so copy, every page
-        self._swaps = self._live.swaps(trial["edit"]) if trial["edit"] else []
+        self._swaps = self._live.swaps(trial["edit"]) if trial["edit"] and step >= COLLECTED else []
 
     def _before_import(self) -> None:
         self._modules = set(sys.modules)
