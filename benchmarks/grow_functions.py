@@ -29,10 +29,10 @@ from corpus import HOME
 from heldout.behaviour.grow.destination import Destination
 from heldout.behaviour.grow.engine import grow
 from heldout.behaviour.grow.grown_file import GrownFile
-from heldout.behaviour.grow.hunt import may_test
 from heldout.behaviour.grow.pool import explore
 from heldout.behaviour.grow.properties import fits, propose
 from heldout.behaviour.grow.signature import Signature
+from heldout.behaviour.grow.survivors import may_test
 from heldout.behaviour.listing import Listing
 from heldout.behaviour.reading import Sources
 from heldout.behaviour.study import open_study

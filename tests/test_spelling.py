@@ -42,10 +42,10 @@ def test_a_spelled_value_reads_back_with_its_type(value):
 @given(st.lists(values, min_size=1, max_size=3))
 def test_any_examples_give_edges_that_can_be_spelled_and_ranked(examples):
     shape, names = shape_of(examples, Clues((0, 2.5, 100, "x", b"y"))), Names()
-    assert all(shape.strays(example).firm == 0 for example in examples)
+    assert all(shape.broken_habits(example).firm == 0 for example in examples)
     for edge, _ in zip(shape.edges(examples[0]), range(60), strict=False):
         assert names.spell(edge)
-        assert shape.strays(edge).soft >= 0
+        assert shape.broken_habits(edge).soft >= 0
 
 
 @pytest.mark.parametrize("examples", [[3, 7], [-1.5, 2.0], ["ab"], [b"ab"], [[1, 2], [5]], [(1, "a")], [{"k": 1}]])
@@ -55,7 +55,7 @@ def test_the_written_strategy_draws_only_what_keeps_the_suites_habits(examples):
     @settings(seeded, max_examples=25)
     @given(evaluated(names, shape.near().source(names)))
     def keeps_habits(value):
-        assert shape.strays(value).firm == 0
+        assert shape.broken_habits(value).firm == 0
 
     keeps_habits()
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 
-from heldout.behaviour.grow.hunt import Hunt, may_test
 from heldout.behaviour.grow.pool import explore
-from heldout.behaviour.grow.properties import attack, propose
+from heldout.behaviour.grow.properties import propose, unrefuted
 from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.grow.signature import Signature
+from heldout.behaviour.grow.survivors import SurvivorSearch, may_test
 from heldout.behaviour.listing import Listing
 from heldout.behaviour.reading import Sources
 from heldout.behaviour.study import open_study
@@ -176,18 +176,21 @@ TESTS = """
 class Study:
     def __init__(self, project, explored):
         self.project, self.explored, self.subjects = project, explored, explored.recording.subjects
-        self.hunt = Hunt(explored, RefutedProperties(None), EXAMPLES, None)
+        self.search = SurvivorSearch(explored, RefutedProperties(None), EXAMPLES, None)
 
-    def seek(self, original, replacement, hunt=None, function=""):
-        """A lead, or the reason for having none."""
-        mutant, hunt = replace(survivor(self.project, original, replacement), function=function), hunt or self.hunt
-        hunt.run([mutant], no_progress)
-        return hunt.leads.get(mutant) or hunt.reasons[mutant.id]
+    def seek(self, original, replacement, search=None, function=""):
+        """A way to kill the mutant, or the reason for having none."""
+        mutant, search = (
+            replace(survivor(self.project, original, replacement), function=function),
+            search or self.search,
+        )
+        search.run([mutant], no_progress)
+        return search.kills.get(mutant) or search.reasons[mutant.id]
 
     def supported(self, title, refuted):
         subject = next(each for each in self.subjects if each.title == title)
         pool = explore(Signature(subject, Listing()), self.explored, EXAMPLES, 0)
-        return {each.claim.name for each in attack(pool, propose(pool, self.subjects), self.explored, refuted)}
+        return {each.claim.name for each in unrefuted(pool, propose(pool, self.subjects), self.explored, refuted)}
 
 
 @pytest.fixture(scope="module")
@@ -195,7 +198,7 @@ def study(tmp_path_factory, project_python, sandbox):
     project = write_project(tmp_path_factory.mktemp("shop"), {"shop.py": SHOP, "test_shop.py": TESTS}, project_python)
     opening = open_study(Sources(project), ["shop.py"], (), may_test, random.Random(0), 60, math.inf)
     with hypothesis_home(), opening as explored:
-        explored.sow(60)
+        explored.replay_recorded(60)
         yield Study(project, explored)
 
 
@@ -276,7 +279,7 @@ def test_a_property_that_holds_on_the_suites_calls_is_refuted_far_beyond_them(st
     assert stored["if True:\n    assert capped(n) >= n\n    applied = True"] == "n = 7000"
 
 
-def test_a_scar_keeps_a_property_out_until_its_function_changes(study, tmp_path):
+def test_a_refuted_property_stays_out_until_its_function_changes(study, tmp_path):
     subject = next(each for each in study.subjects if each.title == "capped")
     check = "if n != 0:\n    assert n % capped(n) == 0\n    applied = True"
     for digest, comes_back in (
@@ -300,5 +303,5 @@ def test_a_branch_that_no_input_took_leaves_every_property_unsupported(study):
 
 
 def test_the_reserve_does_not_get_the_example_that_the_public_would(study):
-    secret = Hunt(study.explored, RefutedProperties(None), EXAMPLES, random.Random(1))
+    secret = SurvivorSearch(study.explored, RefutedProperties(None), EXAMPLES, random.Random(1))
     assert study.seek('"fine"', '"FINE"', secret).pin.body != study.seek('"fine"', '"FINE"').pin.body

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from heldout.behaviour.outcomes import Late, Opaque, Outcome, Raised, Run, Spot, Value, Ways, alike
-from heldout.behaviour.subjects import Call, Calls, Form, is_public, member, standard
+from heldout.behaviour.subjects import Calls, Form, SubjectCall, is_public, member, standard
 from heldout.model.comparison import Shift
 from heldout.worker.behaviour.looks import FIRST_ITEMS
 from heldout.worker.scenario import DRAIN
@@ -52,7 +52,7 @@ def up_to(scenario: Calls, spot: Spot) -> Calls:
     return (*scenario, *reading(scenario[number].name, ways)) if ways else scenario[: number + 1]
 
 
-def reading(name: str, ways: Ways, prefix: str = "look") -> Iterator[Call]:
+def reading(name: str, ways: Ways, prefix: str = "look") -> Iterator[SubjectCall]:
     """The calls that read a result in these ways."""
     for number, way in enumerate(ways):
         owner, name = name, f"{prefix}_{number}"

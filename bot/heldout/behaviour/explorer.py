@@ -55,10 +55,10 @@ class Explorer:
         self.habits, self._chance = variation.habits, variation.chance
         self.seeds: list[Sample] = []
         self.left_alone: dict[Seed, str] = {}  # why some of its calls are not replayed
-        self.news = 0  # arcs found so far
+        self.arcs_found = 0
         self._holders: list[dict[Arc, list[Sample]]] = [{} for _ in runners]
         self._full: list[set[Arc]] = [set() for _ in runners]
-        self._tame: list[set[Place]] = [set() for _ in runners]
+        self._usual_lines: list[set[Place]] = [set() for _ in runners]
         self._tried: set[int] = set()
 
     def replay(
@@ -79,27 +79,27 @@ class Explorer:
             rows = zip(scenarios, zip(*threads.map(on, self.runners), strict=True), strict=True)
         return [Sample(calls, tuple(filter(None, runs)), seed) for (calls, seed), runs in rows if all(runs)]
 
-    def sow(self, seeds: Sequence[Seed], seconds: float) -> list[Sample]:
+    def replay_recorded(self, seeds: Sequence[Seed], seconds: float) -> list[Sample]:
         """Replay recorded scenarios, as many as `seconds` allow. A call that is slow or reaches outside is dropped."""
-        pending, end, sown = [(seed.calls, seed) for seed in seeds], time.monotonic() + seconds, []
+        pending, end, replayed = [(seed.calls, seed) for seed in seeds], time.monotonic() + seconds, []
         for _ in range(_SEED_ROUNDS):
             samples, pending = self.replay(pending, watched=True, seconds=end - time.monotonic()), []
             for sample in samples:
                 if sample.is_whole:
-                    sown.append(sample)
+                    replayed.append(sample)
                     continue
                 why = next((run.outside for run in sample.runs if run.outside), "is too slow to try on many inputs")
                 self.left_alone.setdefault(sample.seed, why)
                 at = min(len(run.steps) for run in sample.runs)
                 if at < len(sample.calls) and (rest := whole((*sample.calls[:at], *sample.calls[at + 1 :]))):
                     pending.append((rest, sample.seed))
-        for sample in sown:
+        for sample in replayed:
             self._tried.add(_key(sample.calls))
             for run in sample.runs[:1] if sample.runs[0].fits else sample.runs[1:]:
                 self.habits.learn(sample.calls, run)
-        self.seeds += sown
-        self.keep(sown)
-        return sown
+        self.seeds += replayed
+        self.keep(replayed)
+        return replayed
 
     def vary(self, aim: Aim, count: int, seconds: float) -> list[Sample]:
         """Try up to `count` new scenarios, or as many as should take `seconds`."""
@@ -123,15 +123,17 @@ class Explorer:
 
     def keep(self, samples: Iterable[Sample]) -> None:
         for sample in (each for each in samples if each.is_whole):
-            for run, holders, full, tame in zip(sample.runs, self._holders, self._full, self._tame, strict=True):
-                if not run.lines <= tame and not self.habits.strays(sample.calls).firm:
-                    tame |= run.lines
+            for run, holders, full, usual in zip(
+                sample.runs, self._holders, self._full, self._usual_lines, strict=True
+            ):
+                if not run.lines <= usual and not self.habits.broken_by(sample.calls).firm:
+                    usual |= run.lines
                 # Most scenarios take only arcs that have their fill of holders.
                 for arc in run.arcs if self._chance.random() < 0.1 else run.arcs - full:
                     held = holders.get(arc)
                     if held is None:
                         held = holders[arc] = []
-                        self.news += 1
+                        self.arcs_found += 1
                     if len(held) < _HOLDERS:
                         held.append(sample)
                         continue
@@ -167,20 +169,20 @@ class Explorer:
     def is_meant(self, sample: Sample, *, bare: bool = False) -> bool:
         """Whether the code is evidently meant for this input. On any other, a correct rewrite may do as it likes.
 
-        It may break a firm habit of the suite only if the code has a line for it that tamer input does not reach.
+        It may break a firm habit of the suite only if the code has a line for it that usual input does not reach.
         With `bare`, zero, empty values and ties are taken to be fair input anyway.
         """
         if _goes_on_after_a_shallow_copy(sample.calls):
             return False
-        strays = self.habits.strays(sample.calls)
-        if strays.firm <= (strays.bare if bare else 0):
+        broken = self.habits.broken_by(sample.calls)
+        if broken.firm <= (broken.bare if bare else 0):
             return True
-        return any(not run.lines <= tame for run, tame in zip(sample.runs, self._tame, strict=True))
+        return any(not run.lines <= usual for run, usual in zip(sample.runs, self._usual_lines, strict=True))
 
     def cost(self, calls: Calls) -> int:
         """How hard a scenario is to read and to believe."""
-        strays = self.habits.strays(calls)
-        return sum(len(call.request) - len(call.name) for call in calls) + 40 * strays.firm + 2 * strays.soft
+        broken = self.habits.broken_by(calls)
+        return sum(len(call.request) - len(call.name) for call in calls) + 40 * broken.firm + 2 * broken.soft
 
 
 def _goes_on_after_a_shallow_copy(calls: Calls) -> bool:

@@ -7,9 +7,9 @@ from typing import Any
 
 from heldout.behaviour.outcomes import Run
 from heldout.behaviour.reading import File
-from heldout.behaviour.subjects import SELF, Call, Calls, Subject
+from heldout.behaviour.subjects import SELF, Calls, Subject, SubjectCall
 from heldout.behaviour.values.domain import Domain
-from heldout.behaviour.values.scalars import Clues, Strays, total
+from heldout.behaviour.values.scalars import BrokenHabits, Clues, total
 from heldout.worker.values import Ref
 
 _MOST_EXAMPLES = 200
@@ -29,14 +29,14 @@ class Habits:
 
     def __init__(self, subjects: Iterable[Subject], file: Callable[[str], File]) -> None:
         self._file = file
-        self.calls: dict[Subject, list[Call]] = {subject: [] for subject in subjects}
+        self.calls: dict[Subject, list[SubjectCall]] = {subject: [] for subject in subjects}
         # For each class, the subjects that take one of its objects, each with the parameter.
         self.takers: dict[str, dict[tuple[Subject, str], None]] = {}
         for subject in self.calls:
             if subject.form.has_receiver:
                 self.takers.setdefault(subject.owner, {})[subject, SELF] = None
         self._domains: dict[Subject, Domain] = {}
-        self._strays: weakref.WeakKeyDictionary[Call, Strays] = weakref.WeakKeyDictionary()
+        self._broken_habits: weakref.WeakKeyDictionary[SubjectCall, BrokenHabits] = weakref.WeakKeyDictionary()
 
     def learn(self, calls: Calls, run: Run) -> None:
         kinds = {calls[number].name: kind for number, kind in run.kinds.items() if number < len(calls)}
@@ -54,7 +54,7 @@ class Habits:
             self._domains[subject] = Domain(subject, calls, clues_of(subject, self._file))
         return self._domains[subject]
 
-    def _borrowed(self, subject: Subject) -> list[Call]:
+    def _borrowed(self, subject: Subject) -> list[SubjectCall]:
         """For a subject that no test calls: what its neighbours get for parameters of the same names."""
         names = {each.name for each in subject.parameters if each.name != SELF and not each.hinted}
         neighbours = (
@@ -65,17 +65,17 @@ class Habits:
         borrowed = (
             {name: v for name, v in call.plain_arguments.items() if name in names} for n in neighbours for call in n
         )
-        return [Call(subject, arguments) for arguments in borrowed if arguments][:_MOST_EXAMPLES]
+        return [SubjectCall(subject, arguments) for arguments in borrowed if arguments][:_MOST_EXAMPLES]
 
     def examples(self, subject: Subject, parameter: str) -> Sequence[Any]:
         hinted = next((each.hinted for each in subject.parameters if each.name == parameter), ())
         return self.domain(subject).seen.get(parameter) or hinted
 
-    def strays(self, calls: Calls) -> Strays:
+    def broken_by(self, calls: Calls) -> BrokenHabits:
         """How many of the suite's habits a scenario breaks."""
         for call in calls:
-            if not call.recorded and call not in self._strays:
-                self._strays[call] = Strays(firm=1)
+            if not call.recorded and call not in self._broken_habits:
+                self._broken_habits[call] = BrokenHabits(firm=1)
                 with contextlib.suppress(TypeError, ValueError, ArithmeticError, KeyError):  # values can be anything
-                    self._strays[call] = self.domain(call.subject).strays(call)
-        return total([self._strays[call] for call in calls if not call.recorded])
+                    self._broken_habits[call] = self.domain(call.subject).broken_habits(call)
+        return total([self._broken_habits[call] for call in calls if not call.recorded])

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from heldout.behaviour.reading import Sources
-from heldout.behaviour.subjects import SELF, Call, Calls, Form, Parameter, Passing, Place, Subject, whole
-from heldout.behaviour.suite import ChangedTests, Judged, read_judged, run_suite
+from heldout.behaviour.subjects import SELF, Calls, Form, Passing, Place, Subject, SubjectCall, SubjectParameter, whole
+from heldout.behaviour.suite import ChangedTestResults, ChangedTests, read_judged, run_suite
 from heldout.errors import MeasureError
 from heldout.script import Script
 from heldout.spelling import checked_name
@@ -28,11 +28,11 @@ class Seed:
 
 
 @dataclass(frozen=True)
-class Recording:
+class RecordedSuite:
     subjects: list[Subject]
     seeds: list[Seed]
     reached: Mapping[str, frozenset[Place]]  # by each changed test; under "" by the others
-    judged: Judged
+    judged: ChangedTestResults
     hypothesis: bool  # the project has it
 
 
@@ -55,7 +55,7 @@ def modules_in(seeds: Sequence[Seed]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Choice:
+class RecordingPlan:
     """Which tests to record, and which first."""
 
     changed: ChangedTests = field(default_factory=ChangedTests)  # these come first
@@ -67,10 +67,14 @@ class Choice:
 
 
 def record(
-    sources: Sources, wanted: Sequence[str], pytest_args: Sequence[str], seconds: float, choice: Choice | None = None
+    sources: Sources,
+    wanted: Sequence[str],
+    pytest_args: Sequence[str],
+    seconds: float,
+    choice: RecordingPlan | None = None,
 ) -> dict[str, Any]:
     """Run the suite for about `seconds`. `wanted` are those of the `sources` that matter."""
-    choice = choice or Choice()
+    choice = choice or RecordingPlan()
     plan = vars(choice) | {"do": "record", "sources": sources.paths, "wanted": wanted}
     answer = run_suite(sources.project, {}, plan, (*pytest_args, "--assert=plain"), seconds, choice.changed)
     if answer is None:
@@ -78,7 +82,7 @@ def record(
     return answer
 
 
-def read_recording(answer: Mapping[str, Any], sources: Sources, known: Subjects | None = None) -> Recording:
+def read_recording(answer: Mapping[str, Any], sources: Sources, known: Subjects | None = None) -> RecordedSuite:
     subjects: dict[int, Subject] = {}
     known, seeds, reached = known or Subjects(), [], {}
     for number, each in enumerate(_listed(answer.get("subjects"))):
@@ -93,7 +97,7 @@ def read_recording(answer: Mapping[str, Any], sources: Sources, known: Subjects 
                 seeds.append(seed)
     with contextlib.suppress(*_UNREADABLE):
         reached = {str(test): _places(places, sources) for test, places in answer["reached"].items()}
-    return Recording(list(subjects.values()), seeds, reached, read_judged(answer), answer.get("hypothesis") is True)
+    return RecordedSuite(list(subjects.values()), seeds, reached, read_judged(answer), answer.get("hypothesis") is True)
 
 
 def _listed(data: Any) -> list[Any]:
@@ -106,9 +110,9 @@ def _places(data: Any, sources: Sources) -> frozenset[Place]:
 
 def _read_subject(data: Mapping[str, Any]) -> Subject:
     form = Form(data["form"])
-    parameters = [Parameter(SELF)] if form.has_receiver else []
+    parameters = [SubjectParameter(SELF)] if form.has_receiver else []
     parameters += [
-        Parameter(
+        SubjectParameter(
             checked_name(each["name"]),
             Passing[each["kind"]],
             bool(each["required"]) and not each["kind"].startswith("VAR"),
@@ -134,13 +138,13 @@ def _writable(encoded: list[Any]) -> tuple[Any, ...]:
 
 
 def _read_seed(data: Mapping[str, Any], subjects: Mapping[int, Subject], sources: Sources) -> Seed:
-    reaches: dict[Call, frozenset[Place]] = {}
+    reaches: dict[SubjectCall, frozenset[Place]] = {}
     for each in data["calls"]:
         with contextlib.suppress(*_UNREADABLE):
             subject = subjects[each["subject"]]
             passed = [p.name for p in subject.parameters if p.required or p.name in each["arguments"]]
             arguments = {name: decode(each["arguments"][name]) for name in passed}
-            call = Call(subject, arguments, checked_name(each["name"]), recorded=True)
+            call = SubjectCall(subject, arguments, checked_name(each["name"]), recorded=True)
             if call.request and call.uses is not None:
                 reaches[call] = _places(each["reaches"], sources)
     calls = whole(reaches)

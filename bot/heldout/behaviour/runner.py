@@ -27,7 +27,7 @@ Mutated = tuple[str, bytes]  # a path, and what stands in for its content
 
 
 @dataclass(frozen=True)
-class Setting:
+class RunnerSetup:
     """What a runner is told once."""
 
     sources: Sequence[str]
@@ -42,7 +42,7 @@ class Setting:
 @dataclass
 class InputRunner:
     channel: Channel
-    setting: Setting | None  # until it has been told, so that several runners can start at once
+    setting: RunnerSetup | None  # until it has been told, so that several runners can start at once
     deadline: float = math.inf  # after it, a request gets a moment only
 
     def start(self) -> bool:
@@ -103,7 +103,7 @@ class InputRunner:
 
 @contextmanager
 def open_runner(
-    project: Project, setting: Setting, hash_seed: int, deadline: float = math.inf
+    project: Project, setting: RunnerSetup, hash_seed: int, deadline: float = math.inf
 ) -> Iterator[InputRunner]:
     """A runner in a copy of its own. What does I/O is left alone, so `setup` runs only if importing needs it."""
     config = project.environment.config

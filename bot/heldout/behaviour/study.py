@@ -14,9 +14,9 @@ from heldout.behaviour.explorer import Aim, Explorer, Sample
 from heldout.behaviour.habits import Habits
 from heldout.behaviour.outcomes import Raised, Run
 from heldout.behaviour.reading import Sources
-from heldout.behaviour.recording import Choice, Recording, modules_in, read_recording, record
-from heldout.behaviour.runner import InputRunner, Mutated, Setting, open_runner
-from heldout.behaviour.subjects import Call, Place, whole
+from heldout.behaviour.recording import RecordedSuite, RecordingPlan, modules_in, read_recording, record
+from heldout.behaviour.runner import InputRunner, Mutated, RunnerSetup, open_runner
+from heldout.behaviour.subjects import Place, SubjectCall, whole
 from heldout.behaviour.values.shapes import distinct
 from heldout.behaviour.variation import Focus, Variation
 from heldout.model.comparison import Shift
@@ -28,13 +28,13 @@ _PER_LINE = 300  # scenarios kept
 _FOR_ONE_RUNNER = 100  # scenarios; more are worth importing a mutant twice
 _FOR_A_CLASS = 5
 _SECONDS_EACH = 0.002
-_NEARLY_ALL = Choice(most_alike=3000)  # so that it is known which inputs the public tests use
+_NEARLY_ALL = RecordingPlan(most_alike=3000)  # so that it is known which inputs the public tests use
 
 
 @dataclass
 class Study:
     sources: Sources
-    recording: Recording
+    recording: RecordedSuite
     explorer: Explorer
     runner: InputRunner
     other_runner: InputRunner  # hashes strings differently
@@ -42,10 +42,10 @@ class Study:
     _by_line: dict[Place, list[Sample]] = field(default_factory=dict)
     _aims: dict[tuple[str, frozenset[int]], Aim] = field(default_factory=dict)
 
-    def sow(self, seconds: float) -> None:
+    def replay_recorded(self, seconds: float) -> None:
         allows, seeds = self.explorer.variation.allows, self.recording.seeds
         allowed = (replace(seed, calls=whole(filter(allows, seed.calls))) for seed in seeds)
-        self.keep(self.explorer.sow([seed for seed in allowed if seed.calls], seconds))
+        self.keep(self.explorer.replay_recorded([seed for seed in allowed if seed.calls], seconds))
 
     def keep(self, samples: Iterable[Sample]) -> list[Sample]:
         """Remember those that a test may rest on, by the lines that they run."""
@@ -147,14 +147,14 @@ def open_study(
     sources: Sources,
     wanted: Sequence[str],
     pytest_args: Sequence[str],
-    allows: Callable[[Call], bool],
+    allows: Callable[[SubjectCall], bool],
     chance: random.Random,
     recording_seconds: float,
     deadline: float,
 ) -> Iterator[Study]:
     """Record the suite. Only calls that `allows` accepts are replayed, and lines are followed in the `wanted` files."""
     recording = read_recording(record(sources, wanted, pytest_args, recording_seconds, _NEARLY_ALL), sources)
-    setting = Setting(sources.paths, modules_in(recording.seeds), sources.attributes_in_tests(), wanted)
+    setting = RunnerSetup(sources.paths, modules_in(recording.seeds), sources.attributes_in_tests(), wanted)
     copies = sources.tests_name("pickle", "deepcopy")  # or else nobody has promised that an object can be copied
     variation = Variation(Habits(recording.subjects, sources.file), chance, allows, copies=copies)
     with (

@@ -53,7 +53,7 @@ class Passing(Enum):
 
 
 @dataclass(frozen=True)
-class Parameter:
+class SubjectParameter:
     name: str
     passing: Passing = Passing.POSITIONAL_ONLY
     required: bool = True
@@ -71,7 +71,7 @@ class Subject:
     owner: str  # "module:Name" of the function, or of the class
     form: Form
     attribute: str = ""
-    parameters: tuple[Parameter, ...] = ()  # a method's object is the first, as SELF
+    parameters: tuple[SubjectParameter, ...] = ()  # a method's object is the first, as SELF
     path: str | None = None  # None: its code is generated, as a dataclass's constructor is, or not the project's
     line: int = 0
     direct: bool = False  # the suite calls it itself
@@ -79,7 +79,7 @@ class Subject:
     awaits: bool = False
     enters: bool = False  # it gives a context manager that does nothing until it is entered
     unordered: bool = False  # its result lists a set
-    calls: list["Call"] = field(default_factory=list)  # as recorded
+    calls: list["SubjectCall"] = field(default_factory=list)  # as recorded
     reaches: set[Place] = field(default_factory=set)  # the functions that it was seen to run
 
     @property
@@ -109,7 +109,7 @@ class Subject:
     def defaults(self) -> dict[str, Any]:
         return {each.name: each.default[0] for each in self.parameters if each.default}
 
-    def laid_out(self, passed: Iterable[str]) -> Iterator[tuple[Parameter, bool]]:
+    def laid_out(self, passed: Iterable[str]) -> Iterator[tuple[SubjectParameter, bool]]:
         """The parameters that a call gives, each with whether it goes by position. One may be there as a filler."""
         passed = set(passed)
         last = max(
@@ -125,23 +125,23 @@ class Subject:
             yield each, by_position
 
 
-def _is_placed(parameter: Parameter) -> bool:
+def _is_placed(parameter: SubjectParameter) -> bool:
     return parameter.passing in (Passing.POSITIONAL_ONLY, Passing.VAR_POSITIONAL)
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class SubjectCall:
     subject: Subject
     arguments: Mapping[str, Any]  # those passed; a `Ref` stands for an earlier call's result
     name: str = "v"  # of its own result
     recorded: bool = False  # the suite passed these very values
 
-    def but(self, name: str, value: Any) -> "Call":
-        return Call(self.subject, {**self.arguments, name: value}, self.name)
+    def but(self, name: str, value: Any) -> "SubjectCall":
+        return SubjectCall(self.subject, {**self.arguments, name: value}, self.name)
 
-    def without(self, name: str) -> "Call":
+    def without(self, name: str) -> "SubjectCall":
         kept = {key: value for key, value in self.arguments.items() if key != name}
-        return Call(self.subject, kept, self.name, self.recorded)
+        return SubjectCall(self.subject, kept, self.name, self.recorded)
 
     @cached_property
     def uses(self) -> frozenset[str]:
@@ -195,24 +195,28 @@ class Call:
         return json.dumps(request_for(self.step) | {"name": self.step.name})
 
 
-Calls = tuple[Call, ...]
+Calls = tuple[SubjectCall, ...]
 
 
-def standard(target: str, name: str, *args: Any) -> Call:
+def standard(target: str, name: str, *args: Any) -> SubjectCall:
     """A call of a function of the standard library's."""
-    return Call(_standard_subject(target, len(args)), {str(at): value for at, value in enumerate(args)}, name, True)
+    return SubjectCall(
+        _standard_subject(target, len(args)), {str(at): value for at, value in enumerate(args)}, name, True
+    )
 
 
 @functools.cache
 def _standard_subject(target: str, count: int) -> Subject:
-    parameters = tuple(Parameter(str(at)) for at in range(count))
+    parameters = tuple(SubjectParameter(str(at)) for at in range(count))
     return Subject(target, Form.FUNCTION, "", parameters, awaits=target == DRAIN)
 
 
-def member(form: Form, receiver: str, attribute: str, name: str, *args: Any) -> Call:
+def member(form: Form, receiver: str, attribute: str, name: str, *args: Any) -> SubjectCall:
     """Reading, setting or calling an attribute of an earlier result."""
     arguments = {SELF: Ref(receiver)} | {str(at): value for at, value in enumerate(args)}
-    return Call(Subject("builtins:object", form, attribute, tuple(map(Parameter, arguments))), arguments, name, True)
+    return SubjectCall(
+        Subject("builtins:object", form, attribute, tuple(map(SubjectParameter, arguments))), arguments, name, True
+    )
 
 
 def bound_names(value: Any) -> frozenset[str]:
@@ -223,7 +227,7 @@ def bound_names(value: Any) -> frozenset[str]:
     return frozenset(target.name for target in targets if target.module is None)
 
 
-def whole(calls: Iterable[Call]) -> Calls:
+def whole(calls: Iterable[SubjectCall]) -> Calls:
     """The calls that can still be made after some were removed or moved."""
     kept, names, depth = [], set[str](), 0
     for call in calls:

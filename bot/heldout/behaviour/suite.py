@@ -30,7 +30,7 @@ class ChangedTests:
 
 
 @dataclass(frozen=True)
-class Judged:
+class ChangedTestResults:
     """How the changed tests fared, each as "path::function"."""
 
     passed: frozenset[str] = frozenset()
@@ -58,16 +58,16 @@ def run_suite(
             return None
 
 
-def read_judged(answer: Mapping[str, Any]) -> Judged:
+def read_judged(answer: Mapping[str, Any]) -> ChangedTestResults:
     try:
         passed, failed = (
             frozenset(str(test) for test, outcome in answer["outcomes"].items() if outcome == wanted)
             for wanted in ("passed", "failed")
         )
         broken = frozenset(map(str, answer["broken"]))
-        return Judged(passed, failed, broken, bool(answer["tests"]), answer["whole"] is True)
+        return ChangedTestResults(passed, failed, broken, bool(answer["tests"]), answer["whole"] is True)
     except (KeyError, TypeError, AttributeError):
-        return Judged()
+        return ChangedTestResults()
 
 
 @dataclass(frozen=True)

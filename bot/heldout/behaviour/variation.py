@@ -10,7 +10,7 @@ from typing import Any
 
 from heldout.behaviour.habits import Habits
 from heldout.behaviour.outcomes import Run, Value
-from heldout.behaviour.subjects import SELF, Call, Calls, Form, Subject, bound_names, member, standard, whole
+from heldout.behaviour.subjects import SELF, Calls, Form, Subject, SubjectCall, bound_names, member, standard, whole
 from heldout.behaviour.values.domain import neighbours
 from heldout.behaviour.values.edits import Editor, cut_together
 from heldout.worker.values import NotPlain, Ref, parts_of
@@ -29,7 +29,7 @@ class Focus:
 
 @dataclass
 class _Draft:
-    calls: list[Call]
+    calls: list[SubjectCall]
     kinds: dict[str, str]  # the class of each result that is an object, by its name
     silent: set[str]  # the calls that gave None
     original: Calls
@@ -41,7 +41,7 @@ class _Draft:
 class Variation:
     habits: Habits
     chance: random.Random
-    allows: Callable[[Call], bool]  # to be added to a scenario
+    allows: Callable[[SubjectCall], bool]  # to be added to a scenario
     watches_arguments: bool = False  # look at what a call does to a list that it is given, even if it has a result
     copies: bool = False  # copy and pickle objects
     _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
@@ -71,13 +71,15 @@ class Variation:
         except (NotPlain, TypeError, ValueError, AttributeError):
             return calls
 
-    def first_call(self, subject: Subject) -> Call | None:
+    def first_call(self, subject: Subject) -> SubjectCall | None:
         """A call of a subject that no test calls, from its type hints and its neighbours' arguments."""
         required = [each.name for each in subject.parameters if each.required and each.name != SELF]
         examples = {name: self.habits.examples(subject, name) for name in required}
         if not all(examples.values()):
             return None
-        return Call(subject, {name: self.chance.choice(values) for name, values in examples.items()}, self._name())
+        return SubjectCall(
+            subject, {name: self.chance.choice(values) for name, values in examples.items()}, self._name()
+        )
 
     def _name(self) -> str:
         return f"n{next(self._numbers)}"
@@ -96,9 +98,9 @@ class Variation:
         call = self._changed(draft.calls[at], draft)
         defaults = {name: (type(value), value) for name, value in call.subject.defaults.items()}
         needless = [name for name, value in call.arguments.items() if defaults.get(name) == (type(value), value)]
-        draft.calls[at] = functools.reduce(Call.without, needless, call)
+        draft.calls[at] = functools.reduce(SubjectCall.without, needless, call)
 
-    def _changed(self, call: Call, draft: _Draft) -> Call:
+    def _changed(self, call: SubjectCall, draft: _Draft) -> SubjectCall:
         subject, chance = call.subject, self.chance
         if subject not in self.habits.calls:
             return call
@@ -184,7 +186,7 @@ class Variation:
             if type(arguments[key]) is not Ref or (subject, key) not in self.habits.takers[draft.kinds[name]]:
                 return
             arguments[key] = Ref(self.chance.choice([each for each in earlier if each != name or len(arguments) == 2]))
-        call = Call(subject, arguments, self._name(), example.recorded)
+        call = SubjectCall(subject, arguments, self._name(), example.recorded)
         near = self._values_in(draft)
         for key, value in call.plain_arguments.items():
             if self.chance.random() < 0.55 and (alike := [each for each in near if type(each) is type(value)]):
@@ -262,5 +264,5 @@ class Variation:
         ]
 
 
-def _redirected(call: Call, old: str, new: str) -> Call:
+def _redirected(call: SubjectCall, old: str, new: str) -> SubjectCall:
     return replace(call, arguments={**call.arguments, SELF: Ref(new)}) if call.arguments.get(SELF) == Ref(old) else call

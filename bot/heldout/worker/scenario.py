@@ -33,7 +33,7 @@ Access = str | Item  # text is the name of an attribute
 
 
 @dataclass(frozen=True)
-class Target:
+class StepTarget:
     """`package.module:name` or a bound `name`, then any number of `.attribute` and `[key]`."""
 
     module: str | None  # None: it starts from a bound name. Empty: from the module that was last called
@@ -42,14 +42,14 @@ class Target:
 
 
 @functools.lru_cache(maxsize=1024)
-def parse_target(text: str) -> Target:
+def parse_target(text: str) -> StepTarget:
     """Raises ValueError if `text` is not a target."""
     if not (found := _TARGET.fullmatch(text)):
         raise ValueError("not a target")
     path = (
         attribute or Item(int(index) if index else "".join(key)) for attribute, index, *key in _ACCESS.findall(found[4])
     )
-    return Target((found[1] or "") if found[2] else None, found[3], tuple(path))
+    return StepTarget((found[1] or "") if found[2] else None, found[3], tuple(path))
 
 
 class Action(str, enum.Enum):
@@ -68,7 +68,7 @@ class Step:
     enter: bool = False  # the result is a context manager, and what entering it gives takes its place
     name: str | None = None  # by which later steps know the result
 
-    def targets(self) -> Iterator[Target]:
+    def targets(self) -> Iterator[StepTarget]:
         """What it acts on, and what its arguments refer to."""
         if self.target:
             yield parse_target(self.target)

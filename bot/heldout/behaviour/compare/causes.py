@@ -8,9 +8,9 @@ from heldout.behaviour.compare.changes import HEAD, SIDES, Changed, Hunk
 from heldout.behaviour.divergence import Divergence, divergences
 from heldout.behaviour.explorer import Sample
 from heldout.behaviour.outcomes import Raised, Run
-from heldout.behaviour.recording import Recording
+from heldout.behaviour.recording import RecordedSuite
 from heldout.behaviour.subjects import Calls, Place
-from heldout.behaviour.suite import Judged
+from heldout.behaviour.suite import ChangedTestResults
 from heldout.model.comparison import Shift
 from heldout.worker.behaviour.conditions import is_outcome
 from heldout.worker.values import Member, parts_of, short_name
@@ -79,7 +79,9 @@ class Causes:
     def was_run(self, side: int, place: Place) -> bool:
         return (side, place, 0) in self._runs
 
-    def ask(self, samples: Iterable[Sample], tests: Collection[str], on_head: Recording, on_base: Judged) -> None:
+    def ask(
+        self, samples: Iterable[Sample], tests: Collection[str], on_head: RecordedSuite, on_base: ChangedTestResults
+    ) -> None:
         """Note what `tests` ask for. Where their calls cannot be replayed, only what they ran is known."""
         seen: dict[str, set[Changed]] = {test: set() for test in sorted(tests)}
         for sample in (each for each in samples if each.seed.test in tests):

@@ -72,10 +72,10 @@ class Changed:
 
 def find_changes(sides: Sequence[Sources], files: Sequence[tuple[str | None, str | None]]) -> list[Changed]:
     """`files` are the changed files, each by its path on both sides."""
-    return _Finder(sides, files).find()
+    return _ChangeFinder(sides, files).find()
 
 
-class _Finder:
+class _ChangeFinder:
     def __init__(self, sides: Sequence[Sources], files: Sequence[tuple[str | None, str | None]]) -> None:
         self._sides, self._files = sides, files
         self._read: list[dict[str, dict[str, list[Statement]]]] = [{}, {}]

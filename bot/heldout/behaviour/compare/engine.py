@@ -17,10 +17,10 @@ from heldout.behaviour.compare.showing import Showing
 from heldout.behaviour.explorer import Explorer
 from heldout.behaviour.habits import Habits
 from heldout.behaviour.reading import Sources
-from heldout.behaviour.recording import Choice, Recording, Seed, Subjects, modules_in, read_recording, record
-from heldout.behaviour.runner import InputRunner, Setting, open_runner
-from heldout.behaviour.subjects import Call, Place, Subject, whole
-from heldout.behaviour.suite import ChangedTests, Judged
+from heldout.behaviour.recording import RecordedSuite, RecordingPlan, Seed, Subjects, modules_in, read_recording, record
+from heldout.behaviour.runner import InputRunner, RunnerSetup, open_runner
+from heldout.behaviour.subjects import Place, Subject, SubjectCall, whole
+from heldout.behaviour.suite import ChangedTestResults, ChangedTests
 from heldout.behaviour.variation import Variation
 from heldout.config import Config
 from heldout.errors import MeasureError
@@ -36,7 +36,7 @@ from heldout.worker.behaviour.conditions import Span
 from heldout.worker.behaviour.watch import ENVIRONMENT, WARNING
 
 # Shares of the budget. The first two are lengths of time, and the third is when the search must be over.
-_RECORDING, _SOWING, _SEARCHING = 0.25, 0.1, 0.85
+_RECORDING, _REPLAYING, _SEARCHING = 0.25, 0.1, 0.85
 _MOST_FAR_SEEDS = 400
 
 
@@ -123,7 +123,7 @@ class _Comparer:
 
             def runners(hash_seed: int, traced: Sequence[str] = ()) -> list[InputRunner]:
                 # Both sides get the same environment, and a warning is no result.
-                setting = Setting((), modules_in(seeds), attributes, traced, (ENVIRONMENT, WARNING), ordered=True)
+                setting = RunnerSetup((), modules_in(seeds), attributes, traced, (ENVIRONMENT, WARNING), ordered=True)
                 settings = (
                     replace(setting, sources=self.sides[side].paths, conditions=self._conditions(side))
                     for side in SIDES
@@ -136,21 +136,21 @@ class _Comparer:
             explorer = Explorer(runners(0, self._paths), variation, watched=False)
             search = Search(explorer, Causes(self.changed))
             with stage("Replaying the recorded calls"):
-                sown = explorer.sow(seeds, _SOWING * self.budget)
-                sown += explorer.sow(self._unrecorded(subjects, variation), _SOWING * self.budget)
+                replayed = explorer.replay_recorded(seeds, _REPLAYING * self.budget)
+                replayed += explorer.replay_recorded(self._unrecorded(subjects, variation), _REPLAYING * self.budget)
                 # A changed test asks for something unless it is seen to pass without the change.
                 asking = on_head.passed - on_base.passed
                 asked = [(seed.calls, seed) for seed in recordings[HEAD].seeds if seed.test in asking and seed.reaches]
-                shown = explorer.replay(asked, watched=True, seconds=_SOWING * self.budget)
+                shown = explorer.replay(asked, watched=True, seconds=_REPLAYING * self.budget)
                 search.causes.ask(shown, asking, recordings[HEAD], on_base)
-                search.note(sown)
+                search.note(replayed)
             with stage("Varying them"):
-                aims = (aim_at(function, self.sides, sown, search.causes) for function in self.changed)
+                aims = (aim_at(function, self.sides, replayed, search.causes) for function in self.changed)
                 search.run([aim for aim in aims if aim.seeds], self.start + _SEARCHING * self.budget, self.progress)
             log.debug(
                 "%d recorded scenarios, %d replayed, %d inputs, %d outlines of differences",
                 len(seeds),
-                len(sown),
+                len(replayed),
                 search.inputs,
                 len(search.found),
             )
@@ -168,7 +168,7 @@ class _Comparer:
         return Compared(differences, comparison)
 
     @stage("Recording the suite's calls")
-    def _record(self, files: Files, tests: ChangedTests) -> tuple[list[Recording], Judged]:
+    def _record(self, files: Files, tests: ChangedTests) -> tuple[list[RecordedSuite], ChangedTestResults]:
         """Record half of the suite on each side, and the edited files on both. Try the new tests on the base."""
         self.progress("Recording the suite's calls", 0, 0)
         seconds = _RECORDING * self.budget / (1 if self.workers > 1 else 2)
@@ -179,10 +179,10 @@ class _Comparer:
         edited = {path for pair in files for path in pair if path}
 
         def recording(side: int, seconds: float, changed: ChangedTests) -> Message:
-            choice = Choice(changed, sorted(words), sorted(self._places(side)), side, sorted(edited))
+            choice = RecordingPlan(changed, sorted(words), sorted(self._places(side)), side, sorted(edited))
             return record(self.sides[side], self._paths, self.pytest_args, seconds, choice)
 
-        def on_base() -> tuple[Judged, Message]:
+        def on_base() -> tuple[ChangedTestResults, Message]:
             begun, (base, head) = time.monotonic(), (side.project for side in self.sides)
             judged = judge_on_base(base, head, files, tests, self.pytest_args, seconds)
             with contextlib.suppress(MeasureError):  # the head's calls are enough to go on with
@@ -202,7 +202,7 @@ class _Comparer:
             raise MeasureError(f"pytest ran no test{why}, so there are no calls to compare.")
         return recordings, judged
 
-    def _seeds(self, recordings: Sequence[Recording]) -> list[Seed]:
+    def _seeds(self, recordings: Sequence[RecordedSuite]) -> list[Seed]:
         """The public part of each scenario that comes near the change, the nearest first, and then the shortest."""
         ranked: dict[object, tuple[tuple[int, ...], Seed]] = {}
         for side in (HEAD, BASE):
@@ -237,7 +237,7 @@ class _Comparer:
             if _may_show(call)
         ]
 
-    def _account(self, function: Changed, search: Search, recordings: Sequence[Recording]) -> ChangedFunction:
+    def _account(self, function: Changed, search: Search, recordings: Sequence[RecordedSuite]) -> ChangedFunction:
         path, inputs = function.paths[HEAD], search.causes.inputs[function]
         if not inputs:
             return ChangedFunction(path, function.name, 0, _why_not(function, search.explorer, recordings))
@@ -250,12 +250,12 @@ class _Comparer:
         return ChangedFunction(path, function.name, inputs, None, tuple(sorted(unreached)))
 
 
-def _may_show(call: Call) -> bool:
+def _may_show(call: SubjectCall) -> bool:
     is_generated_repr = call.subject.attribute == "__repr__" and call.subject.path is None  # any new field changes it
     return call.is_in_interface and not is_generated_repr
 
 
-def _why_not(function: Changed, explorer: Explorer, recordings: Sequence[Recording]) -> str:
+def _why_not(function: Changed, explorer: Explorer, recordings: Sequence[RecordedSuite]) -> str:
     if not function.is_function:
         return "has changed, but no recorded call is known to use it"
     if not function.definitions[BASE]:

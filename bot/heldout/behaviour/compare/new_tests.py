@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from heldout.behaviour.reading import assigned, mentioned
-from heldout.behaviour.suite import ChangedTests, Judged, read_judged, run_suite
+from heldout.behaviour.suite import ChangedTestResults, ChangedTests, read_judged, run_suite
 from heldout.model.comparison import NewTests
 from heldout.mutation.generate.scope import unusable
 from heldout.project.layout import is_test_code, is_test_file
@@ -82,20 +82,20 @@ def _doctests(tree: ast.Module) -> Iterator[tuple[str, tuple[str, ...]]]:
 
 def judge_on_base(
     base: Project, head: Project, files: Files, changed: ChangedTests, pytest_args: Sequence[str], seconds: float
-) -> Judged:
+) -> ChangedTestResults:
     """Run the changed tests on the base's code. Doctests lie in the code, so they cannot be."""
     in_tests = ChangedTests(
         {path: names for path, names in changed.names.items() if is_test_code(path)}, changed.new_data
     )
     if not in_tests:
-        return Judged()
+        return ChangedTestResults()
     laid: Mapping[str, bytes] = {
         new: _read(head, new) for _, new in files if new and is_test_code(new) and not unusable(head.root, new)
     }
     return read_judged(run_suite(base, laid, {"do": "judge"}, pytest_args, seconds, in_tests) or {})
 
 
-def failing_on_base(on_head: Judged, on_base: Judged) -> frozenset[str]:
+def failing_on_base(on_head: ChangedTestResults, on_base: ChangedTestResults) -> frozenset[str]:
     """The changed tests that pass with the change, and that fail or cannot even be imported without it."""
     return frozenset(
         test for test in on_head.passed if test in on_base.failed or not on_base.broken.isdisjoint(_holders(test))
@@ -107,7 +107,7 @@ def _holders(test: str) -> list[str]:
     return [str(path), *map(str, path.parents)]
 
 
-def count_new_tests(changed: ChangedTests, on_head: Judged, on_base: Judged) -> NewTests | None:
+def count_new_tests(changed: ChangedTests, on_head: ChangedTestResults, on_base: ChangedTestResults) -> NewTests | None:
     tests = {test for test in on_head.passed if is_test_code(test.partition("::")[0])}
     if not tests and any(map(is_test_code, changed.names)):
         return None

@@ -79,10 +79,10 @@ class Search:
                 if (left := deadline - time.monotonic()) <= 0:
                     return
                 progress("Comparing with the base", self.inputs, 0)
-                known = self.explorer.news, len(self._symptoms)
+                known = self.explorer.arcs_found, len(self._symptoms)
                 samples = self.explorer.vary(aim, count, min(count * _SECONDS_EACH, left / 2))
                 self.note(samples)
-                is_new = known != (self.explorer.news, len(self._symptoms))
+                is_new = known != (self.explorer.arcs_found, len(self._symptoms))
                 quiet[aim] = 0 if is_new else quiet[aim] + max(len(samples), count // 2)
                 has_shown = any(not aim.lines[side].isdisjoint(self._showing[side]) for side in SIDES)
                 if quiet[aim] > (_SHORT_PATIENCE if has_shown or not aim.paths else _PATIENCE):

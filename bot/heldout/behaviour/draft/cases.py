@@ -8,7 +8,7 @@ from heldout.behaviour.accidents import is_incidental
 from heldout.behaviour.divergence import has_address, public_class, reading, shift_between
 from heldout.behaviour.explorer import Sample
 from heldout.behaviour.outcomes import Opaque, Outcome, Raised, Run, Spot, Value
-from heldout.behaviour.subjects import Call, Calls, whole
+from heldout.behaviour.subjects import Calls, SubjectCall, whole
 from heldout.worker.scenario import Action
 from heldout.worker.values import Member, parts_of
 
@@ -20,7 +20,7 @@ _WORDING = ("builtins:repr",)
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class DraftedCase:
     calls: Calls
     run: Run  # on today's code
 
@@ -43,7 +43,7 @@ class Case:
         return next(own, self.calls[0].subject).owner.partition(":")[2]
 
 
-def may_draft(call: Call) -> bool:
+def may_draft(call: SubjectCall) -> bool:
     """Whether a case may make a call: it is public, and a step can write it."""
     step = call.step
     is_writable = not step.enter and step.action is not Action.EXIT and step.target not in _WORDING
@@ -66,7 +66,7 @@ def is_expectable(calls: Calls, run: Run, spot: Spot) -> bool:
     return _is_writable(outcome.value)
 
 
-def _is_command(call: Call) -> bool:
+def _is_command(call: SubjectCall) -> bool:
     return call.step.action is Action.SET or call.step.target in ("operator:setitem", "operator:delitem")
 
 

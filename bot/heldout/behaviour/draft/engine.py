@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from heldout.behaviour.divergence import Divergence
-from heldout.behaviour.draft.cases import MOST_CALLS, Case, case_calls, is_expectable, may_draft
+from heldout.behaviour.draft.cases import MOST_CALLS, DraftedCase, case_calls, is_expectable, may_draft
 from heldout.behaviour.explorer import Aim, Sample
 from heldout.behaviour.outcomes import Spot
 from heldout.behaviour.reading import Sources
 from heldout.behaviour.runner import InputRunner
 from heldout.behaviour.study import Study, open_study
-from heldout.behaviour.subjects import Call, Calls, Place
+from heldout.behaviour.subjects import Calls, Place, SubjectCall
 from heldout.config import Config
 from heldout.errors import MeasureError
 from heldout.model.comparison import Shift
@@ -39,7 +39,7 @@ _Catches = dict[Sample, dict[Mutant, Spot]]
 
 @dataclass(frozen=True)
 class Drafted:
-    catches: Mapping[Case, frozenset[Mutant]]  # as measured with the finished cases, the most useful first
+    catches: Mapping[DraftedCase, frozenset[Mutant]]  # as measured with the finished cases, the most useful first
     mutants: int
     untried: int  # for want of time
 
@@ -68,7 +68,7 @@ def draft(
     with open_study(sources, wanted, pytest_args, may_draft, chance, _RECORDING * budget, start + budget) as study:
         if not study.recording.judged.ran:
             raise MeasureError("pytest ran no test, so there are no calls to start from. Check `heldout doctor`.")
-        study.sow(_RECORDING * budget / 2)
+        study.replay_recorded(_RECORDING * budget / 2)
         drafter = _Drafter(study, {mutant: study.aim_at(mutant) for mutant in mutants}, progress)
         drafter.explore(start + _EXPLORING * budget)
         catches = drafter.try_mutants(start + _TRYING * budget)
@@ -154,7 +154,7 @@ class _Drafter:
             list(threads.map(drive, (self._study.runner, self._study.other_runner)))
         return done
 
-    def finish(self, chosen: Mapping[Sample, set[Spot]]) -> list[Case]:
+    def finish(self, chosen: Mapping[Sample, set[Spot]]) -> list[DraftedCase]:
         """Each scenario with its looks as steps, and with what it gives when it runs alone."""
         cases = []
         for sample, spots in chosen.items():
@@ -162,11 +162,11 @@ class _Drafter:
             [run], [again] = self._study.runner.replay([calls]), self._study.other_runner.replay([calls])
             finished = run and Sample(calls, (run,), sample.seed)
             if finished and again and run and run.steps == again.steps and self._study.is_sound(finished):
-                cases += [Case(calls, run)] if self._is_new(finished) else []
+                cases += [DraftedCase(calls, run)] if self._is_new(finished) else []
         return [case for case in cases if any(map(case.expected, range(len(case.calls))))]
 
-    def measure(self, cases: Sequence[Case]) -> Drafted:
-        def catchers(mutant: Mutant, runner: InputRunner) -> list[Case]:
+    def measure(self, cases: Sequence[DraftedCase]) -> Drafted:
+        def catchers(mutant: Mutant, runner: InputRunner) -> list[DraftedCase]:
             reaching = [case for case in cases if not self._aims[mutant].lines[0].isdisjoint(case.run.lines)]
             runs = runner.replay([case.calls for case in reaching], mutant=self._study.mutated(mutant))
             return [case for case, run in zip(reaching, runs, strict=True) if run and case.fails_on(run)]
@@ -176,7 +176,7 @@ class _Drafter:
         return Drafted(catches, len(self._aims), len(self._aims) - len(found))
 
 
-def _input_of(call: Call) -> object:
+def _input_of(call: SubjectCall) -> object:
     return call.subject, repr(sorted((call.subject.defaults | dict(call.plain_arguments)).items()))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from heldout.behaviour.draft.cases import Case
+from heldout.behaviour.draft.cases import DraftedCase
 from heldout.behaviour.draft.writing import files_for, is_writable, render
 from heldout.config.hidden import HiddenConfig
 from heldout.hidden.cases.catalog import read_catalog
@@ -12,8 +12,8 @@ from heldout.project.project import Project
 
 
 def passing_files(
-    project: Project, cases: Sequence[Case], policy: HiddenConfig, taken: Collection[str], jobs: int | None
-) -> dict[str, dict[str, Case]]:
+    project: Project, cases: Sequence[DraftedCase], policy: HiddenConfig, taken: Collection[str], jobs: int | None
+) -> dict[str, dict[str, DraftedCase]]:
     """The cases by file and name, less any that does not pass as written."""
     files = files_for(list(filter(is_writable, cases)), taken)
     if not files:

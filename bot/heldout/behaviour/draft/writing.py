@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 from heldout.behaviour.divergence import public_class
-from heldout.behaviour.draft.cases import Case
+from heldout.behaviour.draft.cases import DraftedCase
 from heldout.behaviour.outcomes import Raised, Value
 from heldout.behaviour.subjects import snake_case
 from heldout.worker.scenario import Action, Step, parse_target
@@ -38,11 +38,11 @@ _AS_TEXT: dict[type, tuple[str, Callable[[Any], str]]] = {
 }
 
 
-class _Block(dict[str, Any]):
+class _BlockMapping(dict[str, Any]):
     """A mapping that gets a line for each key."""
 
 
-class _Steps(list[Any]):
+class _BlockList(list[Any]):
     """A list that gets a line for each item."""
 
 
@@ -57,9 +57,9 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_data(self, data: Any) -> yaml.Node:
         kind = type(data)
-        if kind in (_Block, dict):
+        if kind in (_BlockMapping, dict):
             return self.represent_mapping("tag:yaml.org,2002:map", list(data.items()), kind is dict)
-        if kind in (_Steps, list):
+        if kind in (_BlockList, list):
             return self.represent_sequence("tag:yaml.org,2002:seq", data, kind is list)
         if kind is str:  # quotes keep any text apart from numbers and words such as `None`
             is_word = re.fullmatch(r"[a-z][\w.]*( [\w.]+)*", data, re.ASCII | re.IGNORECASE) and data != "None"
@@ -107,13 +107,13 @@ class _Dumper(yaml.SafeDumper):
         return "" if is_word else str(super().choose_scalar_style())
 
 
-def files_for(cases: Sequence[Case], taken: Collection[str]) -> dict[str, dict[str, Case]]:
+def files_for(cases: Sequence[DraftedCase], taken: Collection[str]) -> dict[str, dict[str, DraftedCase]]:
     """The cases by their names, a few to a file. No file gets a name that is `taken`."""
-    by_category: dict[str, dict[str, Case]] = collections.defaultdict(dict)
+    by_category: dict[str, dict[str, DraftedCase]] = collections.defaultdict(dict)
     for case in cases:
         named = by_category[case.category]
         named[_unused(_name(case), named, " ({})")] = case
-    files: dict[str, dict[str, Case]] = {}
+    files: dict[str, dict[str, DraftedCase]] = {}
     for category, named in sorted(by_category.items()):
         entries = iter(named.items())
         while some := dict(itertools.islice(entries, _CASES_IN_A_FILE)):
@@ -127,7 +127,7 @@ def _unused(name: str, taken: Collection[str], suffix: str) -> str:
     return next(each for each in names if each not in taken)
 
 
-def _name(case: Case) -> str:
+def _name(case: DraftedCase) -> str:
     """What it calls, and how it ends."""
     own = [call for call in case.calls if call.subject.path]
     words = [
@@ -149,28 +149,28 @@ def _listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
 
 
-def render(cases: dict[str, Case]) -> str:
-    entries = _Steps(_entry(name, case) for name, case in cases.items())
-    return _HEADER + yaml.dump(_Block(cases=entries), Dumper=_Dumper, width=math.inf, allow_unicode=True)
+def render(cases: dict[str, DraftedCase]) -> str:
+    entries = _BlockList(_entry(name, case) for name, case in cases.items())
+    return _HEADER + yaml.dump(_BlockMapping(cases=entries), Dumper=_Dumper, width=math.inf, allow_unicode=True)
 
 
-def is_writable(case: Case) -> bool:
+def is_writable(case: DraftedCase) -> bool:
     try:
         return bool(render({"": case}).encode())
     except (ValueError, yaml.YAMLError):
         return False
 
 
-def _entry(name: str, case: Case) -> _Block:
+def _entry(name: str, case: DraftedCase) -> _BlockMapping:
     steps = list(_steps(case))
-    entry = _Block(name=name, category=case.category, regression=True)
+    entry = _BlockMapping(name=name, category=case.category, regression=True)
     if any(type(part) is float for step in steps for part in parts_of(step.get("expect"))):
         entry["relative_tolerance"] = _TOLERANCE
-    entry.update(steps[0] if len(steps) == 1 and "call" in steps[0] else {"steps": _Steps(steps)})
+    entry.update(steps[0] if len(steps) == 1 and "call" in steps[0] else {"steps": _BlockList(steps)})
     return entry
 
 
-def _steps(case: Case) -> Iterator[dict[str, Any]]:
+def _steps(case: DraftedCase) -> Iterator[dict[str, Any]]:
     used = {name for call in case.calls for name in call.uses}
     names: dict[str, str] = {}
     for number, call in enumerate(case.calls):

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from heldout.behaviour.grow.destination import Destination
 from heldout.behaviour.grow.grown_file import GrownFile
-from heldout.behaviour.grow.hunt import Hunt, may_test
 from heldout.behaviour.grow.refuted import RefutedProperties
+from heldout.behaviour.grow.survivors import SurvivorSearch, may_test
 from heldout.behaviour.grow.verify import Verifier
 from heldout.behaviour.grow.writing import pinned_test, property_test
 from heldout.behaviour.reading import Sources
@@ -27,7 +27,7 @@ from heldout.sandbox.isolation import Need, choose_isolation
 
 # Shares of the budget by whose end recording and searching must be over. Verifying has the rest.
 _RECORDING, _SEARCHING = 0.25, 0.7
-_SOWING = 0.05  # for replaying what was recorded
+_REPLAYING = 0.05  # for replaying what was recorded
 
 
 def grow(
@@ -71,24 +71,24 @@ def _grow(
     )
     with hypothesis_home(), opening as study:
         suite_seconds = time.monotonic() - start if study.recording.judged.whole and not destination.reserve else None
-        study.sow(_SOWING * budget)
-        hunt = Hunt(study, refuted, config.grow.examples, secret, seed)
-        hunt.run(survivors, progress)
+        study.replay_recorded(_REPLAYING * budget)
+        search = SurvivorSearch(study, refuted, config.grow.examples, secret, seed)
+        search.run(survivors, progress)
     refuted.save()
 
-    proposals = _written(hunt, destination.grown, hypothesis=study.recording.hypothesis and not destination.reserve)
+    proposals = _written(search, destination.grown, hypothesis=study.recording.hypothesis and not destination.reserve)
     path = destination.place(project.root, survivors)
     jobs = project.workers(options.jobs)
     verifier = Verifier(project, destination.grown, path, pytest_args, suite_seconds, jobs, start + budget, progress)
     verdicts = verifier.verify({mutant: proposals[mutant] for mutant in every if mutant in proposals})
-    for mutant, lead in hunt.leads.items():
-        subject = lead.pin.subject
-        if lead.supported and subject.path and proposals[mutant][0].name in verdicts.unsound:
+    for mutant, kill in search.kills.items():
+        subject = kill.pin.subject
+        if kill.supported and subject.path and proposals[mutant][0].name in verdicts.unsound:
             digest = sources.file(subject.path).digest(subject.line)
-            refuted.add(subject.key, digest, lead.supported.claim.check, proposals[mutant][0].source)
+            refuted.add(subject.key, digest, kill.supported.claim.check, proposals[mutant][0].source)
     refuted.save()
 
-    reasons = hunt.reasons | verdicts.reasons
+    reasons = search.reasons | verdicts.reasons
     return Growth(tuple(verdicts.tests), tuple(Abstention(m.id, reasons[m.id]) for m in every if m.id in reasons))
 
 
@@ -105,8 +105,8 @@ def grow_for_comment(
         return Growth(abstentions=tuple(Abstention(mutant.id, why) for mutant in survivors))
 
 
-def _written(hunt: Hunt, grown: GrownFile, *, hypothesis: bool) -> dict[Mutant, list[GrownTest]]:
-    leads = hunt.leads
+def _written(search: SurvivorSearch, grown: GrownFile, *, hypothesis: bool) -> dict[Mutant, list[GrownTest]]:
+    kills = search.kills
     named: dict[GrownTest, GrownTest] = {}
 
     def with_free_name(test: GrownTest) -> GrownTest:
@@ -121,14 +121,14 @@ def _written(hunt: Hunt, grown: GrownFile, *, hypothesis: bool) -> dict[Mutant, 
 
     properties = {}
     for supported, pool in {
-        each.supported: each.pool for each in leads.values() if each.supported and each.pool
+        each.supported: each.pool for each in kills.values() if each.supported and each.pool
     }.items():
-        killers = dict.fromkeys(each.killer for each in leads.values() if each.supported is supported and each.killer)
+        killers = dict.fromkeys(each.killer for each in kills.values() if each.supported is supported and each.killer)
         properties[supported] = [property_test(pool, supported, list(killers), hypothesis=hypothesis)]
     return {
         mutant: [
             with_free_name(test)
-            for test in (*(properties[lead.supported] if lead.supported else ()), pinned_test(hunt.names, lead.pin))
+            for test in (*(properties[kill.supported] if kill.supported else ()), pinned_test(search.names, kill.pin))
         ]
-        for mutant, lead in leads.items()
+        for mutant, kill in kills.items()
     }

@@ -13,9 +13,9 @@ from heldout.behaviour.outcomes import OUTSIDE, Arc, Opaque, Outcome, Raised, Ru
 from heldout.behaviour.recording import Seed
 from heldout.behaviour.runner import Mutated
 from heldout.behaviour.study import Study
-from heldout.behaviour.subjects import Call, Form, Subject
+from heldout.behaviour.subjects import Form, Subject, SubjectCall
 from heldout.behaviour.values.domain import Domain
-from heldout.behaviour.values.scalars import Strays
+from heldout.behaviour.values.scalars import BrokenHabits
 from heldout.sandbox.channel import Message
 from heldout.worker.values import NotPlain
 
@@ -33,13 +33,13 @@ class LeftAlone(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class TriedCall:
     """One call of the function."""
 
-    call: Call
+    call: SubjectCall
     setup: str  # its arguments as variables
     run: Run
-    strays: Strays = field(default_factory=Strays)
+    broken_habits: BrokenHabits = field(default_factory=BrokenHabits)
 
     @cached_property
     def sample(self) -> Sample:
@@ -69,30 +69,30 @@ class Trial:
     @property
     def plainness(self) -> tuple[int, int, int, str]:
         """A sort key that puts first the input most like the suite's own, and then the shortest."""
-        return self.strays.firm, self.strays.soft, len(self.setup) + len(self.call.arguments), self.setup
+        return self.broken_habits.firm, self.broken_habits.soft, len(self.setup) + len(self.call.arguments), self.setup
 
 
 @dataclass(frozen=True)
-class Pool:
+class InputPool:
     signature: Signature
     domain: Domain
-    recorded: list[Trial]
-    near: list[Trial]  # drawn from the strategies that a written test would use
-    trials: list[Trial]  # all of them, plainest first
-    trusted: list[Trial]  # likewise
+    recorded: list[TriedCall]
+    near: list[TriedCall]  # drawn from the strategies that a written test would use
+    trials: list[TriedCall]  # all of them, plainest first
+    trusted: list[TriedCall]  # likewise
 
     @property
     def subject(self) -> Subject:
         return self.signature.subject
 
     def check(
-        self, study: Study, trials: Sequence[Trial], checks: Sequence[str], mutant: Mutated | None = None
+        self, study: Study, trials: Sequence[TriedCall], checks: Sequence[str], mutant: Mutated | None = None
     ) -> list[Message]:
         setups = [trial.setup for trial in trials]
         return study.runner.check(self.signature.names.rough_imports([*setups, *checks]), setups, checks, mutant)
 
 
-def plain_calls(subject: Subject) -> list[Call]:
+def plain_calls(subject: Subject) -> list[SubjectCall]:
     """The recorded calls of a function, as far as they need no earlier call."""
     if subject.form not in (Form.FUNCTION, Form.STATIC) or subject.awaits or subject.enters:
         return []
@@ -100,14 +100,14 @@ def plain_calls(subject: Subject) -> list[Call]:
     return calls[:: 1 + len(calls) // _MOST_RECORDED]
 
 
-class _Trials:
+class _TriedCalls:
     def __init__(self, signature: Signature, study: Study) -> None:
         self._signature, self._study = signature, study
-        self.tried: dict[str, Trial | None] = {}
+        self.tried: dict[str, TriedCall | None] = {}
 
-    def observe(self, calls: Iterable[Call], most: int | None = None) -> list[Trial]:
+    def observe(self, calls: Iterable[SubjectCall], most: int | None = None) -> list[TriedCall]:
         """The trials of `calls`, making at most so many new ones."""
-        keys, pending = [], list[tuple[Call, str]]()
+        keys, pending = [], list[tuple[SubjectCall, str]]()
         for call in calls:
             with contextlib.suppress(NotPlain, IndexError):
                 keys.append(key := _key(call))
@@ -121,15 +121,15 @@ class _Trials:
         ):
             if run and run.outside not in (None, OUTSIDE["warning"]):
                 raise LeftAlone(run.outside)
-            self.tried[_key(call)] = Trial(call, setup, run) if run else None
+            self.tried[_key(call)] = TriedCall(call, setup, run) if run else None
         return list(filter(None, map(self.tried.get, dict.fromkeys(keys))))
 
 
-def _key(call: Call) -> str:
+def _key(call: SubjectCall) -> str:
     return call.request.rpartition('"name"')[0]
 
 
-def pathfinders(trials: Iterable[Trial], known: Iterable[Arc] = ()) -> list[Trial]:
+def taking_new_branches(trials: Iterable[TriedCall], known: Iterable[Arc] = ()) -> list[TriedCall]:
     """The trials that take a branch that none before them took."""
     seen, found = set(known), []
     for trial in trials:
@@ -139,15 +139,15 @@ def pathfinders(trials: Iterable[Trial], known: Iterable[Arc] = ()) -> list[Tria
     return found
 
 
-def _returning(trials: Iterable[Trial]) -> list[Trial]:
+def _returning(trials: Iterable[TriedCall]) -> list[TriedCall]:
     return sorted((each for each in trials if each.returned), key=lambda each: each.plainness)
 
 
-def replay(signature: Signature, study: Study) -> list[Trial]:
+def replay(signature: Signature, study: Study) -> list[TriedCall]:
     """Make the suite's own calls again, or raise LeftAlone."""
     if not signature.subject.calls:
         raise LeftAlone("gets arguments that a test cannot build")
-    trials = _Trials(signature, study).observe(plain_calls(signature.subject))
+    trials = _TriedCalls(signature, study).observe(plain_calls(signature.subject))
     if not any(trial.run.steps and trial.run.steps[0] for trial in trials):
         raise LeftAlone("is too slow to try on many inputs, or its arguments cannot be built again")
     if not any(trial.is_answered for trial in trials):
@@ -155,45 +155,45 @@ def replay(signature: Signature, study: Study) -> list[Trial]:
     return trials
 
 
-def explore(signature: Signature, study: Study, examples: int, seed: int) -> Pool:
+def explore(signature: Signature, study: Study, examples: int, seed: int) -> InputPool:
     """Try a function on recorded, drawn and varied inputs. Raises LeftAlone if it is no pure function of them."""
-    subject, trials = signature.subject, _Trials(signature, study)
+    subject, trials = signature.subject, _TriedCalls(signature, study)
     recorded = trials.observe(plain_calls(subject))
     if not (returning := _returning(recorded) or [trial for trial in recorded if trial.is_answered]):
         raise LeftAlone(_UNSTEADY)
     domain = Domain(subject, [trial.call for trial in returning], clues_of(subject, study.sources.file))
 
-    def vary(bases: list[Trial], most: int) -> None:
+    def vary(bases: list[TriedCall], most: int) -> None:
         trials.observe(domain.variations([trial.call for trial in bases[:_MOST_BASES]]), most)
 
     near = trials.observe(domain.near(examples // 3, seed))
     trials.observe(domain.far(examples - examples // 3, seed))
-    vary(list(dict.fromkeys([*pathfinders(returning), *returning[:3]])), _VARIATIONS * examples)
+    vary(list(dict.fromkeys([*taking_new_branches(returning), *returning[:3]])), _VARIATIONS * examples)
     # Branches that the suite's calls did not take have boundaries of their own, and small inputs meet them exactly.
     taken = {arc for trial in returning for arc in trial.arcs}
     found = _returning(_ranked(trials.tried, domain).values())
-    vary([*found[:2], *pathfinders(found, taken)], examples)
+    vary([*found[:2], *taking_new_branches(found, taken)], examples)
 
     ranked = _ranked(trials.tried, domain)
     recorded, near = ([ranked[_key(each.call)] for each in group] for group in (recorded, near))
     every = sorted(ranked.values(), key=lambda trial: trial.plainness)
     trusted = _trusted(every, recorded)
     _require_determinism(study, trusted)
-    return Pool(signature, domain, recorded, near, every, trusted)
+    return InputPool(signature, domain, recorded, near, every, trusted)
 
 
-def _ranked(trials: Mapping[str, Trial | None], domain: Domain) -> dict[str, Trial]:
-    return {key: replace(each, strays=domain.strays(each.call)) for key, each in trials.items() if each}
+def _ranked(trials: Mapping[str, TriedCall | None], domain: Domain) -> dict[str, TriedCall]:
+    return {key: replace(each, broken_habits=domain.broken_habits(each.call)) for key, each in trials.items() if each}
 
 
-def _trusted(trials: list[Trial], recorded: list[Trial]) -> list[Trial]:
+def _trusted(trials: list[TriedCall], recorded: list[TriedCall]) -> list[TriedCall]:
     """Inputs that the code was evidently meant for. On the others, a correct rewrite may do as it likes.
 
-    An input that breaks a firm habit of the suite counts only if the code has a branch for it that tamer inputs miss.
+    An input that breaks a firm habit of the suite counts only if the code has a branch for it that usual inputs miss.
     """
-    trusted: list[Trial] = []
+    trusted: list[TriedCall] = []
     taken: set[Arc] = set()
-    for firm, group in itertools.groupby(trials, key=lambda trial: trial.strays.firm):
+    for firm, group in itertools.groupby(trials, key=lambda trial: trial.broken_habits.firm):
         answered = (trial for trial in group if trial.is_answered)
         level = [
             each for each in answered if not firm or not each.arcs <= taken or (each in recorded and not each.returned)
@@ -203,7 +203,7 @@ def _trusted(trials: list[Trial], recorded: list[Trial]) -> list[Trial]:
     return trusted
 
 
-def _require_determinism(study: Study, trials: list[Trial]) -> None:
+def _require_determinism(study: Study, trials: list[TriedCall]) -> None:
     """Run trials again, backwards and in another process, to show up hidden state, addresses and set order."""
     again = trials[:: -1 - len(trials) // _MOST_REPEATED]
     for trial, run in zip(again, study.other_runner.replay([(trial.call,) for trial in again]), strict=True):

@@ -1,4 +1,4 @@
-"""From the vocabulary to statements about one subject, and the attack on them."""
+"""From the vocabulary to statements about one subject, and the attempt to refute them."""
 
 import ast
 import functools
@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from heldout.behaviour.grow.pool import Pool, Trial
+from heldout.behaviour.grow.pool import InputPool, TriedCall
 from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.grow.vocabulary import NUMBER, VOCABULARY, PropertyPattern
 from heldout.behaviour.outcomes import Value
 from heldout.behaviour.study import Study
-from heldout.behaviour.subjects import Call, Form, Subject, snake_case
+from heldout.behaviour.subjects import Form, Subject, SubjectCall, snake_case
 from heldout.behaviour.values.shapes import family
 from heldout.sandbox.channel import Message
 from heldout.worker.values import Record
@@ -29,7 +29,7 @@ class Property:
     says: str
     body: str
     when: str
-    related: tuple[Callable[[Call], Call], ...] = ()  # from a call to each other call that the property makes
+    related: tuple[Callable[[SubjectCall], SubjectCall], ...] = ()  # from a call to each other one that it makes
 
     @property
     def check(self) -> str:
@@ -39,15 +39,17 @@ class Property:
 
 @dataclass(frozen=True, eq=False)
 class Supported:
-    """A property that withstood the attack."""
+    """A property that no input refuted."""
 
     claim: Property
-    held: frozenset[Trial]  # less those whose related calls break a habit of the suite
-    always_tame: bool  # no trusted input was left out for that
+    held: frozenset[TriedCall]  # less those whose related calls break a habit of the suite
+    keeps_habits: bool  # no trusted input was left out for that
 
 
 class _Binder(ast.NodeTransformer):
-    def __init__(self, pool: Pool, roles: Mapping[str, str], words: Mapping[str, str], results: list[Trial]) -> None:
+    def __init__(
+        self, pool: InputPool, roles: Mapping[str, str], words: Mapping[str, str], results: list[TriedCall]
+    ) -> None:
         self._pool, self._roles, self._words = pool, roles, words
         self._inexact = any(type(_result(each)) is float for each in results)
         self._lazy = any(each.is_lazy for each in results)
@@ -79,7 +81,7 @@ class _Binder(ast.NodeTransformer):
         return node
 
 
-def _result(trial: Trial) -> Any:
+def _result(trial: TriedCall) -> Any:
     """What a call returned. Any object stands as a record."""
     return trial.outcome.value if isinstance(trial.outcome, Value) else Record("", {})
 
@@ -95,7 +97,7 @@ def _inverses(subject: Subject, others: Sequence[Subject], results: set[type]) -
     ][:_MOST_INVERSES]
 
 
-def propose(pool: Pool, others: Sequence[Subject]) -> list[Property]:
+def propose(pool: InputPool, others: Sequence[Subject]) -> list[Property]:
     """Make each vocabulary entry a property, in every way that fits the kinds of value the suite passed and got."""
     subject, signature = pool.subject, pool.signature
     if not (results := [each for each in pool.recorded if each.returned]):
@@ -131,13 +133,13 @@ def _bindings(entry: PropertyPattern, kinds: Mapping[str, set[type]]) -> Iterato
             yield dict(zip("ab", names, strict=False))
 
 
-def _related(entry: PropertyPattern, roles: Mapping[str, str]) -> tuple[Callable[[Call], Call], ...]:
+def _related(entry: PropertyPattern, roles: Mapping[str, str]) -> tuple[Callable[[SubjectCall], SubjectCall], ...]:
     """Functions that give the other calls that an entry makes from the arguments alone.
 
     A result that is fed back is left out: it is the function's own idea of a value.
     """
 
-    def make(changes: list[ast.keyword], call: Call) -> Call:
+    def make(changes: list[ast.keyword], call: SubjectCall) -> SubjectCall:
         values = {role: call.arguments[name] for role, name in roles.items()}
         for change in changes:  # the text is the vocabulary's
             call = call.but(roles[change.arg or ""], eval(ast.unparse(change.value), dict(values)))
@@ -151,19 +153,21 @@ def _related(entry: PropertyPattern, roles: Mapping[str, str]) -> tuple[Callable
     )
 
 
-def _is_tame(pool: Pool, claim: Property, trial: Trial) -> bool:
+def _keeps_habits(pool: InputPool, claim: Property, trial: TriedCall) -> bool:
     """Whether a property's related calls break no more firm habits of the suite than the trial does.
 
     Reversing a list that must be sorted, or an option's name, asks about input that the code is not meant for.
     """
-    call = Call(pool.subject, pool.subject.defaults | dict(trial.call.arguments))
+    call = SubjectCall(pool.subject, pool.subject.defaults | dict(trial.call.arguments))
     try:
-        return all(pool.domain.strays(made(call)).firm <= pool.domain.strays(call).firm for made in claim.related)
+        return all(
+            pool.domain.broken_habits(made(call)).firm <= pool.domain.broken_habits(call).firm for made in claim.related
+        )
     except (TypeError, ArithmeticError):
         return False
 
 
-def fits(pool: Pool, trial: Trial) -> bool:
+def fits(pool: InputPool, trial: TriedCall) -> bool:
     """Whether the call is one that a property's own text would make."""
     usual = pool.domain.usual
     return trial.returned and trial.call.arguments.keys() <= {*usual}
@@ -174,7 +178,9 @@ def numbers_in(answer: Message, end: str) -> list[int]:
     return [number for number in listed if type(number) is int] if isinstance(listed, list) else []
 
 
-def attack(pool: Pool, proposed: Sequence[Property], study: Study, refuted: RefutedProperties) -> list[Supported]:
+def unrefuted(
+    pool: InputPool, proposed: Sequence[Property], study: Study, refuted: RefutedProperties
+) -> list[Supported]:
     """Keep the properties that hold on every input that the real code returns on, however far from the suite's."""
     subject, trials = pool.subject, [trial for trial in pool.trials if fits(pool, trial)]
     if not subject.path:
@@ -187,7 +193,7 @@ def attack(pool: Pool, proposed: Sequence[Property], study: Study, refuted: Refu
     if not standing or len(trials) < LEAST_SUPPORT or file.unreached(subject.line, lines):
         return []
     answers = pool.check(study, trials, [each.check for each in standing])
-    ends: dict[tuple[str, int], list[Trial]] = {}
+    ends: dict[tuple[str, int], list[TriedCall]] = {}
     for trial, answer in zip(trials, answers, strict=False):
         for end in ("held", "failed", "broke", "dropped"):
             for number in numbers_in(answer, end):
@@ -197,11 +203,13 @@ def attack(pool: Pool, proposed: Sequence[Property], study: Study, refuted: Refu
         held, broke = ends.get(("held", number), []), ends.get(("broke", number), [])
         if failed := ends.get(("failed", number)):
             refuted.add(subject.key, digest, each.check, failed[0].setup)
-        # The wildest inputs come last, so an attack that was cut short proves little.
+        # The oddest inputs come last, so an attempt that was cut short proves little.
         elif len(answers) < len(trials) or ("dropped", number) in ends:
             continue
         elif trusted.isdisjoint(broke):
-            wild = {trial for trial in held if not _is_tame(pool, each, trial)}
-            if len(held) - len(wild) >= LEAST_SUPPORT and 2 * len(wild & trusted) < len(trusted.intersection(held)):
-                supported.append(Supported(each, frozenset(held) - wild, trusted.isdisjoint(wild)))
+            unusual = {trial for trial in held if not _keeps_habits(pool, each, trial)}
+            if len(held) - len(unusual) >= LEAST_SUPPORT and 2 * len(unusual & trusted) < len(
+                trusted.intersection(held)
+            ):
+                supported.append(Supported(each, frozenset(held) - unusual, trusted.isdisjoint(unusual)))
     return supported

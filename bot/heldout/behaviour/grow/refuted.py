@@ -28,7 +28,7 @@ class RefutedProperties:
 
     def save(self) -> None:
         if self._file and self._functions:
-            with contextlib.suppress(OSError):  # the next attack will have to find them again
+            with contextlib.suppress(OSError):  # the next run will have to find them again
                 self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 stored = {"format": FORMAT, "functions": self._functions}
                 write_atomically(self._file, json.dumps(stored, indent=1).encode() + b"\n")
@@ -47,4 +47,4 @@ def _read(file: Path) -> dict[str, dict[str, Any]]:
             for name, entry in stored["functions"].items()
         }
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return {}  # missing or damaged: the next attack finds them again
+        return {}  # missing or damaged: the next run finds them again

@@ -8,8 +8,8 @@ from functools import cached_property
 
 from heldout.behaviour.divergence import Divergence, public_class
 from heldout.behaviour.explorer import Sample
-from heldout.behaviour.grow.pool import Pool, Trial
-from heldout.behaviour.grow.properties import Supported, attack, fits, numbers_in, propose
+from heldout.behaviour.grow.pool import InputPool, TriedCall
+from heldout.behaviour.grow.properties import Supported, fits, numbers_in, propose, unrefuted
 from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.listing import Listing
 from heldout.behaviour.outcomes import Raised
@@ -37,13 +37,13 @@ class Pin:
 
 
 @dataclass(frozen=True)
-class Lead:
+class Kill:
     """How one mutant can be killed, by the input runner's account. Only pytest's account counts."""
 
     pin: Pin  # serves if there is no property, or if pytest finds fault with it
-    pool: Pool | None = None
+    pool: InputPool | None = None
     supported: Supported | None = None
-    killer: Trial | None = None  # the input on which the mutant breaks it
+    killer: TriedCall | None = None  # the input on which the mutant breaks it
 
 
 def _pin(names: Listing, divergences: Sequence[Divergence]) -> Pin | None:
@@ -64,18 +64,18 @@ def _pin(names: Listing, divergences: Sequence[Divergence]) -> Pin | None:
 class FunctionSearch:
     """Looks among one function's inputs for a way to kill each mutant."""
 
-    pool: Pool
+    pool: InputPool
     study: Study
     refuted: RefutedProperties
     secret: random.Random | None  # for the reserve: pass over the input that anyone else's run would pick
-    _pinned: set[Trial] = field(default_factory=set)
+    _pinned: set[TriedCall] = field(default_factory=set)
     _kept: list[Supported] = field(default_factory=list)
 
     @cached_property
     def _supported(self) -> list[Supported]:
-        return attack(self.pool, propose(self.pool, self.study.recording.subjects), self.study, self.refuted)
+        return unrefuted(self.pool, propose(self.pool, self.study.recording.subjects), self.study, self.refuted)
 
-    def lead(self, mutant: Mutant) -> Lead | None:
+    def kill(self, mutant: Mutant) -> Kill | None:
         mutated, lines = self.study.mutated(mutant), self.study.sources.file(mutant.path).reach(mutant).lines
         places = frozenset((mutant.path, line) for line in lines)
         separating = self._separating(
@@ -90,13 +90,13 @@ class FunctionSearch:
         # An example that is already in use costs the reader nothing more.
         example = min(trials, key=lambda each: each not in self._pinned)
         if broken := self._broken([each for each in trials if fits(self.pool, each)], mutated):
-            return Lead(separating[example], self.pool, *broken)
+            return Kill(separating[example], self.pool, *broken)
         self._pinned.add(example)
-        return Lead(separating[example])
+        return Kill(separating[example])
 
-    def _separating(self, trials: list[Trial], mutated: Mutated) -> dict[Trial, Pin]:
+    def _separating(self, trials: list[TriedCall], mutated: Mutated) -> dict[TriedCall, Pin]:
         """Inputs on which the mutant differs, plainest first. Most mutants show early, so the rest may wait."""
-        found: dict[Trial, Pin] = {}
+        found: dict[TriedCall, Pin] = {}
         early = dict.fromkeys([*trials[: 2 * _MOST_SEPARATING], *(each for each in trials if each in self._pinned)])
         for batch in (list(early), [trial for trial in trials if trial not in early]):
             by_sample = {} if found else {trial.sample: trial for trial in batch}
@@ -106,7 +106,7 @@ class FunctionSearch:
                     found[by_sample[sample]] = made
         return found
 
-    def _broken(self, trials: list[Trial], mutated: Mutated) -> tuple[Supported, Trial] | None:
+    def _broken(self, trials: list[TriedCall], mutated: Mutated) -> tuple[Supported, TriedCall] | None:
         if not trials or not self._supported:
             return None
         ranked = list(dict.fromkeys([*self._kept, *self._supported]))
@@ -128,7 +128,7 @@ class ScenarioSearch:
     _tried: dict[Mutant, set[Sample]] = field(default_factory=dict)
     _pinned: list[Sample] = field(default_factory=list)
 
-    def lead(self, mutant: Mutant) -> Lead | None:
+    def kill(self, mutant: Mutant) -> Kill | None:
         study, aim, mutated = self.study, self.study.aim_at(mutant), self.study.mutated(mutant)
         # Making a scenario costs many times more than trying a mutant on it, so those made for others come first.
         tried = self._tried.setdefault(mutant, set())
@@ -144,7 +144,7 @@ class ScenarioSearch:
             small = first if sample in self._pinned else shrink(first, attempt, study.explorer.cost, study.deadline)
             if study.repeats(small) and (made := _pin(self.names, [small])):
                 self._pinned += [] if sample in self._pinned else [Sample(small.needed, small.runs[:1], sample.seed)]
-                return Lead(made)
+                return Kill(made)
         return None
 
     def _attempt(self, origin: Sample, mutated: Mutated, scenarios: list[Calls]) -> Iterator[Divergence]:

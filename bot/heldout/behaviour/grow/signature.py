@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from heldout.behaviour.listing import Listing
-from heldout.behaviour.subjects import Call, Passing, Subject
+from heldout.behaviour.subjects import Passing, Subject, SubjectCall
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Signature:
             words.append(f"{star or ''}{text}" if star or by_position else f"{each.name}={text}")
         return f"{self.names.refer(self.subject.key)}({', '.join(words)})"
 
-    def setup(self, call: Call) -> str:
+    def setup(self, call: SubjectCall) -> str:
         """Statements that give every parameter's variable its value in a call."""
         values = self.subject.defaults | dict(call.arguments)
         return "\n".join(f"{self.variable(name)} = {self.names.spell(value)}" for name, value in values.items())

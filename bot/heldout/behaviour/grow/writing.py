@@ -4,7 +4,7 @@ import hashlib
 import textwrap
 from collections.abc import Sequence
 
-from heldout.behaviour.grow.pool import Pool, Trial, pathfinders
+from heldout.behaviour.grow.pool import InputPool, TriedCall, taking_new_branches
 from heldout.behaviour.grow.properties import Supported
 from heldout.behaviour.grow.search import Pin
 from heldout.behaviour.listing import WIDTH
@@ -31,15 +31,17 @@ def pinned_test(names: Names, pin: Pin) -> GrownTest:
     return _test(names, pin.subject, name, Claim.PINNED, [], "", "Pins today's behaviour.", pin.body)
 
 
-def property_test(pool: Pool, supported: Supported, killers: Sequence[Trial], *, hypothesis: bool) -> GrownTest:
+def property_test(
+    pool: InputPool, supported: Supported, killers: Sequence[TriedCall], *, hypothesis: bool
+) -> GrownTest:
     subject, signature, claim = pool.subject, pool.signature, supported.claim
     variables = ", ".join(map(signature.variable, pool.domain.usual))
     doc = f"Property: `{subject.title}` {claim.says}" + (f", when `{claim.when}`." if claim.when else ".")
-    assumed = _assumptions(pool, supported) if hypothesis and supported.always_tame else None
+    assumed = _assumptions(pool, supported) if hypothesis and supported.keeps_habits else None
     if assumed is None:
         usable = [trial for trial in pool.trusted if trial in supported.held]
         spread = usable[:: max(1, len(usable) // (4 * _ROWS))]  # over the plainest quarter
-        short = [each for each in (*pathfinders(usable), *spread) if len(each.setup) < 120]
+        short = [each for each in (*taking_new_branches(usable), *spread) if len(each.setup) < 120]
         trials = list(dict.fromkeys([*killers, *short]))[: max(_ROWS, len(killers))]
         rows = [", ".join(_texts(pool, trial).values()) for trial in trials]
         rows = [f"({row})" for row in rows] if len(pool.domain.usual) > 1 else rows
@@ -58,16 +60,16 @@ def property_test(pool: Pool, supported: Supported, killers: Sequence[Trial], *,
     )
 
 
-def _texts(pool: Pool, trial: Trial) -> dict[str, str]:
+def _texts(pool: InputPool, trial: TriedCall) -> dict[str, str]:
     values = pool.subject.defaults | dict(trial.call.arguments)
     return {name: pool.signature.names.spell(values[name]) for name in pool.domain.usual}
 
 
-def _assumptions(pool: Pool, supported: Supported) -> list[str] | None:
+def _assumptions(pool: InputPool, supported: Supported) -> list[str] | None:
     """What a Hypothesis test must assume of its inputs. None if it could draw one that the code is not meant for."""
     variable, orders = pool.signature.variable, pool.domain.orders
     ordered = [trial for trial in pool.near if not any(order.broken_by(trial.call) for order in orders)]
-    if any(each.strays.firm or not each.returned for each in ordered):
+    if any(each.broken_habits.firm or not each.returned for each in ordered):
         return None
     numeric = all(
         type(each.call.arguments[name]) in (int, float)

@@ -10,9 +10,9 @@ from typing import Any
 import hypothesis
 from hypothesis import configuration, strategies
 
-from heldout.behaviour.subjects import SELF, Call, Parameter, Subject, bound_names
+from heldout.behaviour.subjects import SELF, Subject, SubjectCall, SubjectParameter, bound_names
 from heldout.behaviour.values.recipes import Recipe
-from heldout.behaviour.values.scalars import Choice, Clues, Shape, Strays, total
+from heldout.behaviour.values.scalars import BrokenHabits, Clues, Enumerated, Shape, total
 from heldout.behaviour.values.shapes import distinct, family, interleave, shape_of
 from heldout.temporary import temporary_folder
 from heldout.worker.hidden.generate import sample
@@ -27,7 +27,7 @@ class InputOrder:
     first: str
     second: str
 
-    def broken_by(self, call: Call) -> bool:
+    def broken_by(self, call: SubjectCall) -> bool:
         first, second = call.arguments.get(self.first), call.arguments.get(self.second)
         return _is_number(first) and _is_number(second) and first > second  # type: ignore[operator]
 
@@ -36,19 +36,19 @@ def _is_number(value: Any) -> bool:
     return type(value) in (int, float)
 
 
-def _shape(parameter: Parameter, seen: list[Any], clues: Clues) -> Shape | None:
+def _shape(parameter: SubjectParameter, seen: list[Any], clues: Clues) -> Shape | None:
     if parameter.name == SELF or (parameter.name.startswith("_") and not parameter.required):
         return None
     if parameter.closed:
-        return Choice(list(parameter.hinted))
+        return Enumerated(list(parameter.hinted))
     if parameter.starred:
         if not seen:
             return None
-        return Choice(distinct(seen)) if type(seen[0]) is dict else shape_of(seen, clues)
+        return Enumerated(distinct(seen)) if type(seen[0]) is dict else shape_of(seen, clues)
     seen = [*parameter.default, *seen]
     if parameter.default and type(parameter.default[0]) is str and parameter.default[0] and len(seen) <= _MOST_OPTIONS:
         # A text with a default is an option or a format. Made-up ones would be nonsense that happens to work.
-        return Choice(distinct([*seen, *(word for word in clues.compared if type(word) is str)]))
+        return Enumerated(distinct([*seen, *(word for word in clues.compared if type(word) is str)]))
     known = {family(value) for value in seen if value != [] and value != {}}
     hinted = [value for value in parameter.hinted if family(value) is None or family(value) not in known]
     return shape_of([*seen, *hinted], clues) if seen or hinted else None
@@ -57,7 +57,7 @@ def _shape(parameter: Parameter, seen: list[Any], clues: Clues) -> Shape | None:
 class Domain:
     """What the calls that returned say about the inputs that a subject is meant for."""
 
-    def __init__(self, subject: Subject, calls: Sequence[Call], clues: Callable[[str], Clues]) -> None:
+    def __init__(self, subject: Subject, calls: Sequence[SubjectCall], clues: Callable[[str], Clues]) -> None:
         self.shapes: dict[str, Shape] = {}
         self.seen: dict[str, list[Any]] = {}  # but for those that refer to an earlier call's result
         self._subject = subject
@@ -82,24 +82,28 @@ class Domain:
             and not any(map(order.broken_by, calls))
         ]
 
-    def strays(self, call: Call) -> Strays:
-        own = [self.shapes[name].strays(value) for name, value in call.plain_arguments.items() if name in self.shapes]
+    def broken_habits(self, call: SubjectCall) -> BrokenHabits:
+        own = [
+            self.shapes[name].broken_habits(value)
+            for name, value in call.plain_arguments.items()
+            if name in self.shapes
+        ]
         crossed = sum(order.broken_by(call) for order in self.orders)
-        return total([*own, Strays(crossed, len(self._unusual & call.arguments.keys()))])
+        return total([*own, BrokenHabits(crossed, len(self._unusual & call.arguments.keys()))])
 
-    def near(self, count: int, seed: int) -> list[Call]:
+    def near(self, count: int, seed: int) -> list[SubjectCall]:
         return _draw(self._subject, {name: self.shapes[name].near() for name in self.usual}, count, seed)
 
-    def far(self, count: int, seed: int) -> list[Call]:
-        """Draw calls in which half of each argument's values are far, so that a wild argument meets tame ones."""
+    def far(self, count: int, seed: int) -> list[SubjectCall]:
+        """Draw calls in which half of each argument's values are far, so that an odd argument meets usual ones."""
         shapes = {name: self.shapes[name] for name in self.usual}
         recipes = {name: Recipe("one_of", (each.far(), each.near())) for name, each in shapes.items()}
         return _draw(self._subject, recipes, count, seed)
 
-    def variations(self, calls: Sequence[Call]) -> Iterator[Call]:
+    def variations(self, calls: Sequence[SubjectCall]) -> Iterator[SubjectCall]:
         """Calls that each differ from one of `calls` in one argument."""
 
-        def varied(call: Call, name: str) -> Iterator[Call]:
+        def varied(call: SubjectCall, name: str) -> Iterator[SubjectCall]:
             value = call.arguments.get(name)
             edges = itertools.chain(neighbours(call, name), self.shapes[name].edges(value))
             return (call.but(name, edge) for edge in edges)
@@ -108,7 +112,7 @@ class Domain:
         return interleave(defaulted, *(varied(call, name) for call in calls for name in self.shapes))
 
 
-def neighbours(call: Call, name: str) -> Iterator[Any]:
+def neighbours(call: SubjectCall, name: str) -> Iterator[Any]:
     """Numbers at and beside the call's other arguments, their lengths and their items: boundaries often lie there."""
     if not _is_number(value := call.arguments.get(name)) or family(value) is None:
         return
@@ -119,7 +123,7 @@ def neighbours(call: Call, name: str) -> Iterator[Any]:
             yield from ((int if type(value) is int else float)(mark + step) for step in (0, -1, 1))
 
 
-def _draw(subject: Subject, recipes: dict[str, Recipe], count: int, seed: int) -> list[Call]:
+def _draw(subject: Subject, recipes: dict[str, Recipe], count: int, seed: int) -> list[SubjectCall]:
     drawn: list[dict[str, Any]] = []
     # With examples as odd as they come, Hypothesis may find a strategy empty or its bounds unusable.
     with contextlib.suppress(hypothesis.errors.HypothesisException, TypeError, ArithmeticError):
@@ -127,7 +131,7 @@ def _draw(subject: Subject, recipes: dict[str, Recipe], count: int, seed: int) -
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             sample(strategies.fixed_dictionaries(each), count, seed, drawn.append)
-    return [Call(subject, {name: arguments[name] for name in recipes}) for arguments in drawn]
+    return [SubjectCall(subject, {name: arguments[name] for name in recipes}) for arguments in drawn]
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""A Hypothesis strategy as data, so that the one that is attacked with and the one written in a test are the same."""
+"""A Hypothesis strategy as data, so that the one that tries a property and the one written in a test are the same."""
 
 from dataclasses import dataclass, field
 from typing import Any

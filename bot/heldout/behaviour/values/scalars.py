@@ -18,7 +18,7 @@ _LONGEST = 300
 _ODD_CHARACTERS = " \t\n-_.,:/'\"\\<&%09azAZéß"
 
 
-class Strays(NamedTuple):
+class BrokenHabits(NamedTuple):
     """How many of the suite's habits a value breaks."""
 
     firm: int = 0  # habits that often stand for a precondition: sign, order, no ties, a known option
@@ -26,8 +26,8 @@ class Strays(NamedTuple):
     bare: int = 0  # of the firm ones, those that any caller may break: it is zero or empty, or has a tie
 
 
-def total(strays: Sequence[Strays]) -> Strays:
-    return Strays(*map(sum, zip(*strays, strict=True)))
+def total(broken_habits: Sequence[BrokenHabits]) -> BrokenHabits:
+    return BrokenHabits(*map(sum, zip(*broken_habits, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -49,16 +49,16 @@ class Shape(Protocol):
         """Values that keep the firm habits, for a written test."""
 
     def far(self) -> Recipe:
-        """Values well beyond what was seen, for the attack."""
+        """Values well beyond what was seen, with which to refute a property."""
 
     def edges(self, value: Any) -> Iterator[Any]:
         """What to try in place of `value`, the most promising first."""
 
-    def strays(self, value: Any) -> Strays: ...
+    def broken_habits(self, value: Any) -> BrokenHabits: ...
 
 
 @dataclass(frozen=True)
-class Choice:
+class Enumerated:
     values: list[Any]
 
     def near(self) -> Recipe:
@@ -71,8 +71,8 @@ class Choice:
     def edges(self, value: Any) -> Iterator[Any]:
         return iter(self.values)
 
-    def strays(self, value: Any) -> Strays:
-        return Strays(firm=not any(alike(value, each) for each in self.values))
+    def broken_habits(self, value: Any) -> BrokenHabits:
+        return BrokenHabits(firm=not any(alike(value, each) for each in self.values))
 
 
 class Number:
@@ -126,11 +126,11 @@ class Number:
                 with contextlib.suppress(ArithmeticError):
                     yield self._made(number)
 
-    def strays(self, value: Any) -> Strays:
+    def broken_habits(self, value: Any) -> BrokenHabits:
         size = _size(value)
         new_sign = (size < 0 <= self.low) or (size == 0 < self.low)
         firm = new_sign and not self.clues.minds_zero
-        return Strays(firm, not self.low <= size <= self.high, firm and size == 0)
+        return BrokenHabits(firm, not self.low <= size <= self.high, firm and size == 0)
 
 
 def _size(value: Any) -> Any:
@@ -162,9 +162,9 @@ class Day:
                 with contextlib.suppress(OverflowError, TypeError):
                     yield value + datetime.timedelta(sign * days)
 
-    def strays(self, value: Any) -> Strays:
+    def broken_habits(self, value: Any) -> BrokenHabits:
         days_outside = max((self.low - value).days, (value - self.high).days)
-        return Strays(soft=(days_outside > 0) + (days_outside > 366))
+        return BrokenHabits(soft=(days_outside > 0) + (days_outside > 366))
 
 
 def _as_text(value: str | bytes) -> str:
@@ -216,7 +216,7 @@ class Text:
             middle = len(text) // 2
             yield from map(self._made, (text + word, word + text, text[:middle] + word + text[middle:]))
 
-    def strays(self, value: Any) -> Strays:
+    def broken_habits(self, value: Any) -> BrokenHabits:
         empty = not value and self._shortest > 0 and not (self._clues.minds_zero or value in self._clues.compared)
         odd = _pattern(value) not in self._patterns and value not in self._clues.compared
-        return Strays(empty, odd + (not self._shortest <= len(value) <= self._longest), empty)
+        return BrokenHabits(empty, odd + (not self._shortest <= len(value) <= self._longest), empty)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from heldout.behaviour.values.recipes import Recipe, one_of, sampled
-from heldout.behaviour.values.scalars import Choice, Clues, Day, Number, Shape, Strays, Text, is_finite, total
+from heldout.behaviour.values.scalars import BrokenHabits, Clues, Day, Enumerated, Number, Shape, Text, is_finite, total
 from heldout.worker.scenario import LAMBDA
 from heldout.worker.values import Member, Record, encode
 
@@ -49,7 +49,9 @@ def shape_of(examples: list[Any], clues: Clues, depth: int = 0) -> Shape:
 def _of_family(key: Hashable, examples: list[Any], clues: Clues, depth: int) -> Shape:
     first, inner = examples[0], replace(clues, compared=())
     if key is None or (type(first) in (list, set, frozenset, dict, tuple) and not any(examples)):
-        return Choice(distinct([*examples, *([False, True] if any(type(each) is bool for each in examples) else [])]))
+        return Enumerated(
+            distinct([*examples, *([False, True] if any(type(each) is bool for each in examples) else [])])
+        )
     if type(first) in (str, bytes):
         return Text(examples, clues)
     if type(first) is datetime.date:
@@ -75,9 +77,9 @@ class Either:
     def edges(self, value: Any) -> Iterator[Any]:
         return interleave(*(shape.edges(value) for shape in self.shapes.values()))
 
-    def strays(self, value: Any) -> Strays:
+    def broken_habits(self, value: Any) -> BrokenHabits:
         shape = self.shapes.get(family(value)) or self.shapes.get(None)
-        return shape.strays(value) if shape else Strays(firm=1)
+        return shape.broken_habits(value) if shape else BrokenHabits(firm=1)
 
 
 def _parts(value: Any) -> dict[str, Any]:
@@ -112,8 +114,8 @@ class Composite:
 
         return interleave(*map(varied, parts))
 
-    def strays(self, value: Any) -> Strays:
-        return total([self.parts[name].strays(part) for name, part in _parts(value).items()])
+    def broken_habits(self, value: Any) -> BrokenHabits:
+        return total([self.parts[name].broken_habits(part) for name, part in _parts(value).items()])
 
 
 def _is_sorted(items: list[Any]) -> bool:
@@ -176,9 +178,9 @@ class Collection:
 
         return map(self._kind, itertools.chain(resized, interleave(*map(varied, sorted({0, len(items) - 1})))))
 
-    def strays(self, value: Any) -> Strays:
+    def broken_habits(self, value: Any) -> BrokenHabits:
         items = self._items(value)
-        inner = [self._item.strays(item) for item in items] or [Strays()]
+        inner = [self._item.broken_habits(item) for item in items] or [BrokenHabits()]
         firm = [
             not items and self._shortest > 0 and not self._clues.minds_zero,
             self._sorted and not _is_sorted(items),
@@ -188,4 +190,4 @@ class Collection:
         resized = not self._shortest <= len(items) <= self._longest
         worst = max(inner, key=lambda each: (each.firm - each.bare, each.firm))
         soft = resized + max(each.soft for each in inner)
-        return Strays(sum(firm) + worst.firm, soft, firm[0] + firm[2] + worst.bare)
+        return BrokenHabits(sum(firm) + worst.firm, soft, firm[0] + firm[2] + worst.bare)

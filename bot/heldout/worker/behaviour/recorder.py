@@ -18,9 +18,9 @@ from typing import Any
 
 from ..values import NotPlain, Record, Ref, decode, encode
 from .callables import Callee, first_argument, identify, offered_by, parameters_of
+from .chains import CallChain, CallChains, KnownObject, NotedCall, Place, Scenarios
 from .naming import Code, closure_name, fields_of
 from .stand_ins import MAKE_MOCK, SET_MOCK, Callback, as_lambda, standard_object
-from .trails import Known, Noted, Place, Scenarios, Trail, Trails
 
 # Looks at one function, so that a hot loop costs little.
 _OUTER_LOOKS = 120  # in one test
@@ -36,8 +36,8 @@ _Tracer = Callable[[FrameType, str, Any], Any]
 class _Running:
     """A frame of the project's that is outermost, or whose call was noted."""
 
-    call: Noted | None = None
-    trail: Trail | None = None
+    call: NotedCall | None = None
+    chain: CallChain | None = None
     receiver: Any = None
     identified: bool = False
     inner: bool = False
@@ -57,7 +57,7 @@ class CallRecorder:
         self._direct: set[Callee] = set()
         self._entered: set[Callee] = set()
         self._unbuilt: dict[Callee, set[Place]] = {}
-        self._trails, self._scenarios, self._stack = Trails(), Scenarios(most_alike), _Stack()
+        self._chains, self._scenarios, self._stack = CallChains(), Scenarios(most_alike), _Stack()
         self._suspended: dict[FrameType, _Running] = {}
         self._closures: dict[int, collections.deque[FunctionType]] = {}
         self._callbacks: dict[int, dict[int, tuple[Callback, Any]]] = {}
@@ -69,11 +69,11 @@ class CallRecorder:
 
     def keep_objects(self) -> None:
         """Let later tests use the objects made so far, by collection or by a fixture."""
-        self._trails.make_lasting()
+        self._chains.make_lasting()
 
     def finish_test(self, changed_test: str | None) -> None:
-        for trail in self._trails.finish():
-            self._scenarios.offer(trail, changed_test)
+        for chain in self._chains.finish():
+            self._scenarios.offer(chain, changed_test)
         self._looks.clear()
         self._calls = 0
         self._suspended.clear()
@@ -144,26 +144,26 @@ class CallRecorder:
         if event != "return" or not self._stack.frames:
             return self._returned
         entry, flags = self._stack.frames.pop(), frame.f_code.co_flags
-        if entry.call and entry.trail:
+        if entry.call and entry.chain:
             if flags & _SUSPENDS:
                 self._suspended[frame] = entry
             if not flags & _YIELDS and not (entry.inner and entry.call.callee.form != "constructor"):
                 with contextlib.suppress(Exception):
                     made = entry.receiver if entry.call.callee.attribute == "__init__" else result
-                    self._bind(made, entry.call.name, entry.trail, inner=entry.inner)
+                    self._bind(made, entry.call.name, entry.chain, inner=entry.inner)
         return None
 
-    def _bind(self, thing: Any, target: str, trail: Trail, *, inner: bool) -> None:
+    def _bind(self, thing: Any, target: str, chain: CallChain, *, inner: bool) -> None:
         kind = type(thing)
         if kind in (list, tuple) and "[" not in target:
             for place, item in enumerate(thing[:6]):
-                self._bind(item, f"{target}[{place}]", trail, inner=inner)
+                self._bind(item, f"{target}[{place}]", chain, inner=inner)
             return
         is_closure = kind is FunctionType and self._code.path_of(thing.__code__.co_filename)
-        known = self._trails.find(thing)
-        if (is_closure or self._code.own_class(kind)) and (known is None or (known.trail.inner and not inner)):
-            trail = next((each.trail for each in trail.members), trail)  # it may have been joined to another since
-            self._trails.bind(thing, target, trail)
+        known = self._chains.find(thing)
+        if (is_closure or self._code.own_class(kind)) and (known is None or (known.chain.inner and not inner)):
+            chain = next((each.chain for each in chain.members), chain)  # it may have been joined to another since
+            self._chains.bind(thing, target, chain)
             if is_closure:
                 self._closures.setdefault(id(thing.__code__), collections.deque(maxlen=30)).appendleft(thing)
 
@@ -189,10 +189,10 @@ class CallRecorder:
         if running.co_flags & _YIELDS and frame.f_back and frame.f_back.f_globals.get("__name__") == "contextlib":
             self._entered.add(callee)
         number = next(self._numbers)
-        entry = _Running(Noted(number, f"v{number}", callee, {}), None, receiver, identified=True, inner=inner)
+        entry = _Running(NotedCall(number, f"v{number}", callee, {}), None, receiver, identified=True, inner=inner)
         assert entry.call
         try:
-            entry.trail = self._add(entry.call, receiver, callee.passed(frame), inner=inner)
+            entry.chain = self._add(entry.call, receiver, callee.passed(frame), inner=inner)
         except NotPlain:
             entry.call.reaches = self._unbuilt.setdefault(callee, set())
         return entry
@@ -216,15 +216,15 @@ class CallRecorder:
     def _canonical(self, callee: Callee) -> Callee:
         return self._callees.setdefault((callee.owner, callee.form, callee.attribute), callee)
 
-    def _add(self, call: Noted, receiver: Any, passed: dict[str, Any], *, inner: bool) -> Trail | None:
-        callee, used = call.callee, list[Known]()
+    def _add(self, call: NotedCall, receiver: Any, passed: dict[str, Any], *, inner: bool) -> CallChain | None:
+        callee, used = call.callee, list[KnownObject]()
 
         def stand_in(value: Any, convert: Callable[[Any], Any]) -> Any:
-            known = self._trails.find(value)
-            if known and inner and not known.trail.inner:
+            known = self._chains.find(value)
+            if known and inner and not known.chain.inner:
                 known = None  # a test's own object would get the project's calls as well as the test's
             fields = fields_of(type(value)) if self._code.name_of(type(value)) else []
-            if fields and not (known and any(each.callee.has_receiver for each in known.trail.calls)):
+            if fields and not (known and any(each.callee.has_receiver for each in known.chain.calls)):
                 return Record(self._code.name_of(type(value)) or "", {n: convert(getattr(value, n)) for n in fields})
             if not known and (other := standard_object(value, convert) or self._constant(value) or as_lambda(value)):
                 return other
@@ -243,11 +243,11 @@ class CallRecorder:
             # Without an option that cannot be built, it is still a fair call.
             with contextlib.suppress(*[NotPlain] if optional else []):
                 call.arguments[parameter.name] = self._code.portable(passed[parameter.name], stand_in)
-        return self._trails.add(call, used, inner=inner)
+        return self._chains.add(call, used, inner=inner)
 
-    def _receiver(self, receiver: Any, used: list[Known], *, inner: bool) -> Ref:
-        known = self._trails.find(receiver) or (None if inner else self._attribute_for(receiver))
-        if known and not (inner and not known.trail.inner):
+    def _receiver(self, receiver: Any, used: list[KnownObject], *, inner: bool) -> Ref:
+        known = self._chains.find(receiver) or (None if inner else self._attribute_for(receiver))
+        if known and not (inner and not known.chain.inner):
             used.append(known)
             return Ref(known.target)
         if constant := self._constant(receiver):
@@ -272,17 +272,17 @@ class CallRecorder:
             and bool(self._code.name_of(kind))
         )
 
-    def _made_by(self, thing: Any, callee: Callee, arguments: dict[str, Any], *, inner: bool) -> Known:
+    def _made_by(self, thing: Any, callee: Callee, arguments: dict[str, Any], *, inner: bool) -> KnownObject:
         number = next(self._numbers)
-        call = Noted(-1 / (number + 1), f"v{number}", callee, arguments)  # it needs nothing, so it can come first
-        return self._trails.bind(thing, call.name, Trail([call], inner))
+        call = NotedCall(-1 / (number + 1), f"v{number}", callee, arguments)  # it needs nothing, so it can come first
+        return self._chains.bind(thing, call.name, CallChain([call], inner))
 
-    def _attribute_for(self, thing: Any) -> Known | None:
+    def _attribute_for(self, thing: Any) -> KnownObject | None:
         """An object that a test took from a public attribute of a known one."""
-        for known in self._trails.latest():
+        for known in self._chains.latest():
             for name, value in getattr(known.thing, "__dict__", {}).items():
-                if value is thing and not name.startswith("_") and not known.trail.inner:
-                    return self._trails.bind(thing, f"{known.target}.{name}", known.trail)
+                if value is thing and not name.startswith("_") and not known.chain.inner:
+                    return self._chains.bind(thing, f"{known.target}.{name}", known.chain)
         return None
 
     def _constant(self, thing: Any) -> Ref | None:
@@ -296,12 +296,12 @@ class CallRecorder:
                     return Ref(f"{module}:{name}")
         return None
 
-    def _mock_for(self, thing: Any) -> Known | None:
+    def _mock_for(self, thing: Any) -> KnownObject | None:
         callback = Callback.of(thing)
         if callback is None or self._code.path_of(callback.code.co_filename) or self._code.own_class(type(thing)):
             return None
         known = self._made_by(thing, MAKE_MOCK, {}, inner=False)
-        known.trail.calls[0].callback = callback
+        known.chain.calls[0].callback = callback
         self._callbacks.setdefault(id(callback.code), {})[id(callback.receiver)] = callback, thing
         return known
 
@@ -312,14 +312,14 @@ class CallRecorder:
         if event == "return" and found:
             with contextlib.suppress(Exception):
                 data = self._code.portable(answer)
-                reader, known = next(self._outer_calls(), None), self._trails.find(found[1])
+                reader, known = next(self._outer_calls(), None), self._chains.find(found[1])
                 if found[0].hear(frame, decode(data)) and reader and known:
                     arguments = {"self": encode(Ref(known.target)), "value": data}
-                    setting = Noted(reader.number - 0.5, f"v{next(self._numbers)}", SET_MOCK, arguments)
-                    self._trails.add(setting, [known], inner=False)
+                    setting = NotedCall(reader.number - 0.5, f"v{next(self._numbers)}", SET_MOCK, arguments)
+                    self._chains.add(setting, [known], inner=False)
         return self._answered
 
-    def _outer_calls(self) -> Iterator[Noted]:
+    def _outer_calls(self) -> Iterator[NotedCall]:
         return (each.call for each in self._stack.frames if each.call and not each.inner)
 
 

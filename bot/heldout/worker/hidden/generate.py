@@ -21,13 +21,15 @@ class NoHint(TypeError):
 
 
 @dataclass(frozen=True)
-class Parameter:
+class HintedParameter:
     name: str
     hint: Any
     by_name: bool
 
 
-def parameters_of(function: Callable[..., Any], hints: dict[str, Any], given: str | None = None) -> list[Parameter]:
+def parameters_of(
+    function: Callable[..., Any], hints: dict[str, Any], given: str | None = None
+) -> list[HintedParameter]:
     """The parameters to pass, by position if possible: two implementations may name them differently.
 
     The one that is `given` needs no hint.
@@ -37,7 +39,7 @@ def parameters_of(function: Callable[..., Any], hints: dict[str, Any], given: st
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         if name in hints or name == given:
-            found.append(Parameter(name, hints.get(name), by_name or parameter.kind is parameter.KEYWORD_ONLY))
+            found.append(HintedParameter(name, hints.get(name), by_name or parameter.kind is parameter.KEYWORD_ONLY))
         elif parameter.default is parameter.empty:
             instead = "" if isinstance(function, functools.partial) else ", or name a strategy under `inputs`"
             raise NoHint(f"The parameter `{name}` has no type hint. Add one{instead}.")
@@ -46,7 +48,9 @@ def parameters_of(function: Callable[..., Any], hints: dict[str, Any], given: st
     return found
 
 
-def arguments_for(parameters: list[Parameter], without: str | None = None) -> strategies.SearchStrategy[Arguments]:
+def arguments_for(
+    parameters: list[HintedParameter], without: str | None = None
+) -> strategies.SearchStrategy[Arguments]:
     """Draw arguments from the parameters' hints. Those after the one that is left out go by name."""
     positional, named, by_name = [], {}, False
     for parameter in parameters:

@@ -13,7 +13,7 @@ from hypothesis import strategies
 
 from ..scenario import SUBJECT, Action, Scenario, Step
 from ..values import Ref
-from .generate import Arguments, Parameter, arguments_for, parameters_of, sample
+from .generate import Arguments, HintedParameter, arguments_for, parameters_of, sample
 
 _VALUES_A_HINT = 100
 # An example takes most arguments from a few values, or a cache would never be asked for a key that it holds.
@@ -27,7 +27,7 @@ _CLOCK = "clock"
 @dataclass(frozen=True)
 class _Method:
     name: str
-    parameters: list[Parameter] | None  # None: an attribute
+    parameters: list[HintedParameter] | None  # None: an attribute
 
 
 class Sequences:
@@ -84,7 +84,7 @@ class Sequences:
                 Action.GET if method.parameters is None else Action.CALL, f"{SUBJECT}.{method.name}", args, kwargs
             )
 
-    def _argument(self, parameter: Parameter, now: float, favourites: dict[str, list[Any]]) -> Any:
+    def _argument(self, parameter: HintedParameter, now: float, favourites: dict[str, list[Any]]) -> Any:
         if parameter.name == self._clock:
             return _as_time(now, parameter.hint)
         chance, hint = self._random, repr(parameter.hint)
@@ -104,7 +104,7 @@ def _hints(function: Any) -> dict[str, Any]:
     return typing.get_type_hints(function, include_extras=True)
 
 
-def _method_parameters(kind: type, name: str, clock: str | None) -> list[Parameter] | None:
+def _method_parameters(kind: type, name: str, clock: str | None) -> list[HintedParameter] | None:
     method = getattr(kind, name, None)
     if not callable(method):
         return None

@@ -19,7 +19,7 @@ _MOST_BYTES = 10_000_000  # less than the channel takes
 
 
 @dataclasses.dataclass(eq=False)
-class Noted:
+class NotedCall:
     """One call."""
 
     number: float  # in the order of the calls
@@ -31,70 +31,70 @@ class Noted:
 
 
 @dataclasses.dataclass(eq=False)
-class Trail:
-    calls: list[Noted]
+class CallChain:
+    calls: list[NotedCall]
     inner: bool = False  # the project made these calls itself
-    members: list["Known"] = dataclasses.field(default_factory=list)
+    members: list["KnownObject"] = dataclasses.field(default_factory=list)
 
     def has_room_for(self, callee: Callee) -> bool:
         return len(self.calls) < _MOST_CALLS and sum(each.callee is callee for each in self.calls) < _MOST_ALIKE
 
 
 @dataclasses.dataclass(eq=False)
-class Known:
+class KnownObject:
     """An object that a scenario can refer to."""
 
     thing: Any  # held, so that its id stays its own
     target: str
-    trail: Trail
+    chain: CallChain
 
 
-class Trails:
+class CallChains:
     """The objects of the running test, and those that collection and fixtures made for later ones."""
 
     def __init__(self) -> None:
-        self._live: dict[int, Known] = {}
-        self._lasting: dict[int, tuple[Any, str, tuple[Noted, ...], bool]] = {}
-        self._touched: dict[Trail, None] = {}
+        self._live: dict[int, KnownObject] = {}
+        self._lasting: dict[int, tuple[Any, str, tuple[NotedCall, ...], bool]] = {}
+        self._touched: dict[CallChain, None] = {}
 
-    def find(self, thing: Any) -> Known | None:
+    def find(self, thing: Any) -> KnownObject | None:
         if id(thing) not in self._live and id(thing) in self._lasting:
             _, target, calls, inner = self._lasting[id(thing)]
-            self.bind(thing, target, Trail(list(calls), inner))
+            self.bind(thing, target, CallChain(list(calls), inner))
         return self._live.get(id(thing))
 
-    def latest(self) -> list[Known]:
+    def latest(self) -> list[KnownObject]:
         return list(itertools.islice(reversed(self._live.values()), 20))
 
-    def bind(self, thing: Any, target: str, trail: Trail) -> Known:
-        known = self._live[id(thing)] = Known(thing, target, trail)
-        trail.members.append(known)
+    def bind(self, thing: Any, target: str, chain: CallChain) -> KnownObject:
+        known = self._live[id(thing)] = KnownObject(thing, target, chain)
+        chain.members.append(known)
         return known
 
-    def add(self, call: Noted, used: Iterable[Known], *, inner: bool) -> Trail | None:
+    def add(self, call: NotedCall, used: Iterable[KnownObject], *, inner: bool) -> CallChain | None:
         """Put a call after all that was done to the objects that it uses, unless there is no room."""
-        trail, *others = list(dict.fromkeys(each.trail for each in used)) or [Trail([], inner)]
-        if not trail.has_room_for(call.callee):
+        chain, *others = list(dict.fromkeys(each.chain for each in used)) or [CallChain([], inner)]
+        if not chain.has_room_for(call.callee):
             return None
         for other in others:
-            trail.calls = list(dict.fromkeys([*trail.calls, *other.calls]))
-            trail.members += other.members
+            chain.calls = list(dict.fromkeys([*chain.calls, *other.calls]))
+            chain.members += other.members
             self._touched.pop(other, None)
             for member in other.members:
-                member.trail = trail
-        trail.calls.append(call)
-        trail.inner &= inner
-        self._touched[trail] = None
-        return trail
+                member.chain = chain
+        chain.calls.append(call)
+        chain.inner &= inner
+        self._touched[chain] = None
+        return chain
 
     def make_lasting(self) -> None:
         for key, known in list(self._live.items()):
-            self._lasting[key] = known.thing, known.target, tuple(known.trail.calls), known.trail.inner
+            self._lasting[key] = known.thing, known.target, tuple(known.chain.calls), known.chain.inner
         for key in list(self._lasting)[:-_MOST_LASTING]:
             del self._lasting[key]
 
-    def finish(self) -> list[Trail]:
-        """The trails that grew since the last time. Only lasting objects stay known."""
+    def finish(self) -> list[CallChain]:
+        """The chains that grew since the last time. Only lasting objects stay known."""
         finished, self._touched, self._live = list(self._touched), {}, {}
         return finished
 
@@ -112,7 +112,7 @@ class Scenarios:
     def number_of(self, callee: Callee) -> int:
         return self.callees.setdefault(callee, len(self.callees))
 
-    def offer(self, trail: Trail, test: str | None) -> None:
+    def offer(self, chain: CallChain, test: str | None) -> None:
         """`test` is given only for one that the change adds or edits."""
         calls = [
             {
@@ -121,10 +121,10 @@ class Scenarios:
                 "name": call.name,
                 "reaches": sorted(call.reaches),
             }
-            for call in sorted(trail.calls, key=lambda call: call.number)
+            for call in sorted(chain.calls, key=lambda call: call.number)
         ]
-        reaches = frozenset(place for call in trail.calls for place in call.reaches)
-        outline = (bool(reaches), test, trail.inner, frozenset(call.callee for call in trail.calls), reaches)
+        reaches = frozenset(place for call in chain.calls for place in call.reaches)
+        outline = (bool(reaches), test, chain.inner, frozenset(call.callee for call in chain.calls), reaches)
         kept, key = (
             self._kept.setdefault(outline, {}),
             json.dumps([(each["subject"], each["arguments"]) for each in calls]),
@@ -136,7 +136,7 @@ class Scenarios:
             if self._random.randrange(offered) >= most:
                 return
             del kept[self._random.choice(list(kept))]
-        kept[key] = {"calls": calls, "test": test, "inner": trail.inner}
+        kept[key] = {"calls": calls, "test": test, "inner": chain.inner}
 
     def chosen(self) -> list[dict[str, Any]]:
         """As many as one message holds: the first of each outline before the second of any."""

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from heldout.behaviour.grow.pool import LeftAlone, Trial, explore, plain_calls, replay
+from heldout.behaviour.grow.pool import LeftAlone, TriedCall, explore, plain_calls, replay
 from heldout.behaviour.grow.refuted import RefutedProperties
-from heldout.behaviour.grow.search import FunctionSearch, Lead, ScenarioSearch
+from heldout.behaviour.grow.search import FunctionSearch, Kill, ScenarioSearch
 from heldout.behaviour.grow.signature import Signature
 from heldout.behaviour.grow.verify import OUT_OF_TIME
 from heldout.behaviour.listing import Listing
 from heldout.behaviour.study import Study
-from heldout.behaviour.subjects import Call, Subject
+from heldout.behaviour.subjects import Subject, SubjectCall
 from heldout.model.mutants import Mutant
 from heldout.mutation.options import Progress
 
@@ -28,14 +28,14 @@ _NO_DIFFERENCE = "It does not differ on any input that the code is evidently mea
 Search = FunctionSearch | ScenarioSearch
 
 
-def may_test(call: Call) -> bool:
+def may_test(call: SubjectCall) -> bool:
     """Whether a grown test may make a call. Renaming a private helper is correct, so only if the suite calls it."""
     return call.subject.direct or call.is_public
 
 
 @dataclass
-class Hunt:
-    """Searches the subjects for each survivor, and ends with a lead or a reason for each."""
+class SurvivorSearch:
+    """Searches the subjects for each survivor, and ends with a way to kill each, or a reason."""
 
     study: Study
     refuted: RefutedProperties
@@ -43,9 +43,9 @@ class Hunt:
     secret: random.Random | None
     seed: int = 0  # unless there is a secret
     names: Listing = field(default_factory=Listing)
-    leads: dict[Mutant, Lead] = field(default_factory=dict)
+    kills: dict[Mutant, Kill] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
-    _replays: dict[Subject, list[Trial]] = field(default_factory=dict)
+    _replays: dict[Subject, list[TriedCall]] = field(default_factory=dict)
     _searches: dict[Subject, FunctionSearch] = field(default_factory=dict)
     _left_alone: dict[Subject, str] = field(default_factory=dict)
 
@@ -57,7 +57,7 @@ class Hunt:
         ways = {mutant: self._searches_for(mutant) for mutant in survivors}
         # Every survivor gets its nearest subject before any gets a second.
         for turn, (done, mutant) in itertools.product(range(_MOST_SEARCHES), enumerate(survivors)):
-            if mutant in self.leads:
+            if mutant in self.kills:
                 continue
             if time.monotonic() > self.study.deadline:
                 self.reasons.setdefault(mutant.id, OUT_OF_TIME)
@@ -68,16 +68,16 @@ class Hunt:
             except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
                 # The values are the project's, and can be anything. One odd function must not cost the others.
                 found = f"heldout could not work with the values involved ({type(error).__name__})."
-            if isinstance(found, Lead):
-                self.leads[mutant] = found
+            if isinstance(found, Kill):
+                self.kills[mutant] = found
                 self.reasons.pop(mutant.id, None)
             else:
                 self.reasons.setdefault(mutant.id, found)
 
-    def _next(self, mutant: Mutant, searches: Iterator[Search]) -> Lead | str:
+    def _next(self, mutant: Mutant, searches: Iterator[Search]) -> Kill | str:
         if not (search := next(searches, None)):
             return self._why_unreached(mutant)
-        return search.lead(mutant) or (_NO_DIFFERENCE if time.monotonic() <= self.study.deadline else OUT_OF_TIME)
+        return search.kill(mutant) or (_NO_DIFFERENCE if time.monotonic() <= self.study.deadline else OUT_OF_TIME)
 
     def _why_unreached(self, mutant: Mutant) -> str:
         functions = {(mutant.path, line) for line in self.study.sources.file(mutant.path).reach(mutant).functions}
