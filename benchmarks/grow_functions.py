@@ -35,9 +35,10 @@ from heldout.behaviour.grow.signature import Signature
 from heldout.behaviour.grow.survivors import may_test
 from heldout.behaviour.listing import Listing
 from heldout.behaviour.reading import Sources
-from heldout.behaviour.study import open_study
+from heldout.behaviour.study import open_study, record_all
 from heldout.behaviour.values.domain import hypothesis_home
 from heldout.config import Config
+from heldout.deadline import NEVER, Deadline
 from heldout.model.grow import GrownTest
 from heldout.model.mutants import MutantStatus
 from heldout.mutation.engine import mutate
@@ -133,8 +134,9 @@ def from_grown(test: GrownTest) -> Test:
 def mine(project: Project, real: ModuleType) -> list[Test]:
     """Every property of grow's vocabulary that holds on the suite's own calls."""
     mined = []
-    opening = open_study(Sources(project), [SOURCE], (), may_test, random.Random(0), 60, float("inf"))
-    with hypothesis_home(), opening as study:
+    sources = Sources(project)
+    recording = record_all(sources, [SOURCE], (), Deadline.after(600), 0.1)
+    with hypothesis_home(), open_study(sources, recording, [SOURCE], may_test, random.Random(0), NEVER) as study:
         subjects = [subject for subject in study.recording.subjects if subject.calls]
         for subject in subjects:
             pool = explore(Signature(subject, Listing()), study, 3, 0)

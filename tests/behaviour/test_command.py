@@ -99,6 +99,6 @@ def test_a_failure_to_grow_is_a_reason_in_the_report_and_no_error(tmp_path, proj
         raise MeasureError("No sandbox.")
 
     project = write_project(tmp_path, {"shop.py": CODE}, project_python)
-    monkeypatch.setattr(engine, "open_study", broken)
+    monkeypatch.setattr(engine, "record_all", broken)
     growth = engine.grow_for_comment(project, [survivor(project, ">", ">=")], QUICK, ONE_JOB, no_progress)
     assert (growth.tests, growth.commonest_reason()) == ((), ("No sandbox.", 1))

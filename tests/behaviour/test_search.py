@@ -1,7 +1,6 @@
 """One project is recorded once, and each test seeks a test for one mutant of it."""
 
 import json
-import math
 import random
 from dataclasses import replace
 
@@ -14,8 +13,9 @@ from heldout.behaviour.grow.signature import Signature
 from heldout.behaviour.grow.survivors import SurvivorSearch, may_test
 from heldout.behaviour.listing import Listing
 from heldout.behaviour.reading import Sources
-from heldout.behaviour.study import open_study
+from heldout.behaviour.study import open_study, record_all
 from heldout.behaviour.values.domain import hypothesis_home
+from heldout.deadline import NEVER, Deadline
 from heldout.mutation.options import no_progress
 from support.growing import survivor, write_project
 
@@ -196,9 +196,9 @@ class Study:
 @pytest.fixture(scope="module")
 def study(tmp_path_factory, project_python, sandbox):
     project = write_project(tmp_path_factory.mktemp("shop"), {"shop.py": SHOP, "test_shop.py": TESTS}, project_python)
-    opening = open_study(Sources(project), ["shop.py"], (), may_test, random.Random(0), 60, math.inf)
-    with hypothesis_home(), opening as explored:
-        explored.replay_recorded(60)
+    sources = Sources(project)
+    recording = record_all(sources, ["shop.py"], (), Deadline.after(600), 0.5)
+    with hypothesis_home(), open_study(sources, recording, ["shop.py"], may_test, random.Random(0), NEVER) as explored:
         yield Study(project, explored)
 
 

@@ -1,7 +1,6 @@
-import math
-
 from heldout.behaviour.grow.grown_file import GrownFile
 from heldout.behaviour.grow.verify import OUT_OF_TIME, Verifier
+from heldout.deadline import NEVER, Deadline
 from heldout.model.grow import Claim, GrownTest
 from heldout.mutation.options import no_progress
 from support.growing import survivor, write_project
@@ -17,7 +16,7 @@ def proposed(name, line):
     return GrownTest(f"test_{name}", Claim.PINNED, ("import shop",), f"def test_{name}():\n    {line}\n", ())
 
 
-def verifier(project, deadline=math.inf):
+def verifier(project, deadline=NEVER):
     return Verifier(project, GrownFile(), "tests/test_a_grown.py", (), 1.0, 1, deadline, no_progress)
 
 
@@ -39,7 +38,9 @@ def test_only_pytests_own_verdicts_count(tmp_path, project_python, sandbox):
 def test_a_test_that_there_was_no_time_to_verify_is_not_offered(tmp_path, project_python):
     project = write_project(tmp_path, FILES, project_python)
     mutant = survivor(project, "n * 2", "n * 3")
-    verdicts = verifier(project, deadline=0).verify({mutant: [proposed("right", "assert shop.double(2) == 4")]})
+    verdicts = verifier(project, deadline=Deadline.after(0)).verify(
+        {mutant: [proposed("right", "assert shop.double(2) == 4")]}
+    )
     assert (verdicts.tests, verdicts.reasons) == ([], {mutant.id: OUT_OF_TIME})
 
 

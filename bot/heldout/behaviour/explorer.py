@@ -1,20 +1,21 @@
 """Replays scenarios on one or more versions of the code, and keeps those that reach something new to vary them."""
 
-import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from heldout.behaviour.outcomes import Arc, Run
 from heldout.behaviour.recording import Seed
-from heldout.behaviour.runner import CPU_SECONDS, InputRunner
+from heldout.behaviour.runner import InputRunner
 from heldout.behaviour.subjects import Calls, Place, whole
 from heldout.behaviour.variation import Focus, Variation
+from heldout.deadline import Deadline
 
 _HOLDERS = 6  # scenarios kept for each arc
 _MOST_PATHS = 400  # combinations of arcs kept for each aim
 _SEED_ROUNDS = 3
 _QUICK = 0.002  # seconds; slower scenarios are varied less often
+NOT_IN_TIME = "was not tried before the time budget ran out"
 Lines = tuple[frozenset[Place], ...]  # for each version
 
 
@@ -62,28 +63,23 @@ class Explorer:
         self._tried: set[int] = set()
 
     def replay(
-        self,
-        scenarios: Sequence[tuple[Calls, Seed]],
-        *,
-        watched: bool = False,
-        cpu_seconds: float = CPU_SECONDS,
-        seconds: float = 20,
+        self, scenarios: Sequence[tuple[Calls, Seed]], *, watched: bool = False, until: Deadline | None = None
     ) -> list[Sample]:
         """Run scenarios on every version at once. One that crashed a runner, or for which time ran out, is left out."""
 
         def on(runner: InputRunner) -> list[Run | None]:
             calls, watch = [calls for calls, _ in scenarios], watched or self._watched
-            return runner.replay(calls, watched=watch, cpu_seconds=cpu_seconds, seconds=seconds)
+            return runner.replay(calls, watched=watch, until=until)
 
         with ThreadPoolExecutor(len(self.runners)) as threads:
             rows = zip(scenarios, zip(*threads.map(on, self.runners), strict=True), strict=True)
         return [Sample(calls, tuple(filter(None, runs)), seed) for (calls, seed), runs in rows if all(runs)]
 
-    def replay_recorded(self, seeds: Sequence[Seed], seconds: float) -> list[Sample]:
-        """Replay recorded scenarios, as many as `seconds` allow. A call that is slow or reaches outside is dropped."""
-        pending, end, replayed = [(seed.calls, seed) for seed in seeds], time.monotonic() + seconds, []
+    def replay_recorded(self, seeds: Sequence[Seed], until: Deadline) -> list[Sample]:
+        """Replay recorded scenarios, as many as time allows. A call that is slow or reaches outside is dropped."""
+        pending, replayed = [(seed.calls, seed) for seed in seeds], []
         for _ in range(_SEED_ROUNDS):
-            samples, pending = self.replay(pending, watched=True, seconds=end - time.monotonic()), []
+            samples, pending = self.replay(pending, watched=True, until=until), []
             for sample in samples:
                 if sample.is_whole:
                     replayed.append(sample)
@@ -93,6 +89,9 @@ class Explorer:
                 at = min(len(run.steps) for run in sample.runs)
                 if at < len(sample.calls) and (rest := whole((*sample.calls[:at], *sample.calls[at + 1 :]))):
                     pending.append((rest, sample.seed))
+        if until.is_over:
+            reached = {*self.left_alone, *(sample.seed for sample in replayed)}
+            self.left_alone |= {seed: NOT_IN_TIME for seed in seeds if seed not in reached}
         for sample in replayed:
             self._tried.add(_key(sample.calls))
             for run in sample.runs[:1] if sample.runs[0].fits else sample.runs[1:]:
@@ -115,7 +114,7 @@ class Explorer:
                 scenarios.append((calls, parent.seed))
                 if (spent := spent + parent.seconds) > seconds:
                     break
-        samples = self.replay(scenarios, seconds=3 * seconds)
+        samples = self.replay(scenarios, until=Deadline.after(3 * seconds))
         self.keep(samples)
         for sample in samples:
             self._note_path(aim, sample)

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from heldout.behaviour.budget import in_time
+from heldout.deadline import NEVER, Deadline
 from heldout.model.mutants import Mutant
 from heldout.project.layout import is_test_code
 from heldout.project.project import Project, parsed
@@ -95,13 +97,12 @@ class File:
 
 
 class Sources:
-    """The Python files of one version of a project, less its tests."""
+    """The Python files of one version of a project, less its tests. Reading them all keeps to `deadline`."""
 
-    def __init__(self, project: Project, also: Iterable[str] = ()) -> None:
-        self.project = project
-        self._python = [
-            path for path, entry in project.files() if path.endswith(".py") and entry.is_file(follow_symlinks=False)
-        ]
+    def __init__(self, project: Project, also: Iterable[str] = (), deadline: Deadline = NEVER) -> None:
+        self.project, self._deadline = project, deadline
+        files = in_time(project.files(), deadline)
+        self._python = [path for path, entry in files if path.endswith(".py") and entry.is_file(follow_symlinks=False)]
         self._paths = {*also, *(path for path in self._python if not is_test_code(path))}
         self.paths = sorted(self._paths)
         self._files: dict[str, File] = {}
@@ -114,6 +115,9 @@ class Sources:
             self._files[path] = File((self.project.root / path).read_bytes() if path in self else b"")
         return self._files[path]
 
+    def contents(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        return ((path, (self.project.root / path).read_bytes()) for path in in_time(paths, self._deadline))
+
     def attributes_in_tests(self) -> set[str]:
         """The attributes that tests and doctests mention, which makes them part of the interface."""
         return {name for text in self._tests() for name in re.findall(r"\.([^\W\d_]\w*)", text)}
@@ -122,8 +126,8 @@ class Sources:
         return any(word in text for text in self._tests() for word in words)
 
     def _tests(self) -> Iterator[str]:
-        for path in self._python:
-            text = (self.project.root / path).read_text(errors="replace")
+        for path, content in self.contents(self._python):
+            text = content.decode(errors="replace")
             yield text if is_test_code(path) else "\n".join(re.findall(">>> .*", text))
 
 

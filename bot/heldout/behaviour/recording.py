@@ -8,6 +8,7 @@ from typing import Any
 from heldout.behaviour.reading import Sources
 from heldout.behaviour.subjects import SELF, Calls, Form, Passing, Place, Subject, SubjectCall, SubjectParameter, whole
 from heldout.behaviour.suite import ChangedTestResults, ChangedTests, read_judged, run_suite
+from heldout.deadline import Deadline
 from heldout.errors import MeasureError
 from heldout.script import Script
 from heldout.spelling import checked_name
@@ -70,13 +71,13 @@ def record(
     sources: Sources,
     wanted: Sequence[str],
     pytest_args: Sequence[str],
-    seconds: float,
-    choice: RecordingPlan | None = None,
+    plan: RecordingPlan,
+    deadline: Deadline,
+    share: float,
 ) -> dict[str, Any]:
-    """Run the suite for about `seconds`. `wanted` are those of the `sources` that matter."""
-    choice = choice or RecordingPlan()
-    plan = vars(choice) | {"do": "record", "sources": sources.paths, "wanted": wanted}
-    answer = run_suite(sources.project, {}, plan, (*pytest_args, "--assert=plain"), seconds, choice.changed)
+    """Run the suite for about that `share` of the time. `wanted` are those of the `sources` that matter."""
+    request = vars(plan) | {"do": "record", "sources": sources.paths, "wanted": wanted}
+    answer = run_suite(sources.project, {}, request, (*pytest_args, "--assert=plain"), plan.changed, deadline, share)
     if answer is None:
         raise MeasureError("The tests crashed or hung while their calls were being recorded. Name fewer after `--`.")
     return answer

@@ -2,13 +2,13 @@
 
 import contextlib
 import itertools
-import time
 from collections.abc import Callable, Iterable, Iterator
 
 from heldout.behaviour.divergence import Divergence
 from heldout.behaviour.subjects import SELF, Calls, whole
 from heldout.behaviour.values.edits import smaller, thinned
 from heldout.behaviour.values.shapes import interleave
+from heldout.deadline import Deadline
 from heldout.worker.values import NotPlain
 
 _PER_LOOK = 30
@@ -21,7 +21,7 @@ def shrink(
     found: Divergence,
     attempt: Callable[[list[Calls]], Iterable[Divergence]],
     cost: Callable[[Calls], int],
-    deadline: float,
+    deadline: Deadline,
 ) -> Divergence:
     """`attempt` runs some scenarios, and gives the divergences that are fit to show."""
 
@@ -32,7 +32,7 @@ def shrink(
         least, better = cost(found.needed), list[Divergence]()
         cheaper = (each for each in _candidates(found.needed) if each and cost(each) < least)
         candidates = itertools.islice(cheaper, _MOST_CANDIDATES)
-        while not better and time.monotonic() < deadline and (batch := list(itertools.islice(candidates, _BATCH))):
+        while not better and not deadline.is_over and (batch := list(itertools.islice(candidates, _BATCH))):
             better = [each for each in attempt(batch) if each.symptom == found.symptom]
         if not better:
             break

@@ -2,7 +2,6 @@
 
 import math
 import random
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,15 +14,17 @@ from heldout.behaviour.habits import Habits
 from heldout.behaviour.outcomes import Raised, Run
 from heldout.behaviour.reading import Sources
 from heldout.behaviour.recording import RecordedSuite, RecordingPlan, modules_in, read_recording, record
-from heldout.behaviour.runner import InputRunner, Mutated, RunnerSetup, open_runner
+from heldout.behaviour.runner import InputRunner, Mutated, RunnerSetup, open_runner, open_second_runner
 from heldout.behaviour.subjects import Place, SubjectCall, whole
 from heldout.behaviour.values.shapes import distinct
 from heldout.behaviour.variation import Focus, Variation
+from heldout.deadline import Deadline
 from heldout.model.comparison import Shift
 from heldout.model.mutants import Mutant
 from heldout.mutation.generate.source import mutated_file
 from heldout.worker.values import short_name
 
+_REPLAYING = 0.1  # of the time
 _PER_LINE = 300  # scenarios kept
 _FOR_ONE_RUNNER = 100  # scenarios; more are worth importing a mutant twice
 _FOR_A_CLASS = 5
@@ -38,14 +39,16 @@ class Study:
     explorer: Explorer
     runner: InputRunner
     other_runner: InputRunner  # hashes strings differently
-    deadline: float
+    deadline: Deadline  # after it, whatever needs a runner raises BudgetSpent
     _by_line: dict[Place, list[Sample]] = field(default_factory=dict)
     _aims: dict[tuple[str, frozenset[int]], Aim] = field(default_factory=dict)
 
-    def replay_recorded(self, seconds: float) -> None:
+    def replay_recorded(self) -> None:
         allows, seeds = self.explorer.variation.allows, self.recording.seeds
         allowed = (replace(seed, calls=whole(filter(allows, seed.calls))) for seed in seeds)
-        self.keep(self.explorer.replay_recorded([seed for seed in allowed if seed.calls], seconds))
+        self.keep(
+            self.explorer.replay_recorded([seed for seed in allowed if seed.calls], self.deadline.share(_REPLAYING))
+        )
 
     def keep(self, samples: Iterable[Sample]) -> list[Sample]:
         """Remember those that a test may rest on, by the lines that they run."""
@@ -97,8 +100,6 @@ class Study:
 
     def widen(self, aim: Aim, count: int) -> list[Sample]:
         """New scenarios that run its lines, out of `count` tries."""
-        if time.monotonic() > self.deadline:
-            return []
         samples = self.keep(self.explorer.vary(aim, count, count * _SECONDS_EACH))
         return [sample for sample in samples if sample.reaches(aim.lines)]
 
@@ -142,23 +143,29 @@ def _is_promised(divergence: Divergence) -> bool:
     )
 
 
+def record_all(
+    sources: Sources, wanted: Sequence[str], pytest_args: Sequence[str], deadline: Deadline, share: float
+) -> RecordedSuite:
+    return read_recording(record(sources, wanted, pytest_args, _NEARLY_ALL, deadline, share), sources)
+
+
 @contextmanager
 def open_study(
     sources: Sources,
+    recording: RecordedSuite,
     wanted: Sequence[str],
-    pytest_args: Sequence[str],
     allows: Callable[[SubjectCall], bool],
     chance: random.Random,
-    recording_seconds: float,
-    deadline: float,
+    deadline: Deadline,
 ) -> Iterator[Study]:
-    """Record the suite. Only calls that `allows` accepts are replayed, and lines are followed in the `wanted` files."""
-    recording = read_recording(record(sources, wanted, pytest_args, recording_seconds, _NEARLY_ALL), sources)
-    setting = RunnerSetup(sources.paths, modules_in(recording.seeds), sources.attributes_in_tests(), wanted)
+    """Replay the recorded calls that `allows` accepts. Lines are followed in the `wanted` files."""
+    setup = RunnerSetup(sources.paths, modules_in(recording.seeds), sources.attributes_in_tests(), wanted)
     copies = sources.tests_name("pickle", "deepcopy")  # or else nobody has promised that an object can be copied
     variation = Variation(Habits(recording.subjects, sources.file), chance, allows, copies=copies)
     with (
-        open_runner(sources.project, setting, 0, deadline) as runner,
-        open_runner(sources.project, setting, 1, deadline) as other_runner,
+        open_runner(sources.project, setup, deadline) as runner,
+        open_second_runner(sources.project, runner, setup) as other_runner,
     ):
-        yield Study(sources, recording, Explorer([runner], variation, watched=True), runner, other_runner, deadline)
+        study = Study(sources, recording, Explorer([runner], variation, watched=True), runner, other_runner, deadline)
+        study.replay_recorded()
+        yield study

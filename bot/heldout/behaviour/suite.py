@@ -5,7 +5,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
-from heldout.project.copy import ProjectCopy, open_copy
+from heldout.behaviour.budget import open_copy_until
+from heldout.deadline import NEVER, Deadline
+from heldout.project.copy import ProjectCopy
 from heldout.project.project import Project
 from heldout.sandbox.channel import Channel, Message, WorkerLost
 from heldout.worker import WorkerModule
@@ -45,13 +47,18 @@ def run_suite(
     files: Mapping[str, bytes],
     plan: Message,
     pytest_args: Sequence[str],
-    seconds: float,
     changed: ChangedTests,
+    deadline: Deadline,
+    share: float,
 ) -> Message | None:
-    """The answer of a run that starts no test after `seconds`, in a copy with `files` laid over it."""
+    """The answer of a run in a copy with `files` laid over it.
+
+    It starts no test after its `share` of the time that copying and `setup` have left.
+    """
     plan = plan | {"pytest_args": pytest_args, "changed": changed.names, "new_data": changed.new_data}
-    plan |= {"seconds": seconds, "most_seconds": _OVERRUN * seconds}
-    with open_copy(project, files) as copy, talk_to(copy, WorkerModule.SUITE, 0) as channel:
+    with open_copy_until(project, deadline, files) as copy, talk_to(copy, WorkerModule.SUITE, 0) as channel:
+        seconds = deadline.left * share
+        plan |= {"seconds": seconds, "most_seconds": _OVERRUN * seconds}
         try:
             return channel.ask(plan, _OVERRUN * seconds + _ENDING_SECONDS)
         except WorkerLost:
@@ -86,10 +93,11 @@ def try_tests(
     *,
     seed: int | None = None,
     after_suite: bool = False,
+    deadline: Deadline = NEVER,
 ) -> Tried:
-    """Run tests of `file` with the project's pytest, in a new process and a new copy with `files` laid over it."""
+    """Run tests of `file` with the project's pytest, in a new process and a clean copy with `files` laid over it."""
     plan = {"do": "try", "file": file, "tests": tests, "pytest_args": pytest_args}
-    with open_copy(project, files) as copy, talk_to(copy, WorkerModule.SUITE, seed or 0) as channel:
+    with open_copy_until(project, deadline, files) as copy, talk_to(copy, WorkerModule.SUITE, seed or 0) as channel:
         try:
             answer = channel.ask(plan | {"seed": seed, "after_suite": after_suite}, seconds)
             return Tried(frozenset(answer["passed"]), frozenset(answer["failed"]))

@@ -159,9 +159,8 @@ class _ChangeFinder:
         yield own
         module = own.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2].encode()
         pattern = re.compile(rf"\b({'|'.join(names)})\b".encode())
-        for path in (path for path in self._sides[HEAD].paths if path != own):
-            content = (self._sides[HEAD].project.root / path).read_bytes()
-            if module in content and pattern.search(content):
+        for path, content in self._sides[HEAD].contents(self._sides[HEAD].paths):
+            if path != own and module in content and pattern.search(content):
                 yield path
 
 

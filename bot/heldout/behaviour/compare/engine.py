@@ -3,26 +3,27 @@
 import contextlib
 import functools
 import random
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
+from heldout.behaviour.budget import BudgetSpent, in_time
 from heldout.behaviour.compare.causes import Causes
 from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed, find_changes
 from heldout.behaviour.compare.new_tests import Files, changed_tests, count_new_tests, judge_on_base
 from heldout.behaviour.compare.search import Search, aim_at
-from heldout.behaviour.compare.showing import Showing
-from heldout.behaviour.explorer import Explorer
+from heldout.behaviour.compare.showing import Showing, Shown
+from heldout.behaviour.explorer import NOT_IN_TIME, Explorer
 from heldout.behaviour.habits import Habits
 from heldout.behaviour.reading import Sources
 from heldout.behaviour.recording import RecordedSuite, RecordingPlan, Seed, Subjects, modules_in, read_recording, record
-from heldout.behaviour.runner import InputRunner, RunnerSetup, open_runner
+from heldout.behaviour.runner import InputRunner, RunnerSetup, open_runner, open_second_runner
 from heldout.behaviour.subjects import Place, Subject, SubjectCall, whole
 from heldout.behaviour.suite import ChangedTestResults, ChangedTests
 from heldout.behaviour.variation import Variation
 from heldout.config import Config
+from heldout.deadline import Deadline
 from heldout.errors import MeasureError
 from heldout.log import log, stage
 from heldout.model.change import Change
@@ -35,8 +36,9 @@ from heldout.sandbox.channel import Message
 from heldout.worker.behaviour.conditions import Span
 from heldout.worker.behaviour.watch import ENVIRONMENT, WARNING
 
-# Shares of the budget. The first two are lengths of time, and the third is when the search must be over.
-_RECORDING, _REPLAYING, _SEARCHING = 0.25, 0.1, 0.85
+# The share that each stage gets of the time that is left when it begins. Showing has the rest.
+_RECORDING, _REPLAYING, _SEARCHING = 0.25, 0.12, 0.8
+_UNSETTLED = "seemed to differ, but the time budget ran out before that could be confirmed"
 _MOST_FAR_SEEDS = 400
 
 
@@ -51,11 +53,11 @@ def compare(
     paths: Sequence[str] = (),
     seed: int = 0,
 ) -> Compared:
-    """Compare two versions within `config.compare.budget`. Raises MeasureError if they cannot be run.
+    """Compare two versions within `config.compare.budget`. Raises MeasureError if they cannot be run in it.
 
     `paths` are files or folders, from the project's root, outside which changes are left out.
     """
-    start, prefix = time.monotonic(), f"{merged.folder}/" if merged.folder else ""
+    deadline, prefix = Deadline.after(config.compare.budget), f"{merged.folder}/" if merged.folder else ""
     pairs = ((file.old_path, file.new_path) for file in change.files)
     files = [(_within(old, prefix), _within(new, prefix)) for old, new in pairs]
 
@@ -64,19 +66,21 @@ def compare(
         return named and is_in_scope(path or "", config.mutation)
 
     code = [(old, new) for old, new in files if is_wanted(new or old)]
-    sides = [Sources(base), Sources(merged)] if code else []
-    unread = [pair for pair in code if not all(map(_parses, sides, pair))]
+    if not code:
+        return Compared((), Comparison())
+    pytest_args = (*config.mutation.pytest_args, *options.pytest_args)
+    try:
+        sides = [Sources(side, deadline=deadline) for side in (base, merged)]
+        unread = [pair for pair in in_time(code, deadline) if not all(map(_parses, sides, pair))]
+        changed = find_changes(sides, [pair for pair in code if pair not in unread])
+        comparer = _Comparer(sides, changed, pytest_args, merged.workers(options.jobs), deadline, progress)
+        found = comparer.run(files, random.Random(seed)) if changed else Compared((), Comparison())
+    except BudgetSpent:
+        raise MeasureError("Nothing was compared in the time that `compare.budget` gives.") from None
     left_out = tuple(
         ChangedFunction(path, PurePosixPath(path).name, 0, "cannot be parsed on both commits")
         for path in (new or old or "" for old, new in unread)
     )
-    if not (changed := find_changes(sides, [pair for pair in code if pair not in unread])):
-        return Compared((), Comparison(functions=left_out))
-    pytest_args = (*config.mutation.pytest_args, *options.pytest_args)
-    comparer = _Comparer(
-        sides, changed, pytest_args, merged.workers(options.jobs), start, config.compare.budget, progress
-    )
-    found = comparer.run(files, random.Random(seed))
     return replace(found, comparison=replace(found.comparison, functions=found.comparison.functions + left_out))
 
 
@@ -94,8 +98,7 @@ class _Comparer:
     changed: Sequence[Changed]
     pytest_args: Sequence[str]
     workers: int
-    start: float
-    budget: float
+    deadline: Deadline
     progress: Progress
 
     @functools.cached_property
@@ -112,41 +115,31 @@ class _Comparer:
         }
 
     def run(self, files: Files, chance: random.Random) -> Compared:
-        tests = changed_tests(self.sides[BASE].project, self.sides[HEAD].project, files)
+        tests = changed_tests(self.sides[BASE].project, self.sides[HEAD].project, files, self.deadline)
         recordings, on_base = self._record(files, tests)
         on_head, seeds = recordings[HEAD].judged, self._seeds(recordings)
         subjects = list(dict.fromkeys(each for recording in recordings for each in recording.subjects))
         habits = Habits(subjects, self.sides[HEAD].file)
         variation = Variation(habits, chance, _may_show, watches_arguments=True, copies=True)
-        attributes = self.sides[HEAD].attributes_in_tests()
         with contextlib.ExitStack() as stack:
-
-            def runners(hash_seed: int, traced: Sequence[str] = ()) -> list[InputRunner]:
-                # Both sides get the same environment, and a warning is no result.
-                setting = RunnerSetup((), modules_in(seeds), attributes, traced, (ENVIRONMENT, WARNING), ordered=True)
-                settings = (
-                    replace(setting, sources=self.sides[side].paths, conditions=self._conditions(side))
-                    for side in SIDES
-                )
-                opening = (
-                    open_runner(side.project, each, hash_seed) for side, each in zip(self.sides, settings, strict=True)
-                )
-                return list(map(stack.enter_context, opening))
-
-            explorer = Explorer(runners(0, self._paths), variation, watched=False)
-            search = Search(explorer, Causes(self.changed))
+            search = self._open_search(stack, seeds, variation)
+            explorer = search.explorer
             with stage("Replaying the recorded calls"):
-                replayed = explorer.replay_recorded(seeds, _REPLAYING * self.budget)
-                replayed += explorer.replay_recorded(self._unrecorded(subjects, variation), _REPLAYING * self.budget)
+                replayed = explorer.replay_recorded(seeds, self.deadline.share(_REPLAYING))
+                unrecorded = self._unrecorded(subjects, variation)
+                replayed += explorer.replay_recorded(unrecorded, self.deadline.share(_REPLAYING))
                 # A changed test asks for something unless it is seen to pass without the change.
                 asking = on_head.passed - on_base.passed
                 asked = [(seed.calls, seed) for seed in recordings[HEAD].seeds if seed.test in asking and seed.reaches]
-                shown = explorer.replay(asked, watched=True, seconds=_REPLAYING * self.budget)
-                search.causes.ask(shown, asking, recordings[HEAD], on_base)
+                of_tests = explorer.replay(asked, watched=True, until=self.deadline.share(_REPLAYING))
+                search.causes.ask(of_tests, asking, recordings[HEAD], on_base)
                 search.note(replayed)
-            with stage("Varying them"):
-                aims = (aim_at(function, self.sides, replayed, search.causes) for function in self.changed)
-                search.run([aim for aim in aims if aim.seeds], self.start + _SEARCHING * self.budget, self.progress)
+            aims = {
+                aim_at(each, self.sides, replayed, search.causes): each for each in in_time(self.changed, self.deadline)
+            }
+            aims = {aim: function for aim, function in aims.items() if aim.seeds}
+            with stage("Varying them"), contextlib.suppress(BudgetSpent):  # the search knows what it did not get to
+                search.run(aims, self.deadline.share(_SEARCHING), self.progress)
             log.debug(
                 "%d recorded scenarios, %d replayed, %d inputs, %d outlines of differences",
                 len(seeds),
@@ -155,42 +148,59 @@ class _Comparer:
                 len(search.found),
             )
             with stage("Shrinking and repeating the differences"):
-                differences, more = Showing(
-                    search, functools.cache(lambda: runners(1)), self.start + self.budget
-                ).differences()
+                shown = Showing(search, self.deadline).differences()
         comparison = Comparison(
-            functions=tuple(self._account(function, search, recordings) for function in self.changed),
+            functions=tuple(self._account(function, search, shown, recordings) for function in self.changed),
             inputs=search.inputs,
             new_tests=count_new_tests(tests, on_head, on_base),
-            more=more,
+            more=shown.more,
             whole_suite=all(each.judged.whole for each in recordings),
         )
-        return Compared(differences, comparison)
+        return Compared(shown.differences, comparison)
+
+    def _open_search(self, stack: contextlib.ExitStack, seeds: Sequence[Seed], variation: Variation) -> Search:
+        modules, attributes = modules_in(seeds), self.sides[HEAD].attributes_in_tests()
+        tolerated = ENVIRONMENT, WARNING  # both sides get the same environment, and a warning is no result
+
+        def first(side: int) -> InputRunner:
+            sources, conditions = self.sides[side], self._conditions(side)
+            setup = RunnerSetup(
+                sources.paths, modules, attributes, self._paths, tolerated, ordered=True, conditions=conditions
+            )
+            return stack.enter_context(open_runner(sources.project, setup, self.deadline))
+
+        def second(side: int) -> InputRunner:
+            setup = replace(runners[side].setup, traced=())
+            return stack.enter_context(open_second_runner(self.sides[side].project, runners[side], setup))
+
+        runners = list(map(first, SIDES))
+        new_runners = functools.cache(lambda: list(map(second, SIDES)))
+        return Search(Explorer(runners, variation, watched=False), Causes(self.changed), new_runners)
 
     @stage("Recording the suite's calls")
     def _record(self, files: Files, tests: ChangedTests) -> tuple[list[RecordedSuite], ChangedTestResults]:
         """Record half of the suite on each side, and the edited files on both. Try the new tests on the base."""
         self.progress("Recording the suite's calls", 0, 0)
-        seconds = _RECORDING * self.budget / (1 if self.workers > 1 else 2)
+        share = _RECORDING / (1 if self.workers > 1 else 2)
         stems = (PurePosixPath(path.removesuffix("/__init__.py")).stem for path in self._paths)
         words = {
             word.strip("_") for word in (*stems, *(part for each in self.changed for part in each.name.split(".")))
         }
         edited = {path for pair in files for path in pair if path}
 
-        def recording(side: int, seconds: float, changed: ChangedTests) -> Message:
-            choice = RecordingPlan(changed, sorted(words), sorted(self._places(side)), side, sorted(edited))
-            return record(self.sides[side], self._paths, self.pytest_args, seconds, choice)
+        def recording(side: int, changed: ChangedTests) -> Message:
+            plan = RecordingPlan(changed, sorted(words), sorted(self._places(side)), side, sorted(edited))
+            return record(self.sides[side], self._paths, self.pytest_args, plan, self.deadline, share)
 
         def on_base() -> tuple[ChangedTestResults, Message]:
-            begun, (base, head) = time.monotonic(), (side.project for side in self.sides)
-            judged = judge_on_base(base, head, files, tests, self.pytest_args, seconds)
+            base, head = (side.project for side in self.sides)
+            judged = judge_on_base(base, head, files, tests, self.pytest_args, self.deadline, share)
             with contextlib.suppress(MeasureError):  # the head's calls are enough to go on with
-                return judged, recording(BASE, max(seconds / 2, seconds - (time.monotonic() - begun)), ChangedTests())
+                return judged, recording(BASE, ChangedTests())
             return judged, {}
 
         with ThreadPoolExecutor(self.workers) as threads:
-            on_head = threads.submit(recording, HEAD, seconds, tests)
+            on_head = threads.submit(recording, HEAD, tests)
             (judged, of_base), of_head = threads.submit(on_base).result(), on_head.result()
         known = Subjects()
         recordings = [
@@ -198,8 +208,9 @@ class _Comparer:
             read_recording(of_base, self.sides[BASE], known),
         ][::-1]
         if not any(each.judged.ran for each in recordings):
-            why = "" if recordings[HEAD].judged.whole else " in the time that `compare.budget` gives"
-            raise MeasureError(f"pytest ran no test{why}, so there are no calls to compare.")
+            if not recordings[HEAD].judged.whole:
+                raise BudgetSpent
+            raise MeasureError("pytest ran no test, so there are no calls to compare.")
         return recordings, judged
 
     def _seeds(self, recordings: Sequence[RecordedSuite]) -> list[Seed]:
@@ -237,8 +248,16 @@ class _Comparer:
             if _may_show(call)
         ]
 
-    def _account(self, function: Changed, search: Search, recordings: Sequence[RecordedSuite]) -> ChangedFunction:
+    def _account(
+        self, function: Changed, search: Search, shown: Shown, recordings: Sequence[RecordedSuite]
+    ) -> ChangedFunction:
         path, inputs = function.paths[HEAD], search.causes.inputs[function]
+        if function in shown.unsettled:
+            return ChangedFunction(path, function.name, 0, _UNSETTLED)
+        if function in search.unvaried and not any(
+            (each.path, each.function) == (path, function.name) for each in shown.differences
+        ):
+            return ChangedFunction(path, function.name, 0, NOT_IN_TIME)
         if not inputs:
             return ChangedFunction(path, function.name, 0, _why_not(function, search.explorer, recordings))
         statements = (each for hunk in function.hunks for each in hunk.statements[HEAD])

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
+from heldout.behaviour.budget import in_time
 from heldout.behaviour.reading import assigned, mentioned
 from heldout.behaviour.suite import ChangedTestResults, ChangedTests, read_judged, run_suite
+from heldout.deadline import NEVER, Deadline
 from heldout.model.comparison import NewTests
 from heldout.mutation.generate.scope import unusable
 from heldout.project.layout import is_test_code, is_test_file
@@ -20,14 +22,14 @@ def _read(project: Project, path: str | None) -> bytes:
     return b"" if path is None or unusable(project.root, path) else (project.root / path).read_bytes()
 
 
-def changed_tests(base: Project, head: Project, files: Files) -> ChangedTests:
+def changed_tests(base: Project, head: Project, files: Files, deadline: Deadline = NEVER) -> ChangedTests:
     python = [(old, new) for old, new in files if (new or old or "").endswith(".py")]
-    trees = {pair: (parsed(_read(base, pair[0])), parsed(_read(head, pair[1]))) for pair in python}
+    trees = {pair: (parsed(_read(base, pair[0])), parsed(_read(head, pair[1]))) for pair in in_time(python, deadline)}
     known = {text for before, _ in trees.values() for _, text, _ in _tests(before)}  # wherever it has moved
     edited = {new: _edited_support(*pair) for (_, new), pair in trees.items() if new and is_test_code(new)}
     shared = {name for path, found in edited.items() if not is_test_file(path, django=True) for name in found}
     tests = {new: after for (_, new), (_, after) in trees.items() if new in edited}
-    for path, _ in head.files() if shared else ():
+    for path, _ in in_time(head.files(), deadline) if shared else ():
         if (
             is_test_file(path, django=True)
             and path not in tests
@@ -81,7 +83,13 @@ def _doctests(tree: ast.Module) -> Iterator[tuple[str, tuple[str, ...]]]:
 
 
 def judge_on_base(
-    base: Project, head: Project, files: Files, changed: ChangedTests, pytest_args: Sequence[str], seconds: float
+    base: Project,
+    head: Project,
+    files: Files,
+    changed: ChangedTests,
+    pytest_args: Sequence[str],
+    deadline: Deadline,
+    share: float,
 ) -> ChangedTestResults:
     """Run the changed tests on the base's code. Doctests lie in the code, so they cannot be."""
     in_tests = ChangedTests(
@@ -92,7 +100,7 @@ def judge_on_base(
     laid: Mapping[str, bytes] = {
         new: _read(head, new) for _, new in files if new and is_test_code(new) and not unusable(head.root, new)
     }
-    return read_judged(run_suite(base, laid, {"do": "judge"}, pytest_args, seconds, in_tests) or {})
+    return read_judged(run_suite(base, laid, {"do": "judge"}, pytest_args, in_tests, deadline, share) or {})
 
 
 def failing_on_base(on_head: ChangedTestResults, on_base: ChangedTestResults) -> frozenset[str]:

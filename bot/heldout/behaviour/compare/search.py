@@ -1,7 +1,6 @@
 """Varies the recorded scenarios towards the changed lines, and collects those on which the two sides differ."""
 
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from heldout.behaviour.compare.causes import Causes
@@ -10,9 +9,11 @@ from heldout.behaviour.divergence import Divergence, divergences
 from heldout.behaviour.explorer import Aim, Explorer, Sample
 from heldout.behaviour.reading import Sources
 from heldout.behaviour.recording import Seed
+from heldout.behaviour.runner import InputRunner
 from heldout.behaviour.subjects import Calls, Place
 from heldout.behaviour.values.shapes import distinct
 from heldout.behaviour.variation import Focus
+from heldout.deadline import Deadline
 from heldout.mutation.options import Progress
 
 _ROUND, _LEAST_BATCH = 400, 60  # variations for all the functions together, and for one
@@ -35,8 +36,11 @@ class Found:
 class Search:
     explorer: Explorer
     causes: Causes
+    new_runners: Callable[[], Sequence[InputRunner]]  # for each side, with another hash seed; always the same ones
     found: dict[object, list[Found]] = field(default_factory=dict)  # by outline, the plainest first
     inputs: int = 0
+    unvaried: set[Changed] = field(default_factory=set)  # for want of time
+    unsettled: set[Changed] = field(default_factory=set)  # seen to differ, with no time to make sure
     _symptoms: set[object] = field(default_factory=set)
     _showing: tuple[set[Place], ...] = field(default_factory=lambda: (set(), set()))  # lines that a divergence ran
 
@@ -59,9 +63,11 @@ class Search:
                     promising.setdefault(outline, []).append(Found(divergence, sample.seed, cost))
         # Only these are worth the price of watching for the clock and chance.
         again = [(each.divergence.needed, each.seed) for kept in promising.values() for each in _plainest(kept)]
-        for sample in self.explorer.replay(again, watched=True, seconds=1):
+        self.unsettled = {self.causes.cause_of(kept[0].divergence).function for kept in promising.values()}
+        for sample in self.explorer.replay(again, watched=True, until=Deadline.after(1)):
             if divergence := self.divergence_of(sample):
                 self._keep(Found(divergence, sample.seed, self.explorer.cost(divergence.needed)))
+        self.unsettled = set()
 
     def _keep(self, found: Found) -> None:
         outline, function = self.causes.outline(found.divergence), self.causes.cause_of(found.divergence).function
@@ -69,19 +75,22 @@ class Search:
         self._symptoms.add((found.divergence.shift, function))
         for side in SIDES:
             self._showing[side].update(function.lines(side))
+        self.new_runners()  # they may be slow to start, which must not take the time that is kept for showing
 
-    def run(self, aims: Sequence[Aim], deadline: float, progress: Progress) -> None:
+    def run(self, aims: Mapping[Aim, Changed], deadline: Deadline, progress: Progress) -> None:
         """Go on until the time is up, or nothing new has come for a long while."""
         quiet = dict.fromkeys(aims, 0)  # variations since each last led to something new
+        self.unvaried = set(aims.values())
         while quiet:
             count = max(_LEAST_BATCH, _ROUND // len(quiet))
             for aim in list(quiet):
-                if (left := deadline - time.monotonic()) <= 0:
+                if deadline.is_over:
                     return
                 progress("Comparing with the base", self.inputs, 0)
                 known = self.explorer.arcs_found, len(self._symptoms)
-                samples = self.explorer.vary(aim, count, min(count * _SECONDS_EACH, left / 2))
+                samples = self.explorer.vary(aim, count, min(count * _SECONDS_EACH, deadline.left / 2))
                 self.note(samples)
+                self.unvaried.discard(aims[aim])
                 is_new = known != (self.explorer.arcs_found, len(self._symptoms))
                 quiet[aim] = 0 if is_new else quiet[aim] + max(len(samples), count // 2)
                 has_shown = any(not aim.lines[side].isdisjoint(self._showing[side]) for side in SIDES)
@@ -89,7 +98,7 @@ class Search:
                     del quiet[aim]
 
     def attempt(self, seed: Seed, scenarios: list[Calls]) -> Iterator[Divergence]:
-        samples = self.explorer.replay([(calls, seed) for calls in scenarios], watched=True, seconds=1)
+        samples = self.explorer.replay([(calls, seed) for calls in scenarios], watched=True, until=Deadline.after(1))
         return filter(None, map(self.divergence_of, samples))
 
 

@@ -1,20 +1,21 @@
 """From divergences to the differences that are reported: shrunk, repeated in new processes, and written as Python."""
 
+import contextlib
 import textwrap
-import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
+from heldout.behaviour.budget import BudgetSpent
 from heldout.behaviour.compare.causes import Cause
-from heldout.behaviour.compare.changes import BASE, HEAD, SIDES
+from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed
 from heldout.behaviour.compare.search import Found, Search
 from heldout.behaviour.divergence import Divergence, divergences, up_to
 from heldout.behaviour.listing import Listing, import_block, is_statement, unbracketed
 from heldout.behaviour.outcomes import Opaque, Outcome, Raised, Value
 from heldout.behaviour.pins import pinned
-from heldout.behaviour.runner import InputRunner
 from heldout.behaviour.shrinking import shrink
 from heldout.behaviour.subjects import Calls, is_public, snake_case
+from heldout.deadline import Deadline
 from heldout.model.comparison import MOST_SHOWN, Difference, Shift
 from heldout.worker.values import NotPlain, short_name
 
@@ -22,65 +23,88 @@ _RANK = {shift: place for place, shift in enumerate(Shift)}
 _HANG_SECONDS = 1.5  # of CPU time, for a call that took the base a hundredth of that
 _LONGEST_CALL, _LONGEST_RESULT = 1500, 400  # characters
 _MOST_ATTEMPTS = 4  # for one cause
-_LEAST_SHRINKING = 0.5  # seconds
+_SHRINKING = 1 / 3  # of the time that is left, for one difference
+_Key = tuple[Changed, bool]  # a function, and whether a test asks for its difference
+
+
+@dataclass(frozen=True)
+class Shown:
+    differences: tuple[Difference, ...]
+    more: int  # functions that differ in a way that no test asks for, beyond those
+    unsettled: frozenset[Changed]  # seen to differ, with no time to make sure
 
 
 @dataclass
 class Showing:
+    """A difference that has been repeated is shown even if time runs out, though not shrunk or with no tests."""
+
     search: Search
-    new_runners: Callable[[], Sequence[InputRunner]]  # for each side, with another hash seed
-    deadline: float
+    deadline: Deadline
+    _repeating: set[Divergence] = field(default_factory=set)
 
-    def differences(self) -> tuple[tuple[Difference, ...], int]:
-        """Those to report, and how many more functions differ in a way that no test asks for."""
-        causes = self.search.causes
-        shown: dict[tuple[object, bool], Difference] = {}
-        attempts: dict[tuple[object, bool], int] = {}
+    def differences(self) -> Shown:
+        candidates = self._candidates()
+        # Repeating is quick, so every cause gets that before any is shrunk.
+        repeating = [key for key, found in candidates.items() if any(self._repeats(each.divergence) for each in found)]
+        shown: dict[_Key, Difference] = {}
+        left: set[_Key] = set()
+        for key in repeating:
+            if sum(explained == key[1] for _, explained in shown) >= MOST_SHOWN:
+                left.add(key)
+                continue
+            for found in candidates[key]:
+                divergence = None if key in shown else self._settled(found)
+                if divergence and self._key(divergence) not in shown and (difference := self._written(divergence)):
+                    shown[self._key(divergence)] = difference
+        ranked = sorted(shown.values(), key=lambda each: _RANK[each.kind])
+        unexplained, explained = ([each for each in ranked if each.explained is wanted] for wanted in (False, True))
+        more = len(unexplained[MOST_SHOWN:]) + sum(not is_asked for _, is_asked in left - shown.keys())
+        told = shown.keys() | left
+        untold = {function for function, _ in candidates.keys() - told} | self.search.unsettled
+        unsettled = frozenset(each for each in untold if (each, False) not in told and self.deadline.is_over)
+        return Shown((*unexplained[:MOST_SHOWN], *explained[:MOST_SHOWN]), more, unsettled)
 
-        def key_of(divergence: Divergence) -> tuple[object, bool]:
-            return causes.cause_of(divergence).function, causes.asked_by(divergence) is not None
+    def _key(self, divergence: Divergence) -> _Key:
+        return self.search.causes.cause_of(divergence).function, self.search.causes.asked_by(divergence) is not None
+
+    def _candidates(self) -> dict[_Key, list[Found]]:
+        """A few divergences for each cause, the most worth showing first."""
 
         def rank(found: Found) -> tuple[int, ...]:
-            is_asked, is_near = key_of(found.divergence)[1], causes.asked_for_some_case(found.divergence) is not None
-            return is_asked, found.seed.inner, is_near, _RANK[found.divergence.shift], found.cost
+            is_near = self.search.causes.asked_for_some_case(found.divergence) is not None
+            return self._key(found.divergence)[1], found.seed.inner, is_near, _RANK[found.divergence.shift], found.cost
 
-        left: set[object] = set()
+        candidates: dict[_Key, list[Found]] = {}
         for found in sorted((each for kept in self.search.found.values() for each in kept), key=rank):
-            key = key_of(found.divergence)
-            if key in shown or key in left or attempts.get(key, 0) >= _MOST_ATTEMPTS:
-                continue
-            is_late = time.monotonic() > self.deadline and (shown or len(attempts) > MOST_SHOWN)
-            attempts[key] = attempts.get(key, 0) + 1
-            if is_late or sum(explained == key[1] for _, explained in shown) >= MOST_SHOWN:
-                left.update([key] if not key[1] and self._repeats(found.divergence) else [])
-                continue
-            divergence = self._settled(found)
-            if divergence and key_of(divergence) not in shown and (difference := self._written(divergence)):
-                shown[key_of(divergence)] = difference
-        ranked = sorted(shown.values(), key=lambda each: (each.explained, _RANK[each.kind]))
-        unexplained, explained = ([each for each in ranked if each.explained is wanted] for wanted in (False, True))
-        return (*unexplained[:MOST_SHOWN], *explained[:MOST_SHOWN]), len(unexplained[MOST_SHOWN:]) + len(
-            left - shown.keys()
-        )
+            candidates.setdefault(self._key(found.divergence), []).append(found)
+        return {key: found[:_MOST_ATTEMPTS] for key, found in candidates.items()}
 
     def _settled(self, found: Found) -> Divergence | None:
         """The divergence at its smallest, if it repeats."""
         if not self._repeats(found.divergence):
             return None
-        end = max(time.monotonic() + _LEAST_SHRINKING, (time.monotonic() + self.deadline) / 2)
 
         def attempt(scenarios: list[Calls]) -> Iterator[Divergence]:
             tried = self.search.attempt(found.seed, scenarios)
             return (each for each in tried if self.search.causes.is_same_case(found.divergence, each))
 
-        small = shrink(found.divergence, attempt, self.search.explorer.cost, end)
-        return small if small is found.divergence or self._repeats(small) else None
+        try:
+            small = shrink(found.divergence, attempt, self.search.explorer.cost, self.deadline.share(_SHRINKING))
+            return small if small is found.divergence or self._is_same_alone(small) else None
+        except BudgetSpent:
+            return found.divergence
 
     def _repeats(self, divergence: Divergence) -> bool:
+        with contextlib.suppress(BudgetSpent):
+            if divergence not in self._repeating and self._is_same_alone(divergence):
+                self._repeating.add(divergence)
+        return divergence in self._repeating
+
+    def _is_same_alone(self, divergence: Divergence) -> bool:
         """Whether it gives the same two outcomes alone, in new processes, without reaching outside."""
         calls = up_to(divergence.scenario, divergence.spot)
         seconds = _HANG_SECONDS if divergence.shift is Shift.HANGS else _HANG_SECONDS / 3
-        before, after = (runner.replay([calls], cpu_seconds=seconds)[0] for runner in self.new_runners())
+        before, after = (runner.replay([calls], cpu_seconds=seconds)[0] for runner in self.search.new_runners())
         if not before or not after or before.outside or after.outside or None in (*before.steps, *after.steps):
             return False
         if divergence.shift is Shift.HANGS and 100 * before.seconds > _HANG_SECONDS:
@@ -129,7 +153,10 @@ class Showing:
         if not (body := pinned(listing, divergence, side, exact=True)) or len(body) > _LONGEST_CALL:
             return None
         imports = listing.imports(body)
-        answers = (runner.check(imports, [""], [f"{body}\napplied = True"]) for runner in self.new_runners())
+        try:
+            answers = [runner.check(imports, [""], [f"{body}\napplied = True"]) for runner in self.search.new_runners()]
+        except BudgetSpent:
+            return None
         if [any(each.get("held") for each in answer) for answer in answers] != [each == side for each in SIDES]:
             return None
         name = f"test_{snake_case(cause.function.name)}_{'as_before' if side == BASE else 'as_changed'}"

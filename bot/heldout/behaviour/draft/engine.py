@@ -1,23 +1,25 @@
 """From the suite's calls to a few cases that catch many mutants: explore, try the mutants, choose, measure."""
 
+import contextlib
 import functools
 import random
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
+from heldout.behaviour.budget import BudgetSpent, in_time, reusing_copies
 from heldout.behaviour.divergence import Divergence
 from heldout.behaviour.draft.cases import MOST_CALLS, DraftedCase, case_calls, is_expectable, may_draft
 from heldout.behaviour.explorer import Aim, Sample
 from heldout.behaviour.outcomes import Spot
 from heldout.behaviour.reading import Sources
 from heldout.behaviour.runner import InputRunner
-from heldout.behaviour.study import Study, open_study
+from heldout.behaviour.study import Study, open_study, record_all
 from heldout.behaviour.subjects import Calls, Place, SubjectCall
 from heldout.config import Config
+from heldout.deadline import Deadline
 from heldout.errors import MeasureError
 from heldout.model.comparison import Shift
 from heldout.model.mutants import Mutant
@@ -27,8 +29,8 @@ from heldout.mutation.options import MutationOptions, Progress
 from heldout.project.project import Project
 
 T = TypeVar("T")
-# Shares of the budget by whose end each stage must be over.
-_RECORDING, _EXPLORING, _TRYING = 0.15, 0.35, 0.8
+# The share that each stage gets of the time that is left when it begins. Measuring has the rest.
+_RECORDING, _EXPLORING, _TRYING = 0.15, 0.3, 0.7
 _VARIED = 150  # scenarios for each function, in a round
 _ROUNDS = 3
 _PER_LINE = 10  # candidates
@@ -55,7 +57,7 @@ def draft(
     progress: Progress,
 ) -> Drafted:
     """At most `most_cases` for the mutants of `paths`, or of the whole project. `chance` must be a secret."""
-    start = time.monotonic()
+    deadline = Deadline.after(budget)
     progress("Making mutants", 0, 0)
     mutants = [each.mutant for each in make_mutants(project, Scope(tuple(paths)), config.mutation, options)]
     if not mutants:
@@ -64,16 +66,21 @@ def draft(
     wanted = sorted({mutant.path for mutant in mutants})
     pytest_args = (*config.mutation.pytest_args, *options.pytest_args)
     progress("Recording the suite's calls", 0, 0)
-    sources = Sources(project, wanted)
-    with open_study(sources, wanted, pytest_args, may_draft, chance, _RECORDING * budget, start + budget) as study:
-        if not study.recording.judged.ran:
+    with contextlib.suppress(BudgetSpent), reusing_copies(project) as project:
+        sources = Sources(project, wanted, deadline)
+        recording = record_all(sources, wanted, pytest_args, deadline, _RECORDING)
+        if not recording.judged.ran:
+            if not recording.judged.whole:
+                raise BudgetSpent
             raise MeasureError("pytest ran no test, so there are no calls to start from. Check `heldout doctor`.")
-        study.replay_recorded(_RECORDING * budget / 2)
-        drafter = _Drafter(study, {mutant: study.aim_at(mutant) for mutant in mutants}, progress)
-        drafter.explore(start + _EXPLORING * budget)
-        catches = drafter.try_mutants(start + _TRYING * budget)
-        cases = drafter.finish(_choose(catches, study.explorer.cost, most_cases))
-        return drafter.measure(cases)
+        with open_study(sources, recording, wanted, may_draft, chance, deadline) as study:
+            drafter = _Drafter(study, {each: study.aim_at(each) for each in in_time(mutants, deadline)}, progress)
+            drafter.explore(deadline.share(_EXPLORING))
+            trying = deadline.share(_TRYING)
+            cases = drafter.finish(_choose(drafter.try_mutants(trying), study.explorer.cost, most_cases))
+            if cases or not trying.is_over:
+                return drafter.measure(cases)
+    raise MeasureError("Time ran out before any case was drafted. --budget gives more.")
 
 
 class _Drafter:
@@ -82,11 +89,11 @@ class _Drafter:
         self._public = {_input_of(call) for subject in study.recording.subjects for call in subject.calls}
         self._steady: dict[Sample, bool] = {}
 
-    def explore(self, deadline: float) -> None:
+    def explore(self, deadline: Deadline) -> None:
         by_function = list({aim.around: aim for aim in self._aims.values()}.values())
         for done, aim in enumerate(by_function * _ROUNDS):
             self._progress("Varying the calls", done, _ROUNDS * len(by_function))
-            if time.monotonic() < deadline:
+            if not deadline.is_over:
                 self._study.widen(aim, max(_VARIED, 8 * _VARIED // len(by_function)))
 
     def _fit(self, samples: Iterable[Sample], most: int) -> list[Sample]:
@@ -105,12 +112,12 @@ class _Drafter:
         given = [call for call in sample.calls if call.subject.path and call.plain_arguments]
         return sum(_input_of(call) not in self._public for call in given) >= min(2, max(1, len(given)))
 
-    def try_mutants(self, deadline: float) -> _Catches:
+    def try_mutants(self, deadline: Deadline) -> _Catches:
         """Try every mutant on the same few scenarios, so that one can be seen to catch many. Then seek the rest."""
         by_line: dict[Place, list[Sample]] = defaultdict(list)
         by_lines = {aim.lines: aim for aim in self._aims.values()}
         for aim in by_lines.values():
-            if sum(len(by_line[place]) for place in aim.lines[0]) < _PER_LINE and time.monotonic() < deadline:
+            if sum(len(by_line[place]) for place in aim.lines[0]) < _PER_LINE and not deadline.is_over:
                 for sample in self._fit(self._study.reaching(aim), _PER_LINE):
                     for place in sample.runs[0].lines:
                         by_line[place].append(sample)
@@ -125,11 +132,11 @@ class _Drafter:
         self._try({mutant: common(mutant) for mutant in self._aims}, catches, deadline)
         caught = {mutant for found in catches.values() for mutant in found}
         more = functools.cache(lambda lines: self._fit(self._study.reaching(by_lines[lines]), 4 * _PER_MUTANT))
-        missed = (mutant for mutant in self._aims if mutant not in caught and time.monotonic() < deadline)
+        missed = (mutant for mutant in self._aims if mutant not in caught and not deadline.is_over)
         self._try({mutant: more(self._aims[mutant].lines) for mutant in missed}, catches, deadline)
         return catches
 
-    def _try(self, plan: Mapping[Mutant, list[Sample]], catches: _Catches, deadline: float) -> None:
+    def _try(self, plan: Mapping[Mutant, list[Sample]], catches: _Catches, deadline: Deadline) -> None:
         def attempt(mutant: Mutant, runner: InputRunner) -> list[tuple[Sample, Spot]]:
             found = self._study.on_mutant(plan[mutant], self._study.mutated(mutant), runner)
             spots = ((sample, [each.spot for each in divergences if _shows(each)]) for sample, divergences in found)
@@ -140,15 +147,16 @@ class _Drafter:
                 catches[sample][mutant] = spot
 
     def _on_both_runners(
-        self, stage: str, work: Callable[[Mutant, InputRunner], T], mutants: Sequence[Mutant], deadline: float
+        self, stage: str, work: Callable[[Mutant, InputRunner], T], mutants: Sequence[Mutant], deadline: Deadline
     ) -> dict[Mutant, T]:
         done: dict[Mutant, T] = {}
         pending = iter(mutants)
 
         def drive(runner: InputRunner) -> None:
-            while time.monotonic() < deadline and (mutant := next(pending, None)):
-                done[mutant] = work(mutant, runner)
-                self._progress(stage, len(done), len(mutants))
+            with contextlib.suppress(BudgetSpent):  # the mutant that it cut off stays undone
+                while not deadline.is_over and (mutant := next(pending, None)):
+                    done[mutant] = work(mutant, runner)
+                    self._progress(stage, len(done), len(mutants))
 
         with ThreadPoolExecutor(2) as threads:
             list(threads.map(drive, (self._study.runner, self._study.other_runner)))

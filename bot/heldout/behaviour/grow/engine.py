@@ -6,16 +6,18 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from heldout.behaviour.budget import BudgetSpent, reusing_copies
 from heldout.behaviour.grow.destination import Destination
 from heldout.behaviour.grow.grown_file import GrownFile
 from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.grow.survivors import SurvivorSearch, may_test
-from heldout.behaviour.grow.verify import Verifier
+from heldout.behaviour.grow.verify import OUT_OF_TIME, Verifier
 from heldout.behaviour.grow.writing import pinned_test, property_test
 from heldout.behaviour.reading import Sources
-from heldout.behaviour.study import open_study
+from heldout.behaviour.study import open_study, record_all
 from heldout.behaviour.values.domain import hypothesis_home
 from heldout.config import Config
+from heldout.deadline import Deadline
 from heldout.errors import describe_error
 from heldout.model.grow import Abstention, GrownTest, Growth
 from heldout.model.mutants import Mutant, MutantStatus, telling_survivors
@@ -25,9 +27,8 @@ from heldout.project.project import Project
 from heldout.project.user_cache import cache_folder
 from heldout.sandbox.isolation import Need, choose_isolation
 
-# Shares of the budget by whose end recording and searching must be over. Verifying has the rest.
-_RECORDING, _SEARCHING = 0.25, 0.7
-_REPLAYING = 0.05  # for replaying what was recorded
+# The share that each stage gets of the time that is left when it begins. Verifying has the rest.
+_RECORDING, _SEARCHING = 0.25, 0.6
 
 
 def grow(
@@ -44,8 +45,11 @@ def grow(
     every = [mutant for mutant in mutants if mutant.status is MutantStatus.SURVIVED]
     if not every:
         return Growth()
-    with reusing_servers(project) as project:
-        return _grow(project, every, config, options, destination, progress, seed)
+    try:
+        with reusing_copies(project) as project, reusing_servers(project) as project:
+            return _grow(project, every, config, options, destination, progress, seed)
+    except BudgetSpent:
+        return Growth(abstentions=tuple(Abstention(mutant.id, OUT_OF_TIME) for mutant in every))
 
 
 def _grow(
@@ -58,28 +62,28 @@ def _grow(
     seed: int,
 ) -> Growth:
     survivors = list(dict.fromkeys([*telling_survivors(every), *every]))  # in case time runs out
-    start, budget = time.monotonic(), config.grow.budget
+    deadline = Deadline.after(config.grow.budget)
     pytest_args = (*config.mutation.pytest_args, *options.pytest_args)
     refuted = RefutedProperties(None if options.no_cache else cache_folder(project.top) / "scars.json")
     wanted = sorted({mutant.path for mutant in survivors})
-    sources, secret = Sources(project, wanted), random.SystemRandom() if destination.reserve else None
+    sources, secret = Sources(project, wanted, deadline), random.SystemRandom() if destination.reserve else None
     chance = random.Random(secret.getrandbits(128) if secret else seed)
 
     progress("Recording the suite's calls", 0, 0)
-    opening = open_study(
-        sources, wanted, pytest_args, may_test, chance, _RECORDING * budget, start + _SEARCHING * budget
-    )
-    with hypothesis_home(), opening as study:
-        suite_seconds = time.monotonic() - start if study.recording.judged.whole and not destination.reserve else None
-        study.replay_recorded(_REPLAYING * budget)
+    start = time.monotonic()
+    recording = record_all(sources, wanted, pytest_args, deadline, _RECORDING)
+    suite_seconds = time.monotonic() - start if recording.judged.whole and not destination.reserve else None
+    # Verifying runs the suite once more, so the time for that is set aside.
+    searching = Deadline.after((deadline.left - (suite_seconds or 0)) * _SEARCHING)
+    with hypothesis_home(), open_study(sources, recording, wanted, may_test, chance, searching) as study:
         search = SurvivorSearch(study, refuted, config.grow.examples, secret, seed)
         search.run(survivors, progress)
     refuted.save()
 
-    proposals = _written(search, destination.grown, hypothesis=study.recording.hypothesis and not destination.reserve)
+    proposals = _written(search, destination.grown, hypothesis=recording.hypothesis and not destination.reserve)
     path = destination.place(project.root, survivors)
     jobs = project.workers(options.jobs)
-    verifier = Verifier(project, destination.grown, path, pytest_args, suite_seconds, jobs, start + budget, progress)
+    verifier = Verifier(project, destination.grown, path, pytest_args, suite_seconds, jobs, deadline, progress)
     verdicts = verifier.verify({mutant: proposals[mutant] for mutant in every if mutant in proposals})
     for mutant, kill in search.kills.items():
         subject = kill.pin.subject

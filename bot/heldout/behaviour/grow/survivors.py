@@ -2,11 +2,11 @@
 
 import itertools
 import random
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from heldout.behaviour.budget import BudgetSpent, need_time
 from heldout.behaviour.grow.pool import LeftAlone, TriedCall, explore, plain_calls, replay
 from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.grow.search import FunctionSearch, Kill, ScenarioSearch
@@ -22,6 +22,7 @@ _MOST_SEARCHES = 8  # for one mutant
 _MOST_CALLERS = 2
 _MOST_CONSIDERED = 15
 _UNCALLED = "The suite does not reach it through a call that a test could make again."
+_UNRECORDED = "The tests that there was time to record do not reach it through a call that a test could make again."
 _NO_DIFFERENCE = "It does not differ on any input that the code is evidently meant for. It may be equivalent."
 
 
@@ -54,35 +55,40 @@ class SurvivorSearch:
         return ScenarioSearch(self.study, self.names)
 
     def run(self, survivors: list[Mutant], progress: Progress) -> None:
-        ways = {mutant: self._searches_for(mutant) for mutant in survivors}
-        # Every survivor gets its nearest subject before any gets a second.
-        for turn, (done, mutant) in itertools.product(range(_MOST_SEARCHES), enumerate(survivors)):
-            if mutant in self.kills:
-                continue
-            if time.monotonic() > self.study.deadline:
-                self.reasons.setdefault(mutant.id, OUT_OF_TIME)
-                continue
-            progress("Looking further" if turn else "Looking for tests", done, len(survivors))
-            try:
-                found = self._next(mutant, ways[mutant])
-            except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
-                # The values are the project's, and can be anything. One odd function must not cost the others.
-                found = f"heldout could not work with the values involved ({type(error).__name__})."
-            if isinstance(found, Kill):
-                self.kills[mutant] = found
-                self.reasons.pop(mutant.id, None)
-            else:
-                self.reasons.setdefault(mutant.id, found)
+        pending = {mutant: self._searches_for(mutant) for mutant in survivors}
+        try:
+            # Every survivor gets its nearest subject before any gets a second.
+            for turn, (done, mutant) in itertools.product(range(_MOST_SEARCHES), enumerate(survivors)):
+                if mutant in pending:
+                    progress("Looking further" if turn else "Looking for tests", done, len(survivors))
+                    need_time(self.study.deadline)
+                    if not self._take_turn(mutant, pending[mutant]):
+                        del pending[mutant]
+        except BudgetSpent:
+            self.reasons |= {mutant.id: OUT_OF_TIME for mutant in pending}
 
-    def _next(self, mutant: Mutant, searches: Iterator[Search]) -> Kill | str:
-        if not (search := next(searches, None)):
-            return self._why_unreached(mutant)
-        return search.kill(mutant) or (_NO_DIFFERENCE if time.monotonic() <= self.study.deadline else OUT_OF_TIME)
+    def _take_turn(self, mutant: Mutant, searches: Iterator[Search]) -> bool:
+        """Try the next of a mutant's searches. True: it may need another."""
+        try:
+            if not (search := next(searches, None)):
+                self.reasons.setdefault(mutant.id, self._why_unreached(mutant))
+                return False
+            if kill := search.kill(mutant):
+                self.kills[mutant] = kill
+                self.reasons.pop(mutant.id, None)
+                return False
+            reason = _NO_DIFFERENCE
+        except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
+            # The values are the project's, and can be anything. One odd function must not cost the others.
+            reason = f"heldout could not work with the values involved ({type(error).__name__})."
+        self.reasons.setdefault(mutant.id, reason)
+        return True
 
     def _why_unreached(self, mutant: Mutant) -> str:
         functions = {(mutant.path, line) for line in self.study.sources.file(mutant.path).reach(mutant).functions}
         reasons = (why for seed, why in self.study.explorer.left_alone.items() if functions & seed.reaches)
-        return next((f"The call that reaches it {why}." for why in reasons), _UNCALLED)
+        otherwise = _UNCALLED if self.study.recording.judged.whole else _UNRECORDED
+        return next((f"The call that reaches it {why}." for why in reasons), otherwise)
 
     def _searches_for(self, mutant: Mutant) -> Iterator[Search]:
         """The searches that may show a mutant: of its own function, then of scenarios, then of near callers."""

@@ -1,13 +1,14 @@
 """The verdict on proposed tests, from the project's own pytest in new processes."""
 
 import functools
-import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+from heldout.behaviour.budget import BudgetSpent
 from heldout.behaviour.grow.grown_file import GrownFile
 from heldout.behaviour.suite import Tried, try_tests
+from heldout.deadline import Deadline
 from heldout.model.grow import GrownTest
 from heldout.model.mutants import Mutant
 from heldout.mutation.generate.source import mutated_file
@@ -16,6 +17,7 @@ from heldout.project.project import Project
 
 RUNS = 5
 _SECONDS = 60.0  # for one run of grown tests alone
+_ON_MUTANTS = 2 / 3  # of the time, less the suite's. The runs on the real code have the rest
 OUT_OF_TIME = "The time budget ran out. `grow.budget` sets it."
 _NO_KILL = "A test was found, but under the project's pytest it does not fail on the mutant."
 _FALSE_FIRE = "A test was found, but under the project's pytest it does not always pass on the real code."
@@ -36,7 +38,7 @@ class Verifier:
     pytest_args: tuple[str, ...]
     suite_seconds: float | None  # how long the suite takes; None: too long to run it again
     jobs: int
-    deadline: float
+    deadline: Deadline
     progress: Progress
 
     def verify(self, proposals: Mapping[Mutant, Sequence[GrownTest]]) -> Verdicts:
@@ -50,7 +52,8 @@ class Verifier:
     def _verify(self, proposals: Mapping[Mutant, Sequence[GrownTest]], threads: ThreadPoolExecutor) -> Verdicts:
         killers: dict[str, list[GrownTest]] = {}
         reasons, unsound = {}, set[str]()
-        attempts = threads.map(self._on_mutant, proposals, proposals.values())
+        until = Deadline.after((self.deadline.left - (self.suite_seconds or 0)) * _ON_MUTANTS)
+        attempts = threads.map(functools.partial(self._on_mutant, until), proposals, proposals.values())
         for done, (mutant, tried) in enumerate(zip(proposals, attempts, strict=True)):
             self.progress("Trying the tests on their mutants", done, len(proposals))
             if tried is None:
@@ -65,7 +68,11 @@ class Verifier:
                     kills.setdefault(test, []).append(identifier)
             self.progress("Trying the tests on the real code", 0, 0)
             chosen = list(kills)
-            runs = list(threads.map(self._on_real_code, [chosen] * RUNS, range(RUNS))) if kills else []
+            try:
+                runs = list(threads.map(self._on_real_code, [chosen] * RUNS, range(RUNS))) if kills else []
+            except BudgetSpent:
+                unverified = {identifier: OUT_OF_TIME for identifiers in kills.values() for identifier in identifiers}
+                return Verdicts([], reasons | unverified, unsound)
             failing = {test.name for test in kills for run in runs if test.name not in run.passed}
             if not failing:
                 break
@@ -77,12 +84,14 @@ class Verifier:
             unsound,
         )
 
-    def _on_mutant(self, mutant: Mutant, tests: Sequence[GrownTest]) -> Tried | None:
-        if time.monotonic() > self.deadline:
-            return None
+    def _on_mutant(self, until: Deadline, mutant: Mutant, tests: Sequence[GrownTest]) -> Tried | None:
         mutated = mutated_file((self.project.root / mutant.path).read_bytes(), mutant)
         files = {self.file: self.grown.extended(tests), mutant.path: mutated}
-        return try_tests(self.project, files, self.file, [test.name for test in tests], self.pytest_args, _SECONDS / 3)
+        names = [test.name for test in tests]
+        try:
+            return try_tests(self.project, files, self.file, names, self.pytest_args, _SECONDS / 3, deadline=until)
+        except BudgetSpent:
+            return None
 
     def _on_real_code(self, tests: list[GrownTest], run: int) -> Tried:
         """Run tests with no mutant: the first run as a user's would be, and the others with other seeds.
@@ -91,7 +100,7 @@ class Verifier:
         """
         files, names = {self.file: self.grown.extended(tests)}, [test.name for test in tests]
         attempt = functools.partial(
-            try_tests, self.project, files, self.file, names, self.pytest_args, seed=run or None
+            try_tests, self.project, files, self.file, names, self.pytest_args, seed=run or None, deadline=self.deadline
         )
         if run == RUNS - 1 and self.suite_seconds is not None:
             tried = attempt(_SECONDS + 3 * self.suite_seconds, after_suite=True)

@@ -2,12 +2,12 @@
 
 import contextlib
 import itertools
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from heldout.deadline import Deadline
 from heldout.errors import HeldoutError
 from heldout.hidden.cases.catalog import Case
 from heldout.hidden.results import CaseResult, Kind, Outcome
@@ -53,7 +53,7 @@ def _smaller_details(
     ):
         for result in failed:
             questions = [each for each in suite.questions[result.case] if isinstance(each, Question)]
-            search = _Search(cases[result.case], result, references, caller, time.monotonic() + SECONDS)
+            search = _Search(cases[result.case], result, references, caller, Deadline.after(SECONDS))
             yield result.id, search.smallest(questions) or result.detail
 
 
@@ -63,7 +63,7 @@ class _Search:
     result: CaseResult
     references: References
     caller: Caller
-    deadline: float
+    deadline: Deadline
 
     def smallest(self, questions: Sequence[Question]) -> str | None:
         """The detail of the smallest failure. Every value in it was generated, so it keeps to the case's inputs."""
@@ -94,7 +94,7 @@ class _Search:
 
     def _first(self, attempt: Callable[[Any], _Found | None], candidates: Iterable[Any]) -> _Found | None:
         for candidate in candidates:
-            if time.monotonic() > self.deadline:
+            if self.deadline.is_over:
                 break
             if found := attempt(candidate):
                 return found
@@ -107,7 +107,7 @@ class _Search:
 
     def _fails(self, question: Question) -> _Found | None:
         """The steps up to its failure, if that is of the kind that was graded."""
-        self.caller.allow(self.deadline - time.monotonic())
+        self.caller.allow(self.deadline.left)
         failure = question.put(self.caller)
         if failure and (failure.outcome, failure.raised) == (self.result.outcome, self.result.raised):
             return question.scenario[: failure.steps], failure
