@@ -14,6 +14,7 @@ from heldout.deadline import Deadline
 _HOLDERS = 6  # scenarios kept for each arc
 _MOST_PATHS = 400  # combinations of arcs kept for each aim
 _SEED_ROUNDS = 3
+_TRIES_EACH = 5  # variations for each new scenario, at most
 _QUICK = 0.002  # seconds; slower scenarios are varied less often
 NOT_IN_TIME = "was not tried before the time budget ran out"
 Lines = tuple[frozenset[Place], ...]  # for each version
@@ -56,7 +57,7 @@ class Explorer:
         self.habits, self._chance = variation.habits, variation.chance
         self.seeds: list[Sample] = []
         self.left_alone: dict[Seed, str] = {}  # why some of its calls are not replayed
-        self.arcs_found = 0
+        self.arcs_found = self.variations = 0
         self._holders: list[dict[Arc, list[Sample]]] = [{} for _ in runners]
         self._full: list[set[Arc]] = [set() for _ in runners]
         self._usual_lines: list[set[Place]] = [set() for _ in runners]
@@ -100,11 +101,17 @@ class Explorer:
         self.keep(replayed)
         return replayed
 
-    def vary(self, aim: Aim, count: int, seconds: float) -> list[Sample]:
-        """Try up to `count` new scenarios, or as many as should take `seconds`."""
+    def vary(self, aim: Aim, count: int, seconds: float, *, least: int = 0) -> list[Sample]:
+        """Make `count` variations and try the new ones, or as many as should take `seconds`.
+
+        Most variations of a single number are not new. It makes more of them if that gives the `least` worth a fork.
+        """
         scenarios: list[tuple[Calls, Seed]] = []
         parents, spent = self._parents(aim), 0.0
-        for _ in range(count if parents else 0):
+        for made in range(max(count, _TRIES_EACH * least) if parents else 0):
+            if made >= count and len(scenarios) >= least:
+                break
+            self.variations += 1
             parent, other = (self._chance.choice(self._chance.choice(parents)) for _ in range(2))
             if self._chance.random() * parent.seconds > _QUICK and other.seconds < parent.seconds:
                 parent = other

@@ -88,11 +88,13 @@ class Search:
                     return
                 progress("Comparing with the base", self.inputs, 0)
                 known = self.explorer.arcs_found, len(self._symptoms)
-                samples = self.explorer.vary(aim, count, min(count * _SECONDS_EACH, deadline.left / 2))
+                earlier, seconds = self.explorer.variations, min(count * _SECONDS_EACH, deadline.left / 2)
+                samples = self.explorer.vary(aim, count, seconds, least=_LEAST_BATCH)
+                tries = max(count, self.explorer.variations - earlier)
                 self.note(samples)
                 self.unvaried.discard(aims[aim])
                 is_new = known != (self.explorer.arcs_found, len(self._symptoms))
-                quiet[aim] = 0 if is_new else quiet[aim] + max(len(samples), count // 2)
+                quiet[aim] = 0 if is_new else quiet[aim] + max(len(samples), tries // 2)
                 has_shown = any(not aim.lines[side].isdisjoint(self._showing[side]) for side in SIDES)
                 if quiet[aim] > (_SHORT_PATIENCE if has_shown or not aim.paths else _PATIENCE):
                     del quiet[aim]
