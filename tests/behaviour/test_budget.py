@@ -34,7 +34,7 @@ OPTIONS = MutationOptions(jobs=1, no_cache=True)
 
 @pytest.fixture
 def clock(monkeypatch, sandbox):
-    """`run_out_at(name)` ends the budget as that function begins. It notes the `copies`, and what began `late`."""
+    """`run_out_at` spends the budget, or a share of it, as a function begins. It notes `copies`, and what is `late`."""
     noted = SimpleNamespace(skipped=0, copies=0, late=[])
     monkeypatch.setattr("heldout.deadline.time", SimpleNamespace(monotonic=lambda: time.monotonic() + noted.skipped))
 
@@ -48,9 +48,13 @@ def clock(monkeypatch, sandbox):
         monkeypatch.setattr(name, watched)
 
     for name in ("heldout.behaviour.budget.open_copy", "heldout.sandbox.channel.Channel.ask"):
-        before(name, lambda name=name: noted.skipped and noted.late.append(name))
+        before(name, lambda name=name: noted.skipped >= BUDGET and noted.late.append(name))
     before("heldout.project.spare_trees.CopiedTree", lambda: setattr(noted, "copies", noted.copies + 1))
-    noted.run_out_at = lambda name: before(f"heldout.behaviour.{name}", lambda: setattr(noted, "skipped", BUDGET))
+
+    def run_out_at(name, share=1):
+        before(f"heldout.behaviour.{name}", lambda: setattr(noted, "skipped", max(noted.skipped, share * BUDGET)))
+
+    noted.run_out_at = run_out_at
     yield noted
     assert noted.late == []
 
@@ -98,6 +102,7 @@ def test_what_time_did_not_reach_is_not_compared(clock, compare, step, reason):
 
 
 def test_a_repeated_difference_is_shown_with_no_time_left_and_each_commit_is_copied_once(clock, compare):
+    clock.run_out_at("compare.engine.open_second_runner", 0.9)  # ends the search at its first find
     clock.run_out_at("compare.showing.shrink")
     [difference] = compare().differences
     assert (difference.base, difference.head, difference.test_of_base, clock.copies) == ("499", "0", None, 2)
@@ -105,6 +110,7 @@ def test_a_repeated_difference_is_shown_with_no_time_left_and_each_commit_is_cop
 
 def test_a_project_that_locks_a_file_on_import_is_repeated_in_another_copy(clock, compare):
     locking = "import fcntl\nfcntl.flock(_LOCK := open(__file__), fcntl.LOCK_EX | fcntl.LOCK_NB)\n"
+    clock.run_out_at("compare.engine.open_second_runner", 0.9)  # ends the search at its first find
     clock.run_out_at("compare.showing.shrink")
     assert len(compare(FILES | {"shop.py": locking + FILES["shop.py"]}).differences) == 1
 
@@ -133,6 +139,7 @@ def test_a_draft_that_had_no_time_says_so(clock, tmp_path, project_python):
 
 
 def test_a_mutant_that_a_draft_had_no_time_for_is_untried(clock, tmp_path, project_python):
+    clock.run_out_at("study.Study.widen", 0.4)
     clock.run_out_at("draft.engine._Drafter.measure")
     found = drafted(tmp_path, project_python)
     assert (bool(found.catches), found.untried, clock.copies) == (True, found.mutants, 1)
