@@ -14,7 +14,7 @@ from heldout.model.mutants import Mutant
 from heldout.project.layout import is_test_code
 from heldout.project.project import Project, parsed
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
+Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class File:
     def __init__(self, content: bytes) -> None:
         self.content = content
         self._tree = parsed(self.content)
-        self._functions = {first_line(node): node for node in ast.walk(self._tree) if isinstance(node, _Function)}
+        self._functions = {first_line(node): node for node in ast.walk(self._tree) if isinstance(node, Function)}
         self._constants: dict[str, ast.stmt] = {
             name: node for node in _outside_functions(self._tree) for name in assigned(node)
         }
@@ -131,7 +131,7 @@ class Sources:
             yield text if is_test_code(path) else "\n".join(re.findall(">>> .*", text))
 
 
-def first_line(node: _Function) -> int:
+def first_line(node: Function) -> int:
     return min(each.lineno for each in (node, *node.decorator_list))
 
 
@@ -162,7 +162,7 @@ def _header(node: ast.stmt) -> range:
 
 def _outside_functions(node: ast.AST) -> Iterator[ast.stmt]:
     for statement in (statement for block in _blocks(node) for statement in block):
-        if not isinstance(statement, _Function):
+        if not isinstance(statement, Function):
             yield statement
             yield from _outside_functions(statement)
 

@@ -194,6 +194,11 @@ class SubjectCall:
         """The step as the input runner takes it, as JSON."""
         return json.dumps(request_for(self.step) | {"name": self.step.name})
 
+    @property
+    def key(self) -> str:
+        """Equal for calls that differ only in the names of their results."""
+        return self.request.rpartition('"name"')[0]
+
 
 Calls = tuple[SubjectCall, ...]
 

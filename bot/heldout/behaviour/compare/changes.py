@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any
 
-from heldout.behaviour.reading import Sources, assigned, first_line, literals_in, mentioned
+from heldout.behaviour.reading import Function, Sources, assigned, first_line, literals_in, mentioned
 from heldout.behaviour.subjects import Place
 from heldout.mutation.generate.changed import Statement, statements_of
 from heldout.worker.behaviour.conditions import Span, span_of
 
 BASE, HEAD = SIDES = (0, 1)
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 _HEADERS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ExceptHandler, ast.match_case)
 _Key = tuple[str, str]  # a path, and the dotted name of a function or a class
 
@@ -34,7 +33,7 @@ class Changed:
 
     paths: tuple[str, str]  # on each side
     name: str
-    definitions: tuple[list[_Function], list[_Function]]  # on each side; a property has two
+    definitions: tuple[list[Function], list[Function]]  # on each side; a property has two
     hunks: list[Hunk] = field(default_factory=list)
     literals: list[Any] = field(default_factory=list)
     attributes: set[str] = field(default_factory=set)  # that the change brings in or drops, such as an enum's member
@@ -108,15 +107,13 @@ class _ChangeFinder:
 
     def _entry(self, earlier: _Key, key: _Key) -> Changed:
         if key not in self._found:
-            old, new = (
-                [s.node for s in side if isinstance(s.node, _Function)] for side in self._versions(earlier, key)
-            )
+            old, new = ([s.node for s in side if isinstance(s.node, Function)] for side in self._versions(earlier, key))
             self._found[key] = Changed((earlier[0], key[0]), key[1], (old, new))
         return self._found[key]
 
     def _compare(self, earlier: _Key, key: _Key) -> None:
         old, new = self._versions(earlier, key)
-        is_function = any(isinstance(each.node, _Function) for each in (*old, *new))
+        is_function = any(isinstance(each.node, Function) for each in (*old, *new))
         for tag, *bounds in SequenceMatcher(None, _meanings(old), _meanings(new), autojunk=False).get_opcodes():
             if tag == "equal":
                 continue
@@ -174,7 +171,7 @@ def _meanings(statements: Iterable[Statement]) -> list[tuple[str, ...]]:
 
 
 def _runs_later(statement: Statement) -> bool:
-    return statement.in_function or isinstance(statement.node, _Function)
+    return statement.in_function or isinstance(statement.node, Function)
 
 
 def _running(statements: Sequence[Statement], function: Sequence[Statement]) -> list[Statement]:

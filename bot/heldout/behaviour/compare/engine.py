@@ -222,7 +222,7 @@ class _Comparer:
                 calls = whole(call for call in seed.calls if _may_show(call))
                 is_near = not places.isdisjoint(seed.reaches)
                 if calls and (seed.reaches or any(call.subject.path in (None, *self._paths) for call in calls)):
-                    key = tuple(call.request.rpartition('"name"')[0] for call in calls)
+                    key = tuple(call.key for call in calls)
                     ranked.setdefault(
                         key,
                         (

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from heldout.behaviour.budget import in_time
-from heldout.behaviour.reading import assigned, mentioned
+from heldout.behaviour.reading import Function, assigned, mentioned
 from heldout.behaviour.suite import ChangedTestResults, ChangedTests, read_judged, run_suite
 from heldout.deadline import NEVER, Deadline
 from heldout.model.comparison import NewTests
@@ -15,7 +15,6 @@ from heldout.project.layout import is_test_code, is_test_file
 from heldout.project.project import Project, parsed
 
 Files = Sequence[tuple[str | None, str | None]]  # each by its path on the base and on the head
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def _read(project: Project, path: str | None) -> bytes:
@@ -62,14 +61,14 @@ def _edited_support(before: ast.Module, after: ast.Module) -> set[str]:
     """The names of the data, the helpers and the fixtures that a file of test code has changed."""
     earlier = set(map(ast.dump, _members(before)))
     edited = [node for node in _members(after) if ast.dump(node) not in earlier]
-    helpers = {node.name for node in edited if isinstance(node, _Function) and not node.name.startswith(("test", "__"))}
+    helpers = {node.name for node in edited if isinstance(node, Function) and not node.name.startswith(("test", "__"))}
     return helpers.union(*map(assigned, edited))
 
 
 def _tests(tree: ast.Module) -> Iterator[tuple[str, str, set[str]]]:
     """Each test's name, what it does whatever it is called, and the names that it uses."""
     for node in _members(tree):
-        if isinstance(node, _Function) and node.name.startswith("test"):
+        if isinstance(node, Function) and node.name.startswith("test"):
             body = node.body if ast.get_docstring(node) is None else node.body[1:]
             uses = mentioned(node) | {each.arg for each in node.args.args}
             yield node.name, "".join(map(ast.dump, (*node.decorator_list, *body))), uses
@@ -77,7 +76,7 @@ def _tests(tree: ast.Module) -> Iterator[tuple[str, str, set[str]]]:
 
 def _doctests(tree: ast.Module) -> Iterator[tuple[str, tuple[str, ...]]]:
     for node in ast.walk(tree):
-        if isinstance(node, _Function | ast.ClassDef):
+        if isinstance(node, Function | ast.ClassDef):
             examples = re.findall(r"^ *>>> .*(?:\n *\S.*)*", ast.get_docstring(node) or "", re.MULTILINE)
             yield from [(node.name, tuple(examples))] if examples else []
 

@@ -110,7 +110,7 @@ class _TriedCalls:
         keys, pending = [], list[tuple[SubjectCall, str]]()
         for call in calls:
             with contextlib.suppress(NotPlain, IndexError):
-                keys.append(key := _key(call))
+                keys.append(key := call.key)
                 if key not in self.tried and len(setup := self._signature.setup(call)) < _LONGEST_SETUP:
                     self.tried[key] = None
                     pending.append((call, setup))
@@ -121,12 +121,8 @@ class _TriedCalls:
         ):
             if run and run.outside not in (None, OUTSIDE["warning"]):
                 raise LeftAlone(run.outside)
-            self.tried[_key(call)] = TriedCall(call, setup, run) if run else None
+            self.tried[call.key] = TriedCall(call, setup, run) if run else None
         return list(filter(None, map(self.tried.get, dict.fromkeys(keys))))
-
-
-def _key(call: SubjectCall) -> str:
-    return call.request.rpartition('"name"')[0]
 
 
 def taking_new_branches(trials: Iterable[TriedCall], known: Iterable[Arc] = ()) -> list[TriedCall]:
@@ -175,7 +171,7 @@ def explore(signature: Signature, study: Study, examples: int, seed: int) -> Inp
     vary([*found[:2], *taking_new_branches(found, taken)], examples)
 
     ranked = _ranked(trials.tried, domain)
-    recorded, near = ([ranked[_key(each.call)] for each in group] for group in (recorded, near))
+    recorded, near = ([ranked[each.call.key] for each in group] for group in (recorded, near))
     every = sorted(ranked.values(), key=lambda trial: trial.plainness)
     trusted = _trusted(every, recorded)
     _require_determinism(study, trusted)

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from heldout.behaviour.values.scalars import as_text
 from heldout.behaviour.values.shapes import OPAQUE
 from heldout.worker.values import Record, Yielded, parts_of
 
@@ -90,7 +91,7 @@ class Editor:
 
     def _word(self) -> str:
         chance = self.chance
-        words = [_as_text(each) for each in self.literals if type(each) in (str, bytes) and len(each) <= 40]
+        words = [as_text(each) for each in self.literals if type(each) in (str, bytes) and len(each) <= 40]
         if words and chance.random() < 0.5:
             word = chance.choice(words)
             return word if chance.random() < 0.8 else chance.choice(_TOKEN.findall(word) or [word])
@@ -102,7 +103,7 @@ class Editor:
 
     def _example_text(self) -> str:
         example = self.chance.choice(self.examples or [""])
-        return self.chance.choice([_as_text(part) for part in parts_of(example) if type(part) in (str, bytes)] or [""])
+        return self.chance.choice([as_text(part) for part in parts_of(example) if type(part) in (str, bytes)] or [""])
 
     def _text(self, text: str) -> str:
         chance = self.chance
@@ -176,10 +177,6 @@ class Editor:
         return mapping | {key: self._edited(mapping[key])}
 
 
-def _as_text(value: str | bytes) -> str:
-    return value if isinstance(value, str) else value.decode("latin-1")
-
-
 def cut_together(first: str, second: str, chance: random.Random) -> tuple[str, str]:
     """Cut a pattern and a text that it describes at the same separators, so that they may still match.
 
@@ -217,7 +214,7 @@ def smaller(value: Any) -> Iterator[Any]:
     elif kind is range:
         yield from (range(value.start, stop, value.step) for stop in smaller(value.stop))
     elif kind in (str, bytes):
-        text = _as_text(value)
+        text = as_text(value)
         for parts in (text.splitlines(keepends=True), _TOKEN.findall(text), list(text)):
             for kept in filter(None, map("".join, thinned(parts))):
                 yield kept if kind is str else kept.encode("latin-1")

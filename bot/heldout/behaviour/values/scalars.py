@@ -167,13 +167,13 @@ class Day:
         return BrokenHabits(soft=(days_outside > 0) + (days_outside > 366))
 
 
-def _as_text(value: str | bytes) -> str:
+def as_text(value: str | bytes) -> str:
     return value if isinstance(value, str) else value.decode("latin-1")
 
 
 def _pattern(value: str | bytes) -> str:
     """A text with each run of digits, capitals or small letters cut to one, so that "12:30 pm" matches "7:05 am"."""
-    return re.sub("[0-9]+", "9", re.sub("[A-Z]+", "A", re.sub("[a-z]+", "a", _as_text(value))))
+    return re.sub("[0-9]+", "9", re.sub("[A-Z]+", "A", re.sub("[a-z]+", "a", as_text(value))))
 
 
 class Text:
@@ -182,7 +182,7 @@ class Text:
     def __init__(self, examples: list[Any], clues: Clues) -> None:
         self._examples, self._clues, self._kind = examples, clues, type(examples[0])
         self._words = [word for word in clues.literals if type(word) is self._kind and len(word) <= 40]
-        self._letters = "".join(sorted({letter for each in examples for letter in _as_text(each)})) or "a"
+        self._letters = "".join(sorted({letter for each in examples for letter in as_text(each)})) or "a"
         self._patterns = set(map(_pattern, examples))
         self._shortest, self._longest = min(map(len, examples)), max(map(len, examples))
 
@@ -201,7 +201,7 @@ class Text:
         return one_of(joined, Recipe("text" if self._kind is str else "binary", (), {"max_size": 60}))
 
     def edges(self, value: Any) -> Iterator[Any]:
-        text = _as_text(value) if type(value) is self._kind else ""
+        text = as_text(value) if type(value) is self._kind else ""
         lengths = [int(number) + step for number in self._clues.numbers for step in (0, -1, 1)]
         yield from self._words
         yield from map(
@@ -212,7 +212,7 @@ class Text:
         for digits in itertools.islice(re.finditer("[0-9]+", text), 4):
             for number in (0, 1, 9, *lengths):
                 yield self._made(f"{text[: digits.start()]}{abs(number)}{text[digits.end() :]}")
-        for word in (*map(_as_text, self._words), *_ODD_CHARACTERS):
+        for word in (*map(as_text, self._words), *_ODD_CHARACTERS):
             middle = len(text) // 2
             yield from map(self._made, (text + word, word + text, text[:middle] + word + text[middle:]))
 
