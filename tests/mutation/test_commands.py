@@ -233,9 +233,7 @@ def test_beside_a_token_the_code_runs_in_the_sandbox(shop, sandbox, tmp_path):
     assert [ran.report["public"]["passed"] for ran in runs] == [1, 2]
 
 
-@pytest.mark.parametrize(
-    "note", ["[1]", '{"test": 99, "outcome": "passed"}', '{"test": 0}', '{"at_import": [1]}']
-)
+@pytest.mark.parametrize("note", ["[1]", '{"test": 99, "outcome": "passed"}', '{"test": 0}', '{"at_import": [1]}'])
 def test_tests_that_forge_the_workers_answers_get_an_error(shop, note):
     forge = f"""
         def test(tmp_path_factory):

@@ -30,7 +30,7 @@ _ATTEMPTS = 6  # each with one more test found to be flaky
 _CHANCY_REPEATS = 5
 _PROBES, _LEAST_PROBES, _PROBE_SECONDS = 40, 5, 3.0
 _PAUSE_SECONDS = 0.03  # about what one costs to make
-_BYTES_FOR_PAUSES = 2 << 30  # if they shared no memory at all
+_FEWEST_PAUSES, _BYTES_FOR_PAUSES = 20, 2 << 30  # if they shared no memory at all
 
 
 @dataclass
@@ -122,7 +122,7 @@ class Judge:
     def _pause_at(self, step: int) -> None:
         """Go on from the nearest pause, with no mutant, to make one at this step."""
         worker, facts = self._worker, self._facts
-        has_room = len(worker.pauses) < max(10, _BYTES_FOR_PAUSES // max(1, self._baseline.memory))
+        has_room = len(worker.pauses) < max(_FEWEST_PAUSES, _BYTES_FOR_PAUSES // max(1, self._baseline.memory))
         if has_room and COLLECTED < step <= self._baseline.last_pause and step not in facts.unfit | worker.pauses:
             self._run(replace(self._limits, start=self._nearest(step), pause_at=step, tolerated=self._tolerated))
             if step not in worker.pauses:

@@ -35,8 +35,8 @@ class Files:
                 self._save(path, mark)
         for path in now.keys() & held:
             os.makedirs(os.path.dirname(self._second_name(path, step)), exist_ok=True)
-            with contextlib.suppress(FileExistsError):
-                os.link(path, self._second_name(path, step))
+            _remove(self._second_name(path, step))
+            os.link(path, self._second_name(path, step))
         with open(f"{setting.kept}/{step}.files", "wb") as file:
             marshal.dump(now, file)
 

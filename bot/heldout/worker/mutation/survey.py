@@ -13,12 +13,12 @@ import pytest
 from .observe.effects import Effects, Seen
 from .observe.recorder import LineRecorder
 from .observe.tracing import Arc, Tracer
-from .pauses import end_pause
+from .pauses import end_pause, pause_pids
 from .setting import COLLECTED, Setting
 from .supervise import queued_seconds
 
 _LEAST_SECONDS_APART, _LEAST_COSTS_APART = 0.1, 20  # two pauses: the second is in times what leaving one took
-_BYTES_FOR_PAUSES = 1 << 30  # if they shared no memory at all
+_FEWEST_PAUSES, _BYTES_FOR_PAUSES = 10, 1 << 30  # if they shared no memory at all
 _CHILDREN = f"{os.path.dirname(__file__)}/observe/child:"
 
 
@@ -119,10 +119,13 @@ class Survey:
         self._follows_forks = False
         if leave():
             return
-        self._follows_forks, self._pauses[step] = True, now
-        self._effects.take()
-        most, cost = max(4, _BYTES_FOR_PAUSES // peak_memory()), self._now() - self._began - now
-        self._next_pause = now + max(_LEAST_SECONDS_APART, _LEAST_COSTS_APART * cost, now / most / 2)
+        self._follows_forks = True
+        self._effects.take()  # waiting for the fork is no sign of a server
+        self._next_pause = now + _LEAST_COSTS_APART * (self._now() - self._began - now)
+        if step not in pause_pids(self._setting):
+            return
+        self._pauses[step], most = now, max(_FEWEST_PAUSES, _BYTES_FOR_PAUSES // peak_memory())
+        self._next_pause = max(self._next_pause, now + _LEAST_SECONDS_APART, now + now / most / 2)
         if len(self._pauses) > most:
             steps = list(self._pauses)
             gaps = {step: self._pauses[step] - self._pauses[before] for before, step in pairwise(steps)}
