@@ -176,13 +176,6 @@ def test_sealed_report_of_a_later_format_says_so():
         unseal_failures(seal(KEYS, zlib.compress(b'{"format": 5}'), "failure report"), KEYS, "The report")
 
 
-def test_sealed_report_of_the_second_format_still_opens():
-    fixtures = Path(__file__).parents[1] / "fixtures"
-    keys = load_keys({"HELDOUT_KEY": (fixtures / "hidden_set_1/key.txt").read_text().upper()})
-    [found] = read_failures(fixtures / "failures_2.age", keys)[0].failures
-    assert (found.standing, found.result.obstacle, found.result.detail) == ("unmeasured", "service", "refused")
-
-
 def test_sealed_report_of_the_third_format_still_opens():
     fixtures = Path(__file__).parents[1] / "fixtures"
     keys = load_keys({"HELDOUT_KEY": (fixtures / "hidden_set_1/key.txt").read_text().upper()})

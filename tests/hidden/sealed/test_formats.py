@@ -47,10 +47,10 @@ def test_format_2_opens_with_what_its_amendment_replaced():
     assert (cases.active["data.bin"], cases.history[4].reason) == (b"", "Empty.")
 
 
-def test_set_with_no_amendment_is_sealed_again_in_format_1(version):
-    content = unseal(KEYS, seal_set(version.cases, KEY), "hidden set")
-    record = json.loads(zlib.decompress(content))
-    assert (record["format"], "amendments" in record["set"]) == (1, False)
+def test_set_of_format_1_is_sealed_again_whole_in_format_2(version):
+    blob = seal_set(version.cases, KEY)
+    assert json.loads(zlib.decompress(unseal(KEYS, blob, "hidden set")))["format"] == 2
+    assert unseal_set(blob, KEY) == version.cases
 
 
 def test_folder_marker_keeps_its_meaning(version, tmp_path):

@@ -36,7 +36,7 @@ def _packed(details: Details) -> bytes:
 
 def unseal_failures(sealed: bytes, keys: Keys, name: str) -> Details:
     record = json.loads(zlib.decompress(unseal(keys, sealed, _PURPOSE, name)))
-    if record["format"] not in (1, 2, 3, FAILURES_FORMAT):
+    if record["format"] not in (1, 3, FAILURES_FORMAT):
         raise SealBroken(f"{name} has format {record['format']}, which needs another release of heldout.")
     return pydantic.TypeAdapter(Details).validate_python(record)
 

@@ -15,7 +15,7 @@ from heldout.hidden.sealed.sealing import SealBroken, seal, unseal
 from heldout.hidden.sealed.stores import open_store
 from heldout.limited import TooLarge
 
-SET_FORMAT = 2  # format 1 has no `amendments`, and is written while there are none
+SET_FORMAT = 2  # format 1 has no `amendments`
 _PURPOSE = "hidden set"
 _BLOCK = 16 * 1024
 
@@ -36,8 +36,7 @@ class Version:
 def seal_set(cases: CaseSet, key: Key) -> bytes:
     import pydantic
 
-    version, left_out = (SET_FORMAT, None) if cases.amendments else (1, {"amendments"})
-    record = {"format": version, "set": pydantic.TypeAdapter(CaseSet).dump_python(cases, mode="json", exclude=left_out)}
+    record = {"format": SET_FORMAT, "set": pydantic.TypeAdapter(CaseSet).dump_python(cases, mode="json")}
     return seal(Keys((key,)), zlib.compress(json.dumps(record).encode()), _PURPOSE, block=_BLOCK)
 
 
