@@ -1,9 +1,11 @@
 """Bad values and oversized files end in a quick error that says where."""
 
 import os
+import sys
 
 import pytest
 
+from heldout.cli import main
 from heldout.config import CONFIG_FILE, committed_config, load_config, parse_config
 from heldout.errors import PrivateError, UsageError
 from heldout.git.repo import PRIVATE_MARKER, Repo
@@ -99,3 +101,10 @@ def test_oversized_config_and_lock_of_a_commit_are_refused(tmp_path):
     for where in (commit, None):
         with pytest.raises(LockInvalid, match="larger than any lock"):
             lock_content(Repo(tmp_path), where)
+
+
+def test_system_that_is_not_linux_is_told_so(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with pytest.raises(SystemExit, match="3"):
+        main()
+    assert "not Linux" in capsys.readouterr().err

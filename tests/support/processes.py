@@ -4,12 +4,8 @@ import contextlib
 import os
 from pathlib import Path
 
-from support.needs import unavailable
-
 
 def running_with(variable):
-    if not Path("/proc/self/environ").exists():
-        unavailable("there is no /proc to find processes in")
     found = []
     for file in Path("/proc").glob("[0-9]*/environ"):
         with contextlib.suppress(OSError):

@@ -17,7 +17,7 @@ from heldout.cli._group import ModuleGroup
 from heldout.errors import ExitCode, describe_error, exit_code_of
 from heldout.model.text import printable
 
-_ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+_ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGQUIT")  # by name, as Windows lacks two and must get as far as `main`
 
 
 @click.group(cls=ModuleGroup, package=__name__, context_settings={"help_option_names": ["-h", "--help"]})
@@ -34,14 +34,17 @@ def heldout() -> None:
 
 def _terminate(number: int, frame: FrameType | None) -> None:
     """Unwind as for Ctrl-C, so that processes end and temporary folders go."""
-    for each in _ENDING_SIGNALS:
+    for name in _ENDING_SIGNALS:
         # A closing terminal sends its signal twice, and the second must not cut the clearing up short.
-        signal.signal(each, lambda number, frame: None)
+        signal.signal(signal.Signals[name], lambda number, frame: None)
     raise SystemExit(128 + number)
 
 
 def main() -> None:
-    for number in _ENDING_SIGNALS:
+    if sys.platform != "linux":
+        click.echo("heldout: This system is not Linux, which heldout needs. Use a Linux virtual machine.", err=True)
+        sys.exit(ExitCode.NOT_MEASURED)
+    for number in (signal.Signals[name] for name in _ENDING_SIGNALS):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, _terminate)
     try:

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import struct
-import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -61,7 +60,7 @@ def _allow(ruleset: int, path: Path, rights: int) -> None:
 
 def _version() -> int:
     try:
-        return _call("syscall", _CREATE_RULESET, 0, 0, _ASK_VERSION) if sys.platform == "linux" else 0
+        return _call("syscall", _CREATE_RULESET, 0, 0, _ASK_VERSION)
     except OSError:
         return 0
 
