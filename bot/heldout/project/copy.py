@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -30,6 +31,7 @@ _WORKER = Path(worker.__file__).resolve().parent
 _STEADY = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 # An installed copy may hold these although the source tree does not.
 _BUILD_PRODUCTS = ("*.so", "*.mo", "_version.py")
+_SECONDS_TO_END_SERVERS = 5
 
 
 @dataclass
@@ -209,7 +211,23 @@ def _start_servers(project: Project, environment: Environment, cancel: threading
         for script in environment.scripts:
             (copy.tree / project.folder / script).chmod(0o755)
         copy.reach_servers, copy.is_for_setup = lambda: servers, True
-        yield stack.enter_context(run_setup(copy))
+        yield stack.enter_context(_set_up(copy))
+
+
+@contextmanager
+def _set_up(copy: ProjectCopy) -> Iterator[Servers]:
+    """Run `environment.setup` in a copy where nothing has run. What it starts lasts for the block."""
+    sandboxed = copy.project.isolation is Isolation.SANDBOX
+    (copy.scratch / "run/postgresql").mkdir(parents=True)  # where Debian's server and clients look for the socket
+    variables = copy.suite_variables() | ({"TMPDIR": "/tmp"} if sandboxed else {})
+    with (
+        tempfile.TemporaryFile(dir=copy.scratch) as output,  # there Landlock lets it be opened as /dev/stderr
+        copy.talk_to(WorkerModule.ENVIRONMENT, variables, flags=["-I", "-S"], stderr=output) as channel,
+    ):
+        if not sandboxed:  # the worker has to end the servers itself, and free their ports for the next
+            channel.callback(channel.hang_up, _SECONDS_TO_END_SERVERS)
+        made, stale = run_setup(channel, output, copy.project, copy.places, copy.top)
+        yield replace(copy.servers, folders=(copy.tree, copy.scratch), made=made, stale=stale)
 
 
 @contextmanager

@@ -4,27 +4,19 @@ It gets a sandbox and a copy of the project to itself, and shares its network wi
 that it leaves can change the code that is judged, or read a hidden case.
 """
 
-import tempfile
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import PurePosixPath
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Collection, Mapping
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
 
 from heldout.project.project import Project
-from heldout.project.servers import Servers, SetupFailed
+from heldout.project.servers import SetupFailed
 from heldout.sandbox.channel import Channel, Message, WorkerLost
 from heldout.sandbox.isolation import WRITE_ADVICE, Isolation
 from heldout.sandbox.launcher import shell_command
 from heldout.sandbox.process import last_words
-from heldout.worker import WorkerModule
-
-if TYPE_CHECKING:
-    from heldout.project.copy import ProjectCopy
 
 _MOST_MADE = 2000  # each is a link in every copy
 _OUTPUT_SHOWN = 1500
-_SECONDS_TO_END = 5
 
 
 class SetupBlocked(SetupFailed):
@@ -35,29 +27,22 @@ class SetupBlocked(SetupFailed):
         self.refusal = refusal
 
 
-@contextmanager
-def run_setup(copy: "ProjectCopy") -> Iterator[Servers]:
-    """Run the command in a copy where nothing has run. What it starts lasts for the block."""
-    environment, sandboxed = copy.project.environment, copy.project.isolation is Isolation.SANDBOX
-    lying = copy.places
-    seen = {name: str(folder) for name, folder in (lying | {"tree": copy.top}).items()}
-    (copy.scratch / "run/postgresql").mkdir(parents=True)  # where Debian's server and clients look for the socket
-    variables = copy.suite_variables() | ({"TMPDIR": "/tmp"} if sandboxed else {})
-    plan = {"command": shell_command(environment.config.setup or ""), "places": seen}
-    with (
-        tempfile.TemporaryFile(dir=copy.scratch) as output,  # there Landlock lets it be opened as /dev/stderr
-        copy.talk_to(WorkerModule.ENVIRONMENT, variables, flags=["-I", "-S"], stderr=output) as channel,
-    ):
-        if not sandboxed:  # it has to end the servers itself, and free their ports for the next
-            channel.callback(channel.hang_up, _SECONDS_TO_END)
-        answer = _answer(channel, plan, copy.project, output)
-        made = {name: _plain(answer["made"].get(name)) for name in lying}
-        stale = _stale(_plain(answer.get("altered")), copy.project.committed)
-        made["tree"] = [*stale, *(path for path in made["tree"] if stale.isdisjoint(map(str, _around(path))))]
-        if any(len(paths) > _MOST_MADE for paths in made.values()):
-            raise SetupFailed(f"`environment.setup` made more than {_MOST_MADE:,} files. Put them in one new folder.")
-        places = {name: {path: folder / path for path in made[name]} for name, folder in lying.items()}
-        yield replace(copy.servers, folders=(copy.tree, copy.scratch), made=places, stale=frozenset(stale))
+def run_setup(
+    channel: Channel, output: IO[bytes], project: Project, places: Mapping[str, Path], top: Path
+) -> tuple[dict[str, dict[str, Path]], frozenset[str]]:
+    """Have a worker, which prints to `output`, run the command. Gives the `made` and the `stale` of `Servers`.
+
+    `places` are the folders of the worker's copy. The worker sees the tree at `top`.
+    """
+    seen = {name: str(folder) for name, folder in {**places, "tree": top}.items()}
+    plan = {"command": shell_command(project.environment.config.setup or ""), "places": seen}
+    answer = _answer(channel, plan, project, output)
+    made = {name: _plain(answer["made"].get(name)) for name in places}
+    stale = _stale(_plain(answer.get("altered")), project.committed)
+    made["tree"] = [*stale, *(path for path in made["tree"] if stale.isdisjoint(map(str, _around(path))))]
+    if any(len(paths) > _MOST_MADE for paths in made.values()):
+        raise SetupFailed(f"`environment.setup` made more than {_MOST_MADE:,} files. Put them in one new folder.")
+    return {name: {path: folder / path for path in made[name]} for name, folder in places.items()}, frozenset(stale)
 
 
 def _stale(altered: list[str], committed: Collection[str] | None) -> set[str]:
