@@ -179,14 +179,13 @@ class _Round:
 
     def _code(self, group: Sequence[Candidate]) -> Code:
         """The files with these mutants, which do not overlap."""
-        code: dict[str, bytes] = {}
-        for mutant in sorted((each.mutant for each in group), key=lambda mutant: mutant.start, reverse=True):
-            content = code.get(mutant.path) or (self.root / mutant.path).read_bytes()
-            try:
-                code[mutant.path] = mutated_file(content, mutant)
-            except ValueError as error:
-                raise UsageError(f"{error}. Leave the files alone while mutants are tried.") from None
-        return code
+        by_path = defaultdict(list)
+        for candidate in group:
+            by_path[candidate.mutant.path].append(candidate.mutant)
+        try:
+            return {path: mutated_file((self.root / path).read_bytes(), *by_path[path]) for path in by_path}
+        except ValueError as error:
+            raise UsageError(f"{error}. Leave the files alone while mutants are tried.") from None
 
 
 def _apart(candidates: Sequence[Candidate]) -> list[list[Candidate]]:

@@ -1,20 +1,21 @@
-"""Edits to a file that leave every other byte of it as it is."""
+"""The edits that a rename collects for one file."""
 
 from dataclasses import dataclass, field
 
 from heldout.errors import UsageError
+from heldout.mutation.generate.source import SourceText, TextEdit
 
 Span = tuple[int, int]  # offsets in the decoded text
 
 
 @dataclass
 class Edits:
-    content: bytes
-    encoding: str  # one that takes a byte order mark for a character
+    source: SourceText
     _made: dict[Span, str] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self.text = self.content.decode(self.encoding, "surrogateescape")
+    @property
+    def text(self) -> str:
+        return self.source.text
 
     def at(self, span: Span) -> str:
         return self.text[span[0] : span[1]]
@@ -29,17 +30,13 @@ class Edits:
             self.replace((start, start + len(old)), new)
 
     def applied(self) -> bytes:
-        """The edited file. What stays is copied, since an encoding may have two ways to write one character."""
-        pieces, done, done_bytes = [], 0, 0
+        """The edited file. Of two edits that overlap, the first in the text is made."""
+        edits: list[TextEdit] = []
         for (start, end), new in sorted(self._made.items()):
-            if start >= done:
-                start_bytes = done_bytes + len(self._encoded(self.text[done:start]))
-                pieces += [self.content[done_bytes:start_bytes], self._encoded(new)]
-                done, done_bytes = end, start_bytes + len(self._encoded(self.text[start:end]))
-        return b"".join([*pieces, self.content[done_bytes:]])
-
-    def _encoded(self, text: str) -> bytes:
+            if not edits or start >= edits[-1][1]:
+                edits.append((start, end, new))
         try:
-            return text.encode(self.encoding, "surrogateescape")
+            return self.source.edited(edits)
         except UnicodeEncodeError:
-            raise UsageError(f"A hidden file is in {self.encoding}, which lacks a letter of the new name.") from None
+            encoding = self.source.encoding
+            raise UsageError(f"A hidden file is in {encoding}, which lacks a letter of the new name.") from None

@@ -12,6 +12,7 @@ from heldout.hidden.cases.values import ValueLoader
 from heldout.hidden.rename.calls import MODULES, Argument, Call, rename_in_command
 from heldout.hidden.rename.edits import Edits, Span
 from heldout.hidden.rename.names import Rename
+from heldout.mutation.generate.source import SourceText
 from heldout.worker.scenario import NAME
 
 _START = re.compile(rf"{DOTTED}:{DOTTED}|{NAME}")
@@ -27,7 +28,7 @@ def renamed_yaml(content: bytes, rename: Rename) -> bytes:
     if root is None:
         return content
     uses = Counter(_nodes(root, loader))
-    renamer = _Renamer(Edits(content, loader.encoding or "utf-8"), rename, loader)
+    renamer = _Renamer(Edits(SourceText.decode_as(content, loader.encoding or "utf-8")), rename, loader)
     renamer.read_file(root)
     for node, spellings in renamer.names.items():
         # Through an alias, one piece of text can be both a name and a value.

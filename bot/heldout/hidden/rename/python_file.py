@@ -1,7 +1,6 @@
 """A Python file's syntax tree: where each node lies in the text, and what each name was imported as."""
 
 import ast
-import re
 import tokenize
 import warnings
 from collections import ChainMap, defaultdict
@@ -9,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from heldout.hidden.rename.edits import Edits, Span
+from heldout.mutation.generate.source import SourceText
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -44,9 +44,7 @@ Scope = ChainMap[str, list[Binding]]
 class PythonFile:
     def __init__(self, content: bytes) -> None:
         encoding = tokenize.detect_encoding(iter(content.splitlines(keepends=True)).__next__)[0]
-        self.edits = Edits(content, encoding.removesuffix("-sig"))
-        text = self.edits.text
-        self._line_starts = [int(text.startswith("\ufeff")), *(end.end() for end in re.finditer(r"\r\n|\r|\n", text))]
+        self.edits = Edits(SourceText.decode_as(content, encoding))
         with warnings.catch_warnings(action="ignore"):  # a warning would print a hidden line
             self.nodes = list(ast.walk(ast.parse(content)))
         self.parents = {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
@@ -60,7 +58,7 @@ class PythonFile:
 
     def _offset(self, line: int, column: int) -> int:
         """Python counts a column in bytes of UTF-8."""
-        start = self._line_starts[line - 1]
+        start = self.edits.source.line_start(line)
         before = self.edits.text[start : start + column].encode(errors="surrogateescape")[:column]
         return start + len(before.decode(errors="surrogateescape"))
 

@@ -1,4 +1,4 @@
-"""A source file's text, and positions in it."""
+"""A source file's text, positions in it, and edits to it."""
 
 import bisect
 import codecs
@@ -6,24 +6,33 @@ import io
 import itertools
 import re
 import tokenize
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import AnyStr
 
 from heldout.model.mutants import Mutant, Position
 
+TextEdit = tuple[int, int, str]  # a start and an end, in characters, and the text to put in their place
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 @dataclass(frozen=True)
 class SourceText:
-    text: str  # with its own line endings, and no byte order mark
+    text: str  # with its own line endings. With "utf-8-sig", it lacks the byte order mark
     encoding: str
+    content: bytes | None = field(default=None, repr=False, compare=False)  # what it was decoded from
 
     @classmethod
     def decode(cls, content: bytes) -> "SourceText":
         """Decode a source file as Python would, with its SyntaxError or UnicodeDecodeError."""
         encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
-        return cls(content.decode(encoding), encoding)
+        return cls(content.decode(encoding), encoding, content)
+
+    @classmethod
+    def decode_as(cls, content: bytes, encoding: str) -> "SourceText":
+        """Bytes that are not valid in `encoding` become surrogates, and are written back as they were."""
+        return cls(content.decode(encoding, "surrogateescape"), encoding, content)
 
     @cached_property
     def _line_starts(self) -> list[int]:
@@ -45,6 +54,36 @@ class SourceText:
     def lines_of(self, start: int, end: int) -> range:
         return range(self.line(start), self.line(max(start, end - 1)) + 1)
 
+    def edited(self, edits: Iterable[TextEdit]) -> bytes:
+        """The file with these edits, which may come in any order.
+
+        Raises ValueError if two overlap, and its subclass UnicodeEncodeError if the encoding lacks a character.
+        """
+        ordered = sorted(edits)
+        encoded = self._encoded(_spliced(self.text, ordered))
+        if self.content is None or self.content == self._encoded(self.text):
+            return encoded
+        # The encoding has two ways to write some character, so what stays is copied. That fails if it has states.
+        size = {offset: len(self._encoded(self.text[:offset])) for edit in ordered for offset in edit[:2]}
+        copied = _spliced(self.content, [(size[start], size[end], self._encoded(new)) for start, end, new in ordered])
+        reads_alike = copied.decode(self.encoding, "replace") == encoded.decode(self.encoding, "replace")
+        return copied if reads_alike else encoded
+
+    def _encoded(self, text: str) -> bytes:
+        return text.encode(self.encoding, "surrogateescape")
+
+
+def _spliced(whole: AnyStr, ordered: Iterable[tuple[int, int, AnyStr]]) -> AnyStr:
+    pieces: list[AnyStr] = []
+    done = 0
+    for start, end, new in ordered:
+        if start < done:
+            raise ValueError(f"two edits overlap at offset {start}")
+        pieces += [whole[done:start], new]
+        done = end
+    pieces.append(whole[done:])
+    return whole[:0].join(pieces)
+
 
 def python_lines(content: bytes, git_lines: frozenset[int]) -> frozenset[int]:
     """The same lines by Python's numbers. git ends a line only at LF; Python at CR too, and where a codec makes one."""
@@ -62,13 +101,17 @@ def python_lines(content: bytes, git_lines: frozenset[int]) -> frozenset[int]:
     return frozenset(itertools.chain.from_iterable(spans))
 
 
-def mutated_file(content: bytes, mutant: Mutant) -> bytes:
-    """A file with one of its mutants applied. Raises ValueError if the file has changed since."""
+def mutated_file(content: bytes, *mutants: Mutant) -> bytes:
+    """A file with some of its mutants applied. Raises ValueError if the file has changed since, or they overlap."""
     source = SourceText.decode(content)
+    return source.edited(_edit(source, mutant) for mutant in mutants)
+
+
+def _edit(source: SourceText, mutant: Mutant) -> TextEdit:
     try:
         start, end = source.offset(mutant.start), source.offset(mutant.end)
     except IndexError:
         start = end = 0
     if source.text[start:end] != mutant.original:
         raise ValueError(f"{mutant.path} has changed since mutant {mutant.id} was made")
-    return (source.text[:start] + mutant.replacement + source.text[end:]).encode(source.encoding)
+    return start, end, mutant.replacement
