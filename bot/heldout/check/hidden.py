@@ -18,7 +18,7 @@ from heldout.hidden.amendments import waiting_amendments, with_waiting
 from heldout.hidden.cases.catalog import Catalog, list_cases, read_catalog
 from heldout.hidden.grading import Grading, Terms, grade
 from heldout.hidden.guard import proposed_set
-from heldout.hidden.guard.footprint import config_at, is_documentation
+from heldout.hidden.guard.footprint import are_docs_alone, config_at, is_documentation
 from heldout.hidden.repeats import REPEATS
 from heldout.hidden.results import CannotStart, CaseResult, Details, Kind, Standing
 from heldout.hidden.rotation.wear import aged_cases
@@ -212,10 +212,9 @@ class HiddenStage:
 
     def _sides(self, suite: PreparedCases) -> BothSides:
         self.findings.evaluated = True
-        return BothSides(self.versions, suite, self._changed_paths)
+        return BothSides(self.versions, suite, self.change.paths_from(self.versions.repo.folder))
 
     def _grade(self, sides: BothSides, cases: CaseSet, unscored: Collection[str], repeats: int = REPEATS) -> Grading:
-        commits = self.change.commits
         terms = Terms(
             closes=self.request.closes,
             is_closed=cache(self._is_closed),
@@ -224,15 +223,10 @@ class HiddenStage:
             shares_server=bool(sides.suite.environment.config.ports),
             repeats=repeats,
             repeat_budget=self.request.repeat_budget,
-            repeats_passes=bool(repeats) and not self.versions.differ_in_docs_alone(commits.merge_base, commits.head),
+            repeats_passes=bool(repeats) and not are_docs_alone(sides.changed),
         )
         grading = grade(sides.on_head, sides.on_base, terms)
         return self._shrunk(grading, sides.suite) if self.request.shrink else grading
-
-    @property
-    def _changed_paths(self) -> list[str]:
-        prefix = self.versions.repo.in_project("")
-        return [path.removeprefix(prefix) for path in self.change.paths]
 
     def _changes_fixtures_alone(self) -> bool:
         """Whether the change repairs how tests are set up, with no code whose faults its own fixtures could hide."""
@@ -240,7 +234,7 @@ class HiddenStage:
         fixtures, scripts = Fixtures.find(merged), merged.environment.for_hidden_run(merged.root).scripts
         return all(
             path in (CONFIG_FILE, *scripts) or fixtures.holds(path) or is_test_file(path) or is_documentation(path)
-            for path in self._changed_paths
+            for path in self.change.paths_from(self.versions.repo.folder)
         )
 
     def _is_closed(self, issue: int) -> bool:

@@ -1,14 +1,14 @@
 """The versions of the project that a check runs: the head, its merge into the base, and the base."""
 
-import re
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from heldout.check.request import CheckRequest
 from heldout.errors import MeasureError
+from heldout.git.diff import differing_paths
 from heldout.git.repo import Repo
-from heldout.hidden.guard.footprint import is_documentation
+from heldout.hidden.guard.footprint import are_docs_alone
 from heldout.log import stage
 from heldout.model.change import Absent, Commits
 from heldout.mutation.options import Progress
@@ -20,8 +20,6 @@ from heldout.project.masking import Mask
 from heldout.project.project import Project
 from heldout.project.spare_trees import SpareTrees
 from heldout.sandbox.isolation import Isolation
-
-_BESIDE_THE_CODE = re.compile(r"[^/]*$|(docs?|\.github)/")
 
 
 @dataclass(frozen=True)
@@ -80,10 +78,8 @@ class Versions:
         self.pair()
 
     def differ_in_docs_alone(self, commit: str, other: str) -> bool:
-        """Documentation among the code does not count as such, since the code may well read it."""
-        paths = self.repo.text("diff-tree", "-r", "--name-only", "-z", commit, other).split("\0")
-        places = (path.removeprefix(self.repo.in_project("")) for path in paths if path)
-        return all(is_documentation(path) and _BESIDE_THE_CODE.match(path) for path in places)
+        prefix = self.repo.in_project("")
+        return are_docs_alone(path.removeprefix(prefix) for path in differing_paths(self.repo, commit, other))
 
     @cached_property
     def _merge(self) -> str:

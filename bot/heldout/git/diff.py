@@ -31,6 +31,12 @@ def change_between(repo: Repo, base: str, head: str) -> Change:
     return Change(commits, tuple(files))
 
 
+def differing_paths(repo: Repo, old: str, new: str) -> dict[str, str]:
+    """Each path that differs between any two commits, with its mode in `new`. It reads no file's content."""
+    fields = os.fsdecode(repo.git("diff-tree", "-r", "--raw", "-z", "--no-renames", old, new)).split("\0")[:-1]
+    return {path: meta.split()[1] for meta, path in zip(fields[::2], fields[1::2], strict=True)}
+
+
 def _changed_lines(repo: Repo, commits: Commits) -> dict[tuple[str, str], list[int]]:
     """Changed lines by pair of blobs, which spares parsing quoted names. Line endings alone are no change."""
     options = ("--patch", "--unified=0", "--full-index", "--text", "--ignore-cr-at-eol")

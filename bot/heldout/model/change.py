@@ -36,3 +36,7 @@ class Change:
     def paths(self) -> frozenset[str]:
         """Every path touched, with both ends of a rename."""
         return frozenset(path for file in self.files for path in (file.old_path, file.new_path) if path)
+
+    def paths_from(self, folder: str) -> list[str]:
+        """Every path touched, from a project's `folder`. One that lies outside it stays as it is."""
+        return [path.removeprefix(f"{folder}/") for path in self.paths]

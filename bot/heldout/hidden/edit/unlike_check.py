@@ -34,7 +34,7 @@ def unlike_check(editor: SetEditor, project: Project, suite: PreparedCases, *, f
 
 
 def _changes_the_set_up(repo: Repo, base: str, project: Project, suite: PreparedCases) -> bool:
-    paths = [path.removeprefix(repo.in_project("")) for path in change_between(repo, base, repo.snapshot()).paths]
+    paths = change_between(repo, base, repo.snapshot()).paths_from(repo.folder)
     if not paths or any(suite.fixtures.holds(path) and not is_test_file(path) for path in paths):
         return bool(paths)
     with version_of(project, repo, base, None) as earlier:

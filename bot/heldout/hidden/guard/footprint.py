@@ -1,17 +1,19 @@
 """Which kinds of file a pull request changes: the set, the policy, documentation, or anything else."""
 
-import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from heldout.config import CONFIG_FILE, Config, committed_config, parse_config
+from heldout.git.diff import differing_paths
 from heldout.git.repo import MergeConflict, Repo
 from heldout.hidden.sealed.lock import BLOBS, FOLDER, GIT_SETTINGS, LOCK_FILE, REMOVAL_FILE
 from heldout.model.change import Change
 
 _PROSE = (".md", ".markdown", ".rst", ".adoc")
 _IN_DOCS_FOLDER = (".txt", ".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf")
+_BESIDE_THE_CODE = re.compile(r"[^/]*$|(docs?|\.github)/")
 _WELL_KNOWN = re.compile(r"(readme|changelog|changes|history|news|licen[cs]e|notice|authors|contributing)(\.txt)?")
 
 
@@ -36,18 +38,17 @@ def is_documentation(path: str) -> bool:
     return in_docs and file.suffix in _IN_DOCS_FOLDER and not re.search("requirements|constraints", str(file))
 
 
+def are_docs_alone(paths: Iterable[str]) -> bool:
+    """`paths` are from the project's root. Documentation among the code does not count, as the code may read it."""
+    return all(is_documentation(path) and _BESIDE_THE_CODE.match(path) for path in paths)
+
+
 def config_at(repo: Repo, commit: str) -> Config:
     return parse_config(committed_config(repo, commit))
 
 
 def _is_set_path(path: str) -> bool:
     return path == FOLDER or any(f"{path}/".startswith(f"{part}/") for part in (LOCK_FILE, REMOVAL_FILE, BLOBS))
-
-
-def _differing(repo: Repo, old: str, new: str) -> dict[str, str]:
-    """Each path that differs, with its new mode."""
-    fields = os.fsdecode(repo.git("diff-tree", "-r", "--raw", "-z", "--no-renames", old, new)).split("\0")[:-1]
-    return {path: meta.split()[1] for meta, path in zip(fields[::2], fields[1::2], strict=True)}
 
 
 def _set_paths(repo: Repo, paths: set[str]) -> frozenset[str]:
@@ -59,7 +60,7 @@ def _set_paths(repo: Repo, paths: set[str]) -> frozenset[str]:
 def rules_differ(repo: Repo, old: str, new: str) -> bool:
     """Whether two commits have different rules, so that verdicts given under `old` are out of date."""
     was, now = config_at(repo, old), config_at(repo, new)
-    return was.rules != now.rules or bool(_set_paths(repo, set(_differing(repo, old, new))))
+    return was.rules != now.rules or bool(_set_paths(repo, set(differing_paths(repo, old, new))))
 
 
 def footprint(repo: Repo, change: Change) -> Footprint:
@@ -73,7 +74,7 @@ def footprint(repo: Repo, change: Change) -> Footprint:
         before, after = commits.base, repo.merge(commits.base, commits.head)
     except MergeConflict:
         before, after = commits.merge_base, commits.head
-    modes = _differing(repo, before, after)
+    modes = differing_paths(repo, before, after)
     config_path = repo.in_project(CONFIG_FILE)
     was, now = (config_at(repo, before), config_at(repo, after)) if config_path in modes else (Config(), Config())
 
