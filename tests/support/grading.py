@@ -1,7 +1,10 @@
 """Made-up runs of hidden cases, for the grader."""
 
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 
+from heldout.deadline import Deadline
 from heldout.hidden.grading import Terms, grade
 from heldout.hidden.results import CaseResult, Kind, Label, Obstacle, Outcome
 
@@ -37,8 +40,17 @@ class Side:
         return results
 
 
+@dataclass(frozen=True)
+class DeadlineOnClock(Deadline):
+    clock: Callable[[], float] = time.monotonic
+
+    @property
+    def left(self):
+        return max(0, self.moment - self.clock())
+
+
 def graded(head, base, closes=(), clock=time.monotonic, **terms):
-    return grade(head, base, Terms(closes, **terms), clock)
+    return grade(head, base, Terms(closes, **terms), lambda seconds: DeadlineOnClock(clock() + seconds, clock))
 
 
 def standings(grading):

@@ -1,9 +1,9 @@
 """From runs on the head and the base to each case's standing. It runs nothing itself."""
 
-import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
+from heldout.deadline import Deadline
 from heldout.hidden.repeats import REPEAT_BUDGET, REPEATS, Repeater
 from heldout.hidden.results import CannotStart, CaseResult, Graded, Repeat, Standing, Waiting
 from heldout.hidden.sides import Results, Side, known_cases
@@ -69,7 +69,9 @@ class Grading:
         return summarise(self.cases, self.waiting, self.base_problem, self.without_base)
 
 
-def grade(run_head: Run, run_base: Run, terms: Terms, clock: Callable[[], float] = time.monotonic) -> Grading:
+def grade(
+    run_head: Run, run_base: Run, terms: Terms, deadline_after: Callable[[float], Deadline] = Deadline.after
+) -> Grading:
     """Run the cases on both sides, repeat what chance could have decided, and give each case its standing."""
     base_problems = []
 
@@ -83,7 +85,7 @@ def grade(run_head: Run, run_base: Run, terms: Terms, clock: Callable[[], float]
     first, base_first = run_head(None), try_base(None)
     known, added = known_cases(base_first or (), first)
     head, base = Side(run_head, known, first, None), Side(try_base, known, base_first, added)
-    grader = _Grader(head, base, terms, Repeater(head, base, terms.repeats, terms.repeat_budget, clock))
+    grader = _Grader(head, base, terms, Repeater(head, base, terms.repeats, terms.repeat_budget, deadline_after))
     grader.repeat([case for case in known if case.case not in terms.unscored])
     problem = base_problems[-1] if base_first is None else None
     if base.could_not_import():

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from heldout.deadline import Deadline
 from heldout.hidden.results import CannotStart, CaseResult
 from heldout.hidden.sides import Side
 
@@ -27,7 +28,7 @@ class Repeater:
     base: Side
     repeats: int  # of a steady failure
     budget: float
-    clock: Callable[[], float]
+    deadline_after: Callable[[float], Deadline]
 
     def repeat_passes(self, cases: list[CaseResult]) -> None:
         """Run passing cases under other hash seeds, the quickest files first, as often as their time allows."""
@@ -101,11 +102,11 @@ class Repeater:
         times: int,
         done: Callable[[str], object],
     ) -> None:
-        deadline = self.clock() + min(times, _WHEN_DOUBTED * REPEATS) * self.budget * _SHARE_OF_A_REPEAT
+        deadline = self.deadline_after(min(times, _WHEN_DOUBTED * REPEATS) * self.budget * _SHARE_OF_A_REPEAT)
         for _ in range(times):
             if not (cases := [case for case in cases if not done(case.id)]):
                 return
             for run in runs:
                 run(cases)
-            if self.clock() > deadline:
+            if deadline.is_over:
                 return

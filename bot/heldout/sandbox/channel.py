@@ -6,10 +6,10 @@ import select
 import socket
 import subprocess
 import threading
-import time
 from collections.abc import Sequence
 from typing import Any
 
+from heldout.deadline import Deadline
 from heldout.errors import MeasureError
 from heldout.sandbox.process import Process
 
@@ -62,7 +62,7 @@ class Channel(contextlib.ExitStack):
     def _exchange(self, request: bytes, seconds: float, descriptors: Sequence[int] = ()) -> Message:
         try:
             with self._turn:
-                deadline, unsent = time.monotonic() + seconds, memoryview(request)
+                deadline, unsent = Deadline.after(seconds), memoryview(request)
                 if descriptors:
                     self._wait(select.POLLOUT, deadline)
                     unsent = unsent[socket.send_fds(self._socket, [unsent], descriptors) :]
@@ -78,7 +78,7 @@ class Channel(contextlib.ExitStack):
             raise WorkerLost
         return answer
 
-    def _line(self, deadline: float) -> bytearray:
+    def _line(self, deadline: Deadline) -> bytearray:
         searched = 0
         while (end := self._received.find(b"\n", searched)) < 0:
             searched = len(self._received)
@@ -90,16 +90,15 @@ class Channel(contextlib.ExitStack):
         line, self._received = self._received[:end], self._received[end + 1 :]
         return line
 
-    def _wait(self, event: int, deadline: float) -> None:
+    def _wait(self, event: int, deadline: Deadline) -> None:
         poller = select.poll()
         poller.register(self._socket, event)
         while not (self._cancel and self._cancel.is_set()):
-            left = deadline - time.monotonic()
-            if left <= 0:
+            if deadline.is_over:
                 raise TimeoutError
             # Looked at first, so that its last answer is still read. A child of its own may hold the socket open.
             ended = self.process is None or self.process.poll() is not None
-            if poller.poll(0 if ended else 1000 * min(left, _POLL)):
+            if poller.poll(0 if ended else 1000 * min(deadline.left, _POLL)):
                 return
             if ended:
                 raise WorkerLost

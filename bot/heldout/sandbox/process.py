@@ -5,10 +5,11 @@ import os
 import selectors
 import signal
 import subprocess
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+from heldout.deadline import Deadline
 
 Process = subprocess.Popen[bytes]
 
@@ -31,11 +32,11 @@ def stop(process: Process) -> None:
 def finish(process: Process, timeout: float, keep: int = 1 << 20) -> Finished:
     """Wait for a process whose stdout is a pipe, keeping the last `keep` bytes."""
     assert process.stdout
-    deadline, output = time.monotonic() + timeout, bytearray()
+    deadline, output = Deadline.after(timeout), bytearray()
     try:
         with selectors.DefaultSelector() as selector:
             selector.register(process.stdout, selectors.EVENT_READ)
-            while time.monotonic() < deadline:
+            while not deadline.is_over:
                 # A grandchild may hold the pipe open after the process has gone.
                 if not selector.select(0.1):
                     if process.poll() is None:
@@ -46,7 +47,7 @@ def finish(process: Process, timeout: float, keep: int = 1 << 20) -> Finished:
                     break
                 output += chunk
                 del output[:-keep]
-        return Finished(process.wait(max(0.0, deadline - time.monotonic())), bytes(output))
+        return Finished(process.wait(deadline.left), bytes(output))
     except subprocess.TimeoutExpired:
         return Finished(None, bytes(output))
     finally:

@@ -13,6 +13,7 @@ from urllib3.util import Retry
 
 from heldout.config.loopback import LOOPBACK
 from heldout.config.verifier import url_problem
+from heldout.deadline import Deadline
 from heldout.errors import MeasureError
 from heldout.verifier.replies import Reply, parse_reply
 
@@ -57,7 +58,7 @@ class Endpoint:
         self._url = address._replace(path=path).geturl()
         self._is_local = address.hostname in LOOPBACK
         self._key = key
-        self._deadline = time.monotonic() + seconds
+        self._deadline = Deadline.after(seconds)
         self._late = f"The model did not finish within {seconds:g} s. Raise `verifier.timeout`."
         self._letter_options = list(_LETTER_OPTIONS)
 
@@ -90,7 +91,7 @@ class Endpoint:
                 wait = Retry().parse_retry_after(response.retry_after)
             except (InvalidHeader, ValueError, OverflowError):
                 wait = pause
-            if response.status not in _BUSY or time.monotonic() + wait >= self._deadline:
+            if response.status not in _BUSY or wait >= self._deadline.left:
                 return response
             time.sleep(wait)
         return self._post(body)
@@ -98,8 +99,8 @@ class Endpoint:
     def _post(self, body: dict[str, Any]) -> _Response:
         """Post from a thread, because requests limits each read and not their sum: a trickle would never time out."""
         result: queue.SimpleQueue[_Response | MeasureError] = queue.SimpleQueue()
-        seconds = self._deadline - time.monotonic()
-        if seconds <= 0:
+        seconds = self._deadline.left
+        if not seconds:
             raise MeasureError(self._late)
         threading.Thread(target=lambda: result.put(self._exchange(body, seconds)), daemon=True).start()
         try:

@@ -1,11 +1,11 @@
 """Only what reaches a mutant is run, in a sandbox that is kept, and yet every verdict is that of a whole new run."""
 
-import math
 from dataclasses import replace
 
 import pytest
 
 from heldout.config import parse_config
+from heldout.deadline import NEVER
 from heldout.git.repo import Repo
 from heldout.hidden.audit.trials import Trials
 from heldout.hidden.run.case_runner import CaseRunner
@@ -43,7 +43,7 @@ def trials(checkout, project_python, sandbox):
 def caught(trials, mutants, *wanted):
     """Whether each mutant is caught, tried in this order. One is named by the line that it gives."""
     chosen = [next(each for each in mutants if each.mutant.after.strip() == line) for line in wanted]
-    failures = trials.judge(chosen, {id for file in trials.files for id in file.cases}, math.inf)
+    failures = trials.judge(chosen, {id for file in trials.files for id in file.cases}, NEVER)
     return [bool(failures[each.mutant.id]) for each in chosen]
 
 
@@ -151,4 +151,4 @@ def test_mutant_whose_write_is_blocked_gets_no_verdict(trials):
     code = "def f(dry):\n    if not dry:\n        open('.git/HEAD', 'a')\n"
     made, mutants = trials(code, {"test_a.py": "import m\ndef test_it(): m.f(True)"})
     wet = [each for each in mutants if each.mutant.after.strip() == "if dry:"]
-    assert (len(wet), made.judge(wet, made.files[0].cases, math.inf)) == (1, {})
+    assert (len(wet), made.judge(wet, made.files[0].cases, NEVER)) == (1, {})

@@ -1,12 +1,11 @@
 """How much wrong code would the hidden set let through?"""
 
-import math
-import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
 from heldout.config import Config
+from heldout.deadline import NEVER, Deadline
 from heldout.hidden.audit.copies import find_copies
 from heldout.hidden.audit.file_runner import CaseFile
 from heldout.hidden.audit.trials import Trials
@@ -82,7 +81,7 @@ def audit(
 
     with Trials(runner, steady, mutated) as trials:
         files, budget = trials.files, options.budget or config.mutation.budget
-        deadline = math.inf if options.exhaustive else time.monotonic() + budget
+        deadline = NEVER if options.exhaustive else Deadline.after(budget)
         failures = trials.judge(queue, scored, deadline, unproven=steady, progress=report)
     silent = steady.difference(*failures.values())
     left_out = set(source_files(project, config.mutation)) - mutated if paths else set()

@@ -1,7 +1,6 @@
 """Trying many mutants on hidden cases, for the audit and for rotation."""
 
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from heldout.deadline import Deadline
 from heldout.errors import UsageError
 from heldout.hidden.audit.catch import Attempt
 from heldout.hidden.audit.file_runner import CaseFile, Code, FileRunner
@@ -75,7 +75,7 @@ class Trials(ExitStack):
         self,
         candidates: Sequence[Candidate],
         counted: Collection[str],
-        deadline: float,
+        deadline: Deadline,
         unproven: Collection[str] = (),
         progress: Callable[[int], None] = lambda done: None,
     ) -> Failures:
@@ -113,7 +113,7 @@ class _Round:
     files: Sequence[CaseFile]
     counted: Collection[str]
     unproven: set[str]
-    deadline: float
+    deadline: Deadline
     progress: Callable[[int], None]
     failures: Failures = field(default_factory=dict)
     _catcher: dict[object, CaseFile] = field(default_factory=dict)  # the last one, by function
@@ -122,7 +122,7 @@ class _Round:
     def work(self, runner: FileRunner, queue: Iterator[Candidate]) -> None:
         doubted = []
         for candidate in queue:
-            if time.monotonic() > self.deadline:
+            if self.deadline.is_over:
                 break
             with suppress(CannotStart):
                 failed = self._attempt(runner, candidate)

@@ -1,12 +1,12 @@
 """Whether the set would still catch, without a worn file, every mutant that it catches now."""
 
-import time
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 
 from heldout.config import Config
+from heldout.deadline import Deadline
 from heldout.errors import MeasureError
 from heldout.hidden.audit.trials import Failures, Trials
 from heldout.hidden.results import Kind
@@ -41,7 +41,6 @@ class Strength(ExitStack):
     def __init__(self, project: Project, config: Config, active: Side, reserve: Side) -> None:
         super().__init__()
         self._project, self._config, self._active, self._reserve = project, config, active, reserve
-        self._deadline: float | None = None
 
     def compare(self, file: str, staying: Collection[str], spare: Sequence[str]) -> Comparison:
         try:
@@ -72,7 +71,7 @@ class Strength(ExitStack):
             bring |= {min(failed).partition("::")[0] for failed in by_reserve.values() if failed}
             untried += len(batch) - len(by_file) + len(only_its) - sum(map(bool, by_reserve.values()))
         if untried:
-            why = "`hidden.rotation.budget` was spent" if self._is_late() else "their runs could not start"
+            why = "`hidden.rotation.budget` was spent" if self._deadline.is_over else "their runs could not start"
             return Comparison(
                 untold=f"{untried:,} of the {len(at_stake):,} mutants that it reaches got no verdict, as {why}"
             )
@@ -82,11 +81,11 @@ class Strength(ExitStack):
         if not cases:
             return dict.fromkeys((each.mutant.id for each in mutants), frozenset())
         trials.prefer(first)
-        self._deadline = self._deadline or time.monotonic() + self._config.hidden.rotation.budget
         return {id: failed & cases for id, failed in trials.judge(mutants, cases, self._deadline).items()}
 
-    def _is_late(self) -> bool:
-        return self._deadline is not None and time.monotonic() > self._deadline
+    @cached_property
+    def _deadline(self) -> Deadline:
+        return Deadline.after(self._config.hidden.rotation.budget)
 
     @cached_property
     def _mutants(self) -> list[Candidate]:

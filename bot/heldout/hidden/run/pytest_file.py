@@ -1,11 +1,11 @@
 """Running one file of hidden pytest cases, in a copy of the project that holds no other."""
 
-import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
+from heldout.deadline import Deadline
 from heldout.hidden.cases.intent import Intent
 from heldout.hidden.cases.pytest_cases import Source
 from heldout.hidden.results import CaseResult, Kind, Label, Outcome, Repeat
@@ -75,12 +75,12 @@ class _FileRun:
         names = list(self.pending)
         for index, name in enumerate(names):
             seconds = self.patience.seconds(self._ids(name)[0], self.suite.policy.timeout)
-            deadline, set_up = time.monotonic() + seconds, False
+            deadline, set_up = Deadline.after(seconds), False
             try:
                 answer = worker.receive(seconds) if index else worker.ask({"run": names}, seconds)
                 while "set_up" in answer:  # more than once under a plugin that reruns tests
                     set_up = True
-                    answer = worker.receive(deadline - time.monotonic())
+                    answer = worker.receive(deadline.left)
                 if answer.get("case") != name:
                     raise WorkerLost
             except WorkerLost as lost:
