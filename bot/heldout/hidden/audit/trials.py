@@ -3,11 +3,9 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from heldout.deadline import Deadline
 from heldout.errors import UsageError
@@ -16,13 +14,11 @@ from heldout.hidden.audit.file_runner import CaseFile, Code, FileRunner
 from heldout.hidden.results import CannotStart
 from heldout.hidden.run.all_files import subject_of
 from heldout.hidden.run.case_runner import CaseRunner
+from heldout.hidden.run.pool import RunnerPool, thread_count
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.mutation.generate.candidate import Candidate
 from heldout.mutation.generate.source import mutated_file
-from heldout.project.servers import SetupFailed
-from heldout.sandbox.isolation import Isolation
 
-T = TypeVar("T")
 Failures = dict[str, frozenset[str]]  # by mutant's id, the results that were seen to fail with it
 
 
@@ -33,15 +29,12 @@ class Trials(ExitStack):
         """`paths` are the files that will be mutated."""
         super().__init__()
         self._runner, self._steady, self._paths = runner, steady, paths
-        self._subject = subject_of(runner.base, runner.suite)
+        subject = subject_of(runner.base, runner.suite)
         self._imported: dict[bool, set[str]] = {False: set(), True: set()}
-        self._threads: list[tuple[ThreadPoolExecutor, FileRunner]] = []
         self._files: list[CaseFile] | None = None
-        self.callback(self._end)
-        project = self._subject.project
-        # Outside the sandbox, two runs could meet in any server of the machine's.
-        for _ in range(project.workers(runner.jobs) if project.isolation is Isolation.SANDBOX else 1):
-            self._threads.append((ThreadPoolExecutor(1), FileRunner(self._subject, runner.suite, self._imported)))
+        count = thread_count(subject.project, runner.jobs)
+        runners = [FileRunner(subject, runner.suite, self._imported) for _ in range(count)]
+        self._pool = self.enter_context(RunnerPool(runners, subject.cancel))
 
     @property
     def files(self) -> list[CaseFile]:
@@ -60,10 +53,10 @@ class Trials(ExitStack):
                 for file in waiting:
                     runner.measure(file)
 
-            self._share([name for name in steady if steady[name]], record)
+            self._pool.share([name for name in steady if steady[name]], record)
             for file in files:
                 self._imported[file.name in self._runner.suite.catalog.visible] |= file.reach.imported
-            self._share(files, measure)
+            self._pool.share(files, measure)
             self._files = sorted((file for file in files if file.cases), key=lambda file: sum(file.seconds))
         return self._files
 
@@ -85,23 +78,8 @@ class Trials(ExitStack):
         """
         root, suite = self._runner.base.root, self._runner.suite
         trying = _Round(root, suite, self.files, counted, set(unproven), deadline, progress)
-        self._share(candidates, trying.work)
+        self._pool.share(candidates, trying.work)
         return trying.failures
-
-    def _share(self, items: Sequence[T], work: Callable[[FileRunner, Iterator[T]], None]) -> None:
-        """Have every thread take from `items` until they are used up."""
-        queue = iter(items)
-        try:
-            for future in as_completed([thread.submit(work, runner, queue) for thread, runner in self._threads]):
-                future.result()
-        except SetupFailed as error:
-            raise CannotStart(str(error)) from None
-
-    def _end(self) -> None:
-        self._subject.cancel.set()  # after an error or Ctrl-C, the other threads must not see their mutants out
-        for thread, runner in self._threads:
-            thread.submit(runner.close)
-            thread.shutdown()
 
 
 @dataclass(repr=False)

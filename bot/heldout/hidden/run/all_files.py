@@ -4,23 +4,21 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
 from heldout.hidden.cases.catalog import Case
-from heldout.hidden.results import CannotStart, CaseResult, Repeat
+from heldout.hidden.results import CaseResult, Repeat
 from heldout.hidden.run.data_file import run_calls
+from heldout.hidden.run.pool import RunnerPool, thread_count
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.provenance import Provenance
 from heldout.hidden.run.pytest_file import run_pytest_file
 from heldout.hidden.run.standby import Place
 from heldout.hidden.run.workers import CodeUnderTest
 from heldout.project.project import Project
-from heldout.project.servers import SetupFailed
 from heldout.sandbox.channel import Cancelled
-from heldout.sandbox.isolation import Isolation
 
 Part = Callable[[CodeUnderTest], Iterator[CaseResult]]  # runs one file
 _REPEATED_APART = 4  # files
@@ -48,41 +46,35 @@ def run_cases(
     if repeat:
         suite = replace(suite, environment=replace(suite.environment, hash_seed=repeat.hash_seed))
     subject = replace(subject_of(project, suite, other, files), watch_outside=bool(repeat and repeat.watch_outside))
-    # Outside the sandbox, the files could meet in any server of the machine's.
-    jobs = subject.project.workers(jobs) if project.isolation is Isolation.SANDBOX else 1
+    jobs = thread_count(subject.project, jobs)
     parts = parts_of(suite, None if only is None else frozenset(only), repeat)
     lanes = _lanes(list(parts), jobs if suite.environment.config.setup else len(parts), repeat)
     results: dict[str, list[CaseResult]] = {}
-    total, waiting, all_taken = sum(map(len, lanes)), iter(lanes), threading.Event()
+    total, all_taken = sum(map(len, lanes)), threading.Event()
 
     # A few failures are worth a sandbox each, so that none of them owes anything to sharing one.
     is_shared = repeat is None or total > _REPEATED_APART
+    runners = [Place(subject, is_shared=is_shared) for _ in range(min(jobs, len(lanes)))]
 
-    is_staggered = is_shared and min(jobs, len(lanes)) > 1 and not suite.environment.config.setup
+    is_staggered = is_shared and len(runners) > 1 and not suite.environment.config.setup
     alone = min(project.size / _BYTES_FOR_A_SECOND_ALONE, _MOST_SECONDS_ALONE) if is_staggered else 0
 
-    def work(thread: int) -> None:
-        all_taken.wait(alone if thread else 0)
+    def work(runner: Place, waiting: Iterator[list[str]]) -> None:
+        all_taken.wait(0 if runner is runners[0] else alone)
         try:
-            with contextlib.suppress(Cancelled), Place(subject, is_shared=is_shared) as place:
+            with contextlib.suppress(Cancelled), runner:
                 for lane in waiting:
                     for file in takewhile(lambda _: not subject.cancel.is_set(), lane):
-                        results[file] = _timed(parts[file], place.for_file(is_pytest=file in suite.catalog.visible))
+                        results[file] = _timed(parts[file], runner.for_file(is_pytest=file in suite.catalog.visible))
                         progress(len(results), total)
                     if suite.environment.has_servers:
-                        place.close()
+                        runner.close()
         finally:
             all_taken.set()
 
-    with ThreadPoolExecutor(jobs) as pool:
-        try:
-            progress(0, total)
-            for future in as_completed([pool.submit(work, thread) for thread in range(min(jobs, len(lanes)))]):
-                future.result()
-        except SetupFailed as error:
-            raise CannotStart(str(error)) from None
-        finally:
-            subject.cancel.set()  # after an error or Ctrl-C, the other threads must not see their cases out
+    with RunnerPool(runners, subject.cancel) as pool:
+        progress(0, total)
+        pool.share(lanes, work)
     return tuple(result for file in parts for result in results.get(file, ()))
 
 
