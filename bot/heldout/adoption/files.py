@@ -7,7 +7,7 @@ from pathlib import Path
 
 from heldout.adoption.detect import Setup
 from heldout.adoption.hosting import Hosting
-from heldout.adoption.workflows.proposal import Proposal
+from heldout.adoption.workflows.proposal import ProposedEnvironment
 from heldout.adoption.workflows.reading import WORKFLOWS
 from heldout.adoption.workflows.writing import Adapter, yaml_lines
 from heldout.config import CONFIG_FILE
@@ -30,7 +30,7 @@ class Done(StrEnum):
 @dataclass(frozen=True)
 class Choices:
     setup: Setup
-    proposal: Proposal
+    proposal: ProposedEnvironment
     hosting: Hosting
     other_project: str | None  # the folder that the repository's workflows already check, if it is not this one
     action: str | None

@@ -12,7 +12,7 @@ from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.sides import by_case
 from heldout.project.layout import is_test_code, is_test_file
 
-_Run = Callable[[PreparedCases, Collection[str] | None], Sequence[CaseResult]]  # is given the files; None: all
+_RunCases = Callable[[PreparedCases, Collection[str] | None], Sequence[CaseResult]]  # is given the files; None: all
 
 
 @dataclass(repr=False)
@@ -54,7 +54,7 @@ class BothSides:
             return frozenset(result.id for result in self._base_as_it_is if result.passed)
         return None
 
-    def _first(self, run: _Run) -> Sequence[CaseResult]:
+    def _first(self, run: _RunCases) -> Sequence[CaseResult]:
         try:
             return run(self.suite, None)
         except CannotStart:
@@ -62,7 +62,7 @@ class BothSides:
                 raise
             return self._run_own(run, None)
 
-    def _second(self, run: _Run, wanted: list[CaseResult]) -> list[CaseResult]:
+    def _second(self, run: _RunCases, wanted: list[CaseResult]) -> list[CaseResult]:
         try:
             return self._run_own(run, wanted)
         except CannotStart:
@@ -71,7 +71,7 @@ class BothSides:
                 raise
             return []
 
-    def _run_own(self, run: _Run, wanted: list[CaseResult] | None) -> list[CaseResult]:
+    def _run_own(self, run: _RunCases, wanted: list[CaseResult] | None) -> list[CaseResult]:
         assert self._own
         files = None if wanted is None else {result.file for result in wanted}
         return [replace(result, own_fixtures=True) for result in run(self._own, files)]

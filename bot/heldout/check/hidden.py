@@ -44,7 +44,7 @@ _UNUSABLE = (
 
 
 @dataclass(frozen=True, repr=False)
-class _Attempt:
+class _SetOutcome:
     """What came of trying one set."""
 
     cases: CaseSet
@@ -93,25 +93,25 @@ class HiddenStage:
     def _not_run(self, why: str) -> None:
         self.findings.fail(ReasonCode.HIDDEN_NOT_RUN, why, Signal.HIDDEN, Signal.ORACLE)
 
-    def _attempt(self, cases: CaseSet, policy: HiddenConfig) -> _Attempt:
+    def _attempt(self, cases: CaseSet, policy: HiddenConfig) -> _SetOutcome:
         """Run and grade one set. Raises `CannotStart` where only the merge is at fault."""
         try:
             catalog = read_catalog(cases.active)
             if not (catalog.cases or catalog.visible):
-                return _Attempt(cases)
+                return _SetOutcome(cases)
             suite = self._prepare(catalog, policy, cases.seed)
         except PrivateError as error:
-            return _Attempt(cases, failure=_UNUSABLE, problems=(error.private,))
+            return _SetOutcome(cases, failure=_UNUSABLE, problems=(error.private,))
         sides = self._sides(suite)
         try:
             as_amended = self._grade(sides, cases, cases.unscored(policy))
         except CannotStart as error:
             if _base_starts(sides):
                 raise
-            return _Attempt(cases, failure=str(error))
+            return _SetOutcome(cases, failure=str(error))
         waiting = waiting_amendments(cases, policy, as_amended, partial(self._grade_earlier, policy, cases))
         problems = tuple(filter(None, (as_amended.base_problem, self.versions.pair().base_failure)))
-        return _Attempt(cases, with_waiting(as_amended, waiting).unless_none_passes(), as_amended, None, problems)
+        return _SetOutcome(cases, with_waiting(as_amended, waiting).unless_none_passes(), as_amended, None, problems)
 
     def _grade_earlier(
         self, policy: HiddenConfig, cases: CaseSet, catalog: Catalog, unscored: Collection[str], repeats: int
@@ -127,7 +127,7 @@ class HiddenStage:
         cases = (replace(case, result=smaller.get(case.result.id, case.result)) for case in grading.cases)
         return replace(grading, cases=tuple(cases))
 
-    def _mended(self, attempt: _Attempt) -> _Attempt:
+    def _mended(self, attempt: _SetOutcome) -> _SetOutcome:
         """Try the rules that the change brings, and take them if they measure more: it may be the only cure."""
         guard = self.findings.guard
         if not guard or guard.change not in (RuleChange.AMENDMENT, RuleChange.ROUTINE):
@@ -145,7 +145,7 @@ class HiddenStage:
         self.findings.mends_set = mended.unmeasured < attempt.unmeasured
         return mended if self.findings.mends_set else attempt
 
-    def _record(self, attempt: _Attempt) -> None:
+    def _record(self, attempt: _SetOutcome) -> None:
         findings, grading, cases = self.findings, attempt.grading, attempt.cases
         if grading is None or attempt.as_amended is None:
             findings.evaluated = False

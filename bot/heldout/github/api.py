@@ -13,7 +13,7 @@ from github.IssueComment import IssueComment
 from github.PullRequest import PullRequest, ReviewComment
 
 from github import Auth, Github, UnknownObjectException
-from heldout.github.retry import LONGEST_WAIT, Forbidden, NotFound, attempt
+from heldout.github.retry import LONGEST_WAIT, Forbidden, NotOnGitHub, attempt
 from heldout.model.guard import ROLES, Approval, Review
 from heldout.model.text import printable, shorten
 
@@ -98,11 +98,11 @@ class Api:
     @functools.cached_property
     def login(self) -> str:
         """Whom the token writes as."""
-        with contextlib.suppress(Forbidden, NotFound):
+        with contextlib.suppress(Forbidden, NotOnGitHub):
             return self.attempt("ask whose token this is", lambda: self._github.get_user().login)
         # An App's token, of which the default token is one, is not a user's. Only GraphQL names it.
         query = functools.partial(self._github.requester.graphql_query, "query { viewer { login } }", {})
-        with contextlib.suppress(Forbidden, NotFound):
+        with contextlib.suppress(Forbidden, NotOnGitHub):
             name: str = self.attempt("ask whose token this is", query)[1]["data"]["viewer"]["login"]
             return name.removesuffix("[bot]") + "[bot]"
         return _JOBS_LOGIN
@@ -123,7 +123,7 @@ class Api:
                     "GET", f"/repos/{self.name}/collaborators/{login}/permission"
                 ),
             )
-        except (Forbidden, NotFound):
+        except (Forbidden, NotOnGitHub):
             return "none"
         # A custom role has a name of its own, and counts as the permission that it builds on.
         return next((role for role in (found.get("role_name"), found.get("permission")) if role in ROLES), "none")
@@ -140,7 +140,7 @@ class Api:
         runs = self.repository.get_workflow_runs(event="pull_request", head_sha=commit)
         try:
             return self.attempt("list the workflow runs", lambda: {run.conclusion or run.status for run in runs})
-        except (Forbidden, NotFound):
+        except (Forbidden, NotOnGitHub):
             return None
 
     def set_status(

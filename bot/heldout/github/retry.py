@@ -28,7 +28,7 @@ class Forbidden(ApiError):
     """The token may not do this."""
 
 
-class NotFound(ApiError):
+class NotOnGitHub(ApiError):
     pass
 
 
@@ -75,5 +75,5 @@ def _wait_after(error: GithubException, what: str, tries: int) -> tuple[float, s
         needs = "`contents: read`, `pull-requests: write` and `statuses: write`"
         raise Forbidden(f"{message} The token needs {needs}; on `pull_request`, a fork's can only read.") from None
     if error.status == 404:
-        raise NotFound(message) from None
+        raise NotOnGitHub(message) from None
     raise ApiError(message) from None

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from heldout.github.api import STATUS_CONTEXT, Api
-from heldout.github.retry import Forbidden, NotFound
+from heldout.github.retry import Forbidden, NotOnGitHub
 
 _PAGE = 100
 _ANY_SOURCE = (None, -1)
@@ -20,7 +20,7 @@ class Requirement:
 
 
 @dataclass(frozen=True)
-class Environment:
+class DeploymentEnvironment:
     limited: bool
     patterns: tuple[str, ...] | None  # what may use it, a tag as "tag NAME"; None: every protected branch
 
@@ -64,15 +64,15 @@ class RepositorySettings:
         """Whether a workflow's own token may open a pull request. One setting covers that and approving."""
         return bool(self._get("actions/permissions/workflow")["can_approve_pull_request_reviews"])
 
-    def environment(self, name: str) -> Environment | None:
+    def environment(self, name: str) -> DeploymentEnvironment | None:
         try:
             policy = self._get(f"environments/{name}").get("deployment_branch_policy")
-        except NotFound:
+        except NotOnGitHub:
             return None
         if not policy or not policy["custom_branch_policies"]:
-            return Environment(limited=bool(policy), patterns=None)
+            return DeploymentEnvironment(limited=bool(policy), patterns=None)
         listed = self._all(f"environments/{name}/deployment-branch-policies", "branch_policies")
-        return Environment(
+        return DeploymentEnvironment(
             True, tuple(f"tag {one['name']}" if one.get("type") == "tag" else one["name"] for one in listed)
         )
 
@@ -89,7 +89,7 @@ class RepositorySettings:
     def schedule(self, file: str) -> Schedule | None:
         try:
             workflow = self._get(f"actions/workflows/{quote(file)}")
-        except NotFound:
+        except NotOnGitHub:
             return None
         runs = self._get(f"actions/workflows/{quote(file)}/runs", event="schedule", per_page=1)["workflow_runs"]
         last_run = datetime.fromisoformat(runs[0]["created_at"]) if runs else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from heldout.deadline import Deadline
 from heldout.hidden.repeats import REPEAT_BUDGET, REPEATS, Repeater
 from heldout.hidden.results import CannotStart, CaseResult, Graded, Repeat, Standing, Waiting
-from heldout.hidden.sides import Results, Side, known_cases
+from heldout.hidden.sides import Results, SideResults, known_cases
 from heldout.hidden.summary import summarise
 from heldout.model.hidden import Doubt, HiddenSummary
 
@@ -84,7 +84,7 @@ def grade(
 
     first, base_first = run_head(None), try_base(None)
     known, added = known_cases(base_first or (), first)
-    head, base = Side(run_head, known, first, None), Side(try_base, known, base_first, added)
+    head, base = SideResults(run_head, known, first, None), SideResults(try_base, known, base_first, added)
     grader = _Grader(head, base, terms, Repeater(head, base, terms.repeats, terms.repeat_budget, deadline_after))
     grader.repeat([case for case in known if case.case not in terms.unscored])
     problem = base_problems[-1] if base_first is None else None
@@ -105,8 +105,8 @@ def grade(
 
 @dataclass(frozen=True, repr=False)
 class _Grader:
-    head: Side
-    base: Side
+    head: SideResults
+    base: SideResults
     terms: Terms
     repeater: Repeater
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from heldout.deadline import Deadline
 from heldout.hidden.results import CannotStart, CaseResult
-from heldout.hidden.sides import Side
+from heldout.hidden.sides import SideResults
 
 # A case that passes half the time on both sides then refuses about one change in a thousand.
 REPEATS = 4
@@ -24,8 +24,8 @@ _BY_CHANCE, _UNLIKELY, _LIKELY = 0.001, 0.05, 0.2
 
 @dataclass(frozen=True, repr=False)
 class Repeater:
-    head: Side
-    base: Side
+    head: SideResults
+    base: SideResults
     repeats: int  # of a steady failure
     budget: float
     deadline_after: Callable[[float], Deadline]

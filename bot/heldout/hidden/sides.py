@@ -42,7 +42,7 @@ def _stand_in(there: list[CaseResult], here: list[CaseResult]) -> str | None:
     return next((result.id for result in sorted(telling, key=lambda result: not result.passed)), None)
 
 
-class Side:
+class SideResults:
     def __init__(
         self, run: Callable[[Repeat], Results], known: list[CaseResult], first: Results, added: Mapping[str, str] | None
     ) -> None:

@@ -22,7 +22,7 @@ _NOT_A_PASSWORD = ("", "x-oauth-basic")  # the token is then the user's name
 
 
 @dataclass(frozen=True, repr=False)
-class _Place:
+class _PasswordSpan:
     start: int
     end: int
     secrets: tuple[str, ...]
@@ -50,19 +50,19 @@ def secret_parts(user: str, password: str) -> tuple[str, ...]:
     return (user, password) if _looks_random(user) else (password,)
 
 
-def _places(text: str) -> Iterator[_Place]:
+def _places(text: str) -> Iterator[_PasswordSpan]:
     for found in _LOGIN.finditer(text):
         user, _, password = found[0].removesuffix("@").partition(":")
         if password or not text.endswith("ssh://", 0, found.start()):
-            yield _Place(*found.span(), secret_parts(user, password), "")
+            yield _PasswordSpan(*found.span(), secret_parts(user, password), "")
     for found in _ASSIGNED.finditer(text):
         if len(found[1]) >= SHORTEST_TELLING or found[0].lower().startswith("pass"):
-            yield _Place(*found.span(1), (found[1],), _GONE)
+            yield _PasswordSpan(*found.span(1), (found[1],), _GONE)
     for found in _ADDRESS.finditer(text):
         # Some indexes take their token in the path. In the path of a file, such a word is a digest.
         if not _FILE_NAME.search(re.split(r"[?#]", found[1])[0]):
             parts = _PART.finditer(text, *found.span(1))
-            yield from (_Place(*part.span(), (part[0],), _GONE) for part in parts if _looks_random(part[0]))
+            yield from (_PasswordSpan(*part.span(), (part[0],), _GONE) for part in parts if _looks_random(part[0]))
 
 
 def _looks_random(text: str) -> bool:

@@ -10,7 +10,8 @@ from heldout.errors import MeasureError
 from heldout.git.remote import Remote
 from heldout.git.repo import Repo
 from heldout.hidden.cases.catalog import list_cases
-from heldout.hidden.rotation.plan import CasesTried, Comparison
+from heldout.hidden.rotation.plan import CasesTried
+from heldout.hidden.rotation.plan import RetirementEffect as Comparison
 from heldout.hidden.sealed.contents import now
 from heldout.hidden.sealed.versions import load_version
 from support.fake_github import FakeGitHub, Refusal, route, running_fake

@@ -7,7 +7,7 @@ import pytest
 from heldout.config.hidden import RotationConfig
 from heldout.github.ledger import Ledger
 from heldout.hidden.cases.catalog import list_cases
-from heldout.hidden.rotation.plan import CasesTried, Comparison, Usage, describe_counts, plan_rotation
+from heldout.hidden.rotation.plan import CasesTried, RetirementEffect, Usage, describe_counts, plan_rotation
 from heldout.hidden.sealed.changes import compare
 from heldout.hidden.sealed.contents import HistoryStep, now
 from support.repos import Checkout
@@ -26,7 +26,7 @@ def file_of(count, word="x"):
     return "".join(f"def test_{number}():\n    assert '{word}'\n" for number in range(count))
 
 
-def plan(version, days=0, failing=(), usage=None, time=None, compared=lambda *_: Comparison(), **options):
+def plan(version, days=0, failing=(), usage=None, time=None, compared=lambda *_: RetirementEffect(), **options):
     def trial():
         passing = frozenset(case.id for case in list_cases(version.cases.active)).difference(failing)
         return CasesTried(passing, Counter(case.file for case in list_cases(version.cases.usable_reserve)), compared)
@@ -144,7 +144,7 @@ def test_two_years_of_pull_requests_lose_no_case_and_retire_no_failing_one(check
 
 def test_file_that_has_left_no_longer_stands_in_for_the_next(checkout):
     def twins(file, staying, spare):
-        return Comparison() if staying else Comparison(lost=("shop.py:1",))
+        return RetirementEffect() if staying else RetirementEffect(lost=("shop.py:1",))
 
     version = seal(checkout, {"test_a.py": file_of(1), "test_b.py": file_of(1), "reserve/test_r.py": file_of(2)})
     made = plan(version, 91, compared=twins)

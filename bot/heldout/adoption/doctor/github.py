@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 from heldout.adoption.doctor.finding import Finding, Level
 from heldout.adoption.gh import ENVIRONMENT, NO_RULESETS, Gh
 from heldout.adoption.hosting import Hosting, github_settings, github_token
-from heldout.adoption.workflows.reading import Job, read_workflows
+from heldout.adoption.workflows.reading import WorkflowJob, read_workflows
 from heldout.git.repo import Repo
-from heldout.github.retry import ApiError, Forbidden, NotFound
+from heldout.github.retry import ApiError, Forbidden, NotOnGitHub
 from heldout.github.settings import RepositorySettings
 from heldout.hidden.sealed.lock import LOCK_FILE
 from heldout.sandbox.secrets import KEY_FILE_VARIABLE, KEY_VARIABLE
@@ -47,7 +47,7 @@ def github_findings(repo: Repo, env: Mapping[str, str]) -> Iterator[Finding]:
 def _asked(subject: str, check: Callable[[], _Answer]) -> Finding:
     try:
         return Finding(subject, *check())
-    except (Forbidden, NotFound) as error:
+    except (Forbidden, NotOnGitHub) as error:
         return Finding(subject, Level.SKIPPED, _first_sentence(error), _AS_ADMIN)
     except ApiError as error:
         return Finding(subject, Level.PROBLEM, _first_sentence(error), "Try again later.")
@@ -63,10 +63,10 @@ class _Checks:
     repo: Repo
     settings: RepositorySettings
     gh: Gh
-    jobs: list[Job]  # those that use the action
+    jobs: list[WorkflowJob]  # those that use the action
 
     @property
-    def _scheduled(self) -> Job | None:
+    def _scheduled(self) -> WorkflowJob | None:
         return next((job for job in self.jobs if "schedule" in job.events), None)
 
     def status(self) -> _Answer:

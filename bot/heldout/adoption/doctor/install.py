@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from heldout.adoption.detect import detect, workspace_members
 from heldout.adoption.doctor.finding import Finding, Level
 from heldout.adoption.doctor.suite import SuiteRun, first_error, run_suite
-from heldout.adoption.workflows.reading import Job, text
+from heldout.adoption.workflows.reading import WorkflowJob, text
 from heldout.errors import HeldoutError
 from heldout.git.repo import Repo
 from heldout.project.copy import open_copy
@@ -43,7 +43,7 @@ class InstallCheck:
     pytest_args: tuple[str, ...]
     env: Mapping[str, str]
 
-    def finding(self, job: Job, here: SuiteRun) -> Finding:
+    def finding(self, job: WorkflowJob, here: SuiteRun) -> Finding:
         """Install the working tree as `job` would. `here` is how the tests fare in the local environment."""
         command = job.input("install").strip() or DEFAULT_INSTALL
         if why := self._obstacle(command):
@@ -74,7 +74,7 @@ class InstallCheck:
             return f"`{command}` cannot be tried, because this machine has no {first} that runs."
         return None
 
-    def _python(self, job: Job) -> Interpreter:
+    def _python(self, job: WorkflowJob) -> Interpreter:
         """The version that the job sets up, where this machine has it. Otherwise the project's own interpreter."""
         wanted = re.match(r"3\.\d+", text((job.inputs_of("actions/setup-python") or {}).get("python-version")))
         if wanted and wanted[0] != "{}.{}".format(*self.local.interpreter.version):
@@ -92,7 +92,7 @@ class InstallCheck:
             done = copy.launcher(copy.suite_variables()).run(command, _IMPORT_SECONDS, errors=False)
         return re.findall(r"(?m)^Cannot import .*", done.output.decode(errors="replace"))
 
-    def _fix(self, job: Job, command: str) -> str:
+    def _fix(self, job: WorkflowJob, command: str) -> str:
         with suppress(HeldoutError):
             if (found := detect(self.repo).install) != command:
                 return f"Change `install` in {job.file}, and in heldout's other workflows. Try: {found}"

@@ -9,7 +9,7 @@ from heldout.adoption.doctor.install import InstallCheck
 from heldout.adoption.doctor.suite import run_suite
 from heldout.adoption.doctor.tests import TestsCheck
 from heldout.adoption.doctor.workflows import workflow_findings
-from heldout.adoption.workflows.reading import Job, read_workflows
+from heldout.adoption.workflows.reading import WorkflowJob, read_workflows
 from heldout.ci import in_ci
 from heldout.config import CONFIG_FILE, Config, load_config
 from heldout.errors import HeldoutError, PrivateError
@@ -61,7 +61,7 @@ def _inherited(config: Config, env: Mapping[str, str]) -> Iterator[Finding]:
 
 
 def _interpreter_and_tests(
-    repo: Repo, python: str | None, config: Config, env: Mapping[str, str], outside: Isolation, jobs: list[Job]
+    repo: Repo, python: str | None, config: Config, env: Mapping[str, str], outside: Isolation, jobs: list[WorkflowJob]
 ) -> Iterator[Finding]:
     try:
         project = checked_out(repo, python, Isolation.SANDBOX, Environment.of(config.environment, env))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from heldout.adoption.detect import detect
 from heldout.adoption.doctor.finding import Finding, Level
 from heldout.adoption.hosting import one_project_only
-from heldout.adoption.workflows.reading import Job, Workflows, table, text
+from heldout.adoption.workflows.reading import WorkflowJob, Workflows, table, text
 from heldout.adoption.workflows.writing import PLACEHOLDER
 from heldout.config.environment import EnvironmentConfig
 from heldout.errors import HeldoutError
@@ -36,7 +36,7 @@ def workflow_findings(repo: Repo, workflows: Workflows, environment: Environment
         yield Finding("Workflows", Level.OK, ", ".join(dict.fromkeys(job.file for job in jobs)))
 
 
-def _runner_faults(job: Job) -> Iterator[tuple[str, str]]:
+def _runner_faults(job: WorkflowJob) -> Iterator[tuple[str, str]]:
     if old := next(filter(_OLD_IMAGE.fullmatch, job.labels), None):
         yield f"The {job} runs on {old}, whose bubblewrap is too old for the sandbox.", "Use `runs-on: ubuntu-24.04`."
     if job.keys.get("container") or "ubuntu-slim" in job.labels:
@@ -44,7 +44,7 @@ def _runner_faults(job: Job) -> Iterator[tuple[str, str]]:
         yield said, "Remove `container`, and use `runs-on: ubuntu-24.04`. Its `services` can stay."
 
 
-def _python_faults(repo: Repo, job: Job) -> Iterator[tuple[str, str]]:
+def _python_faults(repo: Repo, job: WorkflowJob) -> Iterator[tuple[str, str]]:
     inputs = job.inputs_of("actions/setup-python")
     if inputs is None:
         version = next((_IMAGES_PYTHON[label] for label in job.labels if label in _IMAGES_PYTHON), "")
@@ -59,7 +59,7 @@ def _python_faults(repo: Repo, job: Job) -> Iterator[tuple[str, str]]:
             yield f"The {job} gets Python {version}, which the project does not allow.", fix
 
 
-def _variable_faults(job: Job, environment: EnvironmentConfig) -> Iterator[tuple[str, str]]:
+def _variable_faults(job: WorkflowJob, environment: EnvironmentConfig) -> Iterator[tuple[str, str]]:
     if not job.action_step:
         return
     scripts = "\n".join(text(step.get("run")) for step in job.steps)  # one may write it to GITHUB_ENV

@@ -24,7 +24,7 @@ _SERVER_ACTION = re.compile(r"postgres|redis|mysql|mariadb|mongo|compose", re.IG
 
 
 @dataclass
-class Proposal:
+class ProposedEnvironment:
     source: str = ""  # where it comes from
     variables: dict[str, str] = field(default_factory=dict)
     inherited: dict[str, str] = field(default_factory=dict)  # each with the expression that heldout's job sets it to
@@ -41,17 +41,17 @@ class Proposal:
         keys = {"variables": self.variables, "inherit": list(self.inherited), "ports": self.ports}
         return {key: value for key, value in keys.items() if value}
 
-    def beside(self, chosen: EnvironmentConfig) -> "Proposal":
+    def beside(self, chosen: EnvironmentConfig) -> "ProposedEnvironment":
         """What is left to propose where the config already has its own section: only what that needs of the job."""
         if chosen == EnvironmentConfig():
             return self
         inherited = {name: value for name, value in self.inherited.items() if name in chosen.inherit}
         services = [service for service in self.services if set(service.ports.values()) & set(chosen.ports)]
-        return Proposal(self.source, {}, inherited, services)
+        return ProposedEnvironment(self.source, {}, inherited, services)
 
 
-def propose(root: Path, tests: TestJob | None) -> Proposal:
-    proposal = Proposal(str(tests.job) if tests else "the project's files")
+def propose(root: Path, tests: TestJob | None) -> ProposedEnvironment:
+    proposal = ProposedEnvironment(str(tests.job) if tests else "the project's files")
     variables: dict[str, str | None] = {**django_variables(root)}
     if tests:
         _add_services(proposal, tests)
@@ -64,7 +64,7 @@ def propose(root: Path, tests: TestJob | None) -> Proposal:
     return proposal
 
 
-def _add_services(proposal: Proposal, tests: TestJob) -> None:
+def _add_services(proposal: ProposedEnvironment, tests: TestJob) -> None:
     for name, given in table(tests.job.keys.get("services")).items():
         try:
             service = read_service(tests, name, given)
@@ -114,7 +114,7 @@ def _tox_variables(root: Path) -> Mapping[str, str | None]:
     return {name: None if "{" in value else value for name, value in re.findall(r"(?m)^(\w+) *= *(.*?)\s*$", lines)}
 
 
-def _add_variable(proposal: Proposal, name: str, value: str | None) -> None:
+def _add_variable(proposal: ProposedEnvironment, name: str, value: str | None) -> None:
     if not is_allowed(name, value or ""):
         proposal.notes.append(f"{name} is left out, because it is named like a secret of heldout's or is not valid.")
     elif value is not None and "${{" not in value:

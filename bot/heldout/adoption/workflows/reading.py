@@ -50,7 +50,7 @@ def variables_of(level: Table, outer: Mapping[str, str | None]) -> dict[str, str
 
 
 @dataclass(frozen=True)
-class Job:
+class WorkflowJob:
     file: str
     name: str
     keys: Table
@@ -119,10 +119,10 @@ def as_folder(path: str) -> str:
 
 @dataclass(frozen=True)
 class Workflows:
-    jobs: tuple[Job, ...] = ()
+    jobs: tuple[WorkflowJob, ...] = ()
     unreadable: tuple[str, ...] = ()  # what is wrong with each such file
 
-    def checking(self, folder: str) -> list[Job]:
+    def checking(self, folder: str) -> list[WorkflowJob]:
         return [job for job in self.jobs if job.checks(folder)]
 
     def other_project(self, folder: str) -> str | None:
@@ -132,7 +132,7 @@ class Workflows:
 
 
 def read_workflows(top: Path) -> Workflows:
-    jobs: list[Job] = []
+    jobs: list[WorkflowJob] = []
     unreadable = []
     for path in sorted((top / WORKFLOWS).glob("*.y*ml")):
         try:
@@ -144,7 +144,7 @@ def read_workflows(top: Path) -> Workflows:
     return Workflows(tuple(jobs), tuple(unreadable))
 
 
-def _jobs(path: Path) -> Iterator[Job]:
+def _jobs(path: Path) -> Iterator[WorkflowJob]:
     workflow = table(read_yaml(as_text(read_limited(path, MAX_BYTES, path.name)).encode(), path.name, _TextLoader).data)
     for name, keys in table(workflow.get("jobs")).items():
-        yield Job(path.name, name, table(keys), workflow)
+        yield WorkflowJob(path.name, name, table(keys), workflow)

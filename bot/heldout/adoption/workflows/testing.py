@@ -6,7 +6,16 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from heldout.adoption.workflows.reading import Job, Table, Workflows, as_folder, items, table, text, variables_of
+from heldout.adoption.workflows.reading import (
+    Table,
+    WorkflowJob,
+    Workflows,
+    as_folder,
+    items,
+    table,
+    text,
+    variables_of,
+)
 
 _EXPRESSION = re.compile(r"\$\{\{\s*([\w.\[\]'-]+)\s*\}\}")
 _PYTEST = re.compile(r"(?<![\w.-])(py\.?test|unittest|(manage\.py|django(-admin)?) +test)(?![\w.=-])")
@@ -25,7 +34,7 @@ class TestJob:
 
     __test__ = False
 
-    job: Job
+    job: WorkflowJob
     step: Table
     matrix: Mapping[str, str]  # by the name that an expression uses
 
@@ -120,7 +129,7 @@ def _assigned(commands: list[str]) -> dict[str, str | None]:
     return found
 
 
-def _combinations(job: Job) -> list[dict[str, str]]:
+def _combinations(job: WorkflowJob) -> list[dict[str, str]]:
     """The combinations of a job's matrix, in GitHub's order."""
     axes = dict(table(table(job.keys.get("strategy")).get("matrix")))
     include, exclude = ([table(entry) for entry in items(axes.pop(key, None))] for key in ("include", "exclude"))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import yaml
 
 from heldout.adoption.detect import Setup
-from heldout.adoption.workflows.proposal import Proposal
+from heldout.adoption.workflows.proposal import ProposedEnvironment
 from heldout.config import CONFIG_FILE
 from heldout.git.repo import Repo
 
@@ -19,7 +19,7 @@ PLACEHOLDER = "OWNER/heldout@COMMIT"
 class Adapter:
     repo: Repo
     setup: Setup
-    proposal: Proposal
+    proposal: ProposedEnvironment
     branch: str
     action: str | None
     direct: bool

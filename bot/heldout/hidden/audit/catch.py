@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from heldout.hidden.audit.file_runner import CaseFile, Code, FileRunner
+from heldout.hidden.audit.file_runner import Code, FileRunner, MeasuredFile
 from heldout.hidden.results import CannotStart
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.mutation.generate.candidate import Candidate
@@ -25,7 +25,7 @@ class Attempt:
     renews_servers: bool = False  # before each run
     failed: set[str] = field(default_factory=set)
 
-    def run(self, files: Sequence[CaseFile], candidate: Candidate) -> frozenset[str]:
+    def run(self, files: Sequence[MeasuredFile], candidate: Candidate) -> frozenset[str]:
         """The cases that were seen to fail with `candidate`, which `code` holds."""
         for file in files:
             reaching = file.reaching(candidate)
@@ -41,7 +41,7 @@ class Attempt:
                     self.runner.close()
         return frozenset(self.failed)
 
-    def _try(self, file: CaseFile, reaching: set[str]) -> None:
+    def _try(self, file: MeasuredFile, reaching: set[str]) -> None:
         everything = set(file.cases)
         if not (reaching and self._of_interest(everything)):
             return
@@ -57,7 +57,7 @@ class Attempt:
         if is_open and self._of_interest(everything):
             self._try_in_order(file)
 
-    def _try_in_order(self, file: CaseFile) -> None:
+    def _try_in_order(self, file: MeasuredFile) -> None:
         """Run the file as a check would."""
         if failed := self._failures(file, file.cases):
             last = max(map(file.cases.index, failed))
@@ -71,7 +71,7 @@ class Attempt:
         return {id for id in cases - self.failed if id in self.unproven or (id in self.counted and not is_caught)}
 
     def _failures(
-        self, file: CaseFile, cases: Collection[str], *, patient: bool = True, to_the_end: bool = False
+        self, file: MeasuredFile, cases: Collection[str], *, patient: bool = True, to_the_end: bool = False
     ) -> set[str]:
         def enough(failed: set[str], waiting: set[str]) -> bool:
             return not (to_the_end or self._of_interest(waiting, failed))
@@ -79,7 +79,7 @@ class Attempt:
         self._renew()
         return self.runner.failures(file, cases, self.code, patient=patient, enough=enough)
 
-    def _pass_unmutated(self, file: CaseFile, cases: Collection[str]) -> bool:
+    def _pass_unmutated(self, file: MeasuredFile, cases: Collection[str]) -> bool:
         """Without servers every run starts alike, so the answer is kept."""
         key = frozenset(cases)
         if key not in file.passes_alone or self.suite.environment.has_servers:

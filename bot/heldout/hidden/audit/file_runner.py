@@ -26,7 +26,7 @@ _UNWORDED = ("--assert=plain", "--tb=no")
 
 
 @dataclass(repr=False)
-class CaseFile:
+class MeasuredFile:
     """A file of cases that pass steadily, and what its runs with no mutant showed."""
 
     name: str
@@ -66,11 +66,11 @@ class FileRunner(KeepingServers):
         self._standbys = {}
         super().close()
 
-    def record(self, name: str, cases: Sequence[str], known: Mapping[str, str], paths: Collection[str]) -> CaseFile:
+    def record(self, name: str, cases: Sequence[str], known: Mapping[str, str], paths: Collection[str]) -> MeasuredFile:
         reach = record_reach(self._with_servers(), self._suite, cases, paths)
-        return CaseFile(name, cases, known, reach, on_standby=self._given.project.isolation is Isolation.SANDBOX)
+        return MeasuredFile(name, cases, known, reach, on_standby=self._given.project.isolation is Isolation.SANDBOX)
 
-    def measure(self, file: CaseFile) -> None:
+    def measure(self, file: MeasuredFile) -> None:
         """Time a file's cases. If they fail on standby they get new sandboxes, and any that fail there are dropped."""
         passing = self._time(file)
         for on_standby in (file.on_standby, False):
@@ -83,7 +83,7 @@ class FileRunner(KeepingServers):
 
     def failures(
         self,
-        file: CaseFile,
+        file: MeasuredFile,
         cases: Collection[str],
         code: Code,
         *,
@@ -109,7 +109,7 @@ class FileRunner(KeepingServers):
         excused = {test for test, passed in renamed.items() if all(passed) and len(passed) >= lost[test]}
         return failed | {id for id in waiting if file.known[id] not in excused}
 
-    def _time(self, file: CaseFile) -> list[str]:
+    def _time(self, file: MeasuredFile) -> list[str]:
         """Run the file with no mutant, and give the cases that pass."""
         if standby := self._standby(file):
             with standby.laid({}, {}, self._suite.fixtures if self._is_pytest(file) else None):
@@ -125,7 +125,7 @@ class FileRunner(KeepingServers):
 
     @contextmanager
     def _results(
-        self, file: CaseFile, cases: Collection[str], code: Code, timeout: float
+        self, file: MeasuredFile, cases: Collection[str], code: Code, timeout: float
     ) -> Iterator[Iterator[CaseResult]]:
         policy, wanted, tests = self._suite.policy, set(cases), {file.known[id] for id in cases}
         suite = replace(self._suite, policy=replace(policy, timeout=min(policy.timeout, timeout)))
@@ -146,12 +146,12 @@ class FileRunner(KeepingServers):
             yield results
         self.touched = standby is None or standby.touched
 
-    def _standby(self, file: CaseFile) -> Standby | None:
+    def _standby(self, file: MeasuredFile) -> Standby | None:
         is_pytest = self._is_pytest(file)
         if file.on_standby and is_pytest not in self._standbys:
             standby = Standby(self._with_servers(), self._imported[is_pytest], is_trusted=True)
             self._standbys[is_pytest] = self.enter_context(standby)
         return self._standbys[is_pytest] if file.on_standby else None
 
-    def _is_pytest(self, file: CaseFile) -> bool:
+    def _is_pytest(self, file: MeasuredFile) -> bool:
         return file.name in self._suite.catalog.visible

@@ -7,7 +7,7 @@ from enum import Enum
 from heldout.config import Config
 from heldout.deadline import NEVER, Deadline
 from heldout.hidden.audit.copies import find_copies
-from heldout.hidden.audit.file_runner import CaseFile
+from heldout.hidden.audit.file_runner import MeasuredFile
 from heldout.hidden.audit.trials import Trials
 from heldout.hidden.run.case_runner import CaseRunner
 from heldout.hidden.sealed.contents import CaseSet
@@ -99,7 +99,7 @@ def audit(
     )
 
 
-def _fully_tried(files: Sequence[CaseFile], untried: Sequence[Candidate], left_out: Collection[str]) -> set[str]:
+def _fully_tried(files: Sequence[MeasuredFile], untried: Sequence[Candidate], left_out: Collection[str]) -> set[str]:
     """The cases that reach no untried mutant, and no code in the files that were `left_out` of the audit."""
     tried = set()
     for file in files:

@@ -42,7 +42,7 @@ class FileReach:
 
 def record_reach(subject: CodeUnderTest, suite: PreparedCases, cases: Sequence[str], paths: Iterable[str]) -> FileReach:
     """Run `cases`, which are of one file. `paths` are followed, and so is the rest of the product."""
-    recorder = _Recorder(subject, FileReach(cases, unfollowed=set(cases)), paths)
+    recorder = _ReachRecorder(subject, FileReach(cases, unfollowed=set(cases)), paths)
     recording = replace(subject, recording=Recording(recorder.files, recorder.note))
     for part in parts_of(suite, frozenset(cases), None).values():
         for result in part(recording):
@@ -50,7 +50,7 @@ def record_reach(subject: CodeUnderTest, suite: PreparedCases, cases: Sequence[s
     return recorder.reach
 
 
-class _Recorder:
+class _ReachRecorder:
     def __init__(self, subject: CodeUnderTest, reach: FileReach, paths: Iterable[str]) -> None:
         assert subject.provenance
         self.reach, self._sources, self._folder = reach, subject.provenance.sources, subject.project.folder

@@ -10,7 +10,7 @@ from pathlib import Path
 from heldout.deadline import Deadline
 from heldout.errors import UsageError
 from heldout.hidden.audit.catch import Attempt
-from heldout.hidden.audit.file_runner import CaseFile, Code, FileRunner
+from heldout.hidden.audit.file_runner import Code, FileRunner, MeasuredFile
 from heldout.hidden.results import CannotStart
 from heldout.hidden.run.all_files import subject_of
 from heldout.hidden.run.case_runner import CaseRunner
@@ -31,25 +31,25 @@ class Trials(ExitStack):
         self._runner, self._steady, self._paths = runner, steady, paths
         subject = subject_of(runner.base, runner.suite)
         self._imported: dict[bool, set[str]] = {False: set(), True: set()}
-        self._files: list[CaseFile] | None = None
+        self._files: list[MeasuredFile] | None = None
         count = thread_count(subject.project, runner.jobs)
         runners = [FileRunner(subject, runner.suite, self._imported) for _ in range(count)]
         self._pool = self.enter_context(RunnerPool(runners, subject.cancel))
 
     @property
-    def files(self) -> list[CaseFile]:
+    def files(self) -> list[MeasuredFile]:
         """The files with what they reach, the quickest first. Finding that out runs each twice."""
         if self._files is None:
             known = defaultdict[str, dict[str, str]](dict)
             for result in self._runner.baseline:
                 known[result.file][result.id] = result.case
             steady = {name: [id for id in ids if id in self._steady] for name, ids in known.items()}
-            files: list[CaseFile] = []
+            files: list[MeasuredFile] = []
 
             def record(runner: FileRunner, names: Iterator[str]) -> None:
                 files.extend([runner.record(name, steady[name], known[name], self._paths) for name in names])
 
-            def measure(runner: FileRunner, waiting: Iterator[CaseFile]) -> None:
+            def measure(runner: FileRunner, waiting: Iterator[MeasuredFile]) -> None:
                 for file in waiting:
                     runner.measure(file)
 
@@ -88,13 +88,13 @@ class _Round:
 
     root: Path
     suite: PreparedCases
-    files: Sequence[CaseFile]
+    files: Sequence[MeasuredFile]
     counted: Collection[str]
     unproven: set[str]
     deadline: Deadline
     progress: Callable[[int], None]
     failures: Failures = field(default_factory=dict)
-    _catcher: dict[object, CaseFile] = field(default_factory=dict)  # the last one, by function
+    _catcher: dict[object, MeasuredFile] = field(default_factory=dict)  # the last one, by function
     _turn: threading.Lock = field(default_factory=threading.Lock)
 
     def work(self, runner: FileRunner, queue: Iterator[Candidate]) -> None:
@@ -144,7 +144,7 @@ class _Round:
         with suppress(CannotStart):
             self._note(group[0], earlier | self._attempt(runner, group[0], renews_servers=True))
 
-    def _met(self, group: list[Candidate]) -> list[CaseFile]:
+    def _met(self, group: list[Candidate]) -> list[MeasuredFile]:
         """The files that count, and that reach any of these."""
         files = (file for file in self.files if any(id in self.counted for id in file.cases))
         return [file for file in files if any(map(file.reaching, group))]

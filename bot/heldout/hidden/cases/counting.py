@@ -39,11 +39,11 @@ class Count:
 
 def count_tests(source: Source, conftests: Iterable[Source]) -> dict[str, Count]:
     """The cases of each test in a file, by its name. `conftests` are the hidden ones that apply to it."""
-    file = _File(source, [*conftests, source])
+    file = _CaseCounter(source, [*conftests, source])
     return {test.name: file.count(test.node, test.marks) for test in source.tests}
 
 
-class _File:
+class _CaseCounter:
     def __init__(self, source: Source, scope: list[Source]) -> None:
         functions = [node for each in scope for node in ast.walk(each.tree) if isinstance(node, Function)]
         self._fixtures = {node.name: node for node in functions if _fixture_options(node) is not None}

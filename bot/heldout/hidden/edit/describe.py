@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from heldout.config import CONFIG_FILE
 from heldout.hidden.cases.catalog import Case, count_cases, list_cases
-from heldout.hidden.edit.sides import Side
+from heldout.hidden.edit.sides import RulesVersion
 from heldout.hidden.sealed.changes import compare, file_edits
 from heldout.hidden.sealed.contents import RESERVE, CaseSet, Revision, supporting
 from heldout.hidden.sealed.versions import Version
@@ -42,7 +42,7 @@ def describe_set(cases: CaseSet) -> Iterator[str]:
     yield from _history("History", cases.history)
 
 
-def describe_difference(old: Side, new: Side) -> Iterator[str]:
+def describe_difference(old: RulesVersion, new: RulesVersion) -> Iterator[str]:
     yield f"From {old.name} to {new.name}."
     before, after = (side.version.cases if side.version else None for side in (old, new))
     if old.version and new.version and before and after:

@@ -10,19 +10,21 @@ from heldout.hidden.sealed.versions import Version, has_lock, load_version
 
 
 @dataclass(frozen=True)
-class Side:
+class RulesVersion:
     name: str
     version: Version | None  # None: there is no set
     config: bytes
 
 
-def older_and_newer(editor: SetEditor, ref: str) -> tuple[Side, Side]:
+def older_and_newer(editor: SetEditor, ref: str) -> tuple[RulesVersion, RulesVersion]:
     """Order `ref` and the working tree by their sets' history. Failing that, the newer is the one that was edited."""
     repo = editor.repo
     commit = repo.resolve(ref)
-    here = Side("the working tree", editor.current() if editor.has_set else None, working_config(repo.root) or b"")
+    here = RulesVersion(
+        "the working tree", editor.current() if editor.has_set else None, working_config(repo.root) or b""
+    )
     version = load_version(repo, commit, editor.keys, editor.env) if has_lock(repo, commit) else None
-    there = Side(ref, version, committed_config(repo, commit) or b"")
+    there = RulesVersion(ref, version, committed_config(repo, commit) or b"")
     if not (here.version or there.version):
         raise UsageError(f"Neither {ref} nor the working tree has a hidden set. Run this in the project's root.")
     if here.version and there.version and here.version.lock.blob != there.version.lock.blob:

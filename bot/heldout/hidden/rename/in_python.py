@@ -15,7 +15,7 @@ _DEF = re.compile(r"(?:async[\s\\]+)?def[\s\\]+(\w+)")
 
 
 def renamed_python(content: bytes, rename: Rename) -> bytes:
-    return _Renamer(PythonFile(content), rename).renamed()
+    return _PythonRenamer(PythonFile(content), rename).renamed()
 
 
 def renamed_reference(content: bytes, rename: Rename) -> bytes:
@@ -43,7 +43,7 @@ def _is_of_a_class(file: PythonFile, node: ast.Name | ast.FunctionDef | ast.Asyn
     return False
 
 
-class _Renamer:
+class _PythonRenamer:
     def __init__(self, file: PythonFile, rename: Rename) -> None:
         self._file, self._rename = file, rename
         self._imports = ImportRenamer(file, rename)

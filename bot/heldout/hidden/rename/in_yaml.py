@@ -28,7 +28,7 @@ def renamed_yaml(content: bytes, rename: Rename) -> bytes:
     if root is None:
         return content
     uses = Counter(_nodes(root, loader))
-    renamer = _Renamer(Edits(SourceText.decode_as(content, loader.encoding or "utf-8")), rename, loader)
+    renamer = _YamlRenamer(Edits(SourceText.decode_as(content, loader.encoding or "utf-8")), rename, loader)
     renamer.read_file(root)
     for node, spellings in renamer.names.items():
         # Through an alias, one piece of text can be both a name and a value.
@@ -70,7 +70,7 @@ def _nodes(root: yaml.Node, loader: ValueLoader) -> Iterator[yaml.Node]:
 
 
 @dataclass
-class _Renamer:
+class _YamlRenamer:
     edits: Edits
     rename: Rename
     loader: ValueLoader

@@ -24,7 +24,7 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RetirementEffect:
     """What would become of the mutants that a worn file catches."""
 
     bring: frozenset[str] = frozenset()  # the reserve files that it takes to go on catching them
@@ -33,7 +33,7 @@ class Comparison:
 
 
 # Given a worn file, the active files that would stay, and the reserve files that could come, the preferred first.
-Compare = Callable[[str, Collection[str], Sequence[str]], Comparison]
+Compare = Callable[[str, Collection[str], Sequence[str]], RetirementEffect]
 
 
 @dataclass(frozen=True)

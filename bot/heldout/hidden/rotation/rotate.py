@@ -8,7 +8,7 @@ from heldout.config import Config
 from heldout.errors import MeasureError, UsageError
 from heldout.hidden.cases.catalog import count_cases, list_cases
 from heldout.hidden.rotation.plan import CasesTried, Plan, Usage, plan_rotation
-from heldout.hidden.rotation.strength import Side, Strength
+from heldout.hidden.rotation.strength import GatingCases, Strength
 from heldout.hidden.run.case_runner import CaseRunner
 from heldout.hidden.sealed.changes import compare
 from heldout.hidden.sealed.contents import RESERVE, CaseSet, holds_cases, supporting
@@ -60,7 +60,7 @@ def _try_cases(cases: CaseSet, project: Project, config: Config, jobs: int | Non
             usable[path] = count_cases(case for case in held if case.id in standings.passing).least
         else:
             unfit[path] = "no case in it passes, so it would guard nothing"
-    sides = Side(active, passing - cases.unscored(config.hidden)), Side(reserve, standings.passing)
+    sides = GatingCases(active, passing - cases.unscored(config.hidden)), GatingCases(reserve, standings.passing)
     strength = stack.enter_context(Strength(project, config, *sides))
     inexact = frozenset(RESERVE + path for path, held in listed.items() if not count_cases(held).exact)
     return CasesTried(passing, usable, strength.compare, unfit, inexact)

@@ -10,7 +10,7 @@ from heldout.deadline import Deadline
 from heldout.errors import MeasureError
 from heldout.hidden.audit.trials import Failures, Trials
 from heldout.hidden.results import Kind
-from heldout.hidden.rotation.plan import Comparison
+from heldout.hidden.rotation.plan import RetirementEffect
 from heldout.hidden.run.case_runner import CaseRunner
 from heldout.mutation.engine import make_mutants
 from heldout.mutation.generate.candidate import Candidate
@@ -23,7 +23,7 @@ _BATCH = 200  # mutants. After a batch that shows a loss, the rest of the budget
 
 
 @dataclass(frozen=True, repr=False)
-class Side:
+class GatingCases:
     """The cases in use, or the reserve."""
 
     runner: CaseRunner
@@ -38,23 +38,23 @@ class Side:
 class Strength(ExitStack):
     """Nothing is run before the first comparison, and the budget starts with that."""
 
-    def __init__(self, project: Project, config: Config, active: Side, reserve: Side) -> None:
+    def __init__(self, project: Project, config: Config, active: GatingCases, reserve: GatingCases) -> None:
         super().__init__()
         self._project, self._config, self._active, self._reserve = project, config, active, reserve
 
-    def compare(self, file: str, staying: Collection[str], spare: Sequence[str]) -> Comparison:
+    def compare(self, file: str, staying: Collection[str], spare: Sequence[str]) -> RetirementEffect:
         try:
             return self._compare(file, staying, spare)
         except MeasureError as error:
-            return Comparison(untold=str(error))
+            return RetirementEffect(untold=str(error))
 
-    def _compare(self, file: str, staying: Collection[str], spare: Sequence[str]) -> Comparison:
+    def _compare(self, file: str, staying: Collection[str], spare: Sequence[str]) -> RetirementEffect:
         own = self._active.results([file])
         if not (own and self._mutants):
-            return Comparison()
+            return RetirementEffect()
         measured = next((each for each in self._in_use.files if each.name == file), None)
         if measured is None or not own <= set(measured.cases):
-            return Comparison(untold="its cases do not all pass when it runs alone")
+            return RetirementEffect(untold="its cases do not all pass when it runs alone")
         at_stake = spread([each for each in self._mutants if measured.reaching(each)])
         others, reserve = self._active.results(staying, lasting=True), self._reserve.results(spare, lasting=True)
         bring, untried = set[str](), 0
@@ -67,15 +67,15 @@ class Strength(ExitStack):
             by_reserve = self._judge(self._spare, only_its, reserve, first=spare) if only_its else {}
             missed = [each.mutant for each in only_its if by_reserve.get(each.mutant.id) == frozenset()]
             if lost := [mutant for mutant in missed if mutant.id in by_others]:
-                return Comparison(lost=tuple(f"{mutant.path}:{mutant.start.line}" for mutant in lost))
+                return RetirementEffect(lost=tuple(f"{mutant.path}:{mutant.start.line}" for mutant in lost))
             bring |= {min(failed).partition("::")[0] for failed in by_reserve.values() if failed}
             untried += len(batch) - len(by_file) + len(only_its) - sum(map(bool, by_reserve.values()))
         if untried:
             why = "`hidden.rotation.budget` was spent" if self._deadline.is_over else "their runs could not start"
-            return Comparison(
+            return RetirementEffect(
                 untold=f"{untried:,} of the {len(at_stake):,} mutants that it reaches got no verdict, as {why}"
             )
-        return Comparison(bring=frozenset(bring))
+        return RetirementEffect(bring=frozenset(bring))
 
     def _judge(self, trials: Trials, mutants: list[Candidate], cases: set[str], first: Sequence[str] = ()) -> Failures:
         if not cases:
@@ -101,6 +101,6 @@ class Strength(ExitStack):
     def _spare(self) -> Trials:
         return self._trials(self._reserve)
 
-    def _trials(self, side: Side) -> Trials:
+    def _trials(self, side: GatingCases) -> Trials:
         steady = side.results(side.runner.suite.catalog.files)
         return self.enter_context(Trials(side.runner, steady, {each.mutant.path for each in self._mutants}))

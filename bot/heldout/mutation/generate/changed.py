@@ -16,7 +16,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _LEAVES = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 _IMPORTS_CAST = re.compile(r"from typing(_extensions)? import\s*(\([^)]*|[^\n(]*)\bcast\b")
 _Part = ast.stmt | ast.ExceptHandler | ast.match_case
-_Place = tuple[tuple["Statement", str], ...]
+_Nesting = tuple[tuple["Statement", str], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Statement:
     in_function: bool
     lines: range
     meaning: str  # equal for two that do the same
-    place: _Place  # each header around it within its owner, with the block that holds it
+    place: _Nesting  # each header around it within its owner, with the block that holds it
 
 
 def typing_casts(source: str) -> tuple[str, ...]:
@@ -131,7 +131,7 @@ def _walk(tree: ast.AST, holder: Statement | None, casts: Sequence[str]) -> Iter
             yield from _walk(node, found, casts)
 
 
-def _place(holder: Statement | None, block: str) -> _Place:
+def _place(holder: Statement | None, block: str) -> _Nesting:
     if holder is None or isinstance(holder.node, _DEFINITIONS):
         return ()
     if isinstance(holder.node, ast.If) and block == "orelse" and isinstance(holder.node.body[-1], _LEAVES):

@@ -17,18 +17,18 @@ class MutantIds:
 
     def __init__(self, path: str, source: SourceText) -> None:
         self._path, self._text = path, source.text
-        self._places: dict[tuple[int, str], _Place] = {}
+        self._places: dict[tuple[int, str], _PrefixHash] = {}
 
     def of(self, proposal: Proposal, site: Site) -> str:
         if (place := self._places.get((site.start, site.identity))) is None:
             lead = f"({self._path!r}, {site.identity!r}, "
-            place = self._places[site.start, site.identity] = _Place(lead, self._text, site.start)
+            place = self._places[site.start, site.identity] = _PrefixHash(lead, self._text, site.start)
         original, new = (" ".join(text.split()) for text in (self._text[proposal.start : proposal.end], proposal.text))
         digest = place.digest(proposal.start, f", {original!r}, {new!r})")
         return "abcdf"[int(digest[-8:], 16) % 5] + digest[:7]  # a letter first, so that YAML never sees a number
 
 
-class _Place:
+class _PrefixHash:
     """The hash of a statement's text up to an edit. It is carried forward, since a table may be long."""
 
     def __init__(self, lead: str, text: str, start: int) -> None:

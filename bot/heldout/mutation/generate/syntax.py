@@ -45,7 +45,7 @@ class Node:
             node = node.parent
 
 
-class _Recorder(CodegenState):
+class _NodeRecorder(CodegenState):
     def __init__(self, module: cst.Module) -> None:
         super().__init__(module.default_indent, module.default_newline)
         self.nodes: list[Node] = []
@@ -70,7 +70,7 @@ class Syntax:
         text = source.text if source.text.endswith("\n") else source.text + "\n"
         try:
             self._module = cst.parse_module(text)
-            recorder = _Recorder(self._module)
+            recorder = _NodeRecorder(self._module)
             self._module._codegen(recorder)
         except (cst.ParserSyntaxError, cst.CSTValidationError, RecursionError):
             raise Unreadable("libcst cannot parse it") from None

@@ -84,7 +84,7 @@ class _Test:
 
 
 @dataclass(frozen=True)
-class _File:
+class _TestFile:
     tests: list[_Test]
     support: list[ast.stmt]  # fixtures, helpers and data, at the top and in classes
 
@@ -99,9 +99,9 @@ def _switches(tree: ast.AST) -> int:
     return sum(bool(_SWITCHED_OFF.search(name)) for name in _identifiers(tree))
 
 
-def _read(repo: Repo, commit: str, path: str | None) -> _File | None:
+def _read(repo: Repo, commit: str, path: str | None) -> _TestFile | None:
     """Read a file's tests. None if this Python cannot parse it."""
-    file = _File([], [])
+    file = _TestFile([], [])
     if path is None or not path.endswith(".py"):
         return file
 
@@ -141,7 +141,7 @@ def find_suspects(repo: Repo, change: Change, *, tests_only: bool) -> Suspects:
     off, or left with fewer checks or cases is.
     """
     suspects, prefix = Suspects(), f"{repo.folder}/" if repo.folder else ""
-    versions: list[tuple[str, _File | None, _File | None]] = []
+    versions: list[tuple[str, _TestFile | None, _TestFile | None]] = []
     for file in change.files:
         path = (file.old_path or file.new_path or "").removeprefix(prefix)
         if is_test_code(path) and path.endswith(".py"):
