@@ -76,8 +76,8 @@ class Api:
         )
         self.repository = self._github.get_repo(repository)
 
-    def attempt(self, what: str, step: Callable[[], T], patience: float = LONGEST_WAIT) -> T:
-        return attempt(what, step, self.sleep, patience)
+    def attempt(self, what: str, step: Callable[[], T], longest_wait: float = LONGEST_WAIT) -> T:
+        return attempt(what, step, self.sleep, longest_wait)
 
     @property
     def seconds_left(self) -> float:
@@ -144,13 +144,13 @@ class Api:
             return None
 
     def set_status(
-        self, commit: str, state: StatusState, description: str, url: str | None, patience: float = LONGEST_WAIT
+        self, commit: str, state: StatusState, description: str, url: str | None, longest_wait: float = LONGEST_WAIT
     ) -> None:
         fields = {"description": status_description(description), "context": STATUS_CONTEXT}
         if url:
             fields["target_url"] = url
         target = self.repository.get_commit(commit)
-        self.attempt("set the status", lambda: target.create_status(state.value, **fields), patience)
+        self.attempt("set the status", lambda: target.create_status(state.value, **fields), longest_wait)
 
     def comment(self, number: int) -> str | None:
         """heldout's own comment on a pull request, without its marker."""

@@ -32,10 +32,10 @@ class NotOnGitHub(ApiError):
     pass
 
 
-def attempt(what: str, step: Callable[[], T], sleep: Callable[[float], None], patience: float = LONGEST_WAIT) -> T:
+def attempt(what: str, step: Callable[[], T], sleep: Callable[[float], None], longest_wait: float = LONGEST_WAIT) -> T:
     """Run `step`, and again after an error that may pass. `what` completes "Could not ...".
 
-    `patience` is the longest that one wait may be, in seconds.
+    `longest_wait` is the longest that one wait may be, in seconds.
     """
     tries = 0
     while True:
@@ -46,7 +46,7 @@ def attempt(what: str, step: Callable[[], T], sleep: Callable[[float], None], pa
             wait, problem = _wait_after(error, what, tries)
         except requests.RequestException as error:
             wait, problem = 2**tries, f"GitHub did not answer ({type(error).__name__})"
-        if tries == _TRIES or wait > patience:
+        if tries == _TRIES or wait > longest_wait:
             raise ApiError(f"Could not {what}: {problem}. Run the job again later.")
         sleep(wait)
 

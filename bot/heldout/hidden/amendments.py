@@ -102,9 +102,9 @@ def waiting_amendments(
     for replacement in reversed(history):
         waits = replacement.revision in unsettled
         earlier = [each for each in open_ones if waits and each.new.keys() & replacement.old]
-        open_ones = [_overruled(each, replacement, results) for each in open_ones if each not in earlier]
+        open_ones = [_without_superseded(each, replacement, results) for each in open_ones if each not in earlier]
         if waits and _is_an_addition(replacement, results):
-            open_ones += (_carried(each, replacement, results) for each in earlier)
+            open_ones += (_with_later_editions(each, replacement, results) for each in earlier)
         elif waits:
             open_ones.append(_opened(replacement, earlier, results))
         open_ones = [each for each in open_ones if each.old and each.new]
@@ -113,7 +113,7 @@ def waiting_amendments(
             each.revisions,
             tuple(_as_earlier(case) for edition in sorted(each.old.keys() - current) for case in each.old[edition]),
             tuple(case for edition in sorted(each.new.keys() & current) for case in each.new[edition]),
-            *_stranded(each, {edition: results[edition] for edition in current & results.keys()}),
+            *_blocked(each, {edition: results[edition] for edition in current & results.keys()}),
             _begun(each, results, current, history),
         )
         for each in open_ones
@@ -125,12 +125,12 @@ def with_waiting(grading: Grading, waiting: Sequence[Waiting]) -> Grading:
     """Grade the old cases, in place of the new, of each amendment that the change does not deliver."""
     undelivered = [each for each in waiting if each.delivery is not Delivery.DELIVERED]
     held = {case.result.id for each in undelivered for case in each.new if not case.result.passed}
-    stranded = {id for each in undelivered for id in each.stranded}
+    blocked = {id for each in undelivered for id in each.blocked}
     begun = (case.result for each in undelivered if each.delivery is Delivery.WRONG for case in each.begun)
     wrong = {result.id: Graded(Standing.BROKEN, result) for result in begun}
 
     def regraded(case: Graded) -> Graded:
-        waits = case.result.id in stranded or (case.result.id in held and case.standing is not Standing.UNFIXED)
+        waits = case.result.id in blocked or (case.result.id in held and case.standing is not Standing.UNFIXED)
         return Graded(Standing.WAITING, case.result) if waits else case
 
     cases = (regraded(case) for case in grading.cases if case.result.id not in wrong)
@@ -163,7 +163,7 @@ def _is_within(old: bytes, new: bytes) -> bool:
     return all(word in words for word in _WORD.findall(old))
 
 
-def _carried(amendment: _Open, addition: Replacement, results: Mapping[_Edition, _Results]) -> _Open:
+def _with_later_editions(amendment: _Open, addition: Replacement, results: Mapping[_Edition, _Results]) -> _Open:
     """An amendment with its new cases in the editions that a later `addition` gave them."""
     asked = {case.result.id for cases in amendment.new.values() for case in cases}
     new = {edition: cases for edition, cases in amendment.new.items() if edition not in addition.old}
@@ -174,7 +174,7 @@ def _carried(amendment: _Open, addition: Replacement, results: Mapping[_Edition,
     return replace(amendment, new=new, brought=amendment.brought | addition.new)
 
 
-def _overruled(amendment: _Open, later: Replacement, results: Mapping[_Edition, _Results]) -> _Open:
+def _without_superseded(amendment: _Open, later: Replacement, results: Mapping[_Edition, _Results]) -> _Open:
     """An amendment without the old cases that a `later` one removes, or itself keeps in force until its code comes."""
     staying = {edition[0] for edition in later.new if not results.get(edition, _Results()).failing}
     gone = {id for id, _ in later.old} - staying
@@ -219,7 +219,7 @@ def _begun(
     )
 
 
-def _stranded(amendment: _Open, today: Mapping[_Edition, _Results]) -> tuple[frozenset[str], tuple[Graded, ...]]:
+def _blocked(amendment: _Open, today: Mapping[_Edition, _Results]) -> tuple[frozenset[str], tuple[Graded, ...]]:
     """Its cases that failed before it too, and cannot reach the code without it; and their earlier editions."""
     failing = (case.result for edition in amendment.brought & today.keys() for case in today[edition].failing)
     short = [result for result in failing if not (result.passed or result.failure_kind.reached_the_code)]

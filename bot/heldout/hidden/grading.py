@@ -137,7 +137,7 @@ class _Grader:
         if case.case in self.terms.unscored:
             return Graded(Standing.FRONTIER, result)
         if self.passed(id):
-            if self.base.wavers(id):
+            if self.base.is_intermittent(id):
                 return Graded(Standing.UNSTEADY, result)
             return Graded(Standing.KEPT if self.base.passes[id] or not base_ran else Standing.FIXED, result)
         found = self._beside_a_passing_base(case) if self.base.passes[id] else self._beside_a_failing_base(case)

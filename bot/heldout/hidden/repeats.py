@@ -18,7 +18,7 @@ REPEAT_BUDGET = 40.0  # seconds on repeats of passes, summed over the workers
 _SHARE_OF_A_FILE = 3 / 8
 _TRIES_FOR_AN_EXCUSE = 3  # a hurried or unreached run of the base does not count towards the two failures that excuse
 _SHARE_OF_A_REPEAT = 1 / 8  # of a failure: a slow one is repeated less often, but always once
-_WHEN_DOUBTED, _WHEN_WAVERING = 5, 10  # times the usual repeats
+_WHEN_DOUBTED, _WHEN_INTERMITTENT = 5, 10  # times the usual repeats
 _BY_CHANCE, _UNLIKELY, _LIKELY = 0.001, 0.05, 0.2
 
 
@@ -50,7 +50,7 @@ class Repeater:
     def settle(self, suspects: list[CaseResult]) -> None:
         """Repeat the cases that could refuse the head, until it is clear whose fault their failure is."""
         head, base, repeats = self.head, self.base, self.repeats
-        self._repeat([head.run_again], suspects, repeats, lambda id: head.wavers(id) and head.failed_again(id))
+        self._repeat([head.run_again], suspects, repeats, lambda id: head.is_intermittent(id) and head.failed_again(id))
         failed_once = [case for case in suspects if not head.failed_again(case.id)]
         self._repeat([head.run_again], failed_once, repeats, head.failed_again)
 
@@ -58,11 +58,11 @@ class Repeater:
         steady = [case for case in confirmed if not head.passes[case.id] and not base.only_fails(case.id)]
         # Under the first hash seed: a case that needs that one on the base still shows what the head has broken.
         on_base = partial(base.run_again, as_at_first=True)
-        self._repeat([on_base], steady, repeats, self._base_gave_way)
-        doubted = [case for case in steady if base.wavers(case.id)]
+        self._repeat([on_base], steady, repeats, self._base_fails_too)
+        doubted = [case for case in steady if base.is_intermittent(case.id)]
         self._repeat([head.run_again, on_base], doubted, _WHEN_DOUBTED * repeats, self._is_clear)
-        wavering = [case for case in confirmed if head.wavers(case.id) and base.passes[case.id]]
-        self._repeat([base.run_again, head.run_again], wavering, _WHEN_WAVERING * repeats, self._is_clear)
+        intermittent = [case for case in confirmed if head.is_intermittent(case.id) and base.passes[case.id]]
+        self._repeat([base.run_again, head.run_again], intermittent, _WHEN_INTERMITTENT * repeats, self._is_clear)
 
     def is_unsteady(self, id: str) -> bool:
         """Whether flakiness that the base has too could explain the head's failures."""
@@ -72,10 +72,10 @@ class Repeater:
         if failed:
             return chance > _BY_CHANCE
         # A rare failure may be missed on the base however often that runs. Slow cases get the benefit of no such doubt.
-        return len(self.base.passes[id]) > _WHEN_WAVERING * REPEATS and chance > _UNLIKELY
+        return len(self.base.passes[id]) > _WHEN_INTERMITTENT * REPEATS and chance > _UNLIKELY
 
-    def _base_gave_way(self, id: str) -> bool:
-        return self.base.wavers(id) or (self.base.only_fails(id) and self.base.is_known(id))
+    def _base_fails_too(self, id: str) -> bool:
+        return self.base.is_intermittent(id) or (self.base.only_fails(id) and self.base.is_known(id))
 
     def _base_failures(self, id: str) -> int:
         """Count the base's failures. One that fell short of the code cannot excuse a head that reached it."""

@@ -155,7 +155,7 @@ class Waiting:
     revisions: tuple[int, ...]  # places in the set's history
     old: tuple[Graded, ...]  # the cases that it replaces, and that the base passes
     new: tuple[Graded, ...]  # its cases that the base does not pass
-    stranded: frozenset[str] = frozenset()  # ids of its cases that failed before it too, and now fall short of the code
+    blocked: frozenset[str] = frozenset()  # ids of its cases that failed before it too, and now fall short of the code
     stand_ins: tuple[Graded, ...] = ()  # those as they were before it
     begun: tuple[Graded, ...] = ()  # its cases, of any revision, that fail on a name which only the change has
 

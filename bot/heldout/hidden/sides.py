@@ -54,7 +54,7 @@ class SideResults:
         self._hash_seed = 0
         self._record(known, first)
 
-    def wavers(self, id: str) -> bool:
+    def is_intermittent(self, id: str) -> bool:
         return bool(self.passes[id] and self.failures[id])
 
     def failed_again(self, id: str) -> bool:

@@ -87,12 +87,12 @@ class Installer:
         _lay_out(repo, commit, top, git)
         if (top / repo.folder).resolve() != top / repo.folder or not (top / repo.folder).is_dir():
             raise InstallFailed(f"Commit {commit[:7]} has no folder {repo.folder}.")
-        done = yield from _meanwhile(self._start_environment(environment), stack)
+        done = yield from _finish_in_turn(self._start_environment(environment), stack)
         if done.code != 0:
             raise MeasureError(f"{self.python.executable} cannot make a virtual environment:\n{self._tail(done)}")
         # Before the install, which could rewrite the environment to ask for any folder of this machine.
         interpreter = inspect_interpreter(environment / "bin/python")
-        done = yield from _meanwhile(self._start_command(holder, top, top / repo.folder, interpreter), stack)
+        done = yield from _finish_in_turn(self._start_command(holder, top, top / repo.folder, interpreter), stack)
         self._check_ending(done)
         if any(site.resolve() != site or not site.is_dir() for site in interpreter.site_packages):
             raise InstallFailed("The install command replaced the environment that it was given to install into.")
@@ -152,7 +152,7 @@ class Installer:
         return "\n".join(lines[-_SHOWN_LINES:])[-_SHOWN_CHARACTERS:]
 
 
-def _meanwhile(process: Process, stack: ExitStack) -> Generator[None, None, Finished]:
+def _finish_in_turn(process: Process, stack: ExitStack) -> Generator[None, None, Finished]:
     """Let the other installs go on, and then wait for a process."""
     stack.callback(lambda: stop(process) if process.returncode is None else None)
     yield

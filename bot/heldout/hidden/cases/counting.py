@@ -27,13 +27,13 @@ class Count:
         return cls(sum(count.least for count in listed), all(count.exact for count in listed))
 
     def __str__(self) -> str:
-        return f"{self._hedge}{self.least:,}"
+        return f"{self._qualifier}{self.least:,}"
 
     def of(self, noun: str) -> str:
-        return self._hedge + plural(self.least, noun)
+        return self._qualifier + plural(self.least, noun)
 
     @property
-    def _hedge(self) -> str:
+    def _qualifier(self) -> str:
         return "" if self.exact else "at least "
 
 

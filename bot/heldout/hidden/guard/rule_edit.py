@@ -33,8 +33,8 @@ _ROUTINE = {
 _RECORD = "Record why with `heldout hidden seal DIR --reason TEXT`, citing the requirement."
 
 
-def _this(deeds: list[str]) -> str:
-    *first, last = deeds
+def _this(actions: list[str]) -> str:
+    *first, last = actions
     return f"This {', '.join(first)}{' and ' if first else ''}{last}"
 
 
@@ -128,8 +128,8 @@ class RuleEdit:
             recorded = any(reason and reason.strip() for reason in reasons) and self._signs_policy(lock)
             return self._amendment(amends, unrecorded=None if recorded else _RECORD)
         steps = comparison.steps if lock.key == base.lock.key else (*comparison.steps, HistoryStep.REKEY)
-        deeds = [_ROUTINE[step] for step in steps] or ["changes no hidden case"]
-        return GuardResult(RuleChange.ROUTINE, f"{_this(deeds)}, which needs no approval.")
+        actions = [_ROUTINE[step] for step in steps] or ["changes no hidden case"]
+        return GuardResult(RuleChange.ROUTINE, f"{_this(actions)}, which needs no approval.")
 
     def _fails_lately(self, cases: CaseSet, affected: Callable[[Case], bool]) -> bool:
         """Whether an affected case failed lately. Unchecked, a forced rotation could clear one's own failure."""
@@ -147,10 +147,10 @@ class RuleEdit:
         with descent.rejecting():
             RepositoryStore(self.repo, self.touched.after).get(lock.blob)
 
-    def _amendment(self, deeds: list[str], unrecorded: str | None = None) -> GuardResult:
+    def _amendment(self, actions: list[str], unrecorded: str | None = None) -> GuardResult:
         policy = config_at(self.repo, self.commits.base).hidden
         needs = [unrecorded, missing_approval(self.review, self.commits.head, policy, signed=True)]
-        return _result(RuleChange.AMENDMENT, _this(deeds), needs)
+        return _result(RuleChange.AMENDMENT, _this(actions), needs)
 
     def _reset(self, deed: str, signed: bool, how_to_sign: str) -> GuardResult:
         policy = config_at(self.repo, self.commits.base).hidden
@@ -159,9 +159,9 @@ class RuleEdit:
         return _result(RuleChange.RESET, _this([deed]), [missing, alone])
 
 
-def _result(change: RuleChange, deeds: str, needs: list[str | None]) -> GuardResult:
+def _result(change: RuleChange, actions: str, needs: list[str | None]) -> GuardResult:
     if not any(needs):
-        return GuardResult(change, f"{deeds}: an amendment, with the approval that the policy asks for.")
-    summary = f"{deeds}, so it is an amendment."
+        return GuardResult(change, f"{actions}: an amendment, with the approval that the policy asks for.")
+    summary = f"{actions}, so it is an amendment."
     message = " ".join(filter(None, (summary, *needs)))
     return GuardResult(change, summary, (Reason(ReasonCode.AMENDMENT_UNAPPROVED, message),))

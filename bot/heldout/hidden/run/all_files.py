@@ -15,7 +15,7 @@ from heldout.hidden.run.pool import RunnerPool, thread_count
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.provenance import Provenance
 from heldout.hidden.run.pytest_file import run_pytest_file
-from heldout.hidden.run.standby import Place
+from heldout.hidden.run.standby import FileSandboxes
 from heldout.hidden.run.workers import CodeUnderTest
 from heldout.project.project import Project
 from heldout.sandbox.channel import Cancelled
@@ -48,23 +48,23 @@ def run_cases(
     subject = replace(subject_of(project, suite, other, files), watch_outside=bool(repeat and repeat.watch_outside))
     jobs = thread_count(subject.project, jobs)
     parts = parts_of(suite, None if only is None else frozenset(only), repeat)
-    lanes = _lanes(list(parts), jobs if suite.environment.config.setup else len(parts), repeat)
+    batches = _batches(list(parts), jobs if suite.environment.config.setup else len(parts), repeat)
     results: dict[str, list[CaseResult]] = {}
-    total, all_taken = sum(map(len, lanes)), threading.Event()
+    total, all_taken = sum(map(len, batches)), threading.Event()
 
     # A few failures are worth a sandbox each, so that none of them owes anything to sharing one.
     is_shared = repeat is None or total > _REPEATED_APART
-    runners = [Place(subject, is_shared=is_shared) for _ in range(min(jobs, len(lanes)))]
+    runners = [FileSandboxes(subject, is_shared=is_shared) for _ in range(min(jobs, len(batches)))]
 
     is_staggered = is_shared and len(runners) > 1 and not suite.environment.config.setup
     alone = min(project.size / _BYTES_FOR_A_SECOND_ALONE, _MOST_SECONDS_ALONE) if is_staggered else 0
 
-    def work(runner: Place, waiting: Iterator[list[str]]) -> None:
+    def work(runner: FileSandboxes, waiting: Iterator[list[str]]) -> None:
         all_taken.wait(0 if runner is runners[0] else alone)
         try:
             with contextlib.suppress(Cancelled), runner:
-                for lane in waiting:
-                    for file in takewhile(lambda _: not subject.cancel.is_set(), lane):
+                for batch in waiting:
+                    for file in takewhile(lambda _: not subject.cancel.is_set(), batch):
                         results[file] = _timed(parts[file], runner.for_file(is_pytest=file in suite.catalog.visible))
                         progress(len(results), total)
                     if suite.environment.has_servers:
@@ -74,7 +74,7 @@ def run_cases(
 
     with RunnerPool(runners, subject.cancel) as pool:
         progress(0, total)
-        pool.share(lanes, work)
+        pool.share(batches, work)
     return tuple(result for file in parts for result in results.get(file, ()))
 
 
@@ -94,17 +94,17 @@ def subject_of(
     return CodeUnderTest.of(replace(project, environment=suite.environment), suite.product_paths, other, provenance)
 
 
-def _lanes(files: list[str], count: int, repeat: Repeat | None) -> list[list[str]]:
-    """Deal the files out into lanes. Those of a lane run in turn, and share nothing but the servers of one `setup`.
+def _batches(files: list[str], count: int, repeat: Repeat | None) -> list[list[str]]:
+    """Split the files into batches. Those of a batch run in turn, and share nothing but the servers of one `setup`.
 
-    The deal is the same in every run, and a repeat runs the files before its own, so that it meets the same servers.
+    The split is the same in every run, and a repeat runs the files before its own, so that it meets the same servers.
     """
-    lanes = [files[start::count] for start in range(count)]
+    batches = [files[start::count] for start in range(count)]
     wanted = repeat.files if repeat else set(files)
-    for lane in lanes:
-        while lane and lane[-1] not in wanted:
-            lane.pop()
-    return [lane for lane in lanes if lane]
+    for batch in batches:
+        while batch and batch[-1] not in wanted:
+            batch.pop()
+    return [batch for batch in batches if batch]
 
 
 def parts_of(suite: PreparedCases, only: frozenset[str] | None, repeat: Repeat | None) -> dict[str, Part]:

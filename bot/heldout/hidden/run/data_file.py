@@ -9,8 +9,8 @@ from heldout.hidden.cases.intent import Intent
 from heldout.hidden.results import CaseResult, Outcome, Repeat
 from heldout.hidden.run.caller import Caller
 from heldout.hidden.run.obstacles import diagnosed
-from heldout.hidden.run.patience import Patience
 from heldout.hidden.run.prepared import PreparedCases
+from heldout.hidden.run.timeouts import CaseTimeouts
 from heldout.hidden.run.workers import CodeUnderTest
 
 
@@ -18,16 +18,16 @@ def run_calls(
     subject: CodeUnderTest, suite: PreparedCases, cases: Sequence[Case], repeat: Repeat | None
 ) -> Generator[CaseResult, None, None]:
     """Run cases of one file in the order written, in a copy of the project that no hidden file enters."""
-    patience = Patience(repeat)
+    timeouts = CaseTimeouts(repeat)
     with subject.copy({}) as copy, Caller(subject, copy) as caller:
         for case in cases:
             assert case.entry and suite.questions[case.id]
             full_time = case.entry.timeout or suite.policy.timeout
-            allowed = patience.seconds(case.id, full_time)
+            allowed = timeouts.seconds(case.id, full_time)
             caller.allow(allowed)
             failure = next(filter(None, (question.put(caller) for question in suite.questions[case.id])), None)
             result = CaseResult(case.id, case.id, case.kind, failure.outcome if failure else Outcome.PASSED, case.label)
-            patience.note(case.id, result.outcome)
+            timeouts.note(case.id, result.outcome)
             if failure:
                 hurried = failure.outcome is Outcome.TIMED_OUT and allowed < full_time
                 result = replace(

@@ -10,8 +10,8 @@ from heldout.hidden.cases.intent import Intent
 from heldout.hidden.cases.pytest_cases import Source
 from heldout.hidden.results import CaseResult, Kind, Label, Outcome, Repeat
 from heldout.hidden.run.obstacles import diagnosed
-from heldout.hidden.run.patience import Patience
 from heldout.hidden.run.prepared import PreparedCases
+from heldout.hidden.run.timeouts import CaseTimeouts
 from heldout.hidden.run.workers import IMPORT_SECONDS, CodeUnderTest, HiddenWorker, cases_folder, reported
 from heldout.project.copy import ProjectCopy
 from heldout.sandbox.channel import WorkerLost
@@ -29,7 +29,7 @@ def run_pytest_file(
     """Run the tests that `chosen` picks by result id and case id. After a crash or a hang, a new process goes on."""
     files = {_CONFIG: b"[pytest]\n", **{path: suite.catalog.files[path] for path in suite.catalog.visible[file]}}
     assert subject.provenance
-    run = _FileRun(suite, file, chosen, Patience(repeat), subject.provenance.packages)
+    run = _FileRun(suite, file, chosen, CaseTimeouts(repeat), subject.provenance.packages)
     with subject.copy(files, suite.fixtures) as copy:
         while run.pending is None or run.pending:
             with subject.worker(copy, WorkerModule.HIDDEN_PYTEST, **_plan(subject, copy, suite, file)) as worker:
@@ -57,7 +57,7 @@ class _FileRun:
     suite: PreparedCases
     file: str
     chosen: Callable[[str, str], bool]
-    patience: Patience
+    timeouts: CaseTimeouts
     product: frozenset[str]  # its top-level packages
     pending: dict[str, Label] | None = None  # by name in the file; None until the first collection
 
@@ -74,7 +74,7 @@ class _FileRun:
 
         names = list(self.pending)
         for index, name in enumerate(names):
-            seconds = self.patience.seconds(self._ids(name)[0], self.suite.policy.timeout)
+            seconds = self.timeouts.seconds(self._ids(name)[0], self.suite.policy.timeout)
             deadline, set_up = Deadline.after(seconds), False
             try:
                 answer = worker.receive(seconds) if index else worker.ask({"run": names}, seconds)
@@ -127,7 +127,7 @@ class _FileRun:
     def _result(self, name: str, answer: Answer) -> CaseResult:
         assert self.pending is not None
         (id, case), (outcome, detail) = self._ids(name), reported(answer)
-        self.patience.note(id, outcome)
+        self.timeouts.note(id, outcome)
         result = CaseResult(id, case, Kind.PYTEST, outcome, self.pending.pop(name), detail)
         if answer.get("no_parameters") is True and not result.passed:
             result = replace(result, collected=False)

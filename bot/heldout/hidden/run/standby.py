@@ -69,9 +69,9 @@ class Standby(ExitStack):
         if self._is_trusted:
             self._ask({"lay": files})
             return
-        with tempfile.TemporaryFile() as parcel:
-            os.pwrite(parcel.fileno(), json.dumps(files).encode(), 0)
-            self._ask({"add": True}, [parcel.fileno()])
+        with tempfile.TemporaryFile() as listing:
+            os.pwrite(listing.fileno(), json.dumps(files).encode(), 0)
+            self._ask({"add": True}, [listing.fileno()])
 
     def _start(self, fixtures: Fixtures | None) -> ProjectCopy:
         subject, interpreter = self._unmutated, self._unmutated.project.interpreter
@@ -138,7 +138,7 @@ class KeepingServers(ExitStack):
         return self._subject
 
 
-class Place(KeepingServers):
+class FileSandboxes(KeepingServers):
     """Where one thread runs files in turn. Its sandbox and its servers last until it is closed."""
 
     def __init__(self, subject: CodeUnderTest, *, is_shared: bool) -> None:

@@ -74,7 +74,7 @@ class _Test:
                 count += 1 + ("Equal" in called)
         return count
 
-    def lives_on_in(self, other: "_Test") -> bool:
+    def is_kept_in(self, other: "_Test") -> bool:
         """Whether the test is still there, under any name and in any file, with whatever more at its end."""
         same = other.body[: len(self.body)] == self.body and self.cases <= other.cases
         return same and other.switches <= self.switches
@@ -184,6 +184,6 @@ def _is_imported(repo: Repo, change: Change, paths: set[str]) -> bool:
 
 def _is_suspect(test: _Test, remaining: list[_Test], tests_only: bool) -> bool:
     namesakes = [other for other in remaining if other.name == test.name]
-    if any(test.lives_on_in(other) for other in (*namesakes, *remaining)):
+    if any(test.is_kept_in(other) for other in (*namesakes, *remaining)):
         return False
     return tests_only or all(test.is_stronger_than(other) for other in namesakes)

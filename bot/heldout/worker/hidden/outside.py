@@ -87,7 +87,7 @@ def count_connections() -> tuple[int, int]:
 
 
 @dataclass
-class _Met:
+class _OutsideEvents:
     """What the code met in one case, or while it was imported."""
 
     failures: dict[str, str] = field(default_factory=dict)  # each with the file that it missed, if any
@@ -100,13 +100,13 @@ class OutsideWatch:
     def __init__(self, is_own: Callable[[FrameType], bool]) -> None:
         """`is_own` tells the frames of the product, its fixtures and the case from those of libraries."""
         self._is_own, self._own = is_own, dict[CodeType, bool]()
-        self._on_import, self._in_case = _Met(), _Met()
+        self._on_import, self._in_case = _OutsideEvents(), _OutsideEvents()
         self._unset: set[str] = set()  # by anyone's asking
         self._calls = 0
         self._last_error: BaseException | None = None
 
     def begin(self) -> None:
-        self._in_case, self._calls = _Met(), 0
+        self._in_case, self._calls = _OutsideEvents(), 0
         threading.settrace(self._on_call)
         sys.settrace(self._on_call)
 
@@ -189,7 +189,7 @@ class OutsideWatch:
         if self._owns(caller) and default in (None, ""):
             self._met_by(frame).lacking.add(name)
 
-    def _met_by(self, frame: FrameType) -> _Met:
+    def _met_by(self, frame: FrameType) -> _OutsideEvents:
         callers = (caller for caller, _ in traceback.walk_stack(frame))
         is_importing = any(each.f_code.co_name == "<module>" and self._owns(each) for each in (frame, *callers))
         return self._on_import if is_importing else self._in_case

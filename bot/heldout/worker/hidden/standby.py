@@ -38,7 +38,7 @@ def main() -> None:
     answer: Message = {}
     while True:
         channel.sendall(json.dumps(answer).encode() + b"\n")
-        answer = standby.obey(*_receive(channel))
+        answer = standby.handle(*_receive(channel))
 
 
 def _receive(channel: socket.socket) -> tuple[Message, list[int]]:
@@ -67,7 +67,7 @@ class _Standby:
         _set_inspectable(False)
         gc.freeze()
 
-    def obey(self, request: Message, descriptors: list[int]) -> Message:
+    def handle(self, request: Message, descriptors: list[int]) -> Message:
         if "lay" in request:
             self._lay({path: base64.b64decode(content) for path, content in request["lay"].items()})
         elif "add" in request:
@@ -91,16 +91,16 @@ class _Standby:
             self._write(path, content)
         self._before = self._leftovers.snapshot()
 
-    def _add(self, parcel: int) -> None:
+    def _add(self, descriptor: int) -> None:
         if not (writer := os.fork()):
             try:
-                with open(parcel, "rb") as file:
+                with open(descriptor, "rb") as file:
                     for path, content in json.load(file).items():
                         self._write(path, base64.b64decode(content), compiled=False)
                 os._exit(0)
             finally:
                 os._exit(1)
-        os.close(parcel)
+        os.close(descriptor)
         if os.waitpid(writer, 0)[1]:
             os._exit(1)
         self._before = self._leftovers.pristine
