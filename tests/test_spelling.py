@@ -42,10 +42,28 @@ def test_a_spelled_value_reads_back_with_its_type(value):
 @given(st.lists(values, min_size=1, max_size=3))
 def test_any_examples_give_edges_that_can_be_spelled_and_ranked(examples):
     shape, names = shape_of(examples, Clues((0, 2.5, 100, "x", b"y"))), Names()
-    assert all(shape.broken_habits(example).firm == 0 for example in examples)
+    assert {(broken.firm, broken.soft) for broken in map(shape.broken_habits, examples)} == {(0, 0)}
     for edge, _ in zip(shape.edges(examples[0]), range(60), strict=False):
         assert names.spell(edge)
-        assert shape.broken_habits(edge).soft >= 0
+        broken = shape.broken_habits(edge)
+        assert broken.bare <= broken.firm  # it counts some of those
+
+
+@pytest.mark.parametrize(
+    ("examples", "value", "firm", "soft"),
+    [
+        ([3, 7], 5, 0, 0),
+        ([3, 7], 100, 0, 1),  # range
+        ([3, 7], -1, 1, 1),  # sign; range
+        ([3, 7], "5", 1, 0),  # type
+        (["ab"], "12345", 0, 2),  # pattern and length
+        ([[1, 2], [5]], [1, 2, 9], 0, 2),  # length, and an item's range
+        ([(1, "a")], (0, ""), 2, 3),  # zero and empty; range, pattern and length
+    ],
+)
+def test_a_value_is_ranked_by_the_habits_that_it_breaks(examples, value, firm, soft):
+    broken = shape_of(examples, Clues()).broken_habits(value)
+    assert (broken.firm, broken.soft) == (firm, soft)
 
 
 @pytest.mark.parametrize("examples", [[3, 7], [-1.5, 2.0], ["ab"], [b"ab"], [[1, 2], [5]], [(1, "a")], [{"k": 1}]])
