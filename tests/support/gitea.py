@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from itertools import groupby
 from pathlib import Path
 
 import requests
@@ -120,8 +121,9 @@ class GiteaRepository:
         return self.call("GET", f"/issues/{number}/comments")
 
     def states(self, commit):
+        """The states in turn. One that is posted again, with the advice, counts once."""
         statuses = sorted(self.call("GET", f"/statuses/{commit}"), key=lambda status: status["id"])
-        return [status["status"] for status in statuses if status["context"] == "heldout"]
+        return [state for state, _ in groupby(each["status"] for each in statuses if each["context"] == "heldout")]
 
     def merge(self, number, user):
         """Gitea's final answer, once it has finished working out whether there is a conflict."""
