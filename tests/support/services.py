@@ -1,10 +1,15 @@
 """The two applications in tests/projects, and what they need of the machine."""
 
 import glob
+import os
+import pwd
+import subprocess
+import tempfile
 from dataclasses import dataclass
+from functools import cache
 
 from support.needs import unavailable
-from support.sets import sample_files
+from support.sets import edited, sample_files
 
 
 @dataclass(frozen=True)
@@ -49,3 +54,22 @@ TICKETS = Service(
     'request.POST["name"] != holder',
     "not holder",
 )
+
+
+@cache
+def rooms_without_initdb():
+    """The rooms service, whose `setup` unpacks an empty cluster. initdb would take half the time of each hidden run."""
+    initdb, as_user = max(glob.glob(ROOMS.require().server)), {}
+    with tempfile.TemporaryDirectory(prefix="heldout-cluster-") as data:
+        if os.geteuid() == 0:  # initdb will not run as root
+            nobody = pwd.getpwnam("nobody")
+            os.chown(data, nobody.pw_uid, nobody.pw_gid)
+            as_user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        options = ["--username", "app", "--auth", "trust", "--no-sync"]
+        small = ["--wal-segsize", "1", "--no-locale", "--encoding", "UTF8"]
+        subprocess.run([initdb, data, *options, *small], cwd=data, check=True, stdout=subprocess.DEVNULL, **as_user)
+        # Without the two template databases, which are two thirds of it.
+        cluster = subprocess.check_output(["tar", "-cI", "gzip -1", "-C", data, "--exclude", "./base/[14]", "."])
+    recipe = f'initdb --pgdata "$data" {" ".join(options)}'
+    files = edited(ROOMS.files(), ".heldout.yml", recipe, 'tar -xf cluster.tgz --no-same-owner -C "$data"')
+    return {**files, "cluster.tgz": cluster}
