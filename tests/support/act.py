@@ -8,6 +8,7 @@ import compileall
 import contextlib
 import json
 import os
+import py_compile
 import re
 import shutil
 import socket
@@ -63,7 +64,10 @@ class Act:
         for name in ("bot", "templates", ".github/action"):
             shutil.copytree(TOP / name, self.action / name, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(TOP / "action.yml", self.action)
-        compileall.compile_dir(self.action / "bot/heldout/worker", quiet=1)  # or every sandbox would do it again
+        # Or every sandbox would compile the workers again. act's copies of the files have new times.
+        compileall.compile_dir(
+            self.action / "bot/heldout/worker", quiet=1, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH
+        )
         # The action's own install needs the network, so it runs once out here. Under act it then finds its work done.
         subprocess.run([self.action / ".github/action/setup.sh", tool, program("python3.14")], check=True)
         workflow = workflow.replace("steps:\n", f'steps:\n      - run: ln -s "{tool}" "$RUNNER_TEMP/heldout-tool"\n')

@@ -15,7 +15,7 @@ def test_schedule_opens_a_rotation_that_the_guard_passes_and_that_merges(checkou
     files = {"secret_a.yml": (3, 6), "secret_b.yml": (4, 8), "reserve/secret_c.yml": (5, 10)}
     seal(checkout, {name: shop.data_cases(pair)["cases.yml"] for name, pair in files.items()})
     backdate(checkout, 100)
-    checkout.commit(shop.PROJECT)
+    checkout.commit({**shop.PROJECT, ".heldout.yml": "mutation: {exclude: ['*']}\n"})
     workflow = (TOP / "templates/workflows/heldout-rotate.yml").read_text()
     install = f"uv pip install --no-index --find-links wheels pytest\n          python: {sys.executable}"
     act = Act(tmp_path / "act", workflow.replace("pip install -e . pytest", install))
