@@ -70,7 +70,7 @@ def test_no_text_in_a_report_adds_a_tag_a_link_a_mention_or_a_workflow_command(t
     comment = comment_full_of(text)
     page = Page(comment)
     assert structure(page) == structure(Page(comment_full_of("plain")))
-    assert all(link.startswith("https://github.example/o/r/blob/") for link in page.links)
+    assert {link.partition("/blob/")[0] for link in page.links} == {"https://github.example/o/r"}
     assert page.live_words == []
     assert printable(comment) == comment
 

@@ -71,7 +71,7 @@ def test_project_in_a_subfolder_keeps_its_set_there(checkout, hidden):
     hidden.ok("init", "--key-file", "secret [1]*.txt", cwd="app")
     hidden.ok("seal", "cases", cwd="app", env={"HELDOUT_KEY_FILE": "secret [1]*.txt"})
     checkout.commit()
-    assert all(path.startswith("app/.heldout/") for path in checkout.git("ls-files").splitlines())
+    assert {tuple(path.split("/")[:2]) for path in checkout.git("ls-files").splitlines()} == {("app", ".heldout")}
     assert "Run this in the project's root" in hidden("list").err
 
 
