@@ -230,7 +230,8 @@ def test_a_setup_that_fails_is_an_error_with_its_output_only_for_public_runs(pul
     timeout = 1 if "sleep" in setup else 60
     checkout = pull({CODE: TUNED}, base=config(setup=setup, setup_timeout=timeout, variables={"WORD": "no initdb"}))
     outcome = checked(checkout)
-    public, hidden = (reason.message for reason in outcome.report.reasons)
+    messages = {reason.code: reason.message for reason in outcome.report.reasons}
+    public, hidden = messages["not_measured"], messages["hidden_not_run"]
     assert (outcome.report.verdict, outcome.evaluated) == ("error", False)
     assert (said in public, "| no initdb" in public, said in hidden, "initdb" in hidden) == (True, True, True, False)
 
