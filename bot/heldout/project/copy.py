@@ -18,7 +18,7 @@ from heldout.project.project import Project
 from heldout.project.server_setup import run_setup
 from heldout.project.servers import ServerPool, Servers
 from heldout.project.tree import copy_files
-from heldout.sandbox.channel import Channel
+from heldout.sandbox.channel import Cancelled, Channel
 from heldout.sandbox.isolation import Isolation
 from heldout.sandbox.launcher import Launcher
 from heldout.sandbox.network import private_network
@@ -243,14 +243,21 @@ def _bare_copy(
     bytecode = bytecode and project.isolation.uses_bubblewrap
     # The copy keeps the checkout's name, which a package at the top of the repository is imported by.
     name, environment = project.top.name or "root", project.environment
+
+    def walk() -> Iterator[tuple[str, os.DirEntry[str]]]:
+        for found in project.walk(bytecode=bytecode):
+            if cancel.is_set():
+                raise Cancelled
+            yield found
+
     with temporary_folder() as holder, ExitStack() as stack:
         # Only bubblewrap ends every process that could go on writing. What a hidden run used, no public run gets.
         if project.spare_trees and project.isolation.uses_bubblewrap and not read_only:
             kind = project.tree, bytecode, environment.hidden, environment.config.exclude
-            tree = stack.enter_context(project.spare_trees.borrow(kind, name, partial(project.walk, bytecode=bytecode)))
+            tree = stack.enter_context(project.spare_trees.borrow(kind, name, walk))
         else:
             (tree := holder / "copy" / name).parent.mkdir()
-            copy_files(project.walk(bytecode=bytecode), tree, read_only=read_only)
+            copy_files(walk(), tree, read_only=read_only)
         copy = ProjectCopy(project, tree, holder / "s", cancel)
         stack.callback(copy.stop_processes)
         for folder in (copy.scratch / "home", copy.scratch / "tmp"):

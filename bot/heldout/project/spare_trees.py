@@ -1,6 +1,7 @@
 """Copies of a project's files that are put back as they were and used again, which is far quicker than copying."""
 
 import contextlib
+import itertools
 import os
 import stat
 import threading
@@ -15,9 +16,10 @@ Entries = Iterable[tuple[str, os.DirEntry[str]]]
 
 class CopiedTree:
     def __init__(self, path: Path, entries: Entries) -> None:
-        self.path, self._entries = path, list(entries)
         path.parent.mkdir(parents=True)
-        copy_files(self._entries, path)
+        copied, kept = itertools.tee(entries)
+        copy_files(copied, path)
+        self.path, self._entries = path, list(kept)
         self._marks = {name: _mark(f"{path}/{name}") for name in ("", *dict(self._entries))}
 
     def restore(self) -> None:

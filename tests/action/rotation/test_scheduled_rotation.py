@@ -10,8 +10,7 @@ from heldout.errors import MeasureError
 from heldout.git.remote import Remote
 from heldout.git.repo import Repo
 from heldout.hidden.cases.catalog import list_cases
-from heldout.hidden.rotation.plan import CasesTried
-from heldout.hidden.rotation.plan import RetirementEffect as Comparison
+from heldout.hidden.rotation.plan import CasesTried, RetirementEffect
 from heldout.hidden.sealed.contents import now
 from heldout.hidden.sealed.versions import load_version
 from support.fake_github import FakeGitHub, Refusal, route, running_fake
@@ -106,7 +105,7 @@ def site(tmp_path, project_python, sandbox, monkeypatch):
     with running_fake(FakeWithBranches()) as fake:
         made = Site(tmp_path, fake).start()
         made.python, fake.checkout = str(project_python), made.checkout
-        made.comparison = Comparison()
+        made.comparison = RetirementEffect()
         made.change_main(lambda checkout: seal(checkout, SPARE))
         yield made
 
@@ -194,8 +193,16 @@ def test_empty_reserve_keeps_one_issue_until_it_is_filled(worn):
 @pytest.mark.parametrize(
     ("comparison", "title", "said"),
     [
-        (Comparison(lost=("secret.py:3",)), "stronger cases in reserve", "misses mutants that are caught by 1 worn"),
-        (Comparison(untold="secret"), "a fuller comparison to rotate", "not known whether the reserve catches as much"),
+        (
+            RetirementEffect(lost=("secret.py:3",)),
+            "stronger cases in reserve",
+            "misses mutants that are caught by 1 worn",
+        ),
+        (
+            RetirementEffect(untold="secret"),
+            "a fuller comparison to rotate",
+            "not known whether the reserve catches as much",
+        ),
     ],
     ids=["weaker", "untold"],
 )
@@ -207,7 +214,7 @@ def test_reserve_not_shown_to_be_as_strong_gets_an_issue_and_no_rotation(worn, c
     assert said in issue["body"]
     assert said in ran.summary
     assert not re.search("secret|test_limits", issue["body"] + ran.summary + capsys.readouterr().out)
-    worn.comparison = Comparison()
+    worn.comparison = RetirementEffect()
     worn.schedule()
     assert "will still catch every mutant" in worn.own_pulls()[0].body
     assert issue["state"] == "closed"

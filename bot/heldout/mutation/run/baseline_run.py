@@ -9,7 +9,7 @@ from heldout.errors import MeasureError
 from heldout.log import log, stage
 from heldout.mutation.run.baseline import Baseline, Health, TestFacts
 from heldout.mutation.run.plain import excuse_failures
-from heldout.mutation.run.trials import End, Recording, Trial, TrialResult
+from heldout.mutation.run.trials import End, Record, Trial, TrialResult
 from heldout.mutation.run.worker import NONSENSE, MutationWorker
 from heldout.project.django import django_advice
 from heldout.sandbox.channel import Message, WorkerLost
@@ -60,7 +60,7 @@ def leave_pauses(worker: MutationWorker, collected: Baseline) -> None:
     worker.collection()
     if COLLECTED in worker.pauses and collected.tests:
         worker.plan(collected.plan())
-        worker.run(Trial(COLLECTED, record=Recording.OUTCOMES, leaves_pauses=True, each=worker.spec.patience))
+        worker.run(Trial(COLLECTED, record=Record.OUTCOMES, leaves_pauses=True, each=worker.spec.patience))
 
 
 @contextmanager
@@ -118,12 +118,12 @@ def _run_to_the_end(worker: MutationWorker, baseline: Baseline) -> TrialResult:
     has_targets = bool(worker.spec.targets)
     for _ in range(_MOST_FATAL):
         start = max(step for step in worker.pauses if step <= min(COLLECTED, baseline.last_pause))
-        trial = Trial(start, record=Recording.LINES, leaves_pauses=has_targets, each=worker.spec.patience)
+        trial = Trial(start, record=Record.LINES, leaves_pauses=has_targets, each=worker.spec.patience)
         worker.plan(baseline.plan())
         result = worker.run(trial)
         if result.end is End.PASSED:
             return result
-        alone = Trial(NEW_PROCESS, only=(max(result.test, 0),), record=Recording.OUTCOMES, each=trial.each)
+        alone = Trial(NEW_PROCESS, only=(max(result.test, 0),), record=Record.OUTCOMES, each=trial.each)
         if start != NEW_PROCESS and worker.run(alone).end is End.PASSED:
             log.debug("Slower: the suite hangs or crashes only in a fork, so each trial is a new process")
             baseline.last_pause = NEW_PROCESS
@@ -178,7 +178,7 @@ def _look_again_at_failures(worker: MutationWorker, baseline: Baseline) -> None:
         return
     if worker.owns_servers:
         worker.close()
-    trial = Trial(NEW_PROCESS, record=Recording.OUTCOMES, each=worker.spec.patience)
+    trial = Trial(NEW_PROCESS, record=Record.OUTCOMES, each=worker.spec.patience)
     in_suite = _outcomes(worker.run(trial))
     recovered = {number for number in failed if in_suite.get(number)}
     alone: dict[int, set[bool]] = {number: set() for number in failed}

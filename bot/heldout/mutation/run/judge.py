@@ -13,7 +13,7 @@ from heldout.deadline import Deadline
 from heldout.log import log
 from heldout.model.mutants import CAUGHT_BY_PYTEST, UNCONFIRMED, MutantStatus
 from heldout.mutation.generate.candidate import Candidate, Judgement
-from heldout.mutation.generate.source import SourceText
+from heldout.mutation.generate.source import mutated_file
 from heldout.mutation.run.baseline import Baseline, Health, members
 from heldout.mutation.run.plain import plain_trial, run_plainly
 from heldout.mutation.run.trials import End, Trial, TrialResult
@@ -69,7 +69,7 @@ class SharedFacts:
 
 
 class Judge:
-    """Its trials raise `OutOfTime` at the deadline."""
+    """Its trials raise `DeadlinePassed` at the deadline."""
 
     def __init__(self, worker: MutationWorker, facts: SharedFacts, deadline: Deadline) -> None:
         self._worker, self._facts, self._baseline, self._deadline = worker, facts, facts.baseline, deadline
@@ -213,9 +213,8 @@ class Judge:
 
     def _on_new_servers(self, candidate: Candidate, trial: Trial) -> Judgement:
         """The plain way, `setup` included. The baseline had new servers too, and stands for a run with no mutant."""
-        path, edit, facts = candidate.mutant.path, candidate.edit, self._facts
-        source = SourceText.decode((self._worker.spec.project.root / path).read_bytes())
-        files = {path: (source.text[: edit.start] + edit.text + source.text[edit.end :]).encode(source.encoding)}
+        path, facts = candidate.mutant.path, self._facts
+        files = {path: mutated_file((self._worker.spec.project.root / path).read_bytes(), candidate.mutant)}
         trial = replace(trial, tolerated=self._tolerated, flaky=frozenset(facts.flaky))
         results: list[TrialResult] = []
         try:

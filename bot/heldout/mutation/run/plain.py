@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from heldout.deadline import NEVER, Deadline
 from heldout.mutation.run.baseline import Baseline, Health
-from heldout.mutation.run.trials import End, Recording, Trial, TrialResult
+from heldout.mutation.run.trials import End, Record, Trial, TrialResult
 from heldout.mutation.run.worker import MutationWorker
 from heldout.sandbox.isolation import Isolation
 from heldout.worker.mutation.setting import NEW_PROCESS
@@ -24,7 +24,7 @@ def run_plainly(
     worker: MutationWorker, baseline: Baseline, odd: Collection[int], deadline: Deadline = NEVER
 ) -> TrialResult | None:
     """Take in how the project's own pytest ends each test. None: it does not pass the `odd` ones either."""
-    whole = replace(plain_trial(baseline), record=Recording.OUTCOMES)
+    whole = replace(plain_trial(baseline), record=Record.OUTCOMES)
     worker.plan(baseline.plan())
     # Alone first, which is quick. Most of them just fail, or are skipped, there too.
     if odd and worker.run(replace(whole, only=tuple(odd)), deadline).listed("passed").isdisjoint(odd):

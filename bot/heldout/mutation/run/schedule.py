@@ -12,7 +12,7 @@ from heldout.mutation.generate.candidate import Candidate, Judgement
 from heldout.mutation.run.blocked_writes import WriteBlocked
 from heldout.mutation.run.judge import Judge, SharedFacts
 from heldout.mutation.run.pool import PooledWorker
-from heldout.mutation.run.worker import MutationWorker, OutOfTime
+from heldout.mutation.run.worker import DeadlinePassed, MutationWorker
 from heldout.sandbox.channel import WorkerLost
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ def judge_all(
         for candidate in waiting:
             try:
                 done.put((candidate, judge.judge(candidate)))
-            except OutOfTime:
+            except DeadlinePassed:
                 return
             except WriteBlocked as blocked:
                 done.put((candidate, blocked.judgement))

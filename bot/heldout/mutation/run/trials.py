@@ -8,7 +8,7 @@ from heldout.sandbox.channel import Message
 LISTS = ("never_passed", "failed", "passed")  # of tests, in a result's notes. The last two are the project's pytest's
 
 
-class Recording(StrEnum):
+class Record(StrEnum):
     COLLECTION = "collection"  # and stop there
     OUTCOMES = "outcomes"
     LINES = "lines"
@@ -68,7 +68,7 @@ class Trial:
     leaves_pauses: bool = False  # now and then, while it records
     tolerated: frozenset[int] = frozenset()  # tests whose failure does not count
     flaky: frozenset[int] = frozenset()  # those of them that are repeated until they pass
-    record: Recording | None = None
+    record: Record | None = None
     each: float = 1e9  # seconds for each test
     total: float = 1e9
     is_plain: bool = False  # run the project's own pytest

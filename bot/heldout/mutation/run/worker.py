@@ -10,7 +10,7 @@ from heldout.deadline import NEVER, Deadline
 from heldout.errors import MeasureError
 from heldout.mutation.run.baseline import Baseline
 from heldout.mutation.run.blocked_writes import UsualWrites, WriteLog
-from heldout.mutation.run.trials import LISTS, Edit, End, Recording, Trial, TrialResult
+from heldout.mutation.run.trials import LISTS, Edit, End, Record, Trial, TrialResult
 from heldout.project.copy import ProjectCopy, open_copy
 from heldout.project.project import Project
 from heldout.sandbox.channel import Channel, Message, WorkerLost
@@ -24,7 +24,7 @@ _LARGEST_MESSAGE = 1 << 28
 _OUTPUT_SHOWN = 1500
 
 
-class OutOfTime(Exception):
+class DeadlinePassed(Exception):
     """The deadline came before a trial ended."""
 
 
@@ -139,7 +139,7 @@ class MutationWorker:
     def collection(self) -> Message:
         """What pytest collects. That leaves the first pauses."""
         if self._collection is None:
-            result = self.run(Trial(NEW_PROCESS, record=Recording.COLLECTION, each=self.spec.patience))
+            result = self.run(Trial(NEW_PROCESS, record=Record.COLLECTION, each=self.spec.patience))
             if result.end in (End.NO_PYTEST, End.OLD_PYTEST):
                 what = "has no pytest" if result.end is End.NO_PYTEST else "has a pytest older than 7"
                 python = self.spec.project.interpreter.executable
@@ -157,9 +157,9 @@ class MutationWorker:
         self._plan = plan
 
     def run(self, trial: Trial, deadline: Deadline = NEVER) -> TrialResult:
-        """Raises `WriteBlocked` if a mutant tried to write where it may not, and `OutOfTime` at the deadline."""
+        """Raises `WriteBlocked` if a mutant tried to write where it may not, and `DeadlinePassed` at the deadline."""
         if deadline.is_over:
-            raise OutOfTime
+            raise DeadlinePassed
         if not self._channels:
             self.start()
         plan, self._told = None if self._told is self._plan else self._plan, self._plan
@@ -175,7 +175,7 @@ class MutationWorker:
             result = TrialResult(End(answer["end"]), int(answer["test"]), list(answer["notes"]))
             self.pauses = {NEW_PROCESS, *map(int, answer["pauses"])}
             if result.end is End.CUT:
-                raise OutOfTime
+                raise DeadlinePassed
             if _is_sound(result, len(self._plan["keys"])):
                 return result
         raise WorkerLost(NONSENSE)

@@ -23,7 +23,6 @@ def main() -> None:
         os.set_inheritable(channel, False)
     adopt_orphans()
     os.makedirs(f"{setting.kept}/pauses")
-    os.mkfifo(f"{setting.kept}/statuses")
     board, server = Board(setting), os.getpid()
     if trial := Pauses(setting, board, server).leave(NEW_PROCESS, lambda trial: None):
         _start_anew(setting, trial, server)

@@ -18,7 +18,7 @@ _LEAST_CHANCY_REPEATS, _MOST_CHANCY_REPEATS, _REPEAT_SECONDS = 2, 5, 0.5
 _FLAKY_RETRIES = 12
 
 
-class Plan:
+class KnownTests:
     """What the baseline has found out about the tests, which it numbers in the suite's order."""
 
     def __init__(self, values: Message) -> None:
@@ -29,7 +29,7 @@ class Plan:
 
 
 class OrderedRun:
-    plan: Plan
+    plan: KnownTests
     trial: Message
 
     def __init__(self, setting: Setting, board: Board, plugin: Plugin, pause: Callable[[int], bool]) -> None:

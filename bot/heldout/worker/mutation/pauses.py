@@ -7,11 +7,10 @@ import stat
 import threading
 from collections.abc import Callable
 
-from .files import Files
 from .setting import Board, Message, Setting
-from .supervise import children
+from .snapshots import FileSnapshots
+from .supervise import WAKE, children
 
-WAKE = signal.SIGUSR2  # from the server, once the trial is written down
 _MOST_NAMELESS = 1 << 24  # bytes in an open file that has no name
 
 
@@ -30,7 +29,7 @@ def end_pause(setting: Setting, step: int) -> None:
 class Pauses:
     def __init__(self, setting: Setting, board: Board, server: int) -> None:
         self._setting, self._board, self._server = setting, board, server
-        self._files = Files(setting)
+        self._files = FileSnapshots(setting)
         self.own_descriptors = _open_descriptors()
 
     def leave(self, step: int, prepare: Callable[[Message], None]) -> Message | None:
@@ -66,18 +65,17 @@ class Pauses:
         return trial
 
     def _serve(self, prepare: Callable[[Message], None]) -> Message:
-        statuses = os.open(f"{self._setting.kept}/statuses", os.O_WRONLY)
         while True:
             while not signal.sigtimedwait([WAKE], 1):
                 os.kill(self._server, 0)  # raises once the server has gone
             trial = self._setting.read("trial")
             prepare(trial)
             if not (pid := os.fork()):
-                os.close(statuses)
                 os.setpgid(0, 0)
-                self._board.reset(self._board.progress()[1], os.getpid())
+                self._board.claim()
                 return trial
-            os.write(statuses, b"%d" % _wait_for(pid))
+            self._board.close(_wait_for(pid))
+            os.kill(self._server, WAKE)
 
     def _is_alone(self) -> bool:
         """Whether it has no thread, child or shared memory, none of which a fork would get a copy of."""

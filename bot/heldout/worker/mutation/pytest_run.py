@@ -21,9 +21,9 @@ from .blocked_writes import watch_writes
 from .edits import target_files
 from .endless import LoopProver
 from .observe.effects import Effects
-from .observe.recorder import LineRecorder
+from .observe.recorder import ProbeRecorder
 from .observe.tracing import Tracer
-from .ordered_run import OrderedRun, Plan
+from .ordered_run import KnownTests, OrderedRun
 from .pauses import Pauses
 from .plugin import Plugin
 from .setting import BEFORE_IMPORT, COLLECTED, FINISHING, Board, Message, Setting
@@ -40,9 +40,9 @@ class PytestRun:
         self._plugin = Plugin(setting, self._collected, self._collect_error)
         self._pauses = Pauses(setting, self._board, server)
         self._tests = OrderedRun(setting, self._board, self._plugin, self._pause)
-        self._tests.plan = Plan(setting.read("plan"))
+        self._tests.plan = KnownTests(setting.read("plan"))
         self._live = LiveCode(target_files(setting), self._tracer.target)
-        self._recorder = LineRecorder(target_files(setting), self._live, self._tracer, self._effects)
+        self._recorder = ProbeRecorder(target_files(setting), self._live, self._tracer, self._effects)
         self._swaps: Swaps | None = []
         self._prepared = 0  # the process that is ready to fork
         self._modules = set(sys.modules)
@@ -99,7 +99,7 @@ class PytestRun:
         """Do in the pause what each of its trials would have to."""
         tests = self._tests
         if tests.plan.values["version"] != trial["plan"]:
-            tests.plan, self._prepared = Plan(self._setting.read("plan")), 0
+            tests.plan, self._prepared = KnownTests(self._setting.read("plan")), 0
         if self._prepared != os.getpid():
             self._prepared = os.getpid()
             if tests.survey:

@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterator
 
 from .edits import target_files
-from .files import Files
-from .pauses import WAKE, pause_pids
+from .pauses import pause_pids
 from .setting import COLLECTING, STEPS_A_TEST, Board, Message, Setting
-from .supervise import Abandoned, Supervisor, end_children
+from .snapshots import FileSnapshots
+from .supervise import WAKE, Abandoned, Supervisor, end_children
 
 
 def requests(channel: int) -> Iterator[Message]:
@@ -27,8 +27,8 @@ class Server:
     def __init__(self, setting: Setting, board: Board, channel: int, helpers: set[int]) -> None:
         """`helpers` are children that are neither pauses nor a trial's."""
         self._setting, self._board, self._channel, self._helpers = setting, board, channel, helpers
-        self._files, self._source = Files(setting), target_files(setting)
-        self._supervisor = Supervisor(board, channel, os.open(f"{setting.kept}/statuses", os.O_RDWR))
+        self._files, self._source = FileSnapshots(setting), target_files(setting)
+        self._supervisor = Supervisor(board, channel)
         self._pauses = pause_pids(setting)
         self._plan: Message = {"version": 0}
 

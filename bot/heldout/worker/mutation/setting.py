@@ -3,7 +3,6 @@
 import json
 import mmap
 import os
-import struct
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -14,6 +13,9 @@ COLLECTING, FINISHING = -1, -2
 # A step is a moment of the run: before each test, and after each shared fixture that the test sets up.
 STEPS_A_TEST = 100
 NEW_PROCESS, BEFORE_IMPORT, COLLECTED = -2, -1, 0
+
+_STARTED, _TEST, _PID, _STATUS = range(4)
+_BOARD_BYTES = 32
 
 
 class Setting:
@@ -59,26 +61,36 @@ class Setting:
 class Board:
     """A trial's progress, in shared memory, which outlives a crash and costs no system call to write."""
 
-    _PROGRESS, _PID = struct.Struct("qq"), struct.Struct("16xq")
-
     def __init__(self, setting: Setting) -> None:
         descriptor = os.open(f"{setting.scratch}/board", os.O_RDWR | os.O_CREAT, 0o600)
-        os.ftruncate(descriptor, self._PID.size)
-        self._page = mmap.mmap(descriptor, self._PID.size)
+        os.ftruncate(descriptor, _BOARD_BYTES)
+        self._numbers = memoryview(mmap.mmap(descriptor, _BOARD_BYTES)).cast("q")
         os.close(descriptor)
 
-    def reset(self, test: int, pid: int = 0) -> None:
-        self._page[:] = struct.pack("qqq", 0, test, pid)
+    def reset(self, test: int) -> None:
+        self._numbers[_STARTED], self._numbers[_TEST] = 0, test
+        self._numbers[_PID], self._numbers[_STATUS] = 0, -1
 
     def progress(self) -> tuple[int, int]:
         """How many tests have started, and the number of the last."""
-        count, test = self._PROGRESS.unpack_from(self._page)
-        return count, test
+        return self._numbers[_STARTED], self._numbers[_TEST]
 
     def start(self, test: int) -> None:
-        self._PROGRESS.pack_into(self._page, 0, self.progress()[0] + 1, test)
+        self._numbers[_TEST] = test
+        self._numbers[_STARTED] += 1
 
     @property
     def pid(self) -> int:
         """The trial's process; 0 until it has one."""
-        return int(self._PID.unpack_from(self._page)[0])
+        return self._numbers[_PID]
+
+    def claim(self) -> None:
+        self._numbers[_PID] = os.getpid()
+
+    @property
+    def status(self) -> int | None:
+        """As `waitpid` gave it, once the trial's process has ended."""
+        return None if self._numbers[_STATUS] < 0 else self._numbers[_STATUS]
+
+    def close(self, status: int) -> None:
+        self._numbers[_STATUS] = status

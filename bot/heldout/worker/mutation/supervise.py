@@ -11,6 +11,7 @@ from collections.abc import Collection
 
 from .setting import Board, Message
 
+WAKE = signal.SIGUSR2  # to a pause once its trial is written down, and back once that has ended
 PROBE = signal.SIGURG  # asks a slow trial whether it will ever end; a process with no handler ignores it
 _TICK = 0.01
 _LARGEST_FILE = 1 << 30
@@ -51,12 +52,10 @@ def queued_seconds(pid: int | str = "self") -> float:
 
 
 class Supervisor:
-    def __init__(self, board: Board, channel: int, statuses: int) -> None:
-        """A pause writes the exit status of each of its trials to the pipe `statuses`."""
-        self._board, self._channel, self._statuses = board, channel, statuses
-        self._poll = select.poll()
-        for descriptor in (channel, statuses):
-            self._poll.register(descriptor, select.POLLIN)
+    def __init__(self, board: Board, channel: int) -> None:
+        self._board, self._channel = board, select.poll()
+        self._channel.register(channel, select.POLLIN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [WAKE])
 
     def watch(self, pause: int, trial: Message, usual: list[float]) -> int | str:
         """Wait for a trial, and give its exit status, or why it was stopped. `usual` are each test's seconds."""
@@ -83,12 +82,10 @@ class Supervisor:
         return status
 
     def _status(self, pause: int) -> int | None:
-        ready = [descriptor for descriptor, _ in self._poll.poll(1000 * _TICK)]
-        if self._statuses in ready:
-            return int(os.read(self._statuses, 64))
-        if self._channel in ready or os.waitpid(pause, os.WNOHANG)[0]:
+        signal.sigtimedwait([WAKE], _TICK)
+        if self._board.status is None and (self._channel.poll(0) or os.waitpid(pause, os.WNOHANG)[0]):
             raise Abandoned
-        return None
+        return self._board.status
 
     def _stop(self, pause: int, pid: int) -> None:
         with contextlib.suppress(ProcessLookupError):

@@ -11,7 +11,7 @@ from itertools import pairwise
 import pytest
 
 from .observe.effects import Effects, Seen
-from .observe.recorder import LineRecorder
+from .observe.recorder import ProbeRecorder
 from .observe.tracing import Arc, Tracer
 from .pauses import end_pause, pause_pids
 from .setting import COLLECTED, Setting
@@ -31,7 +31,7 @@ def peak_memory() -> int:
 
 
 class Survey:
-    def __init__(self, setting: Setting, effects: Effects, tracer: Tracer, recorder: LineRecorder | None) -> None:
+    def __init__(self, setting: Setting, effects: Effects, tracer: Tracer, recorder: ProbeRecorder | None) -> None:
         self._setting, self._effects, self._tracer, self._recorder = setting, effects, tracer, recorder
         self._clock = time.perf_counter  # held here, where a library that freezes time does not look
         self._began = self._now()
@@ -45,7 +45,7 @@ class Survey:
     def _now(self) -> float:
         return self._clock() - queued_seconds()
 
-    def _follow_child_processes(self, recorder: LineRecorder) -> None:
+    def _follow_child_processes(self, recorder: ProbeRecorder) -> None:
         def in_forked_child() -> None:
             if self._follows_forks:
                 recorder.withdraw()

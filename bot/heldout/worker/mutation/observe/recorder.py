@@ -19,7 +19,7 @@ from .tracing import ANY_BRANCH, Arc, Tracer
 _MOST_EVENTS = 20_000  # traced in one test; after that, what probes cannot reach is taken to have run
 
 
-class LineRecorder:
+class ProbeRecorder:
     def __init__(self, sources: TargetFiles, live: LiveCode, tracer: Tracer, effects: Effects) -> None:
         self._sources, self._live, self._tracer, self._effects = sources, live, tracer, effects
         self._twins: dict[int, dict[CodeType, CodeType]] = {}

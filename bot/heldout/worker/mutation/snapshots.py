@@ -19,7 +19,7 @@ _MOST_KEPT = 1 << 30  # bytes
 _CLOCK_TICK = 0.01  # two writes within it may leave a file the same time
 
 
-class Files:
+class FileSnapshots:
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
         self._kept: dict[int, Listing] = {}
