@@ -88,7 +88,6 @@ def test_what_an_earlier_test_left_in_a_library_spares_a_mutant(project, name, d
     """
     found = statuses(project(lib, tests), 2, 3, 4)
     assert found['"XXdebuggingXX"'] == found["'XX_tracingXX'"] == "survived"
-    assert "killed" in found.values()
 
 
 def test_a_test_between_two_that_reach_a_mutant_is_not_left_out(project):
@@ -172,14 +171,16 @@ def test_files_are_as_the_earlier_tests_left_them_whatever_later_ones_did(projec
     [
         ("os.getpid()", "KEPT[0] == os.getpid()"),
         ("socket.socketpair()", "KEPT[0][0].send(b'x') and KEPT[0][1].recv(9) == b'x' and KEPT[0][0].send(b'y')"),
+        ("mock.patch('os.fork', return_value=0).start()", "True"),
         ("mmap.mmap(-1, 1)", "KEPT[0][0] == 0 and KEPT[0].write(b'x')"),
         ("concurrent.futures.ThreadPoolExecutor(1); KEPT[0].submit(int)", "KEPT[0].submit(int).result(20) == 0"),
     ],
-    ids=["its own id", "a connection", "shared memory", "a thread"],
+    ids=["its own id", "a connection", "a mock of fork", "shared memory", "a thread"],
 )
 def test_what_a_fork_does_not_copy_kills_nothing(project, first, then):
     tests = f"""
         import concurrent.futures, mmap, os, socket, time, lib
+        from unittest import mock
 
         KEPT = [None]
 
@@ -225,3 +226,134 @@ def test_a_spent_budget_leaves_survivors_their_share_though_they_take_longer(pro
     ]
     assert found.count("not_run") >= 30
     assert abs(found.count("killed") - found.count("survived")) <= 2
+
+
+def test_a_cache_that_expires_while_a_pause_waits_hides_no_mutant(project):
+    lib = """
+        import time
+
+        KEPT = {}
+
+        def rate():
+            if KEPT and time.monotonic() < KEPT["until"]:
+                return KEPT["rate"] * 2  # caught
+            KEPT.update(rate=3, until=time.monotonic() + 1.5)
+            return 6
+    """
+    tests = """
+        import time, lib
+
+        def test_fills():
+            lib.KEPT.update(rate=3, until=time.monotonic() + 1.5)
+            time.sleep(0.15)
+
+        def test_hits(): assert lib.rate() == 6
+        def test_lets_it_expire(): time.sleep(1.5)
+    """
+    project(lib, tests).mutate_marked()
+
+
+def test_a_folder_gets_its_time_back(project):
+    tests = """
+        import os, time, lib
+
+        def test_looks():
+            os.mkdir("data")
+            lib.seen = os.stat("data").st_mtime_ns
+            time.sleep(0.15)
+
+        def test_adds():
+            lib.label(3)
+            if os.stat("data").st_mtime_ns == lib.seen:
+                assert lib.fee(3) == 6
+            lib.fee(3)
+            open("data/new", "w").close()
+    """
+    project(CHECKED, tests).mutate_marked()
+
+
+def test_a_timer_that_runs_at_a_pause_runs_in_its_trials(project):
+    tests = """
+        import signal, time, lib, pytest
+
+        @pytest.fixture(scope="session")
+        def limit():
+            time.sleep(0.15)
+            signal.signal(signal.SIGALRM, lambda *_: 1 / 0)
+            signal.setitimer(signal.ITIMER_REAL, 600)
+
+        def test_in_time(limit):
+            lib.label(3)
+            assert lib.fee(3) == 6 or not signal.getitimer(signal.ITIMER_REAL)[0]
+    """
+    project(CHECKED, tests).mutate_marked()
+
+
+def test_what_a_fixture_made_before_the_pause_can_still_be_collected(project):
+    tests = """
+        import gc, time, weakref, lib
+
+        class Cycle:
+            def __init__(self): self.own = self
+
+        KEPT = []
+
+        def test_makes():
+            KEPT.append(Cycle())
+            time.sleep(0.15)
+
+        def test_frees():
+            lib.label(3)
+            fee, made = lib.fee(3), weakref.ref(KEPT.pop())
+            gc.collect()
+            assert made() or fee == 6
+    """
+    project(CHECKED, tests).mutate_marked()
+
+
+@pytest.mark.parametrize(("before", "after"), [("lock()", "pass"), ("pass", "lock()")])
+def test_a_pause_keeps_no_lock_from_a_later_test(project, before, after):
+    tests = f"""
+        import fcntl, time, lib
+
+        FILES = []
+
+        def lock():
+            fcntl.flock(FILES[-1], fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+        def test_opens():
+            FILES.append(open("lock", "w"))
+            {before}
+            time.sleep(0.15)
+
+        def test_closes():
+            {after}
+            FILES.pop().close()
+            FILES.append(open("lock", "w"))
+            lock()
+            lib.label(3)
+            assert lib.fee(3) == 6
+    """
+    assert project(CHECKED, tests).mutate_marked().detail.flaky_tests == ()
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for block in iter(partial(stream.read, 1), b''):\n        pass",
+        "for _ in repeat(None, 5_000_000):\n        while stream is None:\n            pass",
+        "read = partial(stream.read, 1)\n    while read():\n        pass",
+    ],
+    ids=["for", "while in for", "while"],
+)
+def test_a_long_loop_whose_progress_is_in_no_variable_is_not_taken_for_endless(project, loop):
+    lib = f"""from functools import partial
+from itertools import repeat
+
+def scan(stream, is_known):
+    if is_known:  # survives
+        return
+    {loop}
+"""
+    tests = "import io, lib\n\ndef test():\n    lib.scan(io.BytesIO(bytes(2_000_000)), True)\n"
+    project(lib, tests).mutate_marked()

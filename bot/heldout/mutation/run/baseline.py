@@ -56,6 +56,7 @@ class Baseline:
     shaping: set[int] = field(default_factory=set)  # targets that collection used in a way that cannot be traced
     first_step: dict[Line, int] = field(default_factory=dict)
     by_line: dict[Line, int] = field(default_factory=dict)
+    in_test: dict[Line, int] = field(default_factory=dict)  # as `by_line`, but not for using what a fixture made
     by_file: dict[int, int] = field(default_factory=dict)  # tests that may depend on any line of a target
     modules: dict[str, str] = field(default_factory=dict)
 
@@ -97,6 +98,11 @@ class Baseline:
         """The tests that may run a mutant's statement, seen or not."""
         target = candidate.edit.target
         return self.running(target, candidate.lines) | self.by_file.get(target, 0)
+
+    def sure_to_run(self, candidate: Candidate) -> tuple[int, ...]:
+        """The tests that ran a mutant's statement themselves, and owe nothing to chance or to another process."""
+        tests = members(self.in_test.get((candidate.edit.target, candidate.lines.start), 0))
+        return tuple(test for test in tests if not self.tests[test].chancy)
 
     def ran_at_import(self, candidate: Candidate) -> bool:
         return any((candidate.edit.target, line) in self.at_import for line in candidate.lines)

@@ -13,7 +13,7 @@ from heldout.mutation.run.trials import End, Record, Trial, TrialResult
 from heldout.mutation.run.worker import NONSENSE, MutationWorker
 from heldout.project.django import django_advice
 from heldout.sandbox.channel import Message, WorkerLost
-from heldout.worker.mutation.setting import COLLECTED, NEW_PROCESS
+from heldout.worker.mutation.setting import COLLECTED, NEW_PROCESS, STEPS_A_TEST
 
 _MOST_FATAL = 20
 _REPEATS, _REPEAT_SECONDS = 20, 3.0
@@ -139,10 +139,13 @@ def _take_in(baseline: Baseline, result: TrialResult, targets: int) -> None:
     for note in result.notes:
         if "at_import" in note:
             baseline.at_import |= baseline.add_arcs(note["at_import"])
-        elif "step" in note:
-            baseline.steps.append((int(note["step"]), float(note["began"])))
+        elif note.get("step", -1) >= 0:
+            step = int(note["step"])
+            bit = 1 << range(len(baseline.tests))[step // STEPS_A_TEST]
+            baseline.steps.append((step, float(note["began"])))
             for line in baseline.add_arcs(note["arcs"]):
-                baseline.first_step.setdefault(line, int(note["step"]))
+                baseline.first_step.setdefault(line, step)
+                baseline.in_test[line] = baseline.in_test.get(line, 0) | bit
         elif "last_pause" in note:
             baseline.last_pause = min(baseline.last_pause, max(COLLECTED, int(note["last_pause"])))
         elif note.get("test", -1) >= 0:

@@ -96,7 +96,9 @@ class Judge:
             # What earlier trials left in a server can hide a mutant, so used servers are only good for a quick kill.
             trial = replace(trial, last=self._baseline.running_or_using(candidate).bit_length() - 1)
         for start in [] if facts.needs_new_servers else self._starts(self._baseline.fork_step(candidate)):
-            judgement = self._settle(replace(trial, start=start))
+            expected = self._baseline.sure_to_run(candidate) if start > COLLECTED else ()
+            line = candidate.lines.start if expected else None
+            judgement = self._settle(replace(trial, start=start, watched_line=line, expected=expected))
             if judgement and (judgement.status.caught or not self._worker.owns_servers):
                 return judgement
             if judgement or facts.needs_new_servers:
@@ -144,7 +146,7 @@ class Judge:
             result = self._run(trial)
             if result.end is End.PASSED:
                 return self._survivor(doubted - facts.flaky | result.listed("never_passed"))
-            if result.end is End.UNSWAPPABLE:
+            if result.end in (End.UNSWAPPABLE, End.STALE):
                 return None
             if result.end is End.CONFIRMED:
                 return _caught(result)
@@ -258,7 +260,7 @@ class Judge:
 
 
 def _up_to(trial: Trial, test: int) -> Trial:
-    return replace(trial, last=None if test == FINISHING else test)
+    return replace(trial, expected=(), last=None if test == FINISHING else test)
 
 
 def _caught(result: TrialResult) -> Judgement:

@@ -24,6 +24,7 @@ class End(StrEnum):
     ENDLESS = "endless"  # proven never to end
     CUT = "cut"  # stopped at the deadline
     UNSWAPPABLE = "unswappable"  # the code that this mutant changes has been loaded in a form that cannot be replaced
+    STALE = "stale"  # a test did not reach the mutant as it had: something may have expired since the pause was left
     UNFIT = "unfit"  # the files could not be put back as they were at the pause
     NO_PYTEST = "no_pytest"
     OLD_PYTEST = "old_pytest"
@@ -68,6 +69,8 @@ class Trial:
     leaves_pauses: bool = False  # now and then, while it records
     tolerated: frozenset[int] = frozenset()  # tests whose failure does not count
     flaky: frozenset[int] = frozenset()  # those of them that are repeated until they pass
+    watched_line: int | None = None  # the first of the mutant's statement
+    expected: tuple[int, ...] = ()  # the tests that have to run that line
     record: Record | None = None
     each: float = 1e9  # seconds for each test
     total: float = 1e9

@@ -2,6 +2,7 @@
 
 import __future__
 
+import ast
 import contextlib
 import functools
 import itertools
@@ -14,15 +15,29 @@ from typing import Any
 
 from .setting import Message, Setting
 
+REACHED = "__heldout_reached__"  # a built-in name, for a list that the watched statement fills
 # Python trusts bytecode whose source has the same size and second, so each mutant gets a second of its own.
 _SECONDS = itertools.count(10**8 + os.getpid() % 1000 * 10**6)
 
 
-def compiled(text: str, path: str, flags: int = 0) -> CodeType:
+def compiled(text: str, path: str, flags: int = 0, watched_line: int | None = None) -> CodeType:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        code: CodeType = compile(text, path, "exec", flags, dont_inherit=True)
+        source = text if watched_line is None else _with_probe(ast.parse(text), watched_line)
+        code: CodeType = compile(source, path, "exec", flags, dont_inherit=True)
     return code
+
+
+def _with_probe(tree: ast.Module, line: int) -> ast.Module:
+    """Have the innermost statement that holds this line say when it runs."""
+    blocks = (block for node in ast.walk(tree) for _, block in ast.iter_fields(node) if isinstance(block, list))
+    statements = ((block, each) for block in blocks for each in block if isinstance(each, ast.stmt))
+    *_, (block, statement) = (found for found in statements if found[1].lineno <= line <= (found[1].end_lineno or 0))
+    probe = ast.parse(f"{REACHED}.append(1) if not {REACHED} else None").body[0]
+    for node in ast.walk(probe):
+        ast.copy_location(node, statement)
+    block.insert(block.index(statement), probe)
+    return tree
 
 
 class TargetFile:
@@ -40,12 +55,12 @@ class TargetFile:
     def code(self) -> CodeType:
         return compiled(self.text, self.path)
 
-    def compile_unit(self, edit: Message, *, mutated: bool = True) -> CodeType:
+    def compile_unit(self, edit: Message, *, mutated: bool = True, watched_line: int | None = None) -> CodeType:
         unit = edit["unit"]
         middle = edit["text"] if mutated else self.text[edit["start"] : edit["end"]]
         body = self.text[unit["start"] : edit["start"]] + middle + self.text[edit["end"] : unit["end"]]
         text = "\n" * (unit["line"] - 1 - unit["header"].count("\n")) + unit["header"] + body
-        return compiled(text, self.path, self.code.co_flags & __future__.annotations.compiler_flag)
+        return compiled(text, self.path, self.code.co_flags & __future__.annotations.compiler_flag, watched_line)
 
     def check(self, edits: list[Message]) -> Message:
         """For each edit: does it compile, and to anything different?"""

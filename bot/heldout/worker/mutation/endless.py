@@ -5,15 +5,28 @@ clock or the outside world, will keep doing so. Anything less is no proof, and t
 """
 
 import gc
+import linecache
 import signal
 import sys
 import threading
-from collections import Counter
-from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
+from collections import Counter, OrderedDict, defaultdict, deque
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    FrameType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+    WrapperDescriptorType,
+)
 from typing import Any
 
 from .setting import Setting
 from .supervise import PROBE
+from .swap import RESUMABLE
 
 _LAPS = 50  # between the two looks, so that a counter which moves only now and then is seen to move
 _MOST_EVENTS, _MOST_OBJECTS = 50_000, 50_000
@@ -22,7 +35,19 @@ _PURE = frozenset(
 )
 _IMPURE_BUILTINS = frozenset({"input", "open", "next"})
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
-_UNCHANGING = (CodeType, BuiltinFunctionType, FrameType)
+_UNCHANGING = (
+    CodeType,
+    BuiltinFunctionType,
+    FrameType,
+    WrapperDescriptorType,
+    MethodDescriptorType,
+    MemberDescriptorType,
+)
+_ONLY_REFERENCES = (
+    object, dict, list, tuple, set, frozenset, deque, defaultdict, OrderedDict,
+    type, property, staticmethod, classmethod, CellType, FunctionType, MethodType, ModuleType,
+)  # fmt: skip
+_IMMUTABLE_TYPE = 1 << 8
 
 
 class _NoProof(Exception):
@@ -72,18 +97,28 @@ class LoopProver:
     def _on_line(self, frame: FrameType, event: str, argument: Any) -> None:
         if event != "line":
             return
-        place = (frame, frame.f_lineno)
+        place, self._events = (frame, frame.f_lineno), self._events + 1
         self._visits[place] += 1
         self._used[frame.f_code] = frame.f_globals
         try:
-            if self._anchor is None and self._visits[place] == _LAPS:
+            if self._events > _MOST_EVENTS:
+                self._give_up()
+            elif self._anchor is None and self._visits[place] == _LAPS and self._is_outermost_while(frame):
                 self._anchor, self._first = place, self._state(frame)
             elif place == self._anchor and self._visits[place] > 2 * _LAPS:
-                if self._first == self._state(frame):
+                if self._is_outermost_while(frame) and self._first == self._state(frame):
                     self._setting.finish("endless")
                 self._give_up()
         except Exception:
             self._give_up()
+
+    def _is_outermost_while(self, frame: FrameType) -> bool:
+        """How far a `for` loop or a generator's caller has got is in no variable."""
+        text = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+        is_first = all(
+            line >= frame.f_lineno for (other, line), laps in self._visits.items() if other is frame and laps > 1
+        )
+        return is_first and text.lstrip().startswith("while") and not frame.f_code.co_flags & RESUMABLE
 
     def _state(self, frame: FrameType) -> list[object]:
         """Describe all that the loop can reach. Of a module, a class or a function, that is what its code names."""
@@ -117,6 +152,9 @@ def _own_value(thing: Any) -> object:
     """What an object that is written in C holds beside its references."""
     if hasattr(type(thing), "__length_hint__"):  # how far an iterator has got
         return thing.__length_hint__()
-    if isinstance(thing, (dict, tuple, type, ModuleType)) or (gc.is_tracked(thing) and not isinstance(thing, _ATOMS)):
+    written_in_c = next(base for base in type(thing).__mro__ if base.__flags__ & _IMMUTABLE_TYPE)
+    if written_in_c in _ONLY_REFERENCES or issubclass(written_in_c, BaseException):
         return None
+    if gc.is_tracked(thing) and not isinstance(thing, _ATOMS):
+        raise _NoProof
     return repr(thing).partition(" at 0x")[0]

@@ -1,5 +1,6 @@
 """The tests, in the suite's order. A trial is a fork of this loop, which goes on with it from where it was paused."""
 
+import builtins
 import linecache
 import os
 import time
@@ -8,6 +9,7 @@ from typing import NoReturn
 
 import pytest
 
+from .edits import REACHED
 from .plugin import Plugin
 from .setting import COLLECTING, FINISHING, STEPS_A_TEST, Board, Message, Setting
 from .survey import Survey
@@ -45,6 +47,9 @@ class OrderedRun:
         """Go on as this trial, with its mutant put into the live functions."""
         self.trial, self._swaps, self._originals = trial, swaps, exchange(swaps)
         self._tolerated, self._pid = frozenset(trial["tolerated"]), os.getpid()
+        self._expected, self._reached = frozenset(trial["expected"] if swaps else ()), list[int]()
+        if trial["watched_line"]:
+            setattr(builtins, REACHED, self._reached)
         self._plugin.errors = None
         self._plugin.stays_set_up_after_failure = bool(trial["edit"])
         self._forget_source()
@@ -102,6 +107,9 @@ class OrderedRun:
             if number in self.trial["flaky"] and all(self._fails_again(number, item) for _ in range(_FLAKY_RETRIES)):
                 self._setting.note({"never_passed": [number]})
             plugin.leave_scopes(following)
+        elif number in self._expected and not self._reached:
+            self._stop_early("stale")
+        self._reached.clear()
 
     def _confirmed(self, number: int, item: pytest.Item) -> str:
         """Look for the cheapest proof that a failure is the mutant's doing: on the spot, without it and with it."""

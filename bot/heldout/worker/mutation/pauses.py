@@ -1,6 +1,7 @@
 """Pauses: copies of the process that stay at one step of the run, and fork from there for each trial."""
 
 import contextlib
+import fcntl
 import os
 import signal
 import stat
@@ -11,6 +12,9 @@ from .setting import Board, Message, Setting
 from .snapshots import FileSnapshots
 from .supervise import WAKE, children
 
+_NEEDED = {
+    name: getattr(os, name) for name in ("fork", "_exit", "waitpid", "kill", "setpgid", "getpid", "chdir", "dup2")
+}
 _MOST_NAMELESS = 1 << 24  # bytes in an open file that has no name
 
 
@@ -38,12 +42,12 @@ class Pauses:
         The pause calls `prepare` before each fork.
         """
         try:
-            if step in pause_pids(self._setting) or not self._is_alone():
+            if step in pause_pids(self._setting) or _is_os_mocked() or not self._is_alone():
                 return None
             surroundings = _Surroundings(_open_descriptors() - self.own_descriptors)
-            self._files.keep(step, surroundings.held)
+            self._files.keep(step, [path for path, _ in surroundings.named.values()])
             pid = os.fork()
-        except Exception:  # a fixture may have replaced any of the functions that this needs
+        except Exception:  # a fixture may have replaced any other function that this needs
             return None
         if pid:
             _wait_for(pid)
@@ -51,6 +55,7 @@ class Pauses:
         try:
             # It becomes the server's child, where a test that waits for its own children does not find it.
             os.setpgid(0, 0)
+            surroundings.let_go()
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, [WAKE])
             if pid := os.fork():
                 os.close(os.open(f"{self._setting.kept}/pauses/{step}.{pid}", os.O_CREAT))
@@ -86,29 +91,59 @@ class Pauses:
 
 
 class _Surroundings:
-    """What forks share with each other: places in open files, and the content of those with no name."""
+    """What a fork loses, or shares with other forks: its timer, its folder and its open files."""
 
     def __init__(self, descriptors: set[int]) -> None:
-        self._folder = os.getcwd()
-        self._files: dict[int, tuple[int, bytes | None]] = {}
-        self.held: set[str] = set()
+        self._folder, self._timer = os.getcwd(), signal.getitimer(signal.ITIMER_REAL)
+        self._places: dict[int, int] = {}
+        self._nameless: dict[int, bytes] = {}  # such as the files in which pytest captures output
+        self.named: dict[int, tuple[str, int]] = {}  # each one's path and flags
         for descriptor in descriptors:
             info = os.fstat(descriptor)
             if stat.S_ISCHR(info.st_mode):
                 continue
-            if not stat.S_ISREG(info.st_mode) or (not info.st_nlink and info.st_size > _MOST_NAMELESS):
-                raise OSError("A connection or a pipe cannot be put back.")
-            content = None if info.st_nlink else os.pread(descriptor, info.st_size, 0)  # such as captured output
-            self._files[descriptor] = os.lseek(descriptor, 0, os.SEEK_CUR), content
-            self.held.add(os.readlink(f"/proc/self/fd/{descriptor}"))
+            if not stat.S_ISREG(info.st_mode) or _holds_lock(descriptor):
+                raise OSError("A connection, a pipe or a lock cannot be put back.")
+            self._places[descriptor] = os.lseek(descriptor, 0, os.SEEK_CUR)
+            if info.st_nlink:
+                path = os.readlink(f"/proc/self/fd/{descriptor}")
+                self.named[descriptor] = path, fcntl.fcntl(descriptor, fcntl.F_GETFL)
+            elif info.st_size > _MOST_NAMELESS:
+                raise OSError("An open file is too large to keep.")
+            else:
+                self._nameless[descriptor] = os.pread(descriptor, info.st_size, 0)
+
+    def let_go(self) -> None:
+        """Close the named files, or a lock that a later test takes on one would outlast its closing."""
+        for descriptor in self.named:
+            _open_as(descriptor, os.devnull, os.O_RDONLY)
 
     def restore(self) -> None:
         os.chdir(self._folder)
-        for descriptor, (place, content) in self._files.items():
-            if content is not None and (content or os.fstat(descriptor).st_size):
+        for descriptor, (path, flags) in self.named.items():
+            _open_as(descriptor, path, flags)
+        for descriptor, content in self._nameless.items():
+            if content or os.fstat(descriptor).st_size:
                 os.ftruncate(descriptor, len(content))
                 os.pwrite(descriptor, content, 0)
+        for descriptor, place in self._places.items():
             os.lseek(descriptor, place, os.SEEK_SET)
+        signal.setitimer(signal.ITIMER_REAL, *self._timer)
+
+
+def _holds_lock(descriptor: int) -> bool:
+    with open(f"/proc/self/fdinfo/{descriptor}", "rb") as file:
+        return any(kind in line for line in file for kind in (b" FLOCK ", b" OFDLCK "))
+
+
+def _open_as(descriptor: int, path: str, flags: int) -> None:
+    opened = os.open(path, flags)
+    os.dup2(opened, descriptor, os.get_inheritable(descriptor))
+    os.close(opened)
+
+
+def _is_os_mocked() -> bool:
+    return any(getattr(os, name) is not function for name, function in _NEEDED.items())
 
 
 def _wait_for(pid: int) -> int:

@@ -107,8 +107,11 @@ class PytestRun:
             tests.survey = None
             self._live.refresh()
             _preload(tests.plan.values["preload"], tests.plan.values["patterns"] if step < COLLECTED else [])
-            gc.freeze()  # or each trial's collector would touch, and so copy, every page
-        self._swaps = self._live.swaps(trial["edit"]) if trial["edit"] and step >= COLLECTED else []
+            if step <= COLLECTED:  # what tests make has to stay collectable, or a leak would give no warning
+                gc.freeze()  # or each trial's collector would touch, and so copy, every page
+        self._swaps = []
+        if trial["edit"] and step >= COLLECTED:
+            self._swaps = self._live.swaps(trial["edit"], trial["watched_line"])
 
     def _before_import(self) -> None:
         self._modules = set(sys.modules)

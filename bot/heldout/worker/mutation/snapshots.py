@@ -12,7 +12,7 @@ from typing import Any
 
 from .setting import NEW_PROCESS, Setting
 
-Mark = tuple[Any, ...]  # the mode; then a link's target, or a file's size and time
+Mark = tuple[Any, ...]  # the mode; then a link's target, a folder's time, or a file's size and time
 Listing = dict[str, Mark]
 _FOREIGN = ("__pycache__", ".git", "node_modules")  # bytecode looks after itself, and the others are mounted in
 _MOST_KEPT = 1 << 30  # bytes
@@ -49,6 +49,9 @@ class FileSnapshots:
                 _remove(path)
             if old:
                 self._put_back(path, old, step)
+        for folder in {*changed, *map(os.path.dirname, changed)}:
+            if folder in then and stat.S_ISDIR(then[folder][0]):
+                os.utime(folder, ns=(then[folder][1],) * 2)
 
     def _at(self, step: int) -> Listing:
         if step not in self._kept:
@@ -57,8 +60,9 @@ class FileSnapshots:
         return self._kept[step]
 
     def _listing(self) -> Listing:
-        found: Listing = {}
-        pending = [(place, os.stat(place).st_dev) for place in self._setting.places if os.path.isdir(place)]
+        places = {place: os.stat(place) for place in self._setting.places if os.path.isdir(place)}
+        found: Listing = {place: (info.st_mode, info.st_mtime_ns) for place, info in places.items()}
+        pending = [(place, info.st_dev) for place, info in places.items()]
         while pending:
             folder, device = pending.pop()
             with contextlib.suppress(OSError), os.scandir(folder) as entries:
@@ -71,7 +75,7 @@ class FileSnapshots:
                     elif not stat.S_ISDIR(info.st_mode):
                         found[entry.path] = (info.st_mode,)
                     elif info.st_dev == device and not self._is_foreign(entry):
-                        found[entry.path] = (info.st_mode,)
+                        found[entry.path] = info.st_mode, info.st_mtime_ns
                         pending.append((entry.path, device))
         return found
 

@@ -12,7 +12,7 @@ from .setting import Message
 
 Swaps = list[tuple[FunctionType, CodeType]]
 Live = tuple[list[tuple[int, FunctionType]], list[tuple[int, CodeType]]]  # functions and paused generators, by target
-_KIND = 0x20 | 0x80 | 0x200  # generator, coroutine, asynchronous generator
+RESUMABLE = 0x20 | 0x80 | 0x200  # generator, coroutine, asynchronous generator
 _ANNOTATIONS = "__annotate__"  # since Python 3.14 a function of its own, which starts on the annotated one's line
 _SUSPENDED = {GeneratorType: "gi_code", CoroutineType: "cr_code", AsyncGeneratorType: "ag_code"}
 
@@ -75,7 +75,7 @@ class LiveCode:
         functions, suspended = self._scan()
         return list(dict.fromkeys(self._found[0] + functions)), self._found[1] + suspended
 
-    def swaps(self, edit: Message) -> Swaps | None:
+    def swaps(self, edit: Message, watched_line: int | None) -> Swaps | None:
         """The swaps that put a mutant in, or None if they would not give what importing the mutant gives."""
         target, unit = edit["target"], edit["unit"]
         if target not in self._loaded:
@@ -84,7 +84,7 @@ class LiveCode:
             return None
         source = self._sources(target)
         old = _find(source.code, unit["function"], unit["line"])
-        new = _find(source.compile_unit(edit), unit["function"], unit["line"])
+        new = _find(source.compile_unit(edit, watched_line=watched_line), unit["function"], unit["line"])
         if old is None or new is None:
             return None
         olds, news = list(nested(old)), list(nested(new))
@@ -101,7 +101,7 @@ class LiveCode:
                 if function.__code__ not in olds[: len(news)]:
                     return None
                 was, now = function.__code__, news[olds.index(function.__code__)]
-                if was.co_freevars != now.co_freevars or (was.co_flags ^ now.co_flags) & _KIND:
+                if was.co_freevars != now.co_freevars or (was.co_flags ^ now.co_flags) & RESUMABLE:
                     return None
                 swaps.append((function, now))
         return swaps if any(code is new for _, code in swaps) else None
