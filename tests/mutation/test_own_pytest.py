@@ -55,10 +55,10 @@ def test_a_mutant_that_leaves_too_little_covered_is_caught_as_the_project_would_
     mutate, sample, make_environment
 ):
     sample.python = make_environment("pytest", "pytest-cov") / "bin/python"
-    lib = "def fee(n):\n    if n > 0:\n        n += 1\n    return n\n"
+    lib = "def fee(n):\n    if n > 2:\n        n += 1\n    return n\n"
     result = mutate(lib, RUNS_IT, pytest_args=("--cov=lib", "--cov-fail-under=100"))
     statuses = {mutant.replacement: (mutant.status.value, mutant.reason) for mutant in result.mutants}
-    assert (statuses["False"], statuses["True"]) == (("killed", CAUGHT_BY_PYTEST), ("survived", None))
+    assert (statuses["3"], statuses[">="]) == (("killed", CAUGHT_BY_PYTEST), ("survived", None))
 
 
 @pytest.mark.parametrize(("ending", "word"), [("fail", "fails"), ("skip", "is skipped")])

@@ -1,7 +1,6 @@
 """The engine's front door: from a scope to verdicts and weak areas."""
 
 import hashlib
-import math
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -74,7 +73,7 @@ def start_mutation(
             comparison.begin(project, scope)
         progress("Running the tests", 0, 0)
         paths = list(dict.fromkeys([*(target.path for target in targets), *comparison.paths]))
-        workers = project.workers(options.jobs) if comparison.paths else _workers(project, targets, options)
+        workers = project.workers(options.jobs)
         session = stack.enter_context(open_session(project, paths, config, options, cache, workers))
         mutation = Mutation(project, scope, config, options, progress, session, comparison, cache, skipped)
         stack.callback(mutation.stop_making)
@@ -110,8 +109,8 @@ class Mutation:
     def make(self, targets: list[Target]) -> list[FileCatalogue]:
         earlier = self.scope.read_earlier if self.scope.repo else None
         files = self.session.catalogue(targets, earlier, lambda: self._making.is_over)
-        if any(each.mutant.status is not MutantStatus.IGNORED for file in files for each in file.candidates):
-            self.session.start_workers()
+        mutants = (each.mutant for file in files for each in file.candidates)
+        self.session.start_workers(sum(mutant.status is not MutantStatus.IGNORED for mutant in mutants))
         self.comparison.make_mutants(self.session, lambda: self._making.is_over)
         return files
 
@@ -185,12 +184,6 @@ def _select(project: Project, scope: Scope, config: MutationConfig) -> tuple[lis
     if targets and "cosmic-ray" in config.operators and not find_spec("cosmic_ray"):
         raise UsageError("cosmic-ray's operators need the `cosmic-ray` extra. Install heldout with it.")
     return targets, skipped
-
-
-def _workers(project: Project, targets: list[Target], options: MutationOptions) -> int:
-    """A worker costs a collection, so a change of a few lines gets few."""
-    lines = sum(math.inf if target.lines is None else len(target.lines) for target in targets)
-    return int(max(1, min(project.workers(options.jobs), lines)))
 
 
 def _set_aside(

@@ -66,7 +66,7 @@ def judge_all(
                 worker.close()
                 worker.collection()
 
-    futures = [pooled.submit(work) for pooled in workers] if candidates else []
+    futures = [pooled.submit(work) for pooled in workers[: len(candidates)]]
     for future in futures:
         future.add_done_callback(lambda _: done.put(None))
     left, working = len(candidates), len(futures)

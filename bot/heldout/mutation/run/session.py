@@ -46,7 +46,7 @@ class Session:
         self._config, self._options = config, options
         self._collected = self._workers[0].submit(lambda worker: collect(worker, only))
         self._baseline = self._workers[0].submit(lambda worker: take_baseline(worker, self._collected.result()))
-        self._has_started_workers = False
+        self._started = 1
 
     @property
     def baseline(self) -> Baseline:
@@ -76,16 +76,16 @@ class Session:
         """Use the wait for the baseline, where that is needed to know which mutants to make."""
         _started_with_parser(self._workers[0])
 
-    def start_workers(self) -> None:
-        """Get the other workers ready. Any sooner, they would hold up the making of mutants."""
+    def start_workers(self, mutants: int) -> None:
+        """Get the other workers ready that so many mutants have use for. Any sooner, they would hold up the making."""
         project = self._project
         # Elsewhere, two runs of the suite at once could meet, and only the baseline shows whether they would.
         may_run = project.isolation is Isolation.SANDBOX and not project.environment.has_servers
-        for pooled in [] if self._has_started_workers else self._workers[1:]:
+        for pooled in self._workers[self._started : mutants]:
             pooled.submit(MutationWorker.collection)
             if may_run and not self.has_baseline:
                 pooled.submit(lambda worker: leave_pauses(worker, self._collected.result()))
-        self._has_started_workers = True
+        self._started = max(self._started, mutants)
 
     def adopt(self, candidate: Candidate) -> Candidate:
         """Another session's mutant, of a file that is the same here."""

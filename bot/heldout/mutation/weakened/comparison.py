@@ -85,9 +85,8 @@ class BaseComparison:
                 if is_late():
                     raise MeasureError("The time budget was spent before their mutants were made.")
                 self._twins = {each.head.mutant.id: each for each in share(twins, self.options.shard)}
-                if self._twins:
-                    self._reached.base.start_workers()
-                    head.start_workers()
+                for session in (self._reached.base, head):
+                    session.start_workers(len(self._twins))
 
     def newly_missed(self, head: Session, deadline: Deadline) -> list[Mutant]:
         """The mutants that the head's tests miss and the base's whole suite catches."""
