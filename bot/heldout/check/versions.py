@@ -42,6 +42,7 @@ class Versions:
     progress: Progress
     environment: Environment  # the head's, with the access that the rules give
     mask: Mask = field(init=False)  # for whatever is published of these versions' runs
+    spare_trees: SpareTrees = field(default_factory=SpareTrees)  # of every version; a stage closes it when done
     _made: dict[str, Project | MeasureError] = field(default_factory=dict)
     _pair: Pair | None = None
 
@@ -130,7 +131,7 @@ class Versions:
         return made
 
     def _keep(self, tree: str, project: Project) -> None:
-        self._made[tree] = replace(project, spare_trees=self.stack.enter_context(SpareTrees()))
+        self._made[tree] = replace(project, spare_trees=self.stack.enter_context(self.spare_trees))
 
     def _make(self, commit: str, name: str) -> Project:
         request, repo = self.request, self.repo

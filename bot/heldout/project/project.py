@@ -21,6 +21,7 @@ from heldout.project.tree import walk_tree
 from heldout.sandbox.isolation import Isolation
 from heldout.sandbox.process import usable_cores
 
+_BLOCK = 4096
 _COMPILED = (".pyx", ".c", ".cpp", ".rs")
 
 
@@ -54,7 +55,7 @@ class Project:
         size = 0
         for _, entry in self.walk():
             with suppress(OSError):  # a working tree can change meanwhile
-                size += entry.stat(follow_symlinks=False).st_size
+                size += max(_BLOCK, entry.stat(follow_symlinks=False).st_size)
         return size
 
     def is_excluded(self, path: str) -> bool:

@@ -59,6 +59,11 @@ class SpareTrees(contextlib.ExitStack):
         self._free: dict[Hashable, list[CopiedTree]] = {}
         self._turn = threading.Lock()
 
+    def close(self) -> None:
+        """Remove the copies, none of which may be in use. That is far quicker before they are written out to disk."""
+        self._free.clear()
+        super().close()
+
     @contextlib.contextmanager
     def borrow(self, kind: Hashable, name: str, walk: Callable[[], Entries]) -> Iterator[Path]:
         """A copy of what `walk` finds, in a folder called `name`."""

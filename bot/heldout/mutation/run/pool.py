@@ -10,6 +10,7 @@ from typing import TypeVar
 from heldout.mutation.run.worker import MutationWorker, WorkerSpec
 from heldout.project.copy import open_snapshot
 from heldout.project.project import Project
+from heldout.project.spare_trees import SpareTrees
 
 T = TypeVar("T")
 
@@ -51,7 +52,8 @@ def open_pool(
 ) -> Iterator[WorkerPool]:
     with ExitStack() as stack:
         pristine = stack.enter_context(open_snapshot(project))
-        spec = WorkerSpec(replace(project, tree=pristine.tree), targets, pytest_args, patience, test_files)
+        project = replace(project, tree=pristine.tree, spare_trees=stack.enter_context(SpareTrees()))
+        spec = WorkerSpec(project, targets, pytest_args, patience, test_files)
         workers = [PooledWorker(MutationWorker(spec, trace=number == 0)) for number in range(count)]
         stack.callback(_close, workers)
         yield WorkerPool(spec.project.root, workers)
