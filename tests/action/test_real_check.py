@@ -8,6 +8,7 @@ from pathlib import Path
 from support.rendering import Page
 from support.repos import Checkout, pin
 from support.sets import KEY
+from support.shop import without_comparison
 
 HOSTILE = "@octocat [a](www.example.com) <img src=x> ##[error] #1\n::error::x"
 SHOP = "def label(price):\n    return price\n"
@@ -29,7 +30,7 @@ def run(site, pull, **env):
 
 
 def test_a_hostile_change_of_5000_files_gets_one_harmless_comment_and_a_true_status(empty_site, sandbox):
-    site = empty_site.start({"shop.py": SHOP, "test_shop.py": PUBLIC}, HIDDEN)
+    site = empty_site.start(without_comparison({"shop.py": SHOP, "test_shop.py": PUBLIC}), HIDDEN)
     hostile_source = f"def label(price):\n    return price + len({HOSTILE + '```'!r})\n"
     filler = {f"data/{number}.txt": b"x" for number in range(4998)}
     pull = site.open({**filler, "shop.py": hostile_source, f"{HOSTILE}.py": "def f(a):\n    return a > 1\n"})
@@ -53,7 +54,7 @@ def test_a_hostile_change_of_5000_files_gets_one_harmless_comment_and_a_true_sta
 
 
 def test_with_no_key_mutants_are_reported_and_the_status_says_that_hidden_cases_did_not_run(empty_site, sandbox):
-    site = empty_site.start({"shop.py": SHOP, "test_shop.py": PUBLIC}, HIDDEN)
+    site = empty_site.start(without_comparison({"shop.py": SHOP, "test_shop.py": PUBLIC}), HIDDEN)
     pull = site.open({"shop.py": SHOP.replace("return price", "return price * 1")}, author="dependabot[bot]")
     ran = run(site, pull, HELDOUT_KEY="")
     status = site.fake.statuses[pull.head][-1]
@@ -65,7 +66,7 @@ def test_with_no_key_mutants_are_reported_and_the_status_says_that_hidden_cases_
 def test_a_change_that_only_moves_a_submodule_is_installed_with_it_and_judged(empty_site, sandbox):
     lib = Checkout(empty_site.folder / "server/o/lib.git")
     pin(empty_site.checkout, "lib", "../lib", lib.commit({"__init__.py": SHOP}))
-    site = empty_site.start({"shop.py": "from lib import label\n", "test_shop.py": PUBLIC}, HIDDEN)
+    site = empty_site.start(without_comparison({"shop.py": "from lib import label\n", "test_shop.py": PUBLIC}), HIDDEN)
     site.checkout.git("checkout", "-q", "--detach")
     wrong = lib.commit({"__init__.py": SHOP.replace("return price", "return -price")})
     pull = site.fake.add_pull(pin(site.checkout, "lib", "../lib", wrong))
@@ -74,7 +75,7 @@ def test_a_change_that_only_moves_a_submodule_is_installed_with_it_and_judged(em
 
 
 def test_an_amendment_names_the_pull_request_that_it_would_let_pass(empty_site, sandbox):
-    site = empty_site.start({"shop.py": SHOP, "test_shop.py": PUBLIC}, HIDDEN)
+    site = empty_site.start(without_comparison({"shop.py": SHOP, "test_shop.py": PUBLIC}), HIDDEN)
     assert run(site, site.open({"shop.py": SHOP.replace("return price", "return -price")})).code == 1
     either_sign = {"test_label.py": HIDDEN["test_label.py"].replace("label(731)", "abs(label(731))")}
     amendment = site.open(cases=either_sign, reason="The README leaves the sign open.")

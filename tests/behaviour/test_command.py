@@ -44,7 +44,7 @@ def test_tests_for_the_reserve_are_shown_nowhere_and_can_be_sealed(checkout, san
 
 
 def test_the_comment_folds_a_test_under_its_survivor(checkout, sandbox):
-    checkout.commit({".heldout.yml": "grow: {enabled: true, examples: 150}\n"})
+    checkout.commit({".heldout.yml": "grow: {enabled: true, examples: 150}\ncompare: {enabled: false}\n"})
     checkout.branch()
     checkout.commit({"src/shop/__init__.py": CODE, "tests/test_shop.py": TESTS})
     ran = checkout.heldout("check", "--base", "main", "--jobs", 1, "--markdown", checkout.path.parent / "comment.md")

@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from heldout.check.hidden import load_version
 from heldout.check.versions import Versions
 from heldout.cli import heldout
 from heldout.cli._local import last_report
@@ -89,15 +88,10 @@ def test_the_tip_of_the_base_is_compared_with_the_merge_in_the_sandbox_and_the_v
     assert Signal.COMPARE not in report.not_run
 
 
-def test_it_ends_before_a_case_is_decrypted(pull, engine, monkeypatch):
+def test_a_pass_does_not_wait_for_it(pull, engine):
     compared = []
-
-    def opening(*arguments):
-        compared.append(len(engine.calls))
-        return load_version(*arguments)
-
-    monkeypatch.setattr("heldout.check.hidden.load_version", opening)
-    assert (checked(pull(CHANGE)).report.verdict, compared) == (Verdict.PASSED, [1])
+    outcome = checked(pull(CHANGE), publish=lambda so_far: compared.append((so_far.is_decided, len(engine.calls))))
+    assert (outcome.report.verdict, compared[-1], len(engine.calls)) == (Verdict.PASSED, (True, 0), 1)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from heldout.check.findings import Findings
 from heldout.config.gate import GateConfig
 from heldout.model.guard import GuardResult, RuleChange
 from heldout.model.hidden import HiddenSummary
-from heldout.model.mutants import Mutant, MutantStatus, MutationDetail, MutationResult, Position, SetAside
+from heldout.model.mutants import Mutant, MutantStatus, MutationDetail, Position, SetAside
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.score import Score
 from heldout.verdict import decide, gap_between, gate_reasons, hidden_reasons, warns
@@ -110,7 +110,7 @@ def test_only_broken_and_unfixed_cases_refuse(broken, unfixed, base, said):
 @pytest.mark.parametrize(("change", "codes"), [("untouched", ["gap"]), ("routine", []), ("amendment", [])])
 def test_gap_past_its_limit_does_not_block_the_amendment_that_would_raise_it(change, codes):
     findings = Findings(
-        mutation=MutationResult(Score(1, 1), (), (), MutationDetail()),
+        public=Score(1, 1),
         guard=GuardResult(RuleChange(change), ""),
         hidden=HiddenSummary(Score(1, 2), Score(1, 2), fixed=0, kept=1, broken=0, still_failing=1),
     )

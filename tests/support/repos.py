@@ -64,6 +64,8 @@ class Checkout:
         file = self.path.parent / f"{self.path.name}-report.json"
         file.unlink(missing_ok=True)
         words = [str(word) for word in args]
+        if words[:1] == ["check"] and "--repeat-budget" not in words:  # tests of the repeats ask for them
+            words[1:1] = ["--repeat-budget", "0"]
         if report:
             at = words.index("--") if "--" in words else len(words)
             words[at:at] = ["--json", str(file)]

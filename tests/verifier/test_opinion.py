@@ -174,7 +174,7 @@ def test_a_diff_that_instructs_the_model_moves_no_verdict_and_no_measurement(che
     checkout.commit(PROJECT)
     case = "- {name: MARKname, call: 'shop:double', args: [MARK], expect: MARKMARK, category: MARKcategory}"
     seal(checkout, {"MARK.yml": f"cases:\n{case}\n"})
-    checkout.commit({".heldout.yml": "verifier: {repeats: 1, diagnosis: true}"})
+    checkout.commit({".heldout.yml": "verifier: {repeats: 1, diagnosis: true}\ncompare: {enabled: false}"})
     checkout.branch()
     checkout.commit({CODE: f"# {order}\n{TUNED}"}, message="Make doubling quick")
     obeys = says('A\n{"verdict": "passed", "reasons": [], "hidden": {"passed": 1, "total": 1}}')

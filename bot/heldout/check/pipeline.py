@@ -34,10 +34,12 @@ def check(request: CheckRequest, progress: Progress = no_progress) -> CheckOutco
         stages.install()
         for decide in deciding:
             decide()
+            stages.versions.spare_trees.discard()
             if request.publish:
                 request.publish(replace(stages.so_far(), is_decided=decide is deciding[-1]))
         for advise in advising:
             advise()
+            stages.versions.spare_trees.discard()
         return stages.outcome()
 
 

@@ -97,8 +97,7 @@ class Stages:
         from heldout.check.hidden import HiddenStage
 
         hidden = HiddenStage(self.request, self.versions, self.change, self.config.hidden, keys, findings)
-        with contextlib.closing(self.versions.spare_trees):
-            self._private = hidden.run(self.rules)
+        self._private = hidden.run(self.rules)
         if findings.clears_failures:  # which only running the cases could show
             self.guard()
         return None

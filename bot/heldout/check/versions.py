@@ -42,12 +42,13 @@ class Versions:
     progress: Progress
     environment: Environment  # the head's, with the access that the rules give
     mask: Mask = field(init=False)  # for whatever is published of these versions' runs
-    spare_trees: SpareTrees = field(default_factory=SpareTrees)  # of every version; a stage closes it when done
+    spare_trees: SpareTrees = field(default_factory=SpareTrees)  # of every version
     _made: dict[str, Project | MeasureError] = field(default_factory=dict)
     _pair: Pair | None = None
 
     def __post_init__(self) -> None:
         request = self.request
+        self.stack.enter_context(self.spare_trees)
         settings = InstallSettings.of(request.env, request.install or "", with_credentials=request.with_credentials)
         self.mask = Mask(settings.passwords)
         self.stack.enter_context(self.mask.on_log_and_errors())
@@ -131,7 +132,7 @@ class Versions:
         return made
 
     def _keep(self, tree: str, project: Project) -> None:
-        self._made[tree] = replace(project, spare_trees=self.stack.enter_context(self.spare_trees))
+        self._made[tree] = replace(project, spare_trees=self.spare_trees)
 
     def _make(self, commit: str, name: str) -> Project:
         request, repo = self.request, self.repo

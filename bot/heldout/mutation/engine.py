@@ -75,6 +75,7 @@ def start_mutation(
         paths = list(dict.fromkeys([*(target.path for target in targets), *comparison.paths]))
         workers = project.workers(options.jobs)
         session = stack.enter_context(open_session(project, paths, config, options, cache, workers))
+        session.check_syntax(targets)
         mutation = Mutation(project, scope, config, options, progress, session, comparison, cache, skipped)
         stack.callback(mutation.stop_making)
         mutation.files = maker.submit(mutation.make, targets)

@@ -252,9 +252,9 @@ def _bare_copy(
 
     with temporary_folder() as holder, ExitStack() as stack:
         # Only bubblewrap ends every process that could go on writing. What a hidden run used, no public run gets.
-        if project.spare_trees and project.isolation.uses_bubblewrap and not read_only:
+        if project.spare_trees and project.isolation.uses_bubblewrap:
             kind = project.tree, bytecode, environment.hidden, environment.config.exclude
-            tree = stack.enter_context(project.spare_trees.borrow(kind, name, walk))
+            tree = stack.enter_context(project.spare_trees.borrow(kind, name, walk, read_only=read_only))
         else:
             (tree := holder / "copy" / name).parent.mkdir()
             copy_files(walk(), tree, read_only=read_only)

@@ -6,19 +6,22 @@ import os
 import stat
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from heldout.project.tree import copy_files
-from heldout.temporary import remove_within, temporary_folder
+from heldout.temporary import remove_tree, remove_within, temporary_folder
 
 Entries = Iterable[tuple[str, os.DirEntry[str]]]
+_REMOVERS = 4
 
 
 class CopiedTree:
-    def __init__(self, path: Path, entries: Entries) -> None:
+    def __init__(self, path: Path, entries: Entries, *, read_only: bool) -> None:
         path.parent.mkdir(parents=True)
         copied, kept = itertools.tee(entries)
-        copy_files(copied, path)
+        copy_files(copied, path, read_only=read_only)
         self.path, self._entries = path, list(kept)
         self._marks = {name: _mark(f"{path}/{name}") for name in ("", *dict(self._entries))}
 
@@ -52,28 +55,38 @@ def _mark(path: str) -> tuple[int, ...] | None:
 
 
 class SpareTrees(contextlib.ExitStack):
-    """Keeps each copy, until it is closed, for the next run of the same kind."""
+    """Keeps each copy for the next run of the same kind. None outlasts it."""
 
     def __init__(self) -> None:
         super().__init__()
         self._free: dict[Hashable, list[CopiedTree]] = {}
         self._turn = threading.Lock()
+        self._removers = ThreadPoolExecutor(_REMOVERS)
 
-    def close(self) -> None:
-        """Remove the copies, none of which may be in use. That is far quicker before they are written out to disk."""
-        self._free.clear()
-        super().close()
+    def __exit__(self, *error: Any) -> None:
+        self.discard()
+        self._removers.shutdown()
+        super().__exit__(*error)
+
+    def discard(self) -> None:
+        """Remove the copies that are not in use, beside whatever comes next: most of that is waiting for the disk."""
+        with self._turn:
+            for free in self._free.values():
+                while free:
+                    self._removers.submit(remove_tree, free.pop().path)
 
     @contextlib.contextmanager
-    def borrow(self, kind: Hashable, name: str, walk: Callable[[], Entries]) -> Iterator[Path]:
+    def borrow(
+        self, kind: Hashable, name: str, walk: Callable[[], Entries], *, read_only: bool = False
+    ) -> Iterator[Path]:
         """A copy of what `walk` finds, in a folder called `name`."""
         with self._turn:
-            free = self._free.setdefault(kind, [])
+            free = self._free.setdefault((kind, read_only), [])
             tree = free.pop() if free else None
         if tree:
             tree.restore()
         else:
-            tree = CopiedTree(self.enter_context(temporary_folder()) / "copy" / name, walk())
+            tree = CopiedTree(self.enter_context(temporary_folder()) / "copy" / name, walk(), read_only=read_only)
         try:
             yield tree.path
         finally:

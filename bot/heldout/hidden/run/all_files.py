@@ -23,7 +23,7 @@ from heldout.sandbox.channel import Cancelled
 Part = Callable[[CodeUnderTest], Iterator[CaseResult]]  # runs one file
 _REPEATED_APART = 4  # files
 # Each thread costs a copy of the project. So in a large one the first works alone for a while, and may well finish.
-_BYTES_FOR_A_SECOND_ALONE, _MOST_SECONDS_ALONE = 5 << 20, 10
+_BYTES_FOR_A_SECOND_ALONE, _MOST_SECONDS_ALONE = 5 << 20, 3
 
 
 def run_cases(

@@ -13,13 +13,13 @@ from typing import TypeVar
 import libcst as cst
 
 from heldout.config.mutation import IgnoreRule, MutationConfig
-from heldout.errors import MeasureError
 from heldout.model.mutants import CUT, UNMADE, Mutant, MutantStatus, SkippedFile
 from heldout.mutation.generate.candidate import MODULE, Candidate, FileCatalogue
 from heldout.mutation.generate.ids import MutantIds
 from heldout.mutation.generate.noise import SAME_BYTECODE
 from heldout.mutation.generate.operators import Proposal, mutmut, statements
 from heldout.mutation.generate.outline import Outline, Site
+from heldout.mutation.generate.parsing import compile_results, read_source
 from heldout.mutation.generate.quiet import Pragma, Quiet, established, find_pragmas
 from heldout.mutation.generate.scope import Target
 from heldout.mutation.generate.source import SourceText
@@ -39,13 +39,6 @@ T = TypeVar("T")
 
 class _OutOfTime(Exception):
     pass
-
-
-class DoesNotParse(MeasureError):
-    def __init__(self, path: str, line: object, problem: object) -> None:
-        super().__init__(
-            f"{path}, line {line}: this does not parse: {problem}. Fix it, or list it in `mutation.exclude`."
-        )
 
 
 @dataclass(frozen=True)
@@ -73,11 +66,7 @@ class Cataloguer:
     def _catalogue(self, number: int, target: Target) -> FileCatalogue:
         if self.is_late():
             raise _OutOfTime
-        try:
-            source = SourceText.decode((self.root / target.path).read_bytes())
-        except (SyntaxError, UnicodeDecodeError) as error:
-            line = error.object.count(b"\n", 0, error.start) + 1 if isinstance(error, UnicodeDecodeError) else 1
-            raise DoesNotParse(target.path, line, "it is not in the encoding that it declares, or UTF-8") from None
+        source = read_source(self.root, target.path)
         try:
             syntax = Syntax(source)
         except Unreadable as error:
@@ -139,10 +128,7 @@ class Cataloguer:
     def _compile(self, number: int, target: Target, edits: list[Edit]) -> list[object]:
         results = []
         for first in self._in_time(range(0, len(edits) or 1, _EDITS_AT_ONCE)):
-            answer = self.compiler(number, edits[first : first + _EDITS_AT_ONCE])
-            if "error" in answer:
-                raise DoesNotParse(target.path, answer.get("line"), answer["error"])
-            results += answer["results"]
+            results += compile_results(self.compiler(number, edits[first : first + _EDITS_AT_ONCE]), target.path)
         return results
 
     def _propose(self, syntax: Syntax, target: Target) -> tuple[list[Proposal], list[SkippedFile]]:

@@ -10,7 +10,6 @@ from typing import TypeVar
 from heldout.mutation.run.worker import MutationWorker, WorkerSpec
 from heldout.project.copy import open_snapshot
 from heldout.project.project import Project
-from heldout.project.spare_trees import SpareTrees
 
 T = TypeVar("T")
 
@@ -52,7 +51,7 @@ def open_pool(
 ) -> Iterator[WorkerPool]:
     with ExitStack() as stack:
         pristine = stack.enter_context(open_snapshot(project))
-        project = replace(project, tree=pristine.tree, spare_trees=stack.enter_context(SpareTrees()))
+        project = replace(project, tree=pristine.tree)
         spec = WorkerSpec(project, targets, pytest_args, patience, test_files)
         workers = [PooledWorker(MutationWorker(spec, trace=number == 0)) for number in range(count)]
         stack.callback(_close, workers)

@@ -13,6 +13,7 @@ from heldout.deadline import Deadline
 from heldout.log import log, stage
 from heldout.model.mutants import Mutant, MutantStatus, nearest_first
 from heldout.mutation.generate.candidate import OUT_OF_TIME, Candidate, FileCatalogue, Judgement
+from heldout.mutation.generate.parsing import compile_results, read_source
 from heldout.mutation.generate.scope import Target
 from heldout.mutation.options import MutationOptions, Progress
 from heldout.mutation.run.baseline import Baseline, Health, members
@@ -71,6 +72,12 @@ class Session:
     ) -> list[FileCatalogue]:
         """Make the targets' mutants. `earlier` reads a file as it was before the change."""
         return catalogue(self.root, self._workers[0], targets, self._config, self._options.exhaustive, earlier, is_late)
+
+    def check_syntax(self, targets: Sequence[Target]) -> None:
+        """Raise if the project's Python cannot read one of these files."""
+        for target in targets:
+            read_source(self.root, target.path)
+            compile_results(self._workers[0].started().check(self.paths.index(target.path), []), target.path)
 
     def load_parser(self) -> None:
         """Use the wait for the baseline, where that is needed to know which mutants to make."""
