@@ -9,8 +9,8 @@ import pytest
 import heldout
 from heldout.config.mutation import IgnoreRule, MutationConfig
 from heldout.model.mutants import MutantStatus, telling_survivors
-from heldout.mutation.generate.catalogue import DoesNotParse
 from heldout.mutation.generate.noise import RULES
+from heldout.mutation.generate.parsing import DoesNotParse
 from heldout.mutation.generate.source import mutated_file
 from heldout.mutation.run.schedule import spread
 
