@@ -52,7 +52,7 @@ def _plan(stages: Stages) -> tuple[list[Stage], list[Stage]]:
         deciding = [stages.guard, stages.run_public, stages.mutate, *advice, stages.run_hidden]
         return deciding, [] if environment.hidden_ports else [stages.measure_base_gap]
     deciding = [stages.guard, stages.run_hidden, stages.run_public]
-    if stages.config.gate.mutation_score or request.options.shard:
+    if stages.needs_mutants:
         return [*deciding, stages.mutate], [*advice, stages.measure_base_gap]
     return deciding, [stages.mutate, *advice, stages.measure_base_gap]
 

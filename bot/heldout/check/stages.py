@@ -42,7 +42,7 @@ _NO_KEY = (
 
 @dataclass(repr=False)
 class Stages:
-    """Each stage adds to `findings`, and starts no other."""
+    """Each stage adds to `findings`."""
 
     request: CheckRequest
     repo: Repo
@@ -60,6 +60,11 @@ class Stages:
     @property
     def may_evaluate(self) -> bool:
         return bool(self.keys) and self.request.evaluations_left != 0 and has_lock(self.repo, self.rules)
+
+    @property
+    def needs_mutants(self) -> bool:
+        """Whether a verdict rests on them: this check's, or that of the merged shards."""
+        return bool(self.config.gate.mutation_score or self.request.options.shard)
 
     def install(self) -> None:
         """Install every version before a case is decrypted. A failure comes up again in the stage that it stops."""
@@ -124,7 +129,7 @@ class Stages:
                 self.findings.mutation = self._mutation.result() if self._mutation else None
         except Exception as error:
             why = describe_error(error, public=True)
-            if self.config.gate.mutation_score or self.request.options.shard:
+            if self.needs_mutants:
                 self.findings.fail(ReasonCode.NOT_MEASURED, why, Signal.MUTANTS)
             else:
                 self.findings.skip(why.partition("\n")[0], Signal.MUTANTS)

@@ -113,11 +113,16 @@ def _cause(collect_error: str) -> str:
     return " ".join(marked[-4:] or lines[-1:])
 
 
+def _before_the_tests(worker: MutationWorker, baseline: Baseline) -> int:
+    """The last pause from which the whole suite can be run."""
+    return max(step for step in worker.pauses if step <= min(COLLECTED, baseline.last_pause))
+
+
 def _run_to_the_end(worker: MutationWorker, baseline: Baseline) -> TrialResult:
     """A test that hangs or ends the process is a failing test, unless it only does so in a fork."""
     has_targets = bool(worker.spec.targets)
     for _ in range(_MOST_FATAL):
-        start = max(step for step in worker.pauses if step <= min(COLLECTED, baseline.last_pause))
+        start = _before_the_tests(worker, baseline)
         trial = Trial(start, record=Record.LINES, leaves_pauses=has_targets, each=worker.spec.patience)
         worker.plan(baseline.plan())
         result = worker.run(trial)
@@ -185,7 +190,7 @@ def _look_again_at_failures(worker: MutationWorker, baseline: Baseline) -> None:
     in_suite = _outcomes(worker.run(trial))
     recovered = {number for number in failed if in_suite.get(number)}
     alone: dict[int, set[bool]] = {number: set() for number in failed}
-    trial = replace(trial, start=max(step for step in worker.pauses if step <= min(COLLECTED, baseline.last_pause)))
+    trial = replace(trial, start=_before_the_tests(worker, baseline))
     deadline = Deadline.after(_REPEAT_SECONDS)
     for repeat in range(_REPEATS):
         undecided = tuple(number for number in sorted(failed) if len(alone[number]) < 2)

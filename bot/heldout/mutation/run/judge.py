@@ -55,12 +55,10 @@ class SharedFacts:
 
     def unreached(self, candidate: Candidate) -> Judgement | None:
         """The status of a mutant that no passing test reaches."""
-        baseline = self.baseline
-        if baseline.acts_early(candidate) or any(
-            test not in self.failing for test in members(baseline.reaching(candidate))
-        ):
+        baseline, reaching = self.baseline, self.baseline.reaching(candidate)
+        if baseline.acts_early(candidate) or any(test not in self.failing for test in members(reaching)):
             return None
-        tests = [baseline.tests[number] for number in members(baseline.reaching(candidate))]
+        tests = [baseline.tests[number] for number in members(reaching)]
         if any(test.passes_plainly for test in tests):
             return None
         if any(test.excuse for test in tests):
@@ -252,7 +250,7 @@ class Judge:
         failing = {test for test in self._facts.failing if not baseline.tests[test].passes_plainly}
         trial = replace(plain_trial(baseline), edit=candidate.edit)
         judgement = None
-        if any("passed" in note for note in control.notes):
+        if control.lists_outcomes:
             judgement = self._settle(trial, frozenset(failing | control.listed("failed")))
         if judgement is None:
             return replace(_SURVIVED, reason=UNCONFIRMED)

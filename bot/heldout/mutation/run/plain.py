@@ -32,7 +32,7 @@ def run_plainly(
     if worker.owns_servers:
         worker.close()
     result = worker.run(whole, deadline)
-    if any("passed" in note for note in result.notes):
+    if result.lists_outcomes:
         _take_in(baseline, result)
     return result
 

@@ -87,6 +87,11 @@ class TrialResult:
     test: int  # the last that started
     notes: list[Message]
 
+    @property
+    def lists_outcomes(self) -> bool:
+        """Whether the project's own pytest got as far as saying how each test ended."""
+        return any("passed" in note for note in self.notes)
+
     def listed(self, key: str) -> set[int]:
         """The numbers that the notes give under a key."""
         return {int(number) for note in self.notes for number in note.get(key, ())}

@@ -34,7 +34,7 @@ class Pauses:
     def __init__(self, setting: Setting, board: Board, server: int) -> None:
         self._setting, self._board, self._server = setting, board, server
         self._files = FileSnapshots(setting)
-        self.own_descriptors = _open_descriptors()
+        self._own_descriptors = _open_descriptors()
 
     def leave(self, step: int, prepare: Callable[[Message], None]) -> Message | None:
         """Leave a pause here, if a fork would behave like this process. Returns again, with each trial, in its fork.
@@ -44,7 +44,7 @@ class Pauses:
         try:
             if step in pause_pids(self._setting) or _is_os_mocked() or not self._is_alone():
                 return None
-            surroundings = _Surroundings(_open_descriptors() - self.own_descriptors)
+            surroundings = _Surroundings(_open_descriptors() - self._own_descriptors)
             self._files.keep(step, [path for path, _ in surroundings.named.values()])
             pid = os.fork()
         except Exception:  # a fixture may have replaced any other function that this needs

@@ -41,8 +41,9 @@ class PytestRun:
         self._pauses = Pauses(setting, self._board, server)
         self._tests = OrderedRun(setting, self._board, self._plugin, self._pause)
         self._tests.plan = KnownTests(setting.read("plan"))
-        self._live = LiveCode(target_files(setting), self._tracer.target)
-        self._recorder = ProbeRecorder(target_files(setting), self._live, self._tracer, self._effects)
+        sources = target_files(setting)
+        self._live = LiveCode(sources, self._tracer.target)
+        self._recorder = ProbeRecorder(sources, self._live, self._tracer, self._effects)
         self._swaps: Swaps | None = []
         self._prepared = 0  # the process that is ready to fork
         self._modules = set(sys.modules)
