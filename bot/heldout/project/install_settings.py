@@ -11,7 +11,8 @@ from heldout.git.repo import Repo
 from heldout.project.passwords import passwords_in, secret_parts, without_passwords
 from heldout.sandbox.secrets import holds_secret
 
-_CREDENTIAL = re.compile(r"(UV_INDEX|POETRY_HTTP_BASIC)_\w+_(USERNAME|PASSWORD)|\w+_CLIENT_CERT")
+_LOGIN = r"(UV_INDEX|POETRY_HTTP_BASIC)_\w+_(USERNAME|PASSWORD)"
+_CREDENTIAL = re.compile(rf"{_LOGIN}|\w+_CLIENT_CERT")
 # Settings that name files or folders, which the sandbox has to show.
 _PATH_SETTING = re.compile(
     r"SSL_(CERT_FILE|CERT_DIR|CLIENT_CERT)|(REQUESTS|CURL)_CA_BUNDLE|GIT_SSL_CAINFO|PIP_(CLIENT_)?CERT"
@@ -24,7 +25,7 @@ _SETTING = re.compile(
     r"|PIP_(PROXY|TRUSTED_HOST|DEFAULT_TIMEOUT|TIMEOUT|RETRIES|PRE|(NO|ONLY|PREFER)_BINARY)"
     r"|UV_(INDEX|DEFAULT_INDEX|INDEX_STRATEGY|INSECURE_HOST|NATIVE_TLS|SYSTEM_CERTS|HTTP_TIMEOUT|EXCLUDE_NEWER|OFFLINE)"
     r"|POETRY_(REPOSITORIES_\w+_URL|REQUESTS_TIMEOUT)|SETUPTOOLS_SCM_PRETEND_VERSION\w*"
-    rf"|(UV_INDEX|POETRY_HTTP_BASIC)_\w+_(USERNAME|PASSWORD)|{_PATH_SETTING.pattern}|{_FILE_SETTING.pattern}"
+    rf"|{_LOGIN}|{_PATH_SETTING.pattern}|{_FILE_SETTING.pattern}"
 )
 _MACHINE_FILES = ("/etc/pip.conf", "/etc/uv/uv.toml")
 _XDG_FILES = ("pip/pip.conf", "uv/uv.toml")
