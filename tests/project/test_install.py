@@ -37,6 +37,12 @@ def printed(project, code):
         return copy.launcher({}).run(["python", "-c", code], timeout=60).output.decode().strip()
 
 
+def test_what_uv_installs_has_bytecode_since_the_sandbox_cannot_write_any(checkout, sandbox):
+    checkout.commit(PROJECT)
+    with installing(checkout, "uv pip install iniconfig") as project:
+        assert printed(project, "import iniconfig, os; print(os.path.exists(iniconfig.__cached__))") == "True"
+
+
 @pytest.mark.parametrize("command", ["pip install -e .", "uv sync"])
 def test_project_that_takes_its_version_from_a_tag_installs(checkout, sandbox, command):
     checkout.commit({**PROJECT, "pyproject.toml": FROM_TAGS})

@@ -121,7 +121,8 @@ class Installer:
         settings, moved = self.settings.write(home, holder / "settings")
         shown = [path for path in (tools, *interpreter.needs) if not path.is_relative_to(environment)]
         shown += [*link_installers(self.command, self.env, self.isolation, tools), *self.settings.shown]
-        variables = {**settings, **interpreter.variables, **_activated(environment)}
+        # Unlike pip, uv writes no bytecode by itself, and the tests cannot: each process would compile every import.
+        variables = {"UV_COMPILE_BYTECODE": "1", **settings, **interpreter.variables, **_activated(environment)}
         variables["TMPDIR"] = str(home / "tmp")  # the sandbox's /tmp is in memory, and builds can be large
         if self.isolation is not Isolation.SANDBOX:
             variables["PATH"] = self.env.get("PATH", os.defpath)
