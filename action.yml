@@ -43,6 +43,9 @@ inputs:
   line-comments:
     description: How many survivors one push may get review comments for, on their lines of the diff. 0 turns them off.
     default: "5"
+  repeat-budget:
+    description: Seconds for running passing hidden cases again, so that a fault which shows only sometimes is caught.
+    default: "40"
   verifier-key:
     description: The API key of the model verifier's endpoint, if .heldout.yml turns the verifier on.
     default: ""
@@ -86,6 +89,7 @@ runs:
         HELDOUT_ACTION_JOBS: ${{ inputs.jobs }}
         HELDOUT_ACTION_FAIL_ON_REFUSAL: ${{ inputs.fail-on-refusal }}
         HELDOUT_ACTION_LINE_COMMENTS: ${{ inputs.line-comments }}
+        HELDOUT_ACTION_REPEAT_BUDGET: ${{ inputs.repeat-budget }}
         HELDOUT_ACTION_AGENT_LOG: ${{ inputs.agent-log }}
         HELDOUT_VERIFIER_KEY: ${{ inputs.verifier-key || env.HELDOUT_VERIFIER_KEY }}
       run: |

@@ -24,6 +24,7 @@ def run(site, pull, **env):
         "PATH": f"{sysconfig.get_path('scripts')}:/usr/local/bin:/usr/bin:/bin",
         "HELDOUT_ACTION_INSTALL": "uv pip install pytest",
         "HELDOUT_ACTION_PYTHON": sys.executable,
+        "HELDOUT_ACTION_REPEAT_BUDGET": "0",
         **env,
     }
     return site.checkout.heldout("action", env=env)

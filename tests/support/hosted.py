@@ -30,7 +30,9 @@ def banning(word):
 
 CASES = {"test_limits.py": banning("broken")}
 FAILING_CASE = "test_limits.py::test_secret_limit"
-SETTINGS = ActionInputs("pip install pytest", "python3", "", MutationOptions(jobs=1, no_cache=True), True, 5)
+SETTINGS = ActionInputs(
+    "pip install pytest", "python3", "", MutationOptions(jobs=1, no_cache=True), True, 5, repeat_budget=0
+)
 
 
 @dataclass

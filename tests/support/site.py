@@ -36,7 +36,9 @@ class Site:
         else:
             packages, install = folder / "wheels", "uv pip install --no-index pytest"
             subprocess.run([sys.executable, "-m", "pip", "download", "-q", "--dest", packages, "pytest"], check=True)
-        workflow = workflow.replace("pip install -e . pytest", f"{install}\n          python: {sys.executable}")
+        workflow = workflow.replace(
+            "pip install -e . pytest", f"{install}\n          python: {sys.executable}\n          repeat-budget: 0"
+        )
         self.act = Act(folder / "act", f"{workflow}env: {{UV_FIND_LINKS: '{packages}'}}\n")
 
     def seal(self, cases, *options):

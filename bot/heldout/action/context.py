@@ -16,6 +16,7 @@ from heldout.github.claims import closed_issues
 from heldout.github.job import Job
 from heldout.github.retry import Forbidden
 from heldout.hidden.guard.footprint import config_at
+from heldout.hidden.repeats import REPEAT_BUDGET
 from heldout.hidden.sealed.keys import Keys, load_keys
 from heldout.model.reasons import Verdict
 from heldout.model.report import Report
@@ -36,6 +37,7 @@ class ActionInputs:
     fail_on_refusal: bool
     line_comments: int
     agent_log: Path | None = None
+    repeat_budget: float = REPEAT_BUDGET
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,7 @@ class ActionContext:
             with_credentials=is_own,
             python=self.settings.python,
             options=self.settings.options,
+            repeat_budget=self.settings.repeat_budget,
         )
 
     def set_status(self, commit: str, state: StatusState, description: str) -> bool:

@@ -127,3 +127,11 @@ def sandbox_unless(no_sandbox: bool, *, or_confined: bool = False) -> "Isolation
     if no_sandbox:
         click.echo(NO_SANDBOX_NOTICE, err=True)
     return isolation
+
+
+repeat_budget = click.option(
+    "--repeat-budget",
+    type=click.FloatRange(0),
+    metavar="SECONDS",
+    help="Time for running passing hidden cases again. With 0, a failure too is repeated only once. Default: 40.",
+)

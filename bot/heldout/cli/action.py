@@ -22,6 +22,7 @@ from heldout.errors import UsageError
 @click.option(
     "--line-comments", type=click.IntRange(0, 30), default=5, metavar="N", help="Survivors to mark in the diff."
 )
+@_options.repeat_budget
 @click.option("--agent-log", type=click.Path(path_type=Path), help="A log of an agent's steps, for the model verifier.")
 def command(
     install: str,
@@ -31,6 +32,7 @@ def command(
     jobs: int | None,
     fail_on_refusal: bool,
     line_comments: int,
+    repeat_budget: float | None,
     agent_log: Path | None,
 ) -> int:
     """Handle a GitHub Actions event: check, comment, and set the status.
@@ -39,6 +41,7 @@ def command(
     """
     from heldout.action import ActionInputs, run_action
     from heldout.github.job import Job
+    from heldout.hidden.repeats import REPEAT_BUDGET
     from heldout.mutation.options import MutationOptions
 
     folder = os.path.normpath(directory.strip())
@@ -48,7 +51,8 @@ def command(
         options = MutationOptions(jobs=jobs, no_cache=True, pytest_args=tuple(shlex.split(pytest_args)))
     except ValueError as error:
         raise UsageError(f"Cannot split `pytest-args` into words: {error}.") from None
+    repeats = REPEAT_BUDGET if repeat_budget is None else repeat_budget
     settings = ActionInputs(
-        install, python, "" if folder == "." else folder, options, fail_on_refusal, line_comments, agent_log
+        install, python, "" if folder == "." else folder, options, fail_on_refusal, line_comments, agent_log, repeats
     )
     return run_action(Job(os.environ), settings)

@@ -28,12 +28,7 @@ from heldout.model.text import printable
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="For the model verifier: a log of the agent's steps, as text or JSON Lines.",
 )
-@click.option(
-    "--repeat-budget",
-    type=click.FloatRange(0),
-    metavar="SECONDS",
-    help="Time for running passing hidden cases again. With 0, a failure too is repeated only once. Default: 40.",
-)
+@_options.repeat_budget
 @_options.engine
 @_options.outputs
 @_options.output("--markdown", "Write the pull request comment to this file.")
