@@ -8,6 +8,8 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.preloaded import run_heldout
+
 
 @dataclass
 class Ran:
@@ -59,8 +61,8 @@ class Checkout:
     def branch(self, name="pr", start="HEAD"):
         self.git("checkout", "-qb", name, start)
 
-    def heldout(self, *args, env=None, cwd="", report=False):
-        """With `report`, adds --json and reads the file."""
+    def heldout(self, *args, env=None, cwd="", report=False, cold=False):
+        """With `report`, adds --json and reads the file. With `cold`, Python itself starts with these variables."""
         file = self.path.parent / f"{self.path.name}-report.json"
         file.unlink(missing_ok=True)
         words = [str(word) for word in args]
@@ -69,15 +71,12 @@ class Checkout:
         if report:
             at = words.index("--") if "--" in words else len(words)
             words[at:at] = ["--json", str(file)]
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", "heldout", *words],
-            cwd=self.path / cwd,
-            env={**os.environ, **self.env, **{name: str(value) for name, value in (env or {}).items()}},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
+        variables = {**os.environ, **self.env, **{name: str(value) for name, value in (env or {}).items()}}
+        if cold:
+            command, folder = [sys.executable, "-P", "-m", "heldout", *words], self.path / cwd
+            done = subprocess.run(command, cwd=folder, env=variables, input="", capture_output=True, text=True)
+        else:
+            done = run_heldout(words, self.path / cwd, variables)
         assert "Traceback (most recent call last)" not in done.stderr, done.stderr
         return Ran(done.returncode, done.stdout, done.stderr, json.loads(file.read_text()) if file.exists() else None)
 
