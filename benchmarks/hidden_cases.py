@@ -3,6 +3,7 @@
 python benchmarks/hidden_cases.py
 """
 
+import resource
 import statistics
 import subprocess
 import sys
@@ -46,10 +47,21 @@ def compare(cases: dict[str, str], tests: dict[str, str]) -> tuple[float, float]
     return heldout, pytest
 
 
+def data_cases(count: int) -> dict[str, str]:
+    return {"cases.yml": "cases:\n" + "".join(ENTRY.format(n, 2 * n) for n in range(count))}
+
+
+def peak_memory() -> int:
+    """Of the largest process so far."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+
+
 def main() -> None:
-    entries = "cases:\n" + "".join(ENTRY.format(n, 2 * n) for n in range(COUNT))
-    heldout, pytest = compare({"cases.yml": entries}, {"test_shop.py": TEST})
+    heldout, pytest = compare(data_cases(COUNT), {"test_shop.py": TEST})
     print(f"{COUNT:,} data cases: heldout {heldout:.2f} s, pytest {pytest:.2f} s: {heldout / pytest:.1f} times as long")
+    memory = peak_memory()
+    larger, _ = compare(data_cases(10 * COUNT), {"test_shop.py": TEST})
+    print(f"Ten times as many: {larger / heldout:.1f} times as long, {peak_memory() / memory:.1f} times the memory")
     files = {f"test_{n}.py": SMALL_FILE.format(n, 2 * n) for n in range(FILES)}
     heldout, pytest = compare(files, files)
     extra = 1000 * (heldout - pytest) / FILES

@@ -2,7 +2,20 @@
 
 import math
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
+
+from heldout.errors import MeasureError
+
+T = TypeVar("T")
+
+
+class BudgetSpent(MeasureError):
+    """Work that its deadline cuts off raises this, so that it cannot be taken for having found nothing."""
+
+    def __init__(self) -> None:
+        super().__init__("The time budget ran out.")
 
 
 @dataclass(frozen=True, order=True)
@@ -23,6 +36,16 @@ class Deadline:
     @property
     def is_over(self) -> bool:
         return not self.left
+
+    def need_time(self) -> None:
+        if self.is_over:
+            raise BudgetSpent
+
+    def in_time(self, items: Iterable[T]) -> Iterator[T]:
+        """All of `items`, or BudgetSpent."""
+        for item in items:
+            self.need_time()
+            yield item
 
     def share(self, part: float) -> "Deadline":
         """For a step that may take this part of the time that is left."""

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from heldout.behaviour.budget import BudgetSpent
 from heldout.behaviour.draft.engine import draft
 from heldout.behaviour.grow.destination import Destination
 from heldout.behaviour.grow.engine import grow
@@ -16,7 +15,7 @@ from heldout.behaviour.suite import try_tests
 from heldout.check import CheckRequest, compare_only
 from heldout.config import Config
 from heldout.config.grow import GrowConfig
-from heldout.deadline import Deadline
+from heldout.deadline import BudgetSpent, Deadline
 from heldout.errors import MeasureError
 from heldout.git.repo import Repo
 from heldout.mutation.options import MutationOptions, no_progress

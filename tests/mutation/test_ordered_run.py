@@ -357,3 +357,14 @@ def scan(stream, is_known):
 """
     tests = "import io, lib\n\ndef test():\n    lib.scan(io.BytesIO(bytes(2_000_000)), True)\n"
     project(lib, tests).mutate_marked()
+
+
+def test_a_mutant_that_makes_pytest_exit_with_success_survives(project):
+    tests = """
+        import lib, pytest
+
+        def test_fee():
+            if lib.fee(3) != 6:
+                pytest.exit("nothing to do here", returncode=0)
+    """
+    project("def fee(n):\n    return n * 2  # survives\n", tests).mutate_marked()

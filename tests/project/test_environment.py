@@ -14,6 +14,8 @@ import yaml
 
 from heldout.config import parse_config
 from heldout.errors import UsageError
+from heldout.mutation.run.trials import End, TrialResult
+from heldout.mutation.run.worker import MutationWorker
 from heldout.sandbox.isolation import Isolation
 from support.processes import running_with
 from support.services import ROOMS, TICKETS
@@ -202,6 +204,18 @@ def test_a_mutant_of_what_is_stored_once_is_judged_on_new_servers(checkout, sand
     mutants = checkout.heldout("mutate", CODE, "--jobs", 1, report=True).report["mutants"]
     statuses = {(mutant["start"]["line"], mutant["status"]) for mutant in mutants if mutant["start"]["line"] < 4}
     assert statuses == {(2, "killed"), (3, "survived")}
+
+
+def test_a_trial_on_new_servers_whose_files_cannot_be_put_back_is_no_kill(pull, monkeypatch):
+    def run(worker, trial, *arguments):
+        return TrialResult(End.UNFIT, -1, []) if trial.edit and trial.last is None else real(worker, trial, *arguments)
+
+    real = MutationWorker.run
+    monkeypatch.setattr(MutationWorker, "run", run)
+    report = checked(
+        pull({CODE: "def double(n):\n    return n * n if n < 9 else 0\n"}, None, config(setup="true"))
+    ).report
+    assert {mutant.status for mutant in report.mutants if mutant.replacement == "<="} == {"error"}
 
 
 def test_a_repeat_meets_what_earlier_files_left_in_the_server(pull):

@@ -1,36 +1,15 @@
-"""Keeping to a budget. Work that its deadline cuts off raises, so that it cannot be taken for having found nothing."""
+"""Copies of a project for work that has a budget."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeVar
 
-from heldout.deadline import Deadline
-from heldout.errors import MeasureError
+from heldout.deadline import BudgetSpent, Deadline
 from heldout.project.copy import ProjectCopy, open_copy
 from heldout.project.project import Project
 from heldout.project.spare_trees import SpareTrees
 from heldout.sandbox.channel import Cancelled
-
-T = TypeVar("T")
-
-
-class BudgetSpent(MeasureError):
-    def __init__(self) -> None:
-        super().__init__("The time budget ran out.")
-
-
-def need_time(deadline: Deadline) -> None:
-    if deadline.is_over:
-        raise BudgetSpent
-
-
-def in_time(items: Iterable[T], deadline: Deadline) -> Iterator[T]:
-    """All of `items`, or BudgetSpent."""
-    for item in items:
-        need_time(deadline)
-        yield item
 
 
 @contextmanager
@@ -38,14 +17,14 @@ def open_copy_until(
     project: Project, deadline: Deadline, files: Mapping[str, bytes] | None = None
 ) -> Iterator[ProjectCopy]:
     """A copy in which nothing waits for a worker, or for `setup`, beyond the deadline."""
-    need_time(deadline)
+    deadline.need_time()
     cancel = threading.Event()
     timer = threading.Timer(min(deadline.left, threading.TIMEOUT_MAX), cancel.set)
     timer.daemon = True
     timer.start()
     try:
         with open_copy(project, files, cancel=cancel) as copy:
-            need_time(deadline)
+            deadline.need_time()
             yield copy
     except Cancelled:
         raise BudgetSpent from None

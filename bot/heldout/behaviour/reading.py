@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from heldout.behaviour.budget import in_time
 from heldout.deadline import NEVER, Deadline
 from heldout.model.mutants import Mutant
 from heldout.project.layout import is_test_code
@@ -101,7 +100,7 @@ class Sources:
 
     def __init__(self, project: Project, also: Iterable[str] = (), deadline: Deadline = NEVER) -> None:
         self.project, self._deadline = project, deadline
-        files = in_time(project.files(), deadline)
+        files = deadline.in_time(project.files())
         self._python = [path for path, entry in files if path.endswith(".py") and entry.is_file(follow_symlinks=False)]
         self._paths = {*also, *(path for path in self._python if not is_test_code(path))}
         self.paths = sorted(self._paths)
@@ -116,7 +115,7 @@ class Sources:
         return self._files[path]
 
     def contents(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-        return ((path, (self.project.root / path).read_bytes()) for path in in_time(paths, self._deadline))
+        return ((path, (self.project.root / path).read_bytes()) for path in self._deadline.in_time(paths))
 
     def attributes_in_tests(self) -> set[str]:
         """The attributes that tests and doctests mention, which makes them part of the interface."""

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from heldout.behaviour.budget import BudgetSpent, need_time, open_copy_until
+from heldout.behaviour.budget import open_copy_until
 from heldout.behaviour.outcomes import Arc, Run, read_run
 from heldout.behaviour.subjects import Calls
 from heldout.behaviour.suite import talk_to
-from heldout.deadline import Deadline
+from heldout.deadline import BudgetSpent, Deadline
 from heldout.errors import MeasureError
 from heldout.project.copy import ProjectCopy
 from heldout.project.project import Project
@@ -102,7 +102,7 @@ class InputRunner:
         return answers[: len(inputs)]
 
     def _answer(self, request: Message, seconds: float) -> Message:
-        need_time(self.deadline)
+        self.deadline.need_time()
         try:
             return self.channel.ask(request, _START_SECONDS + seconds)
         except Cancelled:
@@ -130,7 +130,7 @@ def open_runner(project: Project, setup: RunnerSetup, deadline: Deadline, hash_s
 @contextmanager
 def open_second_runner(project: Project, first: InputRunner, setup: RunnerSetup) -> Iterator[InputRunner]:
     """One that hashes strings differently. It shares the first's copy, unless importing takes a lock there, say."""
-    need_time(first.deadline)
+    first.deadline.need_time()
     first_imported = first.start()
     with talk_to(first.copy, WorkerModule.INPUT_RUNNER, 1) as channel:
         runner = InputRunner(first.copy, channel, setup, first.deadline)

@@ -24,7 +24,7 @@ def compare_versions(
     closed_ports: Collection[int] = (),
 ) -> Compared:
     """Compare the tip of the base with the merge. Raises MeasureError if either cannot be made or run."""
-    if not edits_product(change, versions.repo.in_project(""), config, paths):
+    if not edits_product(change, versions.repo.folder, config, paths):
         return Compared((), Comparison())
     if isolation is Isolation.SANDBOX and (problem := sandbox_problem()):
         raise MeasureError(f"No sandbox: {problem}.")
@@ -40,9 +40,9 @@ def compare_versions(
     return compare(base, merged, change, config, versions.request.options, versions.progress, paths=paths, seed=seed)
 
 
-def edits_product(change: Change, prefix: str, config: Config, within: Sequence[str] = ()) -> bool:
+def edits_product(change: Change, folder: str, config: Config, within: Sequence[str] = ()) -> bool:
     """Whether the change touches the product's Python, going by names alone, which takes no install."""
-    edited = (path.removeprefix(prefix) for path in change.paths if path.startswith(prefix) and path.endswith(".py"))
+    edited = (path for pair in change.within(folder) for path in pair if path and path.endswith(".py"))
     return any(
         is_product(path) or is_in_scope(path, config.mutation)
         for path in edited

@@ -71,7 +71,7 @@ class Stages:
         if not self.request.install:
             return
         with contextlib.suppress(MeasureError):
-            compares = not self._why_not_compared and edits_product(self.change, self.repo.in_project(""), self.config)
+            compares = not self._why_not_compared and edits_product(self.change, self.repo.folder, self.config)
             if self.may_evaluate or compares:
                 self.versions.install_all()
         with contextlib.suppress(MeasureError):

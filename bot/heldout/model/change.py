@@ -37,6 +37,15 @@ class Change:
         """Every path touched, with both ends of a rename."""
         return frozenset(path for file in self.files for path in (file.old_path, file.new_path) if path)
 
+    def within(self, folder: str) -> list[tuple[str | None, str | None]]:
+        """The old and the new path of each file that is or was in a project's `folder`, from there."""
+
+        def inside(path: str | None) -> str | None:
+            return path.removeprefix(prefix) if path and path.startswith(prefix) else None
+
+        prefix = f"{folder}/" if folder else ""
+        return [pair for file in self.files if any(pair := (inside(file.old_path), inside(file.new_path)))]
+
     def paths_from(self, folder: str) -> list[str]:
         """Every path touched, from a project's `folder`. One that lies outside it stays as it is."""
         return [path.removeprefix(f"{folder}/") for path in self.paths]

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from heldout.behaviour.budget import BudgetSpent, in_time
 from heldout.behaviour.compare.causes import Causes
 from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed, find_changes
 from heldout.behaviour.compare.new_tests import Files, changed_tests, count_new_tests, judge_on_base
@@ -23,7 +22,7 @@ from heldout.behaviour.subjects import Place, Subject, SubjectCall, whole
 from heldout.behaviour.suite import ChangedTestResults, ChangedTests
 from heldout.behaviour.variation import Variation
 from heldout.config import Config
-from heldout.deadline import Deadline
+from heldout.deadline import BudgetSpent, Deadline
 from heldout.errors import MeasureError
 from heldout.log import log, stage
 from heldout.model.change import Change
@@ -57,9 +56,7 @@ def compare(
 
     `paths` are files or folders, from the project's root, outside which changes are left out.
     """
-    deadline, prefix = Deadline.after(config.compare.budget), f"{merged.folder}/" if merged.folder else ""
-    pairs = ((file.old_path, file.new_path) for file in change.files)
-    files = [(_within(old, prefix), _within(new, prefix)) for old, new in pairs]
+    deadline, files = Deadline.after(config.compare.budget), change.within(merged.folder)
 
     def is_wanted(path: str | None) -> bool:
         named = path is not None and (not paths or any(PurePosixPath(path).is_relative_to(each) for each in paths))
@@ -71,7 +68,7 @@ def compare(
     pytest_args = (*config.mutation.pytest_args, *options.pytest_args)
     try:
         sides = [Sources(side, deadline=deadline) for side in (base, merged)]
-        unread = [pair for pair in in_time(code, deadline) if not all(map(_parses, sides, pair))]
+        unread = [pair for pair in deadline.in_time(code) if not all(map(_parses, sides, pair))]
         changed = find_changes(sides, [pair for pair in code if pair not in unread])
         comparer = _Comparer(sides, changed, pytest_args, merged.workers(options.jobs), deadline, progress)
         found = comparer.run(files, random.Random(seed)) if changed else Compared((), Comparison())
@@ -86,10 +83,6 @@ def compare(
 
 def _parses(side: Sources, path: str | None) -> bool:
     return path is None or statements_of(side.file(path).content) is not None
-
-
-def _within(path: str | None, prefix: str) -> str | None:
-    return path.removeprefix(prefix) if path and path.startswith(prefix) else None
 
 
 @dataclass
@@ -135,7 +128,7 @@ class _Comparer:
                 search.causes.ask(of_tests, asking, recordings[HEAD], on_base)
                 search.note(replayed)
             aims = {
-                aim_at(each, self.sides, replayed, search.causes): each for each in in_time(self.changed, self.deadline)
+                aim_at(each, self.sides, replayed, search.causes): each for each in self.deadline.in_time(self.changed)
             }
             aims = {aim: function for aim, function in aims.items() if aim.seeds}
             with stage("Varying them"), contextlib.suppress(BudgetSpent):  # the search knows what it did not get to

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from heldout.behaviour.budget import in_time
 from heldout.behaviour.reading import Function, assigned, mentioned
 from heldout.behaviour.suite import ChangedTestResults, ChangedTests, read_judged, run_suite
 from heldout.deadline import NEVER, Deadline
@@ -23,12 +22,12 @@ def _read(project: Project, path: str | None) -> bytes:
 
 def changed_tests(base: Project, head: Project, files: Files, deadline: Deadline = NEVER) -> ChangedTests:
     python = [(old, new) for old, new in files if (new or old or "").endswith(".py")]
-    trees = {pair: (parsed(_read(base, pair[0])), parsed(_read(head, pair[1]))) for pair in in_time(python, deadline)}
+    trees = {pair: (parsed(_read(base, pair[0])), parsed(_read(head, pair[1]))) for pair in deadline.in_time(python)}
     known = {text for before, _ in trees.values() for _, text, _ in _tests(before)}  # wherever it has moved
     edited = {new: _edited_support(*pair) for (_, new), pair in trees.items() if new and is_test_code(new)}
     shared = {name for path, found in edited.items() if not is_test_file(path, django=True) for name in found}
     tests = {new: after for (_, new), (_, after) in trees.items() if new in edited}
-    for path, _ in in_time(head.files(), deadline) if shared else ():
+    for path, _ in deadline.in_time(head.files()) if shared else ():
         if (
             is_test_file(path, django=True)
             and path not in tests

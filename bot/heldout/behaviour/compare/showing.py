@@ -5,7 +5,6 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from heldout.behaviour.budget import BudgetSpent
 from heldout.behaviour.compare.causes import Cause
 from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed
 from heldout.behaviour.compare.search import Found, Search
@@ -15,7 +14,7 @@ from heldout.behaviour.outcomes import Opaque, Outcome, Raised, Value
 from heldout.behaviour.pins import pinned
 from heldout.behaviour.shrinking import shrink
 from heldout.behaviour.subjects import Calls, is_public, snake_case
-from heldout.deadline import Deadline
+from heldout.deadline import BudgetSpent, Deadline
 from heldout.model.comparison import MOST_SHOWN, Difference, Shift
 from heldout.worker.values import NotPlain, short_name
 

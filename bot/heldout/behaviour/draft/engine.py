@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
-from heldout.behaviour.budget import BudgetSpent, in_time, reusing_copies
+from heldout.behaviour.budget import reusing_copies
 from heldout.behaviour.divergence import Divergence
 from heldout.behaviour.draft.cases import MOST_CALLS, DraftedCase, case_calls, is_expectable, may_draft
 from heldout.behaviour.explorer import Aim, Sample
@@ -19,7 +19,7 @@ from heldout.behaviour.runner import InputRunner
 from heldout.behaviour.study import Study, open_study, record_all
 from heldout.behaviour.subjects import Calls, Place, SubjectCall
 from heldout.config import Config
-from heldout.deadline import Deadline
+from heldout.deadline import BudgetSpent, Deadline
 from heldout.errors import MeasureError
 from heldout.model.comparison import Shift
 from heldout.model.mutants import Mutant
@@ -74,7 +74,7 @@ def draft(
                 raise BudgetSpent
             raise MeasureError("pytest ran no test, so there are no calls to start from. Check `heldout doctor`.")
         with open_study(sources, recording, wanted, may_draft, chance, deadline) as study:
-            drafter = _Drafter(study, {each: study.aim_at(each) for each in in_time(mutants, deadline)}, progress)
+            drafter = _Drafter(study, {each: study.aim_at(each) for each in deadline.in_time(mutants)}, progress)
             drafter.explore(deadline.share(_EXPLORING))
             trying = deadline.share(_TRYING)
             cases = drafter.finish(_choose(drafter.try_mutants(trying), study.explorer.cost, most_cases))

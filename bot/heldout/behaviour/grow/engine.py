@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from heldout.behaviour.budget import BudgetSpent, reusing_copies
+from heldout.behaviour.budget import reusing_copies
 from heldout.behaviour.grow.destination import Destination
 from heldout.behaviour.grow.grown_file import GrownFile
 from heldout.behaviour.grow.refuted import RefutedProperties
@@ -17,7 +17,7 @@ from heldout.behaviour.reading import Sources
 from heldout.behaviour.study import open_study, record_all
 from heldout.behaviour.values.domain import hypothesis_home
 from heldout.config import Config
-from heldout.deadline import Deadline
+from heldout.deadline import BudgetSpent, Deadline
 from heldout.errors import describe_error
 from heldout.model.grow import Abstention, GrownTest, Growth
 from heldout.model.mutants import Mutant, MutantStatus, telling_survivors

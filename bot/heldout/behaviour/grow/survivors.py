@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from heldout.behaviour.budget import BudgetSpent, need_time
 from heldout.behaviour.grow.pool import LeftAlone, TriedCall, explore, plain_calls, replay
 from heldout.behaviour.grow.refuted import RefutedProperties
 from heldout.behaviour.grow.search import FunctionSearch, Kill, ScenarioSearch
@@ -15,6 +14,7 @@ from heldout.behaviour.grow.verify import OUT_OF_TIME
 from heldout.behaviour.listing import Listing
 from heldout.behaviour.study import Study
 from heldout.behaviour.subjects import Subject, SubjectCall
+from heldout.deadline import BudgetSpent
 from heldout.model.mutants import Mutant
 from heldout.mutation.options import Progress
 
@@ -61,7 +61,7 @@ class SurvivorSearch:
             for turn, (done, mutant) in itertools.product(range(_MOST_SEARCHES), enumerate(survivors)):
                 if mutant in pending:
                     progress("Looking further" if turn else "Looking for tests", done, len(survivors))
-                    need_time(self.study.deadline)
+                    self.study.deadline.need_time()
                     if not self._take_turn(mutant, pending[mutant]):
                         del pending[mutant]
         except BudgetSpent:

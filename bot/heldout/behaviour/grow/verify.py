@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from heldout.behaviour.budget import BudgetSpent
 from heldout.behaviour.grow.grown_file import GrownFile
 from heldout.behaviour.suite import Tried, try_tests
-from heldout.deadline import Deadline
+from heldout.deadline import BudgetSpent, Deadline
 from heldout.model.grow import GrownTest
 from heldout.model.mutants import Mutant
 from heldout.mutation.generate.source import mutated_file

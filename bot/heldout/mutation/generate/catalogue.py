@@ -13,6 +13,7 @@ from typing import TypeVar
 import libcst as cst
 
 from heldout.config.mutation import IgnoreRule, MutationConfig
+from heldout.deadline import BudgetSpent
 from heldout.model.mutants import CUT, UNMADE, Mutant, MutantStatus, SkippedFile
 from heldout.mutation.generate.candidate import MODULE, Candidate, FileCatalogue
 from heldout.mutation.generate.ids import MutantIds
@@ -37,10 +38,6 @@ _EDITS_AT_ONCE = 500
 T = TypeVar("T")
 
 
-class _OutOfTime(Exception):
-    pass
-
-
 @dataclass(frozen=True)
 class Cataloguer:
     root: Path
@@ -54,18 +51,18 @@ class Cataloguer:
     def catalogue(self, number: int, target: Target) -> FileCatalogue:
         try:
             return self._catalogue(number, target)
-        except _OutOfTime:
+        except BudgetSpent:
             return FileCatalogue(number, target, [], [], [SkippedFile(target.path, UNMADE)])
 
     def _in_time(self, items: Iterable[T]) -> Iterator[T]:
         for item in items:
             if self.is_late():
-                raise _OutOfTime
+                raise BudgetSpent
             yield item
 
     def _catalogue(self, number: int, target: Target) -> FileCatalogue:
         if self.is_late():
-            raise _OutOfTime
+            raise BudgetSpent
         source = read_source(self.root, target.path)
         try:
             syntax = Syntax(source)

@@ -67,7 +67,7 @@ class SharedFacts:
 
 
 class Judge:
-    """Its trials raise `DeadlinePassed` at the deadline."""
+    """Its trials raise `BudgetSpent` at the deadline."""
 
     def __init__(self, worker: MutationWorker, facts: SharedFacts, deadline: Deadline) -> None:
         self._worker, self._facts, self._baseline, self._deadline = worker, facts, facts.baseline, deadline
@@ -227,6 +227,8 @@ class Judge:
             )
         except SetupFailed:
             return Judgement(MutantStatus.KILLED, reason="`environment.setup` fails with it")
+        if results[-1].end is End.UNFIT:
+            return _UNSTEADY
         if results[-1].end is End.PASSED:
             return self._survivor({result.test for result in results[:-1]} | results[-1].listed("never_passed"))
         return _caught(results[-1])

@@ -5,14 +5,14 @@ import queue
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from heldout.deadline import Deadline
+from heldout.deadline import BudgetSpent, Deadline
 from heldout.log import log
 from heldout.model.mutants import MutantStatus
 from heldout.mutation.generate.candidate import Candidate, Judgement
 from heldout.mutation.run.blocked_writes import WriteBlocked
 from heldout.mutation.run.judge import Judge, SharedFacts
 from heldout.mutation.run.pool import PooledWorker
-from heldout.mutation.run.worker import DeadlinePassed, MutationWorker
+from heldout.mutation.run.worker import MutationWorker
 from heldout.sandbox.channel import WorkerLost
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ def judge_all(
         for candidate in waiting:
             try:
                 done.put((candidate, judge.judge(candidate)))
-            except DeadlinePassed:
+            except BudgetSpent:
                 return
             except WriteBlocked as blocked:
                 done.put((candidate, blocked.judgement))

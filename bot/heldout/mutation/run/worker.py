@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
-from heldout.deadline import NEVER, Deadline
+from heldout.deadline import NEVER, BudgetSpent, Deadline
 from heldout.errors import MeasureError
 from heldout.mutation.run.baseline import Baseline
 from heldout.mutation.run.blocked_writes import UsualWrites, WriteLog
@@ -22,10 +22,6 @@ from heldout.worker.mutation.setting import FINISHING, NEW_PROCESS
 NONSENSE = "The test process sent an answer that makes no sense."
 _LARGEST_MESSAGE = 1 << 28
 _OUTPUT_SHOWN = 1500
-
-
-class DeadlinePassed(Exception):
-    """The deadline came before a trial ended."""
 
 
 @dataclass(frozen=True)
@@ -157,9 +153,8 @@ class MutationWorker:
         self._plan = plan
 
     def run(self, trial: Trial, deadline: Deadline = NEVER) -> TrialResult:
-        """Raises `WriteBlocked` if a mutant tried to write where it may not, and `DeadlinePassed` at the deadline."""
-        if deadline.is_over:
-            raise DeadlinePassed
+        """Raises `WriteBlocked` if a mutant tried to write where it may not, and `BudgetSpent` at the deadline."""
+        deadline.need_time()
         if not self._channels:
             self.start()
         plan, self._told = None if self._told is self._plan else self._plan, self._plan
@@ -175,7 +170,7 @@ class MutationWorker:
             result = TrialResult(End(answer["end"]), int(answer["test"]), list(answer["notes"]))
             self.pauses = {NEW_PROCESS, *map(int, answer["pauses"])}
             if result.end is End.CUT:
-                raise DeadlinePassed
+                raise BudgetSpent
             if _is_sound(result, len(self._plan["keys"])):
                 return result
         raise WorkerLost(NONSENSE)

@@ -101,6 +101,8 @@ class OrderedRun:
             os._exit(0)
         if self.survey:
             self.survey.end_test(number, item, outcome, next(iter(plugin.errors or ()), ""))
+        elif plugin.was_told_to_pass and self.trial["edit"]:
+            self._stop_early("passed")
         elif outcome == "failed":
             if number not in self._tolerated:
                 self._stop_early(self._confirmed(number, item) if self.trial["edit"] else "failed")

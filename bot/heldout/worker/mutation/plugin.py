@@ -30,6 +30,7 @@ class Plugin:
         self._setting, self._run_tests, self._on_collect_error = setting, run_tests, on_collect_error
         self.on_shared_fixture: Callable[[str], None] = lambda name: None  # once it is set up
         self.stays_set_up_after_failure = False  # so that running the test again pays for no shared fixture
+        self.was_told_to_pass = False  # by `pytest.exit(returncode=0)`, which ends a plain run with success
         self.collect_errors: dict[str, str] = {}
         self.errors: list[str] | None = None  # of failing tests; None: nobody will read them
         self.keys: dict[pytest.Item, str] = {}
@@ -105,10 +106,11 @@ class Plugin:
 
     def run(self, item: pytest.Item, following: Any) -> str:
         """Run a test, and give `passed`, `failed` or `skipped`. Fixtures that `following` shares stay set up."""
-        self._item, self._inputs = item, _inputs_of(item)
+        self._item, self._inputs, self.was_told_to_pass = item, _inputs_of(item), False
         try:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-        except BaseException:  # pytest.exit, KeyboardInterrupt, or a crash in a plugin
+        except BaseException as error:  # pytest.exit, KeyboardInterrupt, or a crash in a plugin
+            self.was_told_to_pass = isinstance(error, pytest.exit.Exception) and error.returncode == 0
             self._outcomes.add("failed")
         outcomes, self._outcomes = self._outcomes, set()
         return next((outcome for outcome in ("failed", "skipped", "passed") if outcome in outcomes), "skipped")
