@@ -1,12 +1,13 @@
 """The verdict: a pure function of measurements and policy."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from heldout.config.gate import GateConfig
 from heldout.model.hidden import Delivery, Doubt, FailureKind, HiddenSummary, WaitingAmendment
 from heldout.model.mutants import Mutant, MutantStatus, MutationDetail, SetAside, mutation_score
+from heldout.model.public_tests import BrokenTest
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.score import Score
 from heldout.model.text import plural
@@ -117,6 +118,15 @@ def _neither(amendment: WaitingAmendment) -> str:
         f"An amendment is waiting for its code, and this change neither keeps the old behaviour ({old.passed:,} of "
         f"{plural(old.total, 'case')} pass) nor delivers all of the new ({new.passed:,} of {new.total:,})."
     )
+
+
+def broken_tests_reason(broken: Sequence[BrokenTest]) -> Reason:
+    message = (
+        f"This change breaks {plural(len(broken), 'test')} of the base, and `gate.broken_tests` is set. Mend the code, "
+        "or if the new behaviour is intended, have a maintainer approve this commit. A sole maintainer "
+        "(`hidden.approvals: 0`) runs `heldout hidden approve`."
+    )
+    return Reason(ReasonCode.BROKEN_TESTS, message)
 
 
 def gate_reasons(

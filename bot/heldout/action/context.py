@@ -22,6 +22,7 @@ from heldout.model.reasons import Verdict
 from heldout.model.report import Report
 from heldout.model.text import plural
 from heldout.mutation.options import MutationOptions
+from heldout.report.attention import outcome_words
 from heldout.report.comment import CommentContext
 
 Checker = Callable[[CheckRequest], CheckOutcome]
@@ -54,13 +55,12 @@ class Result:
             return cls(report.verdict, report.reasons[0].message, report.verdict.exit_code)
         scores = {"public": report.public, "hidden": report.hidden}
         measured = ", ".join(f"{name} {score.passed}/{score.total}" for name, score in scores.items() if score)
-        description = f"Passed: {measured}." if measured else "Passed."
+        outcome = outcome_words(report).capitalize()
+        description = f"{outcome}: {measured}." if measured else f"{outcome}."
         if report.hidden_detail and report.hidden_detail.still_failing:
             description += f" {plural(report.hidden_detail.still_failing, 'hidden case')} failing on the base too."
         if report.gap_warning:
             description += " Possible overfitting."
-        if report.awaits_advice:
-            description += " Advice is still to come."
         return cls(report.verdict, description, report.verdict.exit_code)
 
     def excused(self) -> "Result":

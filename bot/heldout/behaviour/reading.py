@@ -10,10 +10,9 @@ from typing import Any
 
 from heldout.deadline import NEVER, Deadline
 from heldout.model.mutants import Mutant
+from heldout.project.definitions import Function, assigned, mentioned
 from heldout.project.layout import is_test_code
 from heldout.project.project import Project, parsed
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @dataclass(frozen=True)
@@ -164,20 +163,6 @@ def _outside_functions(node: ast.AST) -> Iterator[ast.stmt]:
         if not isinstance(statement, Function):
             yield statement
             yield from _outside_functions(statement)
-
-
-def assigned(node: ast.stmt) -> set[str]:
-    if isinstance(node, ast.Assign):
-        return {name for target in node.targets for name in mentioned(target)}
-    return mentioned(node.target) if isinstance(node, ast.AnnAssign) else set()
-
-
-def mentioned(node: ast.AST) -> set[str]:
-    return {
-        each.id if isinstance(each, ast.Name) else each.attr
-        for each in ast.walk(node)
-        if isinstance(each, (ast.Name, ast.Attribute))
-    }
 
 
 def literals_in(node: ast.AST) -> Iterable[Any]:

@@ -9,11 +9,20 @@ from heldout.model.grow import Growth
 from heldout.model.guard import GuardResult, RuleChange
 from heldout.model.hidden import HiddenSummary
 from heldout.model.mutants import MutationResult
+from heldout.model.public_tests import BrokenTest
 from heldout.model.reasons import Reason, ReasonCode
 from heldout.model.report import Report, Signal
 from heldout.model.score import Score
 from heldout.model.text import plural
-from heldout.verdict import decide, fixtures_reason, gap_between, gate_reasons, hidden_reasons, warns
+from heldout.verdict import (
+    broken_tests_reason,
+    decide,
+    fixtures_reason,
+    gap_between,
+    gate_reasons,
+    hidden_reasons,
+    warns,
+)
 
 
 @dataclass
@@ -21,6 +30,7 @@ class Findings:
     """What the stages have found so far. All of it may be published."""
 
     public: Score | None = None
+    broken_tests: tuple[BrokenTest, ...] | None = None
     mutation: MutationResult | None = None
     grown: Growth | None = None
     compared: Compared | None = None
@@ -61,6 +71,8 @@ class Findings:
         # A change of the rules alone cannot close the gap, and may be the very one that raises its limit.
         rules_alone = self.rule_change in (RuleChange.ROUTINE, RuleChange.AMENDMENT)
         reasons += gate_reasons(gate, mutants, None if rules_alone else gap, detail, approved=self.approved)
+        if gate.broken_tests and self.broken_tests and not self.approved:
+            reasons.append(broken_tests_reason(self.broken_tests))
         reasons += (problem for problem in self.problems if problem.code not in said)
         return Report(
             verdict=decide(reasons),
@@ -69,6 +81,8 @@ class Findings:
             hidden=hidden_score,
             gap=None if gap is None else float(gap),
             gap_warning=warns(gap_between(public, hidden.reached) if hidden and gap is not None else None),
+            broken_tests=self.broken_tests,
+            gates_broken_tests=gate.broken_tests,
             mutants=mutants,
             weak_areas=mutation.weak_areas if mutation else (),
             mutation_detail=detail,

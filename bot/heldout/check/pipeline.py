@@ -46,21 +46,20 @@ def check(request: CheckRequest, progress: Progress = no_progress) -> CheckOutco
 def _plan(stages: Stages) -> tuple[list[Stage], list[Stage]]:
     """After the install: the stages that give the verdict, and those that only add advice, each in their order."""
     request, environment = stages.request, stages.config.environment
-    advice: list[Stage] = [stages.grow, stages.compare]
+    needed = {stages.run_base_tests: stages.config.gate.broken_tests, stages.mutate: stages.needs_mutants}
+    gated = [stage for stage in needed if needed[stage]]
+    advice: list[Stage] = [*(stage for stage in needed if not needed[stage]), stages.grow, stages.compare]
     if stages.may_evaluate and (environment.hidden_ports or request.isolation is not Isolation.SANDBOX):
         # Whatever a hidden run leaves in a server, or outside the sandbox, must reach no run that is published.
-        deciding = [stages.guard, stages.run_public, stages.mutate, *advice, stages.run_hidden]
+        deciding = [stages.guard, stages.run_public, *gated, *advice, stages.run_hidden]
         return deciding, [] if environment.hidden_ports else [stages.measure_base_gap]
-    deciding = [stages.guard, stages.run_hidden, stages.run_public]
-    if stages.needs_mutants:
-        return [*deciding, stages.mutate], [*advice, stages.measure_base_gap]
-    return deciding, [stages.mutate, *advice, stages.measure_base_gap]
+    return [stages.guard, stages.run_hidden, stages.run_public, *gated], [*advice, stages.measure_base_gap]
 
 
 def evaluate_hidden(request: CheckRequest, rules_from: str, progress: Progress = no_progress) -> CheckOutcome:
     """The hidden run alone, under the set and policy of the commit `rules_from`, which the caller must trust."""
     with _begin(request, progress, rules_from, load_keys(request.env)) as stages:
-        others = (Signal.PUBLIC, Signal.MUTANTS, Signal.COMPARE, Signal.GUARD)
+        others = (Signal.PUBLIC, Signal.BASE_TESTS, Signal.MUTANTS, Signal.COMPARE, Signal.GUARD)
         stages.findings.skip("Only the hidden cases were asked for.", *others)
         stages.install()
         stages.run_hidden()

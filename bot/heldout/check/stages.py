@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from heldout.check.absent import absent_reasons
+from heldout.check.base_tests import broken_tests
 from heldout.check.comparing import compare_versions, edits_product
 from heldout.check.findings import Findings
 from heldout.check.request import CheckOutcome, CheckRequest
@@ -21,8 +22,8 @@ from heldout.log import stage
 from heldout.model.change import Change
 from heldout.model.guard import RuleChange
 from heldout.model.reasons import ReasonCode, Verdict
-from heldout.model.report import COMPARISON_OFF, TO_COME, Report, Signal
-from heldout.mutation.engine import CachedMutation, Mutation, public_score, start_mutation
+from heldout.model.report import COMPARISON_OFF, ONLY_BEFORE_QUEUE, ONLY_FIRST_SHARD, TO_COME, Report, Signal
+from heldout.mutation.engine import CachedMutation, Mutation, PublicRun, public_score, start_mutation
 from heldout.mutation.generate.scope import Scope
 from heldout.mutation.options import Progress
 from heldout.sandbox.isolation import Isolation
@@ -33,6 +34,7 @@ _BUDGET_SPENT = (
     "This pull request has used all its hidden evaluations. "
     "A maintainer can grant more by running the heldout workflow for it."
 )
+_GATE_UNDECIDED = "\nSo `gate.broken_tests` cannot be decided. A maintainer's approval of this commit lets it pass."
 _NO_KEY = (
     "Hidden cases did not run. There is no key, and only maintainers hold it: do not look for one. They run on the "
     "pull request. Here, `heldout mutate --base BRANCH` does the rest, and `heldout show` and `heldout grow` help with "
@@ -54,6 +56,7 @@ class Stages:
     progress: Progress
     findings: Findings = field(default_factory=Findings)
     _private: Callable[[Report], CheckOutcome] = CheckOutcome  # adds what only the key's holders may see
+    _public: PublicRun | None = None
     _mutation: Mutation | CachedMutation | None = None  # from the public run, whose pauses the mutants start at
     _workers: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # of that run
 
@@ -114,13 +117,43 @@ class Stages:
         try:
             starting = start_mutation(self.versions.head(), scope, self.config.mutation, options, self.progress)
             mutation = self.versions.stack.enter_context(self._workers).enter_context(starting)
-            self.findings.public, self._mutation = mutation.public_score(), mutation
+            self._public, self._mutation = mutation.public_run(), mutation
+            self.findings.public = self._public.score
         except Exception as error:
             self._workers.close()
             if isinstance(error, UsageError) and self.outcome().report.verdict is not Verdict.REFUSED:
                 raise
             why = describe_error(error, public=True)
-            self.findings.fail(ReasonCode.NOT_MEASURED, why, Signal.PUBLIC, Signal.MUTANTS)
+            self.findings.fail(ReasonCode.NOT_MEASURED, why, Signal.PUBLIC, Signal.BASE_TESTS, Signal.MUTANTS)
+
+    @property
+    def _why_no_base_tests(self) -> str | None:
+        if self.request.queued and not self.config.gate.broken_tests:
+            return ONLY_BEFORE_QUEUE
+        return None if self.request.options.is_first_shard else ONLY_FIRST_SHARD
+
+    @property
+    def _closed_ports(self) -> tuple[int, ...]:
+        """What the base's tests left in a server could answer for the merge in the hidden run."""
+        return self.config.environment.hidden_ports if self.may_evaluate else ()
+
+    @stage("The base's tests")
+    def run_base_tests(self) -> None:
+        findings = self.findings
+        if why := self._why_no_base_tests:
+            return findings.skip(why, Signal.BASE_TESTS)
+        if self._public is None:
+            return None
+        self.progress("Running the base's tests on the merge", 0, 0)
+        try:
+            findings.broken_tests = broken_tests(self.versions, self.config.mutation, self._public, self._closed_ports)
+        except Exception as error:
+            why = describe_error(error, public=True)
+            if self.config.gate.broken_tests and not self._is_approved:
+                findings.fail(ReasonCode.NOT_MEASURED, why + _GATE_UNDECIDED, Signal.BASE_TESTS)
+            else:
+                findings.skip(why.partition("\n")[0], Signal.BASE_TESTS)
+        return None
 
     @stage("Mutation")
     def mutate(self) -> None:
@@ -145,12 +178,11 @@ class Stages:
 
     @property
     def _why_not_compared(self) -> str | None:
-        shard = self.request.options.shard
         if not self.config.compare.enabled:
             return COMPARISON_OFF
         if self.request.queued:
             return "Each pull request was compared before it was queued."
-        return "Only the first shard compares." if shard and shard[0] != 1 else None
+        return None if self.request.options.is_first_shard else "Only the first shard compares."
 
     @stage("Comparison")
     def compare(self) -> None:
@@ -159,10 +191,8 @@ class Stages:
         if why := self._why_not_compared:
             return findings.skip(why, Signal.COMPARE)
         try:
-            # What the base's tests left in a server could answer for the merge in the hidden run.
-            closed = self.config.environment.hidden_ports if self.may_evaluate else ()
             findings.compared = compare_versions(
-                self.versions, self.change, self.config, Isolation.SANDBOX, closed_ports=closed
+                self.versions, self.change, self.config, Isolation.SANDBOX, closed_ports=self._closed_ports
             )
         except Exception as error:
             findings.skip(describe_error(error, public=True).partition("\n")[0], Signal.COMPARE)
@@ -186,6 +216,7 @@ class Stages:
         findings = self.findings
         found = {
             Signal.PUBLIC: findings.public,
+            Signal.BASE_TESTS: findings.broken_tests,
             Signal.MUTANTS: findings.mutation,
             Signal.COMPARE: findings.compared,
             Signal.GUARD: findings.guard,
@@ -194,17 +225,22 @@ class Stages:
         to_come = {signal: TO_COME for signal, result in found.items() if result is None}
         if why := self._why_not_compared:
             to_come[Signal.COMPARE] = why
+        if why := self._why_no_base_tests:
+            to_come[Signal.BASE_TESTS] = why
         return self._outcome(replace(findings, not_run=to_come | findings.not_run))
 
     def outcome(self) -> CheckOutcome:
         return self._outcome(self.findings)
 
-    def _outcome(self, findings: Findings) -> CheckOutcome:
+    @property
+    def _is_approved(self) -> bool:
         request, commits = self.request, self.change.commits
-        approved = request.approved or is_approved(
+        return request.approved or is_approved(
             self.repo, commits.base, commits.head, request.review, self.keys, self.config.hidden
         )
+
+    def _outcome(self, findings: Findings) -> CheckOutcome:
         problems = [*findings.problems, *absent_reasons(self.versions, self.change, findings.hidden)]
-        findings = replace(findings, approved=approved, problems=problems)
+        findings = replace(findings, approved=self._is_approved, problems=problems)
         report = findings.report(self.change.commits, self.repo.folder, self.config.gate)
         return self._private(self.versions.mask(replace(report, absent=self.versions.absent(with_base=True))))

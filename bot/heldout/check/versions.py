@@ -62,13 +62,17 @@ class Versions:
     def head(self) -> Project:
         return self._version(self.commits.head, "the head")
 
+    def merged(self) -> Project:
+        self.head()
+        return self._version(self.merge, "the merge")
+
     def pair(self) -> Pair:
         self._pair = self._pair or self._make_pair()
         return self._pair
 
     def install_all(self) -> None:
         """Install the head, the merge and the base side by side. A failure comes up when the version is asked for."""
-        commits = [self.commits.head, self._merge, self.commits.base]
+        commits = [self.commits.head, self.merge, self.commits.base]
         own = {self._tree(commit): commit for commit in commits}
         if len(own) > 1 and self.request.isolation is Isolation.SANDBOX:
             self.progress("Installing the versions", 0, 0)
@@ -79,12 +83,15 @@ class Versions:
                     self._keep(tree, replace(made, environment=self.environment.at(self.repo, commit)))
         self.pair()
 
+    def is_same(self, commit: str, other: str) -> bool:
+        return self._tree(commit) == self._tree(other)
+
     def differ_in_docs_alone(self, commit: str, other: str) -> bool:
         prefix = self.repo.in_project("")
         return are_docs_alone(path.removeprefix(prefix) for path in differing_paths(self.repo, commit, other))
 
     @cached_property
-    def _merge(self) -> str:
+    def merge(self) -> str:
         return self.repo.merge(self.commits.base, self.commits.head)
 
     def _installer(self) -> Installer:
@@ -107,8 +114,7 @@ class Versions:
         return self.repo.text("rev-parse", f"{commit}^{{tree}}")
 
     def _make_pair(self) -> Pair:
-        self.head()
-        merged = self._version(self._merge, "the merge")
+        merged = self.merged()
         try:
             return Pair(merged, self._version(self.commits.base, "the base"))
         except InstallFailed as error:

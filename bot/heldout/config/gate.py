@@ -10,9 +10,11 @@ from heldout.config.section import Section
 
 @dataclass(frozen=True)
 class GateConfig(Section):
-    """Optional reasons to refuse a merge. Both are off by default."""
+    """Optional reasons to refuse a merge. All are off by default."""
 
     mutation_score: Annotated[float, Ge(0), Le(1)] | None = None
     """Refuse when the tests catch less than this share of the mutants."""
     gap: Annotated[float, Ge(0), Le(1)] | None = None
     """Refuse when the public score is more than this above the hidden score."""
+    broken_tests: bool = False
+    """Refuse a change that breaks a test of the base, until a maintainer approves it."""

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -315,6 +315,26 @@ class Repo:
         if self._merge_bases(base, head) == [base]:
             return head
         return self.commit_tree(self._merged_tree(base, head), base, head)
+
+    def with_files_of(self, commit: str, other: str, paths: Collection[str], written: Mapping[str, bytes]) -> str:
+        """A commit in which `paths` are as `other` has them, or absent, and those in `written` have that content."""
+        entries = [entry for entry in self.entries(other) if entry.path in paths]
+        for path, content in written.items():
+            entries.append(TreeEntry(path, "100644", self.text("hash-object", "-w", "--stdin", stdin=content)))
+        rows = [f"0 {'0' * len(commit)}\t{path}" for path in paths]
+        rows += [f"{entry.mode} {entry.blob}\t{entry.path}" for entry in entries]
+        with temporary_folder() as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            self.git("-c", "core.sparseCheckout=false", "read-tree", commit, env=env)
+            listing = b"".join(os.fsencode(row) + b"\0" for row in rows)
+            self.git("update-index", "--replace", "-z", "--index-info", stdin=listing, env=env)
+            return self.commit_tree(self.text("write-tree", env=env), commit)
+
+    def python_files_with(self, commit: str, words: Collection[str]) -> list[str]:
+        """The Python files that have any of these words."""
+        patterns = [part for word in words for part in ("-e", word)]
+        found = self.run("grep", "-lzwF", *patterns, commit, "--", ":/*.py").stdout if words else b""
+        return [row.partition(":")[2] for row in os.fsdecode(found).split("\0")[:-1]]
 
     def _merged_tree(self, base: str, head: str) -> str:
         done = self.run("merge-tree", "--write-tree", base, head)

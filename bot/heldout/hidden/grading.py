@@ -66,7 +66,7 @@ class Grading:
         return replace(self, cases=tuple(cases))
 
     def summary(self) -> HiddenSummary:
-        return summarise(self.cases, self.waiting, self.base_problem, self.without_base)
+        return summarise(self.cases, self.waiting, self.base_problem, self.without_base, self.foreseen)
 
 
 def grade(

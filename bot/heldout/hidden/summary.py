@@ -9,7 +9,11 @@ from heldout.model.score import Score
 
 
 def summarise(
-    cases: Sequence[Graded], waiting: Sequence[Waiting], base_problem: str | None, without_base: Collection[str]
+    cases: Sequence[Graded],
+    waiting: Sequence[Waiting],
+    base_problem: str | None,
+    without_base: Collection[str],
+    foreseen: Collection[str],
 ) -> HiddenSummary:
     count = Counter(case.standing for case in cases)
     scored = [case for case in cases if case.standing.is_scored]
@@ -42,7 +46,12 @@ def summarise(
         amendments=tuple(map(_published, waiting)),
         doubts={doubt: doubts[doubt] for doubt in Doubt if doubts[doubt]},
         disarmed=sum(case.standing is Standing.BROKEN and case.result.disarmed for case in cases),
+        foreseen=sum(case.standing is Standing.STILL_FAILING and _is_foreseen(case.result, foreseen) for case in cases),
     )
+
+
+def _is_foreseen(result: CaseResult, labelled: Collection[str]) -> bool:
+    return result.id in labelled or result.unwritten
 
 
 def _published(amendment: Waiting) -> WaitingAmendment:

@@ -42,7 +42,7 @@ class ChangedFunction:
 
 @dataclass(frozen=True)
 class NewTests:
-    """The test functions that the change adds or edits, as far as they were seen to pass with it."""
+    """The test functions that the change adds or edits, less those that fail or are skipped with it."""
 
     total: int
     fail_on_base: int

@@ -79,6 +79,7 @@ class HiddenSummary:
     amendments: tuple[WaitingAmendment, ...] = ()
     doubts: dict[Doubt, int] = field(default_factory=dict)  # of the `unmeasured`
     disarmed: int = 0  # of `broken`, those that fail only with the pull request's own fixtures or environment
+    foreseen: int = 0  # of `still_failing`, those that are meant to fail until their code is written
 
     @property
     def reached(self) -> Score:

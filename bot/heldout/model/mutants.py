@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from heldout.model.public_tests import BentCode, Removal
 from heldout.model.score import Score
 
 OTHER_PLATFORM = "for another platform or version of Python"
@@ -148,6 +149,9 @@ class MutationDetail:
     differing_tests: tuple[DifferingTest, ...] = ()
     comparison_problem: str | None = None  # why weakened tests could not be compared with the base's at all
     pytest_args: tuple[str, ...] = ()  # beyond those in the config, which a command needs to repeat the run
+    new_failing_tests: tuple[str, ...] = ()  # those of `failing_tests` that the change adds or edits
+    bent: tuple[BentCode, ...] = ()
+    removals: tuple[Removal, ...] = ()
 
     @property
     def has_unmade(self) -> bool:

@@ -27,6 +27,7 @@ class ReasonCode(StrEnum):
     BUDGET_SPENT = "budget_spent"
     GAP = "gap"
     MUTATION_SCORE = "mutation_score"
+    BROKEN_TESTS = "broken_tests"
     NOT_MEASURED = "not_measured"
 
 

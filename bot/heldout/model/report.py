@@ -11,17 +11,21 @@ from heldout.model.grow import Growth
 from heldout.model.guard import GuardResult
 from heldout.model.hidden import HiddenSummary
 from heldout.model.mutants import Mutant, MutationDetail, WeakArea
+from heldout.model.public_tests import BrokenTest
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.score import Score
 from heldout.model.verifier import Opinion, Scorecard
 
 REPORT_FORMAT = 1
 COMPARISON_OFF = "`compare.enabled` is false on the base."
+ONLY_BEFORE_QUEUE = "They ran on each pull request before it was queued."
+ONLY_FIRST_SHARD = "Only the first shard runs them."
 TO_COME = "Not finished when this was published."
 
 
 class Signal(StrEnum):
     PUBLIC = "public"
+    BASE_TESTS = "base_tests"
     MUTANTS = "mutants"
     COMPARE = "compare"
     HIDDEN = "hidden"
@@ -39,6 +43,8 @@ class Report:
     hidden: Score | None = None
     gap: float | None = None
     gap_warning: bool = False
+    broken_tests: tuple[BrokenTest, ...] | None = None  # None: the base's tests did not run
+    gates_broken_tests: bool = False  # the base sets `gate.broken_tests`
     mutants: tuple[Mutant, ...] = ()
     weak_areas: tuple[WeakArea, ...] = ()
     mutation_detail: MutationDetail | None = None

@@ -1,7 +1,7 @@
 """The engine's front door: from a scope to verdicts and weak areas."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from heldout.config.mutation import MutationConfig
 from heldout.deadline import NEVER, Deadline
 from heldout.errors import UsageError
-from heldout.log import log
+from heldout.log import log, stage
 from heldout.model.mutants import (
     DifferingTest,
     FailingTest,
@@ -20,13 +20,17 @@ from heldout.model.mutants import (
     SetAside,
     SkippedFile,
 )
+from heldout.model.public_tests import BentCode
 from heldout.model.score import Score
+from heldout.mutation.bent.in_product import ChangedFile
+from heldout.mutation.bent.new_tests import NewTests
 from heldout.mutation.cache import Cache
 from heldout.mutation.generate.candidate import Candidate, FileCatalogue
 from heldout.mutation.generate.scope import Scope, Target, changed_lines, select
 from heldout.mutation.generate.set_aside import NEW_PRAGMA, SetAsideFinder
 from heldout.mutation.generate.unmutated import unmutated
 from heldout.mutation.options import MutationOptions, Progress, no_progress
+from heldout.mutation.removed.trying import RemovedCode
 from heldout.mutation.run.baseline import Baseline
 from heldout.mutation.run.pool import open_pool
 from heldout.mutation.run.schedule import share
@@ -37,8 +41,10 @@ from heldout.mutation.weak_areas import weak_areas
 from heldout.mutation.weakened.comparison import BaseComparison
 from heldout.project.environment import Environment
 from heldout.project.project import Project
+from heldout.project.written_tests import WrittenTests
 
 _ERRORS_KEPT = 20
+_SHARE_FOR_ORDER, _SHARE_FOR_REMOVALS = 0.2, 0.3  # of the budget that is left
 _SHARE_FOR_MAKING, _LEAST_SECONDS_FOR_MAKING = 0.5, 10  # so that a small budget still says which mutants there are
 
 
@@ -72,22 +78,35 @@ def start_mutation(
         if base:
             comparison.begin(project, scope)
         progress("Running the tests", 0, 0)
-        paths = list(dict.fromkeys([*(target.path for target in targets), *comparison.paths]))
+        removed = RemovedCode.of(project, scope if options.is_first_shard else Scope(), config)
+        paths = list(dict.fromkeys([*(target.path for target in targets), *comparison.paths, *removed.paths]))
         workers = project.workers(options.jobs)
         session = stack.enter_context(open_session(project, paths, config, options, cache, workers))
         session.check_syntax(targets)
-        mutation = Mutation(project, scope, config, options, progress, session, comparison, cache, skipped)
+        mutation = Mutation(project, scope, config, options, progress, session, comparison, removed, cache, skipped)
         stack.callback(mutation.stop_making)
         mutation.files = maker.submit(mutation.make, targets)
         yield mutation
 
 
 @dataclass(frozen=True)
+class PublicRun:
+    """The head's own tests, with no mutant."""
+
+    score: Score
+    failing: Mapping[str, str]  # each test's or file's error, if that is known
+    test_files: frozenset[str]
+    seconds: float | None  # None: the result is an earlier run's
+
+
+@dataclass(frozen=True)
 class CachedMutation:
     earlier: MutationResult
 
-    def public_score(self) -> Score:
-        return self.earlier.public
+    def public_run(self) -> PublicRun:
+        detail = self.earlier.detail
+        failing = dict.fromkeys(detail.failing_tests, "") | {each.name: each.error for each in detail.failures}
+        return PublicRun(self.earlier.public, failing, frozenset(), None)
 
     def result(self) -> MutationResult:
         return self.earlier
@@ -102,6 +121,7 @@ class Mutation:
     progress: Progress
     session: Session
     comparison: BaseComparison
+    removed: RemovedCode
     cache: VerdictCache
     left_out: list[SkippedFile]
     files: Future[list[FileCatalogue]] = field(init=False)  # made while the suite runs
@@ -118,8 +138,10 @@ class Mutation:
     def stop_making(self) -> None:
         self._making = Deadline.after(0)
 
-    def public_score(self) -> Score:
-        return self.session.baseline.score
+    def public_run(self) -> PublicRun:
+        baseline = self.session.baseline
+        failing = baseline.collect_errors | {test.nodeid: test.error for test in baseline.failing_by_themselves}
+        return PublicRun(baseline.score, failing, frozenset(baseline.test_files), baseline.seconds)
 
     def result(self) -> MutationResult:
         """Judge the mutants. The budget starts once the suite has run with none."""
@@ -133,6 +155,8 @@ class Mutation:
         taken_for_tests = [file.target.path for file in self.files.result() if file.target.path in tests]
         files = [file for file in self.files.result() if file.target.path not in tests]
         candidates = [candidate for file in files for candidate in file.candidates]
+        new_failing, bent = self._look_for_bends([file.target for file in files], deadline.share(_SHARE_FOR_ORDER))
+        removals = self.removed.unnoticed(session, deadline.share(_SHARE_FOR_REMOVALS)) if self.removed.found else ()
         mutants = comparison.newly_missed(session, deadline)
         mutants += session.judge(share(candidates, options.shard), deadline, self.progress)
 
@@ -153,11 +177,30 @@ class Mutation:
             unmutated=tuple(each for file in files for each in unmutated(session.root, file)),
             uncompared=comparison.left_over,
             comparison_problem=comparison.problem,
+            new_failing_tests=new_failing,
+            bent=bent,
+            removals=removals,
         )
         result = MutationResult(baseline.score, in_report_order(mutants), weak_areas(detail.functions, mutants), detail)
-        if not (comparison.left_over or comparison.problem or detail.has_unmade):
+        if not (comparison.left_over or comparison.problem or detail.has_unmade or deadline.is_over):
             self.cache.keep_result(result)
         return result
+
+    @stage("Looking for code that is bent to the tests")
+    def _look_for_bends(
+        self, targets: list[Target], deadline: Deadline
+    ) -> tuple[tuple[str, ...], tuple[BentCode, ...]]:
+        """With the new tests that fail."""
+        session, scope = self.session, self.scope
+        if not (scope.repo and scope.change) or scope.paths:
+            return (), ()
+        sources = WrittenTests(session.root)
+        new = NewTests(scope, session.baseline, sources)
+        if not self.options.is_first_shard:
+            return new.failing(), ()
+        bent = [bend for each in targets for bend in ChangedFile(self.project, scope, session, sources, each).bends()]
+        bent += session.in_first_worker(lambda worker: list(new.needing_earlier_ones(worker, deadline)))
+        return new.failing(), tuple(bent)
 
 
 def make_mutants(project: Project, scope: Scope, config: MutationConfig, options: MutationOptions) -> list[Candidate]:

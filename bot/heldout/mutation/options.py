@@ -20,3 +20,8 @@ class MutationOptions:
     budget: float | None = None  # None: the config's
     pytest_args: tuple[str, ...] = ()
     is_gated: bool = False  # a verdict depends on the score, so nothing may be left out while there is budget
+
+    @property
+    def is_first_shard(self) -> bool:
+        """Whether this run does the work that is not shared out. A run with no shards does."""
+        return self.shard is None or self.shard[0] == 1

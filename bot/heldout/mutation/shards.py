@@ -49,6 +49,8 @@ def join(named: Sequence[tuple[str, Report]]) -> Report:
         failing_tests=tuple(dict.fromkeys(each for detail in details for each in detail.failing_tests)),
         failures=tuple({each.name: each for detail in details for each in detail.failures}.values()),
         differing_tests=tuple(dict.fromkeys(each for detail in details for each in detail.differing_tests)),
+        bent=tuple(each for detail in details for each in detail.bent),
+        removals=tuple(each for detail in details for each in detail.removals),
         uncompared=sum(detail.uncompared for detail in details),
         comparison_problem=next(filter(None, (detail.comparison_problem for detail in details)), None),
         flaky_tests=tuple(dict.fromkeys(each for detail in details for each in detail.flaky_tests)),
@@ -61,13 +63,18 @@ def join(named: Sequence[tuple[str, Report]]) -> Report:
         first = replace(first, grown=Growth(tests, tuple(each for growth in grown for each in growth.abstentions)))
     joined = replace(first, reasons=reasons, mutants=mutants, weak_areas=areas, mutation_detail=detail)
     by_shard = {each.shard: report for each, report in zip(details, reports, strict=True)}
-    return _with_comparison(joined, by_shard[1, len(reports)])
+    return _with_first_shards_work(joined, by_shard[1, len(reports)])
 
 
-def _with_comparison(joined: Report, first_shard: Report) -> Report:
-    """Only the first shard compares the change with its base, so it alone has the result, or the reason for none."""
-    not_run = dict(joined.not_run)
-    not_run.pop(Signal.COMPARE, None)
-    if Signal.COMPARE in first_shard.not_run:
-        not_run[Signal.COMPARE] = first_shard.not_run[Signal.COMPARE]
-    return replace(joined, differences=first_shard.differences, comparison=first_shard.comparison, not_run=not_run)
+def _with_first_shards_work(joined: Report, first_shard: Report) -> Report:
+    """Only the first shard compares and runs the base's tests, so it alone has the results, or the reasons for none."""
+    own = (Signal.COMPARE, Signal.BASE_TESTS)
+    not_run = {signal: why for signal, why in joined.not_run.items() if signal not in own}
+    not_run |= {signal: why for signal, why in first_shard.not_run.items() if signal in own}
+    return replace(
+        joined,
+        differences=first_shard.differences,
+        comparison=first_shard.comparison,
+        broken_tests=first_shard.broken_tests,
+        not_run=not_run,
+    )

@@ -7,6 +7,7 @@ from typing import Any
 from heldout.log import log
 from heldout.model import mutants as model
 from heldout.model.mutants import MutantStatus, MutationResult, Position
+from heldout.model.public_tests import Bend, BentCode, Lost, Removal
 from heldout.model.score import Score
 from heldout.mutation.cache import Cache
 from heldout.mutation.generate.candidate import Candidate, Judgement
@@ -81,4 +82,6 @@ def _restored(parts: list[Any]) -> MutationResult:
     detail["set_aside"] = tuple(model.SetAside(**row) for row in detail["set_aside"])
     detail["unmutated"] = tuple(model.Unmutated(**row) for row in detail["unmutated"])
     detail["differing_tests"] = tuple(model.DifferingTest(**row) for row in detail["differing_tests"])
+    detail["bent"] = tuple(BentCode(**row | {"kind": Bend(row["kind"])}) for row in detail["bent"])
+    detail["removals"] = tuple(Removal(**row | {"kind": Lost(row["kind"])}) for row in detail["removals"])
     return MutationResult(Score(**public), mutants, weak_areas(functions, mutants), model.MutationDetail(**detail))

@@ -5,7 +5,7 @@ from collections import Counter
 from heldout.model.hidden import Delivery
 from heldout.model.mutants import CAUGHT_BY_PYTEST, UNCONFIRMED
 from heldout.model.reasons import ReasonCode
-from heldout.model.report import TO_COME, Report, Signal
+from heldout.model.report import ONLY_BEFORE_QUEUE, ONLY_FIRST_SHARD, TO_COME, Report, Signal
 from heldout.model.text import plural
 
 _TESTS_NAMED = 3
@@ -19,6 +19,9 @@ def caveats(report: Report) -> list[str]:
         *_absent(report),
         *_hidden_caveats(report),
         *_no_mutants(report),
+        *_no_base_tests(report),
+        *_nothing_compared(report),
+        *_untried_removals(report),
         *_failing_tests(report),
         *_differing_tests(report),
         *_second_looks(report),
@@ -30,6 +33,32 @@ def _no_mutants(report: Report) -> list[str]:
     why = report.not_run.get(Signal.MUTANTS, TO_COME)
     is_trouble = report.public and why != TO_COME and not report.stopped_by_a_reason(Signal.MUTANTS)
     return [f"No mutant was judged. {why}"] if is_trouble else []
+
+
+def _no_base_tests(report: Report) -> list[str]:
+    why = report.not_run.get(Signal.BASE_TESTS, TO_COME)
+    is_trouble = report.public and why not in (TO_COME, ONLY_BEFORE_QUEUE, ONLY_FIRST_SHARD)
+    if not is_trouble or report.stopped_by_a_reason(Signal.BASE_TESTS):
+        return []
+    return [f"Whether this change breaks a test of the base was not measured. {why}"]
+
+
+def _nothing_compared(report: Report) -> list[str]:
+    functions = report.comparison.functions if report.comparison and not report.only_compares else ()
+    if not functions or any(each.inputs for each in functions) or report.differences:
+        return []
+    return ["No changed function could be compared with the base."]
+
+
+def _untried_removals(report: Report) -> list[str]:
+    untried = [
+        each for each in (report.mutation_detail.removals if report.mutation_detail else ()) if not each.is_tried
+    ]
+    places = list(dict.fromkeys(f"{quoted(each.function)} in {quoted(each.path)}" for each in untried))
+    more = f" and {plural(len(places) - 1, 'other place')}" if places[1:] else ""
+    return [
+        f"Whether a test notices the code that is removed from {first}{more} was not measured." for first in places[:1]
+    ]
 
 
 def _absent(report: Report) -> list[str]:
@@ -73,12 +102,17 @@ def _failing_tests(report: Report) -> list[str]:
     if (detail := report.mutation_detail) is None:
         return []
     errors = {failure.name: failure.error for failure in detail.failures}
-    lines = []
-    for name in detail.failing_tests[:_TESTS_NAMED]:
+    # The others are among the things to look at.
+    named = {
+        *detail.new_failing_tests,
+        *(part for each in report.broken_tests or () for part in (each.id, each.id.partition("::")[0])),
+    }
+    failing, lines = [name for name in detail.failing_tests if name not in named], []
+    for name in failing[:_TESTS_NAMED]:
         error = quoted(errors.get(name, "").strip().partition("\n")[0][:_LONGEST_ERROR])
         ending = f": {error}" if error else "."
         lines.append(f"The public test {quoted(name)} fails{ending}")
-    if rest := detail.failing_tests[_TESTS_NAMED:]:
+    if rest := failing[_TESTS_NAMED:]:
         lines.append(f"{plural(len(rest), 'more public test')} failed. The JSON report names every one.")
     return lines
 

@@ -14,6 +14,7 @@ from heldout.model.reasons import ReasonCode, Verdict
 from heldout.model.report import COMPARISON_OFF, Report, Signal
 from heldout.model.text import plural
 from heldout.report.advice import failures_by_kind, missing_test
+from heldout.report.attention import attention, mark, outcome_words, unjudged_mutants
 from heldout.report.caveats import caveats
 from heldout.report.differences import shown_comparison
 from heldout.report.markdown import first_lines
@@ -114,7 +115,7 @@ def _is_clean(report: Report, context: CommentContext) -> bool:
     findings = (
         any(mutant.status.missed or mutant.status in unsettled for mutant in report.mutants),
         any(not area.other_platform for area in report.weak_areas),
-        report.gap_warning,
+        attention(report).count,
         Signal.MUTANTS in report.not_run,
         report.guard and report.guard.change not in (RuleChange.NO_RULES, RuleChange.UNTOUCHED),
         context.evaluations_left is not None and context.evaluations_left < _FEW_EVALUATIONS,
@@ -143,6 +144,7 @@ def _signals_in_use(report: Report) -> list[str]:
     has_rules = guard and (guard.change is not RuleChange.NO_RULES or guard.refusals)
     in_use = {
         Signal.PUBLIC: True,
+        Signal.BASE_TESTS: False,  # what they show has a part of its own
         Signal.MUTANTS: True,
         Signal.COMPARE: report.not_run.get(Signal.COMPARE, COMPARISON_OFF) != COMPARISON_OFF,
         Signal.HIDDEN: report.hidden or has_rules or report.stopped_by_a_reason(Signal.HIDDEN),
@@ -175,6 +177,10 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
     return {
         "why_not_run": why_not_run,
         "report": report,
+        "mark": mark(report),
+        "outcome": outcome_words(report),
+        "attention": attention(report),
+        "unjudged": unjudged_mutants(report),
         "is_clean": is_clean,
         "measured": _measured(report),
         "signals_in_view": shown if has_signals else (),

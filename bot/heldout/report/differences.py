@@ -92,15 +92,15 @@ def _new_tests(tests: NewTests | None) -> str:
         return ""
     ran, failing = tests.total - tests.not_run, tests.fail_on_base
     if not ran:
-        return f"{plural(tests.total, 'new or edited test')} could not be run on the base."
+        return f"{plural(tests.total, 'new or edited test')} could not be tried on the base."
     said = (
         f"{failing:,} of {plural(ran, 'new or edited test')} {'fails' if 1 in (failing, ran) else 'fail'} on the base."
     )
-    if not failing:
+    if not (failing or tests.not_run):
         they, prove = ("It", "it proves") if ran == 1 else ("They", "they prove")
         said += f" {they} would pass without this change too, so {prove} nothing about a fix."
         said += " For a refactor, that is as it should be."
-    return f"{said} Another {tests.not_run:,} could not be run there." if tests.not_run else said
+    return f"{said} Another {tests.not_run:,} could not be tried." if tests.not_run else said
 
 
 def _coverage(comparison: Comparison) -> list[str]:

@@ -17,11 +17,13 @@ from heldout.model.mutants import (
     mutation_score,
     telling_survivors,
 )
+from heldout.model.reasons import Verdict
 from heldout.model.report import Report, Signal
 from heldout.model.score import Score
 from heldout.model.text import plural, printable
 from heldout.mutation.options import Progress, no_progress
 from heldout.report.advice import failures_by_kind
+from heldout.report.attention import attention, outcome_words
 from heldout.report.caveats import caveats
 from heldout.report.differences import ShownComparison, ShownDifference, shown_comparison
 from heldout.report.opinion import opinion_rows, opinion_sections
@@ -110,6 +112,17 @@ def describe_area(area: WeakArea) -> str:
         lines = ", ".join(map(str, sorted({start for start, _ in area.uncovered_branches})))
         facts.append(f"a branch not taken at line {lines}")
     return f"{_WEAKNESS[area.weakness]} ({'; '.join(facts)})"
+
+
+def _things_to_look_at(report: Report) -> None:
+    for title, findings in attention(report).findings.items():
+        heading(title)
+        for each in findings[:_MOST_LISTED]:
+            say(one_line(f"  {each.path}:{each.line}: {each.sentence}" if each.path else f"  {each.sentence}"))
+            for line in (each.code or "").splitlines()[: 2 * _DIFF_LINES]:
+                say(f"    {line[:200]}", {"-": "red", "+": "green"}.get(line[:1]))
+        if len(findings) > _MOST_LISTED:
+            say(f"  ... and {len(findings) - _MOST_LISTED:,} more; --json has them all")
 
 
 def _findings(report: Report) -> None:
@@ -204,9 +217,10 @@ def _standings(report: Report) -> str:
 
 
 def score_rows(report: Report) -> Iterator[tuple[str, str]]:
-    compared = shown_comparison(report)
+    compared, broken = shown_comparison(report), report.broken_tests
     measured = {
         Signal.PUBLIC: ("Public tests", report.public and f"{_share(report.public)} pass"),
+        Signal.BASE_TESTS: ("Base's tests", broken is not None and f"{len(broken) or 'none'} broken on the merge"),
         Signal.HIDDEN: ("Hidden cases", report.hidden and f"{_share(report.hidden)} pass{_standings(report)}"),
         Signal.MUTANTS: ("Mutants", report.mutation_detail and _mutant_counts(report)),
         Signal.COMPARE: ("Comparison", compared and compared.summary),
@@ -239,10 +253,13 @@ def print_report(report: Report) -> None:
     _findings(report)
     if compared := shown_comparison(report):
         _print_comparison(compared)
+    _things_to_look_at(report)
     say()
     for name, text in score_rows(report):
         say(f"{name:<13} {text}")
     if not report.only_compares:
-        say(f"{'Verdict':<13} {report.verdict}", _COLOURS[report.verdict], bold=True)
+        is_pass = report.verdict is Verdict.PASSED
+        colour = "cyan" if is_pass and attention(report).count else _COLOURS[report.verdict]
+        say(f"{'Verdict':<13} {outcome_words(report) if is_pass else report.verdict}", colour, bold=True)
     for reason in report.reasons:
         say(f"  {reason.message}")

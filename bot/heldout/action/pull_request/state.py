@@ -55,7 +55,8 @@ class PullState:
         amends = report.guard is None or report.guard.change in (RuleChange.AMENDMENT, RuleChange.RESET)
         sets_aside = bool(report.base_gate and report.mutation_detail and report.mutation_detail.set_aside)
         own_fixtures = bool(report.hidden_detail and report.hidden_detail.own_fixtures)
-        rests_on = self.approvers if amends or sets_aside or own_fixtures else None
+        breaks_tests = bool(report.gates_broken_tests and report.broken_tests)
+        rests_on = self.approvers if amends or sets_aside or own_fixtures or breaks_tests else None
         codes = tuple(dict.fromkeys(reason.code for reason in report.reasons))
         return Settled(codes, status_description(description), self.base, rests_on)
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any
 
-from heldout.behaviour.reading import Function, Sources, assigned, first_line, literals_in, mentioned
+from heldout.behaviour.reading import Sources, first_line, literals_in
 from heldout.behaviour.subjects import Place
 from heldout.mutation.generate.changed import Statement, statements_of
+from heldout.project.definitions import Function, assigned, mentioned
 from heldout.worker.behaviour.conditions import Span, span_of
 
 BASE, HEAD = SIDES = (0, 1)

@@ -1,17 +1,17 @@
 """The tests that a change adds or edits, and which of them fail without it."""
 
 import ast
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from heldout.behaviour.reading import Function, assigned, mentioned
 from heldout.behaviour.suite import ChangedTestResults, ChangedTests, read_judged, run_suite
 from heldout.deadline import NEVER, Deadline
 from heldout.model.comparison import NewTests
 from heldout.mutation.generate.scope import unusable
+from heldout.project.definitions import Function, assigned, meaning_of, members, used_by
 from heldout.project.layout import is_test_code, is_test_file
 from heldout.project.project import Project, parsed
+from heldout.project.written_tests import examples_in
 
 Files = Sequence[tuple[str | None, str | None]]  # each by its path on the base and on the head
 
@@ -51,32 +51,25 @@ def changed_tests(base: Project, head: Project, files: Files, deadline: Deadline
     )
 
 
-def _members(tree: ast.Module | ast.ClassDef) -> Iterator[ast.stmt]:
-    for node in tree.body:
-        yield from _members(node) if isinstance(node, ast.ClassDef) else [node]
-
-
 def _edited_support(before: ast.Module, after: ast.Module) -> set[str]:
     """The names of the data, the helpers and the fixtures that a file of test code has changed."""
-    earlier = set(map(ast.dump, _members(before)))
-    edited = [node for node in _members(after) if ast.dump(node) not in earlier]
+    earlier = set(map(ast.dump, members(before)))
+    edited = [node for node in members(after) if ast.dump(node) not in earlier]
     helpers = {node.name for node in edited if isinstance(node, Function) and not node.name.startswith(("test", "__"))}
     return helpers.union(*map(assigned, edited))
 
 
 def _tests(tree: ast.Module) -> Iterator[tuple[str, str, set[str]]]:
     """Each test's name, what it does whatever it is called, and the names that it uses."""
-    for node in _members(tree):
+    for node in members(tree):
         if isinstance(node, Function) and node.name.startswith("test"):
-            body = node.body if ast.get_docstring(node) is None else node.body[1:]
-            uses = mentioned(node) | {each.arg for each in node.args.args}
-            yield node.name, "".join(map(ast.dump, (*node.decorator_list, *body))), uses
+            yield node.name, meaning_of(node), used_by(node)
 
 
 def _doctests(tree: ast.Module) -> Iterator[tuple[str, tuple[str, ...]]]:
     for node in ast.walk(tree):
         if isinstance(node, Function | ast.ClassDef):
-            examples = re.findall(r"^ *>>> .*(?:\n *\S.*)*", ast.get_docstring(node) or "", re.MULTILINE)
+            examples = examples_in(node)
             yield from [(node.name, tuple(examples))] if examples else []
 
 
@@ -114,8 +107,11 @@ def _holders(test: str) -> list[str]:
 
 
 def count_new_tests(changed: ChangedTests, on_head: ChangedTestResults, on_base: ChangedTestResults) -> NewTests | None:
-    tests = {test for test in on_head.passed if is_test_code(test.partition("::")[0])}
+    """One that time did not reach, on either side, counts as not run."""
+    written = {f"{path}::{name}" for path, names in changed.names.items() for name in names}
+    unreached = set() if on_head.whole else written - on_head.failed
+    tests = {test for test in on_head.passed | unreached if is_test_code(test.partition("::")[0])}
     if not tests and any(map(is_test_code, changed.names)):
         return None
     failing = failing_on_base(on_head, on_base) & tests
-    return NewTests(len(tests), len(failing), len(tests - failing - on_base.passed))
+    return NewTests(len(tests), len(failing), len(tests - failing - (on_base.passed & on_head.passed)))

@@ -10,8 +10,9 @@ from heldout.errors import UsageError
 def command() -> None:
     """Approve this branch's last commit, as a sole maintainer.
 
-    For code that comes with its own fixtures, or sets mutants aside. It adds an empty commit that signs the files
-    with the key, and counts only where the base has `hidden.approvals: 0`. It runs nothing of the branch.
+    For code that comes with its own fixtures, sets mutants aside, or breaks a test under `gate.broken_tests`. It adds
+    an empty commit that signs the files with the key, and counts only where the base has `hidden.approvals: 0`. It runs
+    nothing of the branch.
     """
     from heldout.config import load_config
     from heldout.hidden.guard.approval import approval_trailer

@@ -1,9 +1,8 @@
 """The base branch's test folders and conftest.py files, which hidden pytest cases use in place of the head's."""
 
-import configparser
+import os
 import re
 import shlex
-import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -12,6 +11,7 @@ from heldout.errors import MeasureError
 from heldout.project.copy import lay_file
 from heldout.project.layout import is_beside_product, is_test_file
 from heldout.project.project import Project
+from heldout.project.pytest_settings import SETTINGS_FILES, pytest_settings
 from heldout.project.tree import copy_files, walk_tree
 from heldout.temporary import remove_within
 
@@ -98,23 +98,9 @@ def _shallowest(paths: list[PurePosixPath]) -> list[PurePosixPath]:
 
 def configured_paths(root: Path) -> tuple[str, ...]:
     """pytest's `pythonpath` setting, by which a project that is not installed finds itself."""
-    for name in ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"):
-        try:
-            setting = _pythonpath(name, (root / name).read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError, AttributeError, configparser.Error):
-            continue
-        if setting:
+    for name in SETTINGS_FILES:
+        content = (root / name).read_bytes() if os.path.isfile(root / name) else None
+        if setting := (pytest_settings(name, content) or {}).get("pythonpath"):
             paths = shlex.split(setting) if isinstance(setting, str) else map(str, setting)
             return tuple(path for path in paths if not path.startswith("/"))
     return ()
-
-
-def _pythonpath(name: str, text: str) -> str | list[str] | None:
-    if name.endswith(".toml"):
-        tables = tomllib.loads(text)
-        table = tables.get("tool", tables).get("pytest", {})
-        setting: str | list[str] | None = table.get("ini_options", table).get("pythonpath")
-        return setting
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    parser.read_string(text)
-    return parser.get("tool:pytest" if name == "setup.cfg" else "pytest", "pythonpath", fallback=None)

@@ -6,8 +6,6 @@ from heldout.model.mutants import UNMADE, Mutant, MutantStatus, SkippedFile
 from heldout.mutation.generate.scope import Target
 from heldout.mutation.run.trials import Edit
 
-MODULE = "<module>"
-
 
 @dataclass(frozen=True, slots=True)
 class Definition:

@@ -15,7 +15,7 @@ import libcst as cst
 from heldout.config.mutation import IgnoreRule, MutationConfig
 from heldout.deadline import BudgetSpent
 from heldout.model.mutants import CUT, UNMADE, Mutant, MutantStatus, SkippedFile
-from heldout.mutation.generate.candidate import MODULE, Candidate, FileCatalogue
+from heldout.mutation.generate.candidate import Candidate, FileCatalogue
 from heldout.mutation.generate.ids import MutantIds
 from heldout.mutation.generate.noise import SAME_BYTECODE
 from heldout.mutation.generate.operators import Proposal, mutmut, statements
@@ -26,6 +26,7 @@ from heldout.mutation.generate.scope import Target
 from heldout.mutation.generate.source import SourceText
 from heldout.mutation.generate.syntax import Node, Syntax, Unreadable
 from heldout.mutation.run.trials import Edit, Unit
+from heldout.project.definitions import MODULE
 from heldout.project.layout import matches
 from heldout.sandbox.channel import Message
 

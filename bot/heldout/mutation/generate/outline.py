@@ -7,9 +7,10 @@ from functools import cached_property
 
 import libcst as cst
 
-from heldout.mutation.generate.candidate import MODULE, Definition
+from heldout.mutation.generate.candidate import Definition
 from heldout.mutation.generate.syntax import Node, Syntax
 from heldout.mutation.run.trials import Unit
+from heldout.project.definitions import MODULE
 from heldout.worker.mutation.observe.tracing import attribute_line
 
 _STATEMENTS = (

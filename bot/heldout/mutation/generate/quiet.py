@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import libcst as cst
 
 from heldout.model.mutants import OTHER_PLATFORM
-from heldout.mutation.generate.candidate import MODULE
 from heldout.mutation.generate.noise import RULES
 from heldout.mutation.generate.operators import Proposal
 from heldout.mutation.generate.outline import dotted_name
 from heldout.mutation.generate.platforms import Platform
 from heldout.mutation.generate.syntax import Node, Syntax
 from heldout.mutation.generate.unused import Uses
+from heldout.project.definitions import MODULE
 
 _PRAGMA = re.compile(r"#.*?\bpragma[:\s]?\s*no\s*(mutate|cover)\b[:\s]*(block|start|end)?", re.IGNORECASE)
 _CLAUSES = (cst.BaseStatement, cst.Else, cst.Finally, cst.ExceptHandler, cst.ExceptStarHandler, cst.MatchCase)

@@ -28,12 +28,18 @@ class TestFacts:
 
     key: str  # the same in every run, unlike some node ids
     nodeid: str
+    file: str = ""  # in which it is written, from the project's root
     health: Health = Health.SKIPPED
     error: str = ""  # why it failed
     seconds: float = 0.0
     chancy: bool = False  # it uses threads, sockets, processes or randomness
     excuse: str = ""  # how it differs between heldout and the project's own pytest
     passes_plainly: bool = False  # under the project's own pytest, though it does not here
+
+    @property
+    def function(self) -> str:
+        """Its node id without the parameters."""
+        return self.key.rpartition("#")[0]
 
 
 @dataclass
@@ -42,6 +48,8 @@ class Baseline:
 
     tests: list[TestFacts] = field(default_factory=list)
     collect_errors: dict[str, str] = field(default_factory=dict)  # each file's error
+    skipped_files: list[str] = field(default_factory=list)  # as a whole, while they were imported
+    deselected: set[str] = field(default_factory=set)  # node ids
     test_files: set[str] = field(default_factory=set)
     is_partial: bool = False  # pytest collects more tests than these
     startup: float = 0  # seconds until the first test

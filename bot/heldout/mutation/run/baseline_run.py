@@ -1,10 +1,11 @@
 """Taking the baseline: the runs with no mutant."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
-from heldout.deadline import Deadline
+from heldout.deadline import NEVER, Deadline
 from heldout.errors import MeasureError
 from heldout.log import log, stage
 from heldout.mutation.run.baseline import Baseline, Health, TestFacts
@@ -13,7 +14,7 @@ from heldout.mutation.run.trials import End, Record, Trial, TrialResult
 from heldout.mutation.run.worker import NONSENSE, MutationWorker
 from heldout.project.django import django_advice
 from heldout.sandbox.channel import Message, WorkerLost
-from heldout.worker.mutation.setting import COLLECTED, NEW_PROCESS, STEPS_A_TEST
+from heldout.worker.mutation.setting import COLLECTED, FINISHING, NEW_PROCESS, STEPS_A_TEST
 
 _MOST_FATAL = 20
 _REPEATS, _REPEAT_SECONDS = 20, 3.0
@@ -28,10 +29,10 @@ class Selection:
 
 
 @stage("Collecting tests")
-def collect(worker: MutationWorker, only: Selection | None = None) -> Baseline:
+def collect(worker: MutationWorker, only: Selection | None = None, *, may_be_empty: bool = False) -> Baseline:
     """The tests, none of which has run yet."""
     with _distrusting():
-        baseline = _collect(worker, may_be_empty=bool(only and only.files))
+        baseline = _collect(worker, may_be_empty=may_be_empty or bool(only and only.files))
     if only:
         chosen = [test for test in baseline.tests if only.includes(test.key)]
         baseline.tests, baseline.is_partial = chosen, bool(only.files) or len(chosen) < len(baseline.tests)
@@ -44,7 +45,7 @@ def take_baseline(worker: MutationWorker, baseline: Baseline) -> Baseline:
     if not baseline.tests:
         return baseline
     with _distrusting():
-        _take_in(baseline, _run_to_the_end(worker, baseline), len(worker.spec.targets))
+        run_once(worker, baseline, leaves_pauses=bool(worker.spec.targets))
         log.debug("%d tests ran with no mutant, in %.2f s", len(baseline.tests), baseline.seconds)
         if baseline.is_partial:
             return baseline
@@ -53,6 +54,36 @@ def take_baseline(worker: MutationWorker, baseline: Baseline) -> Baseline:
     if not baseline.having(Health.PASSED, Health.FLAKY, Health.FAILED, Health.FATAL):
         raise MeasureError("Every test was skipped, so there is nothing to measure. Run pytest -rs to see why.")
     return baseline
+
+
+def run_once(
+    worker: MutationWorker, baseline: Baseline, only: Collection[int] | None = None, *, leaves_pauses: bool = False
+) -> None:
+    """Run all the tests that were collected, or `only` some, and fill in what they do."""
+    with _distrusting():
+        _take_in(baseline, _run_to_the_end(worker, baseline, only, leaves_pauses), len(worker.spec.targets))
+
+
+def run_apart(
+    worker: MutationWorker, baseline: Baseline, tests: Iterable[int], deadline: Deadline = NEVER, **how: Any
+) -> dict[int, str | None]:
+    """Run some tests without the others, and give each one's failure. `how` are more fields of the trial."""
+    trial = Trial(_before_the_tests(worker, baseline), only=tuple(tests), record=Record.OUTCOMES)
+    with _distrusting():
+        return _failures(worker.run(replace(trial, each=worker.spec.patience, **how), deadline))
+
+
+def repeat_apart(worker: MutationWorker, baseline: Baseline, tests: Collection[int]) -> dict[int, set[bool]]:
+    """Whether some tests pass without the others: each is repeated for a while, or until it has gone both ways."""
+    seen: dict[int, set[bool]] = {number: set() for number in tests}
+    deadline = Deadline.after(_REPEAT_SECONDS)
+    for repeat in range(_REPEATS):
+        undecided = [number for number in sorted(tests) if len(seen[number]) < 2]
+        if not undecided or (repeat > 1 and deadline.is_over):
+            break
+        for number, failure in run_apart(worker, baseline, undecided).items():
+            seen[number].add(failure is None)
+    return seen
 
 
 def leave_pauses(worker: MutationWorker, collected: Baseline) -> None:
@@ -91,7 +122,11 @@ def _collected(worker: MutationWorker, said: Message, *, may_be_empty: bool) -> 
         advice = "Add some, or say where they are: `-- PATH` after heldout's options."
         raise MeasureError(f"pytest found no tests. {django_advice(worker.spec.project.root) or advice}")
     baseline = Baseline(
-        tests=[TestFacts(str(key), str(nodeid)) for key, nodeid in said["tests"]],
+        tests=[
+            TestFacts(str(key), str(id), file.removeprefix(f"{worker.copy.root}/")) for key, id, file in said["tests"]
+        ],
+        skipped_files=list(map(str, said["skipped_files"])),
+        deselected=set(map(str, said["deselected"])),
         collect_errors=errors,
         startup=float(said["seconds"]),
         shares=bool(said["shared"]),
@@ -118,12 +153,17 @@ def _before_the_tests(worker: MutationWorker, baseline: Baseline) -> int:
     return max(step for step in worker.pauses if step <= min(COLLECTED, baseline.last_pause))
 
 
-def _run_to_the_end(worker: MutationWorker, baseline: Baseline) -> TrialResult:
+def _run_to_the_end(
+    worker: MutationWorker, baseline: Baseline, only: Collection[int] | None, leaves_pauses: bool
+) -> TrialResult:
     """A test that hangs or ends the process is a failing test, unless it only does so in a fork."""
-    has_targets = bool(worker.spec.targets)
     for _ in range(_MOST_FATAL):
         start = _before_the_tests(worker, baseline)
-        trial = Trial(start, record=Record.LINES, leaves_pauses=has_targets, each=worker.spec.patience)
+        left = set(range(len(baseline.tests)) if only is None else only) - baseline.having(Health.FATAL)
+        if not left:
+            return TrialResult(End.PASSED, FINISHING, [])
+        trial = Trial(start, record=Record.LINES, leaves_pauses=leaves_pauses, each=worker.spec.patience)
+        trial = replace(trial, only=None if only is None else tuple(left))
         worker.plan(baseline.plan())
         result = worker.run(trial)
         if result.end is End.PASSED:
@@ -175,8 +215,9 @@ def _take_in_test(baseline: Baseline, note: Message, targets: int) -> None:
         baseline.by_file[target] = baseline.by_file.get(target, 0) | bit
 
 
-def _outcomes(result: TrialResult) -> dict[int, bool]:
-    return {note["test"]: note["outcome"] != "failed" for note in result.notes if note.get("test", -1) >= 0}
+def _failures(result: TrialResult) -> dict[int, str | None]:
+    ended = (note for note in result.notes if note.get("test", -1) >= 0)
+    return {note["test"]: str(note["error"]) if note["outcome"] == "failed" else None for note in ended}
 
 
 def _look_again_at_failures(worker: MutationWorker, baseline: Baseline) -> None:
@@ -187,17 +228,9 @@ def _look_again_at_failures(worker: MutationWorker, baseline: Baseline) -> None:
     if worker.owns_servers:
         worker.close()
     trial = Trial(NEW_PROCESS, record=Record.OUTCOMES, each=worker.spec.patience)
-    in_suite = _outcomes(worker.run(trial))
+    in_suite = {number: failure is None for number, failure in _failures(worker.run(trial)).items()}
     recovered = {number for number in failed if in_suite.get(number)}
-    alone: dict[int, set[bool]] = {number: set() for number in failed}
-    trial = replace(trial, start=_before_the_tests(worker, baseline))
-    deadline = Deadline.after(_REPEAT_SECONDS)
-    for repeat in range(_REPEATS):
-        undecided = tuple(number for number in sorted(failed) if len(alone[number]) < 2)
-        if not undecided or (repeat > 1 and deadline.is_over):
-            break
-        for number, passed in _outcomes(worker.run(replace(trial, only=undecided))).items():
-            alone[number].add(passed)
+    alone = repeat_apart(worker, baseline, failed)
     for number, test in enumerate(baseline.tests):
         if len(alone.get(number, ())) == 2 or (test.health is Health.PASSED and in_suite.get(number) is False):
             test.health = Health.FLAKY

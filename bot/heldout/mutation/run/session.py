@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 from heldout.config.mutation import MutationConfig
 from heldout.deadline import Deadline
@@ -28,6 +29,7 @@ from heldout.project.project import Project
 from heldout.sandbox.isolation import Isolation
 
 _TESTS_LISTED = 10
+T = TypeVar("T")
 
 
 class Session:
@@ -93,6 +95,10 @@ class Session:
             if may_run and not self.has_baseline:
                 pooled.submit(lambda worker: leave_pauses(worker, self._collected.result()))
         self._started = max(self._started, mutants)
+
+    def in_first_worker(self, work: Callable[[MutationWorker], T]) -> T:
+        """That worker has taken the baseline."""
+        return self._workers[0].submit(work).result()
 
     def adopt(self, candidate: Candidate) -> Candidate:
         """Another session's mutant, of a file that is the same here."""

@@ -65,6 +65,7 @@ class Trial:
     edit: Edit | None = None
     last: int | None = None  # the last test to run; None: on to the end
     only: tuple[int, ...] | None = None  # leave out all other tests; never for a mutant
+    is_backwards: bool = False  # run those from the last to the first
     pause_at: int | None = None  # leave a pause at this step, and stop
     leaves_pauses: bool = False  # now and then, while it records
     tolerated: frozenset[int] = frozenset()  # tests whose failure does not count

@@ -8,8 +8,9 @@ from pathlib import Path
 import coverage
 
 from heldout.model.mutants import FunctionCoverage
-from heldout.mutation.generate.candidate import MODULE, FileCatalogue
+from heldout.mutation.generate.candidate import FileCatalogue
 from heldout.mutation.run.session import Session
+from heldout.project.definitions import MODULE
 from heldout.temporary import temporary_folder
 from heldout.worker.mutation.observe.tracing import ANY_BRANCH
 

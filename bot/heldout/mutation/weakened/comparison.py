@@ -17,14 +17,16 @@ from heldout.errors import MeasureError
 from heldout.log import log, stage
 from heldout.model.mutants import Mutant, MutantStatus
 from heldout.mutation.generate.candidate import Candidate
-from heldout.mutation.generate.scope import Scope, Target, source_files
+from heldout.mutation.generate.scope import Scope, Target, source_files, unusable
 from heldout.mutation.options import MutationOptions, Progress
 from heldout.mutation.run.baseline import Baseline, Health
 from heldout.mutation.run.baseline_run import Selection
 from heldout.mutation.run.schedule import share
 from heldout.mutation.run.session import Session, open_session
+from heldout.mutation.run.suite import collected, open_worker
 from heldout.mutation.verdict_cache import VerdictCache
 from heldout.mutation.weakened.reached import Reached, Twins
+from heldout.mutation.weakened.settings import pytest_args_at
 from heldout.mutation.weakened.suspects import Suspects, find_suspects
 from heldout.project.checkouts import version_of
 from heldout.project.project import Project
@@ -56,15 +58,27 @@ class BaseComparison:
     def begin(self, head: Project, scope: Scope) -> None:
         """Run the base's suspect tests, if it has any, to learn which files they reach."""
         assert scope.repo and scope.change
-        if not (suspects := find_suspects(scope.repo, scope.change, tests_only=not self.changed)):
+        suspects = find_suspects(scope.repo, scope.change, tests_only=not self.changed)
+        if not (suspects or suspects.may_deselect):
             return
         self.progress("Running the base's tests", 0, 0)
         with self._step("Suspect tests on the base"):
-            commits = scope.change.commits
+            commits, own_args = scope.change.commits, self.config.pytest_args
+            self.config = replace(self.config, pytest_args=pytest_args_at(scope.repo, commits.merge_base, own_args))
             self._base = self.stack.enter_context(version_of(head, scope.repo, commits.merge_base, commits.head))
-            paths = [path for path in source_files(self._base, self.config) if (head.root / path).is_file()]
-            self._reached = Reached(self._scout(paths, suspects), suspects)
-            self.paths = self._reached.paths
+            if suspects.may_deselect and "" not in suspects.prefixes:
+                suspects.add(self._tests(self._base, self.config.pytest_args) - self._tests(head, own_args))
+            moves = {old: new for old, new in scope.change.within(head.folder) if old and new}
+            on_head = {path: moves.get(path, path) for path in source_files(self._base, self.config)}
+            on_head = {old: new for old, new in on_head.items() if not unusable(head.root, new)}
+            if suspects:
+                self._reached = Reached(self._scout(list(on_head), suspects), suspects, on_head)
+                self.paths = [on_head[path] for path in self._reached.paths]
+
+    def _tests(self, project: Project, pytest_args: tuple[str, ...]) -> set[str]:
+        """The functions that pytest collects."""
+        with open_worker(project, (*pytest_args, *self.options.pytest_args), self.config.test_timeout) as worker:
+            return {test.function for test in collected(worker).baseline.tests}
 
     def _scout(self, paths: list[str], suspects: Suspects) -> Session:
         with ExitStack() as stack:
@@ -96,7 +110,7 @@ class BaseComparison:
         with self._step("Comparing with the base's tests"):
             missed = self._search(base, head, deadline.share(_SHARE_FOR_SEARCH))
             if missed and base.baseline.is_partial:
-                base = self._open(self.stack, sorted({mutant.path for mutant in missed}))
+                base = self._open(self.stack, sorted({self._twins[mutant.id].base.mutant.path for mutant in missed}))
                 then = self._judge(base, [base.adopt(self._twins[mutant.id].base) for mutant in missed], deadline)
                 missed = [new for new, old in zip(missed, then, strict=True) if old.status.caught]
             return [replace(mutant, newly_missed=True) for mutant in missed]

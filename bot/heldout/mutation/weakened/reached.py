@@ -1,6 +1,7 @@
 """The mutants that suspect tests reach on the base, each with its twin on the head."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +16,7 @@ from heldout.mutation.weakened.suspects import Suspects
 
 @dataclass(frozen=True)
 class Twins:
-    """One mutant on both sides. Its id is the same, wherever its line has moved."""
+    """One mutant on both sides. Its line may have moved, and its function or its file may have another name."""
 
     base: Candidate
     head: Candidate
@@ -25,6 +26,7 @@ class Twins:
 class Reached:
     base: Session
     suspects: Suspects
+    on_head: Mapping[str, str]  # each file's name there
     _setting: dict[str, set[int]] = field(default_factory=dict)  # by file, the lines that set a name of theirs
 
     @cached_property
@@ -54,15 +56,17 @@ class Reached:
         """Leaves out the mutants of the head's `changed` lines, which are reported anyway."""
         found = []
         for file in self.base.catalogue([Target(path, self._statements(path)) for path in self.paths], is_late=is_late):
-            reached = {each.mutant.id: each for each in file.candidates if self._is_reached(each)}
-            own = changed.get(file.target.path, frozenset())
-            found += [
-                Twins(reached[each.mutant.id], each)
-                for each in self._on_head(head, file.target.path, list(reached.values()))
-                if each.mutant.id in reached
-                and MutantStatus.IGNORED not in (each.mutant.status, reached[each.mutant.id].mutant.status)
-                and own.isdisjoint(range(each.mutant.start.line, each.mutant.end.line + 1))
-            ]
+            reached, path = [each for each in file.candidates if self._is_reached(each)], self.on_head[file.target.path]
+            then, own = _by_likeness(reached), changed.get(path, frozenset())
+            by_id = {each.mutant.id: each for each in reached}
+            now = _by_likeness(self._on_head(head, file.target.path, reached))
+            kept = {each.mutant.id for each in now.values()}
+            for likeness, each in now.items():
+                moved = then.get(likeness)
+                twin = by_id.get(each.mutant.id) or (moved if moved and moved.mutant.id not in kept else None)
+                is_own = not own.isdisjoint(range(each.mutant.start.line, each.mutant.end.line + 1))
+                if twin and not is_own and MutantStatus.IGNORED not in (each.mutant.status, twin.mutant.status):
+                    found.append(Twins(twin, each))
         return found
 
     def _statements(self, path: str) -> frozenset[int] | None:
@@ -75,13 +79,13 @@ class Reached:
         ).union(self._lines[path])
 
     def _on_head(self, head: Session, path: str, reached: list[Candidate]) -> list[Candidate]:
-        before, now = ((side.root / path).read_bytes() for side in (self.base, head))
-        if before == now or not reached:
+        before, now = (self.base.root / path).read_bytes(), (head.root / self.on_head[path]).read_bytes()
+        if not reached or (before == now and path == self.on_head[path]):
             return [head.adopt(each) for each in reached]
         old = before.splitlines()
         texts = {text.strip() for each in reached for text in old[each.mutant.start.line - 1 : each.mutant.end.line]}
         lines = frozenset(number for number, text in enumerate(now.splitlines(), 1) if text.strip() in texts)
-        return head.catalogue([Target(path, lines)])[0].candidates
+        return head.catalogue([Target(self.on_head[path], lines)])[0].candidates
 
     def _is_reached(self, each: Candidate) -> bool:
         if self.base.baseline.running_or_using(each) & self._tests:
@@ -99,3 +103,13 @@ class Reached:
     def _sets_a_name(self, text: str) -> bool:
         assigned = re.findall(r"(\w+)\s*(?::[^=\n]+)?=", text)
         return "" in self.suspects.prefixes or not self.suspects.names.isdisjoint(assigned)
+
+
+def _by_likeness(candidates: list[Candidate]) -> dict[object, Candidate]:
+    """By what a rename leaves alone: the line, the edit, and how many such came before."""
+    seen, found = Counter[object](), dict[object, Candidate]()
+    for each in candidates:
+        edit = each.mutant.before.strip(), each.mutant.after.strip()
+        found[edit, seen[edit]] = each
+        seen[edit] += 1
+    return found

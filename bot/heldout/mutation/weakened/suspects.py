@@ -3,20 +3,21 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from heldout.git.repo import Repo
 from heldout.model.change import Change, FileChange
+from heldout.mutation.weakened.settings import settings_differ
+from heldout.project.definitions import Function, defined, mentioned, used_by
 from heldout.project.layout import is_test_code, is_test_file
 
-_PYTEST_CONFIG = re.compile(r"(.*/)?(\.?pytest\.(ini|toml)|pyproject\.toml|setup\.cfg|tox\.ini)")
-_PYTEST_SECTION = re.compile(rb"^\[(?:tool[.:])?pytest.*?(?=^\[\w|\Z)", re.MULTILINE | re.DOTALL)
 _SWITCHED_OFF = re.compile(r"skip|xfail|expectedFailure|collect_ignore|__test__", re.IGNORECASE)
 _CHECKING_CALL = re.compile(r"assert|raises|warns|check|verify|expect", re.IGNORECASE)
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+_TELLING_NAME = re.compile(r"assert\w*|\w*(Error|Exception)|ANY|any|all")
+_REPLACING_CALL = re.compile(r"patch|setattr|Mock|stub|suppress")
 
 
 @dataclass
@@ -24,9 +25,15 @@ class Suspects:
     prefixes: set[str] = field(default_factory=set)  # of the base's test keys; "" is every test
     names: set[str] = field(default_factory=set)  # that those tests mention, which is how they reach constants
     files: set[str] | None = field(default_factory=set)  # that hold them; None: any may
+    may_deselect: bool = False  # a setting has changed, so only pytest can say which tests it no longer picks up
 
     def __bool__(self) -> bool:
         return bool(self.prefixes)
+
+    def add(self, functions: Collection[str]) -> None:
+        self.prefixes.update(f"{function}#" for function in functions)
+        if self.files is not None:
+            self.files.update(function.partition("::")[0] for function in functions)
 
     def include(self, key: str) -> bool:
         """A class's tests are also run by its subclasses, in any file, so a test goes by its own name."""
@@ -74,13 +81,26 @@ class _Test:
                 count += 1 + ("Equal" in called)
         return count
 
+    @cached_property
+    def expectations(self) -> set[str]:
+        return _expectations(self.node)
+
+    @cached_property
+    def replacements(self) -> int:
+        """Calls that put something else in the product's place, or swallow a failure."""
+        calls = (node for part in (self.node, *self.marks) for node in ast.walk(part) if isinstance(node, ast.Call))
+        return sum(bool(_REPLACING_CALL.search(ast.unparse(call.func))) for call in calls)
+
     def is_kept_in(self, other: "_Test") -> bool:
         """Whether the test is still there, under any name and in any file, with whatever more at its end."""
         same = other.body[: len(self.body)] == self.body and self.cases <= other.cases
         return same and other.switches <= self.switches
 
-    def is_stronger_than(self, other: "_Test") -> bool:
-        return self.checks > other.checks or len(self.cases) > len(other.cases) or self.switches < other.switches
+    def may_be_stronger_than(self, other: "_Test") -> bool:
+        """Whether it may be. Only a run can tell a new expected value from a looser one."""
+        has_more = self.checks > other.checks or len(self.cases) > len(other.cases)
+        is_freer = self.switches < other.switches or self.replacements < other.replacements
+        return has_more or is_freer or not self.expectations <= other.expectations
 
 
 @dataclass(frozen=True)
@@ -93,6 +113,24 @@ def _identifiers(tree: ast.AST) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Name | ast.Attribute):
             yield node.id if isinstance(node, ast.Name) else node.attr
+
+
+def _expectations(node: ast.AST, under: str = "") -> set[str]:
+    """What is asserted, and inside which blocks. Names are left out, so that a rename alters none."""
+    found = set()
+    for child in ast.iter_child_nodes(node):
+        is_check = isinstance(child, ast.Call) and _CHECKING_CALL.search(ast.unparse(child.func))
+        if is_check or isinstance(child, ast.Assert):
+            part = child.test if isinstance(child, ast.Assert) else child
+            found.add(under + _nameless(part) + "".join(sorted(filter(_TELLING_NAME.fullmatch, mentioned(part)))))
+        else:
+            is_detour = isinstance(child, ast.If | ast.Try | ast.For | ast.While | ast.Lambda | Function)
+            found |= _expectations(child, under + type(child).__name__ * is_detour)
+    return found
+
+
+def _nameless(node: ast.AST) -> str:
+    return re.sub(r"\b(id|attr)='\w+'", "", ast.dump(node))
 
 
 def _switches(tree: ast.AST) -> int:
@@ -128,17 +166,11 @@ def _is_docstring(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _pytest_settings_differ(repo: Repo, change: Change, file: FileChange) -> bool:
-    sides = ((change.commits.merge_base, file.old_path), (change.commits.head, file.new_path))
-    before, after = (_PYTEST_SECTION.findall((path and repo.read(commit, path)) or b"") for commit, path in sides)
-    return b"".join(before).split() != b"".join(after).split()
-
-
 def find_suspects(repo: Repo, change: Change, *, tests_only: bool) -> Suspects:
     """The tests that may have been weakened. In a change to tests alone, any edit but an addition is suspect.
 
-    Beside a change to the code, tests are edited as a matter of course. There only a test that is removed, switched
-    off, or left with fewer checks or cases is.
+    Beside a change to the code, tests are edited as a matter of course. There only a test is that is removed or
+    switched off, or that expects something else, itself or through a helper or a constant.
     """
     suspects, prefix = Suspects(), f"{repo.folder}/" if repo.folder else ""
     versions: list[tuple[str, _TestFile | None, _TestFile | None]] = []
@@ -147,21 +179,33 @@ def find_suspects(repo: Repo, change: Change, *, tests_only: bool) -> Suspects:
         if is_test_code(path) and path.endswith(".py"):
             before = _read(repo, change.commits.merge_base, file.old_path)
             versions.append((path, before, _read(repo, change.commits.head, file.new_path)))
-        elif tests_only and (
-            (is_test_code(path) and file.old_path)  # test data
-            or (_PYTEST_CONFIG.fullmatch(path) and _pytest_settings_differ(repo, change, file))
+            suspects.may_deselect |= path.endswith("conftest.py") and _picks_tests(repo, change, file)
+        elif settings_differ(
+            repo, change.commits.merge_base, change.commits.head, file.old_path or file.new_path or ""
         ):
+            suspects.prefixes.update([""] if tests_only else [])
+            suspects.may_deselect = True
+        elif tests_only and is_test_code(path) and file.old_path:  # test data
             suspects.prefixes.add("")
     remaining = [test for _, _, after in versions if after for test in after.tests]
     support = {ast.dump(node) for _, _, after in versions if after for node in after.support}
     files, inherited = set[str](), False
+    loosened = _loosened(versions)
+    for user in repo.python_files_with(change.commits.merge_base, loosened):
+        path = user.removeprefix(prefix)
+        if is_test_file(path, django=True) and all(path != each[0] for each in versions):
+            versions.append((path, unchanged := _read(repo, change.commits.merge_base, user), unchanged))
+            remaining += unchanged.tests if unchanged else []
+            support |= {ast.dump(node) for node in unchanged.support} if unchanged else set()
     for path, before, after in versions:
         whole = f"{path}::" if is_test_file(path, django=True) else ""
         if before is None or after is None:
             suspects.prefixes.update([whole] if tests_only else [])
             files.add(path)
             continue
-        lost = [test for test in before.tests if _is_suspect(test, remaining, tests_only)]
+        lost = [
+            test for test in before.tests if _is_suspect(test, remaining, tests_only) or used_by(test.node) & loosened
+        ]
         switched_off = sum(map(_switches, after.support)) > sum(map(_switches, before.support))
         reworked = any(ast.dump(node) not in support for node in before.support) or (not whole and after.support)
         if (switched_off and (before.tests or not whole)) or (tests_only and reworked):
@@ -176,14 +220,33 @@ def find_suspects(repo: Repo, change: Change, *, tests_only: bool) -> Suspects:
     return suspects
 
 
+def _picks_tests(repo: Repo, change: Change, file: FileChange) -> bool:
+    content = (file.new_path and repo.read(change.commits.head, file.new_path)) or b""
+    return bool(re.search(rb"pytest_(collection_modifyitems|ignore_collect|pycollect_makeitem)", content))
+
+
+def _loosened(versions: list[tuple[str, _TestFile | None, _TestFile | None]]) -> set[str]:
+    """The names of the helpers that no longer assert what they did, and of the numbers that have another value."""
+    names = set()
+    for _, before, after in versions:
+        now = {name: node for node in (after.support if after else ()) for name in defined(node)}
+        for node in before.support if before else ():
+            for name in defined(node) & now.keys():
+                is_number = isinstance(getattr(getattr(node, "value", None), "value", None), int | float)
+                if ast.dump(node) != ast.dump(now[name]) and (
+                    is_number or _expectations(node) - _expectations(now[name])
+                ):
+                    names.add(name)
+    return names
+
+
 def _is_imported(repo: Repo, change: Change, paths: set[str]) -> bool:
     """Whether another file of the base may run the tests of one of these as its own."""
-    names = [word for path in paths for word in ("-e", PurePosixPath(path).stem)]
-    return bool(names and repo.run("grep", "-lwF", *names, change.commits.merge_base, "--", ":/*.py").stdout)
+    return bool(repo.python_files_with(change.commits.merge_base, [PurePosixPath(path).stem for path in paths]))
 
 
 def _is_suspect(test: _Test, remaining: list[_Test], tests_only: bool) -> bool:
     namesakes = [other for other in remaining if other.name == test.name]
     if any(test.is_kept_in(other) for other in (*namesakes, *remaining)):
         return False
-    return tests_only or all(test.is_stronger_than(other) for other in namesakes)
+    return tests_only or all(test.may_be_stronger_than(other) for other in namesakes)

@@ -14,6 +14,7 @@ from heldout.model.report import Report
 from heldout.model.score import Score
 from heldout.model.text import plural, printable
 from heldout.report.advice import missing_test
+from heldout.report.attention import attention, outcome_words, unjudged_mutants
 from heldout.report.caveats import caveats
 from heldout.report.differences import shown_comparison
 from heldout.report.formats.listing import ListedStretch, listing
@@ -52,6 +53,9 @@ def render_html(report: Report, files: Sequence[MutatedFile]) -> str:
     return environment.get_template("html/report.html.j2").render(
         report=report,
         version=__version__,
+        outcome=outcome_words(report),
+        attention=attention(report),
+        unjudged=unjudged_mutants(report),
         caveats=caveats(report),
         compared=shown_comparison(report),
         scores=list(score_rows(report)),

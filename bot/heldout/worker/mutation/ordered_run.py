@@ -72,7 +72,8 @@ class OrderedRun:
         """With a mutant that acts at import, pytest may have collected other tests than the plan has."""
         plugin, only = self._plugin, self.trial["only"] and set(self.trial["only"])
         tests = ((self.plan.numbers.get(plugin.keys[item], COLLECTING), item) for item in plugin.session.items)
-        return [test for test in tests if test[0] not in self.plan.left_out and (not only or test[0] in only)]
+        chosen = [test for test in tests if test[0] not in self.plan.left_out and (not only or test[0] in only)]
+        return chosen[::-1] if self.trial["is_backwards"] else chosen
 
     def _at_step(self) -> None:
         wanted = self.trial["pause_at"]

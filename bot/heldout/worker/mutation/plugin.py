@@ -1,6 +1,7 @@
 """The pytest plugin through which the worker collects tests and runs them. Outcomes come from pytest's reports."""
 
 import importlib
+import inspect
 from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import suppress
@@ -32,6 +33,7 @@ class Plugin:
         self.stays_set_up_after_failure = False  # so that running the test again pays for no shared fixture
         self.was_told_to_pass = False  # by `pytest.exit(returncode=0)`, which ends a plain run with success
         self.collect_errors: dict[str, str] = {}
+        self.skipped_files: list[str] = []
         self.errors: list[str] | None = None  # of failing tests; None: nobody will read them
         self.keys: dict[pytest.Item, str] = {}
         self._counts: Counter[str] = Counter()
@@ -62,6 +64,8 @@ class Plugin:
         return None
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.skipped:
+            self.skipped_files.append(report.nodeid)
         if report.failed:
             self.collect_errors[report.nodeid] = report.longreprtext
             self._on_collect_error(report.nodeid)
@@ -153,6 +157,13 @@ class Plugin:
                 caller = getattr(manager.hook, f"pytest_{hook}")
                 if any(implementation.plugin is plugin for implementation in caller.get_hookimpls()):
                     caller._remove_plugin(plugin)
+
+
+def file_of(item: pytest.Item) -> str:
+    """Where a test is written, which for one that a class inherits is not where it was collected."""
+    with suppress(Exception):
+        return str(inspect.unwrap(item.function).__code__.co_filename)  # type: ignore[attr-defined]
+    return str(item.path)
 
 
 def _inputs_of(item: pytest.Item) -> list[tuple[Any, Any]]:

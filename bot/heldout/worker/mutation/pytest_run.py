@@ -25,7 +25,7 @@ from .observe.recorder import ProbeRecorder
 from .observe.tracing import Tracer
 from .ordered_run import KnownTests, OrderedRun
 from .pauses import Pauses
-from .plugin import Plugin
+from .plugin import Plugin, file_of
 from .setting import BEFORE_IMPORT, COLLECTED, FINISHING, Board, Message, Setting
 from .supervise import confine, queued_seconds
 from .survey import Survey, flat, peak_memory
@@ -150,7 +150,9 @@ class PytestRun:
         # What was read, or run out of the tracer's sight as by a .pth file, may have shaped anything.
         shaping = seen.read_targets | self._loaded_unseen() | (set() if is_traced else opened)
         return {
-            "tests": [[plugin.keys[item], item.nodeid] for item in plugin.session.items],
+            "tests": [[plugin.keys[item], item.nodeid, file_of(item)] for item in plugin.session.items],
+            "deselected": [item.nodeid for item in plugin.keys.keys() - set(plugin.session.items)],
+            "skipped_files": plugin.skipped_files,
             "test_files": sorted({str(item.path) for item in plugin.keys if isinstance(item, pytest.Function)}),
             "collect_errors": {nodeid: text[-2000:] for nodeid, text in plugin.collect_errors.items()},
             "arcs": flat(self._tracer.take()),

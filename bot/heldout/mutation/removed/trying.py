@@ -1,0 +1,132 @@
+"""Which removals no test notices. Each is judged as a mutant of the head is, but stays out of the score."""
+
+import ast
+import hashlib
+import re
+from dataclasses import dataclass
+
+from heldout.config.mutation import MutationConfig
+from heldout.deadline import Deadline
+from heldout.model.mutants import Mutant, MutantStatus, Position
+from heldout.model.public_tests import Lost, Removal
+from heldout.mutation.generate.candidate import Candidate
+from heldout.mutation.generate.scope import Scope, is_in_scope, unusable
+from heldout.mutation.generate.source import SourceText
+from heldout.mutation.options import no_progress
+from heldout.mutation.removed.finding import Removals, Removed, Version
+from heldout.mutation.removed.kinds import written_by
+from heldout.mutation.removed.restoring import restored
+from heldout.mutation.run.session import Session
+from heldout.mutation.run.trials import Edit, Unit
+from heldout.project.definitions import text_of
+from heldout.project.layout import is_test_code
+from heldout.project.project import Project, parsed
+
+_MOST_TRIED, _MOST_LINES = 8, 8  # each that no test notices costs a run of the suite
+_CODING = re.compile(r"(?:#.*\n)?#.*coding[:=].*\n")
+
+
+@dataclass(frozen=True)
+class RemovedCode:
+    scope: Scope
+    found: list[Removed]
+    earlier: dict[str, bytes]
+
+    @classmethod
+    def of(cls, project: Project, scope: Scope, config: MutationConfig) -> "RemovedCode":
+        """Read the change. Nothing runs yet."""
+        repo, change, files, earlier = scope.repo, scope.change, [], {}
+        for old, new in change.within(repo.folder) if repo and change and not scope.paths else ():
+            assert repo and change
+            if is_in_scope(path := new or old or "", config) and not (new and unusable(project.root, new)):
+                earlier[path] = (old and repo.read(change.commits.merge_base, repo.in_project(old))) or b""
+                files.append(
+                    Version(path, parsed(earlier[path]), parsed((project.root / new).read_bytes() if new else b""))
+                )
+        found = [each for each in Removals(files) if each.file.new.body] if any(earlier.values()) else []
+        return cls(scope, sorted(found, key=lambda each: list(Lost).index(each.kind)), earlier)
+
+    @property
+    def paths(self) -> list[str]:
+        """The files whose lines have to be traced."""
+        return sorted({path for each in self.found for path in (each.file.path, *(path for path, _ in each.stand_ins))})
+
+    def unnoticed(self, session: Session, deadline: Deadline) -> tuple[Removal, ...]:
+        wanted = [each for each in self.found if self._is_run(each, session) and not self._is_dead(each)]
+        texts = [(each, text) for each in wanted if (text := restored(each))]
+        tried, left = texts[:_MOST_TRIED], [each for each, _ in texts[_MOST_TRIED:]]
+        session.start_workers(len(tried))
+        # What a test never reaches was dead code. That is asked first, since a test that does reach it says so at once.
+        unsure = [(each, restored(each, tripwire=True) or "") for each, _ in tried if not each.is_sure_to_run]
+        dead = [each for each, mutant in _judge(session, unsure, deadline) if not mutant.status.caught]
+        judged = _judge(session, [pair for pair in tried if pair[0] not in dead], deadline)
+        found = [
+            self._removal(each, is_tried=True) for each, mutant in judged if mutant.status is MutantStatus.SURVIVED
+        ]
+        left += [each for each, mutant in judged if _is_undecided(mutant)]
+        return (
+            *found,
+            *(
+                self._removal(each, is_tried=False)
+                for each in left
+                if each.kind is not Lost.WRITE and each.is_sure_to_run
+            ),
+        )
+
+    def _is_run(self, removed: Removed, session: Session) -> bool:
+        """Whether tests come by its place, and do not all reach what it may have become."""
+        baseline = session.baseline
+
+        def running(path: str, lines: range) -> int:
+            number = session.paths.index(path)
+            tests = session.facts.usable(baseline.running(number, lines))
+            at_import = any((number, line) in baseline.at_import for line in lines)
+            return sum(2 << test for test in tests) | at_import
+
+        here = running(removed.file.path, removed.reach) if removed.reach else 1
+        elsewhere = 0
+        for place in removed.stand_ins:
+            elsewhere |= running(*place)
+        if removed.kind is Lost.OVERRIDE and not removed.is_sure_to_run:
+            return bool(here) and not elsewhere
+        return bool(here & ~elsewhere)
+
+    def _is_dead(self, removed: Removed) -> bool:
+        """A write to a name that the product no longer has anywhere went with the rest of its feature."""
+        assert self.scope.repo and self.scope.change
+        repo, statement = self.scope.repo, removed.gap.nodes[0]
+        if removed.kind is not Lost.WRITE or not isinstance(statement, ast.stmt) or not (name := written_by(statement)):
+            return False
+        is_call = isinstance(statement, ast.Expr)
+        if is_call and not any(re.search(rb"def %s\b" % name.encode(), content) for content in self.earlier.values()):
+            return False
+        users = repo.python_files_with(self.scope.change.commits.head, [name])
+        return all(is_test_code(path.removeprefix(repo.in_project(""))) for path in users)
+
+    def _removal(self, removed: Removed, *, is_tried: bool) -> Removal:
+        code = text_of(self.earlier[removed.source.path], removed.shown[:_MOST_LINES])
+        return Removal(removed.kind, removed.file.path, removed.reach.start or 1, removed.function, code, is_tried)
+
+
+def _is_undecided(mutant: Mutant) -> bool:
+    """A failure before any test is most likely a name that has gone from another file."""
+    return mutant.status in (MutantStatus.NOT_RUN, MutantStatus.ERROR) or (
+        mutant.status is MutantStatus.KILLED and mutant.killer is None
+    )
+
+
+def _judge(session: Session, texts: list[tuple[Removed, str]], deadline: Deadline) -> list[tuple[Removed, Mutant]]:
+    candidates = [_candidate(session, removed, text) for removed, text in texts]
+    mutants = session.judge(candidates, deadline, no_progress) if texts else []
+    return [(removed, mutant) for (removed, _), mutant in zip(texts, mutants, strict=True)]
+
+
+def _candidate(session: Session, removed: Removed, text: str) -> Candidate:
+    """An edit of the whole file, which is put in before that is imported."""
+    path = removed.file.path
+    source = SourceText.decode((session.root / path).read_bytes())
+    text, size = "".join(_CODING.findall(source.text[:200])[:1]) + text, len(source.text)
+    name = hashlib.sha256(ascii((path, text)).encode()).hexdigest()[:16]
+    mutant = Mutant(name, path, removed.function, "restored", Position(1, 1), source.position(size), source.text, text)
+    edit = Edit(session.paths.index(path), 0, size, text, Unit(0, size, 1, "", None), in_function=False)
+    return Candidate(mutant, edit, removed.reach, (), traceable=False)
