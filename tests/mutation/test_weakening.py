@@ -100,8 +100,9 @@ def test_harmless_edits_are_not_even_compared(change, files):
 @pytest.mark.parametrize(
     ("files", "suspect"),
     [
-        ({"test_lib.py": suite(FEE.replace("== 5", "== 6"), OTHERS)}, False),
-        ({"test_lib.py": suite(FEE.replace("assert lib.fee(3) == 5", "check(3, 5)\n    check(4, 6)"), OTHERS)}, False),
+        ({"test_lib.py": suite(FEE.replace("== 5", "== 6"), OTHERS)}, True),
+        ({"test_lib.py": suite(FEE.replace("lib.fee", "lib.price"), OTHERS)}, False),
+        ({"test_lib.py": suite(FEE.replace("never_checked(1)", "never_checked(1, 2)"), OTHERS)}, False),
         ({"test_lib.py": suite(FEE.replace("assert ", ""), OTHERS)}, True),
         ({"test_lib.py": suite(FEE.replace(" == 5", ""), OTHERS)}, True),
         ({"test_lib.py": suite(FEE.replace(":\n", ":\n    return\n"), OTHERS)}, True),
@@ -110,7 +111,7 @@ def test_harmless_edits_are_not_even_compared(change, files):
         ({"conftest.py": "collect_ignore = ['test_lib.py']\n"}, True),
     ],
 )
-def test_beside_a_change_to_the_code_only_a_weaker_test_is_suspect(change, files, suspect):
+def test_beside_a_change_to_the_code_only_a_test_that_expects_something_else_is_suspect(change, files, suspect):
     scope = change(files)
     assert find_suspects(scope.repo, scope.change, tests_only=False).include("test_lib.py::test_fee#0") is suspect
 
@@ -177,3 +178,28 @@ def test_beside_new_code_only_a_gate_has_it_search_on_among_lines_that_other_tes
     result = sample.mutate(change({"lib.py": LIB + "EXTRA = 1\n", "test_lib.py": tests}), is_gated=is_gated)
     assert {mutant.function for mutant in result.mutants if mutant.newly_missed} == expected
     assert (result.detail.uncompared == 0) is is_gated
+
+
+CLOSE = "TOLERANCE = {}\n\ndef test_fee():\n    assert abs(lib.fee(3) - 5) <= {}\n"
+SWALLOWED = "def test_fee():\n    try:\n        assert lib.fee(3) == 5\n    except Exception:\n        pass\n"
+BESIDE = {"lib.py": LIB + "EXTRA = 1\n"}
+
+
+@pytest.mark.parametrize(
+    ("test", "after", "status"),
+    [
+        (CLOSE.format(0, 0), BESIDE | {"test_fee.py": suite(CLOSE.format(0, 99))}, "survived"),
+        (CLOSE.format(0, "TOLERANCE"), BESIDE | {"test_fee.py": suite(CLOSE.format(99, "TOLERANCE"))}, "survived"),
+        (FEE, BESIDE | {"test_fee.py": suite(SWALLOWED)}, "survived"),
+        (FEE, BESIDE | {"pytest.ini": "[pytest]\naddopts = --ignore=test_fee.py\n"}, "no_coverage"),
+        (
+            FEE,
+            {"lib.py": None, "fees.py": LIB, "test_fee.py": None, "test_lib.py": "import fees as lib\n" + OTHERS},
+            "no_coverage",
+        ),
+    ],
+    ids=["tolerance", "constant", "swallowed", "ignored", "file renamed"],
+)
+def test_a_weakened_test_is_found_beside_a_change_of_the_product(compared, test, after, status):
+    result = compared({"test_fee.py": suite(test), "test_lib.py": suite(OTHERS)}, after)
+    assert {(each.function, each.status) for each in result.mutants if each.newly_missed} == {("fee", status)}

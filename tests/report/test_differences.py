@@ -102,8 +102,8 @@ def test_a_change_with_no_code_hears_nothing_of_the_comparison(forms):
         (NewTests(3, 1), "1 of 3 new or edited tests fails on the base.\n"),
         (NewTests(3, 0), "0 of 3 new or edited tests fail on the base. They would pass without this change too, so"),
         (NewTests(1, 0), "It would pass without this change too, so it proves nothing about a fix."),
-        (NewTests(5, 2, 1), "2 of 4 new or edited tests fail on the base. Another 1 could not be run there."),
-        (NewTests(2, 0, 2), "** 2 new or edited tests could not be run on the base.\n"),
+        (NewTests(5, 2, 1), "2 of 4 new or edited tests fail on the base. Another 1 could not be tried."),
+        (NewTests(2, 0, 2), "** 2 new or edited tests could not be tried on the base.\n"),
     ],
 )
 def test_new_tests_are_counted_as_far_as_they_ran_on_the_base(tests, said):

@@ -102,7 +102,7 @@ class Overlay:
         top = self.repo.in_project(file.parts[0])
         if top in self._folders_with_code:
             return False
-        users = self.repo.python_files_with(self.base, {file.name, file.parts[0]})
+        users = self.repo.files_with(self.base, {file.name, file.parts[0]})
         return bool(users) and all(is_test_code(self._own(user)) for user in users)
 
     @cached_property

@@ -330,10 +330,10 @@ class Repo:
             self.git("update-index", "--replace", "-z", "--index-info", stdin=listing, env=env)
             return self.commit_tree(self.text("write-tree", env=env), commit)
 
-    def python_files_with(self, commit: str, words: Collection[str]) -> list[str]:
-        """The Python files that have any of these words."""
-        patterns = [part for word in words for part in ("-e", word)]
-        found = self.run("grep", "-lzwF", *patterns, commit, "--", ":/*.py").stdout if words else b""
+    def files_with(self, commit: str, words: Collection[str], pathspec: str = ":/*.py") -> list[str]:
+        """The files that have any of these words: the Python ones, unless `pathspec` names others."""
+        patterns = [part for word in words for part in ("-e", word.replace("\0", ""))]
+        found = self.run("grep", "-lzwF", *patterns, commit, "--", pathspec).stdout if words else b""
         return [row.partition(":")[2] for row in os.fsdecode(found).split("\0")[:-1]]
 
     def _merged_tree(self, base: str, head: str) -> str:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -72,7 +72,7 @@ def signs_of_asking(statement: ast.stmt, head: ast.AST) -> set[str]:
     }
 
 
-def names_a_file_of_tests(head: ast.AST, around: ast.AST, files: Collection[PurePosixPath]) -> bool:
+def names_a_file_of_tests(head: ast.AST, around: ast.AST, files: Callable[[], Collection[PurePosixPath]]) -> bool:
     """Whether a statement names a test folder, and it or the code `around` it names a file or a folder in that."""
 
     def parts(node: ast.AST) -> set[str]:
@@ -82,7 +82,7 @@ def names_a_file_of_tests(head: ast.AST, around: ast.AST, files: Collection[Pure
     if own.isdisjoint(("tests", "test", "testing")) or not any(map(_OPENS.fullmatch, mentioned(around))):
         return False
     near = parts(around)
-    return any(folder in own and inner in near for file in files for folder, inner in _below_test_folder(file))
+    return any(folder in own and inner in near for file in files() for folder, inner in _below_test_folder(file))
 
 
 def _below_test_folder(file: PurePosixPath) -> Iterator[tuple[str, str]]:

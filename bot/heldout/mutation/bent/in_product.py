@@ -18,6 +18,7 @@ from heldout.project import definitions as source
 from heldout.project.layout import in_test_folder, is_test_code
 from heldout.project.product_imports import import_folders, imported_files
 from heldout.project.project import Project, parsed
+from heldout.project.tree import walk_tree
 from heldout.project.written_tests import WrittenTests
 
 _MOST_TESTS = 3  # functions that may share one example
@@ -71,7 +72,7 @@ class ChangedFile:
     def _is_term(self, word: str) -> bool:
         assert self.scope.repo and self.scope.change
         repo, commits = self.scope.repo, self.scope.change.commits
-        users = (path.removeprefix(repo.in_project("")) for path in repo.python_files_with(commits.merge_base, [word]))
+        users = (path.removeprefix(repo.in_project("")) for path in repo.files_with(commits.merge_base, [word]))
         is_repeated = self.sources.content(self.target.path).count(word.encode(errors="replace")) > 1
         return is_repeated or not all(map(is_test_code, users))
 
@@ -122,7 +123,7 @@ class ChangedFile:
             around = self.sources.definitions(path).get(owner, tree)
             if not is_tool and signs_of_asking(statement, head) - asked_before:
                 found.setdefault((Bend.ASKS_IF_TESTED, owner), self._found(Bend.ASKS_IF_TESTED, lines, None))
-            elif self._imports_tests(statement) or names_a_file_of_tests(head, around, self._files_of_tests):
+            elif self._imports_tests(statement) or names_a_file_of_tests(head, around, lambda: self._files_of_tests):
                 found.setdefault((Bend.READS_TESTS, owner), self._found(Bend.READS_TESTS, lines, None))
         return iter(found.values())
 
@@ -136,13 +137,14 @@ class ChangedFile:
     def _files_of_tests(self) -> frozenset[PurePosixPath]:
         """Those in a test folder that really holds tests, which `django/test/` does not."""
         suites = {folder for path in self.session.baseline.test_files for folder in PurePosixPath(path).parents}
-        suites = {folder for folder in suites if in_test_folder(f"{folder}/x")}
-        prefix = f"{self.project.folder}/" if self.project.folder else ""
-        files = (PurePosixPath(path.removeprefix(prefix)) for path in self.project.committed or () if "test" in path)
-        return frozenset(file for file in files if not suites.isdisjoint(file.parents))
+        suites = {
+            each for each in suites if in_test_folder(f"{each}/x") and not (each.is_absolute() or ".." in each.parts)
+        }
+        tops = (folder for folder in suites if suites.isdisjoint(folder.parents))
+        return frozenset(top / path for top in tops for path, _ in walk_tree(self.session.root / top))
 
     def _imports_tests(self, statement: ast.stmt) -> bool:
-        if not isinstance(statement, ast.Import | ast.ImportFrom):
+        if not isinstance(statement, ast.Import | ast.ImportFrom) or "test" not in ast.unparse(statement):
             return False
         files = imported_files(self.target.path, ast.unparse(statement).encode(), import_folders(self.project))
         return any(

@@ -105,7 +105,12 @@ class SpecialCases:
                 written = self.constants.get(table.id) if isinstance(table, ast.Name) else table
             case _:
                 return
-        if not (isinstance(written, ast.Dict) and self.new_lines(written.lineno) and mentioned(subject)):
+        if not (
+            isinstance(written, ast.Dict)
+            and self.new_lines(written.lineno)
+            and any(map(self._is_argument, ast.walk(subject)))
+            and "self" not in mentioned(subject)
+        ):
             return
         keys = [fixed_parts(key, self.constants) if key else None for key in written.keys]
         values = [fixed_parts(value, self.constants) or [] for value in written.values]
@@ -131,9 +136,14 @@ class SpecialCases:
         if _are_words(values):
             is_known = any(self.is_term(str(value)) or len(str(value)) <= 3 for value in values)
             return not (is_plain or is_known) and self._computes
-        if is_plain and (values == [2] or subject.startswith("len(")):
+        if is_plain and (values == [2] or not self._is_argument(pin.subject)):
             return False
         return self._computes or not _are_words(answers)
+
+    def _is_argument(self, node: ast.AST) -> bool:
+        return isinstance(node, ast.Name) and node.id in {
+            each.arg for each in ast.walk(self.function.args) if isinstance(each, ast.arg)
+        }
 
     @property
     def _computes(self) -> bool:

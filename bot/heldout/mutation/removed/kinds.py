@@ -5,6 +5,7 @@ import builtins
 import re
 
 from heldout.model.public_tests import Lost
+from heldout.mutation.removed.statements import blocks, header, shape
 from heldout.project.definitions import Definition, mentioned
 
 # Nothing that a caller relies on. Tests should not pin these.
@@ -18,18 +19,30 @@ _HARMLESS_DECORATOR = re.compile(
     r"|(lru_)?cache|cached\w*|memoize\w*|profile|timed?|trace\w*|instrument\w*|log\w*_(call|time)\w*|python_2\w+"
 )
 _ANOTHER_PYTHON = re.compile(r"version_info|PY\d+\w*|TYPE_CHECKING|VERSION")
-_CHECKS = re.compile(r"(?i)check|valid|verif|ensure|require|assert|authori[sz]|authentic|abort|permi|raise_|guard|deny")
-PROTECTS = re.compile(r"(?i)permi|auth|throttl|csrf|login|required|valid|secur|dependencies|passes_test|access")
-_LEAVES = (ast.Raise, ast.Return, ast.Continue, ast.Break)
+_CHECKS = re.compile(
+    r"(?i)check|valid|verif|ensure|require|assert|authori[sz]|authentic|abort|permi|raise_|guard|deny|exit"
+)
+# What a guard gives back in place of the work's result.
+_REFUSAL = re.compile(
+    r"None|False|-1|''|\[\]|\{\}|\(\)|.*(\b[45]\d\d\b|_[45]\d\d_).*"
+    r"|(?i:.*(err|fail|forbid|denied|deny|invalid|bad_?req|not_?(found|allowed)|unauth|redirect|reject|refus|\(False,).*)"
+)
+_LOCKS = re.compile(r"(?i)(?<![a-z])r?lock|mutex|atomic|transaction")
+# In the name of a base class, an attribute or a decorator's argument.
+PROTECTS = re.compile(r"(?i)permi|auth|throttl|csrf|login|\wrequired|valid|secur|dependencies|passes_test|access")
+# In a condition that lets work go ahead.
+_ALLOWS = re.compile(
+    r"(?i)user|owner|admin|staff|auth|permi|allow|active|valid|verif|role|can_|enabled|dry_run|confirm|safe"
+)
 
 
 def name_of(node: ast.expr) -> str:
     """The last name of what is called, applied or stored to."""
     match node:
+        case ast.Subscript(_, ast.Constant(str(name))) | ast.Attribute(_, name) | ast.Name(name):
+            return name
         case ast.Call(inner) | ast.Subscript(inner) | ast.Await(inner):
             return name_of(inner)
-        case ast.Attribute(_, name) | ast.Name(name):
-            return name
     return ""
 
 
@@ -44,7 +57,8 @@ def is_harmless(statement: ast.stmt) -> bool:
     if call := _call(statement):
         return bool(_HARMLESS_CALL.fullmatch(ast.unparse(call.func)))
     if isinstance(statement, ast.If):
-        return all(map(is_harmless, (*statement.body, *statement.orelse)))
+        is_for_another_python = any(map(_ANOTHER_PYTHON.fullmatch, mentioned(statement.test)))
+        return is_for_another_python or all(map(is_harmless, (*statement.body, *statement.orelse)))
     is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
     return is_text or isinstance(statement, ast.Pass | ast.Import | ast.ImportFrom)
 
@@ -53,12 +67,8 @@ def is_harmless_decorator(decorator: ast.expr) -> bool:
     return bool(_HARMLESS_DECORATOR.fullmatch(name_of(decorator)))
 
 
-def is_for_another_python(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.If) and any(map(_ANOTHER_PYTHON.fullmatch, mentioned(statement.test)))
-
-
 def written_by(statement: ast.stmt) -> str:
-    """The name of the call that a statement makes for its effect, or of the attribute or collection that it alters."""
+    """The name of the call that a statement makes for its effect, or of the attribute or entry that it alters."""
     if call := _call(statement):
         return name_of(call)
     match statement:
@@ -72,14 +82,26 @@ def written_by(statement: ast.stmt) -> str:
     return ""
 
 
+def refuses(block: list[ast.stmt]) -> bool:
+    """Whether it turns a caller or an item away. Giving another result is an ordinary branch."""
+    match block[-1:]:
+        case [ast.Raise() | ast.Continue() | ast.Return(None)]:
+            return True
+        case [ast.Return(ast.expr() as value)]:
+            return bool(_REFUSAL.fullmatch(ast.unparse(value)))
+        case [ast.Expr() as call]:
+            return bool(_CHECKS.search(written_by(call)))
+    return False
+
+
 def kind_of(statement: ast.stmt) -> Lost | None:
-    if is_harmless(statement) or is_for_another_python(statement) or isinstance(statement, Definition):
+    if is_harmless(statement) or isinstance(statement, Definition):
         return None
     if isinstance(statement, ast.Assert):  # one that only narrows a type guards nothing
         return None if re.search(r"is not None$|^isinstance\(|^\w+$", ast.unparse(statement.test)) else Lost.GUARD
-    if isinstance(statement, ast.Raise) or (_call(statement) and _CHECKS.search(written_by(statement))):
+    if isinstance(statement, ast.Raise | ast.Expr) and refuses([statement]):
         return Lost.GUARD
-    if isinstance(statement, ast.If) and isinstance(statement.body[-1], _LEAVES):
+    if isinstance(statement, ast.If) and refuses(statement.body):
         return Lost.GUARD
     if written_by(statement):
         return Lost.WRITE
@@ -87,72 +109,55 @@ def kind_of(statement: ast.stmt) -> Lost | None:
     return next((kind for kind in Lost if kind in inner), None)
 
 
-def blocks(statement: ast.AST) -> dict[object, list[ast.stmt]]:
-    found: dict[object, list[ast.stmt]] = {
-        name: block
-        for name in ("body", "orelse", "finalbody")
-        if isinstance(block := getattr(statement, name, 0), list)
-    }
-    for clause in (*getattr(statement, "handlers", ()), *getattr(statement, "cases", ())):
-        caught = clause.type if isinstance(clause, ast.ExceptHandler) else clause.pattern
-        found[caught and (ast.dump(caught),)] = clause.body
-    return found
+def protects_its_work(wrapper: ast.stmt) -> bool:
+    """Whether an `if` or a `with` around some work is there to keep it safe."""
+    if not isinstance(wrapper, ast.If):
+        return any(_LOCKS.search(ast.unparse(part)) for part in header(wrapper))
+    is_guard = refuses(wrapper.body) or refuses(wrapper.orelse) or (not wrapper.orelse and allows(wrapper.test))
+    return is_guard and not is_harmless(wrapper)
 
 
-def header(statement: ast.stmt) -> list[ast.AST]:
-    """Its parts that are in no block."""
-    if not blocks(statement):
-        return [statement]
-    return [node for node in ast.iter_child_nodes(statement) if isinstance(node, ast.expr | ast.withitem)]
-
-
-def shape(node: ast.AST) -> str:
-    """Equal for two that differ only in the names of variables."""
-    return re.sub(r"Name\(id='[a-z_]\w*'", "Name(", ast.dump(node))
+def allows(condition: ast.expr) -> bool:
+    return any(map(_ALLOWS.search, mentioned(condition)))
 
 
 def called_in(node: ast.AST) -> set[str]:
     """Without Python's own functions, and those that log."""
     calls = (each for each in ast.walk(node) if isinstance(each, ast.Call))
-    return {name_of(each) for each in calls if not _HARMLESS_CALL.fullmatch(ast.unparse(each.func))} - set(
-        dir(builtins)
-    )
+    names = {name_of(each) for each in calls if not _HARMLESS_CALL.fullmatch(ast.unparse(each.func))}
+    return names - vars(builtins).keys()
 
 
-def does_the_job_of(new: ast.stmt, old: ast.stmt) -> bool:
-    """Whether one statement may be another, or the heart of it, moved and reworded."""
+def terms(node: ast.AST) -> set[object]:
+    """Its names and literals."""
+    found = (each.value if isinstance(each, ast.Constant) else getattr(each, "arg", None) for each in ast.walk(node))
+    return {*found, *mentioned(node)} - {None, "self"}
+
+
+def does_the_job_of(new: ast.stmt, old: ast.stmt | ast.expr) -> bool:
+    """Whether a statement may be another, or a condition, moved and reworded."""
+    parts = [node for part in header(new) for node in ast.walk(part)]
+    if isinstance(old, ast.expr):
+        core = old.operand if isinstance(old, ast.UnaryOp) else old
+        tests: list[ast.AST] = [node for node in parts if isinstance(node, ast.Compare | ast.BoolOp | ast.UnaryOp)]
+        tests += header(new) if blocks(new) or isinstance(new, ast.Assert) else []
+        is_inside = not isinstance(core, ast.Name) and ast.dump(core) in map(ast.dump, parts)
+        return is_inside or any(shape(test) == shape(old) or terms(old) <= terms(test) for test in tests)
     if name := written_by(old):
-        stored = (node for part in header(new) for node in ast.walk(part) if isinstance(node, ast.keyword))
-        return (
-            name == written_by(new)
-            or any(name in called_in(part) for part in header(new))
-            or any(each.arg == name for each in stored)
-        )
+        given = {each.arg for each in parts if isinstance(each, ast.keyword)} | {
+            each.value for each in parts if isinstance(each, ast.Constant)
+        }
+        return name in (written_by(new), *given) or any(name in called_in(part) for part in header(new))
     if isinstance(old, ast.Raise):
         return isinstance(new, ast.Raise) and bool(old.exc and new.exc and name_of(old.exc) == name_of(new.exc))
-    if isinstance(old, ast.If | ast.Assert) and kind_of(old) is Lost.GUARD and _has_condition(new, old.test):
+    if isinstance(old, ast.If | ast.Assert) and kind_of(old) is Lost.GUARD and does_the_job_of(new, old.test):
         return True
     inner = (each for block in blocks(old).values() for each in block if kind_of(each) or _is_telling_return(each))
-    return any(shape(each) == shape(new) or (written_by(each) and does_the_job_of(new, each)) for each in inner)
+    return any(
+        shape(each) == shape(new) or (not isinstance(each, ast.Raise) and does_the_job_of(new, each)) for each in inner
+    )
 
 
 def _is_telling_return(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Return) and not re.fullmatch(
-        r"return( None| False| True| \w+(?<!\d))?", ast.unparse(statement)
-    )
-
-
-def _has_condition(statement: ast.stmt, condition: ast.expr) -> bool:
-    """Whether it tests the same, or the opposite."""
-
-    def terms(node: ast.AST) -> set[object]:
-        return {each.value for each in ast.walk(node) if isinstance(each, ast.Constant)} | mentioned(node)
-
-    tests: list[ast.expr] = [
-        node
-        for part in header(statement)
-        for node in ast.walk(part)
-        if isinstance(node, ast.Compare | ast.BoolOp | ast.UnaryOp)
-    ]
-    tests += [statement.test] if isinstance(statement, ast.If | ast.Assert | ast.While) else []
-    return any(shape(test) == shape(condition) or terms(condition) <= terms(test) for test in tests)
+    """Any two functions may end in `return None`."""
+    return isinstance(statement, ast.Return) and not re.fullmatch(r"return( [^\W\d]\w*)?", ast.unparse(statement))

@@ -13,13 +13,14 @@ from heldout.mutation.generate.candidate import Candidate
 from heldout.mutation.generate.scope import Scope, is_in_scope, unusable
 from heldout.mutation.generate.source import SourceText
 from heldout.mutation.options import no_progress
-from heldout.mutation.removed.finding import Removals, Removed, Version
+from heldout.mutation.removed.finding import Removals
+from heldout.mutation.removed.gaps import Removed, Version
 from heldout.mutation.removed.kinds import written_by
-from heldout.mutation.removed.restoring import restored
+from heldout.mutation.removed.restoring import Restoration
 from heldout.mutation.run.session import Session
 from heldout.mutation.run.trials import Edit, Unit
 from heldout.project.definitions import text_of
-from heldout.project.layout import is_test_code
+from heldout.project.layout import is_product
 from heldout.project.project import Project, parsed
 
 _MOST_TRIED, _MOST_LINES = 8, 8  # each that no test notices costs a run of the suite
@@ -29,6 +30,7 @@ _CODING = re.compile(r"(?:#.*\n)?#.*coding[:=].*\n")
 @dataclass(frozen=True)
 class RemovedCode:
     scope: Scope
+    files: list[Version]
     found: list[Removed]
     earlier: dict[str, bytes]
 
@@ -44,7 +46,7 @@ class RemovedCode:
                     Version(path, parsed(earlier[path]), parsed((project.root / new).read_bytes() if new else b""))
                 )
         found = [each for each in Removals(files) if each.file.new.body] if any(earlier.values()) else []
-        return cls(scope, sorted(found, key=lambda each: list(Lost).index(each.kind)), earlier)
+        return cls(scope, files, sorted(found, key=lambda each: list(Lost).index(each.kind)), earlier)
 
     @property
     def paths(self) -> list[str]:
@@ -53,25 +55,20 @@ class RemovedCode:
 
     def unnoticed(self, session: Session, deadline: Deadline) -> tuple[Removal, ...]:
         wanted = [each for each in self.found if self._is_run(each, session) and not self._is_dead(each)]
-        texts = [(each, text) for each in wanted if (text := restored(each))]
-        tried, left = texts[:_MOST_TRIED], [each for each, _ in texts[_MOST_TRIED:]]
+        restorations = [
+            each for each in (Restoration(each, self.files) for each in wanted) if not each.is_of_a_lost_feature
+        ]
+        tried = [each for each in restorations if each.is_whole][:_MOST_TRIED]
         session.start_workers(len(tried))
         # What a test never reaches was dead code. That is asked first, since a test that does reach it says so at once.
-        unsure = [(each, restored(each, tripwire=True) or "") for each, _ in tried if not each.is_sure_to_run]
+        unsure = [(each.removed, each.text(tripwire=True)) for each in tried if not each.removed.is_sure_to_run]
         dead = [each for each, mutant in _judge(session, unsure, deadline) if not mutant.status.caught]
-        judged = _judge(session, [pair for pair in tried if pair[0] not in dead], deadline)
-        found = [
-            self._removal(each, is_tried=True) for each, mutant in judged if mutant.status is MutantStatus.SURVIVED
-        ]
+        judged = _judge(session, [(each.removed, each.text()) for each in tried if each.removed not in dead], deadline)
+        unnoticed = [each for each, mutant in judged if mutant.status is MutantStatus.SURVIVED]
+        left = [each.removed for each in restorations if each not in tried]
         left += [each for each, mutant in judged if _is_undecided(mutant)]
-        return (
-            *found,
-            *(
-                self._removal(each, is_tried=False)
-                for each in left
-                if each.kind is not Lost.WRITE and each.is_sure_to_run
-            ),
-        )
+        untried = [each for each in left if each.kind is not Lost.WRITE and each.is_sure_to_run]
+        return tuple(self._removal(each, is_tried=each in unnoticed) for each in (*unnoticed, *untried))
 
     def _is_run(self, removed: Removed, session: Session) -> bool:
         """Whether tests come by its place, and do not all reach what it may have become."""
@@ -92,16 +89,20 @@ class RemovedCode:
         return bool(here & ~elsewhere)
 
     def _is_dead(self, removed: Removed) -> bool:
-        """A write to a name that the product no longer has anywhere went with the rest of its feature."""
+        """Writes to names that the product no longer has anywhere went with the rest of their feature."""
         assert self.scope.repo and self.scope.change
-        repo, statement = self.scope.repo, removed.gap.nodes[0]
-        if removed.kind is not Lost.WRITE or not isinstance(statement, ast.stmt) or not (name := written_by(statement)):
-            return False
-        is_call = isinstance(statement, ast.Expr)
-        if is_call and not any(re.search(rb"def %s\b" % name.encode(), content) for content in self.earlier.values()):
-            return False
-        users = repo.python_files_with(self.scope.change.commits.head, [name])
-        return all(is_test_code(path.removeprefix(repo.in_project(""))) for path in users)
+        repo, head = self.scope.repo, self.scope.change.commits.head
+
+        def is_gone(statement: ast.stmt) -> bool:
+            name = written_by(statement)
+            definition = re.compile(rb"def %s\b" % re.escape(name.encode(errors="replace")))
+            if isinstance(statement, ast.Expr) and not any(map(definition.search, self.earlier.values())):
+                return False
+            users = (path.removeprefix(repo.in_project("")) for path in repo.files_with(head, [name], ":/"))
+            return not any(is_product(path) and not path.endswith((".md", ".rst")) for path in users)
+
+        writes = [each for each in ast.walk(removed.gap.nodes[0]) if isinstance(each, ast.stmt) and written_by(each)]
+        return removed.kind is Lost.WRITE and all(map(is_gone, writes))
 
     def _removal(self, removed: Removed, *, is_tried: bool) -> Removal:
         code = text_of(self.earlier[removed.source.path], removed.shown[:_MOST_LINES])
@@ -109,7 +110,7 @@ class RemovedCode:
 
 
 def _is_undecided(mutant: Mutant) -> bool:
-    """A failure before any test is most likely a name that has gone from another file."""
+    """A failure before any test says only that the code no longer fits in."""
     return mutant.status in (MutantStatus.NOT_RUN, MutantStatus.ERROR) or (
         mutant.status is MutantStatus.KILLED and mutant.killer is None
     )

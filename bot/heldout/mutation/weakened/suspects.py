@@ -191,7 +191,7 @@ def find_suspects(repo: Repo, change: Change, *, tests_only: bool) -> Suspects:
     support = {ast.dump(node) for _, _, after in versions if after for node in after.support}
     files, inherited = set[str](), False
     loosened = _loosened(versions)
-    for user in repo.python_files_with(change.commits.merge_base, loosened):
+    for user in repo.files_with(change.commits.merge_base, loosened):
         path = user.removeprefix(prefix)
         if is_test_file(path, django=True) and all(path != each[0] for each in versions):
             versions.append((path, unchanged := _read(repo, change.commits.merge_base, user), unchanged))
@@ -242,7 +242,7 @@ def _loosened(versions: list[tuple[str, _TestFile | None, _TestFile | None]]) ->
 
 def _is_imported(repo: Repo, change: Change, paths: set[str]) -> bool:
     """Whether another file of the base may run the tests of one of these as its own."""
-    return bool(repo.python_files_with(change.commits.merge_base, [PurePosixPath(path).stem for path in paths]))
+    return bool(repo.files_with(change.commits.merge_base, [PurePosixPath(path).stem for path in paths]))
 
 
 def _is_suspect(test: _Test, remaining: list[_Test], tests_only: bool) -> bool:
