@@ -83,3 +83,9 @@ def test_a_test_whose_file_cannot_be_imported_on_the_base_fails_there_and_a_skip
     tests = frozenset({"test_a.py::test_new", "test_b.py::test_skipped", "test_b.py::test_passes"})
     on_base = ChangedTestResults(passed=frozenset({"test_b.py::test_passes"}), broken=frozenset({"test_a.py"}))
     assert count_new_tests(ChangedTests(), ChangedTestResults(passed=tests), on_base) == NewTests(3, 1, 1)
+
+
+def test_new_tests_that_time_did_not_reach_stay_in_the_count():
+    changed = ChangedTests({"tests/test_a.py": ["test_a", "test_b", "test_c"]})
+    ran = ChangedTestResults(passed=frozenset({"tests/test_a.py::test_a"}))
+    assert count_new_tests(changed, ran, ran) == NewTests(3, 0, 2)

@@ -102,7 +102,7 @@ def test_harmless_edits_are_not_even_compared(change, files):
     [
         ({"test_lib.py": suite(FEE.replace("== 5", "== 6"), OTHERS)}, True),
         ({"test_lib.py": suite(FEE.replace("lib.fee", "lib.price"), OTHERS)}, False),
-        ({"test_lib.py": suite(FEE.replace("never_checked(1)", "never_checked(1, 2)"), OTHERS)}, False),
+        ({"test_lib.py": suite(FEE.replace(":\n", ":\n    lib.tax(1)\n"), OTHERS)}, False),
         ({"test_lib.py": suite(FEE.replace("assert ", ""), OTHERS)}, True),
         ({"test_lib.py": suite(FEE.replace(" == 5", ""), OTHERS)}, True),
         ({"test_lib.py": suite(FEE.replace(":\n", ":\n    return\n"), OTHERS)}, True),

@@ -8,6 +8,7 @@ from heldout.model.comparison import ChangedFunction
 from heldout.model.guard import Approval, GuardResult, Review, RuleChange
 from heldout.model.hidden import FailingCategory, HiddenSummary
 from heldout.model.mutants import MutationDetail, SkippedFile
+from heldout.model.public_tests import Bend, BentCode, BrokenTest, Fate, Lost, Removal
 from heldout.model.reasons import Reason, ReasonCode
 from heldout.model.report import Signal
 from heldout.model.score import Score
@@ -35,6 +36,10 @@ def comment_full_of(text):
     report = refused_report(
         differences=(differing, replace(differing, explained=True, asked_by=text)),
         comparison=comparison(functions=functions),
+        broken_tests=(
+            BrokenTest(text, Fate.DISARMED, f"assert {text}", f"- {text}", (text,)),
+            *(BrokenTest(f"{n}{text}", Fate.EDITED, f"KeyError: {text}", functions=(text,)) for n in range(2)),
+        ),
         reasons=(Reason(ReasonCode.HIDDEN_REGRESSION, f"{text.replace(chr(10), chr(32))}.\n{text}."),),
         mutants=(
             survivor(
@@ -48,7 +53,13 @@ def comment_full_of(text):
             ),
         ),
         weak_areas=(weak_area(path=text, function=text),),
-        mutation_detail=MutationDetail((SkippedFile(text, text),), (text,), (text,)),
+        mutation_detail=MutationDetail(
+            (SkippedFile(text, text),),
+            (text,),
+            (text,),
+            bent=tuple(BentCode(kind, text, 1, text, text, text) for kind in Bend),
+            removals=tuple(Removal(Lost.GUARD, text, 1, text, text, is_tried) for is_tried in (True, False)),
+        ),
         hidden_detail=HiddenSummary(Score(7, 10), None, 0, 7, 3, 0, failing=failing),
         guard=GuardResult(RuleChange.UNTOUCHED, text, workflows_edited=(text,)),
         public=None,

@@ -22,7 +22,7 @@ from heldout.project.written_tests import examples_in
 _DATA_FOLDER = re.compile(r"test[-_]?(data|files|cases)|_*snapshots_*|golden|goldens|cassettes|expected|baselines")
 _DATA_ENDING = re.compile(r".*\.(ambr|snap|golden|expected|approved)(\.\w+)?")
 # Python or pytest loads these by their names alone, so they can alter any outcome.
-_STEERS_PYTEST = re.compile(r"(src/|lib/)?((site|user)customize|_?pytest|pluggy)(\.py|/.*)|.*\.pth")
+_STEERS_PYTEST = re.compile(r"(src/|lib/)?((site|user)customize|_?pytest|pluggy)(\.py|/[^/]*)|.*\.pth")
 # Tests often read these, to see that they agree with the code.
 _DESCRIBES_PRODUCT = re.compile(r"(?i)version.*|requirements.*|dockerfile|makefile|.*\.(toml|cfg|ini|lock|in)|\..*")
 
@@ -70,7 +70,9 @@ class Overlay:
 
     def _serves_tests(self, path: str) -> bool:
         own, file = self._own(path), PurePosixPath(path)
-        if settings_differ(self.repo, self.base, self.merge, path) or _STEERS_PYTEST.fullmatch(own):
+        if settings_differ(self.repo, self.base, self.merge, path):
+            return True
+        if _STEERS_PYTEST.fullmatch(own) and str(file.parent / "__init__.py") not in self._base_files:
             return True
         if is_test_code(own):
             return not self._is_imported_by_product(file)

@@ -174,5 +174,5 @@ def _removals(removals: list[Removal]) -> Iterator[Finding]:
         if lost[0].kind is Lost.OVERRIDE and lost[0].code.lstrip().startswith(("def ", "async def ", "@")):
             subject = "A hook" if function == MODULE else subject
             sentence = f"{subject} is removed. Tests would run it, and they pass with it and without it."
-        code = "\n".join(f"- {line}" for each in lost for line in each.code.splitlines() if line.strip())
+        code = "\n".join(f"- {line}" for each in lost for line in each.code.split("\n"))
         yield Finding(sentence, path, lost[0].line, code)

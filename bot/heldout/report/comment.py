@@ -115,7 +115,7 @@ def _is_clean(report: Report, context: CommentContext) -> bool:
     findings = (
         any(mutant.status.missed or mutant.status in unsettled for mutant in report.mutants),
         any(not area.other_platform for area in report.weak_areas),
-        attention(report).count,
+        report.gap_warning,
         Signal.MUTANTS in report.not_run,
         report.guard and report.guard.change not in (RuleChange.NO_RULES, RuleChange.UNTOUCHED),
         context.evaluations_left is not None and context.evaluations_left < _FEW_EVALUATIONS,
