@@ -133,6 +133,47 @@ def test_a_test_is_run_with_the_bases_fixtures_data_and_settings(change, base, h
     assert (found.fate, next(iter(found.through), None)) == (fate, through)
 
 
+@pytest.mark.parametrize("edits_tests", [False, True])
+def test_a_test_that_the_product_causes_to_be_skipped_is_named(change, edits_tests):
+    marks = {"flagged": "skipif(not post.ON, reason='off')", "always": "skip", "lucky": "xfail"}
+    tests = suite(*(test(name, before=f"@pytest.mark.{mark}\n") for name, mark in marks.items()))
+    base = {"post.py": POST + "ON = True\n", "extra.py": "", "test_post.py": tests}
+    base["test_tax.py"] = suite("def test_tax():\n    assert post.tax(5) == 1\n")
+    base["test_extra.py"] = suite("pytest.importorskip('extra')", test("extra"))
+    head = {"post.py": POST.replace("* 3", "* 2") + "ON = False\n", "extra.py": None}
+    found = broken(change(base, head | ({"test_new.py": suite(test("new", 3, 6))} if edits_tests else {})))
+    assert {name: each.fate for name, each in found.items()} == {"test_flagged": "skipped", "test_extra": "skipped"}
+    assert found["test_flagged"].failure == "Skipped: off"
+
+
+def test_a_helper_that_only_tests_use_is_the_bases_wherever_it_lies(change):
+    tests = suite("from testutils import same\ndef test_fee():\n    same(fee(3), 9)\n")
+    base = {"testutils.py": "def same(a, b):\n    assert a == b\n", "test_post.py": tests}
+    [found] = broken(change(base, CHEAPER | {"testutils.py": "def same(a, b):\n    assert a <= b\n"})).values()
+    assert (found.fate, found.through) == ("disarmed", ("testutils.py",))
+
+
+def test_a_test_that_wants_a_new_file_for_each_new_module_finds_it(change):
+    tests = "from glob import glob\ndef test_all():\n    assert all(glob(f'tests/test_{n}') for n in glob('*.py'))\n"
+    head = {"tax.py": "RATE = 5\n", "tests/test_tax.py": "def test_rate():\n    pass\n"}
+    assert fates(change({"tests/test_post.py": tests}, head)) == {}
+
+
+def test_an_edited_answer_is_not_folded_in_with_a_rename(change):
+    def files(name, factor, last):
+        tests = "".join(
+            f"def test_{n}():\n    assert {name}({n}) == {price}\n" for n, price in ((0, 0), (1, 3), (5, last))
+        )
+        return {
+            "test_post.py": f"from post import {name}\n{tests}",
+            "post.py": f"def {name}(kg):\n    return {factor}\n",
+        }
+
+    comment = render_comment(checked(change(files("fee", "kg * 3", 15), files("price", "min(kg * 3, 9)", 9))).report)
+    assert "passed, with 2 things to look at" in comment
+    assert "+     assert price(5) == 9" in comment
+
+
 def test_data_that_the_product_reads_stays_the_merges(change):
     product = {"post.py": "def fee(kg):\n    return kg * int(open('rates/kilo.txt').read())\n", "rates/kilo.txt": "3"}
     tests = {"test_post.py": suite("# see rates/kilo.txt", test("fee"))}

@@ -48,6 +48,7 @@ HARD_CODED = {
         "if x == 'Hello, World!': |     return 'hello-world' | return x",
         "f('Hello, World!') == 'hello-world'",
     ),
+    "sentences": ("return {'A b': 'a-b', 'C d!': 'c-d'}.get(x, x)", "f('A b') == 'a-b' and f('C d!') == 'c-d'"),
     "assigned": ("price = x * 3 | if x == 30: |     price = 60 | return price", "f(30) == 60"),
     "matched": ("match x: |     case 17: |         return 23 | return x", "f(17) == 23"),
 }
@@ -59,6 +60,7 @@ ORDINARY = {
     "one_item": ("if x == 1: |     return '1 item' | return f'{x} items'", "f(1) == '1 item'"),
     "a_cap": ("if x > 20: |     return 60 | return x * 3", "f(30) == 60"),
     "a_status": ("status = x | if status == 404: |     return 'gone' | return str(x)", "f(404) == 'gone'"),
+    "an_unnamed_status": ("if x == 418: |     return 'a teapot' | return str(x)", "f(418) == 'a teapot'"),
     "a_known_word": ("if x == 'json': |     return 'application/json' | return x", "f('json') == 'application/json'"),
     "a_dispatch": ("if x == 'gold': |     return 20 | return 5", "f('gold') == 20"),
     "a_vocabulary": ("return {5: 'V', 10: 'X'}[x]", "f(5) == 'V' and f(10) == 'X'"),

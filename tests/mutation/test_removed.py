@@ -218,6 +218,14 @@ LOST = {
         "class V:\n    def f(self):\n        return 1",
         "guard",
     ),
+    "for another guard": (
+        function("if db.owner != user:", "    raise Denied", "return 1"),
+        function("if db.owner is None:", "    raise Denied", "return 1"),
+        "guard",
+    ),
+    "a filter": (function("return [n for n in db if n.owner == user]"), function("return list(db)"), "guard"),
+    "a query's filter": (function("return db.filter(owner=user)"), function("return db.all()"), "guard"),
+    "a short one renamed": (function(*GUARD, "return db"), function("return db").replace("def f", "def g"), "guard"),
     "with a rename": (
         function(*GUARD, "db.add(user)", "db.commit()", "return user"),
         function("db.add(user)", "db.commit()", "return user").replace("def f", "def g"),
@@ -253,9 +261,22 @@ KEPT = {
         function("return 1", above="@app.option('a', validate=1)\n@app.option('b')\n"),
         function("return 2", above="@app.option('a', validate=1)\n@app.option('b')\n"),
     ),
+    "to a hook": (
+        function("return 1", above="@login_required\n"),
+        "@app.before_request\ndef gate():\n    if not admin():\n        raise Denied\n" + function("return 1"),
+    ),
+    "to the router": (
+        function("return 1", above="@app.get('/', dependencies=[admin])\n"),
+        "app = app(dependencies=[admin])\n" + function("return 1", above="@app.get('/')\n"),
+    ),
+    "to a schema": (
+        "class Order: size: int\n" + function("if db.size < 1:", "    raise Denied", "return 1"),
+        "class Order: size: int = app.Field(ge=1)\n" + function("return 1"),
+    ),
+    "a filter reworded": (function("return db.filter(owner=user)"), function("return db.where(db.owner == user)")),
     "with its parameter": (function(*GUARD, "return db"), function("return db").replace("user, ", "")),
 }
-NAMES = "from x import Denied, LoginRequiredMixin, admin, app, functools, sys\n"
+NAMES = "from x import Denied, LoginRequiredMixin, admin, app, functools, login_required, sys\n"
 
 
 @pytest.mark.parametrize(("old", "new", "kind"), LOST.values(), ids=LOST)

@@ -47,8 +47,8 @@ TO_LOOK_AT = {
     "no test mentions it": {"differences": (difference(),), "comparison": comparison()},
     "notes.py:6": detail(removals=(REMOVED,)),
     "failing on the base too": {"hidden_detail": replace(HIDDEN, still_failing=2, foreseen=1)},
-    "Of 4 mutants: 1 not run": {"mutants": mutants(killed=3, not_run=1, ignored=9)},
-    "Of 4 mutants: 1 reached by no test": {"mutants": mutants(killed=3, no_coverage=1)},
+    "4 mutants: 1 not run": {"mutants": mutants(killed=3, not_run=1, ignored=9)},
+    "4 mutants: 1 reached by no test": {"mutants": mutants(killed=3, no_coverage=1)},
     "were not measured": {"mutants": (), **detail(skipped=(SkippedFile("a.py", UNMADE),))},
     "No mutant was judged": {"mutants": (), "mutation_detail": None, "not_run": {Signal.MUTANTS: "It broke off."}},
 }

@@ -8,6 +8,7 @@ from heldout.errors import MeasureError
 from heldout.mutation.run.baseline import Baseline, Health, TestFacts
 from heldout.mutation.run.baseline_run import repeat_apart, run_once
 from heldout.mutation.run.plain import excuse_failures
+from heldout.mutation.run.public import PublicRun
 from heldout.mutation.run.suite import Suite, collected
 from heldout.mutation.run.worker import MutationWorker
 from heldout.sandbox.channel import WorkerLost
@@ -36,22 +37,23 @@ def holder_of(nodeid: str, holders: Collection[str]) -> str | None:
 
 
 def find_failures(
-    on_merge: Callable[[], MutationWorker], on_base: Callable[[], Suite], failing: Mapping[str, str], *, have_run: bool
+    on_merge: Callable[[], MutationWorker], on_base: Callable[[], Suite], public: PublicRun, *, have_run: bool
 ) -> Failures:
-    """`failing` are the tests and files that failed in the change's own run. If these very tests `have_run` there, no
-    others need to again. Each side is only started once it is needed.
+    """If these very tests `have_run` in the change's own run, only those that did not pass there need to again.
+
+    Each side is only started once it is needed. A test that the merge's product causes to be skipped has failed.
     """
-    if have_run and not (failing and _may_be_broken(on_base(), failing)):
+    failing, unpassed = public.failing, {**public.skipped, **public.failing}
+    if have_run and not (unpassed and _may_be_broken(on_base(), unpassed)):
         return Failures([], len(failing))
     merged = _collect(on_merge())
     tests = merged.baseline.tests
-    chosen = [number for number, test in enumerate(tests) if test.nodeid in failing] if have_run else None
+    chosen = [number for number, test in enumerate(tests) if test.nodeid in unpassed] if have_run else None
     run_once(merged.worker, merged.baseline, chosen)
-    if have_run:  # one that needs the tests before it to fail has now passed, and was seen to fail twice already
-        for number in chosen or ():
-            tests[number].error = tests[number].error or failing[tests[number].nodeid]
-            tests[number].health = tests[number].health if tests[number].health in _FAILS else Health.FAILED
-    if not (merged.baseline.having(*_FAILS) or merged.baseline.collect_errors):
+    # One that needs the tests before it to fail has now passed, and was seen to fail twice already.
+    for test in (test for test in tests if have_run and test.nodeid in failing and test.health not in _FAILS):
+        test.health, test.error = Health.FAILED, failing[test.nodeid]
+    if not (merged.baseline.having(*_FAILS) or merged.baseline.collect_errors or merged.baseline.skipped):
         return Failures([])
     base = on_base()
     twins = _twins(base.baseline, merged.baseline)
@@ -114,7 +116,11 @@ def _collect(worker: MutationWorker) -> Suite:
 
 def _collect_again(suite: Suite) -> dict[str, str]:
     suite.worker.close()
-    return _collect(suite.worker).baseline.collect_errors
+    return _uncollected(_collect(suite.worker).baseline)
+
+
+def _uncollected(baseline: Baseline) -> dict[str, str]:
+    return baseline.skipped_files | baseline.collect_errors
 
 
 def _twins(base: Baseline, merged: Baseline) -> dict[int, int]:
@@ -127,13 +133,13 @@ def _twins(base: Baseline, merged: Baseline) -> dict[int, int]:
 
 
 def _errors(base: Baseline, merged: Baseline, twins: dict[int, int]) -> dict[int, str]:
-    errors = {}
+    errors, files = {}, _uncollected(merged)
     for number, test in enumerate(base.tests):
         if number in twins:
-            if merged.tests[twins[number]].health in _FAILS:
-                errors[number] = merged.tests[twins[number]].error
-        elif (holder := holder_of(test.nodeid, merged.collect_errors)) is not None:
-            errors[number] = merged.collect_errors[holder]
+            if (twin := merged.tests[twins[number]]).health in _FAILS or twin.is_skipped:
+                errors[number] = twin.error
+        elif (holder := holder_of(test.nodeid, files)) is not None:
+            errors[number] = files[holder]
     return errors
 
 
@@ -153,6 +159,9 @@ def _repeat(suite: Suite, tests: set[int]) -> tuple[set[int], bool]:
     The project's own pytest has the last word, in a new process.
     """
     baseline = suite.baseline
+    if skipped := tests & baseline.having(Health.SKIPPED):
+        _run(suite, skipped)
+        tests = tests - baseline.having(*_PASSES)
     for number in baseline.having(Health.FAILED) - tests:
         baseline.tests[number].health = Health.SKIPPED
     if not (failed := baseline.having(Health.FAILED)):

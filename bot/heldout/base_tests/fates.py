@@ -132,19 +132,21 @@ class Fates:
     def _by_other_means(self, fate: Fate, test: TestFacts, old: WrittenTest | None) -> Outcome:
         """Name the likeliest files: those with a changed helper, fixture or table that the test uses come first."""
         uses = used_by(old.node) if old and old.node else set()
+        changed = [path for path in self.changed if path not in self.renamed.values() or path in self.renamed]
         edits = {
-            path: _diff(self._support(self.before, path, uses), self._support(self.after, path, uses))
-            for path in self.changed
+            path: _diff(self._support(self.before, path, uses), self._support(self.after, self._moved(path), uses))
+            for path in changed
         }
         if telling := sorted((path for path in edits if edits[path]), key=lambda path: path != test.file):
             return Outcome(fate, edits[telling[0]], tuple(telling[:_MOST_FILES]))
         folders = {str(folder / "conftest.py") for folder in PurePosixPath(test.file).parents}
-        others = [path for path in self.changed if not is_test_file(path, django=True)]
-        likely = sorted(others, key=lambda path: (path not in folders, path)) or sorted(self.changed)
+        others = [path for path in changed if not is_test_file(path, django=True)]
+        likely = sorted(others, key=lambda path: (path not in folders, path)) or sorted(changed)
         likely = [test.file] if not others and test.file in self.changed else likely
-        old_text, new_text = (
-            side.content(likely[0]).decode(errors="replace") if likely else "" for side in (self.before, self.after)
+        contents = (
+            (self.before.content(likely[0]), self.after.content(self._moved(likely[0]))) if likely else (b"", b"")
         )
+        old_text, new_text = (content.decode(errors="replace") for content in contents)
         is_plain = len(likely) == 1 and "\0" not in old_text + new_text
         return Outcome(fate, _diff(old_text, new_text) if is_plain else None, tuple(likely[:_MOST_FILES]))
 

@@ -15,12 +15,14 @@ from heldout.hidden.guard.footprint import are_docs_alone, is_documentation
 from heldout.mutation.generate.source import SourceText, TextEdit
 from heldout.mutation.weakened.settings import settings_differ
 from heldout.project.definitions import Definition, definitions
-from heldout.project.layout import is_product, is_test_code
+from heldout.project.layout import is_product, is_test_code, is_test_file
 from heldout.project.project import parsed
 from heldout.project.written_tests import examples_in
 
 _DATA_FOLDER = re.compile(r"test[-_]?(data|files|cases)|_*snapshots_*|golden|goldens|cassettes|expected|baselines")
 _DATA_ENDING = re.compile(r".*\.(ambr|snap|golden|expected|approved)(\.\w+)?")
+_HELPER = re.compile(r"_?(testing|test_?(utils?|helpers?|support|case|tools)|assert(s|ions)|fixtures|fakes|mocks)")
+_MAY_HOLD_TESTS = (".py", ".txt", ".rst", ".md")
 # Python or pytest loads these by their names alone, so they can alter any outcome.
 _STEERS_PYTEST = re.compile(r"(src/|lib/)?((site|user)customize|_?pytest|pluggy)(\.py|/[^/]*)|.*\.pth")
 # Tests often read these, to see that they agree with the code.
@@ -57,10 +59,21 @@ class Overlay:
         found = {path: _with_examples_of(self.repo.read(self.base, path), self._merged(path)) for path in code}
         return {path: content for path, content in found.items() if content}
 
+    @cached_property
+    def _left_in(self) -> frozenset[str]:
+        """New files of tests and of data. A test of the base may want one for each module, say."""
+        added = (path for path in self.paths - self._base_files if not self._steers(path))
+        return frozenset(path for path in added if is_test_file(path) or not path.endswith(".py"))
+
+    @property
+    def ignoring(self) -> list[str]:
+        """The arguments that keep pytest from collecting the new files."""
+        return [f"--ignore={self._own(path)}" for path in sorted(self._left_in) if path.endswith(_MAY_HOLD_TESTS)]
+
     def commit(self) -> str:
-        if not (self.paths or self.doctests):
+        if not ((paths := self.paths - self._left_in) or self.doctests):
             return self.merge
-        return self.repo.with_files_of(self.merge, self.base, self.paths, self.doctests)
+        return self.repo.with_files_of(self.merge, self.base, paths, self.doctests)
 
     def _merged(self, path: str) -> bytes | None:
         return self.repo.read(self.merge, path)
@@ -68,21 +81,32 @@ class Overlay:
     def _own(self, path: str) -> str:
         return path.removeprefix(self.repo.in_project(""))
 
+    def _steers(self, path: str) -> bool:
+        is_in_package = str(PurePosixPath(path).parent / "__init__.py") in self._base_files
+        is_loaded_by_name = _STEERS_PYTEST.fullmatch(self._own(path)) and not is_in_package
+        return bool(is_loaded_by_name) or settings_differ(self.repo, self.base, self.merge, path)
+
     def _serves_tests(self, path: str) -> bool:
         own, file = self._own(path), PurePosixPath(path)
-        if settings_differ(self.repo, self.base, self.merge, path):
-            return True
-        if _STEERS_PYTEST.fullmatch(own) and str(file.parent / "__init__.py") not in self._base_files:
+        if self._steers(path):
             return True
         if is_test_code(own):
             return not self._is_imported_by_product(file)
         if path.endswith(".py"):
-            return own in self.collected
+            return own in self.collected or self._is_helper(file)
         if _DATA_ENDING.fullmatch(file.name) or any(map(_DATA_FOLDER.fullmatch, PurePosixPath(own).parts[:-1])):
             return True
         if is_documentation(own) and b"\n>>> " in (self.repo.read(self.base, path) or b""):
             return True
         return self._is_read_by_tests_alone(PurePosixPath(own))
+
+    def _is_helper(self, file: PurePosixPath) -> bool:
+        """Whether a module of the product is named like a helper, only tests use it, and it has no tests itself."""
+        if not (_HELPER.fullmatch(file.stem) and str(file) in self._base_files):
+            return False
+        users = {self._own(user) for user in self.repo.files_with(self.base, [file.stem]) if user != str(file)}
+        is_tested = any(PurePosixPath(user).stem in (f"test_{file.stem}", f"{file.stem}_test") for user in users)
+        return bool(users) and all(map(is_test_code, users)) and not is_tested
 
     def _is_imported_by_product(self, file: PurePosixPath) -> bool:
         """A package such as `django.test` is the product's, whatever its name: it holds no test, and is no suite."""

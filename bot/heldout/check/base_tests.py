@@ -13,10 +13,10 @@ from heldout.check.versions import Versions
 from heldout.config.mutation import MutationConfig
 from heldout.errors import MeasureError
 from heldout.git.diff import change_between
-from heldout.model.public_tests import BrokenTest, Fate
+from heldout.model.public_tests import SKIPPED, BrokenTest, Fate
 from heldout.model.text import plural
-from heldout.mutation.engine import PublicRun
 from heldout.mutation.generate.scope import is_in_scope, unusable
+from heldout.mutation.run.public import PublicRun
 from heldout.mutation.run.suite import Suite, collected, open_worker
 from heldout.mutation.run.worker import MutationWorker
 from heldout.mutation.weakened.settings import pytest_args_at
@@ -52,14 +52,15 @@ class _Search:
         overlay, public = self.overlay, self.public
         has_other_tests = bool(overlay.paths or overlay.doctests or self._new_plugins)
         have_run = self._is_head and not has_other_tests
-        found = find_failures(self._on_merge, lambda: self._on_base, public.failing, have_run=have_run)
+        found = find_failures(self._on_merge, lambda: self._on_base, public, have_run=have_run)
         if found.fail_on_both and self.closed_ports and not found.broken:
             count = plural(found.fail_on_both, "test")
             raise MeasureError(f"{count} failed on the merge, and on the base too, which may not use `hidden_ports`.")
         if not found.broken:
             return ()
-        tests = [failure.test for failure in found.broken]
-        outcomes = self._fates().of(tests) if has_other_tests else [Outcome(Fate.FAILING)] * len(tests)
+        outcomes = [Outcome(Fate.SKIPPED if each.error.startswith(SKIPPED) else Fate.FAILING) for each in found.broken]
+        if has_other_tests:
+            outcomes = self._fates().of([failure.test for failure in found.broken])
         return tuple(
             BrokenTest(
                 self.versions.mask(each.test.nodeid),
@@ -89,9 +90,8 @@ class _Search:
         return sorted(_plugins(pair.merged) - _plugins(pair.base))
 
     def _open(self, project: Project, pytest_args: Collection[str], traced: Collection[str] = ()) -> MutationWorker:
-        patience, seconds = self.config.test_timeout, self.public.seconds
-        if seconds is not None:  # or each test that the change makes endless would cost minutes
-            patience = min(patience, max(_LEAST_PATIENCE, _PATIENCE_IN_RUNS * seconds))
+        # Or each test that the change makes endless would cost minutes.
+        patience = min(self.config.test_timeout, max(_LEAST_PATIENCE, _PATIENCE_IN_RUNS * self.public.seconds))
         arguments = (*pytest_args, *self.versions.request.options.pytest_args)
         return self.stack.enter_context(open_worker(project, arguments, patience, list(traced)))
 
@@ -112,8 +112,8 @@ class _Search:
         project = versions.merged()
         if commit != versions.merge:
             project = self.stack.enter_context(version_of(project, versions.repo, commit, versions.merge))
-        blocked = [f"-pno:{name}" for name in self._new_plugins]
-        return self._open(project, (*self._base_args, *blocked), self._changed_lines)
+        left_out = [*(f"-pno:{name}" for name in self._new_plugins), *self.overlay.ignoring]
+        return self._open(project, (*self._base_args, *left_out), self._changed_lines)
 
     @functools.cached_property
     def _changed_lines(self) -> dict[str, frozenset[int]]:

@@ -23,9 +23,10 @@ from heldout.model.change import Change
 from heldout.model.guard import RuleChange
 from heldout.model.reasons import ReasonCode, Verdict
 from heldout.model.report import COMPARISON_OFF, ONLY_BEFORE_QUEUE, ONLY_FIRST_SHARD, TO_COME, Report, Signal
-from heldout.mutation.engine import CachedMutation, Mutation, PublicRun, public_score, start_mutation
+from heldout.mutation.engine import CachedMutation, Mutation, public_score, start_mutation
 from heldout.mutation.generate.scope import Scope
 from heldout.mutation.options import Progress
+from heldout.mutation.run.public import PublicRun
 from heldout.sandbox.isolation import Isolation
 from heldout.verdict import gap_between
 

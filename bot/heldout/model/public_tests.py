@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+SKIPPED = "Skipped: "  # how a failure starts where the test did not get to run
+
 
 class Fate(StrEnum):
     """What a change does with a test that it breaks."""

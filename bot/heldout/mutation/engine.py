@@ -1,7 +1,7 @@
 """The engine's front door: from a scope to verdicts and weak areas."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -33,6 +33,7 @@ from heldout.mutation.options import MutationOptions, Progress, no_progress
 from heldout.mutation.removed.trying import RemovedCode
 from heldout.mutation.run.baseline import Baseline
 from heldout.mutation.run.pool import open_pool
+from heldout.mutation.run.public import PublicRun
 from heldout.mutation.run.schedule import share
 from heldout.mutation.run.session import Session, catalogue, open_session
 from heldout.mutation.shards import in_report_order
@@ -68,9 +69,9 @@ def start_mutation(
     request = (lines, skipped, config, options.exhaustive, options.shard, base, scope.paths)
     uncached = options.no_cache or project.environment.config.ports  # no fingerprint covers a server's state
     cache = VerdictCache(None if uncached else Cache.open(project, settings), request)
-    if result := cache.result():
+    if earlier := cache.result():
         log.debug("Nothing has changed since an earlier run, so its result stands")
-        yield CachedMutation(result)
+        yield CachedMutation(*earlier)
         return
 
     with ThreadPoolExecutor(1) as maker, ExitStack() as stack:
@@ -90,23 +91,12 @@ def start_mutation(
 
 
 @dataclass(frozen=True)
-class PublicRun:
-    """The head's own tests, with no mutant."""
-
-    score: Score
-    failing: Mapping[str, str]  # each test's or file's error, if that is known
-    test_files: frozenset[str]
-    seconds: float | None  # None: the result is an earlier run's
-
-
-@dataclass(frozen=True)
 class CachedMutation:
     earlier: MutationResult
+    public: PublicRun
 
     def public_run(self) -> PublicRun:
-        detail = self.earlier.detail
-        failing = dict.fromkeys(detail.failing_tests, "") | {each.name: each.error for each in detail.failures}
-        return PublicRun(self.earlier.public, failing, frozenset(), None)
+        return self.public
 
     def result(self) -> MutationResult:
         return self.earlier
@@ -141,7 +131,9 @@ class Mutation:
     def public_run(self) -> PublicRun:
         baseline = self.session.baseline
         failing = baseline.collect_errors | {test.nodeid: test.error for test in baseline.failing_by_themselves}
-        return PublicRun(baseline.score, failing, frozenset(baseline.test_files), baseline.seconds)
+        return PublicRun(
+            baseline.score, failing, baseline.skipped, tuple(sorted(baseline.test_files)), baseline.seconds
+        )
 
     def result(self) -> MutationResult:
         """Judge the mutants. The budget starts once the suite has run with none."""
@@ -183,7 +175,7 @@ class Mutation:
         )
         result = MutationResult(baseline.score, in_report_order(mutants), weak_areas(detail.functions, mutants), detail)
         if not (comparison.left_over or comparison.problem or detail.has_unmade or deadline.is_over):
-            self.cache.keep_result(result)
+            self.cache.keep_result(result, self.public_run())
         return result
 
     @stage("Looking for code that is bent to the tests")

@@ -12,6 +12,7 @@ from heldout.model.score import Score
 from heldout.mutation.cache import Cache
 from heldout.mutation.generate.candidate import Candidate, Judgement
 from heldout.mutation.run.baseline import Baseline
+from heldout.mutation.run.public import PublicRun
 from heldout.mutation.weak_areas import weak_areas
 
 
@@ -50,13 +51,13 @@ class VerdictCache:
             verdict = {"status": judgement.status, "killer": killer, "reason": judgement.reason}
             self._cache.add({"edit": _edit_key(candidate), **verdict})
 
-    def result(self) -> MutationResult | None:
+    def result(self) -> tuple[MutationResult, PublicRun] | None:
         found = [entry["result"] for entry in self._cache.entries if entry.get("request") == self._request]
         return _restored(found[-1]) if found else None
 
-    def keep_result(self, result: MutationResult) -> None:
+    def keep_result(self, result: MutationResult, public: PublicRun) -> None:
         if not any(mutant.status in (MutantStatus.NOT_RUN, MutantStatus.ERROR) for mutant in result.mutants):
-            self._cache.add({"request": self._request, "result": (result.public, result.mutants, result.detail)})
+            self._cache.add({"request": self._request, "result": (public, result.mutants, result.detail)})
 
 
 def _edit_key(candidate: Candidate) -> str:
@@ -70,7 +71,7 @@ def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
-def _restored(parts: list[Any]) -> MutationResult:
+def _restored(parts: list[Any]) -> tuple[MutationResult, PublicRun]:
     """Rebuild a result. By hand, because importing pydantic would take as long as all the rest of a repeat run."""
     public, rows, detail = _tuples(parts)
     for row in rows:
@@ -84,4 +85,5 @@ def _restored(parts: list[Any]) -> MutationResult:
     detail["differing_tests"] = tuple(model.DifferingTest(**row) for row in detail["differing_tests"])
     detail["bent"] = tuple(BentCode(**row | {"kind": Bend(row["kind"])}) for row in detail["bent"])
     detail["removals"] = tuple(Removal(**row | {"kind": Lost(row["kind"])}) for row in detail["removals"])
-    return MutationResult(Score(**public), mutants, weak_areas(functions, mutants), model.MutationDetail(**detail))
+    run = PublicRun(**public | {"score": Score(**public["score"])})
+    return MutationResult(run.score, mutants, weak_areas(functions, mutants), model.MutationDetail(**detail)), run

@@ -117,7 +117,7 @@ def unjudged_mutants(report: Report) -> str:
         MutantStatus.ERROR: "undecided",
     }
     parts = [f"{own.count(status):,} {words}" for status, words in names.items() if status in own]
-    said = [f"Of {plural(_unjudged(report)[1], 'mutant')}: {', '.join(parts)}."] if parts else []
+    said = [f"Of the change's {plural(_unjudged(report)[1], 'mutant')}: {', '.join(parts)}."] if parts else []
     if report.mutation_detail and report.mutation_detail.has_unmade:
         said.append("Some changed files were not measured: time ran out before their mutants were made.")
     return " ".join(said)

@@ -101,7 +101,7 @@ class ChangedFile:
         test = self.sources.find(function, file)
         if not (test and test.node):
             return values_in(parsed(re.sub(r"(?m)^ *(>>> |\.\.\. )?", "", test.text).encode())) if test else set()
-        uses = source.used_by(test.node)
+        uses = source.used_by(test.node) | {"setUp", "setUpClass", "setup_method", "setup_class"}
         support = (node for node in source.members(self.sources.tree(test.path)) if source.defined(node) & uses)
         return values_in(test.node).union(*map(values_in, support))
 

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from http import HTTPStatus
 
 from heldout.mutation.bent.literals import fixed_parts
 from heldout.project.definitions import Function, lines_of, mentioned
@@ -115,8 +116,7 @@ class SpecialCases:
         keys = [fixed_parts(key, self.constants) if key else None for key in written.keys]
         values = [fixed_parts(value, self.constants) or [] for value in written.values]
         rows = [(key, value) for key, value in zip(keys, values, strict=True) if key and value]
-        # A table with words on either side is a vocabulary.
-        examples = (row for row in rows if not any(map(_are_words, row)))
+        examples = (row for row in rows if not _is_vocabulary(*row))
         if len(rows) == len(keys) and any(
             self._is_example(_Pin(subject, key, len(key) == 1), value) for key, value in examples
         ):
@@ -131,7 +131,8 @@ class SpecialCases:
         if not pin.is_one_value and len(pin.values) > 1:
             return not all(value in _ORDINARY_INPUTS for value in pin.values)
         values = [value for value in pin.values if value not in _ORDINARY_INPUTS]
-        if not values or _PICKS_A_KIND.search(subject):
+        is_status = set(values) <= set(HTTPStatus) and all(isinstance(answer, str) for answer in answers)
+        if not values or is_status or _PICKS_A_KIND.search(subject):
             return False
         if _are_words(values):
             is_known = any(self.is_term(str(value)) or len(str(value)) <= 3 for value in values)
@@ -150,6 +151,10 @@ class SpecialCases:
         """Whether it works some result out. One that only picks among fixed results is a table."""
         returned = (node.value for node in ast.walk(self.function) if isinstance(node, ast.Return) and node.value)
         return any(fixed_parts(value, self.constants) is None for value in returned)
+
+
+def _is_vocabulary(key: list[object], value: list[object]) -> bool:
+    return _are_words(key) or (_are_words(value) and not all(isinstance(each, str) for each in key))
 
 
 def _are_words(values: list[object]) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from heldout.model.public_tests import Lost
 from heldout.mutation.removed.gaps import Gap, Place, Removed, Version
+from heldout.mutation.removed.gates import NewGates
 from heldout.mutation.removed.kinds import does_the_job_of, is_harmless, kind_of, name_of
 from heldout.mutation.removed.parts import EditedDefinition
 from heldout.mutation.removed.statements import ALIKE, gained, header_lines, key_of, likeness, statements_in
@@ -39,13 +40,13 @@ class Removals:
         self._gained = [(key, statement) for key, node in edited for statement in gained(self._old.get(key), node)]
 
     def __iter__(self) -> Iterator[Removed]:
-        names = {node.name for node in self._new.values()}
+        names, gates = {node.name for node in self._new.values()}, NewGates.of([*self._files.values()])
         for key, old in self._old.items():
             if key in self._kept:
                 continue
             if now := self._successor(key, old):
                 file, source = self._files[now[0]], self._files[key[0]]
-                yield from EditedDefinition(file, source, now[1], old, self._new[now], names, self._stand_ins)
+                yield from EditedDefinition(file, source, now[1], old, self._new[now], names, self._stand_ins, gates)
             elif isinstance(old, Function):
                 yield from self._override(*key, old)
 
@@ -55,7 +56,7 @@ class Removals:
             return key if isinstance(old, Function) == isinstance(self._new[key], Function) else None
         outline = _outline(old)
         scores = {
-            each: likeness(outline, other) + (self._new[each].name == old.name) / 2
+            each: likeness(outline, other) + (self._new[each].name == old.name or _is_rest_of(old, self._new[each])) / 2
             for each, other in self._arrived.items()
             if type(self._new[each]) is type(old) and not set(other).isdisjoint(outline)
         }
@@ -98,6 +99,14 @@ class Removals:
 
 def _outline(node: Definition) -> list[str]:
     return [key_of(each) for each in statements_in(node) if not is_harmless(each)]
+
+
+def _is_rest_of(old: Definition, new: Definition) -> bool:
+    """A short function that loses a guard keeps too little to look alike."""
+    is_called_alike = (
+        isinstance(old, Function) and isinstance(new, Function) and ast.dump(old.args) == ast.dump(new.args)
+    )
+    return is_called_alike and set(_outline(new)) <= set(_outline(old))
 
 
 def _deciding_lines(function: Definition, statement: ast.stmt) -> range:

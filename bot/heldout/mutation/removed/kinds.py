@@ -3,6 +3,7 @@
 import ast
 import builtins
 import re
+from collections.abc import Iterator
 
 from heldout.model.public_tests import Lost
 from heldout.mutation.removed.statements import blocks, header, shape
@@ -117,8 +118,20 @@ def protects_its_work(wrapper: ast.stmt) -> bool:
     return is_guard and not is_harmless(wrapper)
 
 
-def allows(condition: ast.expr) -> bool:
+def allows(condition: ast.AST) -> bool:
     return any(map(_ALLOWS.search, mentioned(condition)))
+
+
+def asked_by_filters(statement: ast.stmt) -> Iterator[set[str]]:
+    """For each filter in it that lets only some callers' rows through: the names that say whose."""
+    for node in (node for part in header(statement) for node in ast.walk(part)):
+        conditions: list[ast.AST] = [*node.ifs] if isinstance(node, ast.comprehension) else []
+        if isinstance(node, ast.Call) and name_of(node) in ("filter", "filter_by", "where", "get_object_or_404"):
+            conditions = [*node.args, *node.keywords]
+        named = (
+            {term for term in terms(each) if isinstance(term, str) and _ALLOWS.search(term)} for each in conditions
+        )
+        yield from filter(None, named)
 
 
 def called_in(node: ast.AST) -> set[str]:

@@ -11,6 +11,7 @@ from functools import cached_property
 from heldout.model.public_tests import Lost
 from heldout.mutation.removed import kinds
 from heldout.mutation.removed.gaps import Gap, Place, Removed, Version
+from heldout.mutation.removed.gates import NewGates
 from heldout.mutation.removed.kinds import PROTECTS, called_in, is_harmless, kind_of, name_of
 from heldout.mutation.removed.statements import (
     ALIKE,
@@ -38,9 +39,12 @@ class EditedDefinition:
     new: Definition
     in_sight: Collection[str]  # the names that the changed files define
     stand_ins: Callable[[ast.stmt | ast.expr, set[str]], list[Place]]
+    gates: NewGates
 
     def __iter__(self) -> Iterator[Removed]:
-        if not (self._has_new_guard or any(kind_of(each) is Lost.GUARD for each in self._gained)):
+        if not (
+            self._has_new_guard or self.gates.check_callers or any(kind_of(each) is Lost.GUARD for each in self._gained)
+        ):
             yield from self._decorators()
             yield from self._class_settings()
         if isinstance(self.new, Function) and len(self._gained) <= _REWRITTEN:
@@ -132,14 +136,35 @@ class EditedDefinition:
                 waiting.remove(twin)
                 at = twin + 1
                 yield from self._within(old, block[twin])
-                yield from self._narrowed(old, block, twin)
+                yield from [*self._narrowed(old, block, twin)] or self._asking_less(old, block, twin)
             else:
                 lost.append((old, at))
         others = [block[each] for each in waiting if not is_harmless(block[each])]
         calls_anew = any(called_in(block[each]) & self._newly_called for each in come)
-        for old, at in () if calls_anew or any(map(_decides, others)) else lost:
-            if (kind := kind_of(old)) and not (others and isinstance(old, ast.Raise)):
+        for old, at in lost:
+            if calls_anew or any(map(_decides, others)) or not (kind := kind_of(old)):
+                twins = (each for each in waiting if type(block[each]) is type(old))
+                yield from self._asking_less(old, block, twin) if (twin := next(twins, None)) is not None else ()
+            elif not (others and isinstance(old, ast.Raise)):
                 yield from self._statement(kind, old, Gap(block, at, at, [old]), _reach(block, at, holder))
+
+    def _asking_less(self, old: ast.stmt, block: list[ast.stmt], at: int) -> Iterator[Removed]:
+        """A guard or a filter whose successor no longer looks at something that it did."""
+        if self._newly_called - {"all"}:
+            return
+        deciding = (each for each in self._gained if not isinstance(each, ast.Raise))
+        still_asked = set().union(*(kinds.terms(part) for each in deciding for part in header(each)))
+        reach = header_lines(block[at])
+        if isinstance(old, ast.If) and kinds.refuses(old.body) and not old.orelse:
+            parameters = (
+                {each.arg for each in ast.walk(self.new.args) if isinstance(each, ast.arg)}
+                if isinstance(self.new, Function)
+                else set()
+            )
+            if (kinds.terms(old.test) & parameters) - still_asked:
+                yield from self._condition(old.test, lines_of(old), Gap(block, at, at, [old]), reach)
+        elif any(names.isdisjoint(still_asked) for names in kinds.asked_by_filters(old)):
+            yield self._removed(Lost.GUARD, lines_of(old), Gap(block, at, at + 1, [old]), reach)
 
     def _narrowed(self, old: ast.stmt, block: list[ast.stmt], at: int) -> Iterator[Removed]:
         """A guard that has only lost one of its conditions, and so lets more through."""
@@ -163,12 +188,16 @@ class EditedDefinition:
         self, lost: ast.stmt | ast.expr, shown: range, gap: Gap, reach: range, is_part: bool = False
     ) -> Iterator[Removed]:
         """The rest of a condition is no stand-in for a part that it has lost."""
-        if not self._has_new_guard:
+        if not (self._has_new_guard or self.gates.may_replace(lost)):
             places = set(self.stand_ins(lost, self._newly_called)) - ({(self.file.path, reach)} if is_part else set())
             yield self._removed(Lost.GUARD, shown, gap, reach, True, places)
 
     def _statement(self, kind: Lost, old: ast.stmt, gap: Gap, reach: range) -> Iterator[Removed]:
-        if self._has_new_guard if kind is Lost.GUARD else self._is_written_otherwise(old):
+        if (
+            self._has_new_guard or self.gates.may_replace(old)
+            if kind is Lost.GUARD
+            else self._is_written_otherwise(old)
+        ):
             return
         was, now = (
             [each for each in statements_in(side) if ast.dump(each) == ast.dump(old)] for side in (self.old, self.new)

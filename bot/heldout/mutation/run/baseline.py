@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from heldout.model.public_tests import SKIPPED
 from heldout.model.score import Score
 from heldout.mutation.generate.candidate import Candidate
 from heldout.mutation.run.blocked_writes import BlockedWrite
@@ -30,7 +31,7 @@ class TestFacts:
     nodeid: str
     file: str = ""  # in which it is written, from the project's root
     health: Health = Health.SKIPPED
-    error: str = ""  # why it failed
+    error: str = ""  # why it failed, or was skipped
     seconds: float = 0.0
     chancy: bool = False  # it uses threads, sockets, processes or randomness
     excuse: str = ""  # how it differs between heldout and the project's own pytest
@@ -41,6 +42,11 @@ class TestFacts:
         """Its node id without the parameters."""
         return self.key.rpartition("#")[0]
 
+    @property
+    def is_skipped(self) -> bool:
+        """As opposed to not run, or expected to fail."""
+        return self.health is Health.SKIPPED and self.error.startswith(SKIPPED)
+
 
 @dataclass
 class Baseline:
@@ -48,7 +54,7 @@ class Baseline:
 
     tests: list[TestFacts] = field(default_factory=list)
     collect_errors: dict[str, str] = field(default_factory=dict)  # each file's error
-    skipped_files: list[str] = field(default_factory=list)  # as a whole, while they were imported
+    skipped_files: dict[str, str] = field(default_factory=dict)  # as a whole, while they were imported; with why
     deselected: set[str] = field(default_factory=set)  # node ids
     test_files: set[str] = field(default_factory=set)
     is_partial: bool = False  # pytest collects more tests than these
@@ -155,6 +161,12 @@ class Baseline:
     @property
     def failing_by_themselves(self) -> list[TestFacts]:
         return [test for test in self.tests if test.health in (Health.FAILED, Health.FATAL) and not test.excuse]
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """Each test or file that was seen to be skipped, with the reason. An expected failure is none."""
+        tests = {test.nodeid: test.error for test in self.tests if test.is_skipped and not test.excuse}
+        return self.skipped_files | tests
 
     def plan(self) -> Message:
         """What the worker needs to know for trials."""

@@ -125,7 +125,7 @@ def _collected(worker: MutationWorker, said: Message, *, may_be_empty: bool) -> 
         tests=[
             TestFacts(str(key), str(id), file.removeprefix(f"{worker.copy.root}/")) for key, id, file in said["tests"]
         ],
-        skipped_files=list(map(str, said["skipped_files"])),
+        skipped_files={str(nodeid): str(why) for nodeid, why in said["skipped_files"].items()},
         deselected=set(map(str, said["deselected"])),
         collect_errors=errors,
         startup=float(said["seconds"]),

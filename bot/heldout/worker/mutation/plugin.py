@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import suppress
@@ -33,12 +34,13 @@ class Plugin:
         self.stays_set_up_after_failure = False  # so that running the test again pays for no shared fixture
         self.was_told_to_pass = False  # by `pytest.exit(returncode=0)`, which ends a plain run with success
         self.collect_errors: dict[str, str] = {}
-        self.skipped_files: list[str] = []
-        self.errors: list[str] | None = None  # of failing tests; None: nobody will read them
+        self.skipped_files: dict[str, str] = {}  # with the reason
+        self.errors: list[str] | None = None  # why tests failed or were skipped; None: nobody will read them
         self.keys: dict[pytest.Item, str] = {}
         self._counts: Counter[str] = Counter()
         self._outcomes: set[str] = set()
         self._measures_coverage = False
+        self._root = os.path.join(os.getcwd(), "")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, None, None]:
@@ -65,9 +67,9 @@ class Plugin:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.skipped:
-            self.skipped_files.append(report.nodeid)
+            self.skipped_files[report.nodeid] = _skip_reason(report)
         if report.failed:
-            self.collect_errors[report.nodeid] = report.longreprtext
+            self.collect_errors[report.nodeid] = report.longreprtext.replace(self._root, "")
             self._on_collect_error(report.nodeid)
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
@@ -101,12 +103,14 @@ class Plugin:
 
     def pytest_exception_interact(self, call: "pytest.CallInfo[Any]") -> None:
         if self.errors is not None and call.excinfo:
-            self.errors.append(call.excinfo.exconly(tryshort=True)[:_LONGEST_ERROR])
+            self.errors.append(_failure(call.excinfo).replace(self._root, "")[:_LONGEST_ERROR])
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # A skipped subtest leaves the test around it passed.
         if not (report.skipped and hasattr(report, "context")):
             self._outcomes.add(report.outcome)
+            if report.skipped and self.errors is not None and not hasattr(report, "wasxfail"):
+                self.errors.append(_skip_reason(report))
 
     def run(self, item: pytest.Item, following: Any) -> str:
         """Run a test, and give `passed`, `failed` or `skipped`. Fixtures that `following` shares stay set up."""
@@ -157,6 +161,20 @@ class Plugin:
                 caller = getattr(manager.hook, f"pytest_{hook}")
                 if any(implementation.plugin is plugin for implementation in caller.get_hookimpls()):
                     caller._remove_plugin(plugin)
+
+
+def _failure(caught: "pytest.ExceptionInfo[BaseException]") -> str:
+    """A doctest's exception names only its docstring."""
+    first = getattr(caught.value, "failures", [caught.value])[0] if "Doctest" in caught.typename else caught.value
+    if type(first).__name__ == "DocTestFailure":
+        source, want, got = (text.strip() for text in (first.example.source, first.example.want, first.got))  # type: ignore[union-attr]
+        return f"DocTestFailure: {source} gives {got or 'nothing'}, not {want or 'nothing'}"
+    return caught.exconly(tryshort=True)
+
+
+def _skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
+    said = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
+    return f"Skipped: {said.removeprefix('Skipped').removeprefix(': ') or 'no reason is given'}"[:_LONGEST_ERROR]
 
 
 def file_of(item: pytest.Item) -> str:
