@@ -146,6 +146,12 @@ def test_a_test_that_the_product_causes_to_be_skipped_is_named(change, edits_tes
     assert found["test_flagged"].failure == "Skipped: off"
 
 
+def test_a_module_that_holds_its_own_tests_is_the_product(change):
+    rates = "RATE = 3\ndef test_rate():\n    assert RATE\n"
+    base = PLAIN | {"pytest.ini": "[pytest]\npython_files = *.py\n"}
+    assert fates(change(base, {"rates.py": rates, "post.py": "import rates\n" + POST.replace("3", "rates.RATE")})) == {}
+
+
 def test_a_helper_that_only_tests_use_is_the_bases_wherever_it_lies(change):
     tests = suite("from testutils import same\ndef test_fee():\n    same(fee(3), 9)\n")
     base = {"testutils.py": "def same(a, b):\n    assert a == b\n", "test_post.py": tests}

@@ -93,12 +93,18 @@ class Overlay:
         if is_test_code(own):
             return not self._is_imported_by_product(file)
         if path.endswith(".py"):
-            return own in self.collected or self._is_helper(file)
+            return (own in self.collected and not self._is_used_by_product(file)) or self._is_helper(file)
         if _DATA_ENDING.fullmatch(file.name) or any(map(_DATA_FOLDER.fullmatch, PurePosixPath(own).parts[:-1])):
             return True
         if is_documentation(own) and b"\n>>> " in (self.repo.read(self.base, path) or b""):
             return True
         return self._is_read_by_tests_alone(PurePosixPath(own))
+
+    def _is_used_by_product(self, file: PurePosixPath) -> bool:
+        """Where pytest collects every file, a module may hold its own tests."""
+        name = file.parent.name if file.stem == "__init__" else file.stem
+        users = (user for user in self.repo.files_with(self.merge, [name]) if user != str(file))
+        return any(is_product(self._own(user)) for user in users)
 
     def _is_helper(self, file: PurePosixPath) -> bool:
         """Whether a module of the product is named like a helper, only tests use it, and it has no tests itself."""

@@ -59,13 +59,17 @@ class File:
         node = self._functions.get(line)
         return hashlib.sha256(ast.dump(node).encode() if node else self.content).hexdigest()[:16]
 
-    def literals(self, line: int) -> list[Any]:
+    def literals(self, line: int, *, decorators: bool = False) -> list[Any]:
         """The literals in the function at `line`, and in the constants that it uses."""
         if not (node := self._functions.get(line)):
             return []
         body = node.body if ast.get_docstring(node) is None else node.body[1:]
         used = [self._constants[name] for name in sorted(mentioned(node) & self._constants.keys())]
-        return [value for part in (*node.args.defaults, *body, *used) for value in literals_in(part)]
+        return [
+            value
+            for part in (*node.args.defaults, *(node.decorator_list if decorators else ()), *body, *used)
+            for value in literals_in(part)
+        ]
 
     def compared_with(self, line: int, parameter: str) -> list[Any]:
         """Literals that a function tests a parameter against. A test of its truth counts as one against 0."""

@@ -5,17 +5,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from heldout.behaviour.budget import open_copy_until
 from heldout.behaviour.reading import Sources
 from heldout.behaviour.subjects import SELF, Calls, Form, Passing, Place, Subject, SubjectCall, SubjectParameter, whole
-from heldout.behaviour.suite import ChangedTestResults, ChangedTests, read_judged, run_suite
+from heldout.behaviour.suite import ENDING_SECONDS, OVERRUN, SuiteResults, read_judged, talk_to
 from heldout.deadline import Deadline
 from heldout.errors import MeasureError
+from heldout.sandbox.channel import WorkerLost
 from heldout.script import Script
 from heldout.spelling import checked_name
+from heldout.worker import WorkerModule
 from heldout.worker.scenario import modules_of
 from heldout.worker.values import NotPlain, decode
 
 _UNREADABLE = (NotPlain, KeyError, TypeError, ValueError, IndexError, AttributeError, RecursionError)
+_MOST_ALIKE = 3000  # scenarios that call and reach the same functions: so it is known which inputs the tests use
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +28,7 @@ class Seed:
 
     calls: Calls
     reaches: frozenset[Place]  # functions of the wanted files
-    test: str | None = None  # the test that made it, if the change adds or edits that
+    test: str | None = None  # the test that made it, if the change adds or edits that, or it failed
     inner: bool = False  # the project made these calls itself, on behalf of a test
 
 
@@ -32,8 +36,7 @@ class Seed:
 class RecordedSuite:
     subjects: list[Subject]
     seeds: list[Seed]
-    reached: Mapping[str, frozenset[Place]]  # by each changed test; under "" by the others
-    judged: ChangedTestResults
+    judged: SuiteResults
     hypothesis: bool  # the project has it
 
 
@@ -55,37 +58,29 @@ def modules_in(seeds: Sequence[Seed]) -> list[str]:
     return list(modules_of(tuple(call.step for seed in seeds for call in seed.calls)))
 
 
-@dataclass(frozen=True)
-class RecordingPlan:
-    """Which tests to record, and which first."""
-
-    changed: ChangedTests = field(default_factory=ChangedTests)  # these come first
-    words: Sequence[str] = ()  # then the files that have most of these
-    aims: Sequence[Place] = ()  # a test that reaches none of these functions counts against its neighbours
-    half: int | None = None  # 0 or 1: only this half of the tests
-    whole_files: Sequence[str] = ()  # are in both halves
-    most_alike: int = 150  # scenarios that call and reach the same functions
-
-
-def record(
-    sources: Sources,
-    wanted: Sequence[str],
-    pytest_args: Sequence[str],
-    plan: RecordingPlan,
-    deadline: Deadline,
-    share: float,
-) -> dict[str, Any]:
-    """Run the suite for about that `share` of the time. `wanted` are those of the `sources` that matter."""
-    request = vars(plan) | {"do": "record", "sources": sources.paths, "wanted": wanted}
-    answer = run_suite(sources.project, {}, request, (*pytest_args, "--assert=plain"), plan.changed, deadline, share)
-    if answer is None:
-        raise MeasureError("The tests crashed or hung while their calls were being recorded. Name fewer after `--`.")
-    return answer
+def record_all(
+    sources: Sources, wanted: Sequence[str], pytest_args: Sequence[str], deadline: Deadline, share: float
+) -> RecordedSuite:
+    """Run the suite for that `share` of the time that copying and `setup` leave. `wanted` are the files that matter."""
+    plan = {"do": "record", "sources": sources.paths, "wanted": wanted, "most_alike": _MOST_ALIKE}
+    with open_copy_until(sources.project, deadline) as copy, talk_to(copy, WorkerModule.SUITE, 0) as channel:
+        seconds = deadline.left * share
+        limits = {
+            "pytest_args": (*pytest_args, "--assert=plain"),
+            "seconds": seconds,
+            "most_seconds": OVERRUN * seconds,
+        }
+        try:
+            return read_recording(channel.ask(plan | limits, OVERRUN * seconds + ENDING_SECONDS), sources)
+        except WorkerLost:
+            raise MeasureError(
+                "The tests crashed or hung while their calls were being recorded. Name fewer after `--`."
+            ) from None
 
 
 def read_recording(answer: Mapping[str, Any], sources: Sources, known: Subjects | None = None) -> RecordedSuite:
     subjects: dict[int, Subject] = {}
-    known, seeds, reached = known or Subjects(), [], {}
+    known, seeds = known or Subjects(), []
     for number, each in enumerate(_listed(answer.get("subjects"))):
         with contextlib.suppress(*_UNREADABLE):
             if (subject := _read_subject(each)).is_callable and (subject.path is None or subject.path in sources):
@@ -96,9 +91,7 @@ def read_recording(answer: Mapping[str, Any], sources: Sources, known: Subjects 
         with contextlib.suppress(*_UNREADABLE):
             if (seed := _read_seed(each, subjects, sources)).calls:
                 seeds.append(seed)
-    with contextlib.suppress(*_UNREADABLE):
-        reached = {str(test): _places(places, sources) for test, places in answer["reached"].items()}
-    return RecordedSuite(list(subjects.values()), seeds, reached, read_judged(answer), answer.get("hypothesis") is True)
+    return RecordedSuite(list(subjects.values()), seeds, read_judged(answer), answer.get("hypothesis") is True)
 
 
 def _listed(data: Any) -> list[Any]:

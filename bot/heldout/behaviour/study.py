@@ -13,7 +13,7 @@ from heldout.behaviour.explorer import Aim, Explorer, Sample
 from heldout.behaviour.habits import Habits
 from heldout.behaviour.outcomes import Raised, Run
 from heldout.behaviour.reading import Sources
-from heldout.behaviour.recording import RecordedSuite, RecordingPlan, modules_in, read_recording, record
+from heldout.behaviour.recording import RecordedSuite, modules_in
 from heldout.behaviour.runner import InputRunner, Mutated, RunnerSetup, open_runner, open_second_runner
 from heldout.behaviour.subjects import Place, SubjectCall, whole
 from heldout.behaviour.values.shapes import distinct
@@ -29,7 +29,6 @@ _PER_LINE = 300  # scenarios kept
 _FOR_ONE_RUNNER = 100  # scenarios; more are worth importing a mutant twice
 _FOR_A_CLASS = 5
 _SECONDS_EACH = 0.002
-_NEARLY_ALL = RecordingPlan(most_alike=3000)  # so that it is known which inputs the public tests use
 
 
 @dataclass
@@ -141,12 +140,6 @@ def _is_promised(divergence: Divergence) -> bool:
     return divergence.shift is not Shift.VALUE or not is_incidental(
         divergence.scenario, divergence.runs[0], divergence.spot
     )
-
-
-def record_all(
-    sources: Sources, wanted: Sequence[str], pytest_args: Sequence[str], deadline: Deadline, share: float
-) -> RecordedSuite:
-    return read_recording(record(sources, wanted, pytest_args, _NEARLY_ALL, deadline, share), sources)
 
 
 @contextmanager

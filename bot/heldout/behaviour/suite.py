@@ -9,11 +9,11 @@ from heldout.behaviour.budget import open_copy_until
 from heldout.deadline import NEVER, Deadline
 from heldout.project.copy import ProjectCopy
 from heldout.project.project import Project
-from heldout.sandbox.channel import Channel, Message, WorkerLost
+from heldout.sandbox.channel import Channel, WorkerLost
 from heldout.worker import WorkerModule
 
-_OVERRUN = 1.5  # times its seconds, after which a run is interrupted in the middle of a test
-_ENDING_SECONDS = 10.0
+OVERRUN = 1.5  # times its seconds, after which a run is interrupted in the middle of a test
+ENDING_SECONDS = 10.0
 
 
 def talk_to(copy: ProjectCopy, module: WorkerModule, hash_seed: int) -> AbstractContextManager[Channel]:
@@ -32,8 +32,8 @@ class ChangedTests:
 
 
 @dataclass(frozen=True)
-class ChangedTestResults:
-    """How the changed tests fared, each as "path::function"."""
+class SuiteResults:
+    """How some tests fared, each as "path::function"."""
 
     passed: frozenset[str] = frozenset()
     failed: frozenset[str] = frozenset()
@@ -42,39 +42,16 @@ class ChangedTestResults:
     whole: bool = False  # it did not run out of time
 
 
-def run_suite(
-    project: Project,
-    files: Mapping[str, bytes],
-    plan: Message,
-    pytest_args: Sequence[str],
-    changed: ChangedTests,
-    deadline: Deadline,
-    share: float,
-) -> Message | None:
-    """The answer of a run in a copy with `files` laid over it.
-
-    It starts no test after its `share` of the time that copying and `setup` have left.
-    """
-    plan = plan | {"pytest_args": pytest_args, "changed": changed.names, "new_data": changed.new_data}
-    with open_copy_until(project, deadline, files) as copy, talk_to(copy, WorkerModule.SUITE, 0) as channel:
-        seconds = deadline.left * share
-        plan |= {"seconds": seconds, "most_seconds": _OVERRUN * seconds}
-        try:
-            return channel.ask(plan, _OVERRUN * seconds + _ENDING_SECONDS)
-        except WorkerLost:
-            return None
-
-
-def read_judged(answer: Mapping[str, Any]) -> ChangedTestResults:
+def read_judged(answer: Mapping[str, Any]) -> SuiteResults:
     try:
         passed, failed = (
             frozenset(str(test) for test, outcome in answer["outcomes"].items() if outcome == wanted)
             for wanted in ("passed", "failed")
         )
         broken = frozenset(map(str, answer["broken"]))
-        return ChangedTestResults(passed, failed, broken, bool(answer["tests"]), answer["whole"] is True)
+        return SuiteResults(passed, failed, broken, bool(answer["tests"]), answer["whole"] is True)
     except (KeyError, TypeError, AttributeError):
-        return ChangedTestResults()
+        return SuiteResults()
 
 
 @dataclass(frozen=True)

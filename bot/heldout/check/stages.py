@@ -193,7 +193,12 @@ class Stages:
             return findings.skip(why, Signal.COMPARE)
         try:
             findings.compared = compare_versions(
-                self.versions, self.change, self.config, Isolation.SANDBOX, closed_ports=self._closed_ports
+                self.versions,
+                self.change,
+                self.config,
+                Isolation.SANDBOX,
+                closed_ports=self._closed_ports,
+                public=self._public,
             )
         except Exception as error:
             findings.skip(describe_error(error, public=True).partition("\n")[0], Signal.COMPARE)

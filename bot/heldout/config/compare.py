@@ -14,5 +14,5 @@ class CompareConfig(Section):
 
     enabled: bool = True
     """Have `check` compare the change with its base. What it finds is advice, and never changes the verdict."""
-    budget: Annotated[float, Gt(0)] = 30
+    budget: Annotated[float, Gt(0)] = 60
     """Seconds to spend on the comparison, at most. It stops sooner when it reaches nothing new."""

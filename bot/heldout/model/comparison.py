@@ -9,7 +9,8 @@ MOST_SHOWN = 3  # differences that no test asks for; as many again may be folded
 class Shift(StrEnum):
     """The kinds of difference, the most alarming first."""
 
-    RAISES = "raises"  # a result became an exception
+    GRANTS = "grants"  # a request that was refused is let in
+    RAISES = "raises"  # a result became an exception, or an error status
     HANGS = "hangs"  # a quick call no longer returns
     VALUE = "value"  # another result
     OTHER_ERROR = "other_error"  # input that was rejected gets another class of exception
@@ -20,13 +21,14 @@ class Shift(StrEnum):
 class Difference:
     path: str  # from the project's root
     function: str  # the changed function that the call runs
-    line: int  # in the merged file
-    call: str  # Python that runs on both commits; its last statement is the one that differs
+    line: int  # in the pull request
+    call: str  # Python that runs on both commits; its last statement is the one that differs. Or see `test`
     base: str  # a value as Python source, or "raises KeyError"
     head: str
     kind: Shift
-    explained: bool  # a test that the change adds or edits asks for the new behaviour
+    explained: bool  # a test that the change adds, edits or fixes asks for the new behaviour
     asked_by: str | None = None  # that test
+    test: str | None = None  # in which it was seen; `call` then names a request, a command or a call made there
     test_of_base: str | None = None  # a pytest file that pins the old answer
     test_of_head: str | None = None
 

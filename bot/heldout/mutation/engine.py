@@ -129,11 +129,7 @@ class Mutation:
         self._making = Deadline.after(0)
 
     def public_run(self) -> PublicRun:
-        baseline = self.session.baseline
-        failing = baseline.collect_errors | {test.nodeid: test.error for test in baseline.failing_by_themselves}
-        return PublicRun(
-            baseline.score, failing, baseline.skipped, tuple(sorted(baseline.test_files)), baseline.seconds
-        )
+        return PublicRun.of(self.session.baseline, self.session.paths)
 
     def result(self) -> MutationResult:
         """Judge the mutants. The budget starts once the suite has run with none."""

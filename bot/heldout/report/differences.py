@@ -12,7 +12,13 @@ from heldout.model.report import Report
 from heldout.model.text import plural, printable, shorten
 from heldout.report.caveats import quoted
 
+_AT_A_BOUNDARY = {
+    Shift.RAISES: "it now fails",
+    Shift.VALUE: "it now does something else",
+    Shift.OTHER_ERROR: "it is turned down in another way",
+}
 _SHIFTS = {
+    Shift.GRANTS: "access that was refused is now granted",
     Shift.RAISES: "a result became an exception",
     Shift.HANGS: "a quick call no longer returns",
     Shift.VALUE: "the result changed",
@@ -21,7 +27,7 @@ _SHIFTS = {
 }
 _CALL_BYTES, _TEST_BYTES = 1500, 2500
 _LONGEST_RESULT, _LEAD = 140, 40
-_LONGEST_NAME = 80
+_LONGEST_NAME, _LONGEST_LINE = 80, 120
 _MOST_FUNCTIONS, _MOST_REASONS, _MOST_NAMED, _MOST_LINES = 15, 8, 4, 8
 
 
@@ -37,13 +43,24 @@ class ShownDifference:
     before: str
     after: str
     asked_by: str | None
+    seen_in: str | None  # a test; the call is then no Python
     tests: tuple[tuple[str, str | None], ...]  # the answer that each pins, "old" or "new", and its source
+
+    @property
+    def in_one_line(self) -> str | None:
+        """One that was seen in a test, if it is short enough."""
+        line = f"{self.call}: was {self.before}, now {self.after}"
+        return line if self.seen_in and self.call and len(line) <= _LONGEST_LINE else None
 
 
 @dataclass(frozen=True)
 class ShownComparison:
     summary: str
-    questions: list[ShownDifference]  # that no test mentions
+    unasked: (
+        str  # what is true of the tests, for a difference that none explains: no test "mentions" it, or "asks for" it
+    )
+    grants: list[ShownDifference]  # access that no test explains
+    questions: list[ShownDifference]  # other differences that none does
     more: int  # of those, found and not shown
     explained: list[ShownDifference]
     new_tests: str  # empty if there are none
@@ -60,9 +77,15 @@ def shown_comparison(report: Report) -> ShownComparison | None:
         return None
     questions = [each for each in differences if not each.explained]
     explained = [each for each in differences if each.explained]
+    may_be_mentioned = (
+        explained or new_tests or report.broken_tests or (report.public and report.public.passed < report.public.total)
+    )
+    unasked = "asks for" if may_be_mentioned else "mentions"
     return ShownComparison(
-        summary=_summary(comparison, len(questions) + comparison.more, len(explained)),
-        questions=[_shown(each) for each in questions[:MOST_SHOWN]],
+        summary=_summary(comparison, len(questions) + comparison.more, len(explained), unasked),
+        unasked=unasked,
+        grants=[_shown(each) for each in questions[:MOST_SHOWN] if each.kind is Shift.GRANTS],
+        questions=[_shown(each) for each in questions[:MOST_SHOWN] if each.kind is not Shift.GRANTS],
         more=comparison.more + len(questions[MOST_SHOWN:]),
         explained=[_shown(each) for each in explained[:MOST_SHOWN]],
         new_tests=new_tests,
@@ -70,14 +93,14 @@ def shown_comparison(report: Report) -> ShownComparison | None:
     )
 
 
-def _summary(comparison: Comparison, questions: int, explained: int) -> str:
+def _summary(comparison: Comparison, questions: int, explained: int, unasked: str) -> str:
     """One line, with nothing of the project's in it."""
     functions, compared = comparison.functions, sum(each.inputs > 0 for each in comparison.functions)
     changed, tried = plural(len(functions), "changed function"), plural(comparison.inputs, "input")
     if functions:
         tried += f" to {compared:,} of {changed}"
     if questions or explained:
-        counts = ((questions, "no test mentions"), (explained, "a test asks for"))
+        counts = ((questions, f"no test {unasked}"), (explained, "a test asks for"))
         found = " and ".join(f"{plural(count, 'difference')} that {words}" for count, words in counts if count)
         return f"{found}, found on {tried}."
     if functions and not compared:
@@ -151,11 +174,12 @@ def _shown(difference: Difference) -> ShownDifference:
         path=difference.path,
         function=difference.function,
         line=difference.line,
-        what=_SHIFTS[difference.kind],
+        what=(_SHIFTS | _AT_A_BOUNDARY if difference.test else _SHIFTS)[difference.kind],
         call=_whole(difference.call, _CALL_BYTES),
         before=before,
         after=after,
         asked_by=difference.asked_by,
+        seen_in=difference.test,
         tests=tuple((answer, _whole(source, _TEST_BYTES)) for answer, source in tests if source),
     )
 

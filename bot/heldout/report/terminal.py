@@ -162,10 +162,14 @@ def _findings(report: Report) -> None:
 def _print_difference(difference: ShownDifference) -> None:
     asked = f"; {difference.asked_by} asks for it" if difference.asked_by else ""
     say(one_line(f"  {difference.path}:{difference.line} in {difference.function}: {difference.what}{asked}"))
+    if difference.seen_in:
+        say(one_line(f"    seen in {difference.seen_in}"))
+    if difference.in_one_line:
+        return say(f"    {difference.in_one_line}", "red")
     for line in (difference.call or "(The call cannot be shown whole here; --json has it.)").split("\n"):
         say(f"    {line}")
     say(f"    - before: {difference.before}", "red")
-    say(f"    + after:  {difference.after}", "green")
+    return say(f"    + after:  {difference.after}", "green")
 
 
 def _print_comparison(compared: ShownComparison) -> None:
@@ -178,13 +182,13 @@ def _print_comparison(compared: ShownComparison) -> None:
         heading("Changed on purpose, going by the tests that this change adds or edits")
         for difference in compared.explained:
             _print_difference(difference)
-    if compared.questions:
-        heading("This also changed, and no test mentions it. Is it intended?")
-        for difference in compared.questions:
+    if questions := [*compared.grants, *compared.questions]:
+        heading(f"This also changed, and no test {compared.unasked} it. Is it intended?")
+        for difference in questions:
             _print_difference(difference)
         if compared.more:
             say(f"  ... and {compared.more:,} more")
-        if any(difference.tests for difference in compared.questions):
+        if any(difference.tests for difference in questions):
             say("  --markdown and --json have a test for the answer that you want.")
 
 

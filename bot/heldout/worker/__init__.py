@@ -16,4 +16,5 @@ class WorkerModule(Enum):
     HIDDEN_PYTEST = "hidden.pytest_file"
     HIDDEN_STANDBY = "hidden.standby"
     SUITE = "behaviour.suite"
+    WATCHED_RUN = "boundary.run"
     INPUT_RUNNER = "behaviour.input_runner"

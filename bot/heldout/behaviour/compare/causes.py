@@ -1,16 +1,17 @@
 """From many differing inputs to a few causes, and whether a test of the change asks for each."""
 
 import collections
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from heldout.behaviour.compare.askers import Asker
 from heldout.behaviour.compare.changes import HEAD, SIDES, Changed, Hunk
 from heldout.behaviour.divergence import Divergence, divergences
 from heldout.behaviour.explorer import Sample
-from heldout.behaviour.outcomes import Raised, Run
-from heldout.behaviour.recording import RecordedSuite
+from heldout.behaviour.losses import Loss, loss_between
+from heldout.behaviour.outcomes import Raised, Run, Value
 from heldout.behaviour.subjects import Calls, Place
-from heldout.behaviour.suite import ChangedTestResults
+from heldout.behaviour.suite import SuiteResults
 from heldout.model.comparison import Shift
 from heldout.worker.behaviour.conditions import is_outcome
 from heldout.worker.values import Member, parts_of, short_name
@@ -33,6 +34,7 @@ class _Asked:
     lines: dict[Line, str] = field(default_factory=dict)  # each with a test that runs it
     options: set[object] = field(default_factory=set)
     classes: dict[Changed, str] = field(default_factory=dict)  # changed ones, each with a test that uses it
+    loss: Loss = Loss.NOTHING
 
 
 class Causes:
@@ -53,7 +55,7 @@ class Causes:
         self._differing: collections.Counter[Line] = collections.Counter()
         self.inputs: collections.Counter[Changed] = collections.Counter()
         self._asked: dict[object, _Asked] = {}
-        self._asked_unseen: dict[Changed, str] = {}
+        self._asked_unseen: dict[Changed, list[Asker]] = {}
 
     def lines_of(self, runs: Sequence[Run]) -> frozenset[Line]:
         whole = frozenset((side, place, 0) for side in SIDES for place in runs[side].lines & self._places[side])
@@ -79,28 +81,27 @@ class Causes:
     def was_run(self, side: int, place: Place) -> bool:
         return (side, place, 0) in self._runs
 
-    def ask(
-        self, samples: Iterable[Sample], tests: Collection[str], on_head: RecordedSuite, on_base: ChangedTestResults
-    ) -> None:
-        """Note what `tests` ask for. Where their calls cannot be replayed, only what they ran is known."""
-        seen: dict[str, set[Changed]] = {test: set() for test in sorted(tests)}
-        for sample in (each for each in samples if each.seed.test in tests):
+    def ask(self, samples: Iterable[Sample], askers: Iterable[Asker], on_base: SuiteResults) -> None:
+        """Note what tests ask for. Where their calls cannot be replayed, less is known."""
+        seen: dict[str, set[Changed]] = collections.defaultdict(set)
+        for sample in samples:
             test, is_public = sample.seed.test or "", all(call.is_public for call in sample.calls)
             for divergence in divergences(sample.calls, *sample.runs):
                 asked = self._asked.setdefault(_kind(divergence), _Asked())
                 asked.lines = dict.fromkeys(self.lines_of(sample.runs), test) | asked.lines
                 asked.classes = dict.fromkeys(self.classes_of(sample.calls, sample.runs), test) | asked.classes
                 asked.options |= self._options_in(sample.calls)
+                asked.loss = max(asked.loss, _loss(divergence, counts_replaced=True))
                 seen[test].update(self._changed if is_public else ())
             # Only some of the project's own calls are recorded, so they cannot clear a test that was seen to fail.
             is_telling = is_public and not (sample.seed.inner and test in on_base.failed)
             if is_telling and sample.is_whole and all(run.fits for run in sample.runs):
                 lines = sample.runs[HEAD].lines
                 seen[test].update(each for each in self._changed if not each.around(HEAD).isdisjoint(lines))
-        for test, functions in seen.items():
-            reached = on_head.reached.get(test, ())
-            running = (each for each in self._changed if not each.places(HEAD).isdisjoint(reached))
-            self._asked_unseen = {each: test for each in running if each not in functions} | self._asked_unseen
+        for asker in askers:
+            for each in self._changed:
+                if each not in seen[asker.name] and not each.around(HEAD).isdisjoint(asker.lines):
+                    self._asked_unseen.setdefault(each, []).append(asker)
 
     def _options_in(self, calls: Calls) -> set[object]:
         """The arguments that pick one case of several: words and members of enums that the change names."""
@@ -128,11 +129,14 @@ class Causes:
     def asked_by(self, divergence: Divergence) -> str | None:
         """A test of the change that shows the same kind of difference, through the same lines and for the same case."""
         test, asked = self.asked_for_some_case(divergence), self._asked.get(_kind(divergence), _Asked())
-        if test and self._options_in(divergence.needed) <= asked.options:
+        if test and self._options_in(divergence.needed) <= asked.options and _loss(divergence) <= asked.loss:
             return test
         if divergence.shift in (Shift.RAISES, Shift.HANGS):  # too alarming to fold on a guess
             return None
-        return self._asked_unseen.get(self.cause_of(divergence).function)
+        askers = self._asked_unseen.get(self.cause_of(divergence).function, [])
+        lines = {place for side, place, _ in self._suspects(divergence) if side == HEAD}
+        is_run = lines <= frozenset().union(*(each.lines for each in askers))
+        return next((each.name for each in askers if is_run and _loss(divergence) <= each.loss), None)
 
     def asked_for_some_case(self, divergence: Divergence) -> str | None:
         asked = self._asked.get(_kind(divergence), _Asked())
@@ -143,6 +147,8 @@ class Causes:
     def is_same_case(self, divergence: Divergence, smaller: Divergence) -> bool:
         """A smaller number may meet another condition, and then differs for another reason."""
         outcomes = self._outcomes_of(divergence.runs)
+        if self.asked_by(smaller) and not self.asked_by(divergence):
+            return False
         return outcomes.intersection(self._suspects(divergence)) <= self._outcomes_of(smaller.runs) <= outcomes
 
     def outline(self, divergence: Divergence) -> object:
@@ -152,7 +158,15 @@ class Causes:
             frozenset(self._causes[line[:2]].hunk for line in self.lines_of(divergence.runs)),
             self._outcomes_of(divergence.runs),
             frozenset(self._options_in(divergence.needed)),
+            _loss(divergence),
         )
+
+
+def _loss(divergence: Divergence, *, counts_replaced: bool = False) -> Loss:
+    before, after = divergence.outcomes
+    if not (isinstance(before, Value) and isinstance(after, Value)):
+        return Loss.CONTENT if counts_replaced else Loss.NOTHING
+    return loss_between(before.value, after.value, counts_replaced=counts_replaced)
 
 
 def _kind(divergence: Divergence) -> object:

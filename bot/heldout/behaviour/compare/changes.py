@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from pathlib import PurePosixPath
 from typing import Any
 
 from heldout.behaviour.reading import Sources, first_line, literals_in
@@ -38,6 +39,8 @@ class Changed:
     hunks: list[Hunk] = field(default_factory=list)
     literals: list[Any] = field(default_factory=list)
     attributes: set[str] = field(default_factory=set)  # that the change brings in or drops, such as an enum's member
+    names: list[str] = field(default_factory=list)  # on its changed lines: those that only one side has come first
+    acts_at_import: bool = False  # through a class or a value, which a framework may use without running any line
 
     def note(self, gone: Sequence[Statement], come: Sequence[Statement]) -> None:
         old, new = (
@@ -47,6 +50,14 @@ class Changed:
         keys = _changed_keys([*gone, *come])
         self.literals += _literals(gone, come, [key.value for key in keys if isinstance(key, ast.Constant)])
         self.attributes |= (old ^ new) | {key.attr for key in keys if isinstance(key, ast.Attribute)}
+        old, new = ({name for each in side for name in _names(each)} for side in (gone, come))
+        self.names += [*sorted(old ^ new), *sorted(old & new)]
+
+    @property
+    def words(self) -> set[str]:
+        """Those of its name, its file's and the fields that it sets, as they may stand in a request."""
+        own = re.findall(r"[A-Z]?[a-z]{3,}", f"{self.name} {PurePosixPath(self.paths[HEAD]).stem}")
+        return {word.lower().removesuffix("s") for word in own} | {f"'{name}'" for name in self.names}
 
     def conditions(self, side: int) -> list[Span]:
         """Those within its changed statements that the other side does not have."""
@@ -142,12 +153,14 @@ class _ChangeFinder:
                 if users[HEAD]:
                     changed, is_used = self._entry((old_path, owner), (path, owner)), True
                     changed.hunks.append(Hunk(users[HEAD][0].lines[0], (users[BASE], users[HEAD])))
+                    changed.acts_at_import |= bool(key[1])
                     changed.note(gone, come)
         is_class = any(isinstance(each.node, ast.ClassDef) for each in (*gone, *come))
         if is_class or (names and not is_used and (key[1] or gone)):
             name = key[1] or min(names)
             changed = self._entry((earlier[0], name), (key[0], name))
             changed.hunks.append(Hunk(hunk.line, ([], [])))
+            changed.acts_at_import = True
             changed.note(gone, come)
 
     def _files_naming(self, names: set[str], own: str) -> Iterator[str]:
@@ -203,6 +216,12 @@ def _conditions(statement: Statement) -> Iterator[ast.expr]:
 
 def _used(statement: Statement) -> set[str]:
     return {name for part in _header(statement) for name in mentioned(part)}
+
+
+def _names(statement: Statement) -> set[str]:
+    """With those of its parameters and keywords."""
+    given = (node.arg for node in _parts(statement) if isinstance(node, ast.arg | ast.keyword))
+    return (_used(statement) | set(filter(None, given))) - {"self"}
 
 
 def _literals(gone: Sequence[Statement], come: Sequence[Statement], keys: Sequence[Any]) -> list[Any]:

@@ -1,44 +1,32 @@
-"""From a change to its differences in behaviour: record, vary, replay on both sides, shrink, confirm."""
+"""From a change to its differences in behaviour, and an account of what was compared."""
 
-import contextlib
-import functools
 import random
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from heldout.behaviour.compare.causes import Causes
+from heldout.behaviour.boundary.session import Watching
+from heldout.behaviour.compare.at_boundaries import AtBoundaries, compare_at_boundaries
 from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed, find_changes
-from heldout.behaviour.compare.new_tests import Files, changed_tests, count_new_tests, judge_on_base
-from heldout.behaviour.compare.search import Search, aim_at
-from heldout.behaviour.compare.showing import Showing, Shown
-from heldout.behaviour.explorer import NOT_IN_TIME, Explorer
-from heldout.behaviour.habits import Habits
+from heldout.behaviour.compare.new_tests import Files, changed_tests, count_new_tests
+from heldout.behaviour.compare.replaying import Replayed, Replaying
+from heldout.behaviour.compare.runs import SuiteRuns, TestsAt
+from heldout.behaviour.explorer import NOT_IN_TIME
 from heldout.behaviour.reading import Sources
-from heldout.behaviour.recording import RecordedSuite, RecordingPlan, Seed, Subjects, modules_in, read_recording, record
-from heldout.behaviour.runner import InputRunner, RunnerSetup, open_runner, open_second_runner
-from heldout.behaviour.subjects import Place, Subject, SubjectCall, whole
-from heldout.behaviour.suite import ChangedTestResults, ChangedTests
-from heldout.behaviour.variation import Variation
 from heldout.config import Config
 from heldout.deadline import BudgetSpent, Deadline
 from heldout.errors import MeasureError
-from heldout.log import log, stage
+from heldout.log import stage
 from heldout.model.change import Change
-from heldout.model.comparison import ChangedFunction, Compared, Comparison
+from heldout.model.comparison import MOST_SHOWN, ChangedFunction, Compared, Comparison, Difference, Shift
 from heldout.mutation.generate.changed import statements_of
 from heldout.mutation.generate.scope import is_in_scope
 from heldout.mutation.options import MutationOptions, Progress, no_progress
 from heldout.project.project import Project
-from heldout.sandbox.channel import Message
-from heldout.worker.behaviour.conditions import Span
-from heldout.worker.behaviour.watch import ENVIRONMENT, WARNING
 
-# The share that each stage gets of the time that is left when it begins. Showing has the rest.
-_RECORDING, _REPLAYING, _SEARCHING = 0.25, 0.12, 0.8
+_BOUNDARIES, _REPLAYING = 0.85, 0.4  # shares of the time that is left, and of the whole budget
+_UNIMPORTED = "is not reached by a call that works on both commits, and the change keeps some tests from being imported"
 _UNSETTLED = "seemed to differ, but the time budget ran out before that could be confirmed"
-_MOST_FAR_SEEDS = 400
 
 
 def compare(
@@ -51,10 +39,11 @@ def compare(
     *,
     paths: Sequence[str] = (),
     seed: int = 0,
+    tests_at: TestsAt = lambda path, lines: None,
 ) -> Compared:
     """Compare two versions within `config.compare.budget`. Raises MeasureError if they cannot be run in it.
 
-    `paths` are files or folders, from the project's root, outside which changes are left out.
+    `paths` are files or folders, from the project's root, outside which changes are left out. Lines are the merge's.
     """
     deadline, files = Deadline.after(config.compare.budget), change.within(merged.folder)
 
@@ -70,8 +59,11 @@ def compare(
         sides = [Sources(side, deadline=deadline) for side in (base, merged)]
         unread = [pair for pair in deadline.in_time(code) if not all(map(_parses, sides, pair))]
         changed = find_changes(sides, [pair for pair in code if pair not in unread])
-        comparer = _Comparer(sides, changed, pytest_args, merged.workers(options.jobs), deadline, progress)
-        found = comparer.run(files, random.Random(seed)) if changed else Compared((), Comparison())
+        found = Compared((), Comparison())
+        if changed:
+            progress("Watching the tests on both commits", 0, 0)
+            runs = _suite_runs(sides, changed, files, pytest_args, tests_at, merged.workers(options.jobs), deadline)
+            found = _compared(runs, config.compare.budget, random.Random(seed), deadline, progress)
     except BudgetSpent:
         raise MeasureError("Nothing was compared in the time that `compare.budget` gives.") from None
     left_out = tuple(
@@ -85,212 +77,115 @@ def _parses(side: Sources, path: str | None) -> bool:
     return path is None or statements_of(side.file(path).content) is not None
 
 
-@dataclass
-class _Comparer:
-    sides: Sequence[Sources]
-    changed: Sequence[Changed]
-    pytest_args: Sequence[str]
-    workers: int
-    deadline: Deadline
-    progress: Progress
+def _suite_runs(
+    sides: Sequence[Sources],
+    changed: Sequence[Changed],
+    files: Files,
+    pytest_args: Sequence[str],
+    tests_at: TestsAt,
+    workers: int,
+    deadline: Deadline,
+) -> SuiteRuns:
+    wanted = sorted({path for function in changed for path in function.paths})
+    is_blind = any(each.acts_at_import for each in changed)
+    lines = [frozenset().union(*(each.around(side) for each in changed)) for side in SIDES]
+    watching = [Watching(sides[side], wanted, lines[side], is_blind, pytest_args, deadline) for side in SIDES]
+    tests = changed_tests(sides[BASE].project, sides[HEAD].project, files, deadline)
+    return SuiteRuns(watching, changed, files, tests, tests_at, workers)
 
-    @functools.cached_property
-    def _paths(self) -> list[str]:
-        return sorted({path for function in self.changed for path in function.paths})
 
-    def _places(self, side: int) -> frozenset[Place]:
-        return frozenset().union(*(function.places(side) for function in self.changed))
-
-    def _conditions(self, side: int) -> dict[str, list[Span]]:
-        return {
-            path: [span for each in self.changed if each.paths[side] == path for span in each.conditions(side)]
-            for path in self._paths
-        }
-
-    def run(self, files: Files, chance: random.Random) -> Compared:
-        tests = changed_tests(self.sides[BASE].project, self.sides[HEAD].project, files, self.deadline)
-        recordings, on_base = self._record(files, tests)
-        on_head, seeds = recordings[HEAD].judged, self._seeds(recordings)
-        subjects = list(dict.fromkeys(each for recording in recordings for each in recording.subjects))
-        habits = Habits(subjects, self.sides[HEAD].file)
-        variation = Variation(habits, chance, _may_show, watches_arguments=True, copies=True)
-        with contextlib.ExitStack() as stack:
-            search = self._open_search(stack, seeds, variation)
-            explorer = search.explorer
-            with stage("Replaying the recorded calls"):
-                replayed = explorer.replay_recorded(seeds, self.deadline.share(_REPLAYING))
-                unrecorded = self._unrecorded(subjects, variation)
-                replayed += explorer.replay_recorded(unrecorded, self.deadline.share(_REPLAYING))
-                # A changed test asks for something unless it is seen to pass without the change.
-                asking = on_head.passed - on_base.passed
-                asked = [(seed.calls, seed) for seed in recordings[HEAD].seeds if seed.test in asking and seed.reaches]
-                of_tests = explorer.replay(asked, watched=True, until=self.deadline.share(_REPLAYING))
-                search.causes.ask(of_tests, asking, recordings[HEAD], on_base)
-                search.note(replayed)
-            aims = {
-                aim_at(each, self.sides, replayed, search.causes): each for each in self.deadline.in_time(self.changed)
-            }
-            aims = {aim: function for aim, function in aims.items() if aim.seeds}
-            with stage("Varying them"), contextlib.suppress(BudgetSpent):  # the search knows what it did not get to
-                search.run(aims, self.deadline.share(_SEARCHING), self.progress)
-            log.debug(
-                "%d recorded scenarios, %d replayed, %d inputs, %d outlines of differences",
-                len(seeds),
-                len(replayed),
-                search.inputs,
-                len(search.found),
-            )
-            with stage("Shrinking and repeating the differences"):
-                shown = Showing(search, self.deadline).differences()
-        comparison = Comparison(
-            functions=tuple(self._account(function, search, shown, recordings) for function in self.changed),
-            inputs=search.inputs,
-            new_tests=count_new_tests(tests, on_head, on_base),
-            more=shown.more,
-            whole_suite=all(each.judged.whole for each in recordings),
-        )
-        return Compared(shown.differences, comparison)
-
-    def _open_search(self, stack: contextlib.ExitStack, seeds: Sequence[Seed], variation: Variation) -> Search:
-        modules, attributes = modules_in(seeds), self.sides[HEAD].attributes_in_tests()
-        tolerated = ENVIRONMENT, WARNING  # both sides get the same environment, and a warning is no result
-
-        def first(side: int) -> InputRunner:
-            sources, conditions = self.sides[side], self._conditions(side)
-            setup = RunnerSetup(
-                sources.paths, modules, attributes, self._paths, tolerated, ordered=True, conditions=conditions
-            )
-            return stack.enter_context(open_runner(sources.project, setup, self.deadline))
-
-        def second(side: int) -> InputRunner:
-            setup = replace(runners[side].setup, traced=())
-            return stack.enter_context(open_second_runner(self.sides[side].project, runners[side], setup))
-
-        runners = list(map(first, SIDES))
-        new_runners = functools.cache(lambda: list(map(second, SIDES)))
-        return Search(Explorer(runners, variation, watched=False), Causes(self.changed), new_runners)
-
-    @stage("Recording the suite's calls")
-    def _record(self, files: Files, tests: ChangedTests) -> tuple[list[RecordedSuite], ChangedTestResults]:
-        """Record half of the suite on each side, and the edited files on both. Try the new tests on the base."""
-        self.progress("Recording the suite's calls", 0, 0)
-        share = _RECORDING / (1 if self.workers > 1 else 2)
-        stems = (PurePosixPath(path.removesuffix("/__init__.py")).stem for path in self._paths)
-        words = {
-            word.strip("_") for word in (*stems, *(part for each in self.changed for part in each.name.split(".")))
-        }
-        edited = {path for pair in files for path in pair if path}
-
-        def recording(side: int, changed: ChangedTests) -> Message:
-            plan = RecordingPlan(changed, sorted(words), sorted(self._places(side)), side, sorted(edited))
-            return record(self.sides[side], self._paths, self.pytest_args, plan, self.deadline, share)
-
-        def on_base() -> tuple[ChangedTestResults, Message]:
-            base, head = (side.project for side in self.sides)
-            judged = judge_on_base(base, head, files, tests, self.pytest_args, self.deadline, share)
-            with contextlib.suppress(MeasureError):  # the head's calls are enough to go on with
-                return judged, recording(BASE, ChangedTests())
-            return judged, {}
-
-        with ThreadPoolExecutor(self.workers) as threads:
-            on_head = threads.submit(recording, HEAD, tests)
-            (judged, of_base), of_head = threads.submit(on_base).result(), on_head.result()
-        known = Subjects()
-        recordings = [
-            read_recording(of_head, self.sides[HEAD], known),
-            read_recording(of_base, self.sides[BASE], known),
-        ][::-1]
-        if not any(each.judged.ran for each in recordings):
-            if not recordings[HEAD].judged.whole:
-                raise BudgetSpent
+def _compared(
+    runs: SuiteRuns, budget: float, chance: random.Random, deadline: Deadline, progress: Progress
+) -> Compared:
+    with runs:
+        with stage("Watching the tests"):
+            runs.run(deadline)
+        if not any(each.judged.ran for each in (*runs.recordings, runs.new)):
+            deadline.need_time()
             raise MeasureError("pytest ran no test, so there are no calls to compare.")
-        return recordings, judged
+        replaying = Replaying([each.sources for each in runs.watching], runs.changed, runs)
+        watched = compare_at_boundaries(runs, replaying.has_calls_of, deadline.share(_BOUNDARIES))
+    try:
+        replayed = replaying.run(chance, deadline.within(budget * _REPLAYING), progress)
+    except BudgetSpent:
+        if not watched.calls:
+            raise
+        replayed = None
+    return _Account(runs, watched, replayed).compared()
 
-    def _seeds(self, recordings: Sequence[RecordedSuite]) -> list[Seed]:
-        """The public part of each scenario that comes near the change, the nearest first, and then the shortest."""
-        ranked: dict[object, tuple[tuple[int, ...], Seed]] = {}
-        for side in (HEAD, BASE):
-            places = self._places(side)
-            for seed in recordings[side].seeds:
-                calls = whole(call for call in seed.calls if _may_show(call))
-                is_near = not places.isdisjoint(seed.reaches)
-                if calls and (seed.reaches or any(call.subject.path in (None, *self._paths) for call in calls)):
-                    key = tuple(call.key for call in calls)
-                    ranked.setdefault(
-                        key,
-                        (
-                            (not (is_near and seed.test), not is_near, seed.inner, sum(map(len, key)) // 400),
-                            replace(seed, calls=calls),
-                        ),
-                    )
-        near = sum(not rank[1] for rank, _ in ranked.values())
-        return [seed for _, seed in sorted(ranked.values(), key=lambda each: each[0])][: near + _MOST_FAR_SEEDS]
 
-    def _unrecorded(self, subjects: Sequence[Subject], variation: Variation) -> list[Seed]:
-        """A call of each changed public function that no test calls, where there is something to go by."""
-        places = self._places(HEAD)
-        uncalled = (
-            each
-            for each in subjects
-            if (each.path, each.line) in places and not each.calls and not each.form.has_receiver
+@dataclass
+class _Account:
+    runs: SuiteRuns
+    watched: AtBoundaries
+    replayed: Replayed | None
+
+    def compared(self) -> Compared:
+        runs, replayed = self.runs, self.replayed
+        unexplained, explained = ([each for each in self._differences if each.explained is it] for it in (False, True))
+        comparison = Comparison(
+            functions=tuple(map(self._function, runs.changed)),
+            inputs=self.watched.calls + (replayed.search.inputs if replayed else 0),
+            new_tests=count_new_tests(runs.tests, runs.new.judged, runs.new_on_base),
+            more=len(unexplained[MOST_SHOWN:]) + (replayed.shown.more if replayed else 0),
+            whole_suite=all(each.judged.whole for each in runs.recordings),
         )
-        calls = filter(None, map(variation.first_call, uncalled))
-        return [
-            Seed((call,), frozenset({(call.subject.path or "", call.subject.line)}), inner=True)
-            for call in calls
-            if _may_show(call)
-        ]
+        return Compared((*unexplained[:MOST_SHOWN], *explained[:MOST_SHOWN]), comparison)
 
-    def _account(
-        self, function: Changed, search: Search, shown: Shown, recordings: Sequence[RecordedSuite]
-    ) -> ChangedFunction:
-        path, inputs = function.paths[HEAD], search.causes.inputs[function]
-        if function in shown.unsettled:
+    @property
+    def _differences(self) -> list[Difference]:
+        """One for each cause. Of two that alarm as much, the replayed one is shrunk, and needs no test around it."""
+        found = [*(self.replayed.shown.differences if self.replayed else ()), *self.watched.differences]
+        causes: dict[object, Difference] = {}
+        for each in sorted(found, key=lambda each: list(Shift).index(each.kind)):
+            causes.setdefault((each.path, each.function, each.explained), each)
+        return list(causes.values())
+
+    def _function(self, function: Changed) -> ChangedFunction:
+        path, watched, search = function.paths[HEAD], self.watched, self.replayed and self.replayed.search
+        shown = [each for each in self._differences if (each.path, each.function) == (path, function.name)]
+        is_unsettled = function in watched.unsettled or (self.replayed and function in self.replayed.shown.unsettled)
+        if is_unsettled and all(each.explained for each in shown):
             return ChangedFunction(path, function.name, 0, _UNSETTLED)
-        if function in search.unvaried and not any(
-            (each.path, each.function) == (path, function.name) for each in shown.differences
-        ):
+        if search and function in search.unvaried and not shown and not self._is_at_a_boundary(function):
             return ChangedFunction(path, function.name, 0, NOT_IN_TIME)
-        if not inputs:
-            return ChangedFunction(path, function.name, 0, _why_not(function, search.explorer, recordings))
+        if not (inputs := watched.inputs[function] + (search.causes.inputs[function] if search else 0) or len(shown)):
+            return ChangedFunction(path, function.name, 0, self._why_not(function))
+
+        def was_run(line: int) -> bool:
+            return (path, line) in watched.lines_run or bool(search and search.causes.was_run(HEAD, (path, line)))
+
         statements = (each for hunk in function.hunks for each in hunk.statements[HEAD])
-        unreached = {
-            each.lines[0]
-            for each in statements
-            if not any(search.causes.was_run(HEAD, (path, line)) for line in each.lines)
-        }
+        unreached = {each.lines[0] for each in statements if not any(map(was_run, each.lines))}
         return ChangedFunction(path, function.name, inputs, None, tuple(sorted(unreached)))
 
+    def _is_at_a_boundary(self, function: Changed) -> bool:
+        """Whether more was compared than the few results that its tests assert anyway."""
+        return function in self.watched.beyond_results
 
-def _may_show(call: SubjectCall) -> bool:
-    is_generated_repr = call.subject.attribute == "__repr__" and call.subject.path is None  # any new field changes it
-    return call.is_in_interface and not is_generated_repr
-
-
-def _why_not(function: Changed, explorer: Explorer, recordings: Sequence[RecordedSuite]) -> str:
-    if not function.is_function:
-        return "has changed, but no recorded call is known to use it"
-    if not function.definitions[BASE]:
-        return "is new, and no call that also works on the base reaches it"
-    if not function.definitions[HEAD]:
-        return "was removed"
-    places = function.places(HEAD) | function.places(BASE)
-    reasons = [why for seed, why in explorer.left_alone.items() if not places.isdisjoint(seed.reaches)]
-    if reasons:
-        return max(sorted(reasons), key=reasons.count)
-    around = tuple(function.around(side) for side in SIDES)
-    if any(sample.reaches(around) and all(run.fits for run in sample.runs) for sample in explorer.seeds):
-        return "was called, but no input reached its changed lines"
-    if recordings[HEAD].judged.broken - recordings[BASE].judged.broken:
-        return (
-            "is not reached by a call that works on both commits, and the change keeps some tests from being imported"
-        )
-    if function.paths[BASE] != function.paths[HEAD]:
-        return "has moved, and no call that works on both commits reaches it"
-    if any(not places.isdisjoint(reached) for recording in recordings for reached in recording.reached.values()):
-        return "is not reached by a public call that can be made again on both commits"
-    return (
-        "is not run by any test"
-        if all(each.judged.whole for each in recordings)
-        else "is not run by the tests that there was time for"
-    )
+    def _why_not(self, function: Changed) -> str:
+        if not function.is_function:
+            return "has changed, but no recorded call is known to use it"
+        if not function.definitions[BASE]:
+            return "is new, and no call that also works on the base reaches it"
+        if not function.definitions[HEAD]:
+            return "was removed"
+        if not self.replayed:
+            return NOT_IN_TIME
+        explorer, runs = self.replayed.search.explorer, self.runs
+        places = function.places(HEAD) | function.places(BASE)
+        reasons = [why for seed, why in explorer.left_alone.items() if not places.isdisjoint(seed.reaches)]
+        if reasons:
+            return max(sorted(reasons), key=reasons.count)
+        around = tuple(function.around(side) for side in SIDES)
+        is_replayed = any(sample.reaches(around) and all(run.fits for run in sample.runs) for sample in explorer.seeds)
+        if is_replayed or not around[HEAD].isdisjoint(self.watched.lines_run):
+            return "was called, but no input reached its changed lines"
+        if runs.recordings[HEAD].judged.broken - runs.recordings[BASE].judged.broken:
+            return _UNIMPORTED
+        if function.paths[BASE] != function.paths[HEAD]:
+            return "has moved, and no call that works on both commits reaches it"
+        if any(not around[side].isdisjoint(runs.reached(side)) for side in SIDES):
+            return "is not reached by a public call that can be made again on both commits"
+        is_whole = all(each.judged.whole for each in runs.recordings)
+        return "is not run by any test" if is_whole else "is not run by the tests that there was time for"

@@ -1,10 +1,11 @@
 """The tests that a change adds or edits, and which of them fail without it."""
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from heldout.behaviour.suite import ChangedTestResults, ChangedTests, read_judged, run_suite
+from heldout.behaviour.suite import ChangedTests, SuiteResults
 from heldout.deadline import NEVER, Deadline
 from heldout.model.comparison import NewTests
 from heldout.mutation.generate.scope import unusable
@@ -73,28 +74,24 @@ def _doctests(tree: ast.Module) -> Iterator[tuple[str, tuple[str, ...]]]:
             yield from [(node.name, tuple(examples))] if examples else []
 
 
-def judge_on_base(
-    base: Project,
-    head: Project,
-    files: Files,
-    changed: ChangedTests,
-    pytest_args: Sequence[str],
-    deadline: Deadline,
-    share: float,
-) -> ChangedTestResults:
-    """Run the changed tests on the base's code. Doctests lie in the code, so they cannot be."""
-    in_tests = ChangedTests(
-        {path: names for path, names in changed.names.items() if is_test_code(path)}, changed.new_data
-    )
-    if not in_tests:
-        return ChangedTestResults()
-    laid: Mapping[str, bytes] = {
-        new: _read(head, new) for _, new in files if new and is_test_code(new) and not unusable(head.root, new)
+def tests_as_in(project: Project, files: Files, side: int) -> dict[str, bytes]:
+    """What to lay over the other side to give it this one's tests. A file that this one lacks is emptied."""
+    paths = {path for pair in files for path in pair if path and is_test_code(path)}
+    own = {pair[side] for pair in files}
+    return {
+        path: _read(project, path if path in own else None)
+        for path in sorted(paths)
+        if (not unusable(project.root, path) if path in own else path.endswith(".py"))
     }
-    return read_judged(run_suite(base, laid, {"do": "judge"}, pytest_args, in_tests, deadline, share) or {})
 
 
-def failing_on_base(on_head: ChangedTestResults, on_base: ChangedTestResults) -> frozenset[str]:
+def words_added(base: Project, head: Project, files: Files) -> frozenset[str]:
+    """Those on the lines that a change adds to these files."""
+    added = (set(_read(head, new).splitlines()) - set(_read(base, old).splitlines()) for old, new in files)
+    return frozenset(re.findall(r"\w+", b"\n".join(line for lines in added for line in lines).decode(errors="replace")))
+
+
+def failing_on_base(on_head: SuiteResults, on_base: SuiteResults) -> frozenset[str]:
     """The changed tests that pass with the change, and that fail or cannot even be imported without it."""
     return frozenset(
         test for test in on_head.passed if test in on_base.failed or not on_base.broken.isdisjoint(_holders(test))
@@ -106,7 +103,7 @@ def _holders(test: str) -> list[str]:
     return [str(path), *map(str, path.parents)]
 
 
-def count_new_tests(changed: ChangedTests, on_head: ChangedTestResults, on_base: ChangedTestResults) -> NewTests | None:
+def count_new_tests(changed: ChangedTests, on_head: SuiteResults, on_base: SuiteResults) -> NewTests | None:
     """One that time did not reach, on either side, counts as not run."""
     written = {f"{path}::{name}" for path, names in changed.names.items() for name in names}
     unreached = set() if on_head.whole else written - on_head.failed

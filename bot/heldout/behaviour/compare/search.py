@@ -7,6 +7,7 @@ from heldout.behaviour.compare.causes import Causes
 from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed
 from heldout.behaviour.divergence import Divergence, divergences
 from heldout.behaviour.explorer import Aim, Explorer, Sample
+from heldout.behaviour.outcomes import Raised
 from heldout.behaviour.reading import Sources
 from heldout.behaviour.recording import Seed
 from heldout.behaviour.runner import InputRunner
@@ -54,7 +55,7 @@ class Search:
         promising: dict[object, list[Found]] = {}
         for sample in samples:
             divergence = self.divergence_of(sample)
-            if divergence or (sample.is_whole and all(run.fits for run in sample.runs)):
+            if divergence or (sample.is_whole and all(run.fits for run in sample.runs) and not _only_crashes(sample)):
                 self.inputs += 1
                 self.causes.count(sample, differs=not sample.runs[BASE].agrees_with(sample.runs[HEAD]))
             if divergence:
@@ -102,6 +103,12 @@ class Search:
     def attempt(self, seed: Seed, scenarios: list[Calls]) -> Iterator[Divergence]:
         samples = self.explorer.replay([(calls, seed) for calls in scenarios], watched=True, until=Deadline.after(1))
         return filter(None, map(self.divergence_of, samples))
+
+
+def _only_crashes(sample: Sample) -> bool:
+    """As a route does when it is called without its framework. Agreeing on that says nothing."""
+    outcomes = (sample.runs[BASE].at((number, ())) for number in range(len(sample.calls)))
+    return all(isinstance(each, Raised) and not each.deliberate for each in outcomes)
 
 
 def _plainest(found: Iterable[Found]) -> list[Found]:

@@ -15,8 +15,9 @@ from heldout.behaviour.draft.cases import MOST_CALLS, DraftedCase, case_calls, i
 from heldout.behaviour.explorer import Aim, Sample
 from heldout.behaviour.outcomes import Spot
 from heldout.behaviour.reading import Sources
+from heldout.behaviour.recording import record_all
 from heldout.behaviour.runner import InputRunner
-from heldout.behaviour.study import Study, open_study, record_all
+from heldout.behaviour.study import Study, open_study
 from heldout.behaviour.subjects import Calls, Place, SubjectCall
 from heldout.config import Config
 from heldout.deadline import BudgetSpent, Deadline

@@ -14,7 +14,8 @@ from heldout.behaviour.grow.survivors import SurvivorSearch, may_test
 from heldout.behaviour.grow.verify import OUT_OF_TIME, Verifier
 from heldout.behaviour.grow.writing import pinned_test, property_test
 from heldout.behaviour.reading import Sources
-from heldout.behaviour.study import open_study, record_all
+from heldout.behaviour.recording import record_all
+from heldout.behaviour.study import open_study
 from heldout.behaviour.values.domain import hypothesis_home
 from heldout.config import Config
 from heldout.deadline import BudgetSpent, Deadline

@@ -50,8 +50,9 @@ class RemovedCode:
 
     @property
     def paths(self) -> list[str]:
-        """The files whose lines have to be traced."""
-        return sorted({path for each in self.found for path in (each.file.path, *(path for path, _ in each.stand_ins))})
+        """The files whose lines have to be traced. One that only loses code has no mutant to ask for that."""
+        edited = (file.path for file in self.files if file.new.body and ast.dump(file.old) != ast.dump(file.new))
+        return sorted({*edited, *(path for each in self.found for path, _ in each.stand_ins)})
 
     def unnoticed(self, session: Session, deadline: Deadline) -> tuple[Removal, ...]:
         wanted = [each for each in self.found if self._is_run(each, session) and not self._is_dead(each)]

@@ -113,7 +113,6 @@ class Scenarios:
         return self.callees.setdefault(callee, len(self.callees))
 
     def offer(self, chain: CallChain, test: str | None) -> None:
-        """`test` is given only for one that the change adds or edits."""
         calls = [
             {
                 "subject": self.number_of(call.callee),

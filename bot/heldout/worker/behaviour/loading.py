@@ -33,7 +33,7 @@ class Loading:
     def start_again(self, substitutes: dict[str, bytes], traced: list[str]) -> None:
         """Have the project imported anew, so that a mutant's constants, defaults and decorators count too."""
         self._substitutes, self._traced = substitutes, traced
-        for name in [name for name, module in sys.modules.items() if self._code.holds(module)]:
+        for name in [name for name, module in list(sys.modules.items()) if self._code.holds(module)]:
             del sys.modules[name]
 
     def meaning(self, probe: int) -> tuple[str, int, int]:

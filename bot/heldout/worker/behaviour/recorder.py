@@ -65,20 +65,19 @@ class CallRecorder:
         self._all_looks: collections.Counter[int] = collections.Counter()
         self._numbers = itertools.count()
         self._calls = 0  # of the project's code, in this test
-        self.reached: set[Place] = set()  # since `finish_test`
 
     def keep_objects(self) -> None:
         """Let later tests use the objects made so far, by collection or by a fixture."""
         self._chains.make_lasting()
 
-    def finish_test(self, changed_test: str | None) -> None:
+    def finish_test(self, test: str | None) -> None:
+        """`test` is named if it may ask for the change: it is new or edited, or it has failed."""
         for chain in self._chains.finish():
-            self._scenarios.offer(chain, changed_test)
+            self._scenarios.offer(chain, test)
         self._looks.clear()
         self._calls = 0
         self._suspended.clear()
         self._stack.frames.clear()
-        self.reached = set()
 
     def findings(self) -> dict[str, Any]:
         for module in list(sys.modules.values()):
@@ -131,7 +130,7 @@ class CallRecorder:
         if entry:
             frames.append(entry)
         if path in self._wanted:
-            self.reached.add(place := (path, running.co_firstlineno))
+            place = path, running.co_firstlineno
             for each in frames:
                 if each.call:
                     each.call.reaches.add(place)

@@ -114,7 +114,7 @@ class Plugin:
 
     def run(self, item: pytest.Item, following: Any) -> str:
         """Run a test, and give `passed`, `failed` or `skipped`. Fixtures that `following` shares stay set up."""
-        self._item, self._inputs, self.was_told_to_pass = item, _inputs_of(item), False
+        self._item, self._inputs, self.was_told_to_pass = item, Inputs(item), False
         try:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except BaseException as error:  # pytest.exit, KeyboardInterrupt, or a crash in a plugin
@@ -125,12 +125,7 @@ class Plugin:
 
     def run_again(self, item: pytest.Item) -> str:
         """Run the last test again, with its inputs as they were and on a new instance of its class."""
-        if getattr(item, "cls", None) and vars(item).pop("_instance", None) is not None:
-            item._obj = None  # type: ignore[attr-defined]
-        item._report_sections.clear()
-        for value, content in self._inputs:
-            value.clear()
-            (value.extend if type(value) is list else value.update)(content)
+        self._inputs.put_back()
         return self.run(item, item.parent)
 
     def leave_scopes(self, following: pytest.Item | None) -> None:
@@ -184,11 +179,22 @@ def file_of(item: pytest.Item) -> str:
     return str(item.path)
 
 
-def _inputs_of(item: pytest.Item) -> list[tuple[Any, Any]]:
-    """A test's parameters, or a doctest's globals, which a run may use up: each with a copy of it."""
-    parameters = getattr(getattr(item, "callspec", None), "params", {})
-    values: list[Any] = [*parameters.values(), getattr(getattr(item, "dtest", None), "globs", None)]
-    return [(value, value.copy()) for value in values if type(value) in (list, dict)]
+class Inputs:
+    """A test's parameters, or a doctest's globals, which a run may use up."""
+
+    def __init__(self, item: pytest.Item) -> None:
+        parameters = getattr(getattr(item, "callspec", None), "params", {})
+        values: list[Any] = [*parameters.values(), getattr(getattr(item, "dtest", None), "globs", None)]
+        self._item, self._copies = item, [(value, value.copy()) for value in values if type(value) in (list, dict)]
+
+    def put_back(self) -> None:
+        """Make the test ready to run again, on a new instance of its class."""
+        if getattr(self._item, "cls", None) and vars(self._item).pop("_instance", None) is not None:
+            self._item._obj = None  # type: ignore[attr-defined]
+        self._item._report_sections.clear()
+        for value, content in self._copies:
+            value.clear()
+            (value.extend if type(value) is list else value.update)(content)
 
 
 def override_options(options: Any) -> None:

@@ -1,0 +1,60 @@
+"""What the change's own tests ask for, going by what crosses the boundaries in them."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from heldout.behaviour.boundary.cases import Case
+from heldout.behaviour.boundary.mismatches import How, Mismatch
+from heldout.behaviour.compare.askers import Asker
+from heldout.behaviour.subjects import Place
+from heldout.model.comparison import Shift
+
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True)
+class Asking:
+    askers: Sequence[Asker]
+    words: Collection[str]  # on the lines that the change adds to tests and their data
+
+    def running(self, lines: Iterable[Place]) -> list[Asker]:
+        """Those that run any of these changed lines, provided that between them they run all."""
+        wanted = frozenset(lines)
+        if not wanted <= frozenset().union(*(each.lines for each in self.askers)):
+            return []
+        return sorted(
+            (each for each in self.askers if not wanted or wanted & each.lines),
+            key=lambda each: -len(wanted & each.lines),
+        )
+
+    def asked_by(self, case: Case, mismatch: Mismatch, lines: Iterable[Place]) -> str | None:
+        return next((each.name for each in self.running(lines) if self._asks(each, case, mismatch)), None)
+
+    def _asks(self, asker: Asker, case: Case, mismatch: Mismatch) -> bool:
+        if mismatch.how is How.OUTCOME:
+            alike = [each for each in asker.crossings if each.answer and each.answer.outcome == mismatch.after.outcome]
+            if case.shift_of(mismatch) is Shift.GRANTS:  # for one route, and not for nobody unless it is so there
+                is_nobody = bool(case.caller and case.caller.is_nobody)
+                alike = [each for each in alike if each.label == case.original.label]
+                alike = [each for each in alike if not is_nobody or (case.caller and each.who == case.caller.words)]
+                return bool(alike) and any(
+                    each.how is How.OUTCOME and not each.before.is_success for each in asker.shown
+                )
+            return bool(alike) and asker.is_cut_short
+        same = [each for each in asker.shown if (each.how, each.name) == (mismatch.how, mismatch.name)]
+        if mismatch.how is How.ADDED:
+            return mismatch.name in self.words
+        if same:
+            is_mentioned = mismatch.path[0] != "json" or len(mismatch.path) == 1 or self._is_mentioned(mismatch, same)
+            return is_mentioned and mismatch.loss() <= max(each.loss(counts_replaced=True) for each in same)
+        gained = set(_WORD.findall(str(mismatch.after))) - set(_WORD.findall(str(mismatch.before)))
+        is_spelled_out = (
+            mismatch.name in self.words if mismatch.how is not How.TEXT else gained and gained <= set(self.words)
+        )
+        return asker.is_cut_short and bool(is_spelled_out) and mismatch.how not in (How.FILTER_LOST, How.COMMIT_LOST)
+
+    def _is_mentioned(self, mismatch: Mismatch, same: list[Mismatch]) -> bool:
+        """A test may get a whole body and look at one field of it."""
+        values = (word for each in same for word in _WORD.findall(str(each.after)))
+        return mismatch.name in self.words or mismatch.how is How.REMOVED or any(word in self.words for word in values)

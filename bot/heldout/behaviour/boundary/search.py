@@ -1,0 +1,179 @@
+"""Compares what crosses the boundaries in the base's tests, then makes other calls in the place of theirs."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from heldout.behaviour.boundary.asking import Asking
+from heldout.behaviour.boundary.blame import Blame, is_named_in
+from heldout.behaviour.boundary.cases import Case, request_for, take_in
+from heldout.behaviour.boundary.mismatches import How, Mismatch, without
+from heldout.behaviour.boundary.session import WatchedSuite
+from heldout.behaviour.boundary.traces import Kind, Trace
+from heldout.behaviour.compare.causes import Cause
+from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed
+from heldout.behaviour.subjects import Place
+from heldout.deadline import Deadline
+from heldout.model.comparison import Shift
+
+_ROUND_SECONDS, _LEAST_SECONDS_EACH, _LEAST_IN_A_ROUND = 1.5, 0.004, 4
+_LOSSES = (How.FILTER_LOST, How.WRITE_LOST, How.COMMIT_LOST)
+_RANK = {shift: place for place, shift in enumerate(Shift)}
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    case: Case
+    mismatch: Mismatch
+    shift: Shift
+    cause: Cause
+    asked_by: str | None
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """Of one kind, a test's own call before a varied one, and what a caller sees before what a database does."""
+        case, is_of_sql = self.case, self.mismatch.path[:1] == ("sql",)
+        is_nobody = bool(case.caller and case.caller.is_nobody)
+        is_inner = is_of_sql and self.mismatch.how not in _LOSSES
+        return (
+            _RANK[self.shift],
+            bool(case.edit),
+            is_inner,
+            is_of_sql,
+            case.is_varied,
+            not is_nobody,
+            not case.original.line,
+        )
+
+
+def run_cases(
+    suites: Sequence[WatchedSuite],
+    cases: Iterable[Case],
+    until: Deadline,
+    workers: int,
+    sides: Sequence[int] = SIDES,
+    *,
+    is_repeat: bool = False,
+) -> None:
+    request, numbered = request_for(cases)
+
+    def on(side: int) -> None:
+        share = 1 / 2 if workers == 1 and side != sides[-1] else 1
+        take_in(numbered, side, suites[side].ask(request, until.share(share)).traces, is_repeat=is_repeat)
+
+    with ThreadPoolExecutor(workers) as threads:
+        list(threads.map(on, sides if numbered and not until.is_over else ()))
+
+
+@dataclass
+class BoundarySearch:
+    suites: Sequence[WatchedSuite]  # with the base's tests, on each side
+    changed: Sequence[Changed]
+    blame: Blame
+    is_in_the_diff: Callable[[Mismatch], bool]
+    workers: int
+    cases: list[Case] = field(default_factory=list)  # that ran on both sides
+    _noise: dict[str, list[Mismatch]] = field(default_factory=lambda: defaultdict(list))  # by route or function
+    _suspects: dict[Case, list[Mismatch]] = field(default_factory=dict)
+
+    def compare(self, traces: Sequence[dict[str, Trace]], until: Deadline) -> None:
+        """The tests' own calls."""
+        cases = []
+        for test, trace in traces[BASE].items():
+            later = {each.site: each for each in traces[HEAD][test].crossings} if test in traces[HEAD] else {}
+            cases += [
+                Case(trace, each, runs=([each], [later[each.site]])) for each in trace.crossings if each.site in later
+            ]
+        self._note([each for each in cases if self.blame.cause_of(each)], until)
+
+    def vary(self, variations: Iterator[Case], until: Deadline) -> None:
+        while not until.is_over and (batch := self._batch(variations)):
+            run_cases(self.suites, batch, until, self.workers)
+            self._note([each for each in batch if each.has_run], Deadline.after(until.left + _ROUND_SECONDS))
+
+    def _batch(self, variations: Iterator[Case]) -> list[Case]:
+        """As many as should take a round. What is asked matters no more where a difference is already known."""
+        known = {each.cause.function for each in self.findings(Asking((), ())) if each.shift is Shift.GRANTS}
+        batch, seconds = [], 0.0
+        for case in variations:
+            causes = self.blame.run_by(Case(case.trace, case.original, runs=([case.original], [])))
+            if not (causes and known.issuperset(each.function for each in causes)):
+                batch.append(case)
+                seconds += max(case.trace.seconds, _LEAST_SECONDS_EACH)
+            if seconds > _ROUND_SECONDS and len(batch) >= _LEAST_IN_A_ROUND:
+                break
+        return batch
+
+    def _note(self, cases: list[Case], until: Deadline) -> None:
+        """Run the base again where the two sides differ, to learn what it would have differed in by itself."""
+        self.cases += cases
+        suspects = {case: found for case in cases if (found := self._worth_a_look(case))}
+        outlines = Counter[object]()
+        again = []
+        for case, found in suspects.items():
+            outline = case.original.label, frozenset((each.how, each.spot) for each in found)
+            outlines[outline] += 1
+            again.append((outlines[outline], case))
+        ordered = (case for place, case in sorted(again, key=lambda each: each[0]) if place <= 3 or not case.is_varied)
+        run_cases(self.suites, ordered, until, self.workers, [BASE], is_repeat=True)
+        for case in suspects:
+            self._noise[case.original.label] += [each for each in case.noise if each.how is How.CHANGED]
+        for case in cases:
+            if found := without(without(suspects.get(case, ()), case.noise), self._noise[case.original.label]):
+                self._suspects[case] = found
+            self.blame.count(case, differs=bool(found))
+
+    def _worth_a_look(self, case: Case) -> list[Mismatch]:
+        found = (each for each in case.first_mismatches if not (case.is_varied and each.looks_random))
+        return without(itertools.filterfalse(self.is_in_the_diff, found), self._noise[case.original.label])
+
+    def findings(self, asking: Asking) -> list[Finding]:
+        """Not yet repeated in new processes. The most worth showing first."""
+        found = []
+        for case, mismatches in self._suspects.items():
+            if cause := self.blame.cause_of(case):
+                lines = case.runs[HEAD][0].lines.intersection(cause.function.lines(HEAD))
+                is_settled = len(case.runs[BASE]) > 1
+                for mismatch in (each for each in mismatches if is_settled or not each.looks_random):
+                    shift = case.shift_of(mismatch) or Shift.VALUE
+                    found.append(Finding(case, mismatch, shift, cause, asking.asked_by(case, mismatch, lines)))
+        return sorted(found, key=lambda each: each.rank)
+
+    def inputs(self, *, beyond_results: bool = False) -> Counter[Changed]:
+        """For each function, the calls that ran its changed lines and had something to compare."""
+        counts = Counter[Changed]()
+        for case in filter(self._is_telling, self.cases):
+            if beyond_results and case.original.is_pure:
+                continue
+            counts.update({each.function for each in self.blame.run_by(case)})
+            if case.original.kind is not Kind.CALL:
+                counts.update(
+                    each for each in self.changed if not each.is_function and is_named_in(case.original, each)
+                )
+        return counts
+
+    def _is_telling(self, case: Case) -> bool:
+        first = case.runs[BASE][0]
+        is_all_noise = any(each.path == ("value",) for each in self._noise[first.label])
+        has_result = (
+            first.answer
+            and not is_all_noise
+            and (
+                first.kind is not Kind.CALL
+                or first.answer.raises
+                or first.answer.value not in (None, "<object>")
+                or first.answer.text
+            )
+        )
+        return bool(has_result or first.queries or first.mocks)
+
+    @property
+    def calls(self) -> int:
+        return sum(map(self._is_telling, self.cases))
+
+    @property
+    def lines_run(self) -> frozenset[Place]:
+        """On the merge."""
+        return frozenset().union(*(case.runs[HEAD][0].lines for case in self.cases if self._is_telling(case)))
