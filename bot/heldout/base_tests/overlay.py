@@ -16,7 +16,7 @@ from heldout.mutation.generate.source import SourceText, TextEdit
 from heldout.mutation.weakened.settings import settings_differ
 from heldout.project.definitions import Definition, definitions
 from heldout.project.layout import is_product, is_test_code, is_test_file
-from heldout.project.project import parsed
+from heldout.project.syntax_trees import parsed
 from heldout.project.written_tests import examples_in
 
 _DATA_FOLDER = re.compile(r"test[-_]?(data|files|cases)|_*snapshots_*|golden|goldens|cassettes|expected|baselines")

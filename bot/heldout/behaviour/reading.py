@@ -12,7 +12,8 @@ from heldout.deadline import NEVER, Deadline
 from heldout.model.mutants import Mutant
 from heldout.project.definitions import Function, assigned, mentioned
 from heldout.project.layout import is_test_code
-from heldout.project.project import Project, parsed
+from heldout.project.project import Project
+from heldout.project.syntax_trees import parsed
 
 
 @dataclass(frozen=True)

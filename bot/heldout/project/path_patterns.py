@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice, product
 
-from heldout.project.project import parsed
+from heldout.project.syntax_trees import parsed
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _UNKNOWN = frozenset({"*"})

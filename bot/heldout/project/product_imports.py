@@ -8,7 +8,8 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from heldout.project.layout import is_product
-from heldout.project.project import Project, parsed
+from heldout.project.project import Project
+from heldout.project.syntax_trees import parsed
 
 _SCRIPT_FOLDERS = ("bin", "ci", "dev", "script", "scripts", "tools")
 

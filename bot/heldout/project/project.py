@@ -1,9 +1,7 @@
 """One version of a project: its files, its interpreter, and where it imports from."""
 
-import ast
 import glob
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -146,10 +144,3 @@ class Project:
 def packages_in(folder: Path) -> list[Path]:
     """The packages directly in a folder. One that cannot be read, such as a database's volume, is no package."""
     return sorted(folder / os.path.dirname(found) for found in glob.glob("*/__init__.py", root_dir=folder))
-
-
-def parsed(content: bytes) -> ast.Module:
-    """A source file's syntax tree. It is empty if heldout's Python cannot parse what the project's may."""
-    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
-        return ast.parse(content)
-    return ast.Module([], [])

@@ -12,7 +12,7 @@ from functools import cached_property
 from heldout.project.layout import is_product, is_python_script, is_test_file, may_be_script
 from heldout.project.path_patterns import Module, PathPatterns
 from heldout.project.product_imports import first_foreign_part, imported_files, is_in_script_folder
-from heldout.project.project import parsed
+from heldout.project.syntax_trees import parsed
 
 _RUNS_A_FILE = re.compile(r"exec|.*\b(run_path|spec_from_file_location|SourceFileLoader|load_source)")
 _RUNS_A_MODULE = re.compile(r".*\b(run_module|import_module|__import__)")

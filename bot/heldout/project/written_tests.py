@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heldout.project.definitions import Definition, Function, definitions, lines_of, meaning_of, text_of
-from heldout.project.project import parsed
+from heldout.project.syntax_trees import parsed
 
 _EXAMPLE = re.compile(r"^ *>>> .*(?:\n *\S.*)*", re.MULTILINE)
 _LARGEST = 5_000_000

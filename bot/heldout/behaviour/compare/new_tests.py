@@ -11,7 +11,8 @@ from heldout.model.comparison import NewTests
 from heldout.mutation.generate.scope import unusable
 from heldout.project.definitions import Function, assigned, meaning_of, members, used_by
 from heldout.project.layout import is_test_code, is_test_file
-from heldout.project.project import Project, parsed
+from heldout.project.project import Project
+from heldout.project.syntax_trees import parsed
 from heldout.project.written_tests import examples_in
 
 Files = Sequence[tuple[str | None, str | None]]  # each by its path on the base and on the head

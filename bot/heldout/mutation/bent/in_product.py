@@ -17,7 +17,8 @@ from heldout.mutation.run.session import Session
 from heldout.project import definitions as source
 from heldout.project.layout import in_test_folder, is_test_code
 from heldout.project.product_imports import import_folders, imported_files
-from heldout.project.project import Project, parsed
+from heldout.project.project import Project
+from heldout.project.syntax_trees import parsed
 from heldout.project.tree import walk_tree
 from heldout.project.written_tests import WrittenTests
 

@@ -13,7 +13,7 @@ from heldout.mutation.run.baseline_run import run_apart
 from heldout.mutation.run.worker import MutationWorker
 from heldout.project.definitions import Function, definitions, meaning_of
 from heldout.project.layout import is_test_code
-from heldout.project.project import parsed
+from heldout.project.syntax_trees import parsed
 from heldout.project.written_tests import WrittenTests
 
 _MOST_TRIED_ALONE = 20

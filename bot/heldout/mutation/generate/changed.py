@@ -3,12 +3,14 @@
 import ast
 import copy
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
+
+from heldout.project.syntax_trees import syntax_tree
 
 _SHORTEST_MOVE = 3  # statements; fewer may be alike by chance, as `return None` is
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
@@ -37,13 +39,11 @@ def typing_casts(source: str) -> tuple[str, ...]:
 
 
 def statements_of(content: bytes) -> list[Statement] | None:
-    """In the order of the source. None: heldout's own Python cannot parse it."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            casts = typing_casts(content.decode(errors="replace"))
-            return list(_walk(ast.parse(content), None, casts))
-    except (SyntaxError, ValueError, RecursionError):
-        return None
+    """In the order of the source. None: it does not parse."""
+    with suppress(RecursionError):
+        if tree := syntax_tree(content):
+            return list(_walk(tree, None, typing_casts(content.decode(errors="replace"))))
+    return None
 
 
 def new_statements(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> dict[str, list[Statement]]:

@@ -16,7 +16,8 @@ from heldout.mutation.generate.scope import LARGEST_FILE, Target, is_in_scope, u
 from heldout.mutation.generate.unnamed import files_of, unnamed_source
 from heldout.project.layout import in_test_folder, is_test_code, matches
 from heldout.project.product_imports import Use, drawn_into_product
-from heldout.project.project import Project, parsed
+from heldout.project.project import Project
+from heldout.project.syntax_trees import parsed
 
 NEW_PRAGMA = "a new pragma"
 _CALLED_BY_PYTEST = re.compile(r"(?i)test|pytest_|set_?up|tear_?down|load_tests")

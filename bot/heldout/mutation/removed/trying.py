@@ -21,7 +21,8 @@ from heldout.mutation.run.session import Session
 from heldout.mutation.run.trials import Edit, Unit
 from heldout.project.definitions import text_of
 from heldout.project.layout import is_product
-from heldout.project.project import Project, parsed
+from heldout.project.project import Project
+from heldout.project.syntax_trees import parsed
 
 _MOST_TRIED, _MOST_LINES = 8, 8  # each that no test notices costs a run of the suite
 _CODING = re.compile(r"(?:#.*\n)?#.*coding[:=].*\n")

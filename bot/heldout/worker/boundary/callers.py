@@ -97,16 +97,16 @@ class Callers:
         variables = {
             id(thing): name for frame in self._watch.test_frames()[-1:] for name, thing in frame.f_locals.items()
         }
-        for name, headers in self._watch.made_by_helpers.items():
-            source = {"headers": variables[id(headers)]} if id(headers) in variables else {}
-            yield from (replace(each, source=source) for each in self._as_caller(name, headers))
+        for name, made in self._watch.made_by_helpers.items():
+            source = {"headers": variables[id(made)]} if id(made) in variables else {}
+            yield from (replace(each, source=source) for each in self._as_caller(name, made))
         for header, value in self._own.items():
             if header != "cookie":
                 token = value.rpartition(" ")[2]
                 for name, other in self._tokens_like(token):
                     credentials = self._own | {header: value.removesuffix(token) + other}
-                    source = f"{{{header!r}: {value.removesuffix(token)!r} + {name}}}"
-                    yield Caller(f"as {name}", credentials.copy, {"headers": source})
+                    headers = f"{{{header!r}: {value.removesuffix(token)!r} + {name}}}"
+                    yield Caller(f"as {name}", credentials.copy, {"headers": headers})
 
     def _as_caller(self, name: str, thing: Any) -> Iterator[Caller]:
         is_headers = type(thing) is dict and any(str(key).lower() in _headers_for(self._own) for key in thing)
