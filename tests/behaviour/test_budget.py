@@ -90,7 +90,7 @@ def test_reading_and_copying_count_against_a_comparisons_budget(clock, compare, 
     ("step", "reason"),
     [
         ("explorer.Explorer.vary", "was not tried before the time budget ran out"),
-        ("compare.engine.open_second_runner", "seemed to differ, but the time budget ran out"),
+        ("compare.replaying.open_second_runner", "seemed to differ, but the time budget ran out"),
     ],
 )
 def test_what_time_did_not_reach_is_not_compared(clock, compare, step, reason):
@@ -101,7 +101,7 @@ def test_what_time_did_not_reach_is_not_compared(clock, compare, step, reason):
 
 
 def test_a_repeated_difference_is_shown_with_no_time_left_and_each_commit_is_copied_once(clock, compare):
-    clock.run_out_at("compare.engine.open_second_runner", 0.9)  # ends the search at its first find
+    clock.run_out_at("compare.replaying.open_second_runner", 0.9)  # ends the search at its first find
     clock.run_out_at("compare.showing.shrink")
     [difference] = compare().differences
     assert (difference.base, difference.head, difference.test_of_base, clock.copies) == ("499", "0", None, 2)
@@ -109,7 +109,7 @@ def test_a_repeated_difference_is_shown_with_no_time_left_and_each_commit_is_cop
 
 def test_a_project_that_locks_a_file_on_import_is_repeated_in_another_copy(clock, compare):
     locking = "import fcntl\nfcntl.flock(_LOCK := open(__file__), fcntl.LOCK_EX | fcntl.LOCK_NB)\n"
-    clock.run_out_at("compare.engine.open_second_runner", 0.9)  # ends the search at its first find
+    clock.run_out_at("compare.replaying.open_second_runner", 0.9)  # ends the search at its first find
     clock.run_out_at("compare.showing.shrink")
     assert len(compare(FILES | {"shop.py": locking + FILES["shop.py"]}).differences) == 1
 

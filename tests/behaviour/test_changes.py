@@ -5,7 +5,7 @@ import pytest
 from heldout.behaviour.compare.changes import HEAD, find_changes
 from heldout.behaviour.compare.new_tests import changed_tests, count_new_tests
 from heldout.behaviour.reading import Sources
-from heldout.behaviour.suite import ChangedTestResults, ChangedTests
+from heldout.behaviour.suite import ChangedTests, SuiteResults
 from heldout.model.comparison import NewTests
 from support.growing import write_project
 
@@ -81,11 +81,11 @@ def test_a_test_is_edited_through_its_helper_or_its_fixture(versions):
 
 def test_a_test_whose_file_cannot_be_imported_on_the_base_fails_there_and_a_skipped_one_does_not():
     tests = frozenset({"test_a.py::test_new", "test_b.py::test_skipped", "test_b.py::test_passes"})
-    on_base = ChangedTestResults(passed=frozenset({"test_b.py::test_passes"}), broken=frozenset({"test_a.py"}))
-    assert count_new_tests(ChangedTests(), ChangedTestResults(passed=tests), on_base) == NewTests(3, 1, 1)
+    on_base = SuiteResults(passed=frozenset({"test_b.py::test_passes"}), broken=frozenset({"test_a.py"}))
+    assert count_new_tests(ChangedTests(), SuiteResults(passed=tests), on_base) == NewTests(3, 1, 1)
 
 
 def test_new_tests_that_time_did_not_reach_stay_in_the_count():
     changed = ChangedTests({"tests/test_a.py": ["test_a", "test_b", "test_c"]})
-    ran = ChangedTestResults(passed=frozenset({"tests/test_a.py::test_a"}))
+    ran = SuiteResults(passed=frozenset({"tests/test_a.py::test_a"}))
     assert count_new_tests(changed, ran, ran) == NewTests(3, 0, 2)

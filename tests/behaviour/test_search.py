@@ -13,7 +13,8 @@ from heldout.behaviour.grow.signature import Signature
 from heldout.behaviour.grow.survivors import SurvivorSearch, may_test
 from heldout.behaviour.listing import Listing
 from heldout.behaviour.reading import Sources
-from heldout.behaviour.study import open_study, record_all
+from heldout.behaviour.recording import record_all
+from heldout.behaviour.study import open_study
 from heldout.behaviour.values.domain import hypothesis_home
 from heldout.deadline import NEVER, Deadline
 from heldout.mutation.options import no_progress

@@ -142,11 +142,10 @@ def test_the_results_show_where_they_differ(forms, before, after):
         assert before[-20:] in text and after[-20:] in text
 
 
-def test_a_line_is_linked_only_if_the_head_is_what_was_compared():
+def test_a_line_is_linked_also_where_the_base_has_moved_on():
     report = compared(difference())
     behind = replace(report, commits=replace(report.commits, base="c" * 40))
-    context = CommentContext("https://github.example/o/r")
-    assert ["#L12" in render_comment(each, context) for each in (report, behind)] == [True, False]
+    assert "#L12" in render_comment(behind, CommentContext("https://github.example/o/r"))
 
 
 def test_hostile_text_stays_text_in_the_terminal_and_on_the_page(forms):

@@ -77,10 +77,7 @@ def shown_comparison(report: Report) -> ShownComparison | None:
         return None
     questions = [each for each in differences if not each.explained]
     explained = [each for each in differences if each.explained]
-    may_be_mentioned = (
-        explained or new_tests or report.broken_tests or (report.public and report.public.passed < report.public.total)
-    )
-    unasked = "asks for" if may_be_mentioned else "mentions"
+    unasked = "asks for" if _may_be_mentioned(report, comparison, questions, explained) else "mentions"
     return ShownComparison(
         summary=_summary(comparison, len(questions) + comparison.more, len(explained), unasked),
         unasked=unasked,
@@ -91,6 +88,15 @@ def shown_comparison(report: Report) -> ShownComparison | None:
         new_tests=new_tests,
         coverage=_coverage(comparison),
     )
+
+
+def _may_be_mentioned(
+    report: Report, comparison: Comparison, questions: list[Difference], explained: list[Difference]
+) -> bool:
+    """By a test that wants the old answer, one that asks for something like it, or one that was not tried."""
+    asked = {(each.path, each.function) for each in explained}
+    is_near = any((each.path, each.function) in asked for each in questions)
+    return is_near or bool(report.broken_tests or (comparison.new_tests and comparison.new_tests.not_run))
 
 
 def _summary(comparison: Comparison, questions: int, explained: int, unasked: str) -> str:

@@ -56,7 +56,7 @@ def shift_of(mismatch: Mismatch, kind: Kind, *, is_other_caller: bool, is_edited
     if old.is_success:
         return Shift.VALUE if new.is_success else Shift.RAISES
     if not new.is_success:
-        if new.is_accident and kind is Kind.REQUEST:
+        if (new.raises or new.is_accident) and kind is Kind.REQUEST:
             return Shift.RAISES
         return None if is_edited else Shift.OTHER_ERROR
     is_refusal = old.status in _REFUSALS or old.sends_to_login or is_other_caller

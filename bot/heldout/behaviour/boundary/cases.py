@@ -18,11 +18,12 @@ class Case:
     original: Crossing
     caller: OtherCaller | None = None
     edit: Message | None = None
+    method: str | None = None  # another one, of the same object
     runs: tuple[list[Crossing], list[Crossing]] = field(default_factory=lambda: ([], []))  # on each side
 
     @property
     def is_varied(self) -> bool:
-        return bool(self.caller or self.edit)
+        return bool(self.caller or self.edit or self.method)
 
     @property
     def has_run(self) -> bool:
@@ -59,7 +60,7 @@ def request_for(cases: Iterable[Case]) -> tuple[Message, list[Case]]:
     numbered = list(cases)
     tests: dict[tuple[str, bool], dict[str, list[Message]]] = {}
     for number, case in enumerate(numbered):
-        variation = {"who": case.caller.words} if case.caller else case.edit or {}
+        variation = {"who": case.caller.words} if case.caller else case.edit or {"method": case.method}
         sites = tests.setdefault((case.trace.test, case.is_varied), {})
         sites.setdefault(case.original.site, []).append(variation | {"number": number})
     runs = [{"test": test, "variations": sites if is_varied else None} for (test, is_varied), sites in tests.items()]

@@ -37,6 +37,8 @@ def respelled(node: ast.Call | ast.Await, case: Case, test: Function) -> tuple[S
     """The lines to run first, and the call. It alters `node`, and may give `test` another fixture."""
     call = node.value if isinstance(node, ast.Await) else node
     assert isinstance(call, ast.Call)
+    if case.method:
+        raise Unwritable
     first = _as_caller(call, case.caller, case.original, test) if case.caller else ()
     if case.edit:
         {Kind.REQUEST: _edit_request, Kind.COMMAND: _edit_command, Kind.CALL: _edit_call}[case.original.kind](

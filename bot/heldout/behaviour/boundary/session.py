@@ -23,6 +23,7 @@ class Watching:
     wanted: Sequence[str]  # the changed files
     lines: Collection[Place]  # of the changed functions
     is_blind: bool  # some of the change runs at import
+    heirs: Mapping[str, Sequence[str]]  # classes, with the changed methods that each inherits
     pytest_args: Sequence[str]
     deadline: Deadline
 
@@ -87,6 +88,7 @@ class WatchedSuite(contextlib.AbstractContextManager["WatchedSuite"]):
             "wanted": watching.wanted,
             "lines": sorted(watching.lines),
             "is_blind": watching.is_blind,
+            "heirs": watching.heirs,
             "pytest_args": [*watching.pytest_args, "--assert=plain"],
             "records": self.records,
             "only": self.only,

@@ -84,6 +84,7 @@ class Crossing:
     who: str = ""
     given: dict[str, Any] = field(default_factory=dict)  # the inputs that can be varied
     others: tuple[OtherCaller, ...] = ()
+    inherits: tuple[str, ...] = ()  # the changed methods that its object has from a base class
     variation: int | None = None
     answer: Answer | None = None  # None: it did not end, or its result is nobody's business
     lines: frozenset[Place] = frozenset()  # of the changed functions

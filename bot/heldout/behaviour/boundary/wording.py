@@ -49,6 +49,8 @@ class Wording:
     def call(self) -> str:
         case, crossing = self._case, self._case.original
         given = edited(self._given, case.edit) if case.edit else self._given
+        if case.method:
+            return f"{crossing.label.partition('.')[0]}.{case.method}()"
         if crossing.kind is Kind.CALL:
             return f"{crossing.label}({', '.join(self._arguments(given.get('arguments', {})))})"
         if crossing.kind is not Kind.REQUEST:

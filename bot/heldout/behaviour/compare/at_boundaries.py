@@ -5,9 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from heldout.behaviour.boundary.asking import Asking
 from heldout.behaviour.boundary.blame import Blame
+from heldout.behaviour.boundary.heirs import calls_on_heirs
 from heldout.behaviour.boundary.mismatches import How, Mismatch
 from heldout.behaviour.boundary.search import BoundarySearch
 from heldout.behaviour.boundary.showing import Confirming
@@ -49,7 +51,7 @@ def compare_at_boundaries(runs: SuiteRuns, is_replayed: Callable[[Changed], bool
         if head.isolation is Isolation.SANDBOX:  # elsewhere a test may reach someone's real database
             with stage("Varying the calls within their tests"):
                 variations = variations_of(list(search.cases), runs.changed, blame, sides, is_replayed)
-                search.vary(variations, deadline.share(_VARYING))
+                search.vary(chain(calls_on_heirs(runs.traces[BASE].values()), variations), deadline.share(_VARYING))
     of_tests = [pair for pair in runs.files if is_test_code(pair[HEAD] or "")]
     findings = search.findings(Asking(runs.askers(), words_added(base, head, of_tests)))
     varied = sum(case.is_varied for case in search.cases)

@@ -123,7 +123,10 @@ class Causes:
             return self._causes[suspects[0][:2]]
         # No changed line ran, so a value that is made on import has changed.
         used = self.classes_of(divergence.scenario, divergence.runs)
-        function = min(self._changed, key=lambda each: (each not in used, each.is_function))
+        paths = {path for path, _ in divergence.runs[HEAD].lines}
+        function = min(
+            self._changed, key=lambda each: (each not in used, each.paths[HEAD] not in paths, each.is_function)
+        )
         return Cause(function, function.hunks[0])
 
     def asked_by(self, divergence: Divergence) -> str | None:

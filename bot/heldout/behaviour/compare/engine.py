@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
+from heldout.behaviour.boundary.heirs import inherited_methods
 from heldout.behaviour.boundary.session import Watching
 from heldout.behaviour.compare.at_boundaries import AtBoundaries, compare_at_boundaries
 from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed, find_changes
@@ -24,7 +25,8 @@ from heldout.mutation.generate.scope import is_in_scope
 from heldout.mutation.options import MutationOptions, Progress, no_progress
 from heldout.project.project import Project
 
-_BOUNDARIES, _REPLAYING = 0.85, 0.4  # shares of the time that is left, and of the whole budget
+_BOUNDARIES = 0.85  # of the time that is left after the suite runs
+_SEARCHING = 0.3  # of the whole budget, for varying replayed calls: more than that seldom finds more
 _UNIMPORTED = "is not reached by a call that works on both commits, and the change keeps some tests from being imported"
 _UNSETTLED = "seemed to differ, but the time budget ran out before that could be confirmed"
 
@@ -88,8 +90,9 @@ def _suite_runs(
 ) -> SuiteRuns:
     wanted = sorted({path for function in changed for path in function.paths})
     is_blind = any(each.acts_at_import for each in changed)
+    heirs = inherited_methods(changed, sides[HEAD])
     lines = [frozenset().union(*(each.around(side) for each in changed)) for side in SIDES]
-    watching = [Watching(sides[side], wanted, lines[side], is_blind, pytest_args, deadline) for side in SIDES]
+    watching = [Watching(sides[side], wanted, lines[side], is_blind, heirs, pytest_args, deadline) for side in SIDES]
     tests = changed_tests(sides[BASE].project, sides[HEAD].project, files, deadline)
     return SuiteRuns(watching, changed, files, tests, tests_at, workers)
 
@@ -106,7 +109,7 @@ def _compared(
         replaying = Replaying([each.sources for each in runs.watching], runs.changed, runs)
         watched = compare_at_boundaries(runs, replaying.has_calls_of, deadline.share(_BOUNDARIES))
     try:
-        replayed = replaying.run(chance, deadline.within(budget * _REPLAYING), progress)
+        replayed = replaying.run(chance, deadline, budget * _SEARCHING, progress)
     except BudgetSpent:
         if not watched.calls:
             raise

@@ -58,7 +58,7 @@ class Replaying:
         places = function.places(BASE) | function.places(HEAD)
         return any(not places.isdisjoint(seed.reaches) for seed in self._seeds)
 
-    def run(self, chance: random.Random, deadline: Deadline, progress: Progress) -> Replayed:
+    def run(self, chance: random.Random, deadline: Deadline, search_seconds: float, progress: Progress) -> Replayed:
         runs, seeds = self.runs, self._seeds
         subjects = list(
             dict.fromkeys(each for recording in (*runs.recordings, runs.new) for each in recording.subjects)
@@ -79,7 +79,7 @@ class Replaying:
             aims = {aim_at(each, self.sides, replayed, search.causes): each for each in deadline.in_time(self.changed)}
             aims = {aim: function for aim, function in aims.items() if aim.seeds}
             with stage("Varying them"), contextlib.suppress(BudgetSpent):  # the search knows what it did not get to
-                search.run(aims, deadline.share(_SEARCHING), progress)
+                search.run(aims, deadline.share(_SEARCHING).within(search_seconds), progress)
             counts = len(seeds), len(replayed), search.inputs, len(search.found)
             log.debug("%d recorded scenarios, %d replayed, %d inputs, %d outlines of differences", *counts)
             with stage("Shrinking and repeating the differences"):

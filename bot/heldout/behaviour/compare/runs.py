@@ -97,6 +97,7 @@ class SuiteRuns(contextlib.AbstractContextManager["SuiteRuns"]):
             "reaching": sorted({test for tests in filter(None, groups) for test in tests}),
             "is_reach_known": is_known and not is_blind,
             "words": sorted(words.union(*(each.words for each in self.changed if each.acts_at_import))),
+            "heirs": list(self.watching[side].heirs),
             "half": side,
             "whole_files": sorted({path for pair in self.files for path in pair if path}),
         }

@@ -29,8 +29,8 @@ _MOST_ITEMS, _MOST_LOOKS = 200, 40
 
 
 class Calls:
-    def __init__(self, watch: Watch) -> None:
-        self._watch, self._thread = watch, threading.get_ident()
+    def __init__(self, watch: Watch, heirs: dict[str, list[str]]) -> None:
+        self._watch, self._heirs, self._thread = watch, heirs, threading.get_ident()
         self.also: Tracer | None = None  # another tracer that is to see every call
         self._suspended: dict[FrameType, _Call] = {}
         self._looks: Counter[int] = Counter()
@@ -69,15 +69,22 @@ class Calls:
         is_public = (is_direct or code.co_name in _COMMANDS) and not _PRIVATE.fullmatch(code.co_name)
         if is_public:
             arguments = {name: frame.f_locals[name] for name in _parameters(code) if name in frame.f_locals}
-            crossing |= {"label": _label(code, arguments), "given": {"arguments": plain(arguments, only_json=True)}}
-            crossing["given"]["arguments"] = (
-                crossing["given"]["arguments"] if is_direct and not code.co_flags & _AWAITS else {}
-            )
-            for variation in watch.waiting_at(crossing):
-                with watch.instead(crossing, variation) as varied:
-                    varied["answer"] = _answer_to(code, edited({"arguments": arguments}, variation)["arguments"])
+            crossing["label"] = _label(code, arguments)
+            if is_direct and not code.co_flags & _AWAITS:
+                self._vary(crossing, code, arguments)
         watch.crossings.append(crossing)
         return _Call(watch, crossing, self._suspended, is_public, code)
+
+    def _vary(self, crossing: Data, code: CodeType, arguments: Data) -> None:
+        crossing["given"] = {"arguments": plain(arguments, only_json=True)}
+        if code.co_name != "__init__":
+            crossing["inherits"] = self._heirs.get(type(arguments.get("self")).__name__, [])
+        for variation in self._watch.waiting_at(crossing):
+            with self._watch.instead(crossing, variation) as varied:
+                if method := variation.get("method"):
+                    varied["answer"] = _answer_of_method(arguments["self"], method)
+                else:
+                    varied["answer"] = _answer_to(code, edited({"arguments": arguments}, variation)["arguments"])
 
     def _helper_ends(self, frame: FrameType, event: str, result: Any) -> Tracer:
         """Keep the headers that a helper of the tests makes for a user, which the test may not keep itself."""
@@ -173,6 +180,13 @@ def _function_of(code: CodeType) -> FunctionType | None:
     """None for a code that several closures share."""
     found = [each for each in gc.get_referrers(code) if isinstance(each, FunctionType) and each.__code__ is code]
     return found[0] if len(found) == 1 else None
+
+
+def _answer_of_method(receiver: Any, name: str) -> Data:
+    """Or of a property. One that needs arguments fails alike on both commits."""
+    result = getattr(receiver, name)
+    result = result() if inspect.ismethod(result) else result
+    return _answer(list(itertools.islice(result, _MOST_ITEMS)) if inspect.isgenerator(result) else result)
 
 
 def _answer_to(code: CodeType, arguments: Data) -> Data | None:

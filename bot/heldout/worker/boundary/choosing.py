@@ -10,6 +10,7 @@ import pytest
 from .watch import Data
 
 _FRUITLESS_SHARES = (0.03, 0.2)  # of the time, for one function and one file whose tests reach nothing that changed
+_MOST_FOR_A_CLASS = 25
 
 
 class Choice:
@@ -22,13 +23,16 @@ class Choice:
         """Those that both commits run, then this one's half of those known to reach the change, then of the rest."""
         request = self._request
         first, reaching = set(request["first"]), set(request["reaching"])
+        for heir in request["heirs"]:  # a test that is named after a class is likely to hold an object of it
+            named = {_groups(each)[0]: each.nodeid for each in self._items if heir.lower() in each.name.lower()}
+            first.update(list(named.values())[:: 1 + len(named) // _MOST_FOR_A_CLASS])
         files = sorted(dict.fromkeys(item.path for item in self._items), key=self._promise, reverse=True)
         rank = {path: place for place, path in enumerate(files)}
         chosen = (item for item in self._items if item.nodeid in first or self._is_mine(item))
         for item in sorted(
             chosen, key=lambda each: (each.nodeid not in first, each.nodeid not in reaching, rank[each.path])
         ):
-            is_known = item.nodeid in reaching
+            is_known = item.nodeid in first or item.nodeid in reaching
             shares = zip(_groups(item), _FRUITLESS_SHARES, strict=True)
             is_spent = any(self._fruitless.get(group, 0) > share * request["seconds"] for group, share in shares)
             if self._seconds_gone() < request["seconds" if is_known else "other_seconds"] and (

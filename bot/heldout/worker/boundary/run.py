@@ -34,7 +34,11 @@ class WatchedRun(Serial):
         self._asked_at = self._clock()
         code = Code(os.getcwd(), plan["sources"])
         self._watch = Watch(code, Loading(code, plan["wanted"], {}), plan["lines"])
-        self._taps, self._calls, self._traces = Taps(self._watch), Calls(self._watch), Traces(plan["is_blind"])
+        self._taps, self._calls, self._traces = (
+            Taps(self._watch),
+            Calls(self._watch, plan["heirs"]),
+            Traces(plan["is_blind"]),
+        )
         self._recorder = CallRecorder(code, plan["wanted"], _MOST_ALIKE_SCENARIOS) if plan["records"] else None
         self._inputs: dict[pytest.Item, Inputs] = {}
         self._outcomes: dict[str, set[str]] = {}  # by "path::function"

@@ -33,7 +33,7 @@ class Traces:
         crossings = watch.crossings
         if watch.variations is not None:
             crossings = [each for each in crossings if each.get("variation", -1) >= 0]
-        near = [each for each in crossings if each.get("lines") or self._may_depend(each)]
+        near = [each for each in crossings if each.get("lines") or each.get("inherits") or self._may_depend(each)]
         outline = frozenset((each["label"], _status(each), tuple(each.get("lines", ()))) for each in near)
         self._alike[outline] += 1
         most = _MOST_ALIKE if watch.reached else 2

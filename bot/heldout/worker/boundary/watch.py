@@ -101,7 +101,7 @@ class Watch:
     @contextlib.contextmanager
     def instead(self, crossing: Data, variation: Data) -> Iterator[Data]:
         """Another call in its place. It spoils the test's state, unless it is marked `is_clean`."""
-        varied: Data = crossing | {"variation": variation["number"], "given": {}, "others": []}
+        varied: Data = crossing | {"variation": variation["number"], "given": {}, "others": [], "inherits": []}
         with contextlib.suppress(Exception), self.during(varied):
             yield varied
         if not varied.pop("is_clean", False) or not any((self.variations or {}).values()):
