@@ -313,6 +313,37 @@ def test_a_test_that_only_fails_to_import_on_the_base_explains_nothing(tmp_path,
     assert report["comparison"]["functions"][-1]["reason"] == "cannot be parsed on both commits"
 
 
+def test_a_test_explains_no_greater_loss_than_its_own_and_an_older_one_that_is_fixed_explains(
+    tmp_path, project_python, sandbox
+):
+    base = """
+    def indent(text, prefix):
+        return "\\n".join(prefix + line for line in text.split("\\n"))
+
+    def fee(kg):
+        return 3 * kg
+    """
+    tests = """
+    from shop import fee, indent
+
+    def test_indent():
+        assert (indent("a\\nb", "  "), indent("a", "> ")) == ("  a\\n  b", "> a")
+
+    def test_freight():
+        assert fee(30) == 60
+    """
+    new_tests = '\n    def test_blank():\n        assert indent("a\\n\\nb", "  ") == "  a\\n\\n  b"\n'
+    head = edited(base, {"prefix + line for": "line and prefix + line for", "3 * kg": "min(3 * kg, 60)"})
+    checkout = changed(tmp_path, project_python, base, head, tests, new_tests)
+    checkout.git("checkout", "-q", "main")
+    checkout.commit({"shop.py": "\n    ZONE = 1" * 30 + "\n" + base})
+    checkout.git("checkout", "-q", "pr")
+    found = {(each["function"], each["explained"]): each for each in compared(checkout)["differences"]}
+    assert found.keys() == {("indent", False), ("indent", True), ("fee", True)}
+    assert found["fee", True]["asked_by"].endswith("test_freight")
+    assert "min(" in (checkout.path / "shop.py").read_text().split("\n")[found["fee", True]["line"] - 1]
+
+
 def test_the_fields_of_a_pydantic_model_are_varied(tmp_path, sandbox):
     base = """
     import pydantic

@@ -9,6 +9,7 @@ import pytest
 
 from heldout.model.comparison import ChangedFunction, Comparison, NewTests, Shift
 from heldout.model.mutants import MutationDetail
+from heldout.model.public_tests import BrokenTest, Fate
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.report import COMPARISON_OFF, Report, Signal
 from heldout.mutation.shards import join
@@ -55,7 +56,7 @@ def test_a_pass_with_differences_reads_as_recorded():
 
 def test_only_the_question_and_the_new_tests_stand_above_the_fold():
     shown = in_view(render_comment(compared(difference(), EXPLAINED)))
-    for said in ("no test mentions it", "refund(500, 'JPY')", "before: 500", "raises KeyError", "2 of 3 new"):
+    for said in ("no test asks for it", "refund(500, 'JPY')", "before: 500", "raises KeyError", "2 of 3 new"):
         assert said in shown
     for folded in ("def test_refund", "EUR", "test_rounding", "Ledger.save"):
         assert folded not in shown
@@ -64,7 +65,7 @@ def test_only_the_question_and_the_new_tests_stand_above_the_fold():
 def test_every_form_gives_the_differences_and_what_they_rest_on(forms):
     for text in forms(compared(difference(), EXPLAINED, whole_suite=False)):
         for said in (
-            "no test mentions it",
+            "no test asks for it",
             "from shop.refund import refund\n",
             "after:  raises KeyError",
             "tests/test_refund.py::test_rounding",
@@ -140,6 +141,12 @@ def test_the_results_show_where_they_differ(forms, before, after):
     for text in forms(compared(difference(base=before, head=after))):
         text = text.replace("&#39;", "'")
         assert before[-20:] in text and after[-20:] in text
+
+
+def test_that_no_test_mentions_it_is_said_only_where_true():
+    report = compared(difference())
+    broken = replace(report, broken_tests=(BrokenTest("test_a.py::test_a", Fate.FAILING, "assert 0"),))
+    assert ["no test mentions" in render_comment(each) for each in (report, broken)] == [True, False]
 
 
 def test_a_line_is_linked_also_where_the_base_has_moved_on():

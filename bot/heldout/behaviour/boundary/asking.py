@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from heldout.behaviour.boundary.cases import Case
 from heldout.behaviour.boundary.mismatches import How, Mismatch
+from heldout.behaviour.boundary.wording import is_secret
 from heldout.behaviour.compare.askers import Asker
 from heldout.behaviour.subjects import Place
 from heldout.model.comparison import Shift
@@ -29,7 +30,10 @@ class Asking:
         )
 
     def asked_by(self, case: Case, mismatch: Mismatch, lines: Iterable[Place]) -> str | None:
-        return next((each.name for each in self.running(lines) if self._asks(each, case, mismatch)), None)
+        askers = self.running(lines)
+        if mismatch.how in (How.ADDED, How.REMOVED) and not is_secret(mismatch.path):  # on whichever route
+            askers += [each for each in self.askers if _alike_in(each, mismatch)]
+        return next((each.name for each in askers if self._asks(each, case, mismatch)), None)
 
     def _asks(self, asker: Asker, case: Case, mismatch: Mismatch) -> bool:
         if mismatch.how is How.OUTCOME:
@@ -42,7 +46,7 @@ class Asking:
                     each.how is How.OUTCOME and not each.before.is_success for each in asker.shown
                 )
             return bool(alike) and asker.is_cut_short
-        same = [each for each in asker.shown if (each.how, each.name) == (mismatch.how, mismatch.name)]
+        same = _alike_in(asker, mismatch)
         if mismatch.how is How.ADDED:
             return mismatch.name in self.words
         if same:
@@ -58,3 +62,7 @@ class Asking:
         """A test may get a whole body and look at one field of it."""
         values = (word for each in same for word in _WORD.findall(str(each.after)))
         return mismatch.name in self.words or mismatch.how is How.REMOVED or any(word in self.words for word in values)
+
+
+def _alike_in(asker: Asker, mismatch: Mismatch) -> list[Mismatch]:
+    return [each for each in asker.shown if (each.how, each.name) == (mismatch.how, mismatch.name)]

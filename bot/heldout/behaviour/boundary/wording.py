@@ -32,7 +32,7 @@ class Wording:
         runs = [run for side in case.runs for run in side]
         data = [self._given, *({"answer": run.answer.json} for run in runs if run.answer), *(run.mocks for run in runs)]
         named = (
-            value for each in data for path, value in fields_in(each) if _is_secret(path) and isinstance(value, str)
+            value for each in data for path, value in fields_in(each) if is_secret(path) and isinstance(value, str)
         )
         self._mask = Mask({*case.trace.secrets, *named, *self._secret_words()})
 
@@ -71,7 +71,13 @@ class Wording:
         return f" with {field}={self._value(edit['at'], edit['value'])}" if "value" in edit else f" without {field}"
 
     def answers(self, mismatch: Mismatch) -> tuple[str, str]:
-        """What was, and what is now."""
+        """What was, and what is now. Where a query has lost a filter too, that is most likely why."""
+        before, after = self._answers(mismatch)
+        lost = [each.name for each in self._case.first_mismatches if each.how is How.FILTER_LOST]
+        has_reason = lost and mismatch.how is not How.FILTER_LOST
+        return before, f"{after}, with no filter by {lost[0]}" if has_reason else after
+
+    def _answers(self, mismatch: Mismatch) -> tuple[str, str]:
         path, old, new = mismatch.path, mismatch.before, mismatch.after
         if mismatch.how is How.OUTCOME:
             return self._outcome(old), self._outcome(new)
@@ -103,20 +109,20 @@ class Wording:
     def _value(self, path: Path, value: Any, longest: int = _LONGEST_VALUE) -> str:
         if isinstance(value, str) and len(value) > 8 and set(value) == {"x"}:
             return f"'x' * {len(value)}"
-        return shorten(repr(self._without_secrets(value, _is_secret(path))), longest)
+        return shorten(repr(self._without_secrets(value, is_secret(path))), longest)
 
-    def _without_secrets(self, value: Any, is_secret: bool) -> Any:
+    def _without_secrets(self, value: Any, is_hidden: bool) -> Any:
         if isinstance(value, dict):
-            return {key: self._without_secrets(each, is_secret or _is_secret([key])) for key, each in value.items()}
+            return {key: self._without_secrets(each, is_hidden or is_secret([key])) for key, each in value.items()}
         if isinstance(value, list):
-            return [self._without_secrets(each, is_secret) for each in value]
-        return (MASK if is_secret else self._safe(value)) if value and isinstance(value, str) else value
+            return [self._without_secrets(each, is_hidden) for each in value]
+        return (MASK if is_hidden else self._safe(value)) if value and isinstance(value, str) else value
 
     def _safe(self, text: str) -> str:
         return _LIKE_A_TOKEN.sub(MASK, _ASSIGNED_SECRET.sub(rf"\1{MASK}", self._mask(text)))
 
 
-def _is_secret(path: Path | list[str]) -> bool:
+def is_secret(path: Path | list[str]) -> bool:
     return bool(_SECRET.search(next((key for key in reversed(path) if isinstance(key, str)), "")))
 
 

@@ -137,8 +137,10 @@ class _Account:
 
     @property
     def _differences(self) -> list[Difference]:
-        """One for each cause. Of two that alarm as much, the replayed one is shrunk, and needs no test around it."""
+        """One for each cause. A replayed one is shrunk and needs no test around it, but says less than a request."""
+        outer = {(each.paths[HEAD], each.name) for each in self.watched.beyond_results}
         found = [*(self.replayed.shown.differences if self.replayed else ()), *self.watched.differences]
+        found.sort(key=lambda each: (each.path, each.function) in outer and not each.test)
         causes: dict[object, Difference] = {}
         for each in sorted(found, key=lambda each: list(Shift).index(each.kind)):
             causes.setdefault((each.path, each.function, each.explained), each)

@@ -66,8 +66,9 @@ class SuiteRuns(contextlib.AbstractContextManager["SuiteRuns"]):
                 read_judged(self._new[BASE].answer),
             )
             self.recordings = [read_recording(old[side].answer, sides[side], known) for side in (HEAD, BASE)][::-1]
+            started = [side for side in SIDES if old[side].answer]
             self.traces = [{trace.test: trace for trace in each.traces} for each in old]
-            list(threads.map(lambda side: self._catch_up(side, deadline.share(_CATCHING_UP / turns)), SIDES))
+            list(threads.map(lambda side: self._catch_up(side, deadline.share(_CATCHING_UP / turns)), started))
 
     def _run_changed(self, side: int, until: Deadline) -> Reply:
         """Doctests lie in the code, so they cannot be run on the base."""
@@ -106,7 +107,7 @@ class SuiteRuns(contextlib.AbstractContextManager["SuiteRuns"]):
     def _catch_up(self, side: int, until: Deadline) -> None:
         """Run the tests that came near the change on the other side, those that run its lines first."""
         others = [trace for test, trace in list(self.traces[1 - side].items()) if test not in self.traces[side]]
-        if others and self.recordings[side].judged.ran:
+        if others:
             cases = [
                 {"test": each.test, "variations": None} for each in sorted(others, key=lambda each: not each.lines)
             ]
