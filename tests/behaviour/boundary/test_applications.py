@@ -100,7 +100,7 @@ def test_fastapi_with_a_weaker_dependency_a_lost_filter_and_a_moved_limit(compar
 
 def test_noise_and_a_query_in_other_words_are_no_difference_and_a_test_explains_only_its_own_field(compared):
     asks = '    assert client.post("/parcels", json={"grams": 1}, headers=ann).json()["currency"] == "EUR"\n'
-    found = compared(
+    compared(
         FASTAPI,
         (
             "app.py",
@@ -111,9 +111,10 @@ def test_noise_and_a_query_in_other_words_are_no_difference_and_a_test_explains_
         ("app.py", '{"cents": 500}', '{"cents": 500, "currency": "EUR", "token": "".join(TOKENS)}'),
         ("test_app.py", "\ndef test_takings", asks + "\ndef test_takings"),
     )
-    assert {name: (each["head"], each["explained"]) for name, each in found.items()} == {
-        "takings": ("token = '[secret]'", False),
-        "send": ("currency = 'EUR'", True),
+    assert {(each["function"], each["head"], each["explained"]) for each in compared.report["differences"]} == {
+        ("takings", "token = '[secret]'", False),
+        ("takings", "currency = 'EUR'", True),
+        ("send", "currency = 'EUR'", True),
     }
     assert "Bearer " not in compared.comment.replace("'Bearer ' +", "")
     assert all(each["inputs"] for each in compared.report["comparison"]["functions"])
