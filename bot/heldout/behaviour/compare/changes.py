@@ -13,7 +13,7 @@ from typing import Any
 from heldout.behaviour.reading import Sources, first_line, literals_in
 from heldout.behaviour.subjects import Place
 from heldout.mutation.generate.changed import Statement, statements_of
-from heldout.project.definitions import Function, assigned, mentioned
+from heldout.project.definitions import MODULE, Function, assigned, mentioned
 from heldout.worker.behaviour.conditions import Span, span_of
 
 BASE, HEAD = SIDES = (0, 1)
@@ -153,11 +153,11 @@ class _ChangeFinder:
                 if users[HEAD]:
                     changed, is_used = self._entry((old_path, owner), (path, owner)), True
                     changed.hunks.append(Hunk(users[HEAD][0].lines[0], (users[BASE], users[HEAD])))
-                    changed.acts_at_import |= bool(key[1])
+                    changed.acts_at_import |= bool(key[1]) or _has_options(hunk)
                     changed.note(gone, come)
         is_class = any(isinstance(each.node, ast.ClassDef) for each in (*gone, *come))
-        if is_class or (names and not is_used and (key[1] or gone)):
-            name = key[1] or min(names)
+        if is_class or (names and not is_used and (key[1] or gone)) or (not is_used and _registers(hunk)):
+            name = key[1] or min(names, default=MODULE)
             changed = self._entry((earlier[0], name), (key[0], name))
             changed.hunks.append(Hunk(hunk.line, ([], [])))
             changed.acts_at_import = True
@@ -173,6 +173,21 @@ class _ChangeFinder:
         for path, content in self._sides[HEAD].contents(self._sides[HEAD].paths):
             if path != own and module in content and pattern.search(content):
                 yield path
+
+
+def _registers(hunk: Hunk) -> bool:
+    """Whether it may alter what an application is made of, as `app.add_middleware(...)` or an `if` around that does."""
+    nodes = (each.node for side in hunk.statements for each in side)
+    heads = (
+        each.value if isinstance(each, ast.Expr) else each.test for each in nodes if isinstance(each, ast.Expr | ast.If)
+    )
+    return any(mentioned(head).isdisjoint({"__name__", "TYPE_CHECKING", "version_info"}) for head in heads)
+
+
+def _has_options(hunk: Hunk) -> bool:
+    """As `router = Router(dependencies=...)` has, which also holds for the routes of other files."""
+    parts = (node for side in hunk.statements for each in side for node in _parts(each))
+    return _registers(hunk) or any(isinstance(node, ast.keyword) for node in parts)
 
 
 def _is_inert(node: ast.AST) -> bool:
