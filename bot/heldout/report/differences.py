@@ -146,7 +146,9 @@ def _coverage(comparison: Comparison) -> list[str]:
     if others := sum(len(group) for _, group in groups[_MOST_REASONS:]):
         lines.append(f"Not compared, for reasons that the JSON report gives: {plural(others, 'more function')}.")
     if not comparison.whole_suite:
-        lines.append("Time ran out before every test's calls were recorded. A larger `compare.budget` allows more.")
+        lines.append(
+            "Time ran out before every test that may reach the change had run. A larger `compare.budget` allows more."
+        )
     return lines
 
 

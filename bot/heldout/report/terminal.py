@@ -179,7 +179,7 @@ def _print_comparison(compared: ShownComparison) -> None:
         for line in compared.coverage:
             say(f"  {one_line(line)}")
     if compared.explained:
-        heading("Changed on purpose, going by the tests that this change adds or edits")
+        heading("Changed on purpose, going by the tests that this change adds, edits or fixes")
         for difference in compared.explained:
             _print_difference(difference)
     if questions := [*compared.grants, *compared.questions]:

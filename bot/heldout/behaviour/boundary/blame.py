@@ -50,13 +50,18 @@ class Blame:
         """What it ran that most often goes with a difference. Failing that, what ran before it, or at import."""
         if ran := self.run_by(case):
             return max(ran, key=lambda each: (self._differing[each] + 1) / (self._runs[each] + 1))
-        earlier = case.trace.crossings[: case.trace.crossings.index(case.original)]
-        before = (self._causes[BASE].get(place) for each in reversed(earlier) for place in sorted(each.lines))
-        unseen = [each for each in self._changed if each.acts_at_import or case.original.kind is Kind.PROCESS]
-        unseen.sort(key=lambda each: (each.is_function, not is_named_in(case.original, each)))
-        functions = [*self.entered_by(case), *([] if case.original.kind is Kind.CALL else unseen)]
-        causes = [Cause(each, each.hunks[0]) for each in functions]
-        return next(iter(causes[:1] if self.entered_by(case) else [*filter(None, before), *causes]), None)
+        if entered := self.entered_by(case):
+            return Cause(entered[0], entered[0].hunks[0])
+        call = case.original
+        earlier = case.trace.crossings[: case.trace.crossings.index(call)]
+        for place in (place for each in reversed(earlier) for place in sorted(each.lines)):
+            if place in self._causes[BASE]:
+                return self._causes[BASE][place]
+        unseen = [each for each in self._changed if each.acts_at_import or call.kind is Kind.PROCESS]
+        if call.kind is Kind.CALL or not unseen:
+            return None
+        likeliest = min(unseen, key=lambda each: (each.is_function, not is_named_in(call, each)))
+        return Cause(likeliest, likeliest.hunks[0])
 
 
 def is_named_in(crossing: Crossing, changed: Changed) -> bool:

@@ -53,6 +53,9 @@ def _edits_at(path: Path, value: Any, kind: Kind, clues: Clues) -> Iterator[Mess
         return
     if isinstance(value, str) and _STAND_IN.search(value):
         return
+    if path[0] == "path":  # its neighbours, which may be someone else's
+        yield from ({"at": path, "value": str(int(value) + step)} for step in (1, -1) if str(value).isdecimal())
+        return
     examples = clues.examples.get(path[-1], ()) if isinstance(path[-1], str) else ()
     for number, other in enumerate(distinct(_values_for(value, clues, examples))):
         if other != value and not _STAND_IN.search(repr(other)):

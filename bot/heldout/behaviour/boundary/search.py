@@ -17,6 +17,7 @@ from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed
 from heldout.behaviour.subjects import Place
 from heldout.deadline import Deadline
 from heldout.model.comparison import Shift
+from heldout.worker.boundary.plain import OPAQUE
 
 _ROUND_SECONDS, _LEAST_SECONDS_EACH, _LEAST_IN_A_ROUND = 1.5, 0.004, 4
 _LOSSES = (How.FILTER_LOST, How.WRITE_LOST, How.COMMIT_LOST)
@@ -94,7 +95,7 @@ class BoundarySearch:
             self._note([each for each in batch if each.has_run], Deadline.after(until.left + _ROUND_SECONDS))
 
     def _batch(self, variations: Iterator[Case]) -> list[Case]:
-        """As many as should take a round. What is asked matters no more where a difference is already known."""
+        """As many as should take a round. Code that is known to let someone in needs no more."""
         known = {each.cause.function for each in self.findings(Asking((), ())) if each.shift is Shift.GRANTS}
         batch, seconds = [], 0.0
         for case in variations:
@@ -155,19 +156,13 @@ class BoundarySearch:
         return counts
 
     def _is_telling(self, case: Case) -> bool:
+        """A result that cannot be read, or that is noise as a whole, says nothing."""
         first = case.runs[BASE][0]
-        is_all_noise = any(each.path == ("value",) for each in self._noise[first.label])
-        has_result = (
-            first.answer
-            and not is_all_noise
-            and (
-                first.kind is not Kind.CALL
-                or first.answer.raises
-                or first.answer.value not in (None, "<object>")
-                or first.answer.text
-            )
-        )
-        return bool(has_result or first.queries or first.mocks)
+        if first.queries or first.mocks:
+            return True
+        if not (answer := first.answer) or any(each.path == ("value",) for each in self._noise[first.label]):
+            return False
+        return answer.outcome != "returns" or bool(answer.text) or answer.value not in (None, OPAQUE)
 
     @property
     def calls(self) -> int:

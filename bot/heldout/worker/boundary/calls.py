@@ -24,7 +24,7 @@ _AWAITS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _SUSPENDED_AT = ("YIELD_VALUE", "YIELD_FROM", "RESUME", "LOAD_CONST")  # by the version of Python
 _COMMANDS = ("main", "cli", "handle")  # functions whose output counts
 _PRIVATE = re.compile(r"<.*|_(?!_.*__$).*|__repr__|__hash__|__del__")
-_IO = ("open", "socket.connect", "subprocess.Popen", "os.mkdir", "os.remove", "os.listdir", "os.scandir")
+_IO = ("open", "socket.connect", "subprocess.Popen", "os.mkdir", "os.remove", "os.scandir")
 _MOST_ITEMS, _MOST_LOOKS = 200, 40
 
 
@@ -36,8 +36,8 @@ class Calls:
         self._looks: Counter[int] = Counter()
         sys.addaudithook(self._audit)
 
-    def _audit(self, event: str, arguments: object) -> None:
-        if event in _IO and self._watch.current is not None:
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _IO and self._watch.current is not None and not str(arguments[0]).endswith((".py", ".pyc")):
             self._watch.current["does_io"] = True
 
     def forget(self) -> None:

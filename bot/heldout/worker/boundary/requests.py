@@ -16,6 +16,7 @@ from .watch import Data
 _CREDENTIAL = re.compile(r"(?!.*[cx]srf).*(auth|cookie|token|api[-_]?key|secret|session|user(?!-agent)|signature).*")
 _CREDENTIAL_FIELD = re.compile(r"(?i)api_?key|access_token|auth_token")
 _ID = re.compile(r"(?<=/)(\d+|(?=[^/]*\d)[^/]{16,})(?=/|$)")
+_NUMBER = re.compile(r"(?<=/)\d+(?=/|$)")
 _FORM = "application/x-www-form-urlencoded"
 
 
@@ -65,7 +66,11 @@ class Request:
     @property
     def given(self) -> Data:
         """The parts that can be varied."""
-        given = {"query": _fields(self.query)}
+        numbers = _NUMBER.findall(self.path)
+        given = {
+            "query": _fields(self.query),
+            "path": {f"id{at + 1 if at else ''}": each for at, each in enumerate(numbers)},
+        }
         with contextlib.suppress(ValueError, AttributeError):
             if self.body:
                 given["body"] = json.loads(self.body) if self.is_json else self._form()
@@ -87,6 +92,9 @@ class Request:
 
     def edited(self, edit: Data) -> "Request":
         part = edited(self.given, edit)[edit["at"][0]]
+        if edit["at"][0] == "path":
+            numbers = iter(part.values())
+            return replace(self, path=_NUMBER.sub(lambda found: next(numbers), self.path))
         if edit["at"][0] == "query":
             return replace(self, query=urlencode(part, doseq=True))
         if self.is_json:

@@ -60,10 +60,8 @@ class Watch:
 
     def arrive(self, kind: str, name: str) -> Data | None:
         """A new crossing, under a name for its site that it has on both commits. None: this is not one to watch."""
-        if self.item is None or self.current is not None:
+        if self.item is None or self.current is not None or self._is_spoilt:
             return None
-        if self._is_spoilt:
-            raise Enough
         frames = self.test_frames()
         site = " ".join([name, *(str(frame.f_lineno) for frame in frames)])
         self._visits[site] += 1

@@ -129,6 +129,7 @@ class _Asgi(_Django):
         twin.cookies.load(headers.pop("cookie", ""))
         scope = {
             "headers": [(name.encode(), value.encode("latin-1")) for name, value in headers.items()],
+            "path": request.path,
             "query_string": request.query,
             "_body_file": self._django.FakePayload(request.body),
         }

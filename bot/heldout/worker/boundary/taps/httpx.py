@@ -56,7 +56,7 @@ class _Sync(Client):
 
     @contextlib.contextmanager
     def _sending(self, request: Request, caller: Caller | None) -> Iterator[tuple[Any, Data]]:
-        url = self._original.url.copy_with(query=request.query.encode() or None)
+        url = self._original.url.copy_with(path=request.path, query=request.query.encode() or None)
         made = type(self._original)(request.method, url, headers=request.sized_headers, content=request.body)
         cookies, overrides = self._client._cookies, dict(self._overrides)
         self._client._cookies = type(cookies)()
