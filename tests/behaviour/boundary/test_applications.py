@@ -120,6 +120,61 @@ def test_noise_and_a_query_in_other_words_are_no_difference_and_a_test_explains_
     assert all(each["inputs"] for each in compared.report["comparison"]["functions"])
 
 
+ACCOUNTS = {
+    "app.py": """
+import base64, json, time
+from fastapi import FastAPI
+from pydantic import BaseModel
+
+app = FastAPI()
+
+class Account(BaseModel):
+    name: str
+    is_admin: bool = False
+
+class SignUp(BaseModel):
+    name: str
+
+@app.post("/accounts")
+def sign_up(new: SignUp):
+    return Account(**new.model_dump())
+
+@app.post("/login")
+def login():
+    claims = json.dumps({"exp": time.time() + 3600}).encode()
+    return {"token": "eyJhbGci." + base64.urlsafe_b64encode(claims).decode().strip("=") + ".c2ln"}
+
+@app.get("/cards/{number}")
+def card(number: int):
+    return {"is_shown": number == 1}
+""",
+    "test_app.py": """
+from fastapi.testclient import TestClient
+from app import app
+
+def test_all():
+    client = TestClient(app)
+    assert client.post("/accounts", json={"name": "ann"}).json()["name"] == "ann"
+    assert client.post("/login").json()["token"]
+    assert client.get("/cards/1").json()["is_shown"]
+""",
+}
+
+
+def test_a_flag_that_can_now_be_set_a_shorter_login_and_a_neighbours_id(compared):
+    found = compared(
+        ACCOUNTS,
+        ("app.py", "SignUp(BaseModel)", "SignUp(Account)"),
+        ("app.py", "3600", "600"),
+        ("app.py", "number == 1", "number > 0"),
+    )
+    assert said(found) == {
+        "sign_up": "POST /accounts with is_admin=True, with no credentials: is_admin = False -> is_admin = True",
+        "login": "POST /login, with no credentials: token.minutes_valid = 60 -> token.minutes_valid = 10",
+        "card": "GET /cards/{id} with id='2', with no credentials: is_shown = False -> is_shown = True",
+    }
+
+
 DJANGO = {
     "pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = settings\npythonpath = .\n",
     "settings.py": """

@@ -76,6 +76,11 @@ QUERIES = {
     "no write": ([OWN, update("a", 1)], [OWN], [("write_lost", "items")]),
     "another value": ([update("a", 1)], [update("a", 2)], [("changed", "a")]),
     "a column less": (["UPDATE items SET a = 1, b = 2"], ["UPDATE items SET a = 1"], [("write_lost", "b")]),
+    "a whole row narrowed": (
+        ["UPDATE items SET a = 1, b = 1, c = 1, d = 1, e = 1"],
+        ["UPDATE items SET a = 1, b = 1, c = 1, d = 1"],
+        [("narrowed", "e")],
+    ),
     "a column more": (["INSERT INTO items (a) VALUES (1)"], ["INSERT INTO items (b, a) VALUES (2, 1)"], []),
 }
 

@@ -1,5 +1,6 @@
 """Other inputs for a test's call. Each costs a run of the test, so these are few, and those of the diff come first."""
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -42,9 +43,24 @@ def edits_of(crossing: Crossing, clues: Clues) -> Iterator[Message]:
     named = [each for each in fields if each[0][-1] in clues.names]
     each_field = [_edits_at(path, value, crossing.kind, clues) for path, value in fields]
     # A field that the change names gets as many tries as all the others.
-    yield from interleave(
-        interleave(*each_field[: len(named)]), _additions(crossing, clues), interleave(*each_field[len(named) :])
-    )
+    added = interleave(_echoes(crossing), _additions(crossing, clues))
+    yield from interleave(interleave(*each_field[: len(named)]), added, interleave(*each_field[len(named) :]))
+
+
+def _echoes(crossing: Crossing) -> Iterator[Message]:
+    """The answer's own fields sent back: a flag that the caller was not meant to set, or a count as a parameter."""
+    answer, body = crossing.answer.json if crossing.answer else None, crossing.given.get("body")
+    if not isinstance(answer, dict):
+        return
+    if isinstance(body, dict):
+        unsent = [(name, value) for name, value in answer.items() if name not in body]
+        flags = sorted((value, name) for name, value in unsent if type(value) is bool)
+        yield from ({"at": ["body", name], "value": not value} for value, name in flags)
+        yield from ({"at": ["body", name], "value": value + 1} for name, value in unsent if type(value) is int)
+    counts = distinct(value for _, value in fields_in({"answer": answer}) if type(value) is int and value > 2)
+    numeric = [name for name, value in crossing.given.get("query", {}).items() if str(value).isdecimal()]
+    for count, step, name in itertools.product(sorted(counts, reverse=True)[:2], (-1, 0), numeric):
+        yield {"at": ["query", name], "value": str(count + step)}
 
 
 def _edits_at(path: Path, value: Any, kind: Kind, clues: Clues) -> Iterator[Message]:

@@ -31,6 +31,7 @@ class How(StrEnum):
     TEXT = "text"  # lines of a page or of output
     FILTER_LOST = "filter_lost"
     WRITE_LOST = "write_lost"
+    NARROWED = "narrowed"  # a write of a whole row leaves a column out, which matters only if the code has set it
     COMMIT_LOST = "commit_lost"
 
 

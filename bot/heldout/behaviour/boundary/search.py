@@ -20,7 +20,7 @@ from heldout.model.comparison import Shift
 from heldout.worker.boundary.plain import OPAQUE
 
 _ROUND_SECONDS, _LEAST_SECONDS_EACH, _LEAST_IN_A_ROUND = 1.5, 0.004, 4
-_LOSSES = (How.FILTER_LOST, How.WRITE_LOST, How.COMMIT_LOST)
+_LOSSES = (How.FILTER_LOST, How.WRITE_LOST, How.NARROWED, How.COMMIT_LOST)
 _RANK = {shift: place for place, shift in enumerate(Shift)}
 
 
@@ -127,7 +127,13 @@ class BoundarySearch:
             self.blame.count(case, differs=bool(found))
 
     def _worth_a_look(self, case: Case) -> list[Mismatch]:
-        found = (each for each in case.first_mismatches if not (case.is_varied and each.looks_random))
+        stored = {name for each in self.blame.entered_by(case) for name in each.stored}
+        found = [each for each in case.first_mismatches if not (case.is_varied and each.looks_random)]
+        found = [
+            each
+            for each in found
+            if each.how is not How.NARROWED or {each.name, each.name.removesuffix("_id")} & stored
+        ]
         return without(itertools.filterfalse(self.is_in_the_diff, found), self._noise[case.original.label])
 
     def findings(self, asking: Asking) -> list[Finding]:

@@ -57,8 +57,10 @@ def mismatches_in(before: Sequence[Query], after: Sequence[Query]) -> Iterator[M
             continue
         for column, values in columns.items():
             now = new_writes[table].get(column)
-            if now is None and len(columns) <= _FEW and new_writes[table]:
-                yield Mismatch(How.WRITE_LOST, ("sql", table, column), "update")
+            if now is None and new_writes[table]:
+                yield Mismatch(
+                    How.WRITE_LOST if len(columns) <= _FEW else How.NARROWED, ("sql", table, column), "update"
+                )
             elif now and sorted(map(repr, values)) != sorted(map(repr, now)):
                 pairs = zip(values, now, strict=True) if len(values) == len(now) else [(values[-1], now[-1])]
                 found = (each for pair in pairs for each in between(*pair, ("sql", table, column)))

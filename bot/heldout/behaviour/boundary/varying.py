@@ -45,11 +45,12 @@ def variations_of(
             groups[call.label, call.answer.outcome, tuple(blame.run_by(case)), tuple(entered), given].append(case)
 
     def rank(case: Case) -> tuple[bool, ...]:
-        call = case.runs[BASE][0]
-        is_named = any(is_named_in(call, each) for each in at_import)
+        call, entered = case.runs[BASE][0], blame.entered_by(case)
+        sends_a_changed_field = any(path[-1] in each.names for path, _ in fields_in(call.given) for each in at_import)
+        is_near = any(each.is_near for each in entered)
         return (
-            not blame.entered_by(case),
-            not (blame.run_by(case) or is_named),
+            not (is_near or (sends_a_changed_field and not any(each.is_near for each in changed))),
+            not (blame.run_by(case) or sends_a_changed_field or any(is_named_in(call, each) for each in at_import)),
             not (call.answer and call.answer.is_success),
         )
 
@@ -67,26 +68,17 @@ def variations_of(
     def callers(case: Case) -> list[Case]:
         return [Case(case.trace, case.original, caller=each) for each in case.original.others[:_MOST_CALLERS]]
 
-    alike = [
-        sorted(group, key=lambda each: (-len(each.original.others), each.trace.seconds)) for group in groups.values()
-    ]
-    tiers = [
-        list(tier)
-        for _, tier in itertools.groupby(sorted(alike, key=lambda each: rank(each[0])), lambda each: rank(each[0]))
-    ]
-    who = (
-        each
-        for tier in tiers
-        for at in range(_MOST_ALIKE)
-        for group in _spread(tier)
-        for case in group[at : at + 1]
-        for each in callers(case)
-    )
-    what = [
-        interleave(*(edits(min(group, key=lambda each: each.trace.seconds)) for group in _spread(tier)))
-        for tier in tiers
-    ]
-    return interleave(who, _favouring_first(what))
+    def of_tier(tier: list[list[Case]]) -> Iterator[Case]:
+        with_most_users = [sorted(group, key=lambda each: -len(each.original.others)) for group in tier]
+        who = (
+            each for at in range(_MOST_ALIKE) for group in with_most_users if group[at:] for each in callers(group[at])
+        )
+        return interleave(who, interleave(*(edits(group[0]) for group in tier)))
+
+    tiers: dict[tuple[bool, ...], list[list[Case]]] = defaultdict(list)
+    for group in groups.values():
+        tiers[rank(group[0])].append(sorted(group, key=lambda each: each.trace.seconds))
+    return _favouring_first([of_tier(_spread(tiers[each])) for each in sorted(tiers)])
 
 
 def _spread(groups: list[list[Case]]) -> list[list[Case]]:
@@ -98,5 +90,5 @@ def _spread(groups: list[list[Case]]) -> list[list[Case]]:
 
 
 def _favouring_first(tiers: Sequence[Iterator[Case]]) -> Iterator[Case]:
-    """Each tier gets as many turns as all the later ones together."""
-    return interleave(tiers[0], _favouring_first(tiers[1:])) if tiers else iter(())
+    """Each tier gets twice as many turns as all the later ones together."""
+    return interleave(tiers[0], tiers[0], _favouring_first(tiers[1:])) if tiers else iter(())

@@ -26,7 +26,7 @@ from heldout.project.project import Project
 from heldout.project.written_tests import WrittenTests
 from heldout.sandbox.isolation import Isolation
 
-_NOISE, _VARYING = 0.2, 0.3  # shares of the time that is left; confirming has the rest
+_NOISE, _VARYING = 0.2, 0.45  # shares of the time that is left; confirming has the rest
 _TEMPLATE = re.compile(r".*\.(html?|jinja2?|j2|mako|tmpl|po)|(.*/)?templates/.*")
 
 

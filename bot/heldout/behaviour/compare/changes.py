@@ -40,6 +40,9 @@ class Changed:
     literals: list[Any] = field(default_factory=list)
     attributes: set[str] = field(default_factory=set)  # that the change brings in or drops, such as an enum's member
     names: list[str] = field(default_factory=list)  # on its changed lines: those that only one side has come first
+    is_near: bool = (
+        False  # it is edited itself, or its signature names a changed class; else it only uses a changed name
+    )
     acts_at_import: bool = False  # through a class or a value, which a framework may use without running any line
 
     def note(self, gone: Sequence[Statement], come: Sequence[Statement]) -> None:
@@ -52,6 +55,12 @@ class Changed:
         self.attributes |= (old ^ new) | {key.attr for key in keys if isinstance(key, ast.Attribute)}
         old, new = ({name for each in side for name in _names(each)} for side in (gone, come))
         self.names += [*sorted(old ^ new), *sorted(old & new)]
+
+    @property
+    def stored(self) -> set[str]:
+        """The attributes that it sets on the merge."""
+        nodes = (node for each in self.definitions[HEAD] for node in ast.walk(each))
+        return {node.attr for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
 
     @property
     def words(self) -> set[str]:
@@ -134,6 +143,7 @@ class _ChangeFinder:
             if is_function:
                 changed = self._entry(earlier, key)
                 changed.hunks.append(Hunk(line, (_running(gone, old), _running(come, new))))
+                changed.is_near = True
                 changed.note(gone, come)
             elif old and new:
                 self._follow(earlier, key, Hunk(line, (gone, come)))
@@ -144,15 +154,27 @@ class _ChangeFinder:
         names = {name for name in _rebound(gone, come) if not name.startswith("__") or key[1]}
         for each in (each for side in self._versions(earlier, key) for each in side):  # a table built from one, say
             names |= assigned(each.node) if isinstance(each.node, ast.stmt) and names & _used(each) else set()
-        is_used = False
-        for path in self._files_naming(names, key[0]):
+        is_used, holder = False, {key[1].rpartition(".")[2]} if key[1] else set()
+
+        def takes_it(statement: Statement) -> bool:
+            """As a route takes its schema."""
+            return isinstance(statement.node, Function) and bool(holder & _used(statement))
+
+        for path in self._files_naming(names | holder, key[0]):
             old_path = self._old_path.get(path, path)
             for owner in self._owners(HEAD, path):
                 versions = self._versions((old_path, owner), (path, owner))
-                users = [_running([s for s in side if names & _used(s) and _runs_later(s)], side) for side in versions]
+                is_route = any(takes_it(each) and _is_route(each) for each in versions[HEAD])
+                users = [
+                    _running(
+                        [s for s in side if (names & _used(s) and _runs_later(s)) or (is_route and takes_it(s))], side
+                    )
+                    for side in versions
+                ]
                 if users[HEAD]:
                     changed, is_used = self._entry((old_path, owner), (path, owner)), True
                     changed.hunks.append(Hunk(users[HEAD][0].lines[0], (users[BASE], users[HEAD])))
+                    changed.is_near |= is_route or not key[1]
                     changed.acts_at_import |= bool(key[1]) or _has_options(hunk)
                     changed.note(gone, come)
         is_class = any(isinstance(each.node, ast.ClassDef) for each in (*gone, *come))
@@ -173,6 +195,11 @@ class _ChangeFinder:
         for path, content in self._sides[HEAD].contents(self._sides[HEAD].paths):
             if path != own and module in content and pattern.search(content):
                 yield path
+
+
+def _is_route(statement: Statement) -> bool:
+    decorators = getattr(statement.node, "decorator_list", ())
+    return any(re.search(r"\(['\"]/", ast.unparse(each)) for each in decorators)
 
 
 def _registers(hunk: Hunk) -> bool:
