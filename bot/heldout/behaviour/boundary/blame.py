@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from heldout.behaviour.boundary.cases import Case
+from heldout.behaviour.boundary.edits import fields_in
 from heldout.behaviour.boundary.traces import Crossing, Kind
 from heldout.behaviour.compare.causes import Cause
 from heldout.behaviour.compare.changes import BASE, SIDES, Changed
@@ -60,7 +61,10 @@ class Blame:
         unseen = [each for each in self._changed if each.acts_at_import or call.kind is Kind.PROCESS]
         if call.kind is Kind.CALL or not unseen:
             return None
-        likeliest = min(unseen, key=lambda each: (each.is_function, not is_named_in(call, each)))
+        sent = {path[-1] for path, _ in fields_in(call.given)}
+        likeliest = min(
+            unseen, key=lambda each: (sent.isdisjoint(each.fields), each.is_function, not is_named_in(call, each))
+        )
         return Cause(likeliest, likeliest.hunks[0])
 
 

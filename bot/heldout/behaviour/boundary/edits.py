@@ -22,6 +22,7 @@ class Clues:
     literals: Sequence[Any]  # that the change brings in or drops
     others: Sequence[Any]  # of the changed functions
     names: Sequence[str]  # that the changed lines mention
+    fields: Mapping[str, Sequence[Any]]  # that the change declares anew, each with the literals of its declaration
     examples: Mapping[str | int, Sequence[Any]]  # what the tests give elsewhere, by the name of the field
 
 
@@ -72,6 +73,10 @@ def _edits_at(path: Path, value: Any, kind: Kind, clues: Clues) -> Iterator[Mess
     if path[0] == "path":  # its neighbours, which may be someone else's
         yield from ({"at": path, "value": str(int(value) + step)} for step in (1, -1) if str(value).isdecimal())
         return
+    if own := clues.fields.get(str(path[-1])):
+        limits = sorted(_numbers(own), reverse=True)
+        values = ["x" * int(each) for each in limits if each <= _LONGEST_TEXT] if isinstance(value, str) else limits
+        yield from ({"at": path, "value": each} for each in values)
     examples = clues.examples.get(path[-1], ()) if isinstance(path[-1], str) else ()
     for number, other in enumerate(distinct(_values_for(value, clues, examples))):
         if other != value and not _STAND_IN.search(repr(other)):
@@ -116,7 +121,7 @@ def _texts(literals: Sequence[Any]) -> list[str]:
 
 def _additions(crossing: Crossing, clues: Clues) -> Iterator[Message]:
     """Flags and fields that the test leaves out, and the change names."""
-    words = distinct([*_texts(clues.literals), *clues.names, *_texts(clues.others)])
+    words = distinct([*_texts(clues.literals), *clues.fields, *_texts(clues.others)])
     if crossing.kind is Kind.COMMAND:
         flags = distinct(f"--{word.replace('_', '-')}" if _NAME.fullmatch(word) else word for word in words)
         yield from (

@@ -46,7 +46,7 @@ def variations_of(
 
     def rank(case: Case) -> tuple[bool, ...]:
         call, entered = case.runs[BASE][0], blame.entered_by(case)
-        sends_a_changed_field = any(path[-1] in each.names for path, _ in fields_in(call.given) for each in at_import)
+        sends_a_changed_field = any(path[-1] in each.fields for path, _ in fields_in(call.given) for each in at_import)
         is_near = any(each.is_near for each in entered)
         return (
             not (is_near or (sends_a_changed_field and not any(each.is_near for each in changed))),
@@ -61,7 +61,8 @@ def variations_of(
             value for side, (path, line) in places for value in sides[side].file(path).literals(line, decorators=True)
         ]
         names = distinct(name for each in functions for name in each.names)
-        clues = Clues([value for each in functions for value in each.literals], others, names, examples)
+        fields = {name: literals for each in functions for name, literals in each.fields.items()}
+        clues = Clues([value for each in functions for value in each.literals], others, names, fields, examples)
         found = itertools.islice(edits_of(case.original, clues), _MOST_EDITS)
         return (Case(case.trace, case.original, edit=each) for each in found)
 

@@ -40,6 +40,7 @@ class Changed:
     literals: list[Any] = field(default_factory=list)
     attributes: set[str] = field(default_factory=set)  # that the change brings in or drops, such as an enum's member
     names: list[str] = field(default_factory=list)  # on its changed lines: those that only one side has come first
+    fields: dict[str, list[Any]] = field(default_factory=dict)  # or parameters that it edits, each with its literals
     is_near: bool = (
         False  # it is edited itself, or its signature names a changed class; else it only uses a changed name
     )
@@ -55,6 +56,12 @@ class Changed:
         self.attributes |= (old ^ new) | {key.attr for key in keys if isinstance(key, ast.Attribute)}
         old, new = ({name for each in side for name in _names(each)} for side in (gone, come))
         self.names += [*sorted(old ^ new), *sorted(old & new)]
+        for each in (*gone, *come):
+            parameters = {node.arg for node in _parts(each) if isinstance(node, ast.arg)} & (old ^ new)
+            is_in_class = each.owner and not each.in_function
+            own = assigned(each.node) if is_in_class and isinstance(each.node, ast.stmt) else set()
+            for name in sorted(parameters | own):
+                self.fields.setdefault(name, []).extend(_literals([each], [], []))
 
     @property
     def stored(self) -> set[str]:
@@ -66,7 +73,7 @@ class Changed:
     def words(self) -> set[str]:
         """Those of its name, its file's and the fields that it sets, as they may stand in a request."""
         own = re.findall(r"[A-Z]?[a-z]{3,}", f"{self.name} {PurePosixPath(self.paths[HEAD]).stem}")
-        return {word.lower().removesuffix("s") for word in own} | {f"'{name}'" for name in self.names}
+        return {word.lower().removesuffix("s") for word in own} | {f"'{name}'" for name in self.fields}
 
     def conditions(self, side: int) -> list[Span]:
         """Those within its changed statements that the other side does not have."""
