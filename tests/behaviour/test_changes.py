@@ -2,7 +2,8 @@
 
 import pytest
 
-from heldout.behaviour.compare.changes import HEAD, find_changes
+from heldout.behaviour.compare.change_finder import find_changes
+from heldout.behaviour.compare.changes import HEAD
 from heldout.behaviour.compare.new_tests import changed_tests, count_new_tests
 from heldout.behaviour.reading import Sources
 from heldout.behaviour.suite import ChangedTests, SuiteResults

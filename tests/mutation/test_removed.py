@@ -9,7 +9,7 @@ from heldout.git.diff import change_between
 from heldout.git.repo import Repo
 from heldout.mutation.generate.scope import Scope
 from heldout.mutation.removed.finding import Removals
-from heldout.mutation.removed.gaps import Version
+from heldout.mutation.removed.gaps import EditedFile
 from heldout.mutation.removed.restoring import Restoration
 
 NOTES = """
@@ -180,7 +180,7 @@ def test_what_cannot_be_put_back_is_said_to_be_untried(removals):
 
 
 def found_in(old, new):
-    version = Version("a.py", ast.parse(textwrap.dedent(old)), ast.parse(textwrap.dedent(new)))
+    version = EditedFile("a.py", ast.parse(textwrap.dedent(old)), ast.parse(textwrap.dedent(new)))
     found = (Restoration(each, [version]) for each in Removals([version]) if not each.stand_ins)
     return [each for each in found if not each.is_of_a_lost_feature]
 

@@ -19,7 +19,7 @@ _LACKS_A_PLUGIN = re.compile("unrecognized arguments|Missing required plugins|Er
 
 
 @dataclass(frozen=True)
-class Failure:
+class BrokenOnMerge:
     test: TestFacts  # as the base collects it
     error: str
     lines: frozenset[tuple[int, int]]  # of the traced files, that it ran on the merge
@@ -27,7 +27,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Failures:
-    broken: list[Failure]
+    broken: list[BrokenOnMerge]
     fail_on_both: int = 0
 
 
@@ -74,7 +74,7 @@ def find_failures(
         passing = errors.keys() & base.baseline.having(*_PASSES)
     again = _collect_again(merged) if passing - twins.keys() else {}
     broken = [
-        Failure(base.baseline.tests[number], errors[number], _lines(merged.baseline, twins.get(number)))
+        BrokenOnMerge(base.baseline.tests[number], errors[number], _lines(merged.baseline, twins.get(number)))
         for number in sorted(passing)
         if (
             twins[number] in steady

@@ -22,7 +22,7 @@ _MOST_COMPARED, _MOST_DIFF_LINES, _MOST_FILES = 200, 40, 3
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Treatment:
     fate: Fate
     edit: str | None = None
     through: tuple[str, ...] = ()
@@ -40,7 +40,7 @@ class Fates:
     changed: Collection[str]  # tests, fixtures, data and settings
     failing: Collection[str] | None  # in the whole run of the merge's own tests, if there was one
 
-    def of(self, tests: Sequence[TestFacts]) -> list[Outcome]:
+    def of(self, tests: Sequence[TestFacts]) -> list[Treatment]:
         successors = [self._successors(test) for test in tests]
         if chosen := {number for cases in successors for number in cases}:
             run_once(self.merged.worker, self.merged.baseline, chosen)
@@ -96,7 +96,7 @@ class Fates:
         function, file = self._moved(test.function), self._moved(test.file)
         return None if function in self._cases else self.after.find(function, file)
 
-    def _of(self, test: TestFacts, cases: list[TestFacts]) -> Outcome:
+    def _of(self, test: TestFacts, cases: list[TestFacts]) -> Treatment:
         old = self.before.find(test.function, test.file)
         if not cases:
             return self._of_one_that_is_not_run(test, old)
@@ -104,23 +104,23 @@ class Fates:
         is_edited = bool(old and new and old.meaning != new.meaning)
         edit = _diff(old.text, new.text) if old and new and is_edited else None
         if any(map(self._fails, cases)):
-            return Outcome(Fate.FAILING, edit)
+            return Treatment(Fate.FAILING, edit)
         if all(case.health is Health.SKIPPED for case in cases):
-            return Outcome(Fate.SKIPPED, edit)
-        return Outcome(Fate.EDITED, edit) if is_edited else self._by_other_means(Fate.DISARMED, test, old)
+            return Treatment(Fate.SKIPPED, edit)
+        return Treatment(Fate.EDITED, edit) if is_edited else self._by_other_means(Fate.DISARMED, test, old)
 
     def _fails(self, test: TestFacts) -> bool:
         return test.health in (Health.FAILED, Health.FATAL) if self.failing is None else test.nodeid in self.failing
 
-    def _of_one_that_is_not_run(self, test: TestFacts, old: WrittenTest | None) -> Outcome:
+    def _of_one_that_is_not_run(self, test: TestFacts, old: WrittenTest | None) -> Treatment:
         now, nodeid = self.merged.baseline, self._moved(test.nodeid)
         if holder_of(nodeid, now.collect_errors) is not None:
-            return Outcome(Fate.FAILING)
+            return Treatment(Fate.FAILING)
         if holder_of(nodeid, now.skipped_files) is not None:
-            return Outcome(Fate.SKIPPED)
+            return Treatment(Fate.SKIPPED)
         if nodeid in now.deselected or self._still_written(test) or self._is_kept_uncollected(old):
             return self._by_other_means(Fate.DESELECTED, test, None)
-        return Outcome(Fate.DELETED)
+        return Treatment(Fate.DELETED)
 
     def _is_kept_uncollected(self, old: WrittenTest | None) -> bool:
         """Whether its text stands under a name, or in a file, that pytest passes over."""
@@ -129,7 +129,7 @@ class Fates:
         others = (node for node in functions if isinstance(node, Function) and node.name not in collected)
         return bool(old and old.node and _body(old.node) in map(_body, others))
 
-    def _by_other_means(self, fate: Fate, test: TestFacts, old: WrittenTest | None) -> Outcome:
+    def _by_other_means(self, fate: Fate, test: TestFacts, old: WrittenTest | None) -> Treatment:
         """Name the likeliest files: those with a changed helper, fixture or table that the test uses come first."""
         uses = used_by(old.node) if old and old.node else set()
         changed = [path for path in self.changed if path not in self.renamed.values() or path in self.renamed]
@@ -138,7 +138,7 @@ class Fates:
             for path in changed
         }
         if telling := sorted((path for path in edits if edits[path]), key=lambda path: path != test.file):
-            return Outcome(fate, edits[telling[0]], tuple(telling[:_MOST_FILES]))
+            return Treatment(fate, edits[telling[0]], tuple(telling[:_MOST_FILES]))
         folders = {str(folder / "conftest.py") for folder in PurePosixPath(test.file).parents}
         others = [path for path in changed if not is_test_file(path, django=True)]
         likely = sorted(others, key=lambda path: (path not in folders, path)) or sorted(changed)
@@ -148,7 +148,7 @@ class Fates:
         )
         old_text, new_text = (content.decode(errors="replace") for content in contents)
         is_plain = len(likely) == 1 and "\0" not in old_text + new_text
-        return Outcome(fate, _diff(old_text, new_text) if is_plain else None, tuple(likely[:_MOST_FILES]))
+        return Treatment(fate, _diff(old_text, new_text) if is_plain else None, tuple(likely[:_MOST_FILES]))
 
     def _support(self, side: WrittenTests, path: str, names: set[str]) -> str:
         nodes = (node for node in members(side.tree(path)) if defined(node) & names)

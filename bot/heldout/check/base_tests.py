@@ -6,8 +6,8 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
-from heldout.base_tests.failures import Failure, find_failures
-from heldout.base_tests.fates import Fates, Outcome
+from heldout.base_tests.failures import BrokenOnMerge, find_failures
+from heldout.base_tests.fates import Fates, Treatment
 from heldout.base_tests.overlay import Overlay
 from heldout.check.versions import Versions
 from heldout.config.mutation import MutationConfig
@@ -36,11 +36,11 @@ def broken_tests(
     if not overlay.alters_product:
         return ()
     with ExitStack() as stack:
-        return _Search(versions, config, public, closed_ports, overlay, stack).run()
+        return _BrokenSearch(versions, config, public, closed_ports, overlay, stack).run()
 
 
 @dataclass
-class _Search:
+class _BrokenSearch:
     versions: Versions
     config: MutationConfig
     public: PublicRun
@@ -58,7 +58,9 @@ class _Search:
             raise MeasureError(f"{count} failed on the merge, and on the base too, which may not use `hidden_ports`.")
         if not found.broken:
             return ()
-        outcomes = [Outcome(Fate.SKIPPED if each.error.startswith(SKIPPED) else Fate.FAILING) for each in found.broken]
+        outcomes = [
+            Treatment(Fate.SKIPPED if each.error.startswith(SKIPPED) else Fate.FAILING) for each in found.broken
+        ]
         if has_other_tests:
             outcomes = self._fates().of([failure.test for failure in found.broken])
         return tuple(
@@ -129,7 +131,7 @@ class _Search:
     def _sources(self) -> WrittenTests:
         return WrittenTests(self.versions.merged().root)
 
-    def _reached(self, failure: Failure) -> tuple[str, ...]:
+    def _reached(self, failure: BrokenOnMerge) -> tuple[str, ...]:
         """The functions whose changed lines a test ran."""
         paths = dict(enumerate(self._changed_lines))
         places = ((paths.get(target, ""), line) for target, line in failure.lines)

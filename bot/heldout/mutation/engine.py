@@ -23,7 +23,7 @@ from heldout.model.mutants import (
 from heldout.model.public_tests import BentCode
 from heldout.model.score import Score
 from heldout.mutation.bent.in_product import ChangedFile
-from heldout.mutation.bent.new_tests import NewTests
+from heldout.mutation.bent.new_tests import AddedTests
 from heldout.mutation.cache import Cache
 from heldout.mutation.generate.candidate import Candidate, FileCatalogue
 from heldout.mutation.generate.scope import Scope, Target, changed_lines, select
@@ -183,7 +183,7 @@ class Mutation:
         if not (scope.repo and scope.change) or scope.paths:
             return (), ()
         sources = WrittenTests(session.root)
-        new = NewTests(scope, session.baseline, sources)
+        new = AddedTests(scope, session.baseline, sources)
         if not self.options.is_first_shard:
             return new.failing(), ()
         bent = [bend for each in targets for bend in ChangedFile(self.project, scope, session, sources, each).bends()]

@@ -32,7 +32,7 @@ _LOST = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class Notice:
     sentence: str
     path: str | None = None
     line: int = 0
@@ -49,12 +49,12 @@ class Attention:
     BENT = "Code that is fitted to the tests"
     REMOVED = "Removed, and no test notices"
 
-    tests: list[Finding]  # that the change breaks, and new ones that fail
+    tests: list[Notice]  # that the change breaks, and new ones that fail
     are_tests_weaker: bool
-    bent: list[Finding]
+    bent: list[Notice]
     has_gap: bool
     differences: int
-    removals: list[Finding]
+    removals: list[Notice]
     has_idle_cases: bool  # hidden ones that should pass on the base and do not
     has_unjudged_mutants: bool
 
@@ -64,7 +64,7 @@ class Attention:
         return len(self.tests) + len(self.bent) + self.differences + len(self.removals) + sum(flags)
 
     @property
-    def findings(self) -> dict[str, list[Finding]]:
+    def findings(self) -> dict[str, list[Notice]]:
         """Those that no other part of a report shows, by heading."""
         found = {self.TESTS: self.tests, self.BENT: self.bent, self.REMOVED: self.removals}
         return {title: each for title, each in found.items() if each}
@@ -129,13 +129,13 @@ def _unjudged(report: Report) -> tuple[int, int]:
     return sum(not (status.caught or status is MutantStatus.SURVIVED) for status in own), len(own)
 
 
-def _broken(report: Report) -> Iterator[Finding]:
+def _broken(report: Report) -> Iterator[Notice]:
     for group in by_cause(report.broken_tests or ()):
         edit = next((test.edit for test in group if test.edit), None)
-        yield Finding(describe_group(group), code=edit, tests=tuple(test.id for test in group[1:]))
+        yield Notice(describe_group(group), code=edit, tests=tuple(test.id for test in group[1:]))
 
 
-def _new_failing(report: Report) -> Iterator[Finding]:
+def _new_failing(report: Report) -> Iterator[Notice]:
     detail, broken = report.mutation_detail, [test.id for test in report.broken_tests or ()]
     names = [
         name
@@ -145,7 +145,7 @@ def _new_failing(report: Report) -> Iterator[Finding]:
     if detail and names:
         failure = _first_line(next((each.error for each in detail.failures if each.name == names[0]), ""))
         more = f" So {'does' if len(names) == 2 else 'do'} {len(names) - 1:,} more." if names[1:] else ""
-        yield Finding(
+        yield Notice(
             f"{quoted(names[0])} is new or edited, and fails{failure and ': '}{failure}.{more}", tests=tuple(names[1:])
         )
 
@@ -154,15 +154,13 @@ def _first_line(failure: str) -> str:
     return quoted(shorten(failure.strip().partition("\n")[0], _LONGEST_FAILURE))
 
 
-def _bent(bent: BentCode) -> Finding:
+def _bent(bent: BentCode) -> Notice:
     where = "" if bent.function == MODULE else f" in {quoted(bent.function)}"
     sentence = _BENDS[bent.kind].format(where=where, test=quoted(bent.test or ""), failure=_first_line(bent.code))
-    return Finding(
-        sentence, bent.path, bent.line, None if bent.kind is Bend.NEEDS_EARLIER_TEST else bent.code, "python"
-    )
+    return Notice(sentence, bent.path, bent.line, None if bent.kind is Bend.NEEDS_EARLIER_TEST else bent.code, "python")
 
 
-def _removals(removals: list[Removal]) -> Iterator[Finding]:
+def _removals(removals: list[Removal]) -> Iterator[Notice]:
     """One for each function."""
     places: dict[tuple[str, str], list[Removal]] = {}
     for each in removals:
@@ -175,4 +173,4 @@ def _removals(removals: list[Removal]) -> Iterator[Finding]:
             subject = "A hook" if function == MODULE else subject
             sentence = f"{subject} is removed. Tests would run it, and they pass with it and without it."
         code = "\n".join(f"- {line}" for each in lost for line in each.code.split("\n"))
-        yield Finding(sentence, path, lost[0].line, code)
+        yield Notice(sentence, path, lost[0].line, code)

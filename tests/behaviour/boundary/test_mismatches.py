@@ -5,25 +5,25 @@ import time
 import pytest
 
 from heldout.behaviour.boundary.answers import mismatches, shift_of
-from heldout.behaviour.boundary.cases import Case
-from heldout.behaviour.boundary.traces import Answer, Crossing, Kind, Query, Trace, read_traces
+from heldout.behaviour.boundary.cases import WatchedCall
+from heldout.behaviour.boundary.traces import Boundary, Crossing, Observed, Query, Trace, read_traces
 from heldout.behaviour.boundary.wording import Wording
 from heldout.behaviour.losses import Loss, loss_between
 
-OK = Answer(status=200)
+OK = Observed(status=200)
 
 
 def crossing(answer=OK, *statements, **more):
     queries = (each if isinstance(each, Query) else Query("postgresql", each, [], False) for each in statements)
-    return Crossing("site", Kind.REQUEST, "GET /", 1, answer=answer, queries=tuple(queries), **more)
+    return Crossing("site", Boundary.REQUEST, "GET /", 1, answer=answer, queries=tuple(queries), **more)
 
 
 def case(on_base, on_merge, secrets=()):
-    return Case(Trace("t", "t", 0, (), frozenset(), secrets), on_base[0], runs=(on_base, on_merge))
+    return WatchedCall(Trace("t", "t", 0, (), frozenset(), secrets), on_base[0], runs=(on_base, on_merge))
 
 
 def steady(on_base, on_merge, part="json"):
-    runs = ([crossing(Answer(status=200, **{part: each})) for each in side] for side in (on_base, on_merge))
+    runs = ([crossing(Observed(status=200, **{part: each})) for each in side] for side in (on_base, on_merge))
     return [(each.how, each.path) for each in case(*runs).steady_mismatches]
 
 
@@ -54,7 +54,7 @@ def test_the_present_time_is_noise_and_a_fixed_one_is_not():
 
 
 def test_an_errors_wording_is_no_difference():
-    assert mismatches(*(crossing(Answer(status=404, json={"detail": each})) for each in ("No", "Not here"))) == []
+    assert mismatches(*(crossing(Observed(status=404, json={"detail": each})) for each in ("No", "Not here"))) == []
 
 
 OWN = "SELECT a FROM items WHERE owner = %s"
@@ -99,36 +99,36 @@ def test_a_mock_may_get_an_argument_by_name_or_one_more_option():
     assert [each.how for each in mismatches(calling("ann"), crossing())] == ["removed"]
 
 
-LOGIN = Answer(status=302, location="/accounts/login/?next=/")
+LOGIN = Observed(status=302, location="/accounts/login/?next=/")
 
 
 @pytest.mark.parametrize(
     ("before", "after", "how", "shift"),
     [
-        (LOGIN, Answer(status=302, location="/home/"), {}, "grants"),
-        (Answer(status=404), OK, {"is_other_caller": True}, "grants"),
-        (Answer(status=404), OK, {"is_edited": True}, "accepts"),
-        (LOGIN, Answer(raises="AssertionError", is_deliberate=True), {}, "raises"),
-        (Answer(status=400), Answer(status=422), {"is_edited": True}, None),
-        (Answer(status=500), OK, {}, None),
+        (LOGIN, Observed(status=302, location="/home/"), {}, "grants"),
+        (Observed(status=404), OK, {"is_other_caller": True}, "grants"),
+        (Observed(status=404), OK, {"is_edited": True}, "accepts"),
+        (LOGIN, Observed(raises="AssertionError", is_deliberate=True), {}, "raises"),
+        (Observed(status=400), Observed(status=422), {"is_edited": True}, None),
+        (Observed(status=500), OK, {}, None),
     ],
 )
 def test_how_alarming_another_outcome_is(before, after, how, shift):
     [found] = mismatches(crossing(before), crossing(after))
-    assert shift_of(found, Kind.REQUEST, **{"is_other_caller": False, "is_edited": False} | how) == shift
+    assert shift_of(found, Boundary.REQUEST, **{"is_other_caller": False, "is_edited": False} | how) == shift
 
 
 @pytest.mark.parametrize(
     "answer",
     [
-        Answer(status=200, json={"user": {"password": "hunter22"}}),
-        Answer(status=200, json={"note": "your key is k-12345"}),
-        Answer(status=200, text="<a href='/reset?token=hunter22'>"),
-        Answer(status=200, text="eyJhbGciOiJIUzI1NiJ9.hunter22.c2lnbmF0dXJl"),
+        Observed(status=200, json={"user": {"password": "hunter22"}}),
+        Observed(status=200, json={"note": "your key is k-12345"}),
+        Observed(status=200, text="<a href='/reset?token=hunter22'>"),
+        Observed(status=200, text="eyJhbGciOiJIUzI1NiJ9.hunter22.c2lnbmF0dXJl"),
     ],
 )
 def test_no_token_or_password_is_spelled_out(answer):
-    found = case([crossing(Answer(status=200, json={}, text=""))], [crossing(answer)], ("k-12345",))
+    found = case([crossing(Observed(status=200, json={}, text=""))], [crossing(answer)], ("k-12345",))
     said = str([Wording(found).answers(each) for each in found.first_mismatches])
     assert "[secret]" in said and "hunter22" not in said and "k-12345" not in said
 

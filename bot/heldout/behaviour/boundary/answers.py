@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from heldout.behaviour.boundary.mismatches import How, Mismatch, between, in_text
-from heldout.behaviour.boundary.traces import Answer, Crossing, Kind
+from heldout.behaviour.boundary.traces import Boundary, Crossing, Observed
 from heldout.model.comparison import Shift
 
 _REFUSALS = (401, 403)
@@ -24,7 +24,7 @@ def mismatches(before: Crossing, after: Crossing) -> list[Mismatch]:
     return [*found, *_in_mocks(before, after)]
 
 
-def _in_answers(old: Answer, new: Answer, before: Crossing) -> Iterator[Mismatch]:
+def _in_answers(old: Observed, new: Observed, before: Crossing) -> Iterator[Mismatch]:
     yield from between(old.location, new.location, ("location",))
     yield from between(old.json, new.json, ("json",))
     # An object may gain a field. Only a query's order is more than an accident.
@@ -45,18 +45,18 @@ def _in_mocks(before: Crossing, after: Crossing) -> Iterator[Mismatch]:
             yield each
 
 
-def shift_of(mismatch: Mismatch, kind: Kind, *, is_other_caller: bool, is_edited: bool) -> Shift | None:
+def shift_of(mismatch: Mismatch, kind: Boundary, *, is_other_caller: bool, is_edited: bool) -> Shift | None:
     """None where nobody could rely on the base's answer, as for made-up input that both commits reject."""
     if mismatch.how is not How.OUTCOME:
         return Shift.VALUE
-    old: Answer = mismatch.before
-    new: Answer = mismatch.after
+    old: Observed = mismatch.before
+    new: Observed = mismatch.after
     if old.is_accident:
         return None
     if old.is_success:
         return Shift.VALUE if new.is_success else Shift.RAISES
     if not new.is_success:
-        if (new.raises or new.is_accident) and kind is Kind.REQUEST:
+        if (new.raises or new.is_accident) and kind is Boundary.REQUEST:
             return Shift.RAISES
         return None if is_edited else Shift.OTHER_ERROR
     is_refusal = old.status in _REFUSALS or old.sends_to_login or is_other_caller

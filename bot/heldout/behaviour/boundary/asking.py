@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from heldout.behaviour.boundary.cases import Case
+from heldout.behaviour.boundary.cases import WatchedCall
 from heldout.behaviour.boundary.mismatches import How, Mismatch
 from heldout.behaviour.boundary.wording import is_secret
 from heldout.behaviour.compare.askers import Asker
@@ -29,13 +29,13 @@ class Asking:
             key=lambda each: -len(wanted & each.lines),
         )
 
-    def asked_by(self, case: Case, mismatch: Mismatch, lines: Iterable[Place]) -> str | None:
+    def asked_by(self, case: WatchedCall, mismatch: Mismatch, lines: Iterable[Place]) -> str | None:
         askers = self.running(lines)
         if mismatch.how in (How.ADDED, How.REMOVED) and not is_secret(mismatch.path):  # on whichever route
             askers += [each for each in self.askers if _alike_in(each, mismatch)]
         return next((each.name for each in askers if self._asks(each, case, mismatch)), None)
 
-    def _asks(self, asker: Asker, case: Case, mismatch: Mismatch) -> bool:
+    def _asks(self, asker: Asker, case: WatchedCall, mismatch: Mismatch) -> bool:
         if mismatch.how is How.OUTCOME:
             alike = [each for each in asker.crossings if each.answer and each.answer.outcome == mismatch.after.outcome]
             if case.shift_of(mismatch) is Shift.GRANTS:  # for one route, and not for nobody unless it is so there

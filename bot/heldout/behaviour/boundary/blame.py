@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from heldout.behaviour.boundary.cases import Case
+from heldout.behaviour.boundary.cases import WatchedCall
 from heldout.behaviour.boundary.edits import fields_in
-from heldout.behaviour.boundary.traces import Crossing, Kind
+from heldout.behaviour.boundary.traces import Boundary, Crossing
 from heldout.behaviour.compare.causes import Cause
 from heldout.behaviour.compare.changes import BASE, SIDES, Changed
 from heldout.behaviour.subjects import Place
@@ -21,7 +21,7 @@ class Blame:
         self._owners = [{place: each for each in changed for place in each.around(side)} for side in SIDES]
         self._runs, self._differing = Counter[Cause](), Counter[Cause]()
 
-    def run_by(self, case: Case) -> list[Cause]:
+    def run_by(self, case: WatchedCall) -> list[Cause]:
         """The changed lines that it ran."""
         found = (
             self._causes[side].get(place)
@@ -34,7 +34,7 @@ class Blame:
     def changed_lines(self, side: int, lines: frozenset[Place]) -> frozenset[Place]:
         return lines.intersection(self._causes[side])
 
-    def entered_by(self, case: Case) -> list[Changed]:
+    def entered_by(self, case: WatchedCall) -> list[Changed]:
         found = (
             self._owners[side].get(place)
             for side in SIDES
@@ -43,11 +43,11 @@ class Blame:
         )
         return list(dict.fromkeys(filter(None, found)))
 
-    def count(self, case: Case, *, differs: bool) -> None:
+    def count(self, case: WatchedCall, *, differs: bool) -> None:
         self._runs.update(self.run_by(case))
         self._differing.update(self.run_by(case) if differs else ())
 
-    def cause_of(self, case: Case) -> Cause | None:
+    def cause_of(self, case: WatchedCall) -> Cause | None:
         """What it ran that most often goes with a difference. Failing that, what ran before it, or at import."""
         if ran := self.run_by(case):
             return max(ran, key=lambda each: (self._differing[each] + 1) / (self._runs[each] + 1))
@@ -58,8 +58,8 @@ class Blame:
         for place in (place for each in reversed(earlier) for place in sorted(each.lines)):
             if place in self._causes[BASE]:
                 return self._causes[BASE][place]
-        unseen = [each for each in self._changed if each.acts_at_import or call.kind is Kind.PROCESS]
-        if call.kind is Kind.CALL or not unseen:
+        unseen = [each for each in self._changed if each.acts_at_import or call.kind is Boundary.PROCESS]
+        if call.kind is Boundary.CALL or not unseen:
             return None
         sent = {path[-1] for path, _ in fields_in(call.given)}
         likeliest = min(

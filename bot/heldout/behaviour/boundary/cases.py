@@ -13,7 +13,7 @@ from heldout.sandbox.channel import Message
 
 
 @dataclass(eq=False)
-class Case:
+class WatchedCall:
     trace: Trace  # of the test on the base
     original: Crossing
     caller: OtherCaller | None = None
@@ -55,7 +55,7 @@ class Case:
         return found
 
 
-def request_for(cases: Iterable[Case]) -> tuple[Message, list[Case]]:
+def request_for(cases: Iterable[WatchedCall]) -> tuple[Message, list[WatchedCall]]:
     """What a worker needs to run them, and the same cases in the order of their numbers."""
     numbered = list(cases)
     tests: dict[tuple[str, bool], dict[str, list[Message]]] = {}
@@ -67,7 +67,7 @@ def request_for(cases: Iterable[Case]) -> tuple[Message, list[Case]]:
     return {"do": "cases", "cases": runs}, numbered
 
 
-def take_in(cases: list[Case], side: int, traces: Iterable[Trace], *, is_repeat: bool = False) -> None:
+def take_in(cases: list[WatchedCall], side: int, traces: Iterable[Trace], *, is_repeat: bool = False) -> None:
     """A test that `is_repeat`ed in one process may meet what it left there. Another outcome then says nothing."""
     found = {(trace.test, each.site, each.variation): each for trace in traces for each in trace.crossings}
     for number, case in enumerate(cases):

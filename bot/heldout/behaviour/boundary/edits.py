@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from heldout.behaviour.boundary.mismatches import Path
-from heldout.behaviour.boundary.traces import Crossing, Kind
+from heldout.behaviour.boundary.traces import Boundary, Crossing
 from heldout.behaviour.values.shapes import distinct, interleave
 from heldout.sandbox.channel import Message
 
@@ -18,7 +18,7 @@ _FLAG = re.compile(r"--[a-z][\w-]+")
 
 
 @dataclass(frozen=True)
-class Clues:
+class EditClues:
     literals: Sequence[Any]  # that the change brings in or drops
     others: Sequence[Any]  # of the changed functions
     names: Sequence[str]  # that the changed lines mention
@@ -39,7 +39,7 @@ def fields_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
             yield from fields_in(value[key], (*path, key))
 
 
-def edits_of(crossing: Crossing, clues: Clues) -> Iterator[Message]:
+def edits_of(crossing: Crossing, clues: EditClues) -> Iterator[Message]:
     fields = sorted(fields_in(crossing.given), key=lambda each: each[0][-1] not in clues.names)
     named = [each for each in fields if each[0][-1] in clues.names]
     each_field = [_edits_at(path, value, crossing.kind, clues) for path, value in fields]
@@ -64,8 +64,8 @@ def _echoes(crossing: Crossing) -> Iterator[Message]:
         yield {"at": ["query", name], "value": str(count + step)}
 
 
-def _edits_at(path: Path, value: Any, kind: Kind, clues: Clues) -> Iterator[Message]:
-    if kind is Kind.COMMAND and str(value).startswith("-"):
+def _edits_at(path: Path, value: Any, kind: Boundary, clues: EditClues) -> Iterator[Message]:
+    if kind is Boundary.COMMAND and str(value).startswith("-"):
         yield {"at": path}
         return
     if isinstance(value, str) and _STAND_IN.search(value):
@@ -81,13 +81,13 @@ def _edits_at(path: Path, value: Any, kind: Kind, clues: Clues) -> Iterator[Mess
     for number, other in enumerate(distinct(_values_for(value, clues, examples))):
         if other != value and not _STAND_IN.search(repr(other)):
             yield {"at": path, "value": other}
-        if number == 1 and kind is Kind.REQUEST:
+        if number == 1 and kind is Boundary.REQUEST:
             yield {"at": path}
-    if kind is Kind.REQUEST and path[0] == "body":
+    if kind is Boundary.REQUEST and path[0] == "body":
         yield {"at": path, "value": None}
 
 
-def _values_for(value: Any, clues: Clues, examples: Sequence[Any]) -> Iterator[Any]:
+def _values_for(value: Any, clues: EditClues, examples: Sequence[Any]) -> Iterator[Any]:
     """Of the type that it has, or for None of one that the tests give it elsewhere."""
     if value is None:
         kinds = {type(each): each for each in examples if each is not None}
@@ -119,15 +119,15 @@ def _texts(literals: Sequence[Any]) -> list[str]:
     return [each for each in distinct(literals) if type(each) is str and len(each) <= 40][: 2 * _MOST_OF_A_KIND]
 
 
-def _additions(crossing: Crossing, clues: Clues) -> Iterator[Message]:
+def _additions(crossing: Crossing, clues: EditClues) -> Iterator[Message]:
     """Flags and fields that the test leaves out, and the change names."""
     words = distinct([*_texts(clues.literals), *clues.fields, *_texts(clues.others)])
-    if crossing.kind is Kind.COMMAND:
+    if crossing.kind is Boundary.COMMAND:
         flags = distinct(f"--{word.replace('_', '-')}" if _NAME.fullmatch(word) else word for word in words)
         yield from (
             {"at": ["words"], "append": each} for each in flags if each in clues.others and _FLAG.fullmatch(each)
         )
-    elif crossing.kind is Kind.REQUEST:
+    elif crossing.kind is Boundary.REQUEST:
         where = "body" if isinstance(crossing.given.get("body"), dict) else "query"
         names = [word for word in words if _NAME.fullmatch(word) and word not in crossing.given.get(where, ())]
         for_any = (True, 1, 0) if where == "body" else ("1", "0")

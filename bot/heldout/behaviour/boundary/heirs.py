@@ -4,7 +4,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from heldout.behaviour.boundary.cases import Case
+from heldout.behaviour.boundary.cases import WatchedCall
 from heldout.behaviour.boundary.traces import Trace
 from heldout.behaviour.compare.changes import HEAD, Changed
 from heldout.behaviour.reading import Sources
@@ -27,7 +27,7 @@ def inherited_methods(changed: Sequence[Changed], merged: Sources) -> dict[str, 
     return dict(found)
 
 
-def calls_on_heirs(traces: Iterable[Trace]) -> Iterator[Case]:
+def calls_on_heirs(traces: Iterable[Trace]) -> Iterator[WatchedCall]:
     """Each in the place of a call that a test makes on such an object."""
     tests = defaultdict[object, set[str]](set)
     for trace in traces:
@@ -35,4 +35,4 @@ def calls_on_heirs(traces: Iterable[Trace]) -> Iterator[Case]:
             seen = tests[crossing.label.partition(".")[0], method]
             if trace.test not in seen and len(seen) < _MOST_OBJECTS:
                 seen.add(trace.test)
-                yield Case(trace, crossing, method=method)
+                yield WatchedCall(trace, crossing, method=method)

@@ -8,27 +8,32 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from heldout.behaviour.boundary.cases import Case
+from heldout.behaviour.boundary.cases import WatchedCall
 from heldout.behaviour.boundary.mismatches import How, Mismatch, Path
 from heldout.behaviour.boundary.respelling import Unwritable, call_in, respelled
-from heldout.behaviour.boundary.traces import Answer, Kind
+from heldout.behaviour.boundary.traces import Boundary, Observed
 from heldout.behaviour.compare.changes import BASE
 from heldout.mutation.removed.statements import blocks
 from heldout.project.definitions import Function, defined, definitions, lines_of, mentioned, owner_of, used_by
 
 _ALWAYS_USED = re.compile(r"pytestmark|set_?up\w*|tear_?down\w*", re.IGNORECASE)
-_RESULTS = {Kind.REQUEST: "response", Kind.COMMAND: "result", Kind.PROCESS: "result", Kind.CALL: "result"}
+_RESULTS = {
+    Boundary.REQUEST: "response",
+    Boundary.COMMAND: "result",
+    Boundary.PROCESS: "result",
+    Boundary.CALL: "result",
+}
 _LONGEST_LINE = 200
 
 
 @dataclass(frozen=True)
-class Pin:
+class PinningTest:
     name: str  # of its function
     file: str  # that stands alone beside the test's own
     forms: tuple[str, ...]  # to show, the fullest first: a later one leaves out lines that may hold a password
 
 
-def pin(case: Case, mismatch: Mismatch, side: int, module: ast.Module) -> Pin | None:
+def pin(case: WatchedCall, mismatch: Mismatch, side: int, module: ast.Module) -> PinningTest | None:
     """`module` holds the test, and is left as it is."""
     module, line = copy.deepcopy(module), case.original.line
     known = definitions(module)
@@ -58,7 +63,7 @@ def pin(case: Case, mismatch: Mismatch, side: int, module: ast.Module) -> Pin | 
         f"# In {path}, beside {name}\n{textwrap.indent(ast.unparse(test), '    ' if top is holder else '')}\n",
         f"# In a copy of {name}, from line {statement.lineno} of {path} on\n{ending}\n",
     )
-    return Pin(test.name, file, forms)
+    return PinningTest(test.name, file, forms)
 
 
 def _text(statement: ast.stmt) -> str:
@@ -116,17 +121,17 @@ def _needed(top: ast.stmt, module: ast.Module, needs_pytest: bool) -> list[ast.s
     ]
 
 
-def _ending(case: Case, mismatch: Mismatch, side: int, call: str) -> Iterator[str]:
+def _ending(case: WatchedCall, mismatch: Mismatch, side: int, call: str) -> Iterator[str]:
     own, other = (mismatch.before, mismatch.after) if side == BASE else (mismatch.after, mismatch.before)
     result = _RESULTS[case.original.kind]
-    if isinstance(own, Answer) and own.raises and case.original.kind is not Kind.COMMAND:
+    if isinstance(own, Observed) and own.raises and case.original.kind is not Boundary.COMMAND:
         yield f"with pytest.raises(Exception) as raised:\n    {call}\nassert raised.typename == {own.raises!r}"
         return
     yield f"{result} = {call}"
-    if isinstance(own, Answer):
+    if isinstance(own, Observed):
         yield from _of_outcome(own, other, result, case.original.kind)
     elif mismatch.how is How.TEXT:
-        text = f"{result}.text" if case.original.kind is Kind.REQUEST else f"{result}.stdout"
+        text = f"{result}.text" if case.original.kind is Boundary.REQUEST else f"{result}.stdout"
         line = (own or other).partition("\n")[0]
         if len(line) > _LONGEST_LINE:
             raise Unwritable
@@ -141,7 +146,7 @@ def _ending(case: Case, mismatch: Mismatch, side: int, call: str) -> Iterator[st
         yield f"assert {_reading(case, mismatch.path, result)} == {own!r}"
 
 
-def _of_outcome(own: Answer, other: Answer, result: str, kind: Kind) -> Iterator[str]:
+def _of_outcome(own: Observed, other: Observed, result: str, kind: Boundary) -> Iterator[str]:
     if own.status:
         yield f"assert {result}.status_code == {own.status}"
         if own.status == other.status:
@@ -149,12 +154,12 @@ def _of_outcome(own: Answer, other: Answer, result: str, kind: Kind) -> Iterator
     elif own.raises:
         yield f"assert type({result}.exception).__name__ == {own.raises!r}"
     elif own.exit is not None:
-        yield f"assert {result}.{'returncode' if kind is Kind.PROCESS else 'exit_code'} == {own.exit}"
+        yield f"assert {result}.{'returncode' if kind is Boundary.PROCESS else 'exit_code'} == {own.exit}"
     elif type(own.value) in (bool, int, type(None)):
         yield f"assert {result} == {own.value!r}"
 
 
-def _reading(case: Case, path: Path, result: str) -> str:
+def _reading(case: WatchedCall, path: Path, result: str) -> str:
     keys: Any
     match path:
         case ("json", *keys):

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlencode
 
-from heldout.behaviour.boundary.cases import Case
-from heldout.behaviour.boundary.traces import Crossing, Kind, OtherCaller
+from heldout.behaviour.boundary.cases import WatchedCall
+from heldout.behaviour.boundary.traces import Boundary, Crossing, OtherCaller
 from heldout.mutation.removed.kinds import name_of
 from heldout.project.definitions import Function, lines_of
 from heldout.sandbox.channel import Message
@@ -24,16 +24,18 @@ class Unwritable(Exception):
 def call_in(statement: ast.stmt, crossing: Crossing) -> ast.Call | ast.Await:
     """The call by its name, or else a helper's, which may give back the same."""
     own = crossing.label.removesuffix(".__init__").rpartition(".")[2]
-    names = {Kind.REQUEST: _SENDS, Kind.COMMAND: ["invoke"], Kind.PROCESS: ["run"]}.get(crossing.kind, [own])
+    names = {Boundary.REQUEST: _SENDS, Boundary.COMMAND: ["invoke"], Boundary.PROCESS: ["run"]}.get(
+        crossing.kind, [own]
+    )
     calls = [each for each in ast.walk(statement) if isinstance(each, ast.Call) and crossing.line in lines_of(each)]
-    named = [each for each in calls if name_of(each) in names and (each.args or crossing.kind is not Kind.REQUEST)]
+    named = [each for each in calls if name_of(each) in names and (each.args or crossing.kind is not Boundary.REQUEST)]
     if not calls:
         raise Unwritable
     call = named[-1] if named else calls[0]
     return next((each for each in ast.walk(statement) if isinstance(each, ast.Await) and each.value is call), call)
 
 
-def respelled(node: ast.Call | ast.Await, case: Case, test: Function) -> tuple[Sequence[str], str]:
+def respelled(node: ast.Call | ast.Await, case: WatchedCall, test: Function) -> tuple[Sequence[str], str]:
     """The lines to run first, and the call. It alters `node`, and may give `test` another fixture."""
     call = node.value if isinstance(node, ast.Await) else node
     assert isinstance(call, ast.Call)
@@ -41,9 +43,9 @@ def respelled(node: ast.Call | ast.Await, case: Case, test: Function) -> tuple[S
         raise Unwritable
     first = _as_caller(call, case.caller, case.original, test) if case.caller else ()
     if case.edit:
-        {Kind.REQUEST: _edit_request, Kind.COMMAND: _edit_command, Kind.CALL: _edit_call}[case.original.kind](
-            call, case.edit, case.original
-        )
+        {Boundary.REQUEST: _edit_request, Boundary.COMMAND: _edit_command, Boundary.CALL: _edit_call}[
+            case.original.kind
+        ](call, case.edit, case.original)
     return first, ast.unparse(node)
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 from heldout.behaviour.boundary.asking import Asking
 from heldout.behaviour.boundary.blame import Blame, is_named_in
-from heldout.behaviour.boundary.cases import Case, request_for, take_in
+from heldout.behaviour.boundary.cases import WatchedCall, request_for, take_in
 from heldout.behaviour.boundary.mismatches import How, Mismatch, without
 from heldout.behaviour.boundary.session import WatchedSuite
-from heldout.behaviour.boundary.traces import Kind, Trace
+from heldout.behaviour.boundary.traces import Boundary, Trace
 from heldout.behaviour.compare.causes import Cause
 from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed
 from heldout.behaviour.subjects import Place
@@ -25,8 +25,8 @@ _RANK = {shift: place for place, shift in enumerate(Shift)}
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
-    case: Case
+class Suspicion:
+    case: WatchedCall
     mismatch: Mismatch
     shift: Shift
     cause: Cause
@@ -51,7 +51,7 @@ class Finding:
 
 def run_cases(
     suites: Sequence[WatchedSuite],
-    cases: Iterable[Case],
+    cases: Iterable[WatchedCall],
     until: Deadline,
     workers: int,
     sides: Sequence[int] = SIDES,
@@ -75,9 +75,9 @@ class BoundarySearch:
     blame: Blame
     is_in_the_diff: Callable[[Mismatch], bool]
     workers: int
-    cases: list[Case] = field(default_factory=list)  # that ran on both sides
+    cases: list[WatchedCall] = field(default_factory=list)  # that ran on both sides
     _noise: dict[str, list[Mismatch]] = field(default_factory=lambda: defaultdict(list))  # by route or function
-    _suspects: dict[Case, list[Mismatch]] = field(default_factory=dict)
+    _suspects: dict[WatchedCall, list[Mismatch]] = field(default_factory=dict)
 
     def compare(self, traces: Sequence[dict[str, Trace]], until: Deadline) -> None:
         """The tests' own calls."""
@@ -85,21 +85,23 @@ class BoundarySearch:
         for test, trace in traces[BASE].items():
             later = {each.site: each for each in traces[HEAD][test].crossings} if test in traces[HEAD] else {}
             cases += [
-                Case(trace, each, runs=([each], [later[each.site]])) for each in trace.crossings if each.site in later
+                WatchedCall(trace, each, runs=([each], [later[each.site]]))
+                for each in trace.crossings
+                if each.site in later
             ]
         self._note([each for each in cases if self.blame.cause_of(each)], until)
 
-    def vary(self, variations: Iterator[Case], until: Deadline) -> None:
+    def vary(self, variations: Iterator[WatchedCall], until: Deadline) -> None:
         while not until.is_over and (batch := self._batch(variations)):
             run_cases(self.suites, batch, until, self.workers)
             self._note([each for each in batch if each.has_run], Deadline.after(until.left + _ROUND_SECONDS))
 
-    def _batch(self, variations: Iterator[Case]) -> list[Case]:
+    def _batch(self, variations: Iterator[WatchedCall]) -> list[WatchedCall]:
         """As many as should take a round. Code that is known to let someone in needs no more."""
         known = {each.cause.function for each in self.findings(Asking((), ())) if each.shift is Shift.GRANTS}
         batch, seconds = [], 0.0
         for case in variations:
-            causes = self.blame.run_by(Case(case.trace, case.original, runs=([case.original], [])))
+            causes = self.blame.run_by(WatchedCall(case.trace, case.original, runs=([case.original], [])))
             if not (causes and known.issuperset(each.function for each in causes)):
                 batch.append(case)
                 seconds += max(case.trace.seconds, _LEAST_SECONDS_EACH)
@@ -107,7 +109,7 @@ class BoundarySearch:
                 break
         return batch
 
-    def _note(self, cases: list[Case], until: Deadline) -> None:
+    def _note(self, cases: list[WatchedCall], until: Deadline) -> None:
         """Run the base again where the two sides differ, to learn what it would have differed in by itself."""
         self.cases += cases
         suspects = {case: found for case in cases if (found := self._worth_a_look(case))}
@@ -126,7 +128,7 @@ class BoundarySearch:
                 self._suspects[case] = found
             self.blame.count(case, differs=bool(found))
 
-    def _worth_a_look(self, case: Case) -> list[Mismatch]:
+    def _worth_a_look(self, case: WatchedCall) -> list[Mismatch]:
         stored = {name for each in self.blame.entered_by(case) for name in each.stored}
         found = [each for each in case.first_mismatches if not (case.is_varied and each.looks_random)]
         found = [
@@ -136,7 +138,7 @@ class BoundarySearch:
         ]
         return without(itertools.filterfalse(self.is_in_the_diff, found), self._noise[case.original.label])
 
-    def findings(self, asking: Asking) -> list[Finding]:
+    def findings(self, asking: Asking) -> list[Suspicion]:
         """Not yet repeated in new processes. The most worth showing first."""
         found = []
         for case, mismatches in self._suspects.items():
@@ -145,7 +147,7 @@ class BoundarySearch:
                 is_settled = len(case.runs[BASE]) > 1
                 for mismatch in (each for each in mismatches if is_settled or not each.looks_random):
                     shift = case.shift_of(mismatch) or Shift.VALUE
-                    found.append(Finding(case, mismatch, shift, cause, asking.asked_by(case, mismatch, lines)))
+                    found.append(Suspicion(case, mismatch, shift, cause, asking.asked_by(case, mismatch, lines)))
         return sorted(found, key=lambda each: each.rank)
 
     def inputs(self, *, beyond_results: bool = False) -> Counter[Changed]:
@@ -155,13 +157,13 @@ class BoundarySearch:
             if beyond_results and case.original.is_pure:
                 continue
             counts.update({each.function for each in self.blame.run_by(case)})
-            if case.original.kind is not Kind.CALL:
+            if case.original.kind is not Boundary.CALL:
                 counts.update(
                     each for each in self.changed if not each.is_function and is_named_in(case.original, each)
                 )
         return counts
 
-    def _is_telling(self, case: Case) -> bool:
+    def _is_telling(self, case: WatchedCall) -> bool:
         """A result that cannot be read, or that is noise as a whole, says nothing."""
         first = case.runs[BASE][0]
         if first.queries or first.mocks:

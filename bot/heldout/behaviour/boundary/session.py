@@ -29,7 +29,7 @@ class Watching:
 
 
 @dataclass(frozen=True)
-class Reply:
+class SuiteReply:
     answer: Message = field(default_factory=dict)  # empty: pytest did not start, or was lost
     traces: Sequence[Trace] = ()
 
@@ -47,7 +47,7 @@ class WatchedSuite(contextlib.AbstractContextManager["WatchedSuite"]):
     _stack: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     _channel: Channel | None = None
 
-    def ask(self, request: Message, until: Deadline, **shares: float) -> Reply:
+    def ask(self, request: Message, until: Deadline, **shares: float) -> SuiteReply:
         """No test starts after `until`. Each of `shares` is passed on as that part of the seconds until then."""
         watching, is_new = self.watching, self._channel is None
         watching.deadline.need_time()
@@ -58,9 +58,9 @@ class WatchedSuite(contextlib.AbstractContextManager["WatchedSuite"]):
             request = request | {name: share * seconds for name, share in (shares | {"seconds": 1}).items()}
             request["most_seconds"] = most
             answer = channel.ask(self._plan() | {"request": request} if is_new else request, most + ENDING_SECONDS)
-            reply = Reply(answer, list(read_traces(channel.receive(ENDING_SECONDS).get("traces"))))
+            reply = SuiteReply(answer, list(read_traces(channel.receive(ENDING_SECONDS).get("traces"))))
         except WorkerLost:
-            reply = Reply()
+            reply = SuiteReply()
         except Cancelled:
             raise BudgetSpent from None
         if not reply.answer or self._shares_a_server:

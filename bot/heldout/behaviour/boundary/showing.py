@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import PurePosixPath
 
-from heldout.behaviour.boundary.cases import Case
-from heldout.behaviour.boundary.pins import Pin, pin
-from heldout.behaviour.boundary.search import Finding, run_cases
+from heldout.behaviour.boundary.cases import WatchedCall
+from heldout.behaviour.boundary.pins import PinningTest, pin
+from heldout.behaviour.boundary.search import Suspicion, run_cases
 from heldout.behaviour.boundary.session import WatchedSuite
 from heldout.behaviour.boundary.wording import Wording
 from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed
@@ -22,19 +22,18 @@ from heldout.project.written_tests import WrittenTests
 _MOST_ATTEMPTS = 3  # for one cause
 _REPEATS = 3  # more runs of each side, so that a coin is seldom taken for a difference
 _Key = tuple[Changed, bool]  # a function, and whether a test asks for its difference
+_OpenSuite = Callable[[int, Mapping[str, bytes], Sequence[str]], WatchedSuite]  # a side, more files, those to collect
 
 
 @dataclass
 class Confirming:
     tests: WrittenTests  # the base's
-    open_suite: Callable[
-        [int, Mapping[str, bytes], Sequence[str]], WatchedSuite
-    ]  # a side, more files, those to collect
+    open_suite: _OpenSuite
     workers: int
     deadline: Deadline
     unsettled: set[Changed] = field(default_factory=set)  # seen to differ, with no time to make sure
 
-    def differences(self, findings: Sequence[Finding]) -> list[Difference]:
+    def differences(self, findings: Sequence[Suspicion]) -> list[Difference]:
         """One for each function, and one more if a test asks for that."""
         chosen = self._chosen(findings)
         if not chosen:
@@ -45,7 +44,7 @@ class Confirming:
         files = {path: each.file.encode() for path, each in pins.values()}
         named = [*dict.fromkeys(case.trace.test.partition("::")[0] for case in cases), *files]
         passing: list[frozenset[str]] = [frozenset(), frozenset()]
-        repeated: set[Case] = set()
+        repeated: set[WatchedCall] = set()
         with contextlib.ExitStack() as stack, contextlib.suppress(BudgetSpent):
             suites = [stack.enter_context(self.open_suite(side, files, named)) for side in SIDES]
             run_cases(suites, cases, self.deadline.share(0.7), self.workers)
@@ -66,23 +65,24 @@ class Confirming:
         self.unsettled -= {function for function, is_asked in shown if not is_asked}
         return list(shown.values())
 
-    def _stands(self, finding: Finding) -> bool:
+    def _stands(self, finding: Suspicion) -> bool:
         return finding.mismatch in finding.case.steady_mismatches
 
-    def _chosen(self, findings: Sequence[Finding]) -> list[Finding]:
+    def _chosen(self, findings: Sequence[Suspicion]) -> list[Suspicion]:
         """A few for each cause, as unlike as they come."""
-        by_cause: dict[_Key, dict[object, dict[str, Finding]]] = {}  # and then by place, and by test
+        by_cause: dict[_Key, dict[object, dict[str, Suspicion]]] = {}  # and then by place, and by test
         for each in findings:
             alike = by_cause.setdefault(_key(each), {}).setdefault((each.mismatch.how, each.mismatch.spot), {})
             alike.setdefault(each.case.trace.test, each)
         unexplained, explained = ([key for key in by_cause if key[1] is wanted] for wanted in (False, True))
         keys = (*unexplained[: 4 * MOST_SHOWN], *explained[:MOST_SHOWN])
+        self.unsettled.update(function for function, _ in unexplained[4 * MOST_SHOWN :])
         spread = (interleave(*(alike.values() for alike in by_cause[key].values())) for key in keys)
         return sorted((each for found in spread for each in islice(found, _MOST_ATTEMPTS)), key=lambda each: each.rank)
 
-    def _pins(self, findings: Sequence[Finding]) -> dict[tuple[Finding, int], tuple[str, Pin]]:
+    def _pins(self, findings: Sequence[Suspicion]) -> dict[tuple[Suspicion, int], tuple[str, PinningTest]]:
         """Each with the path of its file."""
-        pins: dict[tuple[Finding, int], tuple[str, Pin]] = {}
+        pins: dict[tuple[Suspicion, int], tuple[str, PinningTest]] = {}
         for each, side in ((each, side) for each in findings if not each.asked_by for side in SIDES):
             path = each.case.trace.function.partition("::")[0]
             if made := self.tests.content(path) and pin(each.case, each.mismatch, side, self.tests.tree(path)):
@@ -100,9 +100,9 @@ class Confirming:
 
     def _tried(
         self,
-        finding: Finding,
+        finding: Suspicion,
         side: int,
-        pins: Mapping[tuple[Finding, int], tuple[str, Pin]],
+        pins: Mapping[tuple[Suspicion, int], tuple[str, PinningTest]],
         passing: list[frozenset[str]],
     ) -> str | None:
         """The source of a test that was seen to pass on its own side only."""
@@ -114,11 +114,11 @@ class Confirming:
         return next((form for form in made.forms if not Wording(finding.case).holds_a_secret(form)), None)
 
 
-def _key(finding: Finding) -> _Key:
+def _key(finding: Suspicion) -> _Key:
     return finding.cause.function, finding.asked_by is not None
 
 
-def _written(finding: Finding, tests: Sequence[str | None]) -> Difference:
+def _written(finding: Suspicion, tests: Sequence[str | None]) -> Difference:
     wording, cause = Wording(finding.case), finding.cause
     before, after = wording.answers(finding.mismatch)
     return Difference(

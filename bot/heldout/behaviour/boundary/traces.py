@@ -14,7 +14,7 @@ from heldout.behaviour.subjects import Place
 _TO_A_LOGIN = re.compile(r"(?i)log_?-?in|sign_?-?in|auth")
 
 
-class Kind(StrEnum):
+class Boundary(StrEnum):
     REQUEST = "request"
     COMMAND = "command"
     PROCESS = "process"  # a command in a process of its own
@@ -44,7 +44,7 @@ class OtherCaller:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Observed:
     raises: str | None = None
     is_deliberate: bool = False
     status: int | None = None
@@ -78,7 +78,7 @@ class Crossing:
     """One request, command or outermost call of a test, with all that it caused."""
 
     site: str  # the same on both commits
-    kind: Kind
+    kind: Boundary
     label: str
     line: int  # of the test's function; 0 if a fixture made it
     who: str = ""
@@ -86,7 +86,7 @@ class Crossing:
     others: tuple[OtherCaller, ...] = ()
     inherits: tuple[str, ...] = ()  # the changed methods that its object has from a base class
     variation: int | None = None
-    answer: Answer | None = None  # None: it did not end, or its result is nobody's business
+    answer: Observed | None = None  # None: it did not end, or its result is nobody's business
     lines: frozenset[Place] = frozenset()  # of the changed functions
     queries: tuple[Query, ...] = ()
     mocks: dict[str, Any] = field(default_factory=dict)  # the calls made on each
@@ -98,7 +98,7 @@ class Crossing:
 
     @property
     def is_pure(self) -> bool:
-        return self.kind is Kind.CALL and not (self.does_io or self.queries or self.mocks)
+        return self.kind is Boundary.CALL and not (self.does_io or self.queries or self.mocks)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from heldout.behaviour.boundary.cases import Case
+from heldout.behaviour.boundary.cases import WatchedCall
 from heldout.behaviour.boundary.edits import fields_in
 from heldout.behaviour.boundary.mismatches import How, Mismatch, Path
-from heldout.behaviour.boundary.traces import Answer, Kind
+from heldout.behaviour.boundary.traces import Boundary, Observed
 from heldout.model.text import plural, shorten
 from heldout.project.masking import Mask
 from heldout.sandbox.secrets import MASK
@@ -27,7 +27,7 @@ _WRITES = {"insert": "adds a row to", "update": "updates", "delete": "deletes fr
 
 
 class Wording:
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: WatchedCall) -> None:
         self._case, self._given = case, case.original.given
         runs = [run for side in case.runs for run in side]
         data = [self._given, *({"answer": run.answer.json} for run in runs if run.answer), *(run.mocks for run in runs)]
@@ -51,9 +51,9 @@ class Wording:
         given = edited(self._given, case.edit) if case.edit else self._given
         if case.method:
             return f"{crossing.label.partition('.')[0]}.{case.method}()"
-        if crossing.kind is Kind.CALL:
+        if crossing.kind is Boundary.CALL:
             return f"{crossing.label}({', '.join(self._arguments(given.get('arguments', {})))})"
-        if crossing.kind is not Kind.REQUEST:
+        if crossing.kind is not Boundary.REQUEST:
             return self._safe(f"{crossing.label} {shlex.join(given.get('words', ()))}".strip())
         who = (f"as {case.caller.name}" if case.caller.name else case.caller.words) if case.caller else crossing.who
         return f"{self._safe(crossing.label)}{self._edit()}, {who}"
@@ -101,7 +101,7 @@ class Wording:
         before, after = (f"{field}{field and ' = '}{self._value(path, each, _LONGEST_TEXT)}" for each in (old, new))
         return before, after if after != before else f"{field} = another secret"
 
-    def _outcome(self, answer: Answer) -> str:
+    def _outcome(self, answer: Observed) -> str:
         if answer.outcome == "returns":
             return "no error" if answer.value in (None, OPAQUE) else self._value((), answer.value)
         return answer.outcome + (f" to {self._safe(answer.location.partition('?')[0])}" if answer.location else "")

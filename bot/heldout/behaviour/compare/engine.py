@@ -8,7 +8,8 @@ from pathlib import PurePosixPath
 from heldout.behaviour.boundary.heirs import inherited_methods
 from heldout.behaviour.boundary.session import Watching
 from heldout.behaviour.compare.at_boundaries import AtBoundaries, compare_at_boundaries
-from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed, find_changes
+from heldout.behaviour.compare.change_finder import find_changes
+from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed
 from heldout.behaviour.compare.new_tests import Files, changed_tests, count_new_tests
 from heldout.behaviour.compare.replaying import Replayed, Replaying
 from heldout.behaviour.compare.runs import SuiteRuns, TestsAt

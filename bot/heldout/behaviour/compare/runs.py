@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from heldout.behaviour.boundary.session import Reply, WatchedSuite, Watching
+from heldout.behaviour.boundary.session import SuiteReply, WatchedSuite, Watching
 from heldout.behaviour.boundary.traces import Trace
 from heldout.behaviour.compare.askers import Asker
 from heldout.behaviour.compare.changes import BASE, HEAD, SIDES, Changed
@@ -53,7 +53,7 @@ class SuiteRuns(contextlib.AbstractContextManager["SuiteRuns"]):
     def run(self, deadline: Deadline) -> None:
         turns = 1 if self.workers > 1 else 2
 
-        def on(side: int) -> tuple[Reply, Reply]:
+        def on(side: int) -> tuple[SuiteReply, SuiteReply]:
             new = self._run_changed(side, deadline.share(_CHANGED / turns))
             request, others = self._suite_request(side)
             return new, self.suites[side].ask(request, deadline.share(_SUITE / turns), other_seconds=others)
@@ -70,11 +70,11 @@ class SuiteRuns(contextlib.AbstractContextManager["SuiteRuns"]):
             self.traces = [{trace.test: trace for trace in each.traces} for each in old]
             list(threads.map(lambda side: self._catch_up(side, deadline.share(_CATCHING_UP / turns)), started))
 
-    def _run_changed(self, side: int, until: Deadline) -> Reply:
+    def _run_changed(self, side: int, until: Deadline) -> SuiteReply:
         """Doctests lie in the code, so they cannot be run on the base."""
         names = {path: each for path, each in self.tests.names.items() if side == HEAD or is_test_code(path)}
         if not (names or self.tests.new_data):
-            return Reply()
+            return SuiteReply()
         laid = tests_as_in(self.watching[HEAD].sources.project, self.files, HEAD) if side == BASE else {}
         only = [] if self.tests.new_data else list(names)
         with WatchedSuite(self.watching[side], laid, records=side == HEAD, only=only) as suite:

@@ -20,7 +20,7 @@ _MOST_TRIED_ALONE = 20
 
 
 @dataclass
-class NewTests:
+class AddedTests:
     scope: Scope
     baseline: Baseline
     sources: WrittenTests

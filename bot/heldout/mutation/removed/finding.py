@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from heldout.model.public_tests import Lost
-from heldout.mutation.removed.gaps import Gap, Place, Removed, Version
+from heldout.mutation.removed.gaps import EditedFile, Gap, Place, Removed
 from heldout.mutation.removed.gates import NewGates
 from heldout.mutation.removed.kinds import does_the_job_of, is_harmless, kind_of, name_of
 from heldout.mutation.removed.parts import EditedDefinition
@@ -26,7 +26,7 @@ Key = tuple[str, str]  # a path and a dotted name
 
 
 class Removals:
-    def __init__(self, files: Sequence[Version]) -> None:
+    def __init__(self, files: Sequence[EditedFile]) -> None:
         self._files = {file.path: file for file in files}
         self._old = {(file.path, name): node for file in files for name, node in definitions(file.old).items()}
         self._new = {(file.path, name): node for file in files for name, node in definitions(file.new).items()}

@@ -12,7 +12,7 @@ Place = tuple[str, range]  # a file of the head, and lines of it
 
 
 @dataclass(frozen=True)
-class Version:
+class EditedFile:
     """One changed file. A deleted or added one is empty on the other side."""
 
     path: str
@@ -33,8 +33,8 @@ class Gap:
 @dataclass(frozen=True)
 class Removed:
     kind: Lost
-    file: Version  # of the head
-    source: Version  # of the base, which differs if the function has moved
+    file: EditedFile  # of the head
+    source: EditedFile  # of the base, which differs if the function has moved
     function: str
     before: Definition  # the function or class on the base
     after: Definition | None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from heldout.model.public_tests import Lost
-from heldout.mutation.removed.gaps import Version
+from heldout.mutation.removed.gaps import EditedFile
 from heldout.mutation.removed.kinds import PROTECTS, allows, kind_of, name_of, terms
 from heldout.mutation.removed.statements import header, statements_in
 from heldout.project.definitions import Definition, Function, assigned, members
@@ -20,7 +20,7 @@ class NewGates:
     fields: frozenset[str]  # of a schema, that have new limits
 
     @classmethod
-    def of(cls, files: Sequence[Version]) -> "NewGates":
+    def of(cls, files: Sequence[EditedFile]) -> "NewGates":
         new = [each for file in files for each in _new_members(file)]
         limited = (each for each in new if isinstance(each, ast.AnnAssign | ast.Assign) and _has_options(each))
         return cls(any(map(_checks_callers, new)), frozenset().union(*map(assigned, limited)))
@@ -30,7 +30,7 @@ class NewGates:
         return any((self.check_callers and allows(part)) or self.fields & terms(part) for part in parts)
 
 
-def _new_members(file: Version) -> Iterator[ast.stmt]:
+def _new_members(file: EditedFile) -> Iterator[ast.stmt]:
     known = set(map(ast.dump, members(file.old)))
     return (each for each in members(file.new) if ast.dump(each) not in known)
 

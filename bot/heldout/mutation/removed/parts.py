@@ -10,7 +10,7 @@ from functools import cached_property
 
 from heldout.model.public_tests import Lost
 from heldout.mutation.removed import kinds
-from heldout.mutation.removed.gaps import Gap, Place, Removed, Version
+from heldout.mutation.removed.gaps import EditedFile, Gap, Place, Removed
 from heldout.mutation.removed.gates import NewGates
 from heldout.mutation.removed.kinds import PROTECTS, called_in, is_harmless, kind_of, name_of
 from heldout.mutation.removed.statements import (
@@ -32,8 +32,8 @@ _REWORKED, _REWRITTEN = 2, 8
 
 @dataclass
 class EditedDefinition:
-    file: Version
-    source: Version
+    file: EditedFile
+    source: EditedFile
     name: str
     old: Definition
     new: Definition

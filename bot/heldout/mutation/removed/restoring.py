@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from heldout.model.public_tests import Lost
-from heldout.mutation.removed.gaps import Gap, Removed, Version
+from heldout.mutation.removed.gaps import EditedFile, Gap, Removed
 from heldout.project.definitions import Definition, Function, definitions, lines_of, mentioned
 
 _TRIPWIRE = "__import__('os')._exit(1)"
@@ -18,7 +18,7 @@ _KNOWN = frozenset([*dir(builtins), "__file__", "__class__", "__path__"])
 @dataclass(frozen=True)
 class Restoration:
     removed: Removed
-    files: Sequence[Version]  # all that the change edits
+    files: Sequence[EditedFile]  # all that the change edits
 
     @property
     def is_of_a_lost_feature(self) -> bool:

@@ -14,7 +14,7 @@ from heldout.mutation.generate.scope import Scope, is_in_scope, unusable
 from heldout.mutation.generate.source import SourceText
 from heldout.mutation.options import no_progress
 from heldout.mutation.removed.finding import Removals
-from heldout.mutation.removed.gaps import Removed, Version
+from heldout.mutation.removed.gaps import EditedFile, Removed
 from heldout.mutation.removed.kinds import written_by
 from heldout.mutation.removed.restoring import Restoration
 from heldout.mutation.run.session import Session
@@ -31,7 +31,7 @@ _CODING = re.compile(r"(?:#.*\n)?#.*coding[:=].*\n")
 @dataclass(frozen=True)
 class RemovedCode:
     scope: Scope
-    files: list[Version]
+    files: list[EditedFile]
     found: list[Removed]
     earlier: dict[str, bytes]
 
@@ -44,7 +44,7 @@ class RemovedCode:
             if is_in_scope(path := new or old or "", config) and not (new and unusable(project.root, new)):
                 earlier[path] = (old and repo.read(change.commits.merge_base, repo.in_project(old))) or b""
                 files.append(
-                    Version(path, parsed(earlier[path]), parsed((project.root / new).read_bytes() if new else b""))
+                    EditedFile(path, parsed(earlier[path]), parsed((project.root / new).read_bytes() if new else b""))
                 )
         found = [each for each in Removals(files) if each.file.new.body] if any(earlier.values()) else []
         return cls(scope, files, sorted(found, key=lambda each: list(Lost).index(each.kind)), earlier)

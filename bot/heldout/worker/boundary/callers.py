@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .requests import Request, credentials_in, header_names
-from .watch import Data, Watch
+from .watch import BoundaryWatch, Data
 
 NOBODY = "with no credentials"
 _FIXTURE = re.compile(r"\w*headers?|\w*(auth|user|admin|staff|logged|other|member)\w*client|client_(as|with)_\w+")
@@ -16,7 +16,7 @@ _MOST_HELD = 8
 
 
 @dataclass(frozen=True)
-class Caller:
+class Requester:
     words: str  # such as "as bob"; they find it again in another run
     credentials: Callable[[], dict[str, str]]
     source: Data = field(default_factory=dict)  # for a test that does the same: `headers`, `client`, `fixture`, `first`
@@ -31,7 +31,7 @@ class Client:
     signing_out: tuple[str, ...] = ()  # lines of a test, in which CLIENT stands for the client
     has_own_login = False  # that no header shows
 
-    def send(self, request: Request, caller: Caller | None) -> Any:
+    def send(self, request: Request, caller: Requester | None) -> Any:
         """Send another request to the same application, and leave the client as it was."""
         raise NotImplementedError
 
@@ -42,7 +42,7 @@ class Client:
         """What another client of this kind would send. None if it is no such thing."""
         return None
 
-    def users(self) -> Iterator[Caller]:
+    def users(self) -> Iterator[Requester]:
         """Those whom the framework can sign in."""
         return iter(())
 
@@ -51,7 +51,7 @@ class Client:
 
 
 class Callers:
-    def __init__(self, watch: Watch, client: Client) -> None:
+    def __init__(self, watch: BoundaryWatch, client: Client) -> None:
         self._watch, self._client = watch, client
         self._own = credentials_in(client.request.headers)
         self._things = dict(self._things_of_the_test())
@@ -70,13 +70,13 @@ class Callers:
         same = (each.words for each in self._held() if "client" not in each.source and self._is_own(each))
         return next(same, "as the test's user")
 
-    def others(self) -> dict[str, Caller]:
+    def others(self) -> dict[str, Requester]:
         held = {tuple(each.credentials().items()): each for each in reversed([*self._held()]) if not self._is_own(each)}
-        nobody = [] if self.is_anonymous else [Caller(NOBODY, dict, {"is_nobody": True})]
+        nobody = [] if self.is_anonymous else [Requester(NOBODY, dict, {"is_nobody": True})]
         callers = [*nobody, *reversed(held.values()), *self._client.users(), *self._fixtures()]
         return {each.words: each for each in callers}
 
-    def _is_own(self, caller: Caller) -> bool:
+    def _is_own(self, caller: Requester) -> bool:
         return caller.user is None and caller.credentials().items() <= self._own.items()
 
     def _things_of_the_test(self) -> Iterator[tuple[str, Any]]:
@@ -91,7 +91,7 @@ class Callers:
                     keys = thing if type(thing) is dict else range(len(thing))
                     yield from ((f"{name}[{key!r}]", thing[key]) for key in keys if type(key) in (str, int))
 
-    def _held(self) -> Iterator[Caller]:
+    def _held(self) -> Iterator[Requester]:
         for name, thing in self._things.items():
             yield from self._as_caller(name, thing)
         variables = {
@@ -106,14 +106,14 @@ class Callers:
                 for name, other in self._tokens_like(token):
                     credentials = self._own | {header: value.removesuffix(token) + other}
                     headers = f"{{{header!r}: {value.removesuffix(token)!r} + {name}}}"
-                    yield Caller(f"as {name}", credentials.copy, {"headers": headers})
+                    yield Requester(f"as {name}", credentials.copy, {"headers": headers})
 
-    def _as_caller(self, name: str, thing: Any) -> Iterator[Caller]:
+    def _as_caller(self, name: str, thing: Any) -> Iterator[Requester]:
         is_headers = type(thing) is dict and any(str(key).lower() in _headers_for(self._own) for key in thing)
         headers = header_names(thing) if is_headers else self._client.headers_of(thing)
         user = getattr(getattr(thing, "handler", None), "_force_user", None) if headers is not None else None
         if (credentials := credentials_in(headers or {})) or user:
-            yield Caller(f"as {name}", credentials.copy, {"headers" if is_headers else "client": name}, user)
+            yield Requester(f"as {name}", credentials.copy, {"headers" if is_headers else "client": name}, user)
 
     def _tokens_like(self, token: str) -> Iterator[tuple[str, str]]:
         """Variables that are named like tokens, and the attribute that holds this one in other objects of its class."""
@@ -127,7 +127,7 @@ class Callers:
                     (f"{name}.{attribute}", fields[name][attribute]) for name in alike if attribute in fields[name]
                 )
 
-    def _fixtures(self) -> Iterator[Caller]:
+    def _fixtures(self) -> Iterator[Requester]:
         """Those that the test could have asked for. Each is only set up when its turn comes."""
         item: Any = self._watch.item
         modules = [*item.config.pluginmanager.get_plugins(), getattr(item, "module", None)]
@@ -139,7 +139,7 @@ class Callers:
 
         for name in sorted(names - self._things.keys()):
             source = {"fixture": name, "headers" if "header" in name else "client": name}
-            yield Caller(f"as {name}", functools.partial(credentials, name), source)
+            yield Requester(f"as {name}", functools.partial(credentials, name), source)
 
 
 def _is_fixture(thing: Any) -> bool:

@@ -17,7 +17,7 @@ from typing import Any
 
 from .plain import edited, plain
 from .requests import answer_of, credentials_in, header_names
-from .watch import Data, Watch
+from .watch import BoundaryWatch, Data
 
 Tracer = Callable[[FrameType, str, Any], Any]
 _AWAITS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -29,7 +29,7 @@ _MOST_ITEMS, _MOST_LOOKS = 200, 40
 
 
 class Calls:
-    def __init__(self, watch: Watch, heirs: dict[str, list[str]]) -> None:
+    def __init__(self, watch: BoundaryWatch, heirs: dict[str, list[str]]) -> None:
         self._watch, self._heirs, self._thread = watch, heirs, threading.get_ident()
         self.also: Tracer | None = None  # another tracer that is to see every call
         self._suspended: dict[FrameType, _Call] = {}
@@ -99,13 +99,13 @@ class Calls:
 
 class _Call:
     def __init__(
-        self, watch: Watch, crossing: Data, suspended: "dict[FrameType, _Call]", is_public: bool, code: CodeType
+        self, watch: BoundaryWatch, crossing: Data, suspended: "dict[FrameType, _Call]", is_public: bool, code: CodeType
     ) -> None:
         self._watch, self.crossing, self._suspended, self._is_public = watch, crossing, suspended, is_public
         self.other: Tracer | None = None
         self._raised: Data | None = None
         self._items: list[Any] = []
-        self._output = _Output() if code.co_name in _COMMANDS and not code.co_flags & _AWAITS else None
+        self._output = _Tee() if code.co_name in _COMMANDS and not code.co_flags & _AWAITS else None
 
     def trace(self, frame: FrameType, event: str, result: Any) -> Tracer:
         if self.other:
@@ -133,7 +133,7 @@ class _Call:
         self._watch.leave()
 
 
-class _Output(io.StringIO):
+class _Tee(io.StringIO):
     """Stands in for `sys.stdout` until it ends, and passes everything on."""
 
     def __init__(self) -> None:
@@ -193,7 +193,7 @@ def _answer_to(code: CodeType, arguments: Data) -> Data | None:
     if not (function := _function_of(code)):
         return None
     call = inspect.BoundArguments(inspect.signature(function, follow_wrapped=False), arguments)
-    output = _Output() if code.co_name in _COMMANDS else None
+    output = _Tee() if code.co_name in _COMMANDS else None
     try:
         result = function(*call.args, **call.kwargs)
         answer = _answer(

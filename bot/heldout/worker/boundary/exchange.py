@@ -5,15 +5,15 @@ import re
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
-from .callers import Caller, Callers, Client
+from .callers import Callers, Client, Requester
 from .plain import plain
 from .requests import Request
-from .watch import Data, Watch
+from .watch import BoundaryWatch, Data
 
 _READS = re.compile(r"(?i)\s*(select|savepoint|release|rollback|begin|commit|pragma|show)\b")
 
 
-def exchange(watch: Watch, client_of: Callable[[], Client], go: Callable[[], Any]) -> Any:
+def exchange(watch: BoundaryWatch, client_of: Callable[[], Client], go: Callable[[], Any]) -> Any:
     """`go` sends the test's own request, and gives what the test is to get."""
     if not (each := _Exchange.begin(watch, client_of)):
         return go()
@@ -25,7 +25,9 @@ def exchange(watch: Watch, client_of: Callable[[], Client], go: Callable[[], Any
     return response
 
 
-async def exchange_later(watch: Watch, client_of: Callable[[], Client], go: Callable[[], Awaitable[Any]]) -> Any:
+async def exchange_later(
+    watch: BoundaryWatch, client_of: Callable[[], Client], go: Callable[[], Awaitable[Any]]
+) -> Any:
     if not (each := _Exchange.begin(watch, client_of)):
         return await go()
     for variation in watch.waiting_at(each.crossing):
@@ -37,7 +39,7 @@ async def exchange_later(watch: Watch, client_of: Callable[[], Client], go: Call
 
 
 class _Exchange:
-    def __init__(self, watch: Watch, client: Client, crossing: Data) -> None:
+    def __init__(self, watch: BoundaryWatch, client: Client, crossing: Data) -> None:
         self._watch, self.client, self.crossing = watch, client, crossing
         callers, request = Callers(watch, client), client.request
         self._others = callers.others()
@@ -51,7 +53,7 @@ class _Exchange:
         }
 
     @classmethod
-    def begin(cls, watch: Watch, client_of: Callable[[], Client]) -> "_Exchange | None":
+    def begin(cls, watch: BoundaryWatch, client_of: Callable[[], Client]) -> "_Exchange | None":
         if crossing := watch.arrive("request", "request"):
             watch.enter({})  # looking for users runs code that is no part of the request
             with contextlib.suppress(Exception), contextlib.ExitStack() as stack:  # and must not fail the test
@@ -60,9 +62,9 @@ class _Exchange:
         return None
 
     @contextlib.contextmanager
-    def varied(self, variation: Data) -> Iterator[tuple[Data, Callable[[], tuple[Request, Caller | None]]]]:
+    def varied(self, variation: Data) -> Iterator[tuple[Data, Callable[[], tuple[Request, Requester | None]]]]:
         """Gives the crossing, and what makes the request. One that cannot be made leaves no answer."""
-        prepared: list[tuple[Request, Caller | None]] = []
+        prepared: list[tuple[Request, Requester | None]] = []
         self._watch.enter({})
         with contextlib.suppress(Exception, SystemExit):
             caller, request = self._others[variation["who"]] if "who" in variation else None, self.client.request

@@ -22,7 +22,7 @@ from .calls import Calls
 from .choosing import Choice
 from .taps import Taps
 from .traces import Traces
-from .watch import Data, Watch
+from .watch import BoundaryWatch, Data
 
 _MOST_ALIKE_SCENARIOS = 150
 
@@ -33,7 +33,7 @@ class WatchedRun(Serial):
         self._clock = time.monotonic  # held here, where a library that freezes time does not look
         self._asked_at = self._clock()
         code = Code(os.getcwd(), plan["sources"])
-        self._watch = Watch(code, Loading(code, plan["wanted"], {}), plan["lines"])
+        self._watch = BoundaryWatch(code, Loading(code, plan["wanted"], {}), plan["lines"])
         self._taps, self._calls, self._traces = (
             Taps(self._watch),
             Calls(self._watch, plan["heirs"]),

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from typing import Any
 
-from .watch import Data, Watch
+from .watch import BoundaryWatch, Data
 
 _MOST_BYTES = 10_000_000
 _MOST_ALIKE = 12  # tests that run the same lines through the same calls
@@ -28,7 +28,7 @@ class Traces:
             rf"{re.escape(tempfile.gettempdir())}/(pytest-of-\w+/pytest-\d+/[\w.-]+|tmp\w{{8}})"
         )
 
-    def offer(self, watch: Watch, about: Data, *, is_wanted: bool) -> bool:
+    def offer(self, watch: BoundaryWatch, about: Data, *, is_wanted: bool) -> bool:
         """Keep a test's crossings if they are `is_wanted`, or new. Says whether any may depend on the change."""
         crossings = watch.crossings
         if watch.variations is not None:

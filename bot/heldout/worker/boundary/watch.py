@@ -25,7 +25,7 @@ class Enough(pytest.skip.Exception):  # type: ignore[misc,name-defined]
     """Ends a test whose state a variation has spoilt, or that has no variation left to reach."""
 
 
-class Watch:
+class BoundaryWatch:
     def __init__(self, code: Code, loading: Loading, lines: list[tuple[str, int]]) -> None:
         """`lines` are those of the changed functions."""
         self.code, self._loading, self._lines = code, loading, {(path, line) for path, line in lines}

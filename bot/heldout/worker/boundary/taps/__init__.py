@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import sys
 
-from ..watch import Watch
+from ..watch import BoundaryWatch
 
 # The library's module, and its tap.
 _TAPS = {
@@ -24,7 +24,7 @@ _TAPS = {
 
 
 class Taps:
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: BoundaryWatch) -> None:
         self._watch, self._waiting = watch, dict(_TAPS)
         with contextlib.suppress(ImportError):  # before the project takes `connect` from it
             importlib.import_module("sqlite3")

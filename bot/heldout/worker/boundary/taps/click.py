@@ -4,10 +4,10 @@ import shlex
 from typing import Any
 
 from ..plain import edited, plain
-from ..watch import Data, Watch
+from ..watch import BoundaryWatch, Data
 
 
-def install(watch: Watch, testing: Any) -> None:
+def install(watch: BoundaryWatch, testing: Any) -> None:
     invoke = testing.CliRunner.invoke
 
     def answer(result: Any) -> Data:

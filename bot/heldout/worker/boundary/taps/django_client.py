@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from http.cookies import SimpleCookie
 from typing import Any
 
-from ..callers import Caller, Client
+from ..callers import Client, Requester
 from ..exchange import exchange, exchange_later
 from ..requests import Request, answer_of, header_names
-from ..watch import Data, Watch
+from ..watch import BoundaryWatch, Data
 
 _MOST_USERS = 5
 
 
-def install(watch: Watch, django: Any) -> None:
+def install(watch: BoundaryWatch, django: Any) -> None:
     send, send_later = django.Client.request, django.AsyncClient.request
 
     def tapped(client: Any, **given: Any) -> Any:
@@ -48,7 +48,7 @@ class _Django(Client):
         self._given[key] = self._django.FakePayload(body)
         return body
 
-    def _twin(self, caller: Caller | None) -> Any:
+    def _twin(self, caller: Requester | None) -> Any:
         twin = copy.copy(self._client)
         twin.cookies, twin.defaults, twin.handler = SimpleCookie(), {}, copy.copy(twin.handler)
         if caller and hasattr(twin.handler, "_force_user"):
@@ -85,7 +85,7 @@ class _Django(Client):
     def name_of_user(self) -> str | None:
         return self._own and str(self._own.get_username())
 
-    def users(self) -> Iterator[Caller]:
+    def users(self) -> Iterator[Requester]:
         is_forcible = hasattr(self._client.handler, "_force_user") and (self._forced or not self._own)
         for number, user in enumerate(self._users):
             if user != self._own and getattr(user, "is_active", True):
@@ -96,7 +96,7 @@ class _Django(Client):
                 )
                 source = {"first": first, "name": str(user.get_username())}
                 credentials = dict if is_forcible else functools.partial(self._signed_in, user)
-                yield Caller(f"as user {number + 1}", credentials, source, user if is_forcible else None)
+                yield Requester(f"as user {number + 1}", credentials, source, user if is_forcible else None)
 
     def _signed_in(self, user: Any) -> dict[str, str]:
         other = self._django.Client()
@@ -110,7 +110,7 @@ class _Wsgi(_Django):
         self._environ = client._base_environ(**given)
         self.request = Request.from_wsgi(self._environ, self._body("wsgi.input"))
 
-    def send(self, request: Request, caller: Caller | None) -> Any:
+    def send(self, request: Request, caller: Requester | None) -> Any:
         return self._send(
             self._twin(caller), **request.into_wsgi(self._environ, self._django.FakePayload(request.body))
         )
@@ -124,7 +124,7 @@ class _Asgi(_Django):
         query = scope["query_string"].decode() if isinstance(scope["query_string"], bytes) else scope["query_string"]
         self.request = Request(scope["method"], scope["path"], query, headers, self._body("_body_file"))
 
-    def send(self, request: Request, caller: Caller | None) -> Any:
+    def send(self, request: Request, caller: Requester | None) -> Any:
         twin, headers = self._twin(caller), request.sized_headers
         twin.cookies.load(headers.pop("cookie", ""))
         scope = {

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..watch import Watch
+from ..watch import BoundaryWatch
 
 
-def install(watch: Watch, utils: Any) -> None:
+def install(watch: BoundaryWatch, utils: Any) -> None:
     execute = utils.CursorWrapper._execute_with_wrappers
 
     def tapped(cursor: Any, sql: str, values: Any, many: bool, executor: Any) -> Any:

@@ -5,16 +5,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..callers import Caller, Client
+from ..callers import Client, Requester
 from ..exchange import exchange, exchange_later
 from ..requests import Request, answer_of, header_names
-from ..watch import Data, Watch
+from ..watch import BoundaryWatch, Data
 
 _IN_PROCESS = re.compile(r"TestClientTransport|[AW]SGI\w*Transport")
 _STANDS_FOR_A_LOGIN = re.compile(r"(?i)user|auth|token|admin|api_?key")
 
 
-def install(watch: Watch, httpx: Any) -> None:
+def install(watch: BoundaryWatch, httpx: Any) -> None:
     send, send_later = httpx.Client.send, httpx.AsyncClient.send
 
     def tapped(client: Any, request: Any, **options: Any) -> Any:
@@ -50,12 +50,12 @@ class _Sync(Client):
         has_auth = client.auth or type(options.get("auth")).__name__ not in ("UseClientDefault", "NoneType")
         self.has_own_login = bool(has_auth or self._logins)
 
-    def send(self, request: Request, caller: Caller | None) -> Any:
+    def send(self, request: Request, caller: Requester | None) -> Any:
         with self._sending(request, caller) as (made, options):
             return self._send(self._client, made, **options)
 
     @contextlib.contextmanager
-    def _sending(self, request: Request, caller: Caller | None) -> Iterator[tuple[Any, Data]]:
+    def _sending(self, request: Request, caller: Requester | None) -> Iterator[tuple[Any, Data]]:
         url = self._original.url.copy_with(path=request.path, query=request.query.encode() or None)
         made = type(self._original)(request.method, url, headers=request.sized_headers, content=request.body)
         cookies, overrides = self._client._cookies, dict(self._overrides)
@@ -79,6 +79,6 @@ class _Sync(Client):
 
 
 class _Async(_Sync):
-    async def send(self, request: Request, caller: Caller | None) -> Any:
+    async def send(self, request: Request, caller: Requester | None) -> Any:
         with self._sending(request, caller) as (made, options):
             return await self._send(self._client, made, **options)

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from ..plain import plain
-from ..watch import Watch
+from ..watch import BoundaryWatch
 
 # A correct rewrite may log in other words, or do without a private helper.
 _INCIDENTAL = re.compile(
@@ -14,7 +14,7 @@ _INCIDENTAL = re.compile(
 _MOST_CALLS = 20
 
 
-def install(watch: Watch, mock: Any) -> None:
+def install(watch: BoundaryWatch, mock: Any) -> None:
     count = mock.CallableMixin._increment_mock_call
 
     def tapped(self: Any, /, *arguments: Any, **options: Any) -> None:
@@ -30,14 +30,14 @@ def install(watch: Watch, mock: Any) -> None:
     mock.CallableMixin._increment_mock_call = tapped
 
 
-def _is_called_by_the_product(watch: Watch) -> bool:
+def _is_called_by_the_product(watch: BoundaryWatch) -> bool:
     frame = sys._getframe(2)
     while frame.f_back and frame.f_code.co_filename.endswith(("mock.py", "<string>")):  # autospec adds one
         frame = frame.f_back
     return bool(watch.code.path_of(frame.f_code.co_filename))
 
 
-def _source_of(watch: Watch, mock: Any) -> str | None:
+def _source_of(watch: BoundaryWatch, mock: Any) -> str | None:
     """An expression that gives it in the test."""
     frames, way = watch.test_frames(), ""
     names = {id(thing): name for name, thing in (frames[-1].f_locals.items() if frames else ())}

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..watch import Watch
+from ..watch import BoundaryWatch
 
 
-def install(watch: Watch, sqlalchemy: Any) -> None:
+def install(watch: BoundaryWatch, sqlalchemy: Any) -> None:
     def executing(connection: Any, cursor: Any, sql: str, values: Any, context: Any, is_many: bool) -> None:
         is_automatic = connection.get_execution_options().get("isolation_level") == "AUTOCOMMIT"
         for row in values if is_many and isinstance(values, list) else [values]:

@@ -4,12 +4,12 @@ import functools
 import sys
 from typing import Any
 
-from ..watch import Watch
+from ..watch import BoundaryWatch
 
 _TAPPED_ABOVE = ("sqlalchemy", "django", "coverage")
 
 
-def install(watch: Watch, sqlite3: Any) -> None:
+def install(watch: BoundaryWatch, sqlite3: Any) -> None:
     connect = sqlite3.connect
 
     @functools.wraps(connect)

@@ -6,10 +6,10 @@ import sys
 from typing import Any
 
 from ..plain import plain
-from ..watch import Watch
+from ..watch import BoundaryWatch
 
 
-def install(watch: Watch, subprocess: Any) -> None:
+def install(watch: BoundaryWatch, subprocess: Any) -> None:
     run = subprocess.run
 
     @functools.wraps(run)

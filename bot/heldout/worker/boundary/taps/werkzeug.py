@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from http.cookies import SimpleCookie
 from typing import Any
 
-from ..callers import Caller, Client
+from ..callers import Client, Requester
 from ..exchange import exchange
 from ..requests import Request, answer_of
-from ..watch import Data, Watch
+from ..watch import BoundaryWatch, Data
 
 _USER_IN_SESSION = re.compile(r"_?(user|account)_?id|uid")
 _LIKELY_IDS = (1, 2, 3)
 
 
-def install(watch: Watch, werkzeug: Any) -> None:
+def install(watch: BoundaryWatch, werkzeug: Any) -> None:
     run = werkzeug.Client.run_wsgi_app
 
     def tapped(client: Any, environ: Data, buffered: bool = False) -> Any:
@@ -58,7 +58,7 @@ class _Werkzeug(Client):
         self._environ = {name: each for name, each in _with_cookies(client, environ).items() if "werkzeug" not in name}
         self.request = Request.from_wsgi(self._environ, body)
 
-    def send(self, request: Request, caller: Caller | None) -> Any:
+    def send(self, request: Request, caller: Requester | None) -> Any:
         environ = request.into_wsgi(self._environ, io.BytesIO(request.body))
         flask = sys.modules.get("flask")
         # Where a test holds the application's context open, its requests share `g`, and so the user that is kept there.
@@ -83,7 +83,7 @@ class _Werkzeug(Client):
         }
         return Request.from_wsgi(_with_cookies(thing, bare | getattr(thing, "environ_base", {})), b"").headers
 
-    def users(self) -> Iterator[Caller]:
+    def users(self) -> Iterator[Requester]:
         """Where Flask's signed cookie names the user by a number, the same cookie with other numbers."""
         app, cookies = self._client.application, SimpleCookie(self.request.headers.get("cookie", ""))
         make_signer = getattr(getattr(app, "session_interface", None), "get_signing_serializer", None)
@@ -99,6 +99,6 @@ class _Werkzeug(Client):
             is_number = _USER_IN_SESSION.fullmatch(key) and str(own).isdigit()
             for other in (type(own)(each) for each in _LIKELY_IDS if is_number and each != int(own)):
                 first = (f"with CLIENT.session_transaction() as session: session[{key!r}] = {other!r}",)
-                yield Caller(
+                yield Requester(
                     f"as user {other}", functools.partial(cookie, {key: other}), {"first": first, "stays_in": True}
                 )
