@@ -67,8 +67,8 @@ EDITS = {
         "        letters = [word[0] for word in name.split()]\n"
     ),
     "n + 1": "n + 2",
-    '"s" * n': '"ss" * n',
-    "n + time.time()": "n - time.time()",
+    '"s" * n': 'n * "s"',
+    "n + time.time()": "time.time() + n",
     "return thing": "return [thing]",
     '            if cents > self.balance:\n                raise ValueError("too much")\n': "",
 }
@@ -171,11 +171,9 @@ def test_a_change_with_a_fix_a_refactor_and_three_regressions(tmp_path, project_
         assert_true_to_its_word(checkout, difference)
 
     functions = {each["function"]: each for each in report["comparison"]["functions"]}
-    assert functions["initials"]["inputs"] > 100
+    assert functions["initials"]["inputs"] > 100 and functions["saves"]["inputs"] > 1
     assert {name: each["reason"] for name, each in functions.items() if not each["inputs"]} == {
         "_helper": "is not reached by a public call that can be made again on both commits",
-        "saves": "does I/O",
-        "stamped": "reads the clock",
         "unused": "is not run by any test",
     }
     assert report["comparison"]["new_tests"] == {"total": 3, "fail_on_base": 2, "not_run": 0}

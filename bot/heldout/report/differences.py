@@ -13,8 +13,8 @@ from heldout.model.text import plural, printable, shorten
 from heldout.report.caveats import quoted
 
 _AT_A_BOUNDARY = {
-    Shift.RAISES: "it now fails",
-    Shift.VALUE: "it now does something else",
+    Shift.RAISES: "it is now turned down, or fails",
+    Shift.VALUE: "its answer or its effect has changed",
     Shift.OTHER_ERROR: "it is turned down in another way",
 }
 _SHIFTS = {

@@ -326,7 +326,7 @@ def test_flask_with_another_user_let_in_another_value_written_and_a_lost_commit(
         "read": "GET /posts/{id}, as user 2: 403 -> 200",
         "purge": "POST /purge, as the test's user: a write to posts that is committed -> one that is not",
         "write": "POST /posts with title=' tea ', as the test's user: "
-        "written posts.title = 'tea' -> written posts.title = ' tea '",
+        "a write of posts.title = 'tea' -> a write of posts.title = ' tea '",
     }
     assert compared.passing(found["read"]["test_of_base"], found["read"]["test_of_head"]) == {"main": [0], "pr": [1]}
 

@@ -1,13 +1,16 @@
 """What counts as a difference between two answers, and what is noise."""
 
 import time
+from dataclasses import replace
 
 import pytest
 
 from heldout.behaviour.boundary.answers import mismatches, shift_of
+from heldout.behaviour.boundary.asking import Asking
 from heldout.behaviour.boundary.cases import WatchedCall
 from heldout.behaviour.boundary.traces import Boundary, Crossing, Observed, Query, Trace, read_traces
 from heldout.behaviour.boundary.wording import Wording
+from heldout.behaviour.compare.askers import Asker
 from heldout.behaviour.losses import Loss, loss_between
 
 OK = Observed(status=200)
@@ -72,6 +75,7 @@ QUERIES = {
     "asked less often": ([OWN, OWN], [OWN], []),
     "unreadable": ([update("a", 1)], ["UPDATE items SET (("], []),
     "one of two loses its filter": ([COUNT, OWN], [COUNT, "SELECT a FROM items"], [("filter_lost", "owner")]),
+    "its owner gives way to a status": ([OWN], ["SELECT a FROM items WHERE status = %s"], [("filter_lost", "owner")]),
     "a wider delete": (["DELETE FROM items WHERE id = 1"], ["DELETE FROM items"], [("filter_lost", "id")]),
     "no write": ([OWN, update("a", 1)], [OWN], [("write_lost", "items")]),
     "another value": ([update("a", 1)], [update("a", 2)], [("changed", "a")]),
@@ -97,6 +101,38 @@ def calling(*arguments, **options):
 def test_a_mock_may_get_an_argument_by_name_or_one_more_option():
     assert mismatches(calling("ann"), calling(to="ann")) == mismatches(calling("ann"), calling("ann", wait=5)) == []
     assert [each.how for each in mismatches(calling("ann"), crossing())] == ["removed"]
+    assert [each.how for each in mismatches(calling("ann", "bob"), calling("bob", "ann"))] == ["order"]
+
+
+def asked(on_base, on_merge):
+    """Whether a test that makes this very call explains each of its mismatches."""
+    traces = [Trace("t", "t", 0, (each,), frozenset(), ()) for each in (on_merge, on_base)]
+    asking, seen = Asking([Asker.of(*traces)], {"limit", "owner"}), case([on_base], [on_merge])
+    return {each.how: bool(asking.asked_by(seen, each, ())) for each in seen.first_mismatches}
+
+
+def test_a_new_status_does_not_explain_a_lost_commit():
+    write = Query("sqlite", "DELETE FROM items", [], True)
+    found = asked(crossing(Observed(status=302), write, "COMMIT"), crossing(Observed(status=201), write))
+    assert found == {"outcome": True, "commit_lost": False}
+
+
+@pytest.mark.parametrize(("rows", "is_asked"), [([1], False), ([1, 2, 3], True)])
+def test_a_test_explains_a_lost_filter_only_if_it_gets_more_rows(rows, is_asked):
+    before, after = Observed(status=200, json=[1, 2]), Observed(status=200, json=rows)
+    assert asked(crossing(before, OWN), crossing(after, "SELECT a FROM items"))["filter_lost"] is is_asked
+
+
+def test_a_field_that_the_base_ignores_may_now_be_turned_down():
+    found = case([crossing()], [crossing(Observed(status=400))])
+    assert replace(found, edit={"at": ["body", "note"], "value": 1}).first_mismatches
+    assert not replace(found, edit={"at": ["body", "note"], "value": 1, "is_added": True}).first_mismatches
+
+
+def test_a_test_that_spells_a_token_on_a_command_line_is_not_offered():
+    command = replace(crossing(given={"words": ["--token", "zz987654"]}), kind=Boundary.COMMAND)
+    wording = Wording(case([command], [command]))
+    assert wording.holds_a_secret("invoke(main, ['--token', 'zz987654'])") and "zz987654" not in wording.call
 
 
 LOGIN = Observed(status=302, location="/accounts/login/?next=/")

@@ -12,11 +12,15 @@ _REFUSALS = (401, 403)
 def mismatches(before: Crossing, after: Crossing) -> list[Mismatch]:
     """A correct rewrite may word an error differently, so only a success is read further."""
     old, new = before.answer, after.answer
-    if old and new and (old.outcome, old.sends_to_login) != (new.outcome, new.sends_to_login):
-        return [Mismatch(How.OUTCOME, (), old, new)]
-    found = [*_in_answers(old, new, before)] if old and new and old.is_success else []
     if bool(old) != bool(new):  # one did not get to its end
-        return found
+        return []
+    found = []
+    if old and new and (old.outcome, old.sends_to_login) != (new.outcome, new.sends_to_login):
+        found.append(Mismatch(How.OUTCOME, (), old, new))
+        if not (old.is_success and new.is_success):
+            return found
+    elif old and new and old.is_success:
+        found += _in_answers(old, new, before)
     if before.queries and before.queries != after.queries:
         from heldout.behaviour.boundary.sql import mismatches_in  # slow to import
 
@@ -35,13 +39,15 @@ def _in_answers(old: Observed, new: Observed, before: Crossing) -> Iterator[Mism
 
 
 def _in_mocks(before: Crossing, after: Crossing) -> Iterator[Mismatch]:
-    """A new call or option is the diff's to show, and an argument may come to be passed by name."""
-    found = [each for each in between(before.mocks, after.mocks, ("mocks",)) if each.how is not How.ORDER]
+    """A new option is the diff's to show, calls may change their order, and an argument may come to have a name."""
+    found = [
+        each for each in between(before.mocks, after.mocks, ("mocks",)) if each.how is not How.ORDER or each.path[2:]
+    ]
+    is_replaced = before.mocks.keys() - after.mocks.keys() and after.mocks.keys() - before.mocks.keys()
     respelled = {each.path[:3] for each in found if each.how is How.LENGTH and each.path[3:] == ("args",)}
     for each in found:
-        is_new = each.how is How.ADDED and len(each.path) <= len(("mocks", "name", 0, "kwargs", "option"))
-        is_replaced = each.how is How.REMOVED and len(each.path) == 2 and after.mocks.keys() - before.mocks.keys()
-        if not (is_new or is_replaced or each.path[:3] in respelled):
+        is_new_option = each.how is How.ADDED and each.path[3:-1] == ("kwargs",)
+        if not (is_new_option or (is_replaced and not each.path[2:]) or each.path[:3] in respelled):
             yield each
 
 

@@ -48,7 +48,14 @@ class Asking:
             return bool(alike) and asker.is_cut_short
         same = _alike_in(asker, mismatch)
         if mismatch.how is How.ADDED:
-            return mismatch.name in self.words
+            return mismatch.name.rpartition(".")[2] in self.words
+        if mismatch.how is How.COMMIT_LOST:
+            return False
+        if mismatch.how is How.FILTER_LOST:
+            return bool(same) and any(map(_finds_more, asker.shown))
+        if mismatch.how in (How.WRITE_LOST, How.NARROWED):  # a test that wants that looks at the table, or the column
+            name = mismatch.name.rpartition("_")[2].lower().removesuffix("s")
+            return bool(same) and any(name in word.lower() for word in self.words)
         if same:
             is_mentioned = mismatch.path[0] != "json" or len(mismatch.path) == 1 or self._is_mentioned(mismatch, same)
             return is_mentioned and mismatch.loss() <= max(each.loss(counts_replaced=True) for each in same)
@@ -56,7 +63,7 @@ class Asking:
         is_spelled_out = (
             mismatch.name in self.words if mismatch.how is not How.TEXT else gained and gained <= set(self.words)
         )
-        return asker.is_cut_short and bool(is_spelled_out) and mismatch.how not in (How.FILTER_LOST, How.COMMIT_LOST)
+        return asker.is_cut_short and bool(is_spelled_out)
 
     def _is_mentioned(self, mismatch: Mismatch, same: list[Mismatch]) -> bool:
         """A test may get a whole body and look at one field of it."""
@@ -66,3 +73,11 @@ class Asking:
 
 def _alike_in(asker: Asker, mismatch: Mismatch) -> list[Mismatch]:
     return [each for each in asker.shown if (each.how, each.name) == (mismatch.how, mismatch.name)]
+
+
+def _finds_more(mismatch: Mismatch) -> bool:
+    """Whether a test's own result shows the rows that a wider query lets through."""
+    old, new = mismatch.before, mismatch.after
+    if mismatch.how in (How.LENGTH, How.TEXT):
+        return len(new) > len(old)
+    return mismatch.how is How.CHANGED and type(old) is type(new) is int and new > old

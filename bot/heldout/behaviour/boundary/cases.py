@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from heldout.behaviour.boundary.answers import mismatches, shift_of
-from heldout.behaviour.boundary.mismatches import Mismatch, without
+from heldout.behaviour.boundary.mismatches import How, Mismatch, without
 from heldout.behaviour.boundary.traces import Crossing, OtherCaller, Trace
 from heldout.behaviour.compare.changes import BASE, HEAD
 from heldout.model.comparison import Shift
@@ -37,7 +37,23 @@ class WatchedCall:
         before = self.runs[BASE][0]
         if self.is_varied and (not before.answer or before.answer.is_accident):
             return []
-        return [each for each in mismatches(before, self.runs[HEAD][0]) if self.shift_of(each)]
+        found = [each for each in mismatches(before, self.runs[HEAD][0]) if self.shift_of(each)]
+        return list(filter(self._matters_of_a_new_input, found)) if found and self._is_unknown_to_the_base else found
+
+    @property
+    def _is_unknown_to_the_base(self) -> bool:
+        """Whether it adds a field or a parameter, to which the base gives the answer that it gives without."""
+        if not (self.edit and self.edit.get("is_added")):
+            return False
+        found = mismatches(self.original, self.runs[BASE][0])
+        return all(each.looks_random or each.name == "id" or each.path[:1] == ("sql",) for each in found)
+
+    def _matters_of_a_new_input(self, mismatch: Mismatch) -> bool:
+        """That the merge understands it is the diff's to show. Not so what it then exposes, or lets a caller set."""
+        if mismatch.how is How.OUTCOME:
+            return bool(mismatch.after.raises or mismatch.after.is_accident)
+        is_set = mismatch.how is How.CHANGED and self.edit and mismatch.path == ("json", self.edit["at"][-1])
+        return mismatch.how is How.FILTER_LOST or bool(is_set)
 
     @property
     def noise(self) -> list[Mismatch]:

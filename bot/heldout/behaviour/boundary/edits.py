@@ -45,6 +45,10 @@ def edits_of(crossing: Crossing, clues: EditClues) -> Iterator[Message]:
     each_field = [_edits_at(path, value, crossing.kind, clues) for path, value in fields]
     # A field that the change names gets as many tries as all the others.
     added = interleave(_echoes(crossing), _additions(crossing, clues))
+    added = (
+        each | {"is_added": crossing.kind is Boundary.REQUEST and tuple(each["at"]) not in dict(fields)}
+        for each in added
+    )
     yield from interleave(interleave(*each_field[: len(named)]), added, interleave(*each_field[len(named) :]))
 
 

@@ -140,7 +140,7 @@ def _ending(case: WatchedCall, mismatch: Mismatch, side: int, call: str) -> Iter
         is_there = (mismatch.how is How.ADDED) == (side != BASE)
         holder = _reading(case, mismatch.path[:-1], result)
         yield f"assert {mismatch.path[-1]!r} {'in' if is_there else 'not in'} {holder}"
-    elif mismatch.how in (How.LENGTH, How.REMOVED):
+    elif mismatch.how in (How.LENGTH, How.ADDED, How.REMOVED):
         yield f"assert len({_reading(case, mismatch.path, result)}) == {len(own or ())}"
     else:
         yield f"assert {_reading(case, mismatch.path, result)} == {own!r}"

@@ -77,6 +77,7 @@ class BoundarySearch:
     workers: int
     cases: list[WatchedCall] = field(default_factory=list)  # that ran on both sides
     _noise: dict[str, list[Mismatch]] = field(default_factory=lambda: defaultdict(list))  # by route or function
+    _mocked: set[tuple[str, str]] = field(default_factory=set)  # each route or function, with a mock that it may call
     _suspects: dict[WatchedCall, list[Mismatch]] = field(default_factory=dict)
 
     def compare(self, traces: Sequence[dict[str, Trace]], until: Deadline) -> None:
@@ -112,6 +113,7 @@ class BoundarySearch:
     def _note(self, cases: list[WatchedCall], until: Deadline) -> None:
         """Run the base again where the two sides differ, to learn what it would have differed in by itself."""
         self.cases += cases
+        self._mocked.update((case.original.label, name) for case in cases for name in case.runs[BASE][0].mocks)
         suspects = {case: found for case in cases if (found := self._worth_a_look(case))}
         outlines = Counter[object]()
         again = []
@@ -130,12 +132,15 @@ class BoundarySearch:
 
     def _worth_a_look(self, case: WatchedCall) -> list[Mismatch]:
         stored = {name for each in self.blame.entered_by(case) for name in each.stored}
-        found = [each for each in case.first_mismatches if not (case.is_varied and each.looks_random)]
-        found = [
-            each
-            for each in found
-            if each.how is not How.NARROWED or {each.name, each.name.removesuffix("_id")} & stored
-        ]
+
+        def matters(each: Mismatch) -> bool:
+            if each.how is How.NARROWED:
+                return not stored.isdisjoint((each.name, each.name.removesuffix("_id")))
+            if each.how is How.ADDED and each.path[:-1] == ("mocks",):  # one that the base never makes is in the diff
+                return (case.original.label, each.name) in self._mocked
+            return not (case.is_varied and each.looks_random)
+
+        found = filter(matters, case.first_mismatches)
         return without(itertools.filterfalse(self.is_in_the_diff, found), self._noise[case.original.label])
 
     def findings(self, asking: Asking) -> list[Suspicion]:
@@ -158,9 +163,8 @@ class BoundarySearch:
                 continue
             counts.update({each.function for each in self.blame.run_by(case)})
             if case.original.kind is not Boundary.CALL:
-                counts.update(
-                    each for each in self.changed if not each.is_function and is_named_in(case.original, each)
-                )
+                others = (each for each in self.changed if not each.is_function)
+                counts.update(each for each in others if each.is_near or is_named_in(case.original, each))
         return counts
 
     def _is_telling(self, case: WatchedCall) -> bool:

@@ -24,6 +24,8 @@ _PLACEHOLDER = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|(%s|\?|%\((\w+)\)s|\$(\d+)|
 _READ = re.compile(r"(?is)\s*(select|insert|update|delete|with|replace)\b")
 _COMMIT = re.compile(r"(?i)\s*(commit|end)\b")
 _OF_THE_DATABASE = re.compile(r"sqlite_.*|pg_.*|django_(session|migrations|content_type)|.*_fts_\w+")
+_OWNER = re.compile(r"(?i)owner|user|author|account|tenant|project|org|team|customer|member")
+_KEY = re.compile(rf"{_OWNER.pattern}|(^|_)(id|pk|uuid|code|key|slug|token|email)$")
 _MARK = "\N{SECTION SIGN}"  # and a key, in a string that stands for a parameter
 _LONGEST = 20_000
 _FEW = 4  # columns; an update of more may be one of the whole row, which a rewrite may narrow
@@ -76,10 +78,18 @@ def _lost_filters(old: list[_Statement], new: list[_Statement]) -> Iterator[Mism
     come = [each for each in new if (each.verb, each.table, each.filters) in has - had]
     for verb, table, filters in had - has:
         successors = [each for each in come if (each.verb, each.table) == (verb, table)]
-        is_kept = any(filters <= each.filters | each.joins or each.picks - filters for each in successors)
+        is_kept = any(
+            filters <= each.filters | each.joins or _asks_another_question(filters, each) for each in successors
+        )
         if successors and not is_kept and not _OF_THE_DATABASE.fullmatch(table):
             lost = min((filters - each.filters for each in successors), key=len)
             yield Mismatch(How.FILTER_LOST, ("sql", table, ", ".join(sorted(lost))), verb)
+
+
+def _asks_another_question(filters: frozenset[str], successor: _Statement) -> bool:
+    """Only a key takes the place of an owner: `status = ?` picks everyone's rows."""
+    gained, had_an_owner = successor.picks - filters, any(map(_OWNER.search, filters - successor.filters))
+    return any(map(_KEY.search, gained)) if had_an_owner else bool(gained)
 
 
 def _is_left_open(queries: Sequence[Query]) -> bool:

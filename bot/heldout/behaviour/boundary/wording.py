@@ -41,7 +41,7 @@ class Wording:
         return (word for flag, word in pairwise(words) if flag.startswith("-") and _SECRET.search(flag))
 
     def holds_a_secret(self, source: str) -> bool:
-        literals = re.findall(r"""(["'])(.*?)\1(?!:|\])""", source)
+        literals = re.findall(r"""(["'])(.*?)\1""", source)
         is_assigned = re.search(rf"""(?i)({_SECRET.pattern[4:]})\w*["']?\]?\s*(==|[=:])\s*b?["']\w""", source)
         return bool(is_assigned) or any(self._mask(text) != text for _, text in literals)
 
@@ -67,7 +67,7 @@ class Wording:
     def _edit(self) -> str:
         if not (edit := self._case.edit):
             return ""
-        field = _spelled(edit["at"][1:])
+        field = ("?" if edit["at"][0] == "query" else "") + _spelled(edit["at"][1:])
         return f" with {field}={self._value(edit['at'], edit['value'])}" if "value" in edit else f" without {field}"
 
     def answers(self, mismatch: Mismatch) -> tuple[str, str]:
@@ -94,7 +94,7 @@ class Wording:
         field = _field(path)
         if mismatch.how in (How.ADDED, How.REMOVED):
             there = f"{field} = {self._value(path, old if new is None else new)}"
-            return (f"no {field}", there) if mismatch.how is How.ADDED else (there, f"no {field}")
+            return (f"without {field}", there) if mismatch.how is How.ADDED else (there, f"without {field}")
         if mismatch.how is How.LENGTH and path[0] == "json":
             before, after = (f"{plural(len(each), 'item')}{field and ' in '}{field}" for each in (old, new))
             return before, after
@@ -133,7 +133,7 @@ def _spelled(path: Path) -> str:
 def _field(path: Path) -> str:
     match path:
         case ("sql", table, *column):
-            return f"written {table}.{_spelled(tuple(column))}"
+            return f"a write of {table}.{_spelled(tuple(column))}"
         case ("mocks", name, _, "args", int(place), *inner):
             return f"{name}(argument {_spelled((str(place + 1), *inner))})"
         case ("mocks", name, _, _, *inner):

@@ -34,7 +34,7 @@ class _Asked:
     lines: dict[Line, str] = field(default_factory=dict)  # each with a test that runs it
     options: set[object] = field(default_factory=set)
     classes: dict[Changed, str] = field(default_factory=dict)  # changed ones, each with a test that uses it
-    loss: Loss = Loss.NOTHING
+    losses: dict[Changed, Loss] = field(default_factory=dict)  # the greatest, in each function
 
 
 class Causes:
@@ -91,7 +91,11 @@ class Causes:
                 asked.lines = dict.fromkeys(self.lines_of(sample.runs), test) | asked.lines
                 asked.classes = dict.fromkeys(self.classes_of(sample.calls, sample.runs), test) | asked.classes
                 asked.options |= self._options_in(sample.calls)
-                asked.loss = max(asked.loss, _loss(divergence, counts_replaced=True))
+                ran = {self._causes[line[:2]].function for line in self.lines_of(sample.runs)}
+                for each in (*ran, *self.classes_of(sample.calls, sample.runs)):
+                    asked.losses[each] = max(
+                        asked.losses.get(each, Loss.NOTHING), _loss(divergence, counts_replaced=True)
+                    )
                 seen[test].update(self._changed if is_public else ())
             # Only some of the project's own calls are recorded, so they cannot clear a test that was seen to fail.
             is_telling = is_public and not (sample.seed.inner and test in on_base.failed)
@@ -132,11 +136,13 @@ class Causes:
     def asked_by(self, divergence: Divergence) -> str | None:
         """A test of the change that shows the same kind of difference, through the same lines and for the same case."""
         test, asked = self.asked_for_some_case(divergence), self._asked.get(_kind(divergence), _Asked())
-        if test and self._options_in(divergence.needed) <= asked.options and _loss(divergence) <= asked.loss:
+        function = self.cause_of(divergence).function
+        loses_no_more = _loss(divergence) <= asked.losses.get(function, Loss.NOTHING)
+        if test and self._options_in(divergence.needed) <= asked.options and loses_no_more:
             return test
         if divergence.shift in (Shift.RAISES, Shift.HANGS):  # too alarming to fold on a guess
             return None
-        askers = self._asked_unseen.get(self.cause_of(divergence).function, [])
+        askers = self._asked_unseen.get(function, [])
         lines = {place for side, place, _ in self._suspects(divergence) if side == HEAD}
         is_run = lines <= frozenset().union(*(each.lines for each in askers))
         return next((each.name for each in askers if is_run and _loss(divergence) <= each.loss), None)

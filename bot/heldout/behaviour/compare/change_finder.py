@@ -110,6 +110,7 @@ class _ChangeFinder:
             changed = self._entry((earlier[0], name), (key[0], name))
             changed.hunks.append(Hunk(hunk.line, ([], [])))
             changed.acts_at_import = True
+            changed.is_near |= _registers(hunk)
             changed.note(gone, come)
 
     def _files_naming(self, names: set[str], own: str) -> Iterator[str]:

@@ -37,7 +37,7 @@ class Changed:
     names: list[str] = field(default_factory=list)  # on its changed lines: those that only one side has come first
     fields: dict[str, list[Any]] = field(default_factory=dict)  # or parameters that it edits, each with its literals
     is_near: bool = (
-        False  # it is edited itself, or its signature names a changed class; else it only uses a changed name
+        False  # it is edited itself, or is a route that takes a changed class; else it only uses a changed name
     )
     acts_at_import: bool = False  # through a class or a value, which a framework may use without running any line
 

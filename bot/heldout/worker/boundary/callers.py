@@ -84,7 +84,8 @@ class Callers:
         frames = self._watch.test_frames()
         named = {**getattr(self._watch.item, "funcargs", {}), **(frames[-1].f_locals if frames else {})}
         named |= {f"self.{name}": thing for name, thing in getattr(named.pop("self", None), "__dict__", {}).items()}
-        for name, thing in named.items():
+        constants = {name: thing for name, thing in frames[-1].f_globals.items() if name.isupper()} if frames else {}
+        for name, thing in (named | constants | named).items():
             if not name.rpartition(".")[2].startswith(("_", "@")):
                 yield name, thing
                 if type(thing) in (dict, list, tuple) and len(thing) <= _MOST_HELD:
