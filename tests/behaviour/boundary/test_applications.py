@@ -175,6 +175,46 @@ def test_a_flag_that_can_now_be_set_a_shorter_login_and_a_neighbours_id(compared
     }
 
 
+RENAMES = {
+    "app.py": """
+from fastapi import FastAPI, HTTPException
+
+app, NAMES = FastAPI(), {}
+
+@app.put("/name")
+def rename(user: str, name: str):
+    if NAMES.get(name, user) != user:
+        raise HTTPException(409)
+    NAMES[name] = user
+
+@app.get("/names")
+def names(limit: int = 100):
+    return {"count": len(NAMES), "names": list(NAMES)[:limit]}
+""",
+    "test_app.py": """
+from fastapi.testclient import TestClient
+from app import NAMES, app
+
+def test_all():
+    NAMES.clear()
+    assert TestClient(app).put("/name", params={"user": "ann", "name": "Ann"}).status_code == 200
+    assert TestClient(app).get("/names").json()["count"] == 1
+""",
+}
+
+
+def test_a_write_is_sent_twice_and_a_routes_own_parameters_are_tried(compared):
+    found = compared(
+        RENAMES,
+        ("app.py", "NAMES.get(name, user) != user", "name in NAMES"),
+        ("app.py", "len(NAMES)", "len(list(NAMES)[:limit])"),
+    )
+    assert said(found) == {
+        "rename": "PUT /name a second time, with no credentials: 200 -> 409",
+        "names": "GET /names with ?limit='0', with no credentials: count = 1 -> count = 0",
+    }
+
+
 DJANGO = {
     "pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = settings\npythonpath = .\n",
     "settings.py": """

@@ -18,12 +18,13 @@ class WatchedCall:
     original: Crossing
     caller: OtherCaller | None = None
     edit: Message | None = None
+    is_twice: bool = False  # the request is sent again, and the second answer counts
     method: str | None = None  # another one, of the same object
     runs: tuple[list[Crossing], list[Crossing]] = field(default_factory=lambda: ([], []))  # on each side
 
     @property
     def is_varied(self) -> bool:
-        return bool(self.caller or self.edit or self.method)
+        return bool(self.caller or self.edit or self.method or self.is_twice)
 
     @property
     def has_run(self) -> bool:
@@ -76,7 +77,9 @@ def request_for(cases: Iterable[WatchedCall]) -> tuple[Message, list[WatchedCall
     numbered = list(cases)
     tests: dict[tuple[str, bool], dict[str, list[Message]]] = {}
     for number, case in enumerate(numbered):
-        variation = {"who": case.caller.words} if case.caller else case.edit or {"method": case.method}
+        variation = (
+            {"who": case.caller.words} if case.caller else case.edit or {"method": case.method, "twice": case.is_twice}
+        )
         sites = tests.setdefault((case.trace.test, case.is_varied), {})
         sites.setdefault(case.original.site, []).append(variation | {"number": number})
     runs = [{"test": test, "variations": sites if is_varied else None} for (test, is_varied), sites in tests.items()]

@@ -46,7 +46,7 @@ def respelled(node: ast.Call | ast.Await, case: WatchedCall, test: Function) -> 
         {Boundary.REQUEST: _edit_request, Boundary.COMMAND: _edit_command, Boundary.CALL: _edit_call}[
             case.original.kind
         ](call, case.edit, case.original)
-    return first, ast.unparse(node)
+    return [ast.unparse(node)] if case.is_twice else first, ast.unparse(node)
 
 
 def _expression(source: str) -> ast.expr:

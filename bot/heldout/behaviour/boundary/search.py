@@ -39,9 +39,10 @@ class Suspicion:
         is_nobody = bool(case.caller and case.caller.is_nobody)
         is_inner = is_of_sql and self.mismatch.how not in _LOSSES
         return (
-            _RANK[self.shift],
+            _RANK[Shift.RAISES if self.mismatch.how is How.COMMIT_LOST else self.shift],  # it leaves locks behind
             bool(case.edit),
             is_inner,
+            self.mismatch.how is not How.COMMIT_LOST,
             is_of_sql,
             case.is_varied,
             not is_nobody,
@@ -131,7 +132,7 @@ class BoundarySearch:
             self.blame.count(case, differs=bool(found))
 
     def _worth_a_look(self, case: WatchedCall) -> list[Mismatch]:
-        stored = {name for each in self.blame.entered_by(case) for name in each.stored}
+        stored = {name for each in self.blame.entered_by(case) for name in each.stored_at(case.runs[HEAD][0].lines)}
 
         def matters(each: Mismatch) -> bool:
             if each.how is How.NARROWED:

@@ -61,10 +61,13 @@ def variations_of(
             value for side, (path, line) in places for value in sides[side].file(path).literals(line, decorators=True)
         ]
         names = distinct(name for each in functions for name in each.names)
-        fields = {name: literals for each in functions for name, literals in each.fields.items()}
+        fields: dict[str, list[Any]] = {name: [] for each in blame.entered_by(case) for name in each.options}
+        fields |= {name: literals for each in functions for name, literals in each.fields.items()}
         clues = EditClues([value for each in functions for value in each.literals], others, names, fields, examples)
         found = itertools.islice(edits_of(case.original, clues), _MOST_EDITS)
-        return (WatchedCall(case.trace, case.original, edit=each) for each in found)
+        if case.original.kind is Boundary.REQUEST and not case.original.label.startswith("GET"):
+            yield WatchedCall(case.trace, case.original, is_twice=True)
+        yield from (WatchedCall(case.trace, case.original, edit=each) for each in found)
 
     def callers(case: WatchedCall) -> list[WatchedCall]:
         return [WatchedCall(case.trace, case.original, caller=each) for each in case.original.others[:_MOST_CALLERS]]

@@ -66,7 +66,7 @@ class Wording:
 
     def _edit(self) -> str:
         if not (edit := self._case.edit):
-            return ""
+            return " a second time" if self._case.is_twice else ""
         field = ("?" if edit["at"][0] == "query" else "") + _spelled(edit["at"][1:])
         return f" with {field}={self._value(edit['at'], edit['value'])}" if "value" in edit else f" without {field}"
 

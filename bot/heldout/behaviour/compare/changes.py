@@ -59,10 +59,23 @@ class Changed:
                 self.fields.setdefault(name, []).extend(_literals([each], [], []))
 
     @property
-    def stored(self) -> set[str]:
-        """The attributes that it sets on the merge."""
-        nodes = (node for each in self.definitions[HEAD] for node in ast.walk(each))
-        return {node.attr for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
+    def options(self) -> list[str]:
+        """Its parameters that have a plain default, which for a route are those of the query."""
+        pairs = (
+            pair
+            for each in self.definitions[HEAD]
+            for pair in zip(each.args.args[::-1], each.args.defaults[::-1], strict=False)
+        )
+        return [
+            each.arg for each, default in pairs if isinstance(default, ast.Constant) or "Query(" in ast.unparse(default)
+        ]
+
+    def stored_at(self, lines: frozenset[Place]) -> set[str]:
+        """The attributes that it sets on these lines of the merge."""
+        nodes = (node for each in self.definitions[HEAD] for node in ast.walk(each) if isinstance(node, ast.Attribute))
+        return {
+            node.attr for node in nodes if isinstance(node.ctx, ast.Store) and (self.paths[HEAD], node.lineno) in lines
+        }
 
     @property
     def words(self) -> set[str]:

@@ -18,8 +18,10 @@ def exchange(watch: BoundaryWatch, client_of: Callable[[], Client], go: Callable
     if not (each := _Exchange.begin(watch, client_of)):
         return go()
     for variation in watch.waiting_at(each.crossing):
-        with each.varied(variation) as (crossing, prepare):
-            crossing["answer"] = each.client.read(each.client.send(*prepare()))
+        with each.varied(variation) as (crossing, requests):
+            for request, caller in requests:
+                response = each.client.send(request, caller)
+            crossing["answer"] = each.client.read(response)
     with watch.during(each.crossing) as crossing:
         crossing["answer"] = each.client.read(response := go())
     return response
@@ -31,8 +33,10 @@ async def exchange_later(
     if not (each := _Exchange.begin(watch, client_of)):
         return await go()
     for variation in watch.waiting_at(each.crossing):
-        with each.varied(variation) as (crossing, prepare):
-            crossing["answer"] = each.client.read(await each.client.send(*prepare()))
+        with each.varied(variation) as (crossing, requests):
+            for request, caller in requests:
+                response = await each.client.send(request, caller)
+            crossing["answer"] = each.client.read(response)
     with watch.during(each.crossing) as crossing:
         crossing["answer"] = each.client.read(response := await go())
     return response
@@ -62,17 +66,20 @@ class _Exchange:
         return None
 
     @contextlib.contextmanager
-    def varied(self, variation: Data) -> Iterator[tuple[Data, Callable[[], tuple[Request, Requester | None]]]]:
-        """Gives the crossing, and what makes the request. One that cannot be made leaves no answer."""
-        prepared: list[tuple[Request, Requester | None]] = []
+    def varied(self, variation: Data) -> Iterator[tuple[Data, list[tuple[Request, Requester | None]]]]:
+        """Gives the crossing, and the requests to send, of which the last counts. There may be none."""
+        requests: list[tuple[Request, Requester | None]] = []
+        request = self.client.request
         self._watch.enter({})
         with contextlib.suppress(Exception, SystemExit):
-            caller, request = self._others[variation["who"]] if "who" in variation else None, self.client.request
-            prepared.append((request.sent_with(caller.credentials()) if caller else request.edited(variation), caller))
-        with self._watch.instead(self.crossing, variation if prepared else {"number": -1}) as crossing:
-            yield crossing, prepared.pop
+            if caller := self._others[variation["who"]] if "who" in variation else None:
+                requests = [(request.sent_with(caller.credentials()), caller)]
+            else:
+                requests = [(request, None)] * 2 if variation.get("twice") else [(request.edited(variation), None)]
+        with self._watch.instead(self.crossing, variation if requests else {"number": -1}) as crossing:
+            yield crossing, requests
             status = crossing["answer"]["status"]
-            is_harmless = self.client.request.method in ("GET", "HEAD", "OPTIONS") or 400 <= status < 500
+            is_harmless = request.method in ("GET", "HEAD", "OPTIONS") or (400 <= status < 500 and not requests[1:])
             crossing["is_clean"] = is_harmless and all(
                 _READS.match(each["sql"]) for each in crossing.get("queries", ())
             )

@@ -1,12 +1,17 @@
 """Values as JSON data, read without running any code of theirs, and edits of one part of a value."""
 
+import base64
 import contextlib
 import enum
+import json
 import math
+import re
+import time
 from typing import Any
 
 OPAQUE = "<object>"
 _DEEPEST, _MOST_PARTS, LONGEST_TEXT = 8, 3000, 100_000
+_JWT = re.compile(r"eyJ[\w-]+\.(eyJ[\w-]+)\.[\w-]*")
 _WRITTEN_OUT = ("datetime", "decimal", "fractions", "uuid", "pathlib")
 _OF_DATA = ("__dataclass_fields__", "__pydantic_fields__", "__attrs_attrs__", "_meta", "_sa_class_manager")
 
@@ -26,6 +31,8 @@ def plain(value: Any, *, only_json: bool = False) -> Any:
             or (kind is float and math.isfinite(value))
         ):
             return value
+        if kind is str and not only_json and (claims := _claims(value)):
+            return convert(claims, depth + 1)
         if kind is str:
             return value if len(value) <= LONGEST_TEXT else OPAQUE
         if kind not in (list, tuple, dict):
@@ -39,6 +46,16 @@ def plain(value: Any, *, only_json: bool = False) -> Any:
     with contextlib.suppress(Exception):
         return convert(value, 0)
     return OPAQUE
+
+
+def _claims(text: str) -> dict[str, Any] | None:
+    """A signed token is another each time, but what it allows, and for how long, is not."""
+    if token := _JWT.fullmatch(text):
+        with contextlib.suppress(ValueError, TypeError, AttributeError):
+            claims: dict[str, Any] = json.loads(base64.urlsafe_b64decode(token[1] + "=="))
+            lifetime = {"minutes_valid": round((claims.pop("exp") - time.time()) / 60)} if "exp" in claims else {}
+            return claims | lifetime
+    return None
 
 
 def _simpler(value: Any) -> Any:

@@ -1,12 +1,10 @@
 """A request as every test client can send it, and a response as every one gives it."""
 
-import base64
 import contextlib
 import email
 import email.policy
 import json
 import re
-import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,7 +17,6 @@ _CREDENTIAL = re.compile(r"(?!.*[cx]srf).*(auth|cookie|token|api[-_]?key|secret|
 _CREDENTIAL_FIELD = re.compile(r"(?i)api_?key|access_token|auth_token")
 _ID = re.compile(r"(?<=/)(\d+|(?=[^/]*\d)[^/]{16,})(?=/|$)")
 _NUMBER = re.compile(r"(?<=/)\d+(?=/|$)")
-_JWT = re.compile(r"eyJ[\w-]+\.(eyJ[\w-]+)\.[\w-]*")
 _FORM = "application/x-www-form-urlencoded"
 
 
@@ -130,18 +127,7 @@ def answer_of(status: int, headers: Iterable[tuple[str, str]], body: bytes | Non
     answer: Data = {"status": status, "location": named.get("location", "")}
     with contextlib.suppress(ValueError):
         if body and "json" in named.get("content-type", ""):
-            answer["json"] = plain(json.loads(body, object_hook=_with_claims))
+            answer["json"] = plain(json.loads(body))
         elif body is not None:
             answer["text"] = plain(body.decode())
     return answer
-
-
-def _with_claims(fields: Data) -> Data:
-    """A signed token is another each time, but what it allows, and for how long, is not."""
-    for name, value in fields.items():
-        if isinstance(value, str) and (token := _JWT.fullmatch(value)):
-            with contextlib.suppress(ValueError, TypeError):
-                claims = json.loads(base64.urlsafe_b64decode(token[1] + "=="))
-                lifetime = {"minutes_valid": round((claims.pop("exp") - time.time()) / 60)} if "exp" in claims else {}
-                fields[name] = claims | lifetime
-    return fields
