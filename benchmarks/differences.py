@@ -2,7 +2,7 @@
 
 python benchmarks/differences.py [tuning | refactor | held-out | corpus | NAME ...] [--seeds N] [--keep FOLDER]
 
-Each call that is shown is pasted into a new Python on both commits, to see that it gives what the report says.
+Each call that needs no test around it is pasted into a new Python on both commits, to see that it gives what the report says.
 """
 
 import argparse
@@ -67,7 +67,7 @@ def measure(built: Built, seed: int, folder: Path) -> tuple[int, float]:
         f"{report.comparison.inputs:,} inputs to {compared} of {len(functions)} functions; {seconds:.1f} s"
     )
     for each in (each for each in report.differences if not each.explained):
-        remark = "" if is_as_reported(built, each) else "  NOT AS REPORTED"
+        remark = "" if each.test or is_as_reported(built, each) else "  NOT AS REPORTED"
         print(
             textwrap.indent(f"# {each.function}{remark}\n{each.call}  # {each.base} -> {each.head}", "    "), flush=True
         )

@@ -5,6 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from support.needs import program
 from support.repos import Checkout
 
 BASE = """
@@ -356,6 +359,25 @@ def test_the_fields_of_a_pydantic_model_are_varied(tmp_path, sandbox):
     checkout = changed(tmp_path, Path(sys.executable), base, edited(base, {"> 1000": ">= 1000"}), tests)
     [difference] = compared(checkout)["differences"]
     assert difference["call"].endswith("fee(Order(cents=1000))")
+
+
+@pytest.mark.parametrize(
+    ("version", "handler"), [("3.10", "except (KeyError, OSError):"), ("3.14", "except KeyError, OSError:")]
+)
+def test_an_older_and_a_newer_python_with_the_py_package(tmp_path, make_environment, sandbox, version, handler):
+    base = f"""
+    import py
+
+    def load(folder, name):
+        try:
+            return (folder / name).read_text()
+        {handler}
+            return "none"
+    """
+    tests = "import shop\n\ndef test_load(tmp_path):\n    assert shop.load(tmp_path, 'a').lower() == 'none'\n"
+    python = make_environment("pytest", "py", python=program(f"python{version}")) / "bin/python"
+    [difference] = compared(changed(tmp_path, python, base, edited(base, {'"none"': '"None"'}), tests))["differences"]
+    assert (difference["base"], difference["head"]) == ("'none'", "'None'")
 
 
 def test_a_suite_that_cannot_be_collected_is_no_comparison(tmp_path, project_python, sandbox):

@@ -305,7 +305,7 @@ app = Flask(__name__)
 app.secret_key = "x"
 
 def database():
-    return sqlite3.connect(app.config["DATABASE"])
+    return sqlite3.connect(app.config["DATABASE"], timeout=0)
 
 @app.post("/posts")
 def write():
