@@ -2,7 +2,7 @@
 
 python benchmarks/differences.py [tuning | refactor | held-out | corpus | NAME ...] [--seeds N] [--keep FOLDER]
 
-Each call that needs no test around it is pasted into a new Python on both commits, to see that it gives what the report says.
+Each call that needs no test is pasted into a new Python on both commits, to see that it gives what the report says.
 """
 
 import argparse
