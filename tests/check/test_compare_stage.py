@@ -42,7 +42,7 @@ def engine(monkeypatch):
     """Notes what the engine is given, and raises its `error` if it has one."""
     noted = SimpleNamespace(calls=[], error=None)
 
-    def compare(base, merged, change, config, options, progress, *, paths, seed):
+    def compare(base, merged, change, config, options, progress, *, paths, seed, tests_at):
         sides = {"files": [sources(base), sources(merged)], "isolations": {base.isolation, merged.isolation}}
         noted.calls.append(SimpleNamespace(**sides, config=config, options=options, paths=paths, seed=seed))
         if noted.error:
@@ -148,7 +148,7 @@ def test_the_base_can_switch_it_off(pull, made):
     assert made.names == ["the head"]
 
 
-@pytest.mark.parametrize(("config", "budget"), [("compare: {budget: 7}\n", 7), ("broken: [\n", 30)])
+@pytest.mark.parametrize(("config", "budget"), [("compare: {budget: 7}\n", 7), ("broken: [\n", 60)])
 def test_a_change_cannot_switch_it_off(pull, engine, config, budget):
     checked(pull(CHANGE | OFF, cases=None, base={".heldout.yml": config}))
     assert [call.config.compare.budget for call in engine.calls] == [budget]

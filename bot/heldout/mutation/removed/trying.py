@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from heldout.config.mutation import MutationConfig
@@ -46,13 +47,15 @@ class RemovedCode:
                 files.append(
                     EditedFile(path, parsed(earlier[path]), parsed((project.root / new).read_bytes() if new else b""))
                 )
-        found = [each for each in Removals(files) if each.file.new.body] if any(earlier.values()) else []
+        found = []
+        with suppress(RecursionError):  # as from a chain of hundreds of branches, which must not stop the verdict
+            found = [each for each in Removals(files) if each.file.new.body] if any(earlier.values()) else []
         return cls(scope, files, sorted(found, key=lambda each: list(Lost).index(each.kind)), earlier)
 
     @property
     def paths(self) -> list[str]:
         """The files whose lines have to be traced. One that only loses code has no mutant to ask for that."""
-        edited = (file.path for file in self.files if file.new.body and ast.dump(file.old) != ast.dump(file.new))
+        edited = (file.path for file in self.files if file.new.body and file.old.body)
         return sorted({*edited, *(path for each in self.found for path, _ in each.stand_ins)})
 
     def unnoticed(self, session: Session, deadline: Deadline) -> tuple[Removal, ...]:
