@@ -1,6 +1,8 @@
 """The moment by which some work has to end. It is made where a budget is known, and handed down."""
 
+import contextlib
 import math
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -46,6 +48,17 @@ class Deadline:
         for item in items:
             self.need_time()
             yield item
+
+    @contextlib.contextmanager
+    def setting(self, event: threading.Event) -> Iterator[None]:
+        """Set the event if the moment comes within the block."""
+        timer = threading.Timer(min(self.left, threading.TIMEOUT_MAX), event.set)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
 
     def share(self, part: float) -> "Deadline":
         """For a step that may take this part of the time that is left."""

@@ -72,4 +72,8 @@ def rooms_without_initdb():
         cluster = subprocess.check_output(["tar", "-cI", "gzip -1", "-C", data, "--exclude", "./base/[14]", "."])
     recipe = f'initdb --pgdata "$data" {" ".join(options)}'
     files = edited(ROOMS.files(), ".heldout.yml", recipe, 'tar -xf cluster.tgz --no-same-owner -C "$data"')
+    files = edited(
+        files, ".heldout.yml", "    createdb --host 127.0.0.1 --username app app\n    alembic upgrade head\n", ""
+    )
+    files = edited(files, ".heldout.yml", "5432/app", "5432/postgres")
     return {**files, "cluster.tgz": cluster}

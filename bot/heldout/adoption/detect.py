@@ -1,11 +1,8 @@
 """How a project is laid out and installed, as far as its files say."""
 
-import glob
-import os
 import re
 import shlex
-import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,20 +10,15 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from heldout.adoption.python_version import Allowed, allowed_pythons, choose_python
+from heldout.adoption.requirements import declared_needs, requirement_files
 from heldout.errors import UsageError
 from heldout.git.repo import Repo
 from heldout.model.text import read_text
-from heldout.project.django import PLUGIN, django_advice
+from heldout.project.django import PLUGIN, django_advice, django_variables
 from heldout.project.interpreter import OLDEST
+from heldout.project.pyproject import read_pyproject, workspace_members
 
 _LIKELIEST_FIRST = ("test", "tests", "testing", "dev")
-_REQUIREMENTS = (
-    "requirements*.txt",
-    "*-requirements.txt",
-    "*_requirements.txt",
-    "requirements/*.txt",
-    "tests/req*.txt",
-)
 # Those that tests cannot be written without. The likes of pytest-cov and pytest-xdist only change how they run.
 _FIXTURE_PLUGINS = ("pytest-asyncio", "pytest-django", "pytest-mock", "pytest-trio")
 
@@ -44,15 +36,16 @@ class Setup:
     django: str  # the lines that pytest needs for a Django project, if it lacks any
 
 
-def detect(repo: Repo, tested_pythons: Iterable[str] = ()) -> Setup:
-    root, tables = repo.root, _pyproject(repo.root)
+def detect(repo: Repo, tested_pythons: Iterable[str] = (), commands: Sequence[str] = ()) -> Setup:
+    """`commands` are those of the job that runs the project's tests."""
+    root, tables = repo.root, read_pyproject(repo.root)
     try:
-        installer, (install, packages) = _installer(repo, tables)
+        installer, (install, packages) = _installer(repo, tables, commands)
         allowed, members = allowed_pythons(root, tables), workspace_members(root)
     except (AttributeError, TypeError):
         raise UsageError("pyproject.toml lists its dependencies in a form that no installer reads. Mend it.") from None
     django = django_advice(root)
-    if django and PLUGIN not in packages:
+    if (django or django_variables(root)) and PLUGIN not in packages:
         install += f" && {'uv ' if installer == 'uv' else ''}pip install {PLUGIN}"
         packages |= {PLUGIN}
     layout = "workspace" if members else "src" if any(root.glob("src/**/*.py")) else "flat"
@@ -61,22 +54,12 @@ def detect(repo: Repo, tested_pythons: Iterable[str] = ()) -> Setup:
     return Setup(layout, installer, install, plugins, python, allowed, django)
 
 
-def workspace_members(root: Path) -> list[Path]:
-    """The folders of a uv workspace's members, if `root` is the root of one."""
-    workspace = _pyproject(root).get("tool", {}).get("uv", {}).get("workspace", {})
-    members, excluded = (
-        {root / found for pattern in workspace.get(key, ()) for found in glob.glob(pattern, root_dir=root)}
-        for key in ("members", "exclude")
-    )
-    return sorted(folder for folder in members - excluded - {root} if (folder / "pyproject.toml").is_file())
-
-
 def _folders(repo: Repo) -> list[Path]:
     """The project's root, and each folder around it in the repository."""
     return [folder for folder in (repo.root, *repo.root.parents) if folder.is_relative_to(repo.top)]
 
 
-def _installer(repo: Repo, tables: dict[str, Any]) -> tuple[str, tuple[str, frozenset[str]]]:
+def _installer(repo: Repo, tables: dict[str, Any], commands: Sequence[str]) -> tuple[str, tuple[str, frozenset[str]]]:
     root, tool = repo.root, tables.get("tool", {})
     for folder in _folders(repo):
         members = workspace_members(folder)
@@ -86,14 +69,7 @@ def _installer(repo: Repo, tables: dict[str, Any]) -> tuple[str, tuple[str, froz
         return "uv", _with_uv(root, [])
     if (root / "poetry.lock").exists() or "poetry" in tool:
         return "Poetry", _with_poetry(tables)
-    return "pip", _with_pip(root, tables)
-
-
-def _pyproject(root: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(root / "pyproject.toml"))
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{os.path.relpath(root / 'pyproject.toml')} is not valid TOML: {error}.") from None
+    return "pip", _with_pip(root, tables, commands)
 
 
 def _names(requirements: Iterable[Any]) -> frozenset[str]:
@@ -135,7 +111,7 @@ def _with_uv(root: Path, members: list[Path]) -> tuple[str, frozenset[str]]:
     sync = "uv sync --locked" if (root / "uv.lock").exists() else "uv sync"
     if members:  # or uv installs only those that the root depends on
         sync += " --all-packages"
-    projects = [_pyproject(folder) for folder in (root, *members)]
+    projects = [read_pyproject(folder) for folder in (root, *members)]
     groups, extras = _joined(map(_uv_groups, projects)), _joined(map(_extras, projects))
     if group := _with_pytest(groups):
         return f"{sync} --group {shlex.quote(group)}", groups[group]
@@ -164,17 +140,28 @@ def _with_poetry(tables: dict[str, Any]) -> tuple[str, frozenset[str]]:
     return "poetry install && pip install pytest", frozenset()
 
 
-def _with_pip(root: Path, tables: dict[str, Any]) -> tuple[str, frozenset[str]]:
+def _with_pip(root: Path, tables: dict[str, Any], commands: Sequence[str]) -> tuple[str, frozenset[str]]:
     installable = "project" in tables or "build-system" in tables or (root / "setup.py").exists()
-    found = (path for pattern in _REQUIREMENTS for path in sorted(root.glob(pattern)))
-    files = {str(path.relative_to(root)): _names(read_text(path).splitlines()) for path in found}
+    found, wanted = requirement_files(root, commands)
+    files = {name: _names(read_text(root / name).splitlines()) for name in found}
     extras, groups, file = _extras(tables), _groups(tables), _with_pytest(files)
     words = ["pip", "install", *(["-e", "."] if installable else [])]
     if extra := _with_pytest(extras):
         return shlex.join(["pip", "install", "-e", f".[{extra}]"]), extras[extra]
     if group := _with_pytest(groups):  # --group came with pip 25.1
         return f"pip install -U pip && {shlex.join([*words, '--group', group])}", groups[group]
-    for name in dict.fromkeys(("requirements.txt", file)):
-        if name in files:
-            words += ["-r", name]
-    return (shlex.join(words), files[file]) if file else (shlex.join([*words, "pytest"]), frozenset())
+    needs = declared_needs(root, tables)
+    if needs.extras and installable:
+        words[-1] = f".[{','.join(needs.extras)}]"
+    # A file that has pytest is taken to be the tests' own, so the likes of requirements-dev.txt need not be guessed.
+    chosen = [
+        "requirements.txt",
+        file,
+        *(name for name, is_sure in wanted.items() if is_sure or not file),
+        *needs.files,
+    ]
+    for name in filter(None, dict.fromkeys(chosen)):
+        words += ["-r", name] if name in files or name in needs.files else []
+    packages = _names(needs.packages).union(*(files[name] for name in chosen if name in files))
+    words += needs.packages if not file else []
+    return shlex.join(words if _has_pytest(packages) else [*words, "pytest"]), packages

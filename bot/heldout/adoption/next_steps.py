@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from heldout.adoption.django_runner import runner_advice
 from heldout.adoption.files import Choices, Done, render
 from heldout.adoption.gh import NO_RULESETS, Gh
 from heldout.adoption.hosting import one_project_only
@@ -69,6 +70,7 @@ def _notes(root: Path, choices: Choices, files: dict[str, Done]) -> Iterator[str
         yield f"heldout needs Python {choices.setup.python} or later, which the project does not allow. Allow it."
     if choices.setup.django:
         yield choices.setup.django
+    yield from filter(None, [runner_advice(root)])
 
 
 def _environment_notes(repo: Repo, choices: Choices, files: dict[str, Done]) -> Iterator[str]:

@@ -19,17 +19,12 @@ def open_copy_until(
     """A copy in which nothing waits for a worker, or for `setup`, beyond the deadline."""
     deadline.need_time()
     cancel = threading.Event()
-    timer = threading.Timer(min(deadline.left, threading.TIMEOUT_MAX), cancel.set)
-    timer.daemon = True
-    timer.start()
     try:
-        with open_copy(project, files, cancel=cancel) as copy:
+        with deadline.setting(cancel), open_copy(project, files, cancel=cancel) as copy:
             deadline.need_time()
             yield copy
     except Cancelled:
         raise BudgetSpent from None
-    finally:
-        timer.cancel()
 
 
 @contextmanager

@@ -1,16 +1,22 @@
 """Running one catalog of hidden cases on the merge and on the base, as the base and as the change set them up."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from heldout.check.versions import Versions
 from heldout.hidden.results import CannotStart, CaseResult, Repeat
 from heldout.hidden.run.all_files import run_cases
+from heldout.hidden.run.pool import thread_count
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.sides import by_case
+from heldout.project.copy import reusing_servers
 from heldout.project.layout import is_test_code, is_test_file
+from heldout.project.project import Project
+from heldout.sandbox.isolation import Isolation
 
 _RunCases = Callable[[PreparedCases, Collection[str] | None], Sequence[CaseResult]]  # is given the files; None: all
 
@@ -22,6 +28,11 @@ class BothSides:
     versions: Versions
     suite: PreparedCases
     changed: Collection[str]  # paths from the project's root
+    stack: ExitStack  # ends their servers
+    _failed: set[str] = field(default_factory=set)  # in the merge's first run
+    _ahead: defaultdict[Repeat | None, list[Future[Sequence[CaseResult]]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
     _retried: set[str] = field(default_factory=set)  # the cases that got the change's own fixtures on the merge
 
     def on_head(self, repeat: Repeat | None) -> Sequence[CaseResult]:
@@ -112,13 +123,56 @@ class BothSides:
     def _run(
         self, repeat: Repeat | None, on_base: bool, suite: PreparedCases, only: Collection[str] | None
     ) -> Sequence[CaseResult]:
-        pair, jobs = self.versions.pair(), self.versions.request.options.jobs
-        if on_base and pair.base_failure:
+        if on_base and self.versions.pair().base_failure:
             raise CannotStart("The base could not be installed.")
-        project, other = (pair.base, pair.merged) if on_base else (pair.merged, pair.base)
+        is_usual = suite is self.suite and only is None
         title = "Repeating hidden cases" if repeat else "Hidden cases on the base" if on_base else "Hidden cases"
-        progress = partial(self.versions.progress, title)
-        return run_cases(project, suite, other=other, only=only, repeat=repeat, jobs=jobs, progress=progress)
+        if is_usual and on_base and self._ahead[repeat]:
+            return self._ahead[repeat].pop(0).result()
+        if is_usual and not on_base:
+            self._begin_on_base(repeat)
+        results = self._runner(on_base, suite)(
+            only=only, repeat=repeat, progress=partial(self.versions.progress, title)
+        )
+        if is_usual and not (on_base or repeat):
+            self._failed = {result.id for result in results if not result.passed}
+        return results
+
+    def _begin_on_base(self, on_head: Repeat | None) -> None:
+        """Beside a run of the merge, start the one that grading is likely to ask of the base, if a core is free."""
+        repeat = on_head and Repeat(on_head.ids, on_base=True)
+        is_due = repeat.ids <= self._failed & (self._passing_on_base or set()) if repeat else self._has_own_servers
+        if is_due and self._threads > 1 and not self.versions.pair().base_failure:
+            self._ahead[repeat].append(self._beside.submit(self._runner(True, self.suite), repeat=repeat))
+
+    def _runner(self, on_base: bool, suite: PreparedCases) -> Callable[..., Sequence[CaseResult]]:
+        project, other = reversed(self._projects) if on_base else self._projects
+        jobs = max(1, self._threads // 2) if self._has_own_servers else self.versions.request.options.jobs
+        return partial(run_cases, project, suite, other=other, jobs=jobs)
+
+    @cached_property
+    def _projects(self) -> list[Project]:
+        """The merge and the base. Each keeps its servers, unless they would have to share the machine's ports."""
+        pair = self.versions.pair()
+        if not self._has_own_servers:
+            return [pair.merged, pair.base]
+        return [self.stack.enter_context(reusing_servers(each, is_tidy=True)) for each in (pair.merged, pair.base)]
+
+    @cached_property
+    def _beside(self) -> ThreadPoolExecutor:
+        assert self._projects  # whose servers must outlast the thread
+        thread = ThreadPoolExecutor(1)
+        self.stack.callback(thread.shutdown, cancel_futures=True)
+        return thread
+
+    @property
+    def _has_own_servers(self) -> bool:
+        return bool(self.suite.environment.config.setup) and self.versions.pair().merged.isolation is Isolation.SANDBOX
+
+    @cached_property
+    def _threads(self) -> int:
+        project = replace(self.versions.pair().merged, environment=self.suite.environment)
+        return thread_count(project, self.versions.request.options.jobs)
 
 
 def _may_lack_a_fixture(result: CaseResult) -> bool:

@@ -8,6 +8,7 @@ from heldout.model.comparison import Compared
 from heldout.model.grow import Growth
 from heldout.model.guard import GuardResult, RuleChange
 from heldout.model.hidden import HiddenSummary
+from heldout.model.migrations import MigrationTrial
 from heldout.model.mutants import MutationResult
 from heldout.model.public_tests import BrokenTest
 from heldout.model.reasons import Reason, ReasonCode
@@ -34,6 +35,7 @@ class Findings:
     mutation: MutationResult | None = None
     grown: Growth | None = None
     compared: Compared | None = None
+    migrations: tuple[MigrationTrial, ...] = ()
     guard: GuardResult | None = None
     hidden: HiddenSummary | None = None
     evaluated: bool = False  # the head's code met hidden cases, even if no result came of it
@@ -90,6 +92,7 @@ class Findings:
             grown=self.grown,
             differences=self.compared.differences if self.compared else None,
             comparison=self.compared.comparison if self.compared else None,
+            migrations=self.migrations,
             hidden_detail=hidden,
             guard=self.guard,
             commits=commits,

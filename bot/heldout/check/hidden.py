@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from heldout.check.both_sides import BothSides
@@ -68,6 +68,7 @@ class HiddenStage:
     policy: HiddenConfig
     keys: Keys
     findings: Findings
+    _servers: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
     def run(self, rules: str) -> Callable[[Report], CheckOutcome]:
         """Run the cases and fill `findings`. The result adds what is private to the finished report."""
@@ -82,6 +83,8 @@ class HiddenStage:
         except Exception as error:
             details = replace(details, problems=(*details.problems, describe_error(error, public=False)))
             self._not_run(describe_error(error, public=True))
+        finally:
+            self._servers.close()
         return partial(
             CheckOutcome,
             details=details if blob else None,
@@ -212,7 +215,7 @@ class HiddenStage:
 
     def _sides(self, suite: PreparedCases) -> BothSides:
         self.findings.evaluated = True
-        return BothSides(self.versions, suite, self.change.paths_from(self.versions.repo.folder))
+        return BothSides(self.versions, suite, self.change.paths_from(self.versions.repo.folder), self._servers)
 
     def _grade(self, sides: BothSides, cases: CaseSet, unscored: Collection[str], repeats: int = REPEATS) -> Grading:
         terms = Terms(

@@ -48,7 +48,12 @@ def _plan(stages: Stages) -> tuple[list[Stage], list[Stage]]:
     request, environment = stages.request, stages.config.environment
     needed = {stages.run_base_tests: stages.config.gate.broken_tests, stages.mutate: stages.needs_mutants}
     gated = [stage for stage in needed if needed[stage]]
-    advice: list[Stage] = [*(stage for stage in needed if not needed[stage]), stages.grow, stages.compare]
+    advice: list[Stage] = [
+        *(stage for stage in needed if not needed[stage]),
+        stages.grow,
+        stages.migrate,
+        stages.compare,
+    ]
     if stages.may_evaluate and (environment.hidden_ports or request.isolation is not Isolation.SANDBOX):
         # Whatever a hidden run leaves in a server, or outside the sandbox, must reach no run that is published.
         deciding = [stages.guard, stages.run_public, *gated, *advice, stages.run_hidden]

@@ -9,6 +9,7 @@ from heldout.check.absent import absent_reasons
 from heldout.check.base_tests import broken_tests
 from heldout.check.comparing import compare_versions, edits_product
 from heldout.check.findings import Findings
+from heldout.check.migrating import tried_migrations
 from heldout.check.request import CheckOutcome, CheckRequest
 from heldout.check.versions import Versions
 from heldout.config import Config
@@ -203,6 +204,11 @@ class Stages:
         except Exception as error:
             findings.skip(describe_error(error, public=True).partition("\n")[0], Signal.COMPARE)
         return None
+
+    @stage("Migrations")
+    def migrate(self) -> None:
+        if self.request.options.is_first_shard and not self.request.queued:
+            self.findings.migrations = tried_migrations(self.versions, self.change, self.config)
 
     @stage("Public tests on the base")
     def measure_base_gap(self) -> None:

@@ -70,7 +70,7 @@ def command(
     config = load_config(repo.root)  # a mistake in it should stop this before anything is written
     workflows = read_workflows(repo.top)
     tests = find_test_job(workflows, repo.folder)
-    setup = detect(repo, tests.pythons() if tests else ())
+    setup = detect(repo, tests.pythons() if tests else (), tests.all_commands if tests else ())
     proposal = propose(repo.root, tests).beside(config.environment)
     other_project = workflows.other_project(repo.folder)
     choices = Choices(setup, proposal, find_hosting(repo), other_project, action or own_action(), owners, solo, direct)

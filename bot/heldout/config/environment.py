@@ -24,8 +24,10 @@ class EnvironmentConfig(Section):
     """Names of variables to take from heldout's own environment. Every pull request can read them."""
     setup: str | None = None
     """A shell command that runs in the project's root before the tests. Servers that it starts stay up."""
+    reset: str | None = None
+    """A shell command that brings `setup`'s servers back to how it left them, between files of hidden cases."""
     setup_timeout: Annotated[float, Gt(0), Le(86_400)] = 120
-    """Seconds that `setup` may take."""
+    """Seconds that `setup` may take, and `reset`."""
     ports: _Ports = ()
     """Ports of this machine's loopback that the public tests can reach from the sandbox."""
     hidden_ports: _Ports = ()
@@ -39,9 +41,11 @@ class EnvironmentConfig(Section):
                 raise ValueError(f"`{name}` is not the name of a variable")
         for name in filter(SECRET_NAME.fullmatch, self.inherit):
             raise ValueError(f"`inherit` cannot name {name}: no code of the project may see a key or a token")
-        for name, value in {**self.variables, "`setup`": self.setup or ""}.items():
+        for name, value in {**self.variables, "`setup`": self.setup or "", "`reset`": self.reset or ""}.items():
             if isinstance(value, list | dict) or "\0" in str(value) or len(str(value).encode()) > _LONGEST_VALUE:
                 raise ValueError(f"{name} should be text of at most {_LONGEST_VALUE:,} bytes, with no zero byte")
+        if self.reset and not self.setup:
+            raise ValueError("`reset` is for the servers that `setup` starts, and there is no `setup`")
         for port in sorted(set(self.hidden_ports) - set(self.ports)):
             raise ValueError(f"`hidden_ports` has {port}, which is not among `ports`")
 

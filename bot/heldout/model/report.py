@@ -10,6 +10,7 @@ from heldout.model.comparison import Comparison, Difference
 from heldout.model.grow import Growth
 from heldout.model.guard import GuardResult
 from heldout.model.hidden import HiddenSummary
+from heldout.model.migrations import MigrationTrial
 from heldout.model.mutants import Mutant, MutationDetail, WeakArea
 from heldout.model.public_tests import BrokenTest
 from heldout.model.reasons import Reason, ReasonCode, Verdict
@@ -53,6 +54,7 @@ class Report:
     grown: Growth | None = None
     differences: tuple[Difference, ...] | None = None  # None: the comparison with the base did not run
     comparison: Comparison | None = None
+    migrations: tuple[MigrationTrial, ...] = ()
     opinion: Opinion | None = None
     scorecard: Scorecard | None = None
     commits: Commits | None = None

@@ -75,6 +75,7 @@ def _with_first_shards_work(joined: Report, first_shard: Report) -> Report:
         joined,
         differences=first_shard.differences,
         comparison=first_shard.comparison,
+        migrations=first_shard.migrations,
         broken_tests=first_shard.broken_tests,
         not_run=not_run,
     )

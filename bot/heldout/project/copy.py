@@ -15,7 +15,7 @@ from heldout import worker
 from heldout.errors import MeasureError
 from heldout.project.environment import Environment
 from heldout.project.project import Project
-from heldout.project.server_setup import run_setup
+from heldout.project.server_setup import put_back, run_setup
 from heldout.project.servers import ServerPool, Servers
 from heldout.project.tree import copy_files
 from heldout.sandbox.channel import Cancelled, Channel
@@ -188,17 +188,25 @@ def open_snapshot(project: Project) -> AbstractContextManager[ProjectCopy]:
 
 
 @contextmanager
-def reusing_servers(project: Project) -> Iterator[Project]:
-    """The same project, whose copies hand their servers on to later ones, with whatever the tests left in them."""
-    if project.pool is not None or not project.environment.has_servers:
+def reusing_servers(project: Project, *, is_tidy: bool = False) -> Iterator[Project]:
+    """The same project, whose copies hand their servers on to later ones.
+
+    Those find whatever the tests left in them, unless it `is_tidy`.
+    """
+    if (project.pool is not None and project.pool.is_tidy >= is_tidy) or not (
+        project.environment.has_servers or is_tidy
+    ):
         yield project
         return
-    with ServerPool(partial(_start_servers, project), exclusive=project.isolation is Isolation.SANDBOX) as pool:
+    start = partial(_start_servers, project, is_tidy)
+    with ServerPool(start, exclusive=project.isolation is Isolation.SANDBOX, is_tidy=is_tidy) as pool:
         yield replace(project, pool=pool)
 
 
 @contextmanager
-def _start_servers(project: Project, environment: Environment, cancel: threading.Event) -> Iterator[Servers]:
+def _start_servers(
+    project: Project, is_tidy: bool, environment: Environment, cancel: threading.Event
+) -> Iterator[Servers]:
     with ExitStack() as stack:
         servers = Servers()
         if project.isolation is Isolation.SANDBOX:
@@ -211,11 +219,11 @@ def _start_servers(project: Project, environment: Environment, cancel: threading
         for script in environment.scripts:
             (copy.tree / project.folder / script).chmod(0o755)
         copy.reach_servers, copy.is_for_setup = lambda: servers, True
-        yield stack.enter_context(_set_up(copy))
+        yield stack.enter_context(_set_up(copy, is_tidy))
 
 
 @contextmanager
-def _set_up(copy: ProjectCopy) -> Iterator[Servers]:
+def _set_up(copy: ProjectCopy, is_tidy: bool) -> Iterator[Servers]:
     """Run `environment.setup` in a copy where nothing has run. What it starts lasts for the block."""
     sandboxed = copy.project.isolation is Isolation.SANDBOX
     (copy.scratch / "run/postgresql").mkdir(parents=True)  # where Debian's server and clients look for the socket
@@ -226,8 +234,10 @@ def _set_up(copy: ProjectCopy) -> Iterator[Servers]:
     ):
         if not sandboxed:  # the worker has to end the servers itself, and free their ports for the next
             channel.callback(channel.hang_up, _SECONDS_TO_END_SERVERS)
-        made, stale = run_setup(channel, output, copy.project, copy.places, copy.top)
-        yield replace(copy.servers, folders=(copy.tree, copy.scratch), made=made, stale=stale)
+        snapshot = copy.scratch / "snapshot" if is_tidy and not copy.project.environment.config.reset else None
+        made, stale = run_setup(channel, output, copy.project, copy.places, copy.top, snapshot)
+        restore = partial(put_back, channel, output, copy.project)
+        yield replace(copy.servers, folders=(copy.tree, copy.scratch), made=made, stale=stale, put_back=restore)
 
 
 @contextmanager

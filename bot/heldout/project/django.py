@@ -49,6 +49,15 @@ def django_variables(root: Path) -> dict[str, str]:
     )
 
 
+def settings_files(root: Path) -> list[Path]:
+    """The settings that manage.py chooses, and those beside them in a package of settings."""
+    if (manage := _manage_file(root)) is None:
+        return []
+    module = manage.parent / _settings(manage).replace(".", "/")
+    package = module.parent if module.parent.name == "settings" else module
+    return [module.with_suffix(".py"), *sorted(package.glob("*.py"))]
+
+
 def _manage_file(root: Path) -> Path | None:
     return next(filter(_settings, (root / "manage.py", *sorted(root.glob("*/manage.py")))), None)
 

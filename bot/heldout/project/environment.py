@@ -46,7 +46,8 @@ class Environment:
     def for_hidden_run(self, root: Path) -> "Environment":
         """As hidden cases get it, on any version. `root` holds this version's files, whose scripts `setup` runs."""
         config = replace(self.config, ports=self.config.hidden_ports)
-        return replace(self, config=config, scripts=_scripts(config.setup or "", root), hidden=True)
+        scripts = _scripts(f"{config.setup or ''}\n{config.reset or ''}", root)
+        return replace(self, config=config, scripts=scripts, hidden=True)
 
     def without_ports(self, closed: Collection[int]) -> "Environment":
         ports = tuple(port for port in self.config.ports if port not in closed)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heldout.errors import MeasureError, UsageError
+from heldout.project.pyproject import workspace_members
 from heldout.sandbox.isolation import Isolation
 from heldout.sandbox.launcher import Launcher
 
@@ -40,13 +41,20 @@ class Interpreter:
 
 
 def find_interpreter(root: Path, explicit: str | None = None) -> Interpreter:
-    """The interpreter asked for; or the active virtual environment, a local one, or the `python` on the PATH."""
+    """The one asked for; or the active virtual environment, the project's, its workspace's, or that on the PATH."""
     if explicit:
         found = list(programs_named(explicit))
         if not found:
             raise UsageError(f"--python: {explicit} is not a program. Give the path of the project's interpreter.")
         return _first_that_starts(found)
-    for folder in (os.environ.get("VIRTUAL_ENV"), root / ".venv", root / "venv", os.environ.get("CONDA_PREFIX")):
+    shared = [each / ".venv" for each in root.parents if (each / ".venv").is_dir() and root in workspace_members(each)]
+    for folder in (
+        os.environ.get("VIRTUAL_ENV"),
+        root / ".venv",
+        root / "venv",
+        *shared,
+        os.environ.get("CONDA_PREFIX"),
+    ):
         if folder and Path(folder, "bin/python").exists():
             return inspect_interpreter(Path(folder, "bin/python"))
     return python_on_path("python", "python3")

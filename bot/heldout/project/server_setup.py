@@ -4,6 +4,7 @@ It gets a sandbox and a copy of the project to itself, and shares its network wi
 that it leaves can change the code that is judged, or read a hidden case.
 """
 
+import threading
 from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -28,21 +29,35 @@ class SetupBlocked(SetupFailed):
 
 
 def run_setup(
-    channel: Channel, output: IO[bytes], project: Project, places: Mapping[str, Path], top: Path
+    channel: Channel, output: IO[bytes], project: Project, places: Mapping[str, Path], top: Path, snapshot: Path | None
 ) -> tuple[dict[str, dict[str, Path]], frozenset[str]]:
     """Have a worker, which prints to `output`, run the command. Gives the `made` and the `stale` of `Servers`.
 
-    `places` are the folders of the worker's copy. The worker sees the tree at `top`.
+    `places` are the folders of the worker's copy. The worker sees the tree at `top`, and keeps what it needs to put
+    the data back in the folder `snapshot`.
     """
     seen = {name: str(folder) for name, folder in {**places, "tree": top}.items()}
-    plan = {"command": shell_command(project.environment.config.setup or ""), "places": seen}
-    answer = _answer(channel, plan, project, output)
+    config = project.environment.config
+    plan: Message = {"command": shell_command(config.setup or ""), "places": seen}
+    plan |= {"reset": config.reset and shell_command(config.reset), "snapshot": snapshot and str(snapshot)}
+    answer = _answer(channel, plan, project, output, "setup")
     made = {name: _plain(answer["made"].get(name)) for name in places}
     stale = _stale(_plain(answer.get("altered")), project.committed)
     made["tree"] = [*stale, *(path for path in made["tree"] if stale.isdisjoint(map(str, _around(path))))]
     if any(len(paths) > _MOST_MADE for paths in made.values()):
         raise SetupFailed(f"`environment.setup` made more than {_MOST_MADE:,} files. Put them in one new folder.")
     return {name: {path: folder / path for path in made[name]} for name, folder in places.items()}, frozenset(stale)
+
+
+def put_back(channel: Channel, output: IO[bytes], project: Project, cancel: threading.Event) -> bool:
+    """Have the worker that ran `setup` bring the data back to how it was then. Says whether it could."""
+    channel.cancel = cancel
+    try:
+        return bool(_answer(channel, {}, project, output, "reset"))
+    except SetupFailed:
+        if project.environment.config.reset:
+            raise
+        return False
 
 
 def _stale(altered: list[str], committed: Collection[str] | None) -> set[str]:
@@ -59,7 +74,7 @@ def _around(path: str) -> list[PurePosixPath]:
     return [*reversed(PurePosixPath(path).parents[:-1]), PurePosixPath(path)]
 
 
-def _answer(channel: Channel, plan: Message, project: Project, output: IO[bytes]) -> Message:
+def _answer(channel: Channel, plan: Message, project: Project, output: IO[bytes], key: str) -> Message:
     environment = project.environment
     seconds = environment.config.setup_timeout
     try:
@@ -72,9 +87,9 @@ def _answer(channel: Channel, plan: Message, project: Project, output: IO[bytes]
         if error.late:
             what = f"did not end in {seconds:g} s (`setup_timeout`). It has to start servers in the background"
     if environment.hidden:
-        raise SetupFailed(f"`environment.setup` {what}, so no hidden case ran. `heldout doctor` shows what it prints.")
+        raise SetupFailed(f"`environment.{key}` {what}, so no hidden case ran. `heldout doctor` shows what it prints.")
     printed = "".join(f"\n  | {line}" for line in last_words(output, _OUTPUT_SHOWN).strip().splitlines()[-15:])
-    message = f"`environment.setup` {what}. It printed{':' if printed else ' nothing.'}{printed}"
+    message = f"`environment.{key}` {what}. It printed{':' if printed else ' nothing.'}{printed}"
     refusal = "Permission denied" if project.isolation is Isolation.LANDLOCK else "Read-only file system"
     if project.isolation.confines_writes and refusal in printed:
         line = next(line for line in printed.split("\n  | ") if refusal in line)

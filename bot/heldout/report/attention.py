@@ -16,7 +16,7 @@ from heldout.project.definitions import MODULE
 from heldout.report.broken_tests import by_cause, describe_group
 from heldout.report.caveats import quoted
 
-_LONGEST_FAILURE = 120
+_LONGEST_FAILURE, _FEW_CASES = 120, 10
 _BENDS = {
     Bend.HARD_CODED: "A new special case{where} answers the input of {test} with the very value that it expects.",
     Bend.NEEDS_EARLIER_TEST: "The new test {test} passes only after other tests have run. Alone it fails: {failure}.",
@@ -48,6 +48,7 @@ class Attention:
     TESTS = "Tests that fail on this code"
     BENT = "Code that is fitted to the tests"
     REMOVED = "Removed, and no test notices"
+    MIGRATIONS = "Migrations that fail"
 
     tests: list[Notice]  # that the change breaks, and new ones that fail
     are_tests_weaker: bool
@@ -55,18 +56,26 @@ class Attention:
     has_gap: bool
     differences: int
     removals: list[Notice]
+    migrations: list[Notice]
     has_idle_cases: bool  # hidden ones that should pass on the base and do not
     has_unjudged_mutants: bool
 
     @property
     def count(self) -> int:
         flags = (self.are_tests_weaker, self.has_gap, self.has_idle_cases, self.has_unjudged_mutants)
-        return len(self.tests) + len(self.bent) + self.differences + len(self.removals) + sum(flags)
+        return (
+            len(self.tests) + len(self.bent) + self.differences + len(self.removals) + len(self.migrations) + sum(flags)
+        )
 
     @property
     def findings(self) -> dict[str, list[Notice]]:
         """Those that no other part of a report shows, by heading."""
-        found = {self.TESTS: self.tests, self.BENT: self.bent, self.REMOVED: self.removals}
+        found = {
+            self.TESTS: self.tests,
+            self.BENT: self.bent,
+            self.REMOVED: self.removals,
+            self.MIGRATIONS: self.migrations,
+        }
         return {title: each for title, each in found.items() if each}
 
 
@@ -82,6 +91,7 @@ def attention(report: Report) -> Attention:
         has_gap=report.gap_warning,
         differences=unexplained + (report.comparison.more if report.comparison else 0),
         removals=list(_removals([each for each in detail.removals if each.is_tried] if detail else [])),
+        migrations=list(_failed_migrations(report)),
         has_idle_cases=bool(hidden and hidden.base and hidden.still_failing > hidden.foreseen),
         has_unjudged_mutants=has_failed or bool(detail and detail.has_unmade) or 0 < total <= 4 * unjudged,
     )
@@ -106,6 +116,14 @@ def mark(report: Report) -> str:
     if report.awaits_advice:
         return ""
     return "🔍" if attention(report).count else "✅"
+
+
+def small_set(report: Report) -> str:
+    """What to add to the warning about the gap, where a case or two make all of it."""
+    cases = report.hidden.total if report.hidden else _FEW_CASES
+    return (
+        f"The hidden set is small, with {plural(cases, 'case')}, so the gap says little." if cases < _FEW_CASES else ""
+    )
 
 
 def unjudged_mutants(report: Report) -> str:
@@ -158,6 +176,14 @@ def _bent(bent: BentCode) -> Notice:
     where = "" if bent.function == MODULE else f" in {quoted(bent.function)}"
     sentence = _BENDS[bent.kind].format(where=where, test=quoted(bent.test or ""), failure=_first_line(bent.code))
     return Notice(sentence, bent.path, bent.line, None if bent.kind is Bend.NEEDS_EARLIER_TEST else bent.code, "python")
+
+
+def _failed_migrations(report: Report) -> Iterator[Notice]:
+    for each in report.migrations:
+        if each.failure:
+            rows = f"with {plural(each.rows, 'row')} that its tests wrote" if each.rows else "with no rows"
+            sentence = f"This migration fails on the base's schema {rows} ({each.database})."
+            yield Notice(sentence, each.failed_at or each.paths[0], 1, each.failure, "text")
 
 
 def _removals(removals: list[Removal]) -> Iterator[Notice]:

@@ -22,6 +22,7 @@ def caveats(report: Report) -> list[str]:
         *_no_base_tests(report),
         *_nothing_compared(report),
         *_untried_removals(report),
+        *_untried_migrations(report),
         *_failing_tests(report),
         *_differing_tests(report),
         *_second_looks(report),
@@ -59,6 +60,18 @@ def _untried_removals(report: Report) -> list[str]:
     return [
         f"Whether a test notices the code that is removed from {first}{more} was not measured." for first in places[:1]
     ]
+
+
+def _untried_migrations(report: Report) -> list[str]:
+    lines = []
+    for each in report.migrations:
+        named = quoted(each.paths[0]) + (f" and {len(each.paths) - 1:,} more" if each.paths[1:] else "")
+        if each.not_tried:
+            lines.append(f"The migration {named} could not be tried. {each.not_tried}")
+        elif each.empty and not each.failure:
+            tables = ", ".join(map(quoted, each.empty[:_CAUSES_NAMED]))
+            lines.append(f"The migration {named} ran with no rows to try in {tables}: the base's tests write none.")
+    return lines
 
 
 def _absent(report: Report) -> list[str]:

@@ -14,7 +14,7 @@ from heldout.model.reasons import ReasonCode, Verdict
 from heldout.model.report import COMPARISON_OFF, Report, Signal
 from heldout.model.text import plural
 from heldout.report.advice import failures_by_kind, missing_test
-from heldout.report.attention import attention, mark, outcome_words, unjudged_mutants
+from heldout.report.attention import attention, mark, outcome_words, small_set, unjudged_mutants
 from heldout.report.caveats import caveats
 from heldout.report.differences import shown_comparison
 from heldout.report.markdown import first_lines
@@ -181,6 +181,7 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
         "outcome": outcome_words(report),
         "attention": attention(report),
         "unjudged": unjudged_mutants(report),
+        "small_set": small_set(report),
         "is_clean": is_clean,
         "measured": _measured(report),
         "signals_in_view": shown if has_signals else (),

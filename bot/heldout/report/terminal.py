@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import click
 
+from heldout.deadline import Deadline
 from heldout.log import log
 from heldout.model.mutants import (
     OTHER_PLATFORM,
@@ -23,11 +24,12 @@ from heldout.model.score import Score
 from heldout.model.text import plural, printable
 from heldout.mutation.options import Progress, no_progress
 from heldout.report.advice import failures_by_kind
-from heldout.report.attention import attention, outcome_words
+from heldout.report.attention import attention, outcome_words, small_set
 from heldout.report.caveats import caveats
 from heldout.report.differences import ShownComparison, ShownDifference, shown_comparison
 from heldout.report.opinion import opinion_rows, opinion_sections
 
+_SECONDS_BETWEEN_LINES = 15
 _MOST_LISTED = 20
 _DIFF_LINES = 4
 _COLOURS = {"passed": "green", "refused": "red", "error": "yellow"}
@@ -40,10 +42,13 @@ _WEAKNESS = {
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """A progress bar on standard error, if that is a terminal and the debug log is not using it."""
+def progress_bar(*, or_lines: bool = False) -> Iterator[Progress]:
+    """A progress bar on standard error, if that is a terminal and the debug log is not using it.
+
+    Otherwise, for work that takes minutes, there can be a line for each stage, and another now and then.
+    """
     if not sys.stderr.isatty() or log.handlers:
-        yield no_progress
+        yield _ProgressLines() if or_lines else no_progress
         return
     from rich import progress as parts
     from rich.console import Console
@@ -63,6 +68,16 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(task, description=stage, completed=done, total=total or None, count=count)
 
         yield show
+
+
+class _ProgressLines:
+    def __init__(self) -> None:
+        self._stage, self._again = "", Deadline()
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        if stage != self._stage or self._again.is_over:
+            self._stage, self._again = stage, Deadline.after(_SECONDS_BETWEEN_LINES)
+            click.echo(f"{stage}: {done:,} of {total:,}" if done else f"{stage}...", err=True)
 
 
 def say(text: str = "", colour: str | None = None, *, bold: bool = False) -> None:
@@ -239,6 +254,7 @@ def score_rows(report: Report) -> Iterator[tuple[str, str]]:
             yield "New tests", compared.new_tests
         if signal is Signal.HIDDEN and report.gap is not None:
             warning = ": above 0.2, so the code may be tuned to the public tests" if report.gap_warning else ""
+            warning += f". {small_set(report)}" if warning and small_set(report) else ""
             base_gap = report.hidden_detail.base_gap if report.hidden_detail else None
             on_base = "" if base_gap is None else f" ({base_gap:.2f} on the base)"
             yield "Gap", f"{report.gap:.2f}{on_base}{warning}"

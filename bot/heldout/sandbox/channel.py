@@ -37,7 +37,7 @@ class Channel(contextlib.ExitStack):
         super().__init__()
         self._socket, self.far_end = map(self.enter_context, socket.socketpair())
         self._socket.setblocking(False)
-        self._cancel, self._largest = cancel, largest
+        self.cancel, self._largest = cancel, largest
         self.process: Process | None = None
         self._received, self._turn = bytearray(), threading.Lock()
 
@@ -93,7 +93,7 @@ class Channel(contextlib.ExitStack):
     def _wait(self, event: int, deadline: Deadline) -> None:
         poller = select.poll()
         poller.register(self._socket, event)
-        while not (self._cancel and self._cancel.is_set()):
+        while not (self.cancel and self.cancel.is_set()):
             if deadline.is_over:
                 raise TimeoutError
             # Looked at first, so that its last answer is still read. A child of its own may hold the socket open.

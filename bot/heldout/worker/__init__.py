@@ -9,7 +9,7 @@ from enum import Enum
 class WorkerModule(Enum):
     """The modules that `boot.py` is given by name. Each has a `main()`."""
 
-    ENVIRONMENT = "environment"
+    ENVIRONMENT = "environment.main"
     MUTATION = "mutation.main"
     HIDDEN_CALLS = "hidden.calls"
     HIDDEN_INPUTS = "hidden.inputs"
@@ -17,4 +17,6 @@ class WorkerModule(Enum):
     HIDDEN_STANDBY = "hidden.standby"
     SUITE = "behaviour.suite"
     WATCHED_RUN = "boundary.run"
+    MIGRATION = "migrations.applying"
+    MIGRATION_ROWS = "migrations.written_rows"
     INPUT_RUNNER = "behaviour.input_runner"

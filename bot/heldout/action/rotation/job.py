@@ -34,6 +34,7 @@ from heldout.model.guard import RuleChange
 from heldout.model.text import plural
 from heldout.mutation.options import no_progress
 from heldout.project.environment import Environment
+from heldout.report.terminal import progress_bar
 from heldout.temporary import temporary_folder
 
 _TITLE = "Rotate the hidden set"
@@ -53,7 +54,9 @@ def rotate(context: ActionContext) -> list[Result]:
         project = Versions(request, request.repo, commits, stack, no_progress, environment).head()
         version = load_version(context.repo, base, keys, context.job.env)
         usage = read_usage(context.api, keys, version, time, timedelta(days=policy.rotation.days))
-        plan, rotated = prepare_rotation(version, project, config, usage, time, jobs=context.settings.options.jobs)
+        with progress_bar(or_lines=True) as progress:
+            jobs = context.settings.options.jobs
+            plan, rotated = prepare_rotation(version, project, config, usage, time, progress, jobs=jobs)
         summary = "\n".join(describe_counts(plan))
         context.job.log(summary)
         context.job.summarise(summary)

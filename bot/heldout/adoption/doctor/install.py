@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from heldout.adoption.detect import detect, workspace_members
+from heldout.adoption.detect import detect
 from heldout.adoption.doctor.finding import Finding, Level
 from heldout.adoption.doctor.suite import SuiteRun, first_error, run_suite
 from heldout.adoption.workflows.reading import WorkflowJob, text
@@ -18,6 +18,7 @@ from heldout.project.interpreter import Interpreter
 from heldout.project.layout import is_product
 from heldout.project.masking import Mask
 from heldout.project.project import Project, packages_in
+from heldout.project.pyproject import workspace_members
 
 DEFAULT_INSTALL = "pip install -e . pytest"  # as in action.yml
 _NOT_INSTALLED = re.compile(r"ModuleNotFoundError|No module named|has no pytest|has a pytest older|unrecognized argum")

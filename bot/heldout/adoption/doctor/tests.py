@@ -11,6 +11,7 @@ from heldout.adoption.doctor.suite import SuiteRun, first_error, run_suite
 from heldout.adoption.workflows.writing import yaml_lines
 from heldout.ci import in_ci
 from heldout.config import CONFIG_FILE
+from heldout.project.copy import open_copy, reusing_servers
 from heldout.project.django import django_advice
 from heldout.project.project import Project
 from heldout.project.servers import SetupFailed
@@ -46,6 +47,18 @@ class TestsCheck:
             lines.append(f"The first error is {first_error(inside.errors)}")
         level = Level.PROBLEM if not inside.passed else Level.WARNING if lines else Level.OK
         yield Finding("Tests", level, summary, "\n".join(lines))
+        if self.project.environment.config.reset:
+            yield self._reset()
+
+    def _reset(self) -> Finding:
+        try:
+            with reusing_servers(self.project, is_tidy=True) as project:
+                for _ in range(2):  # it runs when the servers are wanted again
+                    with open_copy(project) as copy:
+                        copy.reach_servers()
+        except SetupFailed as error:
+            return Finding("Reset", Level.PROBLEM, str(error), "Mend `environment.reset`.")
+        return Finding("Reset", Level.OK, "`environment.reset` runs.")
 
     def _explained(self, inside: SuiteRun) -> list[str]:
         finder = NeedFinder(self.project, self.env)

@@ -1,16 +1,15 @@
 """The variables and services that `init` proposes, from the way in which a project already runs its tests."""
 
-import configparser
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from heldout.adoption.requirements import tox_setting
 from heldout.adoption.workflows.reading import table, text
 from heldout.adoption.workflows.services import Service, Unusable, read_service
-from heldout.adoption.workflows.testing import TestJob
+from heldout.adoption.workflows.testing import TestJob, script_variables
 from heldout.config.environment import EnvironmentConfig
-from heldout.model.text import read_text
 from heldout.project.django import django_variables
 
 # These steer installers, reports or the job itself, and not the code under test.
@@ -56,6 +55,9 @@ def propose(root: Path, tests: TestJob | None) -> ProposedEnvironment:
     if tests:
         _add_services(proposal, tests)
         variables |= _job_variables(tests, proposal.services)
+    variables |= script_variables(
+        root, tests.commands if tests else ["scripts/test.sh scripts/test test.sh runtests.sh"]
+    )
     if not tests or any(re.search(r"\btox\b", command) for command in tests.commands):
         variables |= _tox_variables(root)
     for name, value in variables.items():
@@ -105,12 +107,7 @@ def _on_loopback(name: str, value: str, services: list[Service]) -> str:
 
 def _tox_variables(root: Path) -> Mapping[str, str | None]:
     """What tox.ini sets for every environment."""
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    try:
-        parser.read_string(read_text(root / "tox.ini"))
-    except configparser.Error:
-        return {}
-    lines = parser.get("testenv", "setenv", fallback="") or parser.get("testenv", "set_env", fallback="")
+    lines = tox_setting(root, "setenv") or tox_setting(root, "set_env")
     return {name: None if "{" in value else value for name, value in re.findall(r"(?m)^(\w+) *= *(.*?)\s*$", lines)}
 
 

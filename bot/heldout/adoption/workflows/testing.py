@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from heldout.adoption.workflows.reading import (
     Table,
@@ -16,6 +17,7 @@ from heldout.adoption.workflows.reading import (
     text,
     variables_of,
 )
+from heldout.model.text import read_text
 
 _EXPRESSION = re.compile(r"\$\{\{\s*([\w.\[\]'-]+)\s*\}\}")
 _PYTEST = re.compile(r"(?<![\w.-])(py\.?test|unittest|(manage\.py|django(-admin)?) +test)(?![\w.=-])")
@@ -52,6 +54,11 @@ class TestJob:
         return _commands(self.filled(self.step.get("run")))
 
     @property
+    def all_commands(self) -> list[str]:
+        """Those of every step."""
+        return [command for step in self.job.steps for command in _commands(self.filled(step.get("run")))]
+
+    @property
     def folder(self) -> str:
         """Where the step runs."""
         defaults = (table(table(level.get("defaults")).get("run")) for level in (self.job.keys, self.job.workflow))
@@ -72,6 +79,19 @@ class TestJob:
         inputs = self.job.inputs_of("actions/setup-python") or self.job.inputs_of("astral-sh/setup-uv") or {}
         variants = (TestJob(self.job, self.step, matrix) for matrix in _combinations(self.job))
         return [version for each in variants for version in each.filled(inputs.get("python-version")).split()]
+
+
+def script_variables(root: Path, commands: list[str], depth: int = 3) -> dict[str, str | None]:
+    """What the shell scripts that commands name, and those that they name in turn, set for the tests."""
+    found: dict[str, str | None] = {}
+    for name in re.findall(r"[\w./-]+", " ".join(commands)) if depth else ():
+        file = root / name
+        if file.resolve().is_relative_to(root.resolve()) and file.is_file() and file.suffix in (".sh", ""):
+            inner = _commands(read_text(file))
+            running = list(filter(_runs_tests, inner))
+            exported = [command for command in inner if command.startswith("export ")]
+            found |= _assigned([*exported, *running]) | script_variables(root, running, depth - 1) if running else {}
+    return found
 
 
 def find_test_job(workflows: Workflows, folder: str) -> TestJob | None:

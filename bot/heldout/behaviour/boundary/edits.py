@@ -44,7 +44,7 @@ def edits_of(crossing: Crossing, clues: EditClues) -> Iterator[Message]:
     named = [each for each in fields if each[0][-1] in clues.names]
     each_field = [_edits_at(path, value, crossing.kind, clues) for path, value in fields]
     # A field that the change names gets as many tries as all the others.
-    added = interleave(_echoes(crossing), _additions(crossing, clues))
+    added = interleave(echoes(crossing), _additions(crossing, clues))
     added = (
         each | {"is_added": crossing.kind is Boundary.REQUEST and tuple(each["at"]) not in dict(fields)}
         for each in added
@@ -52,7 +52,7 @@ def edits_of(crossing: Crossing, clues: EditClues) -> Iterator[Message]:
     yield from interleave(interleave(*each_field[: len(named)]), added, interleave(*each_field[len(named) :]))
 
 
-def _echoes(crossing: Crossing) -> Iterator[Message]:
+def echoes(crossing: Crossing) -> Iterator[Message]:
     """The answer's own fields sent back: a flag that the caller was not meant to set, or a count as a parameter."""
     answer, body = crossing.answer.json if crossing.answer else None, crossing.given.get("body")
     if not isinstance(answer, dict):

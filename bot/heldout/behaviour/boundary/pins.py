@@ -42,7 +42,7 @@ def pin(case: WatchedCall, mismatch: Mismatch, side: int, module: ast.Module) ->
     if not isinstance(test, Function) or isinstance(holder, Function) or owner.count(".") > 1:
         return None
     try:
-        block = _cut_at(test, line)
+        block = cut_at(test, line)
         first, call = respelled(call_in(statement := block.pop(), case.original), case, test)
         block += ast.parse(ending := "\n".join([*first, *_ending(case, mismatch, side, call)])).body
     except (Unwritable, SyntaxError, ValueError, LookupError, TypeError):
@@ -74,7 +74,7 @@ def _is_test(statement: ast.stmt) -> bool:
     return isinstance(statement, Function) and statement.name.startswith("test")
 
 
-def _cut_at(holder: ast.stmt, line: int) -> list[ast.stmt]:
+def cut_at(holder: ast.stmt, line: int) -> list[ast.stmt]:
     """Drop all that follows the statement at a line, and give the block that it now ends."""
     for block in blocks(holder).values():
         for at, statement in enumerate(block):
@@ -85,8 +85,8 @@ def _cut_at(holder: ast.stmt, line: int) -> list[ast.stmt]:
                     and "raises" in ast.unparse(statement.items[0]).lower()
                 ):
                     block[at:] = statement.body
-                    return _cut_at(holder, line)
-                return _cut_at(statement, line) if blocks(statement) else block
+                    return cut_at(holder, line)
+                return cut_at(statement, line) if blocks(statement) else block
     raise Unwritable
 
 

@@ -12,8 +12,8 @@ from heldout.mutation.removed.kinds import name_of
 from heldout.project.definitions import Function, lines_of
 from heldout.sandbox.channel import Message
 
-_SENDS = ("get", "post", "put", "patch", "delete", "head", "options", "request", "open", "generic")
-_CREDENTIALS = re.compile(r"headers|auth|cookies|HTTP_\w*(AUTH|KEY|TOKEN|COOKIE)\w*")
+SENDS = ("get", "post", "put", "patch", "delete", "head", "options", "request", "open", "generic")
+CREDENTIALS = re.compile(r"headers|auth|cookies|HTTP_\w*(AUTH|KEY|TOKEN|COOKIE)\w*")
 _HOLDERS = {"body": ("json", "data"), "query": ("params", "query_params", "query_string")}
 
 
@@ -24,9 +24,7 @@ class Unwritable(Exception):
 def call_in(statement: ast.stmt, crossing: Crossing) -> ast.Call | ast.Await:
     """The call by its name, or else a helper's, which may give back the same."""
     own = crossing.label.removesuffix(".__init__").rpartition(".")[2]
-    names = {Boundary.REQUEST: _SENDS, Boundary.COMMAND: ["invoke"], Boundary.PROCESS: ["run"]}.get(
-        crossing.kind, [own]
-    )
+    names = {Boundary.REQUEST: SENDS, Boundary.COMMAND: ["invoke"], Boundary.PROCESS: ["run"]}.get(crossing.kind, [own])
     calls = [each for each in ast.walk(statement) if isinstance(each, ast.Call) and crossing.line in lines_of(each)]
     named = [each for each in calls if name_of(each) in names and (each.args or crossing.kind is not Boundary.REQUEST)]
     if not calls:
@@ -42,6 +40,8 @@ def respelled(node: ast.Call | ast.Await, case: WatchedCall, test: Function) -> 
     if case.method:
         raise Unwritable
     first = _as_caller(call, case.caller, case.original, test) if case.caller else ()
+    for field in case.original.credential_fields if case.caller else ():
+        _edit_request(call, {"at": field}, case.original)
     if case.edit:
         {Boundary.REQUEST: _edit_request, Boundary.COMMAND: _edit_command, Boundary.CALL: _edit_call}[
             case.original.kind
@@ -55,11 +55,11 @@ def _expression(source: str) -> ast.expr:
 
 def _as_caller(call: ast.Call, caller: OtherCaller, crossing: Crossing, test: Function) -> list[str]:
     is_known = caller.is_nobody or caller.headers or caller.client or caller.first
-    if not (isinstance(call.func, ast.Attribute) and call.func.attr in _SENDS and is_known):
+    if not (isinstance(call.func, ast.Attribute) and call.func.attr in SENDS and is_known):
         raise Unwritable
     client, kept = (
         ast.unparse(call.func.value),
-        [each for each in call.keywords if each.arg and not _CREDENTIALS.fullmatch(each.arg)],
+        [each for each in call.keywords if each.arg and not CREDENTIALS.fullmatch(each.arg)],
     )
     needs_signing_out = len(kept) == len(call.keywords) and not (caller.stays_in or caller.client)
     call.keywords = kept + ([ast.keyword("headers", _expression(caller.headers))] if caller.headers else [])
@@ -88,7 +88,7 @@ def _edit_request(call: ast.Call, edit: Message, crossing: Crossing) -> None:
 
 
 def _edit_command(call: ast.Call, edit: Message, crossing: Crossing) -> None:
-    if not isinstance(words := call.args[1], ast.List):
+    if not (words := next((each for each in call.args if isinstance(each, ast.List)), None)):
         raise Unwritable
     if "append" in edit:
         words.elts.append(ast.Constant(edit["append"]))
@@ -112,6 +112,9 @@ def _edited(node: ast.expr, keys: Sequence[Any], edit: Message) -> ast.expr:
         value = edit["value"]
         is_filler = isinstance(value, str) and len(value) > 8 and set(value) == {"x"}
         return _expression(f"'x' * {len(value)}" if is_filler else repr(value))
+    if isinstance(node, ast.Call) and name_of(node) == "dumps" and node.args:
+        node.args[0] = _edited(node.args[0], keys, edit)
+        return node
     key, is_dropped = keys[0], not keys[1:] and "value" not in edit
     written = [getattr(each, "value", None) for each in node.keys] if isinstance(node, ast.Dict) else []
     if isinstance(node, ast.Dict) and key in written:
@@ -120,6 +123,8 @@ def _edited(node: ast.expr, keys: Sequence[Any], edit: Message) -> ast.expr:
         at, parts, beside = key, node.elts, []
     elif keys[1:] or is_dropped:
         raise Unwritable
+    elif isinstance(node, ast.Dict):
+        return ast.Dict([*node.keys, ast.Constant(key)], [*node.values, _edited(node, (), edit)])
     else:
         return ast.Dict([None, ast.Constant(key)], [node, _edited(node, (), edit)])
     if is_dropped:

@@ -92,6 +92,8 @@ class Crossing:
     mocks: dict[str, Any] = field(default_factory=dict)  # the calls made on each
     does_io: bool = False
     # For a test that pins its answer.
+    path: str = ""  # of a request
+    credential_fields: tuple[tuple[str, ...], ...] = ()  # of `given`
     mock_sources: dict[str, str] = field(default_factory=dict)
     json_source: str = "json()"
     signing_out: tuple[str, ...] = ()

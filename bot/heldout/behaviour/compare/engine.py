@@ -22,8 +22,9 @@ from heldout.log import stage
 from heldout.model.change import Change
 from heldout.model.comparison import MOST_SHOWN, ChangedFunction, Compared, Comparison, Difference, Shift
 from heldout.mutation.generate.changed import statements_of
-from heldout.mutation.generate.scope import is_in_scope
+from heldout.mutation.generate.scope import is_in_scope, unusable
 from heldout.mutation.options import MutationOptions, Progress, no_progress
+from heldout.project.migrations import is_migration
 from heldout.project.project import Project
 
 _BOUNDARIES = 0.85  # of the time that is left after the suite runs
@@ -52,7 +53,9 @@ def compare(
 
     def is_wanted(path: str | None) -> bool:
         named = path is not None and (not paths or any(PurePosixPath(path).is_relative_to(each) for each in paths))
-        return named and is_in_scope(path or "", config.mutation)
+        if not (path and named and is_in_scope(path, config.mutation)):
+            return False
+        return bool(unusable(merged.root, path)) or not is_migration(path, (merged.root / path).read_bytes())
 
     code = [(old, new) for old, new in files if is_wanted(new or old)]
     if not code:

@@ -54,11 +54,10 @@ def draft(
     options: MutationOptions,
     chance: random.Random,
     most_cases: int,
-    budget: float,
+    deadline: Deadline,
     progress: Progress,
 ) -> Drafted:
     """At most `most_cases` for the mutants of `paths`, or of the whole project. `chance` must be a secret."""
-    deadline = Deadline.after(budget)
     progress("Making mutants", 0, 0)
     mutants = [each.mutant for each in make_mutants(project, Scope(tuple(paths)), config.mutation, options)]
     if not mutants:
@@ -81,7 +80,7 @@ def draft(
             cases = drafter.finish(_choose(drafter.try_mutants(trying), study.explorer.cost, most_cases))
             if cases or not trying.is_over:
                 return drafter.measure(cases)
-    raise MeasureError("Time ran out before any case was drafted. --budget gives more.")
+    raise BudgetSpent
 
 
 class _Drafter:

@@ -19,12 +19,13 @@ from heldout.behaviour.draft.cases import DraftedCase
 from heldout.behaviour.outcomes import Raised, Value
 from heldout.behaviour.subjects import snake_case
 from heldout.worker.scenario import Action, Step, parse_target
-from heldout.worker.values import Member, Record, Ref, Yielded, parts_of, short_name
+from heldout.worker.values import Formatted, Member, Partial, Record, Ref, Yielded, parts_of, short_name
 
-_HEADER = """\
+HEADER = """\
 # Drafted by `heldout hidden draft`. Each case records what the code did then, right or wrong.
 # Check it against the requirement, and delete it if it expects something that is not promised.
 """
+_HINT = "It answers differently than it did, for input that no public test has."
 _CASES_IN_A_FILE = 8
 _TOLERANCE = 1e-9
 _AS_TEXT: dict[type, tuple[str, Callable[[Any], str]]] = {
@@ -90,6 +91,14 @@ class _Dumper(yaml.SafeDumper):
             return self.represent_mapping("!timedelta", [each for each in parts.items() if each[1]], True)
         if kind is Ref:
             return self.represent_scalar("!ref", data.target)
+        if kind is Formatted:
+            texts = (
+                f"{{{each.target}}}" if type(each) is Ref else re.sub(r"[{}]", r"\g<0>\g<0>", each)
+                for each in data.parts
+            )
+            return self.represent_scalar("!format", "".join(texts), '"')
+        if kind is Partial:
+            return self.represent_mapping("!partial", list(data.entries.items()), True)
         if kind is Member:
             is_function = data.type.endswith(":")
             return self.represent_scalar(
@@ -97,7 +106,7 @@ class _Dumper(yaml.SafeDumper):
             )
         if kind is Record:
             fields = [(int(name) if name.isdigit() else name, value) for name, value in data.fields.items()]
-            return self.represent_mapping(f"!{data.type}", fields, True)
+            return self.represent_mapping(f"!{data.type or 'object'}", fields, True)
         return None
 
     def choose_scalar_style(self) -> str:
@@ -112,17 +121,17 @@ def files_for(cases: Sequence[DraftedCase], taken: Collection[str]) -> dict[str,
     by_category: dict[str, dict[str, DraftedCase]] = collections.defaultdict(dict)
     for case in cases:
         named = by_category[case.category]
-        named[_unused(_name(case), named, " ({})")] = case
+        named[unused(_name(case), named, " ({})")] = case
     files: dict[str, dict[str, DraftedCase]] = {}
     for category, named in sorted(by_category.items()):
         entries = iter(named.items())
         while some := dict(itertools.islice(entries, _CASES_IN_A_FILE)):
             stems = [name.removesuffix(".yml") for name in (*taken, *files)]
-            files[_unused(f"draft_{snake_case(category)}", stems, "_{}") + ".yml"] = some
+            files[unused(f"draft_{snake_case(category)}", stems, "_{}") + ".yml"] = some
     return files
 
 
-def _unused(name: str, taken: Collection[str], suffix: str) -> str:
+def unused(name: str, taken: Collection[str], suffix: str) -> str:
     names = itertools.chain([name], (name + suffix.format(number) for number in itertools.count(2)))
     return next(each for each in names if each not in taken)
 
@@ -150,8 +159,15 @@ def _listed(words: Sequence[str]) -> str:
 
 
 def render(cases: dict[str, DraftedCase]) -> str:
-    entries = _BlockList(_entry(name, case) for name, case in cases.items())
-    return _HEADER + yaml.dump(_BlockMapping(cases=entries), Dumper=_Dumper, width=math.inf, allow_unicode=True)
+    return _rendered(_BlockList(_entry(name, case) for name, case in cases.items()))
+
+
+def render_steps(entries: Sequence[dict[str, Any]]) -> str:
+    return _rendered(_BlockList(_BlockMapping(each, steps=_BlockList(each["steps"])) for each in entries))
+
+
+def _rendered(entries: _BlockList) -> str:
+    return HEADER + yaml.dump(_BlockMapping(cases=entries), Dumper=_Dumper, width=math.inf, allow_unicode=True)
 
 
 def is_writable(case: DraftedCase) -> bool:
@@ -163,7 +179,7 @@ def is_writable(case: DraftedCase) -> bool:
 
 def _entry(name: str, case: DraftedCase) -> _BlockMapping:
     steps = list(_steps(case))
-    entry = _BlockMapping(name=name, category=case.category, regression=True)
+    entry = _BlockMapping(name=name, category=case.category, hint=_HINT, regression=True)
     if any(type(part) is float for step in steps for part in parts_of(step.get("expect"))):
         entry["relative_tolerance"] = _TOLERANCE
     entry.update(steps[0] if len(steps) == 1 and "call" in steps[0] else {"steps": _BlockList(steps)})
@@ -177,7 +193,7 @@ def _steps(case: DraftedCase) -> Iterator[dict[str, Any]]:
         keys = _keys(call.step, names)
         if call.name in used:
             word = re.sub(r"_\d+$", "", snake_case(short_name(case.run.kinds.get(number, "value"))))
-            keys["as"] = names[call.name] = _unused(word, [*names.values(), *keyword.kwlist], "_{}")
+            keys["as"] = names[call.name] = unused(word, [*names.values(), *keyword.kwlist], "_{}")
         if isinstance(expected := case.expected(number), Raised):
             keys["raises"] = short_name(public_class(expected))
         elif isinstance(expected, Value):
@@ -189,14 +205,14 @@ def _keys(step: Step, names: dict[str, str]) -> dict[str, Any]:
     target, args = _renamed_target(step.target, names), _renamed(step.args, names)
     if step.action is not Action.CALL:
         return {"set": target, "to": args[0]} if step.action is Action.SET else {"get": target}
-    if target in ("operator:getitem", "operator:setitem") and (item := _item(args[1])):
+    if target in ("operator:getitem", "operator:setitem") and (item := item_access(args[1])):
         place = args[0].target + item
         return {"set": place, "to": args[2]} if len(args) > 2 else {"get": place}
     given = {"args": args, "kwargs": _renamed(step.kwargs, names)}
     return {"call": target, **{key: value for key, value in given.items() if value}}
 
 
-def _item(key: Any) -> str | None:
+def item_access(key: Any) -> str | None:
     """A key as a target writes it, if one can."""
     if type(key) is int and abs(key) < 10**18:
         return f"[{key}]"

@@ -14,26 +14,32 @@ from heldout.ci import in_ci
 from heldout.cli import _options
 from heldout.cli._group import PytestCommand
 from heldout.cli.hidden._common import open_editor, say, working_tree
-from heldout.errors import UsageError
+from heldout.errors import MeasureError, UsageError
 from heldout.model.text import plural
 
 if TYPE_CHECKING:
     from heldout.git.repo import Repo
     from heldout.project.project import Project
 
+_FOR_ALL, _FOR_A_LIBRARY, _BESIDE_ROUTES = 360, 120, 40  # seconds
+_FOR_FUNCTIONS, _FEW_ROUTES = 60, 5
+
 
 @click.command("draft", cls=PytestCommand)
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @click.argument("paths", metavar="[PATH ...]", nargs=-1)
 @click.option("--base", metavar="REF", help="The commit whose behaviour is recorded. Default: the default branch.")
-@click.option("--cases", "most", type=click.IntRange(1, 1000), default=60, show_default=True, help="At most so many.")
+@click.option(
+    "--cases",
+    "most",
+    type=click.IntRange(1, 1000),
+    help=f"At most so many. Default: a few for each route and command, and {_FOR_FUNCTIONS} for functions.",
+)
 @click.option(
     "--budget",
     type=click.FloatRange(0, min_open=True),
-    default=120,
-    show_default=True,
     metavar="SECONDS",
-    help="At most.",
+    help=f"At most. Default: {_FOR_ALL}, of which functions get {_FOR_A_LIBRARY} or less.",
 )
 @click.option("--seed", metavar="TEXT", help="For the inputs. Default: a new secret one, which is not shown or kept.")
 @_options.python
@@ -43,8 +49,8 @@ def command(
     folder: Path,
     paths: tuple[str, ...],
     base: str | None,
-    most: int,
-    budget: float,
+    most: int | None,
+    budget: float | None,
     seed: str | None,
     python: str | None,
     jobs: int | None,
@@ -53,14 +59,17 @@ def command(
 ) -> None:
     """Write cases that record what the code does today, for you to read and seal.
 
-    They cover each PATH, or the whole project, and go into new files in DIR. It needs no key, and is refused in CI.
+    They cover the project's routes, commands and functions, or only the functions in each PATH, and go into new files
+    in DIR. It needs no key, and is refused in CI.
     """
     from heldout.atomic import write_atomically
+    from heldout.behaviour.budget import reusing_copies
+    from heldout.behaviour.draft.boundary.drafting import BoundaryDraft, draft_boundaries
     from heldout.behaviour.draft.engine import draft
-    from heldout.behaviour.draft.trial import passing_files
-    from heldout.behaviour.draft.writing import render
+    from heldout.behaviour.draft.functions import FunctionDraft, finished
     from heldout.behaviour.grow.destination import is_hidden
     from heldout.config import load_config
+    from heldout.deadline import BudgetSpent, Deadline
     from heldout.hidden.edit.privacy import check_folder, protect_folder
     from heldout.mutation.options import MutationOptions
     from heldout.report.terminal import progress_bar
@@ -69,37 +78,40 @@ def command(
         raise UsageError("Hidden cases are not drafted in CI, whose files others read. Draft them on your machine.")
     editor, options = open_editor(), MutationOptions(jobs=jobs, pytest_args=pytest_args)
     check_folder(editor.repo, folder)
+    # A name must be free among the cases in use and in reserve, as rotation moves files between them.
+    near = folder.parent if folder.name == "reserve" else folder
+    taken = {file.name for pattern in ("*", "reserve/*") for file in near.glob(pattern)}
+    chance, deadline = random.Random(seed or secrets.token_hex(16)), Deadline.after(budget or _FOR_ALL)
     with ExitStack() as stack:
         project = _version(working_tree(editor, python, no_sandbox), editor.repo, base, stack)
-        config, progress = load_config(project.root), stack.enter_context(progress_bar())
-        chance = random.Random(seed or secrets.token_hex(16))
-        drafted = draft(project, paths, config, options, chance, most, budget, progress)
-        progress("Running the cases", 0, 0)
-        # A name must be free among the cases in use and in reserve, as rotation moves files between them.
-        near = folder.parent if folder.name == "reserve" else folder
-        taken = {file.name for pattern in ("*.yml", "reserve/*.yml") for file in near.glob(pattern)}
-        files = passing_files(project, list(drafted.catches), config.hidden, taken, jobs)
+        project = stack.enter_context(reusing_copies(project))
+        config, progress = load_config(project.root), stack.enter_context(progress_bar(or_lines=True))
+        edges = BoundaryDraft()
+        if not paths:
+            edges = draft_boundaries(project, config, options, chance, most, taken, deadline.share(0.85), progress)
+        functions, left = FunctionDraft(""), most - edges.cases if most else _FOR_FUNCTIONS
+        try:
+            if left:
+                seconds = budget or (_BESIDE_ROUTES if edges.routes > _FEW_ROUTES else _FOR_A_LIBRARY)
+                drafted = draft(project, paths, config, options, chance, left, deadline.within(seconds), progress)
+                progress("Running the cases", 0, 0)
+                functions = finished(project, drafted, config.hidden, {*taken, *edges.files}, jobs)
+        except BudgetSpent:
+            functions = FunctionDraft("Time ran out before any function got a case. Name a PATH, or give --budget.")
+    files, remarks = (
+        edges.files | functions.files,
+        [*edges.remarks(), *filter(None, [functions.remark]), *edges.settings()],
+    )
     if not files:
-        say(
-            f"No case was drafted for {plural(drafted.mutants, 'mutant')}.",
-            "That takes a public call in the tests that reaches one, can be made again alone, and does no I/O.",
-            "Write cases by hand: see docs/writing-cases.md.",
-        )
-        return
+        raise MeasureError("\n".join(["No case was drafted.", *remarks, "To write cases by hand, see the manual."]))
     folder.mkdir(parents=True, exist_ok=True)
     if not is_hidden(folder / "case.yml"):
         protect_folder(folder)
-    for name, named in files.items():
-        write_atomically(folder / name, render(named).encode())
-    cases = [case for named in files.values() for case in named.values()]
-    caught = len(frozenset().union(*(drafted.catches[case] for case in cases)))
-    score = f"They catch {caught:,} of {plural(drafted.mutants - drafted.untried, 'mutant')}."
-    if drafted.untried:
-        late = f"Time ran out before they were tried on {plural(drafted.untried, 'mutant')}; --budget gives more."
-        score = f"{score} {late}" if drafted.untried < drafted.mutants else late
+    for name, text in files.items():
+        write_atomically(folder / name, text.encode())
     say(
-        f"Wrote {plural(len(cases), 'case')} in {plural(len(files), 'file')} to {folder}.",
-        score,
+        f"Wrote {plural(edges.cases + functions.cases, 'case')} in {plural(len(files), 'file')} to {folder}.",
+        *remarks,
         "They record what the code does today, right or wrong. Nothing is sealed: read each case, and delete those",
         f"that expect what is not promised. Then run `heldout hidden seal {shlex.quote(str(near))}`.",
     )

@@ -25,6 +25,7 @@ def command(dry_run: bool, force: bool, python: str | None, jobs: int | None, no
     from heldout.hidden.rotation.plan import Usage, describe_counts, describe_files
     from heldout.hidden.rotation.rotate import prepare_rotation
     from heldout.hidden.sealed.contents import HistoryStep, now
+    from heldout.report.terminal import progress_bar
 
     editor, public, time = open_editor(), in_ci(os.environ), now()
     version, config = editor.current(), load_config(editor.repo.root)
@@ -32,7 +33,8 @@ def command(dry_run: bool, force: bool, python: str | None, jobs: int | None, no
         say("The set has just been rotated. Commit .heldout/ before rotating it again.")
         return
     project = working_tree(editor, python, no_sandbox)
-    plan, rotated = prepare_rotation(version, project, config, Usage(), time, jobs=jobs, force=force)
+    with progress_bar(or_lines=True) as progress:
+        plan, rotated = prepare_rotation(version, project, config, Usage(), time, progress, jobs=jobs, force=force)
     say(*describe_counts(plan), *(() if public else describe_files(plan)))
     say("", "Evaluations, and failures on pull requests, are known only to the scheduled workflow.")
     if plan.changes and not dry_run:

@@ -1,10 +1,15 @@
 """`heldout hidden seal`."""
 
+import os
 from pathlib import Path
 
 import click
 
+from heldout.ci import in_ci
 from heldout.cli.hidden._common import WAITS, checked_reason, contents, open_editor, say
+from heldout.model.text import plural
+
+_MOST_NAMED = 20
 
 
 @click.command("seal")
@@ -21,6 +26,7 @@ def command(folder: Path, reason: str | None, merge: bool) -> None:
 
     DIR/reserve/ holds cases that are not yet in use.
     """
+    from heldout.hidden.cases.catalog import list_cases
     from heldout.hidden.edit.open_and_seal import seal_folder
     from heldout.hidden.sealed.changes import compare
     from heldout.hidden.sealed.contents import holds_cases
@@ -33,6 +39,11 @@ def command(folder: Path, reason: str | None, merge: bool) -> None:
     say(f"Sealed {contents(version.cases)}." + (" The reason is in the set's history." if reason else ""))
     if not any(holds_cases(path, content) for path, content in version.cases.active.items()):
         say("No case is in use. Cases go in test_*.py and *.yml files, outside reserve/.")
+    if bare := [case.id for case in list_cases(version.cases.active) if not case.label.hint]:
+        say(f"No hint for {plural(len(bare), 'case')}. An author who fails one learns at most its category.")
+        if not in_ci(os.environ):
+            more = [f"and {len(bare) - _MOST_NAMED:,} more"] * (len(bare) > _MOST_NAMED)
+            say(*(f"  {each}" for each in (*bare[:_MOST_NAMED], *more)))
     amends = list(compare(previous.cases, version.cases).amends)
     if version.lock.store != previous.lock.store:
         amends.append("moves the set to another store")

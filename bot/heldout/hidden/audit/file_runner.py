@@ -4,7 +4,7 @@ import itertools
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 
 from heldout.hidden.audit.reach import FileReach, record_reach
@@ -12,9 +12,10 @@ from heldout.hidden.results import CannotStart, CaseResult
 from heldout.hidden.run.data_file import run_calls
 from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.pytest_file import run_pytest_file
-from heldout.hidden.run.standby import CodeOnStandby, KeepingServers, Standby
+from heldout.hidden.run.standby import CodeOnStandby, Standby
 from heldout.hidden.run.workers import CodeUnderTest
 from heldout.mutation.generate.candidate import Candidate
+from heldout.project.copy import reusing_servers
 from heldout.sandbox.isolation import Isolation
 
 Code = Mapping[str, bytes]  # files to lay over the project
@@ -52,19 +53,26 @@ class MeasuredFile:
         return max(_SHORTEST_HINT, 3 * max(self.seconds))
 
 
-class FileRunner(KeepingServers):
+class FileRunner(ExitStack):
     """Keeps its sandboxes and its servers until it is closed, and starts new ones if it is used after that."""
 
     def __init__(self, subject: CodeUnderTest, suite: PreparedCases, imported: Mapping[bool, Collection[str]]) -> None:
         """`imported` holds what runs will load, by whether they are pytest's."""
-        super().__init__(replace(subject, project=replace(subject.project, pool=None)))
+        super().__init__()
+        self._given = replace(subject, project=replace(subject.project, pool=None))
+        self._subject: CodeUnderTest | None = None
         self._suite, self._imported = suite, imported
         self._standbys: dict[bool, Standby] = {}
         self.touched = False  # whether the last run may have written to a file
 
     def close(self) -> None:
-        self._standbys = {}
+        self._standbys, self._subject = {}, None
         super().close()
+
+    def _with_servers(self) -> CodeUnderTest:
+        if self._subject is None:
+            self._subject = replace(self._given, project=self.enter_context(reusing_servers(self._given.project)))
+        return self._subject
 
     def record(self, name: str, cases: Sequence[str], known: Mapping[str, str], paths: Collection[str]) -> MeasuredFile:
         reach = record_reach(self._with_servers(), self._suite, cases, paths)

@@ -13,6 +13,7 @@ from heldout.hidden.run.case_runner import CaseRunner
 from heldout.hidden.sealed.changes import compare
 from heldout.hidden.sealed.contents import RESERVE, CaseSet, holds_cases, supporting
 from heldout.hidden.sealed.versions import Version
+from heldout.mutation.options import Progress, no_progress
 from heldout.project.project import Project
 
 
@@ -22,13 +23,14 @@ def prepare_rotation(
     config: Config,
     usage: Usage,
     time: datetime,
+    progress: Progress = no_progress,
     *,
     jobs: int | None = None,
     force: bool = False,
 ) -> tuple[Plan, CaseSet]:
     """The plan, and the set that it gives. `project` is the default branch."""
     with ExitStack() as stack:
-        try_cases = partial(_try_cases, version.cases, project, config, jobs, stack)
+        try_cases = partial(_try_cases, version.cases, project, config, jobs, stack, progress)
         plan = plan_rotation(version, config.hidden.rotation, usage, try_cases, time, force=force)
     rotated = plan.apply(version.cases, time)
     if amends := compare(version.cases, rotated).amends:
@@ -36,9 +38,11 @@ def prepare_rotation(
     return plan, rotated
 
 
-def _try_cases(cases: CaseSet, project: Project, config: Config, jobs: int | None, stack: ExitStack) -> CasesTried:
+def _try_cases(
+    cases: CaseSet, project: Project, config: Config, jobs: int | None, stack: ExitStack, progress: Progress
+) -> CasesTried:
     active = CaseRunner.of(project, cases.active, cases.seed, config.hidden, jobs)
-    passing = active.standings().passing
+    passing = active.standings(partial(progress, "Running the cases in use")).passing
     # Supporting files in the reserve do not rotate, so its cases are tried without them.
     support = supporting(cases.active)
     waiting = {path: content for path, content in cases.reserve.items() if holds_cases(path, content)}
@@ -50,7 +54,7 @@ def _try_cases(cases: CaseSet, project: Project, config: Config, jobs: int | Non
             unfit[path] = "it needs a supporting file that is not in use"
     readable = support | {path: waiting[path] for path in listed}
     reserve = CaseRunner.of(project, readable, cases.seed, config.hidden, jobs)
-    standings = reserve.standings()
+    standings = reserve.standings(partial(progress, "Running the reserve"))
     usable = {}
     for path, held in listed.items():
         ids = {case.id for case in held}
@@ -61,6 +65,6 @@ def _try_cases(cases: CaseSet, project: Project, config: Config, jobs: int | Non
         else:
             unfit[path] = "no case in it passes, so it would guard nothing"
     sides = GatingCases(active, passing - cases.unscored(config.hidden)), GatingCases(reserve, standings.passing)
-    strength = stack.enter_context(Strength(project, config, *sides))
+    strength = stack.enter_context(Strength(project, config, *sides, progress))
     inexact = frozenset(RESERVE + path for path, held in listed.items() if not count_cases(held).exact)
     return CasesTried(passing, usable, strength.compare, unfit, inexact)

@@ -15,7 +15,7 @@ from heldout.hidden.run.case_runner import CaseRunner
 from heldout.mutation.engine import make_mutants
 from heldout.mutation.generate.candidate import Candidate
 from heldout.mutation.generate.scope import Scope, source_files
-from heldout.mutation.options import MutationOptions
+from heldout.mutation.options import MutationOptions, Progress
 from heldout.mutation.run.schedule import spread
 from heldout.project.project import Project
 
@@ -38,8 +38,11 @@ class GatingCases:
 class Strength(ExitStack):
     """Nothing is run before the first comparison, and the budget starts with that."""
 
-    def __init__(self, project: Project, config: Config, active: GatingCases, reserve: GatingCases) -> None:
+    def __init__(
+        self, project: Project, config: Config, active: GatingCases, reserve: GatingCases, progress: Progress
+    ) -> None:
         super().__init__()
+        self._progress = progress
         self._project, self._config, self._active, self._reserve = project, config, active, reserve
 
     def compare(self, file: str, staying: Collection[str], spare: Sequence[str]) -> RetirementEffect:
@@ -50,6 +53,7 @@ class Strength(ExitStack):
 
     def _compare(self, file: str, staying: Collection[str], spare: Sequence[str]) -> RetirementEffect:
         own = self._active.results([file])
+        self._progress("Finding what a worn file reaches", 0, 0)
         if not (own and self._mutants):
             return RetirementEffect()
         measured = next((each for each in self._in_use.files if each.name == file), None)
@@ -81,7 +85,11 @@ class Strength(ExitStack):
         if not cases:
             return dict.fromkeys((each.mutant.id for each in mutants), frozenset())
         trials.prefer(first)
-        return {id: failed & cases for id, failed in trials.judge(mutants, cases, self._deadline).items()}
+        title = "Trying the mutants that it reaches"
+        judged = trials.judge(
+            mutants, cases, self._deadline, (), lambda done: self._progress(title, done, len(mutants))
+        )
+        return {id: failed & cases for id, failed in judged.items()}
 
     @cached_property
     def _deadline(self) -> Deadline:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
+from heldout.deadline import NEVER, Deadline
 from heldout.hidden.cases.catalog import Case
 from heldout.hidden.results import CaseResult, Repeat
 from heldout.hidden.run.data_file import run_calls
@@ -16,7 +17,8 @@ from heldout.hidden.run.prepared import PreparedCases
 from heldout.hidden.run.provenance import Provenance
 from heldout.hidden.run.pytest_file import run_pytest_file
 from heldout.hidden.run.standby import FileSandboxes
-from heldout.hidden.run.workers import CodeUnderTest
+from heldout.hidden.run.workers import CodeUnderTest, Recording
+from heldout.project.copy import reusing_servers
 from heldout.project.project import Project
 from heldout.sandbox.channel import Cancelled
 
@@ -36,45 +38,45 @@ def run_cases(
     files: Mapping[str, bytes] | None = None,
     jobs: int | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    deadline: Deadline = NEVER,
+    recording: Recording | None = None,
 ) -> tuple[CaseResult, ...]:
     """Each case's result, once. Raises `CannotStart` if the cases cannot be tried at all.
 
     `other` is the version that this one will be compared with, when the two share an environment.
     `only` holds ids of results, ids of cases or names of files. `files` are laid over the project: a mutant, say.
     A `repeat` runs the files that it is about as they ran before, with the same `only`.
+    A file that the `deadline` cuts off has no results.
     """
     if repeat:
         suite = replace(suite, environment=replace(suite.environment, hash_seed=repeat.hash_seed))
-    subject = replace(subject_of(project, suite, other, files), watch_outside=bool(repeat and repeat.watch_outside))
-    jobs = thread_count(subject.project, jobs)
+    subject = subject_of(project, suite, other, files)
+    subject = replace(subject, watch_outside=bool(repeat and repeat.watch_outside), recording=recording)
     parts = parts_of(suite, None if only is None else frozenset(only), repeat)
-    batches = _batches(list(parts), jobs if suite.environment.config.setup else len(parts), repeat)
+    wanted = [file for file in parts if not repeat or file in repeat.files]
     results: dict[str, list[CaseResult]] = {}
-    total, all_taken = sum(map(len, batches)), threading.Event()
+    all_taken, has_setup = threading.Event(), bool(suite.environment.config.setup)
+    # A few failures are worth a sandbox each, so that none of them owes anything to sharing one. So is a file whose
+    # servers are put back.
+    is_shared = not has_setup and (repeat is None or len(wanted) > _REPEATED_APART)
+    threads = min(thread_count(subject.project, jobs), len(wanted))
+    alone = min(project.size / _BYTES_FOR_A_SECOND_ALONE, _MOST_SECONDS_ALONE) if is_shared and threads > 1 else 0
 
-    # A few failures are worth a sandbox each, so that none of them owes anything to sharing one.
-    is_shared = repeat is None or total > _REPEATED_APART
-    runners = [FileSandboxes(subject, is_shared=is_shared) for _ in range(min(jobs, len(batches)))]
-
-    is_staggered = is_shared and len(runners) > 1 and not suite.environment.config.setup
-    alone = min(project.size / _BYTES_FOR_A_SECOND_ALONE, _MOST_SECONDS_ALONE) if is_staggered else 0
-
-    def work(runner: FileSandboxes, waiting: Iterator[list[str]]) -> None:
+    def work(runner: FileSandboxes, waiting: Iterator[str]) -> None:
         all_taken.wait(0 if runner is runners[0] else alone)
         try:
             with contextlib.suppress(Cancelled), runner:
-                for batch in waiting:
-                    for file in takewhile(lambda _: not subject.cancel.is_set(), batch):
-                        results[file] = _timed(parts[file], runner.for_file(is_pytest=file in suite.catalog.visible))
-                        progress(len(results), total)
-                    if suite.environment.has_servers:
-                        runner.close()
+                for file in takewhile(lambda _: not subject.cancel.is_set(), waiting):
+                    results[file] = _timed(parts[file], runner.for_file(is_pytest=file in suite.catalog.visible))
+                    progress(len(results), len(wanted))
         finally:
             all_taken.set()
 
-    with RunnerPool(runners, subject.cancel) as pool:
-        progress(0, total)
-        pool.share(batches, work)
+    with reusing_servers(subject.project, is_tidy=True) as served, deadline.setting(subject.cancel):
+        runners = [FileSandboxes(replace(subject, project=served), is_shared=is_shared) for _ in range(threads)]
+        with RunnerPool(runners, subject.cancel) as pool:
+            progress(0, len(wanted))
+            pool.share(wanted, work)
     return tuple(result for file in parts for result in results.get(file, ()))
 
 
@@ -94,19 +96,6 @@ def subject_of(
     return CodeUnderTest.of(replace(project, environment=suite.environment), suite.product_paths, other, provenance)
 
 
-def _batches(files: list[str], count: int, repeat: Repeat | None) -> list[list[str]]:
-    """Split the files into batches. Those of a batch run in turn, and share nothing but the servers of one `setup`.
-
-    The split is the same in every run, and a repeat runs the files before its own, so that it meets the same servers.
-    """
-    batches = [files[start::count] for start in range(count)]
-    wanted = repeat.files if repeat else set(files)
-    for batch in batches:
-        while batch and batch[-1] not in wanted:
-            batch.pop()
-    return [batch for batch in batches if batch]
-
-
 def parts_of(suite: PreparedCases, only: frozenset[str] | None, repeat: Repeat | None) -> dict[str, Part]:
     """Split the run by file."""
 
@@ -124,8 +113,7 @@ def parts_of(suite: PreparedCases, only: frozenset[str] | None, repeat: Repeat |
         if case.entry and case.file in files and chosen(case.id, case.id):
             by_file.setdefault(case.file, []).append(case)
     for file, calls in by_file.items():
-        # What comes after a case cannot bear on it, unless a later file meets the same servers.
-        while repeat and not suite.environment.config.setup and calls and calls[-1].id not in repeat.ids:
+        while repeat and calls and calls[-1].id not in repeat.ids:  # what comes after a case cannot bear on it
             calls.pop()
         parts[file] = partial(run_calls, suite=suite, cases=calls, repeat=repeat)
     return parts

@@ -1,6 +1,6 @@
 """Running and grading cases as `heldout check` does, for audit, calibration and rotation."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from heldout.hidden.run.all_files import run_cases
 from heldout.hidden.run.prepared import PreparedCases, prepare
 from heldout.hidden.sealed.contents import Files
 from heldout.hidden.sides import by_case
+from heldout.project.copy import reusing_servers
 from heldout.project.project import Project
 
 # A case that passes half the time gives the same result this often only 1 time in 128.
@@ -42,9 +43,13 @@ class CaseRunner:
     def baseline(self) -> Sequence[CaseResult]:
         return run_cases(self.base, self.suite, only=self.only, jobs=self.jobs)
 
-    def standings(self) -> Standings:
-        again = [run_cases(self.base, self.suite, only=self.only, jobs=self.jobs) for _ in range(REPEATED_RUNS - 1)]
-        runs = [by_case(results) for results in (self.baseline, *again)]
+    def standings(self, progress: Callable[[int, int], None] = lambda done, total: None) -> Standings:
+        runs = []
+        with reusing_servers(self.base, is_tidy=True) as base:
+            for done in range(REPEATED_RUNS):
+                progress(done, REPEATED_RUNS)
+                results = run_cases(base, self.suite, only=self.only, jobs=self.jobs) if done else self.baseline
+                runs.append(by_case(results))
         cases = {case for run in runs for case in run}
         seen = {case: {tuple(result.passed for result in run[case]) for run in runs} for case in cases}
         flaky = frozenset(case for case in cases if len(seen[case]) > 1)

@@ -29,7 +29,7 @@ def run_pytest_file(
     """Run the tests that `chosen` picks by result id and case id. After a crash or a hang, a new process goes on."""
     files = {_CONFIG: b"[pytest]\n", **{path: suite.catalog.files[path] for path in suite.catalog.visible[file]}}
     assert subject.provenance
-    run = _FileRun(suite, file, chosen, CaseTimeouts(repeat), subject.provenance.packages)
+    run = _FileRun(suite, file, chosen, CaseTimeouts(repeat), subject.provenance.packages, repeat)
     with subject.copy(files, suite.fixtures) as copy:
         while run.pending is None or run.pending:
             with subject.worker(copy, WorkerModule.HIDDEN_PYTEST, **_plan(subject, copy, suite, file)) as worker:
@@ -39,6 +39,9 @@ def run_pytest_file(
 def _plan(subject: CodeUnderTest, copy: ProjectCopy, suite: PreparedCases, file: str) -> dict[str, Any]:
     cases = cases_folder(copy)
     places = ["-c", str(cases / _CONFIG), f"--rootdir={cases}", f"--confcutdir={cases}", str(cases / file)]
+    config = suite.environment.config
+    if config.setup and not config.ports and "pytest-django" in suite.policy.plugins:
+        places.append("--reuse-db")  # one that `setup` has migrated
     return {
         "first": [cases],
         "helpers": [copy.root / path for path in suite.helper_paths],
@@ -59,6 +62,7 @@ class _FileRun:
     chosen: Callable[[str, str], bool]
     timeouts: CaseTimeouts
     product: frozenset[str]  # its top-level packages
+    repeat: Repeat | None
     pending: dict[str, Label] | None = None  # by name in the file; None until the first collection
 
     def __post_init__(self) -> None:
@@ -68,6 +72,7 @@ class _FileRun:
         collected, error = self._collect(worker)
         if self.pending is None:
             self.pending = {name: label for name, label in collected.items() if self.chosen(*self._ids(name))}
+            self._end_with_the_last_repeated(self.pending)
             yield from self._not_collected({self._ids(name)[1] for name in collected}, error)
         for name in [name for name in self.pending if name not in collected]:
             yield self._result(name, error or _answer(Outcome.MISSING, "pytest did not collect it a second time."))
@@ -89,6 +94,13 @@ class _FileRun:
                 yield replace(result, hurried=outcome is Outcome.TIMED_OUT and seconds < self.suite.policy.timeout)
                 return
             yield self._result(name, answer)
+
+    def _end_with_the_last_repeated(self, pending: dict[str, Label]) -> None:
+        """What comes after a case cannot bear on it."""
+        wanted = {id.partition("[")[0] for id in self.repeat.ids} if self.repeat else set()
+        if any(self._ids(name)[1] in wanted for name in pending):
+            while self._ids(next(reversed(pending)))[1] not in wanted:
+                pending.popitem()
 
     def _collect(self, worker: HiddenWorker) -> tuple[dict[str, Label], Answer | None]:
         seconds = self.suite.policy.timeout + IMPORT_SECONDS

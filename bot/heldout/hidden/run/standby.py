@@ -6,13 +6,13 @@ import os
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import IO
 
 from heldout.hidden.results import CannotStart
 from heldout.hidden.run.fixtures import Fixtures
 from heldout.hidden.run.workers import START_SECONDS, CodeUnderTest, cases_folder
-from heldout.project.copy import ProjectCopy, reusing_servers
+from heldout.project.copy import ProjectCopy
 from heldout.sandbox.channel import Channel, Message, WorkerLost
 from heldout.sandbox.isolation import Isolation
 from heldout.worker import WorkerModule
@@ -120,40 +120,19 @@ class CodeOnStandby(CodeUnderTest):
             yield channel
 
 
-class KeepingServers(ExitStack):
-    """The code under test on servers that last until this is closed. Any use after that starts new ones."""
-
-    def __init__(self, subject: CodeUnderTest) -> None:
-        super().__init__()
-        self._given = subject
-        self._subject: CodeUnderTest | None = None
-
-    def close(self) -> None:
-        self._subject = None
-        super().close()
-
-    def _with_servers(self) -> CodeUnderTest:
-        if self._subject is None:
-            self._subject = replace(self._given, project=self.enter_context(reusing_servers(self._given.project)))
-        return self._subject
-
-
-class FileSandboxes(KeepingServers):
-    """Where one thread runs files in turn. Its sandbox and its servers last until it is closed."""
+class FileSandboxes(ExitStack):
+    """Where one thread runs files in turn. Its sandbox lasts until it is closed."""
 
     def __init__(self, subject: CodeUnderTest, *, is_shared: bool) -> None:
         """Unless it `is_shared`, each file gets a new copy. So it does outside the sandbox, where leftovers hide."""
-        super().__init__(subject)
+        super().__init__()
+        self._subject = subject
         self._is_shared = is_shared and subject.project.isolation is Isolation.SANDBOX
         self._standby: tuple[bool, Standby] | None = None
 
-    def close(self) -> None:
-        self._standby = None
-        super().close()
-
     def for_file(self, *, is_pytest: bool) -> CodeUnderTest:
         """The code to run the next file on. Data cases never get a sandbox that a pytest file has been in."""
-        subject = self._with_servers()
+        subject = self._subject
         if not self._is_shared:
             return subject
         if self._standby is None or self._standby[0] != is_pytest:

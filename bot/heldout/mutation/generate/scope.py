@@ -16,10 +16,12 @@ from heldout.mutation.generate.changed import new_statements
 from heldout.mutation.generate.source import python_lines
 from heldout.mutation.generate.unnamed import Unnamed
 from heldout.project.layout import is_beside_product, is_python_file, is_test_code, matches
+from heldout.project.migrations import is_migration
 from heldout.project.project import Project
 
 LARGEST_FILE = 1_000_000
 NOTHING_NEW = "the change only moves or removes its code, or edits comments, layout or types"
+MIGRATION = "a migration, which is applied and not mutated"
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,9 @@ def select(project: Project, scope: Scope, config: MutationConfig) -> tuple[list
         if not inside or not (is_chosen or (path.endswith(".py") and not is_test_code(path))):
             continue
         reason = None if is_chosen else _left_out(path, config)
-        if names_what_is_left_out and not matches(path, config.exclude):
+        if not (reason or is_chosen or unusable(root, path)) and _is_unasked_migration(root, path, named, config):
+            reason = MIGRATION
+        elif names_what_is_left_out and not matches(path, config.exclude):
             reason = None
         if reason and not scope.change:
             continue
@@ -114,6 +118,13 @@ def select(project: Project, scope: Scope, config: MutationConfig) -> tuple[list
         where = ", ".join(scope.paths) or str(root)
         raise UsageError(f"There is no Python to mutate in {where}. Tests are never mutated unless named one by one.")
     return targets, skipped
+
+
+def _is_unasked_migration(root: Path, path: str, named: list[str], config: MutationConfig) -> bool:
+    """Naming its own folder asks for it."""
+    folder = str(PurePosixPath(path).parent)
+    is_asked = folder != "." and any(str(PurePosixPath(each)) in (path, folder) for each in (*named, *config.paths))
+    return not is_asked and is_migration(path, (root / path).read_bytes())
 
 
 def _narrowed(root: Path, scope: Scope, targets: list[Target], was_mutated: Callable[[str], bool]) -> list[Target]:

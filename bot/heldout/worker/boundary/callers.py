@@ -27,6 +27,7 @@ class Client:
     """One request of a test client. Each tap has a subclass."""
 
     request: Request
+    application: Any = None
     json_source = "json()"
     signing_out: tuple[str, ...] = ()  # lines of a test, in which CLIENT stands for the client
     has_own_login = False  # that no header shows
@@ -48,6 +49,10 @@ class Client:
 
     def name_of_user(self) -> str | None:
         return None
+
+    def routes(self, is_own: Callable[[Any], bool]) -> Iterator[str]:
+        """Such as "GET /items/{id}", or with no method for any. `is_own` says whether a view is the project's."""
+        return iter(())
 
 
 class Callers:

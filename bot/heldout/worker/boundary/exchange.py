@@ -49,12 +49,18 @@ class _Exchange:
         self._others = callers.others()
         crossing |= {
             "label": request.route,
+            "path": request.path,
+            "credential_fields": request.credential_fields,
             "who": callers.who(),
             "given": plain(request.given, only_json=True),
             "others": [{"words": words, **each.source} for words, each in self._others.items()],
             "json_source": client.json_source,
             "signing_out": client.signing_out,
         }
+        if watch.routes is not None and id(client.application) not in watch.routes:
+            watch.routes[id(client.application)] = []
+            with contextlib.suppress(Exception):
+                watch.routes[id(client.application)] += client.routes(watch.code.owns)
 
     @classmethod
     def begin(cls, watch: BoundaryWatch, client_of: Callable[[], Client]) -> "_Exchange | None":

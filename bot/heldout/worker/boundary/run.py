@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import itertools
 import os
 import sys
 import threading
@@ -20,11 +21,13 @@ from ..hidden.start import Connection
 from ..mutation.plugin import Inputs
 from .calls import Calls
 from .choosing import Choice
+from .inventory import Inventory
 from .taps import Taps
 from .traces import Traces
 from .watch import BoundaryWatch, Data
 
 _MOST_ALIKE_SCENARIOS = 150
+_TESTS_IN_A_TURN = 12
 
 
 class WatchedRun(Serial):
@@ -45,6 +48,7 @@ class WatchedRun(Serial):
         self._reports: set[str] = set()
         self._broken: list[str] = []  # files
         self._shared_seconds = 0.0  # spent on fixtures that outlast a test
+        self._inventory: Inventory | None = None
         self.has_answered = False
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -106,9 +110,7 @@ class WatchedRun(Serial):
         while request["do"] != "end":
             self._is_whole, self._tests = True, 0
             with interrupted_after(request["most_seconds"] - self._seconds_gone()) as interruption:
-                {"changed": self._run_changed, "suite": self._run_suite, "cases": self._run_cases}[request["do"]](
-                    request
-                )
+                getattr(self, f"_run_{request['do']}")(request)
             self._is_whole &= not interruption.is_set()
             self._answer(request)
             request = self._connection.receive()
@@ -123,7 +125,7 @@ class WatchedRun(Serial):
         answer = {"outcomes": worst, "broken": self._broken, "whole": self._is_whole, "tests": self._tests}
         recorded = self._recorder.findings() if self._recorder and request["do"] != "cases" else {}
         self.has_answered = True
-        self._connection.send(**answer, **recorded)
+        self._connection.send(**answer, **recorded, **(self._inventory.message() if self._inventory else {}))
         self._connection.send(traces=self._traces.take())
 
     def _seconds_gone(self) -> float:
@@ -144,6 +146,18 @@ class WatchedRun(Serial):
         for item in choice:
             choice.note(item, *self._run(item, is_wanted=False, is_recorded=True))
         self._is_whole = choice.is_whole
+
+    def _run_inventory(self, request: Data) -> None:
+        """One part of the tests: some of each file before the rest of any, since time may be short."""
+        self._inventory, self._watch.routes = Inventory(self._watch), {}
+        files = [list(items) for _, items in itertools.groupby(self._items.values(), lambda item: item.path)]
+        mine = files[request["part"] :: request["parts"]]
+        for start in range(0, max(map(len, mine), default=0), _TESTS_IN_A_TURN):
+            for item in (item for items in mine for item in items[start : start + _TESTS_IN_A_TURN]):
+                if self._seconds_gone() > request["seconds"]:
+                    self._is_whole = False
+                    return
+                self._run(item, is_wanted=False)
 
     def _run_cases(self, request: Data) -> None:
         """Each is a test, as it is or with variations. It runs again while some are left and it gets to them."""
@@ -181,6 +195,8 @@ class WatchedRun(Serial):
         if recorder:
             recorder.finish_test(name if is_changed or "failed" in self._reports else None)
         about = {"test": item.nodeid, "function": name, "seconds": seconds}
+        if self._inventory and self._reports == {"passed"}:
+            self._inventory.add(item, about)
         may_be_fixed = "failed" in self._reports and bool(watch.reached)
         return seconds, self._traces.offer(watch, about, is_wanted=is_wanted or may_be_fixed)
 

@@ -35,6 +35,7 @@ class BoundaryWatch:
         self.item: pytest.Item | None = None
         self.may_stop = False  # not while a fixture that later tests share is set up
         self.variations: dict[str, list[Data]] | None = None  # by site, those still to be made
+        self.routes: dict[int, list[str]] | None = None  # by application, if they are asked for
 
     def _is_test_code(self, file: str) -> bool:
         return file.startswith(self._root) and "site-packages" not in file and not self.code.path_of(file)

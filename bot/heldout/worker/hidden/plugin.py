@@ -132,7 +132,8 @@ class HiddenCases:
         return True
 
     def _news(self) -> dict[str, Any]:
-        return {"modules": self._start.loaded.news(), **self._start.recorded()}
+        observer = sys.modules.get(f"{__package__}.observer")  # which only the probes of a draft import
+        return {"modules": self._start.loaded.news(), **self._start.recorded(), **(observer.take() if observer else {})}
 
     def _name(self, item: pytest.Item) -> str:
         """A case's name, without the paths of this run, which a parameter may hold."""

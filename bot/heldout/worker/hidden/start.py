@@ -88,7 +88,7 @@ class Start:
         for folder in reversed(self.plan["helpers"]):
             self.add_test_folder(folder)
         os.environ["PYTHONPATH"] = os.pathsep.join([self.plan["for_commands"], *self.plan["roots"]])
-        if "record" in self.plan:
+        if self.plan.get("record"):
             from .reach import LineRecorder
 
             self._recorder = LineRecorder(self.plan["record"], self.plan["top"], self.plan["scratch"])

@@ -4,7 +4,8 @@ import contextlib
 import copy
 import functools
 import importlib
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from http.cookies import SimpleCookie
 from typing import Any
 
@@ -81,6 +82,19 @@ class _Django(Client):
         )
         key = self._client.session.get("_auth_user_id") if has_session else None
         return self._forced or next((user for user in self._users if str(user.pk) == key), None)
+
+    def routes(self, is_own: Callable[[Any], bool]) -> Iterator[str]:
+        simplified = importlib.import_module("django.contrib.admindocs.views").simplify_regex
+
+        def below(resolver: Any, prefix: str) -> Iterator[str]:
+            for each in resolver.url_patterns:
+                path = prefix + str(each.pattern).lstrip("^")
+                if hasattr(each, "url_patterns"):
+                    yield from below(each, path) if each.app_name != "admin" else ()
+                elif is_own(getattr(each.callback, "cls", each.callback)):
+                    yield re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", simplified(path))
+
+        return below(importlib.import_module("django.urls").get_resolver(), "")
 
     def name_of_user(self) -> str | None:
         return self._own and str(self._own.get_username())

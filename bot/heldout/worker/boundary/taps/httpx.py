@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..callers import Client, Requester
@@ -45,7 +45,8 @@ class _Sync(Client):
         body = b"".join(request.stream) if "multipart" in request.headers.get("content-type", "") else request.content
         url = request.url
         self.request = Request(request.method, url.path, url.query.decode(), header_names(request.headers), body)
-        self._overrides = getattr(_application(client, request), "dependency_overrides", {})
+        self.application = _application(client, request)
+        self._overrides = getattr(self.application, "dependency_overrides", {})
         self._logins = [each for each in self._overrides if _STANDS_FOR_A_LOGIN.search(getattr(each, "__name__", ""))]
         has_auth = client.auth or type(options.get("auth")).__name__ not in ("UseClientDefault", "NoneType")
         self.has_own_login = bool(has_auth or self._logins)
@@ -71,6 +72,15 @@ class _Sync(Client):
     def read(self, response: Any) -> Data:
         first = next(iter(response.history), response)
         return answer_of(first.status_code, first.headers.items(), getattr(first, "_content", None))
+
+    def routes(self, is_own: Callable[[Any], bool]) -> Iterator[str]:
+        for route in self.application.routes:
+            if is_own(getattr(route, "endpoint", None)):
+                yield from (
+                    f"{method} {route.path}" for method in getattr(route, "methods", None) or () if method != "HEAD"
+                )
+        for path, methods in self.application.openapi()["paths"].items():  # FastAPI's, with those of its routers
+            yield from (f"{method.upper()} {path}" for method in methods)
 
     def headers_of(self, thing: Any) -> dict[str, str] | None:
         if not isinstance(thing, type(self._client)) or thing is self._client:

@@ -4,7 +4,7 @@ import functools
 import io
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http.cookies import SimpleCookie
 from typing import Any
 
@@ -52,7 +52,7 @@ class _Werkzeug(Client):
     signing_out = ("CLIENT = CLIENT.application.test_client()",)
 
     def __init__(self, werkzeug: Any, client: Any, environ: Data) -> None:
-        self._werkzeug, self._client = werkzeug, client
+        self._werkzeug, self._client, self.application = werkzeug, client, client.application
         body = environ["wsgi.input"].read()
         environ["wsgi.input"] = io.BytesIO(body)
         self._environ = {name: each for name, each in _with_cookies(client, environ).items() if "werkzeug" not in name}
@@ -82,6 +82,12 @@ class _Werkzeug(Client):
             name: value for name, value in self._environ.items() if name not in ("HTTP_COOKIE", "HTTP_AUTHORIZATION")
         }
         return Request.from_wsgi(_with_cookies(thing, bare | getattr(thing, "environ_base", {})), b"").headers
+
+    def routes(self, is_own: Callable[[Any], bool]) -> Iterator[str]:
+        for rule in self.application.url_map.iter_rules():
+            if is_own(self.application.view_functions.get(rule.endpoint)):
+                path = re.sub(r"<(?:[^<>]*:)?(\w+)>", r"{\1}", rule.rule)
+                yield from (f"{method} {path}" for method in rule.methods - {"HEAD", "OPTIONS"})
 
     def users(self) -> Iterator[Requester]:
         """Where Flask's signed cookie names the user by a number, the same cookie with other numbers."""

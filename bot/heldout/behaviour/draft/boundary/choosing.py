@@ -1,0 +1,148 @@
+"""Which of one route's probes become cases, and what each of those asserts."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from heldout.behaviour.boundary.traces import Boundary
+from heldout.behaviour.draft.boundary.expectations import Expecting, keys_in
+from heldout.behaviour.draft.boundary.files import Opening
+from heldout.behaviour.draft.boundary.probing import Probe
+from heldout.behaviour.draft.boundary.product import Product
+
+_MOST_REFUSED, _MOST_ACCEPTED, _MOST_READS = 12, 6, 2
+_ANSWER = "Check all that a valid request answers."
+_WRITE = "Check all that a valid request answers, and what a later read shows."
+_COMMAND = "Check the exit code and the output."
+_ACCESS = "Check who may make this request, and what each caller gets to see."
+_INPUT = "Check which input is accepted, at its limits too, and which fields a caller may set."
+
+
+@dataclass(frozen=True, eq=False)
+class BoundaryCase:
+    route: str
+    words: str
+    hint: str
+    opening: Opening
+    lines: Sequence[str]
+    fixtures: Sequence[str]
+    seconds: float
+
+
+@dataclass(eq=False)
+class Family:
+    """The probes that start from one test."""
+
+    own: Probe
+    callers: list[Probe] = field(default_factory=list)
+    inputs: list[Probe] = field(default_factory=list)
+
+    def narrow(self) -> None:
+        """Keep the probes that tell something: a refusal, another caller, a flag, or the accepted side of a limit."""
+        own = self.own.steady()
+        answers = {each: seen for each in self.inputs if (seen := each.steady())}
+        accepts = {(each.steps[0].field, each.steps[0].size): seen.is_success for each, seen in answers.items()}
+        outcomes = {(each.steps[0].field, each.steps[0].size): seen.outcome for each, seen in answers.items()}
+
+        def tells(probe: Probe) -> bool:
+            asked, seen = probe.steps[0], answers[probe]
+            if asked.size is None:
+                is_other = own and (seen.outcome, seen.text) != (own.outcome, own.text)
+                is_other = is_other and (seen.is_success or asked.field != ("words",))  # a flag of another command
+                return bool(is_other) or bool(seen.json and not asked.words.startswith("without"))
+            near = [(asked.field, asked.size + step) for step in (-1, 1)]
+            is_edge = any(accepts.get(each, seen.is_success) != seen.is_success for each in near)
+            is_edge |= any(outcomes.get(each, seen.outcome) != seen.outcome for each in near) and not seen.is_success
+            return is_edge or (asked.size == 0 and not seen.is_success)
+
+        telling = list(filter(tells, answers))
+        refused = [each for each in telling if not answers[each].is_success]
+        refused.sort(key=lambda each: not each.steps[0].size)
+        self.inputs = [*refused[:_MOST_REFUSED], *[each for each in telling if each not in refused][:_MOST_ACCEPTED]]
+        self.callers = [each for each in self.callers if each.steady()]
+
+    @property
+    def successes(self) -> list[Probe]:
+        """Those whose content is expected, and so must be seen again."""
+        return [each for each in (self.own, *self.callers, *self.inputs) if (seen := each.steady()) and seen.is_success]
+
+
+@dataclass(frozen=True)
+class Chooser:
+    product: Product
+    is_ordered: Callable[[str], bool]
+
+    def cases(self, families: Sequence[Family]) -> Iterator[BoundaryCase]:
+        """For one route, the most useful first. Of two that assert the same, one is left out."""
+        answers = [each.seen[0][0].json for family in families for each in family.successes]
+        shown = sorted({key for each in answers if isinstance(each, dict) for key in each})
+        found = [case for family in families for case in self._of(family, shown)]
+        said = set()
+        for case in found:
+            gist = re.sub("|".join(map(re.escape, case.opening.excerpt.fresh)) or "$^", "", "\n".join(case.lines))
+            if gist not in said:
+                said.add(gist)
+                yield case
+
+    def _of(self, family: Family, shown: list[str]) -> Iterator[BoundaryCase]:
+        own, successes = family.own, [each for each in family.successes if len(each.seen[0]) > 1]
+        if own in successes:
+            reads = list(self._reads(own))
+            hint = _COMMAND if own.kind is not Boundary.REQUEST else _WRITE if reads else _ANSWER
+            fields = [*self.product.secrets_beside(keys_in(own.seen[0][0].json)), *shown]
+            yield self._case("", hint, [own], [*self._whole(own), *self._expecting(own).lacking(fields), *reads])
+        elif (seen := own.steady()) and not seen.is_success:
+            yield from self._refusals("is refused", _INPUT, [own])
+        yield from self._refusals("refuses others", _ACCESS, family.callers)
+        yield from self._refusals("refuses bad input", _INPUT, family.inputs)
+        own_words = own.seen[0][0].words if own in successes else ()
+        for probe in (each for each in family.callers if each in successes):
+            lines = [*self._whole(probe), *self._expecting(probe).lacking(shown, own_words)]
+            yield self._case(probe.steps[0].words, _ACCESS, [probe], lines)
+        for probe in (each for each in family.inputs if each in successes):
+            yield self._case(probe.steps[0].words, _INPUT, [probe], self._whole(probe, self._moved(probe, own)))
+
+    def _moved(self, probe: Probe, own: Probe) -> set[str] | None:
+        """The field that was edited, and those that differ from the answer to the test's own input."""
+        body, usual = probe.seen[0][0].json, next((run.json for run in own.seen[0]), None)
+        if not (isinstance(body, dict) and isinstance(usual, dict)):
+            return None
+        return {key for key in body if key in probe.steps[0].field or body[key] != usual.get(key)}
+
+    def _expecting(self, probe: Probe, step: int = 0) -> Expecting:
+        excerpt = probe.opening.excerpt
+        crossing, is_ordered = excerpt.call.original, self.is_ordered(probe.steps[step].route or probe.route)
+        has_text = "CLIENT.logout()" not in crossing.signing_out
+        return Expecting(
+            probe.seen[step],
+            probe.variable(step),
+            probe.kind,
+            crossing.json_source,
+            has_text,
+            is_ordered,
+            excerpt.fresh,
+        )
+
+    def _whole(self, probe: Probe, only: set[str] | None = None) -> list[str]:
+        expecting = self._expecting(probe)
+        return [*probe.lines(0), *expecting.outcome(), *expecting.content(only)]
+
+    def _reads(self, probe: Probe) -> Iterator[str]:
+        telling = []
+        for step in range(1, len(probe.steps)):
+            if seen := probe.steady(step):
+                expecting = self._expecting(probe, step)
+                content = list(expecting.content()) if seen.is_success else []
+                if content or (probe.route.startswith("DELETE") and seen.status in (404, 410)):
+                    telling.append([*probe.lines(step), *expecting.outcome(), *content])
+        return (line for lines in telling[:_MOST_READS] for line in lines)
+
+    def _refusals(self, words: str, hint: str, probes: Sequence[Probe]) -> Iterator[BoundaryCase]:
+        """One case for all, since a refusal leaves the state as it was."""
+        if refused := [each for each in probes if (seen := each.steady()) and not seen.is_success]:
+            lines = [line for each in refused for line in (*each.lines(0), *self._expecting(each).outcome())]
+            yield self._case(words, hint if refused[0].kind is Boundary.REQUEST else _COMMAND, refused, lines)
+
+    def _case(self, words: str, hint: str, probes: Sequence[Probe], lines: Sequence[str]) -> BoundaryCase:
+        fixtures = [name for each in probes for name in each.fixtures]
+        return BoundaryCase(probes[0].route, words, hint, probes[0].opening, lines, fixtures, probes[0].seconds or 0)

@@ -1,0 +1,1 @@
+"""The process that runs `environment.setup`, and looks after what that leaves running."""
