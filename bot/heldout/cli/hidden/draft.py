@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from heldout.git.repo import Repo
     from heldout.project.project import Project
 
-_FOR_ALL, _FOR_A_LIBRARY, _BESIDE_ROUTES = 360, 120, 40  # seconds
-_FOR_FUNCTIONS, _FEW_ROUTES = 60, 5
+_FOR_ALL, _FOR_A_LIBRARY = 360, 120  # seconds
+_FOR_FUNCTIONS, _MANY_ROUTES = 60, 15
 
 
 @click.command("draft", cls=PytestCommand)
@@ -91,8 +91,10 @@ def command(
             edges = draft_boundaries(project, config, options, chance, most, taken, deadline.share(0.85), progress)
         functions, left = FunctionDraft(""), most - edges.cases if most else _FOR_FUNCTIONS
         try:
-            if left:
-                seconds = budget or (_BESIDE_ROUTES if edges.routes > _FEW_ROUTES else _FOR_A_LIBRARY)
+            if edges.routes > _MANY_ROUTES:
+                functions = FunctionDraft("For the functions of an application, name each PATH that is to get cases.")
+            elif left:
+                seconds = budget or _FOR_A_LIBRARY
                 drafted = draft(project, paths, config, options, chance, left, deadline.within(seconds), progress)
                 progress("Running the cases", 0, 0)
                 functions = finished(project, drafted, config.hidden, {*taken, *edges.files}, jobs)

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .requests import Request, credentials_in, header_names
+from .requests import NOBODY, Request, credentials_in, header_names
 from .watch import BoundaryWatch, Data
 
-NOBODY = "with no credentials"
 _FIXTURE = re.compile(r"\w*headers?|\w*(auth|user|admin|staff|logged|other|member)\w*client|client_(as|with)_\w+")
 _TOKEN = re.compile(r"(?i).*(token|key|jwt)\w*(\W*)")
 _MOST_HELD = 8

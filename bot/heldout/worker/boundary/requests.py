@@ -11,8 +11,9 @@ from typing import Any
 from urllib.parse import parse_qs, urlencode
 
 from .plain import edited, plain
-from .watch import Data
 
+Data = dict[str, Any]
+NOBODY = "with no credentials"
 _CREDENTIAL = re.compile(r"(?!.*[cx]srf).*(auth|cookie|token|api[-_]?key|secret|session|user(?!-agent)|signature).*")
 _CREDENTIAL_FIELD = re.compile(r"(?i)api_?key|access_token|auth_token")
 _ID = re.compile(r"(?<=/)(\d+|(?=[^/]*\d)[^/]{16,})(?=/|$)")

@@ -6,27 +6,24 @@ from dataclasses import dataclass, field
 
 from heldout.behaviour.boundary.traces import Boundary
 from heldout.behaviour.draft.boundary.expectations import Expecting, keys_in
-from heldout.behaviour.draft.boundary.files import Opening
+from heldout.behaviour.draft.boundary.files import Hint, Opening
 from heldout.behaviour.draft.boundary.probing import Probe
 from heldout.behaviour.draft.boundary.product import Product
+from heldout.worker.boundary.requests import NOBODY
 
 _MOST_REFUSED, _MOST_ACCEPTED, _MOST_READS = 12, 6, 2
-_ANSWER = "Check all that a valid request answers."
-_WRITE = "Check all that a valid request answers, and what a later read shows."
-_COMMAND = "Check the exit code and the output."
-_ACCESS = "Check who may make this request, and what each caller gets to see."
-_INPUT = "Check which input is accepted, at its limits too, and which fields a caller may set."
 
 
 @dataclass(frozen=True, eq=False)
 class BoundaryCase:
     route: str
     words: str
-    hint: str
+    hint: Hint
     opening: Opening
     lines: Sequence[str]
     fixtures: Sequence[str]
     seconds: float
+    is_success: bool
 
 
 @dataclass(eq=False)
@@ -59,7 +56,8 @@ class Family:
         refused = [each for each in telling if not answers[each].is_success]
         refused.sort(key=lambda each: not each.steps[0].size)
         self.inputs = [*refused[:_MOST_REFUSED], *[each for each in telling if each not in refused][:_MOST_ACCEPTED]]
-        self.callers = [each for each in self.callers if each.steady()]
+        is_open = own and own.is_success and self.own.opening.excerpt.call.original.who == NOBODY
+        self.callers = [each for each in self.callers if (seen := each.steady()) and not (is_open and seen.is_success)]
 
     @property
     def successes(self) -> list[Probe]:
@@ -76,31 +74,44 @@ class Chooser:
         """For one route, the most useful first. Of two that assert the same, one is left out."""
         answers = [each.seen[0][0].json for family in families for each in family.successes]
         shown = sorted({key for each in answers if isinstance(each, dict) for key in each})
-        found = [case for family in families for case in self._of(family, shown)]
         said = set()
-        for case in found:
-            gist = re.sub("|".join(map(re.escape, case.opening.excerpt.fresh)) or "$^", "", "\n".join(case.lines))
-            if gist not in said:
-                said.add(gist)
+        for case in (case for family in families for case in self._of(family, shown)):
+            is_about_the_request = case.hint is Hint.INPUT or not case.is_success
+            gist = "\n".join(line for line in case.lines if is_about_the_request or line.startswith("assert"))
+            gist = re.sub("|".join(map(re.escape, case.opening.excerpt.fresh)) or "$^", "", gist)
+            if (case.hint, gist) not in said:
+                said.add((case.hint, gist))
                 yield case
 
     def _of(self, family: Family, shown: list[str]) -> Iterator[BoundaryCase]:
         own, successes = family.own, [each for each in family.successes if len(each.seen[0]) > 1]
+        own_words = own.seen[0][0].words if own in successes else ()
+
+        def of_caller(probe: Probe) -> list[str]:
+            if probe not in successes:
+                return [*probe.lines(0), *self._expecting(probe).outcome()]
+            return [*self._whole(probe), *self._expecting(probe).lacking(shown, own_words)]
+
+        callers = [each for each in family.callers if each in successes or each not in family.successes]
         if own in successes:
             reads = list(self._reads(own))
-            hint = _COMMAND if own.kind is not Boundary.REQUEST else _WRITE if reads else _ANSWER
+            # A read changes nothing, so all can make it in one case.
+            along = [each for each in callers if own.route.startswith("GET") and not each.steps[0].fixtures]
+            callers = [each for each in callers if each not in along]
+            hint = Hint.WRITE if reads else Hint.READ if along else Hint.ANSWER
             fields = [*self.product.secrets_beside(keys_in(own.seen[0][0].json)), *shown]
-            yield self._case("", hint, [own], [*self._whole(own), *self._expecting(own).lacking(fields), *reads])
+            lines = [*self._whole(own), *self._expecting(own).lacking(fields), *reads]
+            yield self._case("", hint, [own], [*lines, *(line for each in along for line in of_caller(each))])
         elif (seen := own.steady()) and not seen.is_success:
-            yield from self._refusals("is refused", _INPUT, [own])
-        yield from self._refusals("refuses others", _ACCESS, family.callers)
-        yield from self._refusals("refuses bad input", _INPUT, family.inputs)
-        own_words = own.seen[0][0].words if own in successes else ()
-        for probe in (each for each in family.callers if each in successes):
-            lines = [*self._whole(probe), *self._expecting(probe).lacking(shown, own_words)]
-            yield self._case(probe.steps[0].words, _ACCESS, [probe], lines)
+            yield from self._refusals("is refused", Hint.INPUT, [own])
+        yield from self._refusals("refuses others", Hint.ACCESS, callers)
+        yield from self._refusals("refuses bad input", Hint.INPUT, family.inputs)
+        for probe in (each for each in callers if each in successes):
+            yield self._case(probe.steps[0].words, Hint.ACCESS, [probe], of_caller(probe))
         for probe in (each for each in family.inputs if each in successes):
-            yield self._case(probe.steps[0].words, _INPUT, [probe], self._whole(probe, self._moved(probe, own)))
+            lines = self._whole(probe, self._moved(probe, own))
+            if probe.steps[0].size is not None or list(self._expecting(probe).content()):
+                yield self._case(probe.steps[0].words, Hint.INPUT, [probe], lines)
 
     def _moved(self, probe: Probe, own: Probe) -> set[str] | None:
         """The field that was edited, and those that differ from the answer to the test's own input."""
@@ -137,12 +148,15 @@ class Chooser:
                     telling.append([*probe.lines(step), *expecting.outcome(), *content])
         return (line for lines in telling[:_MOST_READS] for line in lines)
 
-    def _refusals(self, words: str, hint: str, probes: Sequence[Probe]) -> Iterator[BoundaryCase]:
+    def _refusals(self, words: str, hint: Hint, probes: Sequence[Probe]) -> Iterator[BoundaryCase]:
         """One case for all, since a refusal leaves the state as it was."""
         if refused := [each for each in probes if (seen := each.steady()) and not seen.is_success]:
             lines = [line for each in refused for line in (*each.lines(0), *self._expecting(each).outcome())]
-            yield self._case(words, hint if refused[0].kind is Boundary.REQUEST else _COMMAND, refused, lines)
+            yield self._case(words, hint, refused, lines)
 
-    def _case(self, words: str, hint: str, probes: Sequence[Probe], lines: Sequence[str]) -> BoundaryCase:
+    def _case(self, words: str, hint: Hint, probes: Sequence[Probe], lines: Sequence[str]) -> BoundaryCase:
         fixtures = [name for each in probes for name in each.fixtures]
-        return BoundaryCase(probes[0].route, words, hint, probes[0].opening, lines, fixtures, probes[0].seconds or 0)
+        first = probes[0]
+        hint = Hint.OUTPUT if first.kind is not Boundary.REQUEST and hint is not Hint.INPUT else hint
+        is_success = first.seen[0][0].is_success
+        return BoundaryCase(first.route, words, hint, first.opening, lines, fixtures, first.seconds or 0, is_success)

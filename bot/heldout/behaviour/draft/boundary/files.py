@@ -6,14 +6,29 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
 
 from heldout.behaviour.draft.boundary.excerpt import HERE, Excerpt
 from heldout.behaviour.draft.boundary.expectations import HELPERS
-from heldout.behaviour.draft.boundary.set_up import Piece, SuiteSource, at_home, clash, set_up_for, without_tests
+from heldout.behaviour.draft.boundary.set_up import Needs, Piece, SuiteSource, at_home, clash, without_tests
 from heldout.behaviour.draft.writing import HEADER, unused
 from heldout.project.definitions import Function, defined, mentioned
 
 _WIDTH = 120
+
+
+class Hint(StrEnum):
+    ANSWER = "Check all that a valid request answers."
+    READ = "Check who may read this, and all that each caller gets to see."
+    WRITE = "Check all that a valid request answers, and what a later read shows."
+    ACCESS = "Check who may make this request, and what each caller gets."
+    INPUT = "Check which input is accepted, at its limits too, and which fields a caller may set."
+    OUTPUT = "Check the exit code and the output."
+
+    @property
+    def constant(self) -> str:
+        return f"ON_{self.name}"
 
 
 @dataclass(frozen=True)
@@ -34,19 +49,20 @@ class Opening:
         test.decorator_list[:0] = [mark for value in values for mark in getattr(value, "elts", [value])]
         text = "".join(f"@{mark}\n" for mark in marks) + at_home(ast.unparse(test), excerpt.path)
         text = re.sub(rf"(?m)^( *){HERE}$", lambda found: textwrap.indent("\n".join(lines), found[1]), text)
-        holder = self._holder(mentioned(function := ast.parse(text)))
+        function, holder = ast.parse(text), self._holder
         nodes = [function, *filter(None, [holder])]
-        set_up = set_up_for(self.suite, excerpt.path, nodes, shares_fixtures=self.shares_fixtures)
+        set_up = self.suite.set_up(excerpt.path, Needs.of(*nodes), self.shares_fixtures)
         return PytestCase(name, text, at_home(ast.unparse(holder), excerpt.path) if holder else None, set_up)
 
-    def _holder(self, used: set[str]) -> ast.ClassDef | None:
+    @cached_property
+    def _holder(self) -> ast.ClassDef | None:
         """The test's class, without its tests and the methods that only they call."""
         if not (original := self.excerpt.holder):
             return None
         holder = without_tests(original)
         assert isinstance(holder, ast.ClassDef)
         of_tests = {name for each in original.body if each not in holder.body for name in mentioned(each)}
-        kept = used.union(*map(mentioned, holder.body))
+        kept = set[str]().union(*map(mentioned, (self.excerpt.test, self.excerpt.request, *holder.body)))
         idle = [each for each in holder.body if isinstance(each, Function) and each.name in of_tests - kept]
         holder.body = [each for each in holder.body if each not in idle] or [ast.Pass()]
         holder.name = "Test" + re.sub(r"^Test|Test(Case|s)?$", "", holder.name)
@@ -69,7 +85,7 @@ class PytestFile:
     def takes(self, case: PytestCase) -> bool:
         alone = [{each.text for each in some if each.acts_alone} for some in (self.pieces, case.set_up)]
         new = [each for each in case.set_up if each not in self.pieces]
-        return not self.cases or (alone[0] == alone[1] and not clash(self.pieces, new))
+        return not self.cases or (alone[0] == alone[1] and not (new and clash(self.pieces, new)))
 
     def add(self, case: PytestCase) -> None:
         self.cases.append(case)
@@ -79,6 +95,8 @@ class PytestFile:
         blocks = [each.text for each in self.pieces if not each.is_import]
         cases = list(self._blocks())
         blocks += (text for name, text in HELPERS.items() if any(f"{name}(" in each for each in cases))
+        hints = [f"{each.constant} = {each.value!r}" for each in Hint if any(each.constant in text for text in cases)]
+        blocks += ["\n".join(hints)] * bool(hints)
         body = "\n\n\n".join([*blocks, *cases])
         imports = {"import pytest", *(each.text for each in self.pieces if each.is_import)}
         imports |= {"import os"} if "os.path.abspath(" in body else set()

@@ -32,7 +32,7 @@ class Finisher:
         for each in chosen:
             names = [case.name for case in self._cases]
             name = unused(_identifier(f"test {_brief(each.route)} {each.words}"), names, "_{}")
-            mark = f"pytest.mark.heldout(category={each.route!r}, hint={each.hint!r}, regression=True)"
+            mark = f"pytest.mark.heldout(category={each.route!r}, hint={each.hint.constant}, regression=True)"
             with contextlib.suppress(Unwritable):
                 marks = [mark, *self._prober.marks(each.opening)]
                 self._cases[each.opening.case(name, marks, each.lines, each.fixtures)] = each
@@ -90,7 +90,7 @@ def _as_steps(cases: Collection[PytestCase]) -> Iterator[tuple[PytestCase, list[
 
 
 def _entry(name: str, case: BoundaryCase, steps: list[dict[str, Any]]) -> dict[str, Any]:
-    return {"name": _title(name), "category": case.route, "hint": case.hint, "regression": True, "steps": steps}
+    return {"name": _title(name), "category": case.route, "hint": case.hint.value, "regression": True, "steps": steps}
 
 
 def _brief(route: str) -> str:

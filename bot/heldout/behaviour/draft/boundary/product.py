@@ -13,6 +13,7 @@ from heldout.project.migrations import is_migration
 from heldout.project.syntax_trees import parsed
 
 _LARGEST_LIMIT, _MOST_LIMITS, _MOST_FLAGS = 100_000, 4, 20
+_IN_ANY_CLASS = {"id", "created", "updated", "created_at", "updated_at"}
 _FLAG = re.compile(r"--(?!help|version|verbose|debug)[a-z][a-z-]+")
 
 
@@ -73,7 +74,7 @@ class Product:
 
     def secrets_beside(self, fields: Collection[str]) -> list[str]:
         """The likes of a password's hash, in the classes that have one of these fields."""
-        near = (each for each in self._classes if not each.isdisjoint(set(fields) - {"id"}))
+        near = (each for each in self._classes if not each.isdisjoint(set(fields) - _IN_ANY_CLASS))
         return sorted({name for each in near for name in each if name.islower() and is_secret([name])} - set(fields))
 
 

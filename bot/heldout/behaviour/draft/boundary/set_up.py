@@ -11,11 +11,13 @@ from pathlib import PurePosixPath
 
 from heldout.behaviour.boundary.respelling import Unwritable
 from heldout.hidden.run.fixtures import Fixtures
+from heldout.mutation.removed.kinds import name_of
 from heldout.project.definitions import Function, defined, mentioned
 from heldout.project.layout import is_test_code, module_name
 from heldout.project.project import Project
 from heldout.project.syntax_trees import parsed
 
+_PLAIN_IMPORT = re.compile(r"import [\w.]+")
 _SET_UP = re.compile(r"set_?up_?(module|function)|tear_?down_?(module|function)", re.IGNORECASE)
 
 
@@ -29,6 +31,26 @@ class Piece:
     acts_alone: bool = False  # on every case of its file, unasked
 
 
+@dataclass(frozen=True)
+class Needs:
+    """What some code may take from around it."""
+
+    names: tuple[str, ...]
+    fixtures: tuple[str, ...]
+
+    @classmethod
+    def of(cls, *trees: ast.AST) -> "Needs":
+        names, fixtures = set(), set()
+        for node in (node for tree in trees for node in ast.walk(tree)):
+            if isinstance(node, ast.Name):
+                names.add(node.id)
+            elif isinstance(node, Function) and (fixture_mark(node) or node.name.startswith("test")):
+                fixtures |= {each.arg for each in node.args.args}
+            elif isinstance(node, ast.Call) and name_of(node) in ("usefixtures", "getfixturevalue"):
+                fixtures |= {str(getattr(each, "value", "")) for each in node.args}
+        return cls(tuple(sorted(names)), tuple(sorted(fixtures)))
+
+
 class SuiteSource:
     """The public tests' files."""
 
@@ -36,7 +58,8 @@ class SuiteSource:
         self._project = project
         self._paths = {path for path, _ in project.files() if path.endswith(".py") and is_test_code(path)}
         self.loaded = set(map(str, Fixtures.find(project).conftests_for("test_draft.py")))  # by any hidden run
-        self.tree = functools.cache(self._tree)
+        self.tree, self.path_of = functools.cache(self._tree), functools.cache(self._path_of)
+        self.binding, self.set_up = functools.cache(self._binding), functools.cache(self._set_up)
 
     def _tree(self, path: str) -> ast.Module:
         """With one name to an import, and none relative."""
@@ -54,7 +77,24 @@ class SuiteSource:
             parts = parts[1:]
         return parts or path.split("/")[:-1]
 
-    def path_of(self, module: str, importer: str) -> str | None:
+    def _binding(self, path: str) -> dict[str, list[ast.stmt]]:
+        """The statements at the top of a file, by each name that they bind."""
+        found: dict[str, list[ast.stmt]] = {}
+        for statement in self.tree(path).body:
+            for name in bound_by(statement):
+                found.setdefault(name, []).append(statement)
+        return found
+
+    def _set_up(self, path: str, needs: Needs, shares_fixtures: bool) -> tuple[Piece, ...]:
+        """What a case of the test file at `path` has to bring, in an order in which it can run.
+
+        Unless it `shares_fixtures`, each case gets them anew, and so owes nothing to an earlier one.
+        """
+        gathering = _Gathering(self, path)
+        gathering.meet(path, needs)
+        return _pieces(gathering.found, shares_fixtures)
+
+    def _path_of(self, module: str, importer: str) -> str | None:
         """The test file that an import names, if it is one."""
         roots = (*map(str, PurePosixPath(importer).parents), "src", "tests", "test")
         return next((path for root in roots for path in sorted(self._paths) if module_name(path, root) == module), None)
@@ -83,8 +123,10 @@ def bound_by(statement: ast.stmt) -> set[str]:
     if isinstance(statement, ast.If | ast.Try):
         inner = (each for each in ast.iter_child_nodes(statement) if isinstance(each, ast.stmt))
         return {name for each in inner for name in bound_by(each)}
-    stored = {each.id for each in ast.walk(statement) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
-    return defined(statement) & stored if isinstance(statement, ast.Assign | ast.AnnAssign) else defined(statement)
+    if isinstance(statement, ast.Assign | ast.AnnAssign):
+        names = (each for each in ast.walk(statement) if isinstance(each, ast.Name))
+        return defined(statement) & {each.id for each in names if isinstance(each.ctx, ast.Store)}
+    return defined(statement)
 
 
 def fixture_mark(statement: ast.AST) -> ast.expr | None:
@@ -105,7 +147,7 @@ class _Gathering:
         self._visited: set[ast.stmt] = set()
         for provider in reversed(self._providers):
             self._enter(provider)
-            for name in {name for each in suite.tree(provider).body for name in bound_by(each)}:
+            for name in suite.binding(provider):
                 is_automatic = any(fixture_option(each, "autouse") for _, each in self._origins(provider, name))
                 if is_automatic or (provider == path and _SET_UP.fullmatch(name)):
                     self._fixture(name, acts_alone=True) if is_automatic else self._name(path, name, acts_alone=True)
@@ -117,15 +159,15 @@ class _Gathering:
         self._entered.add(path)
         body = self._suite.tree(path).body
         own = {name for each in body if not isinstance(each, ast.Import | ast.ImportFrom) for name in bound_by(each)}
-        for statement in body:
+        for statement in (each for each in body if bound_by(each) <= {"*", "annotations"}):
             is_idle = "__name__" in mentioned(statement) or not mentioned(statement)
             is_done = path in self._suite.loaded and own.isdisjoint(mentioned(statement))
-            if bound_by(statement) & {"*", "annotations"} or not (bound_by(statement) or is_idle or is_done):
+            if bound_by(statement) or not (is_idle or is_done):
                 self._take(path, statement, acts_alone=not bound_by(statement))
 
     def _origins(self, path: str, name: str, depth: int = 0) -> Iterator[tuple[str, ast.stmt]]:
         """The statements that bind a name, also in the test files that it is imported from."""
-        for statement in (each for each in self._suite.tree(path).body if name in bound_by(each)):
+        for statement in self._suite.binding(path).get(name, ()):
             inner: list[tuple[str, ast.stmt]] = []
             if isinstance(statement, ast.ImportFrom) and not statement.names[0].asname and depth < 5:
                 other = self._suite.path_of(statement.module or "", path)
@@ -148,21 +190,16 @@ class _Gathering:
         if statement not in self._visited:
             self._visited.add(statement)
             self._enter(path)
-            self.needs_of(path, without_tests(statement))
+            self.meet(path, Needs.of(without_tests(statement)))
             self.found[statement] = path, acts_alone
         elif acts_alone and statement in self.found:
             self.found[statement] = path, True
 
-    def needs_of(self, path: str, node: ast.AST) -> None:
-        for each in ast.walk(node):
-            if isinstance(each, ast.Name):
-                self._name(path, each.id)
-            elif isinstance(each, Function) and (fixture_mark(each) or each.name.startswith("test")):
-                for argument in each.args.args:
-                    self._fixture(argument.arg)
-            elif isinstance(each, ast.Call) and ast.unparse(each.func).endswith(("usefixtures", "getfixturevalue")):
-                for word in each.args:
-                    self._fixture(str(getattr(word, "value", "")))
+    def meet(self, path: str, needs: Needs) -> None:
+        for name in needs.names:
+            self._name(path, name)
+        for name in needs.fixtures:
+            self._fixture(name)
 
 
 def without_tests(statement: ast.stmt) -> ast.stmt:
@@ -173,30 +210,20 @@ def without_tests(statement: ast.stmt) -> ast.stmt:
     return statement
 
 
-def set_up_for(suite: SuiteSource, path: str, nodes: Iterable[ast.AST], *, shares_fixtures: bool) -> tuple[Piece, ...]:
-    """What `nodes` need, were they in the test file at `path`, in an order in which it can run.
-
-    Unless it `shares_fixtures`, each case gets them anew, and so owes nothing to an earlier one.
-    """
-    gathering = _Gathering(suite, path)
-    for node in nodes:
-        gathering.needs_of(path, node)
-    found = gathering.found
-    files = list(dict.fromkeys(file for file, _ in reversed(found.values())))[::-1]
-    pieces, has_acted = [], set()
-    for statement in sorted(found, key=lambda each: (files.index(found[each][0]), each.lineno)):
-        file, acts_alone = found[statement]
-        is_import = isinstance(statement, ast.Import | ast.ImportFrom) and file not in has_acted
-        has_acted |= {file} if acts_alone and not bound_by(statement) else set()
-        text = _text(statement, file, shares_fixtures)
-        pieces.append(Piece(text, frozenset(bound_by(statement) - {"*"}), is_import, acts_alone))
-    if clash(
-        pieces,
-        pieces,
-        files={text: found[each][0] for each in found for text in [_text(each, found[each][0], shares_fixtures)]},
-    ):
-        raise Unwritable
-    return tuple(dict.fromkeys(pieces))
+def _pieces(found: dict[ast.stmt, tuple[str, bool]], shares_fixtures: bool) -> tuple[Piece, ...]:
+    """A file comes after those that it imports from. Raises `Unwritable` if two give a name different meanings."""
+    pieces: dict[Piece, None] = {}
+    for file in list(dict.fromkeys(file for file, _ in reversed(found.values())))[::-1]:
+        own, has_acted = [], False
+        for statement in sorted((each for each in found if found[each][0] == file), key=lambda each: each.lineno):
+            names, acts_alone = frozenset(bound_by(statement)), found[statement][1]
+            is_import = isinstance(statement, ast.Import | ast.ImportFrom) and not has_acted
+            own.append(Piece(_text(statement, file, shares_fixtures), names - {"*"}, is_import, acts_alone))
+            has_acted |= not names
+        if clash(pieces, own):
+            raise Unwritable
+        pieces |= dict.fromkeys(own)
+    return tuple(pieces)
 
 
 def _text(statement: ast.stmt, path: str, shares_fixtures: bool) -> str:
@@ -214,15 +241,8 @@ def at_home(text: str, path: str) -> str:
     return re.sub(r"\b__file__\b", lambda _: f"os.path.abspath({posixpath.normpath(path)!r})", text)
 
 
-def clash(some: Iterable[Piece], others: Iterable[Piece], files: dict[str, str] | None = None) -> bool:
-    """Whether a name would get two meanings. One of the `files` may give it several, one after the other."""
-    meanings: dict[str, set[str]] = {}
-    for piece in some:
-        for name in piece.names:
-            meanings.setdefault(name, set()).add(piece.text)
-
-    def differ(text: str, other: str) -> bool:
-        is_same_package = text.startswith("import ") and other.startswith("import ") and " as " not in text + other
-        return text != other and not is_same_package and not (files and files[text] == files[other])
-
-    return any(differ(piece.text, text) for piece in others for name in piece.names for text in meanings.get(name, ()))
+def clash(some: Iterable[Piece], others: Iterable[Piece]) -> bool:
+    """Whether a name would get two meanings."""
+    meanings = {name: piece.text for piece in some for name in piece.names}
+    pairs = ((piece.text, meanings.get(name, piece.text)) for piece in others for name in piece.names)
+    return any(text != other and not all(map(_PLAIN_IMPORT.fullmatch, (text, other))) for text, other in pairs)
