@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import socketserver
+import textwrap
 import threading
 import uuid
 from pathlib import Path
@@ -151,19 +152,45 @@ def test_every_kind_of_hidden_case_gets_the_variables_and_the_servers(pull):
     assert (hidden.passed, hidden.total) == (4, 4)
 
 
-def test_setup_is_paid_once_a_worker_and_its_servers_end(pull):
+@pytest.mark.parametrize("has_reset", [True, False])
+def test_no_hidden_file_finds_what_another_left_and_the_servers_end(pull, has_reset):
     mark = f"MARK_{uuid.uuid4().hex}"
-    case = "from shop.client import ask\n\ndef test_it():\n    assert ask('get') == '-'\n"
+    case = "from shop.client import ask\n\ndef test_it():\n    assert (ask('dirt'), ask('get')) == ('-', 'dirt')\n"
+    reset = {"reset": "python -c 'from shop.client import ask; ask(\"-\")'"} if has_reset else {}
     with listening() as (port, heard):
-        settings = config(
-            setup=f"python ci/server.py; {telling(port)}", variables={mark: "1"}, ports=[port], hidden_ports=[port]
-        )
-        base = WITH_SERVER | settings | public_test("from shop.client import ask\nassert ask('get') and double(1) == 2")
-        checkout = pull({CODE: RIGHT.replace("n + n", "n * 2 + 0")}, {f"test_{n}.py": case for n in range(6)}, base)
-        report = checked(checkout).report
-    assert (report.hidden.passed, len(report.mutants) > 3) == (6, True)
-    assert len(heard) == 4  # the public tests with their mutants, the survivors together, the merge and the base
+        ports = {"ports": [port], "hidden_ports": [port]}
+        settings = config(setup=f"python ci/server.py; {telling(port)}", variables={mark: "1"}, **ports, **reset)
+        checkout = pull({"README.md": "x"}, {f"test_{n}.py": case for n in range(3)}, WITH_SERVER | settings)
+        report = hidden_only(checkout).report
+    assert (report.hidden.passed, report.hidden_detail.kept, len(heard)) == (3, 3, 2 if has_reset else 6)
     assert running_with(f"{mark}=1") == []
+
+
+def test_files_postgresql_and_redis_are_put_back_with_no_second_setup(pull):
+    recipes = (
+        yaml.safe_load(each.require().files()[".heldout.yml"])["environment"]["setup"] for each in (ROOMS, TICKETS)
+    )
+    setup = "".join(recipes).replace("alembic upgrade head", "mkdir made; echo 1 > made/note")
+    case = """
+        import os, subprocess
+
+        def test_it():
+            assert os.listdir("made") == ["note"] and open("made/note").read() == "1\\n"
+            open("made/note", "w").close(), os.mkdir("made/more")
+            subprocess.run(["psql", "-h", "127.0.0.1", "-U", "app", "-c", "create table t (n int)"], check=True)
+            assert subprocess.check_output(["redis-cli", "incr", "n"]) == b"1\\n"
+    """
+    with listening() as (port, heard):
+        settings = config(setup=setup + telling(port), ports=[port], hidden_ports=[port])
+        cases = {f"test_{n}.py": textwrap.dedent(case) for n in range(3)}
+        report = hidden_only(pull({"README.md": "x"}, cases, settings)).report
+    assert (report.hidden_detail.kept, len(heard)) == (3, 2)
+
+
+def test_a_reset_that_fails_is_an_error(pull):
+    cases = {f"test_{n}.py": "def test_it(): pass" for n in range(3)}
+    report = hidden_only(pull({"README.md": "x"}, cases, config(setup="true", reset="false"))).report
+    assert (report.verdict, "`environment.reset` failed" in report.reasons[0].message) == ("error", True)
 
 
 def test_each_worker_has_its_own_server(checkout, sandbox):
@@ -216,15 +243,6 @@ def test_a_trial_on_new_servers_whose_files_cannot_be_put_back_is_no_kill(pull, 
         pull({CODE: "def double(n):\n    return n * n if n < 9 else 0\n"}, None, config(setup="true"))
     ).report
     assert {mutant.status for mutant in report.mutants if mutant.replacement == "<="} == {"error"}
-
-
-def test_a_repeat_meets_what_earlier_files_left_in_the_server(pull):
-    first = "import shop\n\ndef test_it():\n    shop.double(1)\n"
-    second = "from shop.client import ask\nimport shop\n\ndef test_it():\n    assert ask('get') == '-'\n"
-    leaky = "from shop.client import ask\n\ndef double(n):\n    ask('leak')\n    return n + n\n"
-    base = WITH_SERVER | config(setup="python ci/server.py")
-    outcome = hidden_only(pull({CODE: leaky}, {"test_a.py": first, "test_b.py": second}, base))
-    assert codes(outcome) == ["hidden_regression"]
 
 
 def test_the_tests_find_the_files_that_setup_made(pull):

@@ -11,6 +11,19 @@ from functools import cache
 from support.needs import unavailable
 from support.sets import edited, sample_files
 
+FRAMEWORKS = (
+    "fastapi",
+    "httpx",
+    "sqlalchemy",
+    "flask",
+    "django",
+    "djangorestframework",
+    "pytest-django",
+    "click",
+    "alembic",
+    "psycopg[binary]",
+)
+
 
 @dataclass(frozen=True)
 class Service:

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-FRAMEWORKS = ("fastapi", "httpx", "sqlalchemy", "flask", "django", "djangorestframework", "pytest-django", "click")
+from support.services import FRAMEWORKS
 
 
 @pytest.fixture

@@ -93,10 +93,15 @@ class Crossing:
     does_io: bool = False
     # For a test that pins its answer.
     path: str = ""  # of a request
+    route: str = ""  # the pattern that the path fits, if the framework was asked
     credential_fields: tuple[tuple[str, ...], ...] = ()  # of `given`
     mock_sources: dict[str, str] = field(default_factory=dict)
     json_source: str = "json()"
     signing_out: tuple[str, ...] = ()
+
+    @property
+    def is_of_django(self) -> bool:
+        return "CLIENT.logout()" in self.signing_out
 
     @property
     def is_pure(self) -> bool:

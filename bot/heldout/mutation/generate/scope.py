@@ -61,7 +61,8 @@ def is_in_scope(path: str, config: MutationConfig) -> bool:
 
 def source_files(project: Project, config: MutationConfig) -> list[str]:
     """Every file that would be mutated if all of it had changed."""
-    return sorted(path for path, _ in project.files() if is_in_scope(path, config) and not unusable(project.root, path))
+    named = (path for path, _ in project.files() if is_in_scope(path, config) and not unusable(project.root, path))
+    return sorted(path for path in named if not _is_unasked_migration(project.root, path, [], config))
 
 
 def changed_lines(project: Project, change: Change, config: MutationConfig) -> dict[str, frozenset[int] | None]:

@@ -53,6 +53,10 @@ class Client:
         """Such as "GET /items/{id}", or with no method for any. `is_own` says whether a view is the project's."""
         return iter(())
 
+    def route(self) -> str:
+        """This request's, where two may look alike."""
+        return ""
+
 
 class Callers:
     def __init__(self, watch: BoundaryWatch, client: Client) -> None:

@@ -57,10 +57,12 @@ class _Exchange:
             "json_source": client.json_source,
             "signing_out": client.signing_out,
         }
-        if watch.routes is not None and id(client.application) not in watch.routes:
-            watch.routes[id(client.application)] = []
+        if watch.routes is not None:
             with contextlib.suppress(Exception):
-                watch.routes[id(client.application)] += client.routes(watch.code.owns)
+                if id(client.application) not in watch.routes:
+                    watch.routes[id(client.application)] = []
+                    watch.routes[id(client.application)] += client.routes(watch.code.owns)
+                crossing["route"] = client.route()
 
     @classmethod
     def begin(cls, watch: BoundaryWatch, client_of: Callable[[], Client]) -> "_Exchange | None":

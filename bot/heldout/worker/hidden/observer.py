@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import re
+import sys
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -12,8 +13,9 @@ from typing import Any
 from ..boundary.plain import plain
 
 Data = dict[str, Any]
+Rows = dict[str, dict[Any, Data]]  # by model and key
 _JWT = re.compile(r"eyJ[\w-]+\.(eyJ[\w-]+)\.[\w-]*")
-_LONGEST_OUTPUT, _SHORTEST_NAMED = 2000, 8
+_LONGEST_OUTPUT, _SHORTEST_NAMED, _MOST_ROWS = 2000, 8, 200
 _seen: list[Data] = []
 
 
@@ -26,7 +28,15 @@ class Observer:
     def __init__(self, case: int, words: list[str], variables: Data) -> None:
         """A page is searched for `words`. `variables` are the case's, before its own request."""
         self._case, self._words = case, words
+        self._rows: Rows = {}
         self._names = {value: name for name, value in reversed(list(_values_in(variables)))}
+
+    def before_a_write(self) -> None:
+        """Where Django keeps the data, the next answer is noted with the rows that differ from now."""
+        self._rows = _django_rows()
+
+    def check(self, holds: bool) -> None:
+        _seen[-1]["answer"]["holds"] = holds
 
     @contextlib.contextmanager
     def step(self, number: int) -> Iterator[None]:
@@ -44,6 +54,19 @@ class Observer:
                 answer["names"] = {value: name for value, name in self._names.items() if value in text}
                 answer["minutes_valid"] = dict(_lifetimes(body))
             answer["words"] = [word for word in self._words if word in text]
+        before, self._rows = self._rows, {}
+        for model, rows in _django_rows().items() if before else ():
+            if rows != before[model]:
+                old = before[model]
+                new = (
+                    {k: v for k, v in row.items() if (k, v) not in old.get(pk, {}).items()} for pk, row in rows.items()
+                )
+                written = plain(list(filter(None, new)), only_json=True)
+                answer.setdefault("rows", {})[model] = {
+                    "gained": len(rows) - len(old),
+                    "count": len(rows),
+                    "written": written,
+                }
         self._note(answer)
 
     def result(self, result: Any) -> None:
@@ -75,6 +98,28 @@ def _values_in(variables: Data) -> Iterator[tuple[str, str]]:
                 yield f"str({expression})", str(value)
             elif type(value) is str and len(value) >= _SHORTEST_NAMED:
                 yield expression, value
+
+
+def _django_rows() -> Rows:
+    """Of the project's own models and its users."""
+    with contextlib.suppress(Exception):
+        apps, settings = sys.modules["django.apps"].apps, sys.modules["django.conf"].settings
+        own = [
+            each for each in apps.get_models() if "site-packages" not in (sys.modules[each.__module__].__file__ or "")
+        ]
+        return {
+            model._meta.label: {
+                row["pk"]: {k: v for k, v in row.items() if k != "pk"}
+                for row in model._default_manager.values("pk", *_plain_fields(model))[:_MOST_ROWS]
+            }
+            for model in apps.get_models()
+            if model in own or model._meta.label == settings.AUTH_USER_MODEL
+        }
+    return {}
+
+
+def _plain_fields(model: Any) -> list[str]:
+    return [each.name for each in model._meta.concrete_fields if not (each.is_relation or each.primary_key)]
 
 
 def _lifetimes(body: Any) -> Iterator[tuple[str, int]]:

@@ -79,16 +79,14 @@ def _with_alembic(plan: Data, new: set[str], said: Data) -> None:
 
     def filling(revision: Any, context: Any) -> list[Any]:
         said["database"] = name = context.dialect.name
-        with context.autocommit_block():
-            connection = context.connection.execution_options(no_parameters=True)
-            altered = [
-                each for each in sqlalchemy.inspect(connection).get_table_names() if each.lower() in plan["names"]
-            ]
+        with context.connection.engine.connect() as connection:
+            connection.execution_options(no_parameters=True, isolation_level="AUTOCOMMIT")
+            tables = sqlalchemy.inspect(connection).get_table_names()
+            altered = [each for each in tables if each.lower() in plan["names"]]
             if name == "sqlite":
                 connection.exec_driver_sql("PRAGMA foreign_keys = ON")
             said["rows"] = fill(connection.exec_driver_sql, plan["states"], name, altered)
-            if name == "sqlite":
-                connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+            connection.invalidate()  # so that no migration gets it, with those settings
         return []
 
     with _load("alembic.runtime.environment").EnvironmentContext(config, script, fn=filling, destination_rev="heads"):

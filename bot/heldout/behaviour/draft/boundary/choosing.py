@@ -1,17 +1,20 @@
 """Which of one route's probes become cases, and what each of those asserts."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from heldout.behaviour.boundary.edits import fields_in
 from heldout.behaviour.boundary.traces import Boundary
-from heldout.behaviour.draft.boundary.expectations import Expecting, keys_in
+from heldout.behaviour.draft.boundary.expectations import Expecting, Seen, keys_in
 from heldout.behaviour.draft.boundary.files import Hint, Opening
 from heldout.behaviour.draft.boundary.probing import Probe
 from heldout.behaviour.draft.boundary.product import Product
 from heldout.worker.boundary.requests import NOBODY
 
-_MOST_REFUSED, _MOST_ACCEPTED, _MOST_READS = 12, 6, 2
+_MOST_REFUSED, _MOST_ACCEPTED, _MOST_READS = 12, 7, 2
+_MOST_REFUSED_ALIKE = 2  # callers
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +49,10 @@ class Family:
             if asked.size is None:
                 is_other = own and (seen.outcome, seen.text) != (own.outcome, own.text)
                 is_other = is_other and (seen.is_success or asked.field != ("words",))  # a flag of another command
-                return bool(is_other) or bool(seen.json and not asked.words.startswith("without"))
+                is_ignored = asked.words.startswith("without") or (
+                    asked.field[:1] == ("query",) and _is_like(seen, own)
+                )
+                return bool(is_other) or bool(seen.json and not is_ignored)
             near = [(asked.field, asked.size + step) for step in (-1, 1)]
             is_edge = any(accepts.get(each, seen.is_success) != seen.is_success for each in near)
             is_edge |= any(outcomes.get(each, seen.outcome) != seen.outcome for each in near) and not seen.is_success
@@ -57,12 +63,26 @@ class Family:
         refused.sort(key=lambda each: not each.steps[0].size)
         self.inputs = [*refused[:_MOST_REFUSED], *[each for each in telling if each not in refused][:_MOST_ACCEPTED]]
         is_open = own and own.is_success and self.own.opening.excerpt.call.original.who == NOBODY
-        self.callers = [each for each in self.callers if (seen := each.steady()) and not (is_open and seen.is_success)]
+        alike: Counter[str] = Counter()
+        for probe in list(self.callers):
+            seen = probe.steady()
+            alike.update([seen.outcome] if seen and not (seen.is_success or probe.steps[0].is_apart) else [])
+            if not seen or (is_open if seen.is_success else alike[seen.outcome] > _MOST_REFUSED_ALIKE):
+                self.callers.remove(probe)
 
     @property
     def successes(self) -> list[Probe]:
         """Those whose content is expected, and so must be seen again."""
         return [each for each in (self.own, *self.callers, *self.inputs) if (seen := each.steady()) and seen.is_success]
+
+
+def _is_like(seen: Seen, other: Seen | None) -> bool:
+    """Whether two answers have lists of the same lengths."""
+    lengths = [
+        [len(each) for _, each in fields_in({"": {"": run and run.json}}) if isinstance(each, list)]
+        for run in (seen, other)
+    ]
+    return lengths[0] == lengths[1]
 
 
 @dataclass(frozen=True)
@@ -96,7 +116,8 @@ class Chooser:
         if own in successes:
             reads = list(self._reads(own))
             # A read changes nothing, so all can make it in one case.
-            along = [each for each in callers if own.route.startswith("GET") and not each.steps[0].fixtures]
+            along = [each for each in callers if not (each.steps[0].fixtures or each.steps[0].is_apart)]
+            along = along if own.route.startswith("GET") and not own.steps[0].first else []
             callers = [each for each in callers if each not in along]
             hint = Hint.WRITE if reads else Hint.READ if along else Hint.ANSWER
             fields = [*self.product.secrets_beside(keys_in(own.seen[0][0].json)), *shown]
@@ -123,7 +144,7 @@ class Chooser:
     def _expecting(self, probe: Probe, step: int = 0) -> Expecting:
         excerpt = probe.opening.excerpt
         crossing, is_ordered = excerpt.call.original, self.is_ordered(probe.steps[step].route or probe.route)
-        has_text = "CLIENT.logout()" not in crossing.signing_out
+        has_text = not crossing.is_of_django
         return Expecting(
             probe.seen[step],
             probe.variable(step),
@@ -136,7 +157,11 @@ class Chooser:
 
     def _whole(self, probe: Probe, only: set[str] | None = None) -> list[str]:
         expecting = self._expecting(probe)
-        return [*probe.lines(0), *expecting.outcome(), *expecting.content(only)]
+        given = list(fields_in(probe.opening.excerpt.call.original.given))
+        sent = {*probe.opening.excerpt.fresh, *(str(part) for path, value in given for part in (path[-1], value))}
+        checks = [f"assert {probe.steps[0].check}"] * all(run.holds for run in probe.seen[0])
+        stored = expecting.stored(sent) if only is None and not probe.steps[0].words.startswith("as ") else ()
+        return [*probe.lines(0), *expecting.outcome(), *expecting.content(only), *stored, *checks]
 
     def _reads(self, probe: Probe) -> Iterator[str]:
         telling = []
@@ -150,9 +175,11 @@ class Chooser:
 
     def _refusals(self, words: str, hint: Hint, probes: Sequence[Probe]) -> Iterator[BoundaryCase]:
         """One case for all, since a refusal leaves the state as it was."""
-        if refused := [each for each in probes if (seen := each.steady()) and not seen.is_success]:
-            lines = [line for each in refused for line in (*each.lines(0), *self._expecting(each).outcome())]
-            yield self._case(words, hint, refused, lines)
+        refused = [each for each in probes if (seen := each.steady()) and not seen.is_success]
+        apart = [[each] for each in refused if each.steps[0].is_apart]
+        for some in filter(None, [[each for each in refused if not each.steps[0].is_apart], *apart]):
+            lines = [line for each in some for line in (*each.lines(0), *self._expecting(each).outcome())]
+            yield self._case(some[0].steps[0].words if some in apart else words, hint, some, lines)
 
     def _case(self, words: str, hint: Hint, probes: Sequence[Probe], lines: Sequence[str]) -> BoundaryCase:
         fixtures = [name for each in probes for name in each.fixtures]

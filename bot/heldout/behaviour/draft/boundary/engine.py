@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import random
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -18,7 +19,7 @@ from heldout.behaviour.draft.boundary.files import Opening
 from heldout.behaviour.draft.boundary.inventory import Reached
 from heldout.behaviour.draft.boundary.probing import Probe, Prober
 from heldout.behaviour.draft.boundary.product import Product
-from heldout.behaviour.draft.boundary.requests import Asked, at_limits, by_others, later_reads, own
+from heldout.behaviour.draft.boundary.requests import Asked, among_neighbours, at_limits, by_others, later_reads, own
 from heldout.behaviour.draft.boundary.set_up import SuiteSource
 from heldout.behaviour.values.shapes import interleave
 from heldout.deadline import Deadline
@@ -28,7 +29,8 @@ UNTESTED = "no passing test was seen to ask for them"
 _UNWRITABLE = "the tests ask for them only in a loop, a fixture or another file's helper"
 _UNSTEADY = "their answers differ from run to run"
 _LATE = "time ran out; --budget gives more"
-_MOST_TESTS, _MOST_FOR_OTHERS, _MOST_INPUTS, _MOST_WORDS = 3, 2, 45, 12  # for one route
+_MOST_READS, _MOST_WRITES = 4, 10  # tests, for one route
+_MOST_FOR_OTHERS, _MOST_INPUTS, _MOST_WORDS = 2, 45, 12  # for one route
 _SLOW = 2.0  # seconds of a case, beyond which cases share their fixtures as the tests do
 
 
@@ -42,6 +44,7 @@ class BoundaryDrafter:
 
     def __post_init__(self) -> None:
         self._suite = SuiteSource(self.prober.project)
+        self._siblings: dict[ast.ClassDef | None, list[Excerpt]] = defaultdict(list)  # by their class
         self._known = [*self.reached.calls, *self.reached.untested]
 
     def cases(self, routes: Sequence[str], deadline: Deadline) -> list[BoundaryCase]:
@@ -78,16 +81,20 @@ class BoundaryDrafter:
         """Those of a few tests that ask differently or get different answers, the ones that show most first."""
         calls = [each for each in self.reached.calls[route] if each.original.answer]
         calls = [each for each in calls if each.original.answer and not each.original.answer.is_accident]
+        traits: dict[Excerpt, set[object]] = {}
+        for call in calls:
+            with contextlib.suppress(Unwritable):
+                excerpt = excerpt_of(call, self._suite.tree(call.trace.function.partition("::")[0]))
+                traits[excerpt] = _traits(call, self.product)
+                self._siblings[excerpt.holder] += [excerpt] if excerpt.holder and _succeeds(call) else []
         chosen: list[Excerpt] = []
         covered: set[object] = set()
-        while calls and len(chosen) < _MOST_TESTS:
-            calls.sort(key=lambda each: (_succeeds(each), len(_traits(each) - covered), -_bulk(each)))
-            call = calls.pop()
-            if chosen and not (_succeeds(call) and _traits(call) - covered):
+        while traits and len(chosen) < (_MOST_READS if route.startswith("GET") else _MOST_WRITES):
+            best = max(traits, key=lambda each: _promise(each.call, traits[each] - covered))
+            if chosen and not (_succeeds(best.call) and traits[best] - covered):
                 break
-            with contextlib.suppress(Unwritable):
-                chosen.append(excerpt_of(call, self._suite.tree(call.trace.function.partition("::")[0])))
-                covered |= _traits(call)
+            chosen.append(best)
+            covered |= traits.pop(best)
         if not chosen:
             self.left_out[route] = _UNWRITABLE
         return chosen
@@ -101,6 +108,9 @@ class BoundaryDrafter:
             has_scopes = "scope=" in shared
         fresh = excerpt.refreshed(self.product, shared, self.chance)
         is_other = bool(fresh.fresh) or ast.dump(fresh.test) != ast.dump(excerpt.test)
+        if crowded := among_neighbours(fresh):
+            steps = [crowded, *later_reads(fresh, route, self._known)]
+            yield Probe(route, Opening(fresh, self._suite, False), steps, self._words(fresh))
         for shares, each in itertools.product([False, True][: 1 + has_scopes], [fresh, excerpt][: 1 + is_other]):
             steps = [own(each), *later_reads(each, route, self._known)]
             yield Probe(route, Opening(each, self._suite, shares), steps, self._words(each))
@@ -132,7 +142,9 @@ class BoundaryDrafter:
 
     def _callers(self, families: list[Family]) -> Iterator[tuple[Family, list[Probe], list[Asked]]]:
         fit = [each for each in families if _succeeds(each.own.opening.excerpt.call)] or families
-        others = {each: list(by_others(each.own.opening.excerpt)) for each in fit}
+        others = {
+            each: list(by_others(excerpt := each.own.opening.excerpt, self._siblings[excerpt.holder])) for each in fit
+        }
         asked: set[str] = set()
         for family in sorted(fit, key=lambda each: -len(others[each]))[:_MOST_FOR_OTHERS]:
             yield family, family.callers, [each for each in others[family] if each.words != "as nobody" or not asked]
@@ -153,18 +165,21 @@ def _succeeds(call: WatchedCall) -> bool:
     return bool(call.original.answer and call.original.answer.is_success)
 
 
-def _traits(call: WatchedCall) -> set[object]:
+def _traits(call: WatchedCall, product: Product) -> set[object]:
     crossing, answer = call.original, call.original.answer
     assert answer
-    given = {path for path, _ in fields_in(crossing.given)}
+    fields = list(fields_in(crossing.given))
+    choices = ((path, value) for path, value in fields if type(value) is str and value and product.has_word(value))
+    given = {*(path for path, _ in fields), *choices}
     has_rows = any(value and isinstance(value, list) for _, value in fields_in({"": {"": answer.json}}))
     shape = frozenset(keys_in(answer.json))
     return {*given, *shape, (answer.outcome, shape, has_rows), crossing.who, *(each.words for each in crossing.others)}
 
 
-def _bulk(call: WatchedCall) -> int:
-    """Less for a test that has done less by then."""
-    return call.trace.crossings.index(call.original) + call.original.site.count(" ")
+def _promise(call: WatchedCall, new: set[object]) -> tuple[int, ...]:
+    """More for one that sends a new field, has more that is `new`, or has done less by then."""
+    has_new_field = any(path in new for path, _ in fields_in(call.original.given) if path[0] != "path")
+    return _succeeds(call), has_new_field, len(new), -call.trace.crossings.index(call.original)
 
 
 def _is_faithful(probe: Probe) -> bool:
@@ -173,4 +188,5 @@ def _is_faithful(probe: Probe) -> bool:
 
 
 def _will_do(probe: Probe) -> bool:
-    return _is_faithful(probe) and (probe.opening.shares_fixtures or (probe.seconds or 0) < _SLOW)
+    has_a_point = not probe.steps[0].check or all(run.holds for run in probe.seen[0])
+    return has_a_point and _is_faithful(probe) and (probe.opening.shares_fixtures or (probe.seconds or 0) < _SLOW)

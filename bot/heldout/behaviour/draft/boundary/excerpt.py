@@ -91,17 +91,20 @@ def excerpt_of(call: WatchedCall, module: ast.Module) -> Excerpt:
     test, holder = copy.deepcopy(known.get(owner)), known.get(owner.rpartition(".")[0])
     if not isinstance(test, Function) or isinstance(holder, Function) or owner.count(".") > 1:
         raise Unwritable
-    block = cut_at(test, crossing.line)
-    request = call_in(block.pop(), crossing)
+    block = cut_at(test, line := crossing.line)
+    statement = block.pop()
     lines = [int(each) for each in crossing.site.split() if each.isdecimal()]  # of its frames, the innermost first
-    for line in reversed(lines[:-1]):
-        helper = copy.deepcopy(known.get(owner_of(known, line)))
-        if not isinstance(helper, Function) or helper.name != name_of(bare(request)) or helper.decorator_list:
+    for inner_line in reversed(lines[: lines.index(line)] if line in lines else []):
+        helper = copy.deepcopy(known.get(owner_of(known, inner_line)))
+        calls = (each for each in ast.walk(statement) if isinstance(each, ast.Call))
+        made = next((each for each in calls if helper and name_of(each) == helper.name), None)
+        if not (made and isinstance(helper, Function)) or helper.decorator_list:
             raise Unwritable
-        inner = cut_at(helper, line)
-        earlier, request = request, call_in(inner.pop(), replace(crossing, line=line))
-        block += [*_bindings(helper, bare(earlier), request), *helper.body]
+        inner = cut_at(helper, line := inner_line)
+        statement = inner.pop()
+        block += [*_bindings(helper, made, statement), *helper.body]
         block = block if inner is helper.body else inner
+    request = call_in(statement, replace(crossing, line=line))
     block.append(ast.Expr(ast.Name(HERE)))
     if name_of(bare(request)) not in _CALLED[crossing.kind] or _is_in_a_loop(test):
         raise Unwritable
@@ -129,7 +132,7 @@ def _statements(holder: ast.stmt) -> Iterator[ast.stmt]:
         yield from _statements(statement)
 
 
-def _bindings(helper: Function, call: ast.Call, request: ast.expr) -> Iterator[ast.stmt]:
+def _bindings(helper: Function, call: ast.Call, last: ast.stmt) -> Iterator[ast.stmt]:
     """Assignments that give a helper's parameters what a call does."""
     names = [each.arg for each in helper.args.args if each.arg != "self"]
     if helper.args.vararg or any(isinstance(each, ast.Starred) for each in call.args):
@@ -144,7 +147,7 @@ def _bindings(helper: Function, call: ast.Call, request: ast.expr) -> Iterator[a
         rest = [each for each in call.keywords if each.arg not in given]
         keys = [ast.Constant(each.arg) if each.arg else None for each in rest]
         given[helper.args.kwarg.arg] = ast.Dict(list(keys), [each.value for each in rest])
-    used = mentioned(request).union(*map(mentioned, helper.body))
+    used = mentioned(last).union(*map(mentioned, helper.body))
     for name, value in given.items():
         if name in used and ast.unparse(value) != name:
             yield ast.Assign([ast.Name(name, ast.Store())], value, lineno=0)

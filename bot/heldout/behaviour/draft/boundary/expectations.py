@@ -1,6 +1,7 @@
 """The assertions of a drafted case: what every run answered, and a correct rewrite would have to answer too."""
 
 import datetime
+import itertools
 import re
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -11,22 +12,17 @@ from heldout.behaviour.boundary.traces import Boundary, Observed
 from heldout.behaviour.boundary.wording import is_secret
 from heldout.worker.boundary.plain import OPAQUE
 
-# For a file that has a use for them.
-HELPERS = {
-    "Has": '''class Has(dict):
-    """Equal to a mapping that has at least these entries."""
-
-    def __eq__(self, other):
-        return isinstance(other, dict) and all(key in other and value == other[key] for key, value in self.items())''',
-    "minutes_valid": """def minutes_valid(token):
-    import base64, json, time
-
-    return (json.loads(base64.urlsafe_b64decode(token.split('.')[1] + '=='))['exp'] - time.time()) / 60""",
-}
 _NO_PROMISE = re.compile(r"(?i)(\w+_)?(id|pk|message|msg|detail|error|version|duration|elapsed|uptime)")
 _PASSING = re.compile(r"(?=[\w.:+/=$-]*\d)[\w+=$-]{16,}|\d\d:\d\d|/tmp\b|\bago\b|\d ?m?s\b|0x[0-9a-f]{6}")
 _MOST_ITEMS, _MOST_FIELDS, _MOST_ABSENT, _MOST_LINES, _LONGEST_TEXT = 3, 30, 4, 8, 160
 _YEAR = 366 * 86_400
+
+
+@dataclass(frozen=True)
+class ChangedRows:
+    gained: int
+    count: int
+    written: list[dict[str, Any]]  # the new values of each row
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,8 @@ class Seen(Observed):
     names: dict[str, str] = field(default_factory=dict)  # for texts in it, an expression of the case that gives each
     words: tuple[str, ...] = ()  # those that it has, of the ones that were looked for
     minutes_valid: dict[str, int] = field(default_factory=dict)  # of its tokens, by field
+    rows: dict[str, ChangedRows] = field(default_factory=dict)  # by Django's label of their model
+    holds: bool = False  # what its request has to check afterwards
 
 
 @dataclass(frozen=True)
@@ -88,6 +86,29 @@ class Expecting:
         else:
             shown = [word for word in self.fresh if all(word in run.words for run in self.runs)]
             yield from (f"assert {word!r} in {self.text}" for word in shown[:_MOST_ITEMS])
+
+    def stored(self, sent: Collection[str]) -> Iterator[str]:
+        """What a write left in the database. Of a new row only what was `sent` counts, and not its defaults."""
+        for model, first in itertools.islice(self.runs[0].rows.items(), _MOST_ITEMS):
+            changes = [run.rows.get(model) for run in self.runs]
+            if not all(
+                each and (each.count, len(each.written)) == (first.count, len(first.written)) for each in changes
+            ):
+                continue
+            yield from [f"assert rows_of({model!r}).count() == {first.count}"] * bool(first.gained)
+            for at, row in enumerate(first.written[:1]):
+                steady = (
+                    item for item in row.items() if all(each and item in each.written[at].items() for each in changes)
+                )
+                kept = [
+                    f"{name}={value!r}"
+                    for name, value in steady
+                    if name.isidentifier()
+                    and self._is_promised(value)
+                    and not is_secret([name])
+                    and (not first.gained or name in sent or str(value) in sent)
+                ]
+                yield from [f"assert rows_of({model!r}).filter({', '.join(kept)}).exists()"] * bool(kept)
 
     @property
     def text(self) -> str:

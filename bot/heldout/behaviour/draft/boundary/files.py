@@ -10,7 +10,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from heldout.behaviour.draft.boundary.excerpt import HERE, Excerpt
-from heldout.behaviour.draft.boundary.expectations import HELPERS
+from heldout.behaviour.draft.boundary.helpers import HELPERS
 from heldout.behaviour.draft.boundary.set_up import Needs, Piece, SuiteSource, at_home, clash, without_tests
 from heldout.behaviour.draft.writing import HEADER, unused
 from heldout.project.definitions import Function, defined, mentioned
@@ -94,7 +94,9 @@ class PytestFile:
     def render(self, *, uses_asyncio: bool) -> str:
         blocks = [each.text for each in self.pieces if not each.is_import]
         cases = list(self._blocks())
-        blocks += (text for name, text in HELPERS.items() if any(f"{name}(" in each for each in cases))
+        blocks += (
+            text for name, text in HELPERS.items() if any(re.search(rf"(?<![\w.]){name}\(", each) for each in cases)
+        )
         hints = [f"{each.constant} = {each.value!r}" for each in Hint if any(each.constant in text for text in cases)]
         blocks += ["\n".join(hints)] * bool(hints)
         body = "\n\n\n".join([*blocks, *cases])

@@ -85,6 +85,7 @@ def _route_of(crossing: Crossing, routes: list[str]) -> str | None:
     """None for a request that goes to no route."""
     method = crossing.label.partition(" ")[0]
     fitting = [route for route in routes if _pattern(route).fullmatch(f"{method} {crossing.path}")]
+    fitting = [crossing.route] if crossing.route in routes else fitting
     if not fitting:
         return crossing.label if crossing.answer and crossing.answer.status not in (404, 405) else None
     route = min(fitting, key=lambda each: (each.count("{"), -len(each)))

@@ -156,10 +156,15 @@ def _lines(number: int, probe: Probe) -> list[str]:
     def of_step(step: int) -> Iterator[str]:
         name = probe.variable(step)
         noting = {Boundary.REQUEST: f"response({name})", Boundary.CALL: f"output({name} or 0, printed)"}
+        lines, asked = probe.lines(step), probe.steps[step]
+        if not (step or probe.route.startswith("GET")) and probe.opening.excerpt.call.original.is_of_django:
+            lines.insert(-1, "observer.before_a_write()")
+        lines += [
+            f"observer.{noting.get(probe.kind, f'result({name})')}",
+            *[f"observer.check({asked.check})"] * bool(asked.check),
+        ]
         yield f"with observer.step({step}):"
-        yield from (
-            f"    {line}" for line in (*probe.lines(step), f"observer.{noting.get(probe.kind, f'result({name})')}")
-        )
+        yield from (f"    {line}" for line in lines)
 
     start = [_OBSERVER, f"observer = Observer({number}, {list(probe.words)!r}, locals())"]
     return [*start, *(line for step in range(len(probe.steps)) for line in of_step(step))]

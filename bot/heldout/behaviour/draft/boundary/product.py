@@ -22,7 +22,8 @@ class Product:
         self.sources = sources
         self._words: set[str] = set()
         self._limits: dict[str, Counter[int]] = defaultdict(Counter)
-        self._classes: list[set[str]] = []  # the fields of each
+        self._declared: set[str] = set()  # parameters and fields
+        self._classes: dict[str, set[str]] = defaultdict(set)  # the fields of each, by its name
         contents = sources.contents(filter(is_product, sources.paths))
         trees = [parsed(content) for path, content in contents if not is_migration(path, content)]
         self._constants = {name: value for tree in trees for name, value in _whole_constants(tree)}
@@ -34,9 +35,11 @@ class Product:
             case ast.Constant(str(text)):
                 self._words.add(text)
             case ast.ClassDef():
-                self._classes.append({name for each in node.body for name in assigned(each)})
+                inherited = (name for base in node.bases for name in self._classes.get(ast.unparse(base), ()))
+                self._classes[node.name] |= {*inherited, *(name for each in node.body for name in assigned(each))}
             case ast.Assign(value=ast.Call()) | ast.AnnAssign():
                 self._note(assigned(node), node)
+                self._declared |= assigned(node)
             case ast.Compare(ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE(), *_]):
                 texts = {each.value for each in ast.walk(node) if isinstance(each, ast.Constant)}
                 self._note({*mentioned(node), *(each for each in texts if isinstance(each, str))}, node)
@@ -48,6 +51,7 @@ class Product:
                 self._note([name], annotation)
         if isinstance(node, Function):
             self._words |= {node.name, node.name.replace("_", "-")}
+            self._declared |= {each.arg for each in (*node.args.args, *node.args.kwonlyargs)}
             for argument, default in zip(reversed(node.args.args), reversed(node.args.defaults), strict=False):
                 self._note([argument.arg] if isinstance(default, ast.Call) else [], default)
 
@@ -65,6 +69,9 @@ class Product:
         """Whether the code spells it out, so that it may mean something there."""
         return text in self._words
 
+    def has_parameter(self, name: str) -> bool:
+        return name in self._words or name in self._declared
+
     def flags(self) -> list[str]:
         return sorted(each for each in self._words if _FLAG.fullmatch(each))[:_MOST_FLAGS]
 
@@ -73,8 +80,9 @@ class Product:
         return re.split(r"\.", name)[0].replace("-", "_") in names
 
     def secrets_beside(self, fields: Collection[str]) -> list[str]:
-        """The likes of a password's hash, in the classes that have one of these fields."""
-        near = (each for each in self._classes if not each.isdisjoint(set(fields) - _IN_ANY_CLASS))
+        """The likes of a password's hash, in the classes that have most of these fields."""
+        telling = set(fields) - _IN_ANY_CLASS
+        near = (each for each in self._classes.values() if 2 * len(each & telling) >= len(telling) > 0)
         return sorted({name for each in near for name in each if name.islower() and is_secret([name])} - set(fields))
 
 

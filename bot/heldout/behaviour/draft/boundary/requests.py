@@ -5,7 +5,7 @@ import contextlib
 import copy
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,12 +14,15 @@ from heldout.behaviour.boundary.edits import echoes, fields_in
 from heldout.behaviour.boundary.mismatches import Path
 from heldout.behaviour.boundary.respelling import CREDENTIALS, Unwritable, respelled
 from heldout.behaviour.boundary.traces import Boundary, OtherCaller
-from heldout.behaviour.draft.boundary.excerpt import FOR_FREE_TEXT, Excerpt, bare
+from heldout.behaviour.draft.boundary.excerpt import FOR_FREE_TEXT, HERE, Excerpt, bare
 from heldout.behaviour.draft.boundary.product import Product
 from heldout.behaviour.values.shapes import interleave
+from heldout.project.definitions import assigned, mentioned
 from heldout.sandbox.channel import Message
 
-_MOST_CALLERS, _LONGEST_TEXT = 5, 5000
+_MOST_CALLERS, _MOST_BORROWED, _LONGEST_TEXT = 5, 2, 5000
+_USERS = "get_user_model().objects.order_by('pk')"
+_PAGING = {"limit": 1, "per_page": 1, "page_size": 1, "size": 1, "skip": 1, "offset": 1, "page": 2}
 _NEWCOMER, _UNTIDY = "newcomer", " Ön  two "
 
 
@@ -32,17 +35,59 @@ class Asked:
     field: Path = ()  # that has another value
     size: int | None = None  # of that value, if it is near a limit
     route: str = ""  # of a later read
+    is_apart: bool = False  # its first lines alter the state, so no other request can follow it
+    check: str = ""  # an expression that should be true afterwards
 
 
 def own(excerpt: Excerpt) -> Asked:
     return Asked("", ast.unparse(excerpt.request))
 
 
-def by_others(excerpt: Excerpt) -> Iterator[Asked]:
+def among_neighbours(excerpt: Excerpt) -> Asked | None:
+    """With rows like the test's own that are someone else's, where Django can make them and the answer could tell."""
+    crossing = excerpt.call.original
+    may_tell = not crossing.label.startswith("GET") or (crossing.answer and _has_a_list(crossing.answer.json))
+    if not (crossing.is_of_django and may_tell and crossing.queries) or isinstance(excerpt.request, ast.Await):
+        return None
+    return replace(own(excerpt), first=("neighbours = Neighbours()",), check="neighbours.are_untouched()")
+
+
+def _has_a_list(body: Any) -> bool:
+    return isinstance(body, list) or (isinstance(body, dict) and any(isinstance(each, list) for each in body.values()))
+
+
+def as_in(excerpt: Excerpt, sibling: Excerpt) -> Asked | None:
+    """With the credentials that another test of its class makes, if they are others."""
+    theirs, mine = (
+        [each for each in bare(one.request).keywords if CREDENTIALS.fullmatch(each.arg or "")]
+        for one in (sibling, excerpt)
+    )
+    if not (theirs and mine) or _spelled(sibling, theirs) == _spelled(excerpt, mine):
+        return None
+    request, needed = copy.deepcopy(excerpt.request), {name for each in theirs for name in mentioned(each)}
+    bare(request).keywords = [
+        *(each for each in bare(request).keywords if not CREDENTIALS.fullmatch(each.arg or "")),
+        *theirs,
+    ]
+    kept = mentioned(excerpt.request) - needed
+    first = [ast.unparse(each) for each in sibling.test.body[:-1] if not (assigned(each) - {"self"}) & kept]
+    if ast.unparse(sibling.test.body[-1]) != HERE or ast.unparse(sibling.test.args) != ast.unparse(excerpt.test.args):
+        return None
+    return Asked(f"as in {sibling.test.name.removeprefix('test')}", ast.unparse(request), tuple(first), is_apart=True)
+
+
+def _spelled(excerpt: Excerpt, keywords: list[ast.keyword]) -> list[str]:
+    values = (each.value for each in keywords)
+    return [ast.unparse((isinstance(each, ast.Name) and excerpt.value_of(each.id)) or each) for each in values]
+
+
+def by_others(excerpt: Excerpt, siblings: Iterable[Excerpt]) -> Iterator[Asked]:
     """Nobody comes first."""
     callers = [*excerpt.call.original.others, *_newcomers(excerpt)]
     written = (_written(excerpt, _who(each), replace(excerpt.call, caller=each)) for each in callers)
-    return itertools.islice(filter(None, written), _MOST_CALLERS)
+    yield from itertools.islice(filter(None, written), _MOST_CALLERS)
+    borrowed = {each.first: each for each in filter(None, (as_in(excerpt, each) for each in siblings))}
+    yield from sorted(borrowed.values(), key=lambda each: -len(each.first))[:_MOST_BORROWED]
 
 
 def _who(caller: OtherCaller) -> str:
@@ -65,7 +110,15 @@ def at_limits(excerpt: Excerpt, product: Product) -> Iterator[list[Asked]]:
     fields = [each for each in fields_in(crossing.given) if each[0][0] != "path"]
     fields = [each for each in fields if each[0] not in crossing.credential_fields]
     flags = [] if crossing.kind is Boundary.REQUEST or "words" not in crossing.given else product.flags()
+    is_list = crossing.label.startswith("GET") and crossing.answer and _has_a_list(crossing.answer.json)
+    if crossing.path and not crossing.label.startswith(("GET", "OPTIONS")):
+        yield [Asked("twice", own(excerpt).source, (own(excerpt).source,), is_apart=True)]
     edits = interleave(
+        (
+            [{"at": ["query", name], "value": value}]
+            for name, value in _PAGING.items()
+            if is_list and product.has_parameter(name)
+        ),
         ([{"at": ["words"], "append": each}] for each in flags if each not in crossing.given["words"]),
         ([each] for each in echoes(crossing)),
         *(_edits(path, value, crossing.kind, product) for path, value in fields),
@@ -114,7 +167,10 @@ def _written(excerpt: Excerpt, words: str, case: WatchedCall) -> Asked | None:
         with contextlib.suppress(Unwritable, LookupError, ValueError):
             first, source = respelled(_WritingOut(excerpt).visit(request) if is_written_out else request, case, test)
             fixtures = tuple(each.arg for each in test.args.args[len(excerpt.test.args.args) :])
-            return Asked(words, source, tuple(first), fixtures)
+            lines = (
+                line.replace(_USERS, "known_users()") for line in first if not line.endswith("import get_user_model")
+            )
+            return Asked(words, source, tuple(lines), fixtures)
     return None
 
 

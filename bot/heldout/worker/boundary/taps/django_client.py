@@ -35,6 +35,11 @@ def _cookie_of(client: Any) -> dict[str, str]:
     return {"cookie": "; ".join(f"{each.key}={each.coded_value}" for each in client.cookies.values() if each.value)}
 
 
+def _template(pattern: str) -> str:
+    simplified = importlib.import_module("django.contrib.admindocs.views").simplify_regex(pattern)
+    return re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", simplified)
+
+
 class _Django(Client):
     signing_out = ("CLIENT.logout()",)
 
@@ -84,17 +89,18 @@ class _Django(Client):
         return self._forced or next((user for user in self._users if str(user.pk) == key), None)
 
     def routes(self, is_own: Callable[[Any], bool]) -> Iterator[str]:
-        simplified = importlib.import_module("django.contrib.admindocs.views").simplify_regex
-
         def below(resolver: Any, prefix: str) -> Iterator[str]:
             for each in resolver.url_patterns:
                 path = prefix + str(each.pattern).lstrip("^")
                 if hasattr(each, "url_patterns"):
                     yield from below(each, path) if each.app_name != "admin" else ()
                 elif is_own(getattr(each.callback, "cls", each.callback)):
-                    yield re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", simplified(path))
+                    yield _template(path)
 
         return below(importlib.import_module("django.urls").get_resolver(), "")
+
+    def route(self) -> str:
+        return _template(importlib.import_module("django.urls").resolve(self.request.path).route)
 
     def name_of_user(self) -> str | None:
         return self._own and str(self._own.get_username())
