@@ -1,10 +1,12 @@
 import codecs
+import venv
 
 import pytest
 
 from heldout.adoption.detect import detect
 from heldout.errors import UsageError
 from heldout.git.repo import Repo
+from heldout.project.interpreter import find_interpreter
 
 PROJECT = "[project]\nname = 'shop'\n"
 EXTRAS = f"{PROJECT}[project.optional-dependencies]\ndocs = ['sphinx']\nall = ['pytest']\ntest = ['Pytest_Mock>=3']\n"
@@ -30,6 +32,26 @@ def detected(tmp_path):
         ({}, "pip install pytest"),
         ({"pyproject.toml": "[tool.ruff]\n", "requirements.txt": "requests"}, "pip install -r requirements.txt pytest"),
         ({"pyproject.toml": PROJECT}, "pip install -e . pytest"),
+        (
+            {"requirements.txt": "six", "requirements-dev.txt": "faker", "requirements-docs.txt": "sphinx"},
+            "pip install -r requirements.txt -r requirements-dev.txt pytest",
+        ),
+        (
+            {
+                "setup.py": "",
+                "ci.txt": "",
+                "tox.ini": "[testenv]\nextras = web\ndeps =\n pytest>=8\n old: six\n -r{toxinidir}/ci.txt",
+            },
+            "pip install -e '.[web]' -r ci.txt 'pytest>=8'",
+        ),
+        (
+            {"pyproject.toml": f"{PROJECT}[tool.pdm.dev-dependencies]\ntest = ['faker']"},
+            "pip install -e . faker pytest",
+        ),
+        (
+            {"pyproject.toml": f"{PROJECT}[tool.hatch.envs.test]\ndependencies = ['pytest-mock']"},
+            "pip install -e . pytest-mock",
+        ),
         ({"pyproject.toml": codecs.BOM_UTF8 + EXTRAS.replace("\n", "\r\n").encode()}, "pip install -e '.[test]'"),
         ({"pyproject.toml": GROUPS}, "pip install -U pip && pip install -e . --group dev"),
         (
@@ -97,6 +119,17 @@ def test_install_in_a_uv_workspace_takes_in_the_members(detected, folder, lock):
     setup = detected(files | ({"uv.lock": ""} if lock else {}), folder)
     assert setup.install == f"uv sync{' --locked' if lock else ''} --all-packages --group dev"
     assert setup.layout != "src"  # which would leave the members unmutated
+
+
+def test_a_member_of_a_workspace_uses_the_workspaces_environment(tmp_path, monkeypatch):
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    (tmp_path / "pyproject.toml").write_text(WORKSPACE)
+    for name in ("shop", "old"):
+        (tmp_path / "packages" / name).mkdir(parents=True)
+        (tmp_path / "packages" / name / "pyproject.toml").write_text(PROJECT)
+    venv.create(tmp_path / ".venv", symlinks=True)
+    found = [find_interpreter(tmp_path / "packages" / name).environment for name in ("shop", "old")]
+    assert [each == tmp_path / ".venv" for each in found] == [True, False]
 
 
 def test_folder_that_a_workspace_excludes_stands_alone(detected):

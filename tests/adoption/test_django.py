@@ -93,3 +93,25 @@ def test_project_that_only_lacks_the_plugin_is_told_so(checkout):
 def test_hidden_cases_get_the_settings_that_the_public_tests_use(checkout, files, variables):
     checkout.write(files)
     assert django_variables(checkout.path) == variables
+
+
+def test_init_gives_what_a_test_runner_sets_as_a_conftest_and_names_the_rest(checkout):
+    runner = """
+        from django.conf import settings
+        from django.test.runner import DiscoverRunner
+
+        class Runner(DiscoverRunner):
+            def __init__(self, **options):
+                settings.FAST = True
+                super().__init__(**options)
+
+            def setup_databases(self):
+                load_sample_data()
+    """
+    manage = "import os\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'shop.settings')"
+    checkout.commit({"manage.py": manage, "shop/settings.py": "TEST_RUNNER = 'shop.run.Runner'", "shop/run.py": runner})
+    said = checkout.heldout("init").out
+    conftest = "    from django.conf import settings\n\n    def pytest_configure():\n        settings.FAST = True\n"
+    assert f"{conftest}Nothing runs its setup_databases." in said
+    checkout.commit({"conftest.py": conftest})
+    assert "pytest_configure" not in checkout.heldout("init").out

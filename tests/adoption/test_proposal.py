@@ -205,3 +205,11 @@ def test_text_stays_text_in_the_yaml_that_is_written(text):
     keys = {"env": {"NAME": text}, "list": [text]}
     written = "\n".join(yaml_lines(keys))
     assert yaml.safe_load(written) == read_yaml(written.encode(), "file").data == keys
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_variables_come_from_the_scripts_that_run_the_tests(tmp_path, newline):
+    (tmp_path / "scripts").mkdir()
+    (tmp_path / "scripts/tests-start.sh").write_text("export ONE=1\nbash scripts/test.sh\n", newline=newline)
+    (tmp_path / "scripts/test.sh").write_text("LINT=1 ruff check\nMODE=test coverage run -m pytest\n", newline=newline)
+    assert proposal_in(tmp_path, job("bash scripts/tests-start.sh")).variables == {"ONE": "1", "MODE": "test"}

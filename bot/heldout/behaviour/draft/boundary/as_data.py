@@ -143,7 +143,10 @@ class _Translator:
         match node:
             case ast.Call(ast.Name("Has"), [ast.Dict(keys, values)]):
                 pairs = zip(keys, values, strict=True)
-                return Partial({key and ast.literal_eval(key): self._expected(value, scope) for key, value in pairs})
+                entries = {key and ast.literal_eval(key): value for key, value in pairs}
+                # A step cannot expect what the code gave earlier, and the other fields tell whose id it is.
+                entries = {key: value for key, value in entries.items() if key != "id" or len(entries) == 1}
+                return Partial({key: self._expected(value, scope) for key, value in entries.items()})
             case ast.List(items):
                 return [self._expected(each, scope) for each in items]
         return self._plain(node, scope)
