@@ -105,6 +105,9 @@ PARTLY_NOISE = [
     ("one false value for another", "found = False"),
     ("one false value for another", "found = None, 1\nlast = None"),
     ("only shows whether the callee needs it", "f(a, b)"),
+    ("a wait", "get(2, timeout=5)"),
+    ("a wait", "async def f():\n    await asyncio.sleep(1)\n    return 2"),
+    ("a counter for monitoring", "metrics.hits.inc(1)\na = 2"),
     ("only skips an empty collection", "if self._hooks[KIND]:\n    a = run()"),
 ]
 
@@ -115,8 +118,37 @@ def test_a_rule_for_part_of_a_statement_leaves_the_rest(mutants, reason, code):
     assert found == {("ignored", reason), ("not_run", None)}
 
 
+# Code with a mutant that is run but kept out of view, and code like it that has none.
+DOUBTED = [
+    ("the usual encoding", 'a.decode("utf-8")', 'a.decode("latin-1")'),
+    ("printed wording", 'click.echo("Done")', "click.echo(total)"),
+    ("wording", 'a = "not found here"', 'a = "not_found"'),
+    ("an empty default", 'a.get(key, "")', "a.get(key, 30)"),
+    ("a defensive test", "if user:\n    a = user.name", "if is_admin:\n    a = name"),
+    ("a defensive test", "a = b.c if b else d", "a = c if b else d"),
+    ("a defensive test", "a = b and b.c", "a = b and c"),
+    ("a feature flag", "if settings.FEATURE_NEW:\n    a = b", "if settings.NEW:\n    a = b"),
+    ("a cache", "if key in cache:\n    a = b", "if len(cache) > 3:\n    a = b"),
+    ("a cache", "cache[key] = a", "saved[key] = a"),
+    ("a cache", "lru_cache(8)", "retry(8)"),
+]
+
+
+@pytest.mark.parametrize(("reason", "code", "other"), DOUBTED)
+def test_a_doubt_leaves_the_mutant_to_be_run(mutants, reason, code, other):
+    doubts = [
+        {(each.aside, each.status) for each in mutants(text, MutationConfig()) if each.aside} for text in (code, other)
+    ]
+    assert doubts == [{(reason, "not_run")}, set()]
+
+
+def test_what_wraps_copies_can_be_dropped(mutants):
+    found = mutants("@functools.wraps(f)\ndef g(): ...", MutationConfig())
+    assert [each.status for each in found if each.replacement == "None"] == ["not_run"]
+
+
 def test_every_noise_rule_has_an_example():
-    assert {rule.reason for rule in RULES} == {reason for reason, _ in NOISE + PARTLY_NOISE}
+    assert {rule.reason for rule in RULES} == {reason for reason, *_ in NOISE + PARTLY_NOISE + DOUBTED}
 
 
 @pytest.mark.parametrize(

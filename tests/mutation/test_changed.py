@@ -98,3 +98,11 @@ def test_edit_of_a_comment_has_nothing_to_mutate_and_an_untouched_line_is_no_wea
     checkout.commit({"lib.py": source.replace("a + 1", "1 + a")})
     report = checkout.heldout("mutate", "--base", "main", report=True).report
     assert ({mutant["status"] for mutant in report["mutants"]}, report["weak_areas"]) == ({"killed"}, [])
+
+
+@pytest.mark.parametrize(("new", "expected"), [("class A:\n    pass\nclass B:\n", [4, 5]), ("class C:\n", [1])])
+def test_a_method_is_new_in_another_class_but_not_in_a_renamed_one(new, expected):
+    method = "    def f(self):\n        return self.a\n"
+    old = f"class A:\n{method}" + "class B:\n    pass\n" * (new.count("class") - 1)
+    found = new_statements({"a.py": old.encode()}, {"a.py": (new + method).encode()})["a.py"]
+    assert [each.lines[0] for each in found if each.owner.endswith(".f") or each.owner == "C"] == expected

@@ -4,14 +4,17 @@ from pathlib import Path
 
 import pytest
 
+from heldout.model.comparison import Shift
 from heldout.model.guard import Approval, GuardResult, Review, RuleChange
 from heldout.model.hidden import FailingCategory
-from heldout.model.mutants import MutantStatus, MutationDetail, SkippedFile, Weakness
+from heldout.model.mutants import MutantStatus, MutationDetail, SkippedFile, UnrunLines, Weakness
+from heldout.model.public_tests import BrokenTest, Fate
 from heldout.model.reasons import Reason, ReasonCode, Verdict
 from heldout.model.report import Report, Signal
 from heldout.model.score import Score
-from heldout.report.comment import MAX_BYTES, CommentContext, mutant_diff, render_comment, with_review
-from support.reports import passed_report, refused_report, survivor, weak_area
+from heldout.report.comment import MAX_BYTES, CommentContext, render_comment, with_review
+from heldout.report.things import mutant_diff
+from support.reports import comparison, difference, passed_report, refused_report, survivor, weak_area
 
 CONTEXT = CommentContext("https://github.example/o/r", "https://github.example/o/r/actions/runs/1")
 
@@ -57,7 +60,7 @@ def test_a_signal_that_did_not_run_says_why():
     assert "Gap" not in comment
 
 
-def test_a_clean_result_is_two_lines_that_say_what_was_measured():
+def test_a_clean_result_has_a_verdict_and_a_line_on_what_was_measured():
     assert [line for line in in_view(render_comment(passed_report(), CONTEXT)).splitlines() if line] == [
         "### ✅ heldout: passed",
         "Nothing here blocks the merge. 40 of 40 public tests passed; 10 of 10 hidden cases passed; the tests caught 1 "
@@ -65,23 +68,55 @@ def test_a_clean_result_is_two_lines_that_say_what_was_measured():
     ]
 
 
-def test_rows_for_what_a_project_never_switched_on_are_folded():
+def test_nothing_is_said_of_what_a_project_never_switched_on():
     guard = GuardResult(RuleChange.NO_RULES, "There are no rules.")
     comment = render_comment(passed_report(hidden=None, hidden_detail=None, guard=guard, mutants=(survivor(),)))
-    rows = [re.findall(r"^\| ([A-Z][\w ]+) \|", text, re.MULTILINE) for text in (in_view(comment), comment)]
-    assert rows[0] == ["Signal", "Public tests", "Mutants"]
-    assert {"Hidden cases", "Oracle cases", "Guard", "Model verifier"} < set(rows[1])
+    assert re.findall(r"^\| ([A-Z][\w ]+) \|", comment, re.MULTILINE) == ["Signal", "Public tests", "Mutants"]
+
+
+def test_five_things_are_in_view_in_their_order_and_the_rest_are_counted():
+    broken = tuple(BrokenTest(f"t.py::test_{n}", Fate.FAILING, f"{'ABC'[n]}Error") for n in range(3))
+    differences = (difference(), difference(), difference(kind=Shift.GRANTS))
+    report = passed_report(
+        broken_tests=broken, differences=differences, comparison=comparison(), mutants=(survivor(1), survivor(2))
+    )
+    comment = render_comment(report)
+    assert re.findall(r"(?m)^\*\*(\w+ \w+)", in_view(comment)) == ["The base", *["A test"] * 3, "This also"]
+    assert "<summary>1 more difference, 2 more survivors</summary>" in comment
+
+
+def test_a_survivor_that_changes_an_answer_leads_and_one_set_aside_is_only_counted():
+    mutants = (
+        survivor(1, effect=""),
+        survivor(2),
+        survivor(3, effect="GET /: was 1, now 2"),
+        survivor(4, aside="a cache"),
+    )
+    comment = render_comment(passed_report(mutants=mutants))
+    assert re.findall(r"refund\.py:(\d)", comment) == ["3", "2", "1"]
+    assert "no test checks: `GET /: was 1, now 2`" in in_view(comment)
+    assert "1 more survivor. At most one for each line is shown here, and none for: a cache (1)." in comment
+
+
+def test_a_dropped_argument_is_called_so_and_unrun_lines_come_with_their_source():
+    edit = {"operator": "argument", "original": "strict=True,\n    ", "replacement": ""}
+    dropped = survivor(**edit, before="        strict=True,\n    )", after="        )", tests=("t.py::test_near",))
+    area = weak_area(unrun=(UnrunLines(14, 16, "undo()\nraise"),))
+    shown = in_view(render_comment(passed_report(mutants=(dropped,), weak_areas=(area,))))
+    assert "No test runs lines 14 to 16 of `refund`.\n```python\nundo()\nraise\n```" in shown
+    assert "pass without the argument `strict=True`." in shown
+    assert not re.search("```diff|test_near", shown)
 
 
 def test_a_survivor_comes_with_the_commands_that_reproduce_and_kill_it():
-    comment = in_view(render_comment(passed_report(mutants=(survivor(),))))
+    comment = render_comment(passed_report(mutants=(survivor(),)))
     for command in (f"mutate --base {'b' * 12} ", "show 0000000c ", f"grow --base {'b' * 12} "):
         assert f"\nheldout {command}" in comment
 
 
 def test_lines_for_another_platform_are_named_and_ask_for_no_test():
     comment = render_comment(passed_report(weak_areas=(weak_area(other_platform=True, survivors=0),)))
-    assert "another platform or Python version: `src/shop/refund.py` line 14." in in_view(comment)
+    assert "another platform or Python version: `src/shop/refund.py` line 14." in comment
     assert "Weak area" not in comment
 
 
@@ -141,12 +176,10 @@ def test_mutants_with_no_verdict_are_counted_apart():
     assert "1 of 1 caught (100%): 1 not run, 1 undecided, 1 ignored" in comment
 
 
-@pytest.mark.parametrize(
-    ("code", "shown"), [(ReasonCode.MUTATION_SCORE, (3, 2)), (ReasonCode.HIDDEN_REGRESSION, (0, 0))]
-)
+@pytest.mark.parametrize(("code", "shown"), [(ReasonCode.MUTATION_SCORE, 3), (ReasonCode.HIDDEN_REGRESSION, 0)])
 def test_a_large_report_shows_what_matters_and_folds_the_rest(code, shown):
     comment = render_comment(replace(crowded(), reasons=(Reason(code, "Because."),)), CONTEXT)
-    assert (in_view(comment).count("| No test runs"), in_view(comment).count("```diff")) == shown
+    assert in_view(comment).count("```diff") == shown
     assert f"The JSON report has {1999 - comment.count('```diff'):,} more survivors" in comment
 
 
@@ -190,7 +223,10 @@ def test_human_review_counts_writers_who_approved_this_commit(approvals, said):
     report = refused_report()
     comment = render_comment(report, CommentContext(review=review))
     assert f"| Human review | This commit {said}" in comment
-    assert with_review(render_comment(report), review, report.commits.head) == comment
+    assert (
+        with_review(render_comment(report, CommentContext(review=Review("agent", ()))), review, report.commits.head)
+        == comment
+    )
 
 
 def test_a_diff_shows_only_the_lines_that_differ():

@@ -17,7 +17,7 @@ from heldout.report.comment import MAX_BYTES, CommentContext, render_comment
 from heldout.report.formats.html import render_html
 from heldout.report.json_report import read_report, render_json
 from heldout.report.terminal import print_report
-from support.reports import comparison, difference, passed_report, refused_report, survivor
+from support.reports import comparison, difference, passed_report, refused_report
 
 EXPLAINED = difference(
     call="from shop.refund import refund\nrefund(5, 'EUR')",
@@ -54,9 +54,9 @@ def test_a_pass_with_differences_reads_as_recorded():
     assert comment == (Path(__file__).parent / "fixtures/differences.md").read_text()
 
 
-def test_only_the_question_and_the_new_tests_stand_above_the_fold():
+def test_only_the_question_stands_above_the_fold():
     shown = in_view(render_comment(compared(difference(), EXPLAINED)))
-    for said in ("no test asks for it", "refund(500, 'JPY')", "before: 500", "raises KeyError", "2 of 3 new"):
+    for said in ("no test asks for it", "refund(500, 'JPY')", "before: 500", "raises KeyError"):
         assert said in shown
     for folded in ("def test_refund", "EUR", "test_rounding", "Ledger.save"):
         assert folded not in shown
@@ -108,14 +108,13 @@ def test_a_change_with_no_code_hears_nothing_of_the_comparison(forms):
     ],
 )
 def test_new_tests_are_counted_as_far_as_they_ran_on_the_base(tests, said):
-    assert said in in_view(render_comment(compared(new_tests=tests)))
+    assert said in render_comment(compared(new_tests=tests))
 
 
 @pytest.mark.parametrize(("why", "shown"), [("No sandbox.", True), (COMPARISON_OFF, False)])
-def test_a_comparison_that_did_not_run_says_why_and_is_folded_if_it_is_off(why, shown):
-    comment = render_comment(passed_report(mutants=(survivor(),), not_run={Signal.COMPARE: why}))
-    row = f"| Comparison with the base | Not run. {why} |"
-    assert (row in comment, row in in_view(comment)) == (True, shown)
+def test_a_comparison_that_did_not_run_says_why_unless_it_is_off(why, shown):
+    comment = render_comment(passed_report(not_run={Signal.COMPARE: why}))
+    assert (f"not compared with the base. {why}" in in_view(comment), "ompar" in comment) == (shown, shown)
 
 
 def test_a_comparison_alone_claims_no_pass(forms):

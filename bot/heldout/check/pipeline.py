@@ -53,6 +53,7 @@ def _plan(stages: Stages) -> tuple[list[Stage], list[Stage]]:
         stages.grow,
         stages.migrate,
         stages.compare,
+        stages.watch_survivors,
     ]
     if stages.may_evaluate and (environment.hidden_ports or request.isolation is not Isolation.SANDBOX):
         # Whatever a hidden run leaves in a server, or outside the sandbox, must reach no run that is published.

@@ -13,6 +13,7 @@ from heldout.check.migrating import tried_migrations
 from heldout.check.request import CheckOutcome, CheckRequest
 from heldout.check.versions import Versions
 from heldout.config import Config
+from heldout.deadline import Deadline
 from heldout.errors import MeasureError, UsageError, describe_error
 from heldout.git.repo import Repo
 from heldout.hidden.guard import guard
@@ -22,8 +23,18 @@ from heldout.hidden.sealed.versions import has_lock
 from heldout.log import stage
 from heldout.model.change import Change
 from heldout.model.guard import RuleChange
+from heldout.model.mutants import telling_survivors
 from heldout.model.reasons import ReasonCode, Verdict
-from heldout.model.report import COMPARISON_OFF, ONLY_BEFORE_QUEUE, ONLY_FIRST_SHARD, TO_COME, Report, Signal
+from heldout.model.report import (
+    COMPARED_BEFORE_QUEUE,
+    COMPARISON_OFF,
+    FIRST_SHARD_COMPARES,
+    ONLY_BEFORE_QUEUE,
+    ONLY_FIRST_SHARD,
+    TO_COME,
+    Report,
+    Signal,
+)
 from heldout.mutation.engine import CachedMutation, Mutation, public_score, start_mutation
 from heldout.mutation.generate.scope import Scope
 from heldout.mutation.options import Progress
@@ -31,6 +42,7 @@ from heldout.mutation.run.public import PublicRun
 from heldout.sandbox.isolation import Isolation
 from heldout.verdict import gap_between
 
+_SHARE_FOR_SURVIVORS = 1 / 3  # of the comparison's budget, on top of it
 _HIDDEN = (Signal.HIDDEN, Signal.ORACLE)
 _BUDGET_SPENT = (
     "This pull request has used all its hidden evaluations. "
@@ -183,8 +195,8 @@ class Stages:
         if not self.config.compare.enabled:
             return COMPARISON_OFF
         if self.request.queued:
-            return "Each pull request was compared before it was queued."
-        return None if self.request.options.is_first_shard else "Only the first shard compares."
+            return COMPARED_BEFORE_QUEUE
+        return None if self.request.options.is_first_shard else FIRST_SHARD_COMPARES
 
     @stage("Comparison")
     def compare(self) -> None:
@@ -204,6 +216,23 @@ class Stages:
         except Exception as error:
             findings.skip(describe_error(error, public=True).partition("\n")[0], Signal.COMPARE)
         return None
+
+    @stage("Watching the survivors")
+    def watch_survivors(self) -> None:
+        """It only ranks them, so it is left out wherever the comparison is."""
+        mutation, options = self.findings.mutation, self.request.options
+        if not (mutation and self.findings.compared and telling_survivors(mutation.mutants)):
+            return
+        from heldout.behaviour.boundary.survivors import with_effects
+
+        with contextlib.suppress(Exception):
+            head, arguments = self.versions.head(), (*self.config.mutation.pytest_args, *options.pytest_args)
+            head = replace(
+                head, isolation=Isolation.SANDBOX, environment=head.environment.without_ports(self._closed_ports)
+            )
+            deadline = Deadline.after(self.config.compare.budget * _SHARE_FOR_SURVIVORS)
+            mutants = with_effects(head, mutation.mutants, arguments, options.jobs, deadline)
+            self.findings.mutation = replace(mutation, mutants=mutants)
 
     @stage("Migrations")
     def migrate(self) -> None:

@@ -59,6 +59,8 @@ class Mutant:
     reason: str | None = None  # why it is ignored, was not run, has no verdict, or was judged again
     tests: tuple[str, ...] = ()  # for a survivor: the first few tests that run its statement
     newly_missed: bool = False  # on an untouched line: the base's tests caught it and the head's do not
+    aside: str | None = None  # why it is of little interest as a survivor, and so only counted
+    effect: str | None = None  # of a survivor, on a request or a write in its tests. Empty: none; None: not looked for
     killer: str | None = field(default=None, compare=False)  # one test that fails with it; runs may differ
 
 
@@ -67,6 +69,13 @@ class Weakness(StrEnum):
     PARTLY_RUN = "partly_run"  # no test runs some lines or branches
     UNCHECKED = "unchecked"  # tests run this and check nothing
     PARTLY_CHECKED = "partly_checked"  # tests run all of it and miss some mutants
+
+
+@dataclass(frozen=True)
+class UnrunLines:
+    first: int
+    last: int
+    source: str  # its start
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,7 @@ class WeakArea:
     uncovered_lines: tuple[int, ...]
     uncovered_branches: tuple[tuple[int, int], ...]  # (from line, to line); a negative target leaves the function
     other_platform: bool = False  # all that is wrong is that its lines for another platform or Python never run
+    unrun: tuple[UnrunLines, ...] = ()  # `uncovered_lines`, in ranges
 
 
 @dataclass(frozen=True)
@@ -92,6 +102,7 @@ class FunctionCoverage:
     entered: bool  # some test runs some of it
     uncovered_lines: tuple[int, ...] = ()
     uncovered_branches: tuple[tuple[int, int], ...] = ()
+    unrun: tuple[UnrunLines, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -196,14 +207,15 @@ _MOST_TELLING_FIRST = (
 
 
 def telling_survivors(mutants: Iterable[Mutant]) -> list[Mutant]:
-    """One survivor a line, the most telling first."""
+    """One survivor a line, the most telling first, and none that is set aside."""
 
-    def rank(mutant: Mutant) -> tuple[bool, int, str, Position, str]:
+    def rank(mutant: Mutant) -> tuple[bool, int, int, str, Position, str]:
         known = mutant.operator in _MOST_TELLING_FIRST
         order = _MOST_TELLING_FIRST.index(mutant.operator) if known else len(_MOST_TELLING_FIRST)
-        return not mutant.newly_missed, order, mutant.path, mutant.start, mutant.id
+        evidence = 1 if mutant.effect is None else 0 if mutant.effect else 2
+        return not mutant.newly_missed, evidence, order, mutant.path, mutant.start, mutant.id
 
     by_line: dict[tuple[str, int], Mutant] = {}
-    for mutant in sorted((m for m in mutants if m.status is MutantStatus.SURVIVED), key=rank):
+    for mutant in sorted((m for m in mutants if m.status is MutantStatus.SURVIVED and not m.aside), key=rank):
         by_line.setdefault((mutant.path, mutant.start.line), mutant)
     return list(by_line.values())

@@ -21,6 +21,8 @@ REPORT_FORMAT = 1
 COMPARISON_OFF = "`compare.enabled` is false on the base."
 ONLY_BEFORE_QUEUE = "They ran on each pull request before it was queued."
 ONLY_FIRST_SHARD = "Only the first shard runs them."
+COMPARED_BEFORE_QUEUE = "Each pull request was compared before it was queued."
+FIRST_SHARD_COMPARES = "Only the first shard compares."
 TO_COME = "Not finished when this was published."
 
 

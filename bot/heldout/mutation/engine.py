@@ -22,6 +22,7 @@ from heldout.model.mutants import (
 )
 from heldout.model.public_tests import BentCode
 from heldout.model.score import Score
+from heldout.mutation.asides import with_asides
 from heldout.mutation.bent.in_product import ChangedFile
 from heldout.mutation.bent.new_tests import AddedTests
 from heldout.mutation.cache import Cache
@@ -150,6 +151,10 @@ class Mutation:
 
         from heldout.mutation.run.uncovered import changed_functions  # slow to import
 
+        functions = changed_functions(session, files)
+        mutants = with_asides(
+            mutants, functions, session.root, scope.read_earlier if scope.change else lambda path: None
+        )
         set_aside = _set_aside(self.project, scope, self.config, files, taken_for_tests)
         detail = MutationDetail(
             skipped=_skipped(self.left_out, files, set_aside, changed=scope.change is not None),
@@ -157,7 +162,7 @@ class Mutation:
             flaky_tests=baseline.names(session.facts.flaky),
             shard=options.shard,
             scope=hashlib.sha256(" ".join(each.mutant.id for each in candidates).encode()).hexdigest()[:16],
-            functions=changed_functions(session, files),
+            functions=functions,
             failures=_failures(baseline),
             differing_tests=_differing(baseline),
             set_aside=set_aside,

@@ -39,7 +39,8 @@ def _areas(function: FunctionCoverage, mutants: list[Mutant]) -> Iterator[WeakAr
         weakness = Weakness.UNCHECKED
     else:
         weakness = Weakness.PARTLY_RUN if lines or branches else Weakness.PARTLY_CHECKED
-    yield WeakArea(*place, weakness, survivors, len(caught), lines, branches)
+    unrun = tuple(each for each in function.unrun if any(each.first <= line <= each.last for line in lines))
+    yield WeakArea(*place, weakness, survivors, len(caught), lines, branches, unrun=unrun)
 
 
 def _weight(area: WeakArea) -> int:

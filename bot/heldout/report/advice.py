@@ -54,7 +54,12 @@ def failures_by_kind(report: Report) -> list[tuple[str, int, str]]:
     return [(_FAILURES[kind][0], count, _FAILURES[kind][1]) for kind, count in kinds.items()]
 
 
-def missing_test(mutant: Mutant) -> str:
+def dropped_argument(mutant: Mutant) -> str | None:
+    is_dropped = mutant.operator == "argument" and not mutant.replacement.strip(", \t\r\n")
+    return " ".join(mutant.original.strip(", \t\r\n").split()) if is_dropped else None
+
+
+def missing_test(mutant: Mutant, *, with_nearest: bool = True) -> str:
     """Say which test to add, if there is something particular to say, and which is the nearest that runs the line.
 
     Code is between backticks. It quotes the project, so escape it like any other text.
@@ -67,7 +72,7 @@ def missing_test(mutant: Mutant) -> str:
     wording, sentences = _MISSING.get(_situation(mutant.operator, old, new)), []
     if wording and all(_is_quotable(text) for name, text in quoted.items() if f"{{{name}}}" in wording):
         sentences.append(f"Add a test {wording.format(**{name: f'`{text}`' for name, text in quoted.items()})}.")
-    if mutant.tests:
+    if mutant.tests and with_nearest:
         nearest = mutant.tests[0].partition("[")[0].replace("`", "'")[:_LONGEST_NAME]
         sentences.append(f"The nearest test that runs the line is `{nearest}`.")
     return " ".join(sentences)

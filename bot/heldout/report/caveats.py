@@ -5,7 +5,16 @@ from collections import Counter
 from heldout.model.hidden import Delivery
 from heldout.model.mutants import CAUGHT_BY_PYTEST, UNCONFIRMED
 from heldout.model.reasons import ReasonCode
-from heldout.model.report import ONLY_BEFORE_QUEUE, ONLY_FIRST_SHARD, TO_COME, Report, Signal
+from heldout.model.report import (
+    COMPARED_BEFORE_QUEUE,
+    COMPARISON_OFF,
+    FIRST_SHARD_COMPARES,
+    ONLY_BEFORE_QUEUE,
+    ONLY_FIRST_SHARD,
+    TO_COME,
+    Report,
+    Signal,
+)
 from heldout.model.text import plural
 
 _TESTS_NAMED = 3
@@ -21,6 +30,7 @@ def caveats(report: Report) -> list[str]:
         *_no_mutants(report),
         *_no_base_tests(report),
         *_nothing_compared(report),
+        *_no_comparison(report),
         *_untried_removals(report),
         *_untried_migrations(report),
         *_failing_tests(report),
@@ -49,6 +59,13 @@ def _nothing_compared(report: Report) -> list[str]:
     if not functions or any(each.inputs for each in functions) or report.differences:
         return []
     return ["No changed function could be compared with the base."]
+
+
+def _no_comparison(report: Report) -> list[str]:
+    why = report.not_run.get(Signal.COMPARE, TO_COME)
+    is_trouble = why not in (TO_COME, COMPARISON_OFF, COMPARED_BEFORE_QUEUE, FIRST_SHARD_COMPARES)
+    is_said = report.only_compares or report.reasons or not report.public
+    return [f"The change was not compared with the base. {why}"] if is_trouble and not is_said else []
 
 
 def _untried_removals(report: Report) -> list[str]:

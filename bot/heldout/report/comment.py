@@ -2,7 +2,6 @@
 
 import os.path
 import shlex
-import textwrap
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -13,20 +12,18 @@ from heldout.model.mutants import MOST_SHOWN, Mutant, MutantStatus, mutation_sco
 from heldout.model.reasons import ReasonCode, Verdict
 from heldout.model.report import COMPARISON_OFF, Report, Signal
 from heldout.model.text import plural
-from heldout.report.advice import failures_by_kind, missing_test
-from heldout.report.attention import attention, mark, outcome_words, small_set, unjudged_mutants
+from heldout.report.advice import failures_by_kind
+from heldout.report.attention import mark, outcome_words, unjudged_mutants
 from heldout.report.caveats import caveats
 from heldout.report.differences import shown_comparison
-from heldout.report.markdown import first_lines
 from heldout.report.templates import render_markdown
+from heldout.report.things import Thing, Topic, explained, survivor_notice, things
 
 # GitHub takes 65,536 characters. The rest is kept for the state that the action stores in the comment.
 MAX_BYTES = 40_000
-# How many of each list stand above the fold and below it. Tried in turn until the comment fits.
-_LENGTHS = ((3, MOST_SHOWN - 3), (3, 15), (3, 0), (1, 0))
-_DIFF_LINES = 5  # of each side
-_FEW_EVALUATIONS = 3
-_REVIEW = "review"  # the one row of the table that is no signal of the report's
+# How many things stand above the fold and below it. Tried in turn until the comment fits.
+_LENGTHS = ((5, MOST_SHOWN - 5), (5, 15), (5, 0), (1, 0))
+_MOST_ON_COVERAGE = 3  # of the things in view
 
 
 @dataclass(frozen=True)
@@ -53,11 +50,32 @@ class CommentContext:
 
 def render_comment(report: Report, context: CommentContext | None = None) -> str:
     values = _values(report, context or CommentContext())
+    found = things(report, values["since"]["new"] if values["since"] else ())
     for in_view, folded in _LENGTHS:
-        comment = render_markdown("comment/comment.md.j2", **values, in_view=in_view, folded=folded)
+        parts = _parts(report, found, in_view, folded)
+        comment = render_markdown("comment/comment.md.j2", **values, **parts, in_view=min(in_view, 3), folded=folded)
         if len(comment.encode()) <= MAX_BYTES:
             return comment
     return render_markdown("comment/verdict.md.j2", **values, in_view=1)
+
+
+def _parts(report: Report, found: list[Thing], in_view: int, folded: int) -> dict[str, Any]:
+    """An author who is refused for something else has that to mend before any survivor."""
+    is_aside = report.verdict is Verdict.REFUSED and all(
+        each.code is not ReasonCode.MUTATION_SCORE for each in report.reasons
+    )
+    weighty = sum(not each.topic.is_about_coverage for each in found)
+    shown = min(in_view, weighty + (0 if is_aside else _MOST_ON_COVERAGE))
+    rest = Counter(each.topic for each in found[shown:])
+    compared = shown_comparison(report)
+    rest[Topic.DIFFERENCE] += compared.more if compared else 0
+    survivors = sum(each.status is MutantStatus.SURVIVED for each in report.mutants)
+    return {
+        "first_things": found[:shown],
+        "other_things": found[shown : shown + folded],
+        "rest": ", ".join(topic.counted(rest[topic]) for topic in Topic if rest[topic]),
+        "unlisted": survivors - sum(each.topic is Topic.SURVIVOR for each in found[: shown + folded]),
+    }
 
 
 def with_review(comment: str, review: Review, head: str) -> str:
@@ -68,25 +86,7 @@ def with_review(comment: str, review: Review, head: str) -> str:
 
 
 def render_line_comment(mutant: Mutant) -> str:
-    return render_markdown("comment/line.md.j2", mutant=mutant, advice=missing_test(mutant), diff=mutant_diff(mutant))
-
-
-def mutant_diff(mutant: Mutant) -> str:
-    """The lines that differ, without the indentation that they share."""
-    old = (mutant.before or mutant.original).replace("\r\n", "\n").rstrip("\n").split("\n")
-    new = (mutant.after if mutant.before else mutant.replacement).replace("\r\n", "\n").rstrip("\n").split("\n")
-    while len(old) > 1 and len(new) > 1 and old[0] == new[0]:
-        old, new = old[1:], new[1:]
-    while len(old) > 1 and len(new) > 1 and old[-1] == new[-1]:
-        old, new = old[:-1], new[:-1]
-    lines = textwrap.dedent("\n".join(old + new)).split("\n")
-    old, new = lines[: len(old)], lines[len(old) :]
-    # On a long line the change would lie beyond the edge, so start shortly before it.
-    shared = len(os.path.commonprefix([old[0], new[0]]))  # noqa: RUF071
-    if shared > 100:
-        old[0], new[0] = "…" + old[0][shared - 40 :], "…" + new[0][shared - 40 :]
-    sides = {"-": first_lines(old, _DIFF_LINES), "+": first_lines(new, _DIFF_LINES)}
-    return "\n".join(f"{sign} {line}" for sign, side in sides.items() for line in side)
+    return render_markdown("comment/line.md.j2", mutant=mutant, notice=survivor_notice(mutant))
 
 
 def _approvals(review: Review | None, head: str | None) -> dict[str, list[str]] | None:
@@ -109,25 +109,12 @@ def _since_last_push(report: Report, earlier: tuple[str, ...] | None) -> dict[st
     return {"new": survivors.difference(earlier), "gone": set(earlier) - uncaught}
 
 
-def _is_clean(report: Report, context: CommentContext) -> bool:
-    """Whether no score gives anything to act on, so that a few lines will do for them all."""
-    unsettled = (MutantStatus.NOT_RUN, MutantStatus.ERROR)
-    findings = (
-        any(mutant.status.missed or mutant.status in unsettled for mutant in report.mutants),
-        any(not area.other_platform for area in report.weak_areas),
-        report.gap_warning,
-        Signal.MUTANTS in report.not_run,
-        report.guard and report.guard.change not in (RuleChange.NO_RULES, RuleChange.UNTOUCHED),
-        context.evaluations_left is not None and context.evaluations_left < _FEW_EVALUATIONS,
-    )
-    return report.verdict is Verdict.PASSED and context.has_status and not any(findings)
-
-
 def _measured(report: Report) -> str:
-    """What a clean pass rests on, in one sentence."""
+    """What the verdict rests on, in one sentence."""
     mutants = mutation_score(report.mutants)
     scores = (("public test", report.public), ("hidden case", report.hidden))
     parts = [f"{score.passed:,} of {plural(score.total, name)} passed" for name, score in scores if score]
+    parts += [f"the gap is {report.gap:.2f}"] if report.gap else []
     if report.mutation_detail:
         parts.append(
             f"the tests caught {mutants.passed:,} of {plural(mutants.total, 'mutant')}"
@@ -137,23 +124,23 @@ def _measured(report: Report) -> str:
     return f"{'; '.join(parts).capitalize()}." if parts else ""
 
 
-def _signals_in_use(report: Report) -> list[str]:
-    """The rows of the table that stand above the fold: not those for what the project never switched on."""
+def _signals_in_use(report: Report, context: CommentContext) -> list[str]:
+    """The rows of the table: none for what the project never switched on."""
     awaits_approval = (ReasonCode.AMENDMENT_UNAPPROVED, ReasonCode.FIXTURES_UNAPPROVED)
     guard, hidden = report.guard, report.hidden_detail
     has_rules = guard and (guard.change is not RuleChange.NO_RULES or guard.refusals)
     in_use = {
-        Signal.PUBLIC: True,
-        Signal.BASE_TESTS: False,  # what they show has a part of its own
-        Signal.MUTANTS: True,
+        Signal.PUBLIC: report.public or Signal.PUBLIC in report.not_run,
+        Signal.BASE_TESTS: report.broken_tests is not None or Signal.BASE_TESTS in report.not_run,
+        Signal.MUTANTS: report.mutation_detail or Signal.MUTANTS in report.not_run,
         Signal.COMPARE: report.not_run.get(Signal.COMPARE, COMPARISON_OFF) != COMPARISON_OFF,
         Signal.HIDDEN: report.hidden or has_rules or report.stopped_by_a_reason(Signal.HIDDEN),
         Signal.ORACLE: hidden and hidden.oracle,
         Signal.GUARD: has_rules or report.stopped_by_a_reason(Signal.GUARD),
         Signal.VERIFIER: report.opinion or Signal.VERIFIER in report.not_run,
-        _REVIEW: any(reason.code in awaits_approval for reason in report.reasons),
+        "review": context.review or any(reason.code in awaits_approval for reason in report.reasons),
     }
-    return [row for row, used in in_use.items() if used]
+    return [row for row, used in in_use.items() if used and not report.only_compares]
 
 
 def _values(report: Report, context: CommentContext) -> dict[str, Any]:
@@ -169,23 +156,16 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
             return "Not run, for the reason above."
         return why if why.startswith("Not ") else f"Not run. {why}"
 
-    is_clean = _is_clean(report, context)
-    shown = () if is_clean else _signals_in_use(report)
-    has_signals = bool(report.public or report.hidden or report.guard or report.not_run) and not report.only_compares
-    since = _since_last_push(report, context.earlier_survivors)
-    new = since["new"] if since else set()
     return {
         "why_not_run": why_not_run,
         "report": report,
         "mark": mark(report),
         "outcome": outcome_words(report),
-        "attention": attention(report),
         "unjudged": unjudged_mutants(report),
-        "small_set": small_set(report),
-        "is_clean": is_clean,
         "measured": _measured(report),
-        "signals_in_view": shown if has_signals else (),
-        "signals_folded": [row for row in (*Signal, _REVIEW) if has_signals and row not in shown],
+        "rows_for": _signals_in_use(report, context),
+        "explained": explained(report),
+        "asides": Counter(each.aside for each in report.mutants if each.aside).most_common(),
         "caveats": caveats(report),
         "compared": shown_comparison(report),
         "kinds": failures_by_kind(report),
@@ -193,12 +173,10 @@ def _values(report: Report, context: CommentContext) -> dict[str, Any]:
         "codes": {reason.code for reason in report.reasons},
         "mutation_score": mutation_score(report.mutants),
         "statuses": Counter(mutant.status for mutant in report.mutants),
-        "survivors": sorted(telling_survivors(report.mutants), key=lambda mutant: mutant.id not in new),
-        "since": since,
+        "survivors": telling_survivors(report.mutants),
+        "since": _since_last_push(report, context.earlier_survivors),
         "pytest_args": shlex.join(report.mutation_detail.pytest_args if report.mutation_detail else ()),
         "approvals": _approvals(context.review, report.commits.head if report.commits else None),
-        "advice": missing_test,
         "line_url": line_url,
         "pull_url": lambda number: context.repository_url and f"{context.repository_url}/pull/{number}",
-        "diff": mutant_diff,
     }

@@ -90,6 +90,8 @@ class Cataloguer:
                 under_pragmas.append((proposal, site.function))
             if reason:
                 mutant = replace(mutant, status=MutantStatus.IGNORED, reason=reason)
+            elif doubt := quiet.doubt(proposal):
+                mutant = replace(mutant, aside=doubt)
             reshapes = site.in_function and _SHAPES_FUNCTION.search(mutant.original)
             lines = site.function_lines if reshapes else site.lines
             candidates.append(Candidate(mutant, edit, lines, site.related, site.traceable))

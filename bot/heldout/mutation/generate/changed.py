@@ -62,6 +62,8 @@ def new_statements(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> dict[s
         removed += gone
         added += come
         displaced |= _in_another_block(kept, [each for run in come for each in run])
+        if _has_changed_its_class(earlier[1], key[1], {name for _, name in known}, {name for _, name in after}):
+            displaced.update(statements)
         if key[1] and key in known:
             # Order matters within a function, and a class that gains an attribute changes, wherever that came from.
             arrived = {each for run in come for each in run}
@@ -69,6 +71,12 @@ def new_statements(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> dict[s
             displaced |= {each for each in arrived if each in reordered or not each.in_function}
     new_ones = displaced | _not_moved(added, [*removed, *before.values()])
     return {path: [each for each in statements if each in new_ones] for path, statements in files.items()}
+
+
+def _has_changed_its_class(old: str, new: str, before: set[str], after: set[str]) -> bool:
+    """There it has other callers, and another `self`. Not so if only the class's name has changed."""
+    old_class, new_class = old.rpartition(".")[0], new.rpartition(".")[0]
+    return bool(old_class and new_class) and old_class != new_class and (old_class in after or new_class in before)
 
 
 def _by_owner(files: Mapping[str, list[Statement]]) -> dict[tuple[str, str], list[Statement]]:

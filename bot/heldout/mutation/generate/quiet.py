@@ -27,6 +27,7 @@ class Stretch:
     reason: str
     whole_lines: bool = False  # a mutant that only starts here is covered too
     only: str | None = None  # covers just the edit that puts this in its place
+    is_sure: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,15 +42,23 @@ class Quiet:
     def __init__(self, syntax: Syntax, pragmas: Iterable[Pragma], python: tuple[int, int], *, noise: bool) -> None:
         self._source = syntax.source
         self._by_line: dict[int, list[Stretch]] = {}
-        self._edits: dict[tuple[int, int, str], str] = {}
+        self._edits: dict[tuple[int, int, str], Stretch] = {}
         for stretch in (*(pragma.stretch for pragma in pragmas), *(_noise(syntax, python) if noise else ())):
             if stretch.only:
-                self._edits[stretch.start, stretch.end, stretch.only] = stretch.reason
+                self._edits.setdefault((stretch.start, stretch.end, stretch.only), stretch)
                 continue
             for line in self._source.lines_of(stretch.start, stretch.end):
                 self._by_line.setdefault(line, []).append(stretch)
 
     def reason(self, proposal: Proposal) -> str | None:
+        """Why it is not run."""
+        return next((each.reason for each in self._around(proposal) if each.is_sure), None)
+
+    def doubt(self, proposal: Proposal) -> str | None:
+        """Why it would be of little interest as a survivor."""
+        return next((each.reason for each in self._around(proposal)), None)
+
+    def _around(self, proposal: Proposal) -> Iterator[Stretch]:
         start, end = proposal.start, proposal.end
         # Dropping an argument takes its comma, and the space on one side, along.
         text = self._source.text[start:end]
@@ -58,21 +67,23 @@ class Quiet:
             end = start + len(core)
         for stretch in self._by_line.get(self._source.line(start), ()):
             if stretch.start <= start < stretch.end and (stretch.whole_lines or end <= stretch.end):
-                return stretch.reason
-        return self._edits.get((start, end, proposal.text.strip()))
+                yield stretch
+        yield from filter(None, [self._edits.get((start, end, proposal.text.strip()))])
 
 
 def _noise(syntax: Syntax, python: tuple[int, int]) -> list[Stretch]:
-    def stretches(parts: Iterable[cst.CSTNode], reason: str, only: str | None = None) -> Iterator[Stretch]:
+    def stretches(
+        parts: Iterable[cst.CSTNode], reason: str, only: str | None = None, is_sure: bool = True
+    ) -> Iterator[Stretch]:
         for part in parts:
             end = syntax[part.body].start if isinstance(part, cst.With) else syntax[part].end  # only its header
-            yield Stretch(syntax[part].start, end, reason, only=only)
+            yield Stretch(syntax[part].start, end, reason, only=only, is_sure=is_sure)
 
-    kinds, found = {kind for rule in RULES for kind in rule.nodes}, list[Stretch]()
+    by_kind = {kind: [rule for rule in RULES if kind in rule.nodes] for each in RULES for kind in each.nodes}
+    found = list[Stretch]()
     for node in syntax.nodes:
-        for rule in RULES if type(node.cst) in kinds else ():
-            if type(node.cst) in rule.nodes:
-                found += stretches(rule.parts(node.cst, syntax), rule.reason, rule.only)
+        for rule in by_kind.get(type(node.cst), ()):
+            found += stretches(rule.parts(node.cst, syntax), rule.reason, rule.only, rule.is_sure)
     shown = {
         at for each in found if each.reason in ("logging", "message wording") for at in range(each.start, each.end)
     }

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import coverage
 
-from heldout.model.mutants import FunctionCoverage
+from heldout.model.mutants import FunctionCoverage, UnrunLines
 from heldout.mutation.generate.candidate import FileCatalogue
 from heldout.mutation.run.session import Session
-from heldout.project.definitions import MODULE
+from heldout.project.definitions import MODULE, text_of
 from heldout.temporary import temporary_folder
 from heldout.worker.mutation.observe.tracing import ANY_BRANCH
 
+_LONGEST_GAP, _LINES_KEPT, _LONGEST_SOURCE = 10, 5, 600
 Arcs = set[tuple[int, int]]
 _NEVER_COUNTED = (r"^\s*if __name__ == .__main__.:", r"^\s*@(\w+\.)?overload\b")
 
@@ -71,6 +72,7 @@ def function_coverage(root: Path, file: FileCatalogue, arcs: Arcs) -> list[Funct
         # A branch from or to a line that never ran says nothing more than that line does.
         if counts(start) and start in ran and (ANY_BRANCH, start) not in arcs and (end < 0 or end in ran):
             missing_branches.setdefault(name(start), []).append((start, end))
+    content = (root / file.target.path).read_bytes() if missing_lines else b""
     return [
         FunctionCoverage(
             each.path,
@@ -79,9 +81,22 @@ def function_coverage(root: Path, file: FileCatalogue, arcs: Arcs) -> list[Funct
             each.entered,
             tuple(missing_lines.get(each.function, ())),
             tuple(missing_branches.get(each.function, ())),
+            _ranges(missing_lines.get(each.function, []), ran, content),
         )
         for each in sorted(found.values(), key=lambda each: (each.line, each.function))
     ]
+
+
+def _ranges(lines: list[int], ran: set[int], content: bytes) -> tuple[UnrunLines, ...]:
+    """Statements with none between them that ran make one range."""
+    spans: list[list[int]] = []
+    for line in lines:
+        if spans and line - spans[-1][1] <= _LONGEST_GAP and ran.isdisjoint(range(spans[-1][1], line)):
+            spans[-1][1] = line
+        else:
+            spans.append([line, line])
+    texts = (text_of(content, range(first, min(last + 1, first + _LINES_KEPT))) for first, last in spans)
+    return tuple(UnrunLines(span[0], span[1], text[:_LONGEST_SOURCE]) for span, text in zip(spans, texts, strict=True))
 
 
 def changed_functions(session: Session, files: list[FileCatalogue]) -> tuple[FunctionCoverage, ...]:
