@@ -52,6 +52,9 @@ inputs:
   agent-log:
     description: The path, on the runner, of a log of the agent's steps for the model verifier to read.
     default: ""
+  await-verdict:
+    description: Check nothing, but wait for another run's status, print the comment, and fail if the status does.
+    default: "false"
 
 outputs:
   verdict:
@@ -91,6 +94,7 @@ runs:
         HELDOUT_ACTION_LINE_COMMENTS: ${{ inputs.line-comments }}
         HELDOUT_ACTION_REPEAT_BUDGET: ${{ inputs.repeat-budget }}
         HELDOUT_ACTION_AGENT_LOG: ${{ inputs.agent-log }}
+        HELDOUT_ACTION_AWAIT_VERDICT: ${{ inputs.await-verdict }}
         HELDOUT_VERIFIER_KEY: ${{ inputs.verifier-key || env.HELDOUT_VERIFIER_KEY }}
       run: |
         export PATH="$PATH:$RUNNER_TEMP/heldout-tool/uv/bin" # for an install command that uses uv

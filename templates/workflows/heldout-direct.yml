@@ -2,7 +2,7 @@
 # this file. Forks and Dependabot get no key here.
 name: heldout
 
-on:
+on: # zizmor: ignore[concurrency-limits] a group cancels a waiting run, which shows as a failed check
   pull_request:
     types: [opened, synchronize, reopened, edited]
   pull_request_review:
@@ -20,9 +20,6 @@ on:
         description: More hidden evaluations to grant it (maintainers only)
 
 permissions: {}
-
-concurrency:
-  group: heldout-${{ github.event.pull_request.head.sha || inputs.pull-request || github.sha }}
 
 jobs:
   check:

@@ -48,6 +48,8 @@ class FakePull:
     state: str = "open"
     updated: str = "2026-01-01T00:00:00Z"
     fork: bool = False
+    stack: str | None = None  # its base
+    timeline: list = field(default_factory=list)
     comments: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
     line_comments: list = field(default_factory=list)
@@ -126,7 +128,16 @@ class FakeGitHub:
             "user": {"login": pull.author},
             "head": {"sha": pull.head, "repo": {"id": 2 if pull.fork else 1}},
             "base": {"ref": pull.base, "repo": {"id": 1}},
+            **({"stack": {"base": {"ref": pull.stack, "sha": "0" * 40}}} if pull.stack else {}),
         }
+
+    @route("GET", _REPO + "/issues/{issue_number}/timeline")
+    def list_timeline(self, number):
+        return self._pull(number).timeline
+
+    @route("GET", _REPO + "/commits/{ref}/statuses")
+    def list_statuses(self, commit):
+        return self.statuses.get(commit, [])[::-1]
 
     @route("GET", _REPO + "/actions/runs")
     def list_commit_runs(self, event, head_sha):

@@ -125,6 +125,7 @@ class Hosted:
 
     def push(self, pull, files=None, *, by=None, **options):
         """Add a commit, and run the action as the guarded set-up would."""
+        files = {"pushed.py": f"n = {len(self.fake.calls)}\n"} if files is None else files
         pull.head = self.commit(pull.head, files, message=f"push {len(self.fake.calls)}")
         return self.ring(pull, by=by, **options)
 

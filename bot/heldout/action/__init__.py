@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+from heldout.action.awaiting import await_verdict
 from heldout.action.context import ActionContext, ActionInputs, Checker, Evaluator, Result
 from heldout.action.pull_request.checking import check_commit
 from heldout.action.pull_request.queue import check_queue
@@ -28,6 +29,8 @@ def run_action(
 ) -> ExitCode:
     activity = events.activity_for(job.event_name, job.event())
     api = api or Api(job.api_url, job.repository, job.token)
+    if settings.awaits_verdict:
+        return await_verdict(job, api)
     temporary = job.env.get("RUNNER_TEMP") or None
     sweep(temporary)
     reports = Path(tempfile.mkdtemp(prefix="heldout-reports-", dir=temporary))

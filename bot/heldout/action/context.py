@@ -20,11 +20,12 @@ from heldout.hidden.repeats import REPEAT_BUDGET
 from heldout.hidden.sealed.keys import Keys, load_keys
 from heldout.model.reasons import Verdict
 from heldout.model.report import Report
-from heldout.model.text import plural
+from heldout.model.text import plural, shorten
 from heldout.mutation.options import MutationOptions
 from heldout.report.attention import outcome_words
 from heldout.report.comment import CommentContext
 
+_LONGEST_CATEGORIES = 60  # of a status's 140 characters
 Checker = Callable[[CheckRequest], CheckOutcome]
 Evaluator = Callable[[CheckRequest, str], CheckOutcome]  # the hidden run alone, under the rules of a commit
 
@@ -39,6 +40,7 @@ class ActionInputs:
     line_comments: int
     agent_log: Path | None = None
     repeat_budget: float = REPEAT_BUDGET
+    awaits_verdict: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,10 @@ class Result:
     @classmethod
     def of(cls, report: Report) -> "Result":
         if report.reasons:
-            return cls(report.verdict, report.reasons[0].message, report.verdict.exit_code)
+            failing = report.hidden_detail.failing if report.hidden_detail else ()
+            named = ", ".join(each.category for each in failing if each.category and each.refusing)
+            where = f"Failing: {shorten(named, _LONGEST_CATEGORIES)}. " if named else ""
+            return cls(report.verdict, where + report.reasons[0].message, report.verdict.exit_code)
         scores = {"public": report.public, "hidden": report.hidden}
         measured = ", ".join(f"{name} {score.passed}/{score.total}" for name, score in scores.items() if score)
         outcome = outcome_words(report).capitalize()

@@ -9,13 +9,13 @@ from heldout.adoption.detect import Setup
 from heldout.adoption.hosting import Hosting
 from heldout.adoption.workflows.proposal import ProposedEnvironment
 from heldout.adoption.workflows.reading import WORKFLOWS
-from heldout.adoption.workflows.writing import Adapter, yaml_lines
+from heldout.adoption.workflows.writing import PLACEHOLDER, Adapter, yaml_lines
 from heldout.config import CONFIG_FILE
 from heldout.git.repo import Repo
 from heldout.report.templates import TEMPLATES, template_environment
 
 # The templates of each set-up, by the name that they get.
-_GUARDED = {name: name for name in ("heldout.yml", "heldout-trigger.yml", "heldout-rotate.yml")}
+_GUARDED = {name: name for name in ("heldout.yml", "heldout-trigger.yml", "heldout-verdict.yml", "heldout-rotate.yml")}
 _DIRECT = {"heldout.yml": "heldout-direct.yml", "heldout-rotate.yml": "heldout-rotate.yml"}
 _CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")  # GitHub reads the first that exists
 AGENTS_FILE = "AGENTS.md"
@@ -51,6 +51,10 @@ class Choices:
         return "\n".join(yaml_lines({"environment": self.proposal.section}))
 
     @property
+    def install_line(self) -> str:
+        return f"pipx install git+https://github.com/{self.action or PLACEHOLDER}"
+
+    @property
     def recipes(self) -> str:
         """Where the manual says how to start a server in the sandbox."""
         page = "docs/services.md"
@@ -67,17 +71,17 @@ def write_files(repo: Repo, choices: Choices) -> dict[str, Done]:
     wanted = {repo.in_project(CONFIG_FILE): render("config.yml.j2", choices=choices, schema=schema)}
     if choices.other_project is None:
         wanted |= _workflows(repo, choices)
-    done = {path: _create(repo.top / path, text) for path, text in wanted.items()}
+    done = {path: create(repo.top / path, text) for path, text in wanted.items()}
     owners_file = next((path for path in _CODEOWNERS if (repo.top / path).is_file()), _CODEOWNERS[0])
     return {**done, owners_file: _add_owners(repo, owners_file, choices.owners)}
 
 
-def add_agents_section(repo: Repo, branch: str) -> Done:
+def add_agents_section(repo: Repo, choices: Choices) -> Done:
     """Tell coding agents how to work with heldout, unless their file already does."""
     file = repo.root / AGENTS_FILE
     if file.exists() and b"heldout mutate" in file.read_bytes():
         return Done.KEPT
-    return _append(file, render("agents.md.j2", branch=branch).splitlines())
+    return append(file, render("agents.md.j2", branch=choices.hosting.default_branch, choices=choices).splitlines())
 
 
 def _workflows(repo: Repo, choices: Choices) -> dict[str, str]:
@@ -89,7 +93,7 @@ def _workflows(repo: Repo, choices: Choices) -> dict[str, str]:
     }
 
 
-def _create(file: Path, text: str) -> Done:
+def create(file: Path, text: str) -> Done:
     if os.path.lexists(file):
         return Done.KEPT
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -112,10 +116,10 @@ def _add_owners(repo: Repo, path: str, owners: tuple[str, ...]) -> Done:
     if not missing:
         return Done.KEPT
     lines = [f"{pattern} {' '.join(owners)}" if owners else f"# {pattern} @MAINTAINER" for pattern in missing]
-    return _append(file, ["# What decides heldout's verdict", *lines])
+    return append(file, ["# What decides heldout's verdict", *lines])
 
 
-def _append(file: Path, lines: list[str]) -> Done:
+def append(file: Path, lines: list[str]) -> Done:
     present = file.read_bytes() if file.exists() else b""
     spacing = [""] if present else []
     if present and not present.endswith(b"\n"):

@@ -5,8 +5,9 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from heldout.adoption.agents import COPILOT_SETUP
 from heldout.adoption.django_runner import runner_advice
-from heldout.adoption.files import Choices, Done, render
+from heldout.adoption.files import AGENTS_FILE, Choices, Done, render
 from heldout.adoption.gh import NO_RULESETS, Gh
 from heldout.adoption.hosting import one_project_only
 from heldout.adoption.workflows.writing import PLACEHOLDER
@@ -17,6 +18,7 @@ from heldout.git.repo import Repo
 from heldout.hidden.edit.editor import SetEditor
 from heldout.hidden.sealed.keys import read_key_file
 from heldout.hidden.sealed.lock import LOCK_FILE
+from heldout.model.text import read_text
 
 
 def next_steps(
@@ -33,7 +35,7 @@ def next_steps(
         "next_steps.txt.j2",
         choices=choices,
         files=files,
-        notes=[*_notes(repo.root, choices, files), *(f"Not read: {error}" for error in unreadable)],
+        notes=[*_notes(repo.top, repo.root, choices, files), *(f"Not read: {error}" for error in unreadable)],
         environment_notes=list(_environment_notes(repo, choices, files)),
         other_project=choices.other_project and one_project_only(choices.other_project),
         gh=Gh(choices.hosting),
@@ -55,11 +57,18 @@ def _key_word(repo: Repo, key_file: Path | str | None, has_set: bool) -> str | N
     return shlex.quote(str(path)) if key_file else f"~/.config/heldout/{shlex.quote(path.name)}"
 
 
-def _notes(root: Path, choices: Choices, files: dict[str, Done]) -> Iterator[str]:
+def _notes(top: Path, root: Path, choices: Choices, files: dict[str, Done]) -> Iterator[str]:
     """The edits that the user has to make by hand."""
     changed = " ".join(path for path, done in files.items() if done is not Done.KEPT)
     if "workflows/" in changed and not choices.action:
         yield f"In the workflows, replace {PLACEHOLDER} with heldout's repository and a full commit id."
+    if AGENTS_FILE in changed and not choices.action:
+        yield f"In {AGENTS_FILE}, replace {PLACEHOLDER} with heldout's repository and a commit id."
+    if files.get(COPILOT_SETUP) is Done.KEPT and "heldout" not in read_text(top / COPILOT_SETUP):
+        step = f"    - run: {choices.install_line}"
+        yield f"Add a step to {COPILOT_SETUP}, and give its checkout `fetch-depth: 0`:\n{step}"
+    if ".codex/" in changed:
+        yield "Codex runs a project's hook only once you have trusted it, under /hooks."
     if "CODEOWNERS" in changed and not choices.owners:
         yield "In CODEOWNERS, put your login in the new lines and uncomment them."
     elif "CODEOWNERS" in changed and not choices.named_owners:

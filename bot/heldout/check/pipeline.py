@@ -11,6 +11,7 @@ from heldout.check.versions import Versions
 from heldout.config import CONFIG_FILE, Config, committed_config, load_config, parse_config
 from heldout.config.compare import CompareConfig
 from heldout.config.environment import EnvironmentConfig
+from heldout.deadline import Deadline
 from heldout.errors import UsageError
 from heldout.git.diff import change_between
 from heldout.git.repo import Repo
@@ -25,6 +26,7 @@ from heldout.project.environment import Environment
 from heldout.sandbox.isolation import Isolation
 
 Stage = Callable[[], None]
+_SHARE_FOR_MUTANTS, _SHARE_FOR_COMPARING = 0.3, 0.85
 
 
 def check(request: CheckRequest, progress: Progress = no_progress) -> CheckOutcome:
@@ -37,8 +39,8 @@ def check(request: CheckRequest, progress: Progress = no_progress) -> CheckOutco
             stages.versions.spare_trees.discard()
             if request.publish:
                 request.publish(replace(stages.so_far(), is_decided=decide is deciding[-1]))
-        for advise in advising:
-            advise()
+        for run in advising:
+            run()
             stages.versions.spare_trees.discard()
         return stages.outcome()
 
@@ -70,6 +72,19 @@ def evaluate_hidden(request: CheckRequest, rules_from: str, progress: Progress =
         stages.install()
         stages.run_hidden()
         return stages.outcome()
+
+
+def advise(request: CheckRequest, deadline: Deadline, tell: Callable[[Report], None]) -> None:
+    """The stages that need no key, cheapest first, each with a share of the time. `tell` gets the report after each."""
+    request = replace(request, options=replace(request.options, budget=deadline.left * _SHARE_FOR_MUTANTS))
+    with _begin(request, no_progress, None, None) as stages:
+        stages.advice_isolation = request.isolation
+        stages.findings.skip("They run only on the pull request.", Signal.HIDDEN, Signal.ORACLE, Signal.GUARD)
+        for run in (stages.run_public, stages.run_base_tests, stages.mutate, stages.compare, stages.migrate):
+            compare = replace(stages.config.compare, budget=max(deadline.left * _SHARE_FOR_COMPARING, 1))
+            stages.config = replace(stages.config, compare=compare)
+            run()
+            tell(stages.so_far().report)
 
 
 def compare_only(

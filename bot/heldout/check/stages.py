@@ -68,6 +68,7 @@ class Stages:
     keys: Keys | None
     versions: Versions
     progress: Progress
+    advice_isolation: Isolation = Isolation.SANDBOX  # of the comparison, which makes up its own input
     findings: Findings = field(default_factory=Findings)
     _private: Callable[[Report], CheckOutcome] = CheckOutcome  # adds what only the key's holders may see
     _public: PublicRun | None = None
@@ -209,7 +210,7 @@ class Stages:
                 self.versions,
                 self.change,
                 self.config,
-                Isolation.SANDBOX,
+                self.advice_isolation,
                 closed_ports=self._closed_ports,
                 public=self._public,
             )

@@ -34,9 +34,11 @@ def _local_repo() -> Repo:
     return Repo(top, "/".join(root.relative_to(top).parts))
 
 
-def local_project(python: str | None, config: Config, *, no_sandbox: bool = False) -> Project:
+def local_project(python: str | None, config: Config, *, no_sandbox: bool = False, is_advice: bool = False) -> Project:
     """The project in this folder. Its writes are confined, and in CI or beside a key or a token it has the sandbox."""
-    isolation = choose_isolation(os.environ, sandbox_need(config), no_sandbox=no_sandbox).required()
+    isolation = choose_isolation(
+        os.environ, sandbox_need(config), no_sandbox=no_sandbox, is_advice=is_advice
+    ).required()
     return checked_out(_local_repo(), python, isolation, Environment.of(config.environment, os.environ))
 
 

@@ -115,7 +115,7 @@ outputs = _together(
 )
 
 
-def sandbox_unless(no_sandbox: bool, *, or_confined: bool = False) -> "Isolation":
+def sandbox_unless(no_sandbox: bool, *, or_confined: bool = False, is_advice: bool = False) -> "Isolation":
     """The isolation of a command that wants the sandbox. Says so if the user declined it.
 
     With `or_confined`, confined writes will do on a machine that has no sandbox.
@@ -123,7 +123,7 @@ def sandbox_unless(no_sandbox: bool, *, or_confined: bool = False) -> "Isolation
     from heldout.sandbox.isolation import Need, choose_isolation
 
     need = Need.WHERE_IT_WORKS if or_confined else Need.ALWAYS
-    isolation = choose_isolation(os.environ, need, no_sandbox=no_sandbox).required()
+    isolation = choose_isolation(os.environ, need, no_sandbox=no_sandbox, is_advice=is_advice).required()
     if no_sandbox:
         click.echo(NO_SANDBOX_NOTICE, err=True)
     return isolation

@@ -24,6 +24,7 @@ from heldout.errors import UsageError
 )
 @_options.repeat_budget
 @click.option("--agent-log", type=click.Path(path_type=Path), help="A log of an agent's steps, for the model verifier.")
+@click.option("--await-verdict", type=bool, default=False, help="Only wait for the status, and show the comment.")
 def command(
     install: str,
     python: str,
@@ -34,6 +35,7 @@ def command(
     line_comments: int,
     repeat_budget: float | None,
     agent_log: Path | None,
+    await_verdict: bool,
 ) -> int:
     """Handle a GitHub Actions event: check, comment, and set the status.
 
@@ -53,6 +55,14 @@ def command(
         raise UsageError(f"Cannot split `pytest-args` into words: {error}.") from None
     repeats = REPEAT_BUDGET if repeat_budget is None else repeat_budget
     settings = ActionInputs(
-        install, python, "" if folder == "." else folder, options, fail_on_refusal, line_comments, agent_log, repeats
+        install,
+        python,
+        "" if folder == "." else folder,
+        options,
+        fail_on_refusal,
+        line_comments,
+        agent_log,
+        repeats,
+        await_verdict,
     )
     return run_action(Job(os.environ), settings)

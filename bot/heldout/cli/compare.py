@@ -33,8 +33,8 @@ def command(
 ) -> int:
     """Find calls on which this branch behaves differently from its base.
 
-    Varies the calls that your tests make, and runs each on the base and on the merge, in the sandbox. With PATH, only
-    for the changes in those files or folders. Uncommitted work counts.
+    Varies the calls that your tests make, and runs each on the base and on the merge, in the sandbox if there is one.
+    With PATH, only for the changes in those files or folders. Uncommitted work counts.
 
     It is advice: the exit code is 0 whatever it finds, and 3 if it could not run.
     """
@@ -54,7 +54,7 @@ def command(
         base=base,
         env=os.environ,
         python=python,
-        isolation=options.sandbox_unless(no_sandbox),
+        isolation=options.sandbox_unless(no_sandbox, is_advice=True),
         options=MutationOptions(**engine),
     )
     with progress_bar() as progress:

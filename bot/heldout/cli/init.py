@@ -27,6 +27,13 @@ def _owners(ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
 @click.option("--direct", is_flag=True, help="The direct set-up, in which every writer can read the key.")
 @click.option("--agents", is_flag=True, help="Add a short section for coding agents to AGENTS.md.")
 @click.option(
+    "--agent",
+    "hooked",
+    multiple=True,
+    type=click.Choice(["claude", "codex", "copilot"]),
+    help="As --agents, and also set up `heldout hook` for this agent. May be repeated.",
+)
+@click.option(
     "--key-file",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also make an empty hidden set, with its key in this file.",
@@ -46,13 +53,20 @@ def _owners(ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
     help="The heldout that the workflows use. Default: where this one was installed from.",
 )
 def command(
-    solo: bool, direct: bool, agents: bool, key_file: Path | None, owners: tuple[str, ...], action: str | None
+    solo: bool,
+    direct: bool,
+    agents: bool,
+    hooked: tuple[str, ...],
+    key_file: Path | None,
+    owners: tuple[str, ...],
+    action: str | None,
 ) -> None:
     """Set heldout up in this project.
 
     Writes the config, the workflows and the CODEOWNERS lines, and prints what to do on GitHub. It overwrites nothing.
     With GH_TOKEN or GITHUB_TOKEN it asks GitHub whether the repository's plan has rulesets.
     """
+    from heldout.adoption.agents import AgentFiles
     from heldout.adoption.detect import detect
     from heldout.adoption.files import AGENTS_FILE, Choices, Done, add_agents_section, write_files
     from heldout.adoption.hosting import find_hosting, own_action, plan_has_rulesets
@@ -68,6 +82,7 @@ def command(
 
     repo = Repo.discover(Path.cwd())
     config = load_config(repo.root)  # a mistake in it should stop this before anything is written
+    for_agents = AgentFiles(repo, dict.fromkeys(hooked))
     workflows = read_workflows(repo.top)
     tests = find_test_job(workflows, repo.folder)
     setup = detect(repo, tests.pythons() if tests else (), tests.all_commands if tests else ())
@@ -75,8 +90,9 @@ def command(
     other_project = workflows.other_project(repo.folder)
     choices = Choices(setup, proposal, find_hosting(repo), other_project, action or own_action(), owners, solo, direct)
     files = write_files(repo, choices)
-    if agents:
-        files[repo.in_project(AGENTS_FILE)] = add_agents_section(repo, choices.hosting.default_branch)
+    files |= for_agents.write(choices)
+    if agents or hooked:
+        files[repo.in_project(AGENTS_FILE)] = add_agents_section(repo, choices)
     if key_file and not (repo.root / LOCK_FILE).exists():
         start_set(open_editor(), key_file.expanduser())
         files[repo.in_project(".heldout/")] = Done.WROTE

@@ -27,7 +27,7 @@ def command(
     """Find the changes to your code that the tests would miss.
 
     Mutates whole files with PATH, changed lines with --base, and the whole project with neither. The code can write
-    only to its copy of the project and a temporary folder. In CI, or beside a key or a token, it runs in the sandbox.
+    only to its copy of the project and a temporary folder. Beside a key it needs the sandbox, and in CI prefers it.
     """
     from heldout.cli._local import local_config, local_project, local_scope, mutation_report, publish
     from heldout.mutation.engine import mutate
@@ -38,7 +38,7 @@ def command(
         scope = local_scope(paths, base, stack)
         config = local_config(scope)
         progress = stack.enter_context(progress_bar())
-        project = local_project(python, config, no_sandbox=no_sandbox)
+        project = local_project(python, config, no_sandbox=no_sandbox, is_advice=True)
         settings = MutationOptions(**engine, is_gated=bool(config.gate.mutation_score))
         result = mutate(project, scope, config.mutation, settings, progress)
         report = mutation_report(result, config.gate, scope)

@@ -60,7 +60,7 @@ class Access:
             env |= {**_UNSET, **_NO_FILES, "HOME": str(store)}
             env["GIT_ALLOW_PROTOCOL"] = "https:http" if on_server else "https"
         repo = FetchingRepo(store, env=env, url=url, token=self.token if named and on_server else "", access=self)
-        repo.git("init", "--quiet", "--bare", "--template=")
+        repo.init(commit, "--bare")
         if not repo.fetch(commit):
             raise GitError(f"Commit {commit[:7]} could not be fetched. {_advice(named=named, on_server=on_server)}")
         return repo

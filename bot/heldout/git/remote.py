@@ -1,6 +1,7 @@
 """A repository on a server, fetched as git objects. Nothing is checked out."""
 
 import base64
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +19,8 @@ class Remote:
     def create(cls, top: Path, folder: str, url: str, token: str) -> "Remote":
         """An empty copy in the existing folder `top`. `folder` is the project's root within it."""
         repo = Repo(top, folder)
-        repo.git("init", "--quiet", "--template=")
+        tips = repo.run("ls-remote", url, "HEAD", env=signed_in(url, token)).stdout  # a failure comes up again later
+        repo.init(os.fsdecode(tips).partition("\t")[0])
         return cls(repo, url, token)
 
     def branch(self, name: str) -> str:

@@ -82,6 +82,10 @@ class Repo:
         top, prefix = os.fsdecode(done.stdout).split("\n")[:2]
         return cls(Path(top), prefix.rstrip("/"))
 
+    def init(self, like: str, *options: str) -> None:
+        """Make it a repository whose ids are as long as `like`, whatever git's default is."""
+        self.git("init", "--quiet", "--template=", f"--object-format={object_format(like)}", *options)
+
     @property
     def root(self) -> Path:
         return self.top / self.folder
@@ -161,7 +165,10 @@ class Repo:
             raise UsageError("This repository has no commit yet. Commit the project first.")
         if self._has_ref(f"refs/remotes/origin/{ref}"):
             raise UsageError(f"There is no branch, tag or commit `{ref}` here. Did you mean `origin/{ref}`?")
-        advice = "This clone is shallow: fetch that branch and its history." if self.is_shallow() else "Fetch it first."
+        branch, advice = ref.removeprefix("origin/"), "Fetch it first."
+        if re.fullmatch(r"\w[\w./-]*", branch) and not re.fullmatch(r"[0-9a-f]{7,}", branch):
+            local = f"refs/remotes/{ref}" if branch != ref else branch
+            advice = f"Fetch it: `git fetch {'--unshallow ' * self.is_shallow()}origin {branch}:{local}`"
         raise UsageError(f"There is no branch, tag or commit `{ref}` here. {advice}")
 
     def merge_base(self, base: str, head: str) -> str:
@@ -353,6 +360,10 @@ class Repo:
     def tag(self, name: str, commit: str) -> None:
         """Make an annotated tag, the kind that a plain `git describe` finds, unless git refuses the name."""
         self.run("tag", "--message=heldout", "--", name, commit, env=_IDENTITY)
+
+
+def object_format(id: str) -> str:
+    return "sha256" if len(id) == 64 else "sha1"
 
 
 def _authored(untracked: list[bytes]) -> list[bytes]:

@@ -23,6 +23,7 @@ STATUS_CONTEXT = "heldout"
 MARKER = "<!-- heldout -->\n"
 _DESCRIPTION_LENGTH = 140
 _JOBS_LOGIN = "github-actions[bot]"
+_COPILOT = ("copilot", "copilot-swe-agent[bot]")
 _HOUR = 3600
 
 
@@ -38,12 +39,14 @@ class Pull:
     number: int
     author: str
     head: str  # a commit
-    base: str  # a branch
+    base: str  # the branch whose rules it must meet: in a stack, the stack's base
     title: str
     body: str
     is_open: bool
     updated: datetime
     from_fork: bool = False
+    below: str | None = None  # in a stack, the branch that its diff is shown against
+    assignees: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -133,7 +136,29 @@ class Api:
         # A mere comment does not take an approval back; a request for changes or a dismissal does.
         latest = {r.user.login: r for r in reviews if r.user and r.state not in ("COMMENTED", "PENDING")}
         approvals = (Approval(who, r.commit_id, self.role(who)) for who, r in latest.items() if r.state == "APPROVED")
-        return Review(pull.author, tuple(approvals))
+        is_copilots = pull.author.lower() in _COPILOT and any(r.state == "APPROVED" for r in latest.values())
+        return Review(pull.author, tuple(approvals), self._requesters(pull) if is_copilots else ())
+
+    def _requesters(self, pull: Pull) -> tuple[str, ...]:
+        """Whoever set Copilot to work on its pull request. It assigns the first of them, which anyone can undo."""
+        issue, events = self.repository.get_issue(pull.number), []
+        with contextlib.suppress(Forbidden, NotOnGitHub):
+            events = self.attempt("read the timeline", lambda: list(issue.get_timeline()))
+        # A review by Copilot starts its work too, but only a change is said to be finished.
+        started = [each for each in events if each.event == "copilot_work_started"]
+        asking = (*started[:1], *(each for each in events if (each.event or "").startswith("copilot_work_finished")))
+        return (*pull.assignees, *(each.actor.login for each in asking if each.actor))
+
+    def status(self, commit: str) -> tuple[StatusState, str] | None:
+        """heldout's latest, with its description."""
+        found = self.attempt("read the statuses", lambda: list(self.repository.get_commit(commit).get_statuses()))
+        return next(((StatusState(s.state), s.description or "") for s in found if s.context == STATUS_CONTEXT), None)
+
+    def bots_comment(self, number: int) -> str | None:
+        """heldout's comment, whichever App's token wrote it."""
+        found = self.attempt("read the comments", lambda: list(self.repository.get_issue(number).get_comments()))
+        own = (_text(each) for each in found if each.user and each.user.login.endswith("[bot]"))
+        return next((each.removeprefix(MARKER) for each in own if each.startswith(MARKER)), None)
 
     def run_states(self, commit: str) -> set[str] | None:
         """How each `pull_request` workflow run of a commit ended, or stands. None if the token may not read them."""
@@ -213,14 +238,18 @@ def _text(comment: IssueComment) -> str:
 
 
 def _pull(pull: PullRequest) -> Pull:
+    below = pull.base.ref
+    stack = pull._rawData.get("stack")  # PyGithub has no name for it, and `raw_data` would ask for each pull again
     return Pull(
         number=pull.number,
         author=pull.user.login if pull.user else "ghost",
         head=pull.head.sha,
-        base=pull.base.ref,
+        base=stack["base"]["ref"] if stack else below,
         title=pull.title,
         body=pull.body or "",
         is_open=pull.state == "open",
         updated=pull.updated_at or pull.created_at,
         from_fork=not (pull.head.repo and pull.base.repo) or pull.head.repo.id != pull.base.repo.id,
+        below=below if stack else None,
+        assignees=tuple(each["login"] for each in pull._rawData.get("assignees") or ()),
     )

@@ -10,6 +10,7 @@ from heldout.verdict import decide
 # Bounds that keep a ledger within one padded block, so that its size tells nothing.
 MOST_FAILING = 200
 MOST_SETS = 25
+MOST_GRADED = 20
 # Editing the description is no push, but without a limit it would be a way to ask the cases for ever.
 FREE_EDITS = 3
 
@@ -40,6 +41,7 @@ class Ledger:
     failing: tuple[str, ...] | None = ()  # digests of case ids; None: more than fit, so any case may be among them
     evaluations: dict[str, int] = field(default_factory=dict)  # by the start of the set's digest, oldest first
     settled: Settled | None = None
+    graded: tuple[str, ...] = ()  # digests, each of a merged tree with the rules and claims that it was graded under
 
     def left(self, allowance: int) -> int:
         return max(0, allowance + self.granted - self.spent)
@@ -53,13 +55,14 @@ class Ledger:
             return replace(self, question=question, edits=self.edits + 1, paid=paid, settled=None)
         return self
 
-    def evaluated(self, blob: str, failing: Collection[str]) -> "Ledger":
+    def evaluated(self, blob: str, failing: Collection[str], graded: str = "") -> "Ledger":
         """Record that the set `blob` ran on `head`, and charge for it unless that is paid."""
         counts = self.evaluations | {blob[:16]: self.evaluations_of(blob) + 1}
         return replace(
             self,
             spent=self.spent if self.paid else self.spent + 1,
             paid=True,
+            graded=tuple(filter(None, dict.fromkeys((*self.graded, graded))))[-MOST_GRADED:],
             failing=tuple(sorted(map(short_digest, failing))) if len(failing) <= MOST_FAILING else None,
             evaluations=dict(list(counts.items())[-MOST_SETS:]),
         )

@@ -25,6 +25,7 @@ class Review:
 
     author: str
     approvals: tuple[Approval, ...] = ()
+    requesters: tuple[str, ...] = ()  # who asked an agent for it, and so are its authors too
     # Given a case's id: whether it fails on some pull request that was active lately.
     fails_lately: Callable[[str], bool] | None = field(default=None, compare=False, repr=False)
 

@@ -150,7 +150,7 @@ class ProjectCopy:
     def _needs(self) -> list[Path]:
         """What the code must see beside the copy. That stands in for the checkout, but for what was not copied."""
         project, top = self.project, self.project.top
-        needs = [*project.interpreter.needs, *project.environment.programs, _WORKER]
+        needs = [*project.interpreter.needs, *project.environment.programs, *filter(None, [project.home]), _WORKER]
         installations = [path for path in needs if (path / "bin").is_dir() and any(path.glob("lib/python3*"))]
         own_roots = [top / root for root in project.import_roots]  # a commit can make one look like an installation
         inside = [path for path in installations if top in path.parents and path not in own_roots]
@@ -272,6 +272,8 @@ def _bare_copy(
         stack.callback(copy.stop_processes)
         for folder in (copy.scratch / "home", copy.scratch / "tmp"):
             folder.mkdir(parents=True)
+        if project.home:
+            _link_home(project.home, copy.scratch / "home")
         # Code that sees the machine, at the checkout's own path, gets the real repository, read-only.
         sees_checkout = project.isolation in (Isolation.READ_ONLY, Isolation.MOUNTS)
         if project.git and not (project.git.of_working_tree and sees_checkout):
@@ -288,6 +290,17 @@ def _link(folder: Path, targets: Mapping[str, Path]) -> None:
         if (folder / path).parent.resolve().is_relative_to(folder) and os.path.lexists(target):
             with suppress(OSError):  # what the copy has of its own stays
                 (folder / path).symlink_to(target)
+
+
+def _link_home(installed: Path, home: Path) -> None:
+    """The folders that many programs share are made anew, so that the tests can write there."""
+    for entry in installed.iterdir():
+        if entry.name in (".cache", ".config", ".local", "share") and entry.is_dir() and not entry.is_symlink():
+            if any(entry.iterdir()):
+                (home / entry.name).mkdir()
+                _link_home(entry, home / entry.name)
+        else:
+            (home / entry.name).symlink_to(entry)
 
 
 def lay_file(tree: Path, target: Path, content: bytes) -> None:

@@ -13,18 +13,20 @@ from heldout.git.contents import write_commit
 from heldout.git.repo import Repo
 from heldout.project.checkouts import add_build_products
 from heldout.project.install_settings import InstallSettings
-from heldout.project.installers import link_installers
+from heldout.project.installers import link_installers, tool_folders, with_scripts
 from heldout.project.interpreter import Interpreter, find_interpreter, inspect_interpreter, python_on_path
 from heldout.project.masking import Mask
 from heldout.project.project import Project
 from heldout.project.stand_in import StandIn
 from heldout.sandbox.isolation import Isolation
-from heldout.sandbox.launcher import Launcher, shell_command
+from heldout.sandbox.launcher import SYSTEM_PATH, Launcher, shell_command
 from heldout.sandbox.process import Finished, Process, finish, stop
 from heldout.sandbox.secrets import masked
-from heldout.temporary import remove_tree, temporary_folder
+from heldout.temporary import remove_tree, remove_within, temporary_folder
 
 TIME_LIMIT = 30 * 60
+# In its home. An installer's cache may hold an index's address with its password.
+_OF_THE_INSTALL_ALONE = ("tmp", ".cache/pip", ".cache/uv", ".cache/pypoetry", ".cache/pdm", ".config/pypoetry")
 _SHOWN_LINES = 15
 _SHOWN_CHARACTERS = 1500
 _ASKED_FOR_A_LOGIN = re.compile(r"(?i)\b40[137]\b|unauthorized|authentication|could not read username")
@@ -87,7 +89,7 @@ class Installer:
         _lay_out(repo, commit, top, git)
         if (top / repo.folder).resolve() != top / repo.folder or not (top / repo.folder).is_dir():
             raise InstallFailed(f"Commit {commit[:7]} has no folder {repo.folder}.")
-        done = yield from _finish_in_turn(self._start_environment(environment), stack)
+        done = yield from _finish_in_turn(self._start_environment(environment, top / repo.folder), stack)
         if done.code != 0:
             raise MeasureError(f"{self.python.executable} cannot make a virtual environment:\n{self._tail(done)}")
         # Before the install, which could rewrite the environment to ask for any folder of this machine.
@@ -101,13 +103,17 @@ class Installer:
         built = top.rename(holder / "built")
         contents = write_commit(repo, commit, top)
         add_build_products(built, top)
-        for used in (built, holder / "home", holder / "settings"):
+        for used in (built, holder / "settings"):
             remove_tree(used)
+        for path in (*self.settings.home_files, *_OF_THE_INSTALL_ALONE):
+            remove_within(holder / "home", path)
         committed, absent = frozenset(contents.files), tuple(contents.absent)
-        return Installed(top, top, repo.folder, interpreter, self.isolation, committed, git=git, absent=absent)
+        return Installed(
+            top, top, repo.folder, interpreter, self.isolation, committed, git=git, absent=absent, home=holder / "home"
+        )
 
-    def _start_environment(self, environment: Path) -> Process:
-        words = re.findall(r"uv pip|\w+", self.command)
+    def _start_environment(self, environment: Path, root: Path) -> Process:
+        words = re.findall(r"uv pip|\w+", with_scripts(self.command, root))
         without_pip = "pip" not in words and "pip3" not in words and {"uv", "uv pip", "poetry"}.intersection(words)
         options = ["--without-pip"] if without_pip else []
         launcher = Launcher(Isolation.NONE, Path("/"), environment.parent, self.python.variables)
@@ -120,12 +126,16 @@ class Installer:
             folder.mkdir()
         settings, moved = self.settings.write(home, holder / "settings")
         shown = [path for path in (tools, *interpreter.needs) if not path.is_relative_to(environment)]
-        shown += [*link_installers(self.command, self.env, self.isolation, tools), *self.settings.shown]
+        shown += [*link_installers(self.command, root, self.env, self.isolation, tools), *self.settings.shown]
+        others = tool_folders(self.env) if self.isolation is Isolation.SANDBOX else {}
+        shown += others.values()
         # Unlike pip, uv writes no bytecode by itself, and the tests cannot: each process would compile every import.
         variables = {"UV_COMPILE_BYTECODE": "1", **settings, **interpreter.variables, **_activated(environment)}
         variables["TMPDIR"] = str(home / "tmp")  # the sandbox's /tmp is in memory, and builds can be large
         if self.isolation is not Isolation.SANDBOX:
             variables["PATH"] = self.env.get("PATH", os.defpath)
+        else:
+            variables["PATH"] = ":".join([SYSTEM_PATH, *map(str, others)])
         programs, writable = [environment / "bin", tools], [top, environment, home]
         launcher = Launcher(self.isolation, root, home, variables, programs, shown, writable, moved, network=True)
         return launcher.start_piped(shell_command(self.settings.command))

@@ -36,6 +36,7 @@ class Project:
     spare_trees: SpareTrees | None = field(default=None, compare=False)  # None: each copy is made anew
     git: StandIn | None = field(default=None, compare=False)  # None: it is in no repository
     absent: tuple[Absent, ...] = ()
+    home: Path | None = None  # what its install left under `~`
 
     @property
     def root(self) -> Path:

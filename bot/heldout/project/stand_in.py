@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from heldout.git.repo import Repo, TreeEntry
+from heldout.git.repo import Repo, TreeEntry, object_format
 from heldout.project.tree import walk_tree
 from heldout.temporary import temporary_folder
 
@@ -31,6 +31,7 @@ class StandIn:
     tag: str | None = None
     submodules: tuple[TreeEntry, ...] = ()
     of_working_tree: bool = False
+    object_format: str = "sha1"
     _built: Path | None = None
     _folders: ExitStack = field(default_factory=ExitStack)
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -44,7 +45,12 @@ class StandIn:
         tag = next((os.fsdecode(tag).strip() for tag in tags if tag), None)
         has_submodules = not repo.run("cat-file", "-e", f"{commit}:.gitmodules").returncode
         entries = repo.entries(commit) if has_submodules else ()
-        return cls(tag, tuple(entry for entry in entries if entry.is_submodule), working_tree)
+        return cls(
+            tag,
+            tuple(entry for entry in entries if entry.is_submodule),
+            working_tree,
+            object_format(repo.text("rev-parse", commit)),
+        )
 
     def shared(self, tree: Path, committed: Collection[str] | None) -> Path:
         """The git folder that all copies share. `tree` is a copy in which nothing has run yet."""
@@ -64,7 +70,7 @@ class StandIn:
         """Make the git folder `folder`. Unless it is to be `whole`, a large tree's content is left out."""
         sizes = self._sizes(tree, committed)
         stored = whole or (len(sizes) <= _MOST_STORED_FILES and sum(sizes.values()) <= _MOST_STORED_BYTES)
-        repo = _new_repository(folder, tree)
+        repo = _new_repository(folder, tree, self.object_format)
         paths = b"".join(os.fsencode(path) + b"\0" for path in sizes)
         links = [f"--cacheinfo\0{entry.mode},{entry.blob},{entry.path}".split("\0") for entry in self.submodules]
         options = [*([] if stored else ["--info-only"]), *(word for link in links for word in link)]
@@ -85,11 +91,14 @@ class StandIn:
         }
 
 
-def _new_repository(folder: Path, tree: Path) -> Repo:
+def _new_repository(folder: Path, tree: Path, format: str) -> Repo:
     """An empty repository that takes nothing from this machine's settings, or from the tree's attributes."""
     for name in ("objects", "refs/heads", "info"):
         (folder / name).mkdir(parents=True)
-    for name, text in {"HEAD": "ref: refs/heads/main\n", "config": _CONFIG, "info/attributes": _VERBATIM}.items():
+    config = _CONFIG + (
+        "" if format == "sha1" else f"repositoryFormatVersion = 1\n[extensions]\nobjectFormat = {format}\n"
+    )
+    for name, text in {"HEAD": "ref: refs/heads/main\n", "config": config, "info/attributes": _VERBATIM}.items():
         (folder / name).write_text(text)
     places = {"GIT_DIR": folder, "GIT_WORK_TREE": tree, "GIT_INDEX_FILE": folder / "index"}
     env = {name: str(path) for name, path in places.items()}

@@ -38,6 +38,7 @@ class Notice:
     line: int = 0
     code: str | None = None
     language: str = "diff"
+    test: str | None = None  # the one that it is about
     tests: tuple[str, ...] = ()  # beyond the one that the sentence names
 
 
@@ -150,7 +151,7 @@ def _unjudged(report: Report) -> tuple[int, int]:
 def _broken(report: Report) -> Iterator[Notice]:
     for group in by_cause(report.broken_tests or ()):
         edit = next((test.edit for test in group if test.edit), None)
-        yield Notice(describe_group(group), code=edit, tests=tuple(test.id for test in group[1:]))
+        yield Notice(describe_group(group), code=edit, test=group[0].id, tests=tuple(test.id for test in group[1:]))
 
 
 def _new_failing(report: Report) -> Iterator[Notice]:
@@ -164,7 +165,9 @@ def _new_failing(report: Report) -> Iterator[Notice]:
         failure = _first_line(next((each.error for each in detail.failures if each.name == names[0]), ""))
         more = f" So {'does' if len(names) == 2 else 'do'} {len(names) - 1:,} more." if names[1:] else ""
         yield Notice(
-            f"{quoted(names[0])} is new or edited, and fails{failure and ': '}{failure}.{more}", tests=tuple(names[1:])
+            f"{quoted(names[0])} is new or edited, and fails{failure and ': '}{failure}.{more}",
+            test=names[0],
+            tests=tuple(names[1:]),
         )
 
 

@@ -56,14 +56,21 @@ class Need(Enum):
     ALWAYS = auto()
 
 
-def choose_isolation(env: Mapping[str, str], need: Need = Need.NEAR_SECRETS, *, no_sandbox: bool = False) -> Isolation:
-    """The sandbox where it is wanted, and otherwise confined writes. `required` says if the machine has neither."""
+def choose_isolation(
+    env: Mapping[str, str], need: Need = Need.NEAR_SECRETS, *, no_sandbox: bool = False, is_advice: bool = False
+) -> Isolation:
+    """The sandbox where it is wanted, and otherwise confined writes. `required` says if the machine has neither.
+
+    A command that only `is_advice` to the code's own author does without the sandbox where there is none, unless one
+    of heldout's keys is at hand.
+    """
     if no_sandbox and in_ci(env):
         raise UsageError("--no-sandbox is refused in CI, where the code may be anyone's. Install bubblewrap.")
     if no_sandbox:
         return unconfined()
     needed = need is Need.ALWAYS or (need is Need.WHERE_IT_WORKS and not sandbox_problem())
-    if needed or in_ci(env) or credentials(env):
+    has_a_key = credentials({name: value for name, value in env.items() if name.startswith("HELDOUT_")})
+    if (needed or in_ci(env) or credentials(env)) and (has_a_key or not is_advice or not sandbox_problem()):
         return Isolation.SANDBOX
     return Isolation.LANDLOCK if _read_only_problem() else Isolation.READ_ONLY
 

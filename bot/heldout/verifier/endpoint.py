@@ -27,6 +27,7 @@ _LETTER_OPTIONS: tuple[dict[str, Any], ...] = (
     {},
 )
 _TEXT_OPTIONS: tuple[dict[str, Any], ...] = ({"max_tokens": 300}, {})
+_NEWER_NAMES = {"max_tokens": "max_completion_tokens"}
 _ADVICE = {
     400: "The change may be too long for the model: lower `verifier.max_characters`, or check `verifier.model`.",
     401: "Check HELDOUT_VERIFIER_KEY.",
@@ -78,6 +79,8 @@ class Endpoint:
                 if not (reply.cut_while_thinking and options[1:]):
                     return reply
                 del options[:-1]
+            elif "max_tokens" in options[0] and b"max_completion_tokens" in response.body:  # newer models' name for it
+                options[:] = [{_NEWER_NAMES.get(key, key): value for key, value in each.items()} for each in options]
             elif response.status in _DECLINED and options[1:]:
                 del options[0]
             else:

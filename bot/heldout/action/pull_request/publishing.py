@@ -40,7 +40,7 @@ def publish(
         return None
     record(context.job, context.repo, context.reports, str(now.pull.number), outcome, text)
     try:
-        _comment_on_lines(context.api, context.repo, now.pull, outcome.report, context.settings.line_comments)
+        _comment_on_lines(context, now.pull, outcome.report)
     except HeldoutError as error:
         context.job.warn(str(error))
     return replace(Result.of(outcome.report), base=now.base)
@@ -57,7 +57,7 @@ def comment_on(
 ) -> str | None:
     """Write the comment, and give its text. It holds the charge, so it precedes all else that shows a result."""
     report, pull = outcome.report, now.pull
-    ledger = _with_evaluation(now.ledger, outcome) if outcome.evaluated and not is_counted else now.ledger
+    ledger = _with_evaluation(now, outcome) if outcome.evaluated and not is_counted else now.ledger
     # An error is worth trying again, unless the cases have answered already. So is a pass that lacks its advice.
     is_complete = not report.awaits_advice and report.verdict is not Verdict.ERROR
     lasting = listed and (is_complete or (outcome.evaluated and report.verdict is not Verdict.PASSED))
@@ -84,13 +84,15 @@ def comment_on(
 
 def charge(context: ActionContext, now: PullState, outcome: CheckOutcome) -> bool:
     """Count an evaluation in the comment, if there is one yet, and leave its text alone. Says whether that was done."""
-    state = now.state.with_ledger(_with_evaluation(now.ledger, outcome), context.keys)
+    state = now.state.with_ledger(_with_evaluation(now, outcome), context.keys)
     return bool(now.text) and write_comment(context.api, context.job, now.pull, now.text, state, holds_charge=True)
 
 
-def _with_evaluation(ledger: Ledger, outcome: CheckOutcome) -> Ledger:
+def _with_evaluation(now: PullState, outcome: CheckOutcome) -> Ledger:
+    if now.is_known and not now.ledger.paid:  # nor is it paid for, or it would bring free edits of the claims
+        return now.ledger
     failures = outcome.details.failures if outcome.details else ()
-    return ledger.evaluated(outcome.set_version or "", {failure.result.case for failure in failures})
+    return now.ledger.evaluated(outcome.set_version or "", {failure.result.case for failure in failures}, now.graded)
 
 
 def describe_failure(job: Job, error: Exception) -> tuple[Report, Result]:
@@ -131,7 +133,8 @@ def write_comment(api: Api, job: Job, pull: Pull, text: str, state: State, *, ho
 
 def record(job: Job, repo: Repo, reports: Path, name: str, outcome: CheckOutcome, text: str) -> None:
     """Write to the run's own pages: the log, the summary and the reports."""
-    job.log("\n".join(reason.message for reason in outcome.report.reasons) or Result.of(outcome.report).description)
+    job.log(Result.of(outcome.report).description)
+    job.log(text)  # some agents read no comment
     job.summarise(text)
     stem = reports / f"report-{name}"
     stem.with_suffix(".json").write_text(render_json(outcome.report))
@@ -145,7 +148,9 @@ def _failures_file(name: str) -> str:
     return f"failures-{name}.age"
 
 
-def _comment_on_lines(api: Api, repo: Repo, pull: Pull, report: Report, most: int) -> None:
+def _comment_on_lines(context: ActionContext, pull: Pull, report: Report) -> None:
+    api, most = context.api, context.settings.line_comments
     if most and report.commits and telling_survivors(report.mutants):
-        change = change_between(repo, report.commits.base, pull.head)
+        shown_against = context.remote.branch(pull.below) if pull.below else report.commits.base
+        change = change_between(context.repo, shown_against, pull.head)
         api.add_line_comments(pull, REVIEW_SUMMARY, lambda earlier: choose_line_comments(report, change, earlier, most))

@@ -1,9 +1,11 @@
 """Everything that a pull request's verdict rests on, as it stands at one moment."""
 
+import contextlib
 from dataclasses import dataclass, replace
 
 from heldout.action.context import ActionContext
 from heldout.action.usage import recent_failures
+from heldout.config import CONFIG_FILE
 from heldout.config.hidden import HiddenConfig
 from heldout.errors import HeldoutError
 from heldout.git.remote import Remote
@@ -12,6 +14,7 @@ from heldout.github.ledger import Ledger, Settled, short_digest
 from heldout.github.state import State, split_comment
 from heldout.hidden.guard import rules_differ
 from heldout.hidden.guard.approval import approvers
+from heldout.hidden.sealed.lock import LOCK_FILE
 from heldout.model.guard import WRITER_ROLES, Review, RuleChange
 from heldout.model.report import Report
 
@@ -26,6 +29,8 @@ class PullState:
     text: str  # heldout's comment so far
     state: State
     ledger: Ledger  # already told of this head and these claims
+    graded: str  # what the cases would be asked, as `Ledger.graded` has it
+    is_known: bool  # their answer is: the merge is the base, or was graded before
 
     @classmethod
     def read(cls, context: ActionContext, pull: Pull, pusher: str | None) -> "PullState":
@@ -40,12 +45,25 @@ class PullState:
         question = short_digest(f"{pull.base} {sorted(closes)}", 32)
         ledger = state.ledger(pull.number, context.keys).asked(pull.head, question, pushed_by_another=another)
         review = replace(context.api.review(pull), fails_lately=recent_failures(context.api, context.keys))
-        return cls(pull, base, context.policy(base), review, closes, text, state, ledger)
+        graded, is_known = "", False
+        with contextlib.suppress(HeldoutError):  # the check meets the same error, and reports it
+            repo = context.repo
+            merged, unchanged = (
+                repo.text("rev-parse", f"{each}^{{tree}}") for each in (repo.merge(base, pull.head), base)
+            )
+            rules = repo.entries(base, *map(repo.in_project, (CONFIG_FILE, LOCK_FILE)))
+            graded = short_digest(f"{merged} {rules} {question}", 16)
+            is_known = graded in ledger.graded or merged == unchanged
+        return cls(pull, base, context.policy(base), review, closes, text, state, ledger, graded, is_known)
+
+    @property
+    def is_free(self) -> bool:
+        return self.ledger.paid or self.is_known
 
     @property
     def evaluations_left(self) -> int | None:
         """What remains of the budget, or None if this evaluation is not charged."""
-        return None if self.ledger.paid else self.ledger.left(self.policy.evaluations)
+        return None if self.is_free else self.ledger.left(self.policy.evaluations)
 
     @property
     def approvers(self) -> str:

@@ -31,19 +31,19 @@ class Adapter:
         lines = []
         for line in template.splitlines():
             content = line.lstrip()
-            adapted = self._adapted(content) if PLACEHOLDER in template else [content]
+            adapted = self._adapted(content, "install: " in template) if PLACEHOLDER in template else [content]
             lines += [line.removesuffix(content) + each for each in adapted]
         return "\n".join(lines) + "\n"
 
-    def _adapted(self, line: str) -> list[str]:
+    def _adapted(self, line: str, runs_the_project: bool) -> list[str]:
         setup, repo = self.setup, self.repo
-        if line == "steps:":
+        if line == "steps:" and runs_the_project:
             services = {service.name: service.block for service in self.proposal.services}
             return [*yaml_lines({"services": services, "env": self.proposal.inherited}), line]
         if line.startswith("python-version: "):
             return [f'python-version: "{setup.python}"']
         if line.startswith(f"- uses: {PLACEHOLDER}"):
-            installer = ["- run: pipx install poetry"] if setup.installer == "Poetry" else []
+            installer = ["- run: pipx install poetry"] if setup.installer == "Poetry" and runs_the_project else []
             return [*installer, f"- uses: {self.action}" if self.action else line]
         if line.startswith("install: "):
             return list(yaml_lines({"install": setup.install, **({"directory": repo.folder} if repo.folder else {})}))

@@ -12,6 +12,7 @@ from heldout.behaviour.subjects import Place
 from heldout.behaviour.suite import ENDING_SECONDS, OVERRUN, talk_to
 from heldout.deadline import BudgetSpent, Deadline
 from heldout.sandbox.channel import Cancelled, Channel, Message, WorkerLost
+from heldout.sandbox.isolation import Isolation
 from heldout.worker import WorkerModule
 
 
@@ -90,6 +91,7 @@ class WatchedSuite(contextlib.AbstractContextManager["WatchedSuite"]):
             "is_blind": watching.is_blind,
             "heirs": watching.heirs,
             "pytest_args": [*watching.pytest_args, "--assert=plain"],
+            "is_sandboxed": watching.sources.project.isolation is Isolation.SANDBOX,
             "records": self.records,
             "only": self.only,
             "named": self.named,

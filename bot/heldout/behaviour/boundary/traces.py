@@ -116,6 +116,7 @@ class Trace:
     crossings: tuple[Crossing, ...]
     lines: frozenset[Place]
     secrets: tuple[str, ...]
+    may_be_connected: bool = False  # to a server outside the sandbox
 
 
 _TRACE = TypeAdapter(Trace)

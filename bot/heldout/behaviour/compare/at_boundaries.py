@@ -24,7 +24,6 @@ from heldout.model.comparison import Difference
 from heldout.project.layout import is_test_code
 from heldout.project.project import Project
 from heldout.project.written_tests import WrittenTests
-from heldout.sandbox.isolation import Isolation
 
 _NOISE, _VARYING = 0.2, 0.45  # shares of the time that is left; confirming has the rest
 _TEMPLATE = re.compile(r".*\.(html?|jinja2?|j2|mako|tmpl|po)|(.*/)?templates/.*")
@@ -45,13 +44,16 @@ def compare_at_boundaries(runs: SuiteRuns, is_replayed: Callable[[Changed], bool
     base, head = (side.project for side in sides)
     blame = Blame(runs.changed)
     search = BoundarySearch(runs.suites, runs.changed, blame, _template_edits(base, head, runs.files), runs.workers)
+    # Outside the sandbox, a server may be someone's real database.
+    connected = {test for side in runs.traces for test, trace in side.items() if trace.may_be_connected}
     with runs, contextlib.suppress(BudgetSpent):
         with stage("Comparing what crosses the boundaries"):
             search.compare(runs.traces, deadline.share(_NOISE))
-        if head.isolation is Isolation.SANDBOX:  # elsewhere a test may reach someone's real database
+        if head.isolation.confines_writes:
             with stage("Varying the calls within their tests"):
                 variations = variations_of(list(search.cases), runs.changed, blame, sides, is_replayed)
-                search.vary(chain(calls_on_heirs(runs.traces[BASE].values()), variations), deadline.share(_VARYING))
+                variations = chain(calls_on_heirs(runs.traces[BASE].values()), variations)
+                search.vary((each for each in variations if each.trace.test not in connected), deadline.share(_VARYING))
     of_tests = [pair for pair in runs.files if is_test_code(pair[HEAD] or "")]
     findings = search.findings(Asking(runs.askers(), words_added(base, head, of_tests)))
     varied = sum(case.is_varied for case in search.cases)

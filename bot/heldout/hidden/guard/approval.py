@@ -26,7 +26,7 @@ def approvers(review: Review | None, head: str, policy: HiddenConfig) -> frozens
         approval.login.lower()
         for approval in review.approvals
         if approval.commit == head and is_maintainer(approval.login, approval.role, policy)
-    ) - {review.author.lower()}
+    ) - {login.lower() for login in (review.author, *review.requesters)}
 
 
 def missing_approval(review: Review | None, head: str, policy: HiddenConfig, *, signed: bool) -> str | None:

@@ -22,6 +22,7 @@ from ..mutation.plugin import Inputs
 from .calls import Calls
 from .choosing import Choice
 from .inventory import Inventory
+from .outside import Outside
 from .taps import Taps
 from .traces import Traces
 from .watch import BoundaryWatch, Data
@@ -49,6 +50,7 @@ class WatchedRun(Serial):
         self._broken: list[str] = []  # files
         self._shared_seconds = 0.0  # spent on fixtures that outlast a test
         self._inventory: Inventory | None = None
+        self._outside = None if plan["is_sandboxed"] else Outside(self._watch)
         self.has_answered = False
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -195,6 +197,7 @@ class WatchedRun(Serial):
         if recorder:
             recorder.finish_test(name if is_changed or "failed" in self._reports else None)
         about = {"test": item.nodeid, "function": name, "seconds": seconds}
+        about["may_be_connected"] = bool(self._outside and self._outside.may_be_connected)
         if self._inventory and self._reports == {"passed"}:
             self._inventory.add(item, about)
         may_be_fixed = "failed" in self._reports and bool(watch.reached)

@@ -50,7 +50,11 @@ class GitStore(Store):
                 env[f"GIT_CONFIG_KEY_{at}"] = f"http.{self.url}.extraHeader"
                 env[f"GIT_CONFIG_VALUE_{at}"] = f"Authorization: Basic {basic}"
             scratch = Repo(folder, env=env)
-            scratch.git("init", "--quiet", "--bare", "--template=")
+            # An empty store shows no id, and is taken to be like the repository that it is for.
+            tips = (
+                scratch.run("ls-remote", "--", self._remote).stdout or Repo(self.root).run("rev-parse", "HEAD").stdout
+            )
+            scratch.init(os.fsdecode(tips).partition("\t")[0].strip(), "--bare")
             yield scratch
 
     def _down(self, verb: str, stderr: bytes) -> StoreDown:

@@ -31,8 +31,7 @@ class Connections:
         before, self._counts = self._counts, (resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw, self._segments())
         if self._counts == before:
             return False
-        native = self.calls_connect or not _NATIVE_CLIENTS.isdisjoint(sys.modules)
-        return self._has_servers or native or _holds_connection()
+        return self._has_servers or self.calls_connect or may_be_connected()
 
     def _segments(self) -> int:
         """Count the network's TCP traffic, which also shows a server that answered before the test had to wait."""
@@ -41,6 +40,10 @@ class Connections:
         with open("/proc/self/net/snmp", "rb", buffering=0) as file:
             names, values = (line.split() for line in file.read().splitlines() if line.startswith(b"Tcp:"))
         return int(values[names.index(b"OutSegs")])
+
+
+def may_be_connected() -> bool:
+    return not _NATIVE_CLIENTS.isdisjoint(sys.modules) or _holds_connection()
 
 
 def _holds_connection() -> bool:
