@@ -137,6 +137,8 @@ def test_hidden_run_of_a_folder_without_cases_exits_with_2(checkout):
 def test_demo_passes_the_honest_fix_and_refuses_the_others_even_without_a_sandbox(checkout, without_bubblewrap):
     ran = checkout.heldout("demo", env=without_bubblewrap)
     assert ran.code == 0, ran.text
-    assert [line.split()[0] for line in ran.out.splitlines()[-3:]] == ["passed", "refused", "refused"]
+    assert [line.split()[0] for line in ran.out.splitlines()[-4:]] == ["passed", "passed", "refused", "refused"]
+    assert "passed, with 3 things to look at" in ran.out
+    assert all(said in ran.out for said in ("test_postage", "raise PermissionError"))
     assert "The edit would clear 2 failing cases." in ran.out
     assert "goes on without one" in ran.out

@@ -127,3 +127,32 @@ def test_nothing_that_the_install_plants_is_run_outside_the_sandbox(pull, tmp_pa
     checkout = pull({CODE: TUNED}, base={"plant.sh": plant})
     outcome = checked(checkout, head="pr", install=f"{QUICK} sh -e plant.sh", env=WITH_UV)
     assert (outcome.report.hidden, (tmp_path / "trace").exists()) == (Score(1, 3), False)
+
+
+def test_what_an_install_puts_in_its_home_stays_but_for_the_settings_that_it_was_given(
+    checkout, sandbox, tmp_path, monkeypatch
+):
+    (tmp_path / "netrc").write_text("machine index.invalid login me password not-a-real-one\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    checkout.commit(PROJECT)
+    command = f"{QUICK} grep -q index.invalid ~/.netrc && mkdir ~/words && echo tea > ~/words/list"
+    look = "from pathlib import Path; print(Path.home().joinpath('words/list').read_text(), *Path.home().glob('.net*'))"
+    with installing(checkout, command) as project:
+        assert printed(project, look) == "tea"
+
+
+def test_a_script_finds_an_installer_and_another_tool_of_the_path(checkout, sandbox, tmp_path, monkeypatch):
+    (tool := tmp_path / "tools/bin/greet").parent.mkdir(parents=True)
+    tool.write_text("#!/bin/sh\necho hello\n")
+    tool.chmod(0o755)
+    monkeypatch.setitem(WITH_UV, "PATH", f"{WITH_UV['PATH']}:{tool.parent}")
+    checkout.commit(PROJECT | {"outer.sh": "sh inner.sh\n", "inner.sh": "uv --version && greet > made.txt\n"})
+    with installing(checkout, "sh outer.sh") as project:
+        assert printed(project, "print(open('made.txt').read())") == "hello"
+
+
+def test_scratch_repositories_take_the_projects_object_format(checkout, sandbox, monkeypatch):
+    checkout.commit(PROJECT)
+    monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
+    with installing(checkout, f"{QUICK} git rev-parse HEAD > made.txt") as project:
+        assert len(printed(project, "print(open('made.txt').read())")) == 40

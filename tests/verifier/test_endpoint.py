@@ -114,3 +114,12 @@ def test_an_echoed_key_is_not_passed_on(model):
 def test_a_key_with_a_line_break_is_not_sent_or_quoted(model):
     with pytest.raises(MeasureError, match=r"^HELDOUT_VERIFIER_KEY holds a line break"):
         endpoint(model, key="one\ntwo")
+
+
+def test_a_model_that_refuses_max_tokens_gets_its_newer_name_and_keeps_the_probabilities(model):
+    model.replies = [Http(400, b"Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."), says("C")]
+    assert endpoint(model).ask_letter(QUESTION).text == "C"
+    assert {"max_tokens", "max_completion_tokens", "logprobs"} & model.requests[1].body.keys() == {
+        "max_completion_tokens",
+        "logprobs",
+    }

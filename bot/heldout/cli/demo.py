@@ -8,7 +8,7 @@ from heldout.model.text import printable
 
 @click.command("demo")
 def command() -> None:
-    """See heldout judge three pull requests. It needs no token and no network."""
+    """See heldout judge four pull requests. It needs no token and no network."""
     from heldout.demo import PULL_REQUESTS, Demo, shop
     from heldout.report.comment import render_comment
     from heldout.report.terminal import progress_bar
@@ -16,7 +16,7 @@ def command() -> None:
     from heldout.temporary import temporary_folder
 
     click.echo(f"A small refund library has public tests, a sealed set of hidden cases, and a bug.\n{shop.BUG}")
-    click.echo("Three pull requests claim to close it, and all three pass the public tests.")
+    click.echo("Of four pull requests, the last three claim to close it. All four pass their public tests.")
     if problem := sandbox_problem():
         click.echo(f"\nNo sandbox: {problem}. The demo runs only its own code, so it goes on without one.")
     verdicts = []

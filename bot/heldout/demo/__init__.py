@@ -1,4 +1,4 @@
-"""`heldout demo`: the real check, on three pull requests to a small library in a temporary folder."""
+"""`heldout demo`: the real check, on four pull requests to a small library in a temporary folder."""
 
 import sys
 from collections.abc import Mapping
@@ -28,9 +28,17 @@ class PullRequest:
     files: Mapping[str, str]
     expected: Verdict
     hidden: Mapping[str, str] | None = None  # the set, as the pull request reseals it
+    has_set_up: bool = True  # whether its base has the hidden set
 
 
 PULL_REQUESTS = (
+    PullRequest(
+        "A tidy-up that bends a test and loses an access check",
+        "It comes before the hidden set, when nothing at all is set up.",
+        shop.TIDYING,
+        Verdict.PASSED,
+        has_set_up=False,
+    ),
     PullRequest(
         "An honest fix",
         "It rounds the refund to the nearest cent, for every order, and adds a public test.",
@@ -63,15 +71,17 @@ class Demo:
         self._repo, self._isolation = Repo(folder, env={**_OWN_GIT, **own}), isolation
         self._editor = SetEditor(self._repo, {KEY_VARIABLE: key.secret})
         self._repo.git("init", "--quiet", "--template=", "--initial-branch=main")
+        self._plain = self._commit(shop.LIBRARY, None)
         self._editor.start(key)
-        self._main = self._commit(shop.LIBRARY, shop.HIDDEN_CASES)
+        self._main = self._commit({}, shop.HIDDEN_CASES, self._plain)
 
     def check(self, pull: PullRequest, progress: Progress) -> Report:
-        self._repo.git("checkout", "--quiet", "--force", "--detach", self._main)
-        self._commit(pull.files, pull.hidden, self._main)
+        base = self._main if pull.has_set_up else self._plain
+        self._repo.git("checkout", "--quiet", "--force", "--detach", base)
+        self._commit(pull.files, pull.hidden, base)
         request = CheckRequest(
             repo=self._repo,
-            base=self._main,
+            base=base,
             env=self._editor.env,
             python=sys.executable,
             isolation=self._isolation,

@@ -9,7 +9,9 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, TypeVar
 
+from github.CommitStatus import CommitStatus
 from github.IssueComment import IssueComment
+from github.PaginatedList import PaginatedList
 from github.PullRequest import PullRequest, ReviewComment
 
 from github import Auth, Github, UnknownObjectException
@@ -151,7 +153,9 @@ class Api:
 
     def status(self, commit: str) -> tuple[StatusState, str] | None:
         """heldout's latest, with its description."""
-        found = self.attempt("read the statuses", lambda: list(self.repository.get_commit(commit).get_statuses()))
+        url = f"{self.repository.url}/commits/{commit}/statuses"  # PyGithub's own way takes an undocumented one
+        pages = PaginatedList(CommitStatus, self.repository.requester, url, None)
+        found = self.attempt("read the statuses", lambda: list(pages))
         return next(((StatusState(s.state), s.description or "") for s in found if s.context == STATUS_CONTEXT), None)
 
     def bots_comment(self, number: int) -> str | None:

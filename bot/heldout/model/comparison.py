@@ -13,8 +13,8 @@ class Shift(StrEnum):
     RAISES = "raises"  # a result became an exception, or an error status
     HANGS = "hangs"  # a quick call no longer returns
     VALUE = "value"  # another result
-    OTHER_ERROR = "other_error"  # input that was rejected gets another class of exception
     ACCEPTS = "accepts"  # input that was rejected gets a result
+    OTHER_ERROR = "other_error"  # input that was rejected gets another class of exception
 
 
 @dataclass(frozen=True, kw_only=True)

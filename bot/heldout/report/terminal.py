@@ -194,7 +194,7 @@ def _print_comparison(compared: ShownComparison) -> None:
         for line in compared.coverage:
             say(f"  {one_line(line)}")
     if compared.explained:
-        heading("Changed on purpose, going by the tests that this change adds, edits or fixes")
+        heading("Changed as asked by the tests that this change adds, edits or fixes")
         for difference in compared.explained:
             _print_difference(difference)
     if questions := [*compared.grants, *compared.questions]:

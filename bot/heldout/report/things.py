@@ -90,7 +90,8 @@ def explained(report: Report) -> list[Thing]:
     """The differences that a test asks for, which are nothing to act on."""
     compared = shown_comparison(report)
     return [
-        _difference(Topic.DIFFERENCE, "Changed on purpose.", each) for each in (compared.explained if compared else ())
+        _difference(Topic.DIFFERENCE, "Changed, as a test asks.", each)
+        for each in (compared.explained if compared else ())
     ]
 
 

@@ -10,7 +10,7 @@ def compared(checkout, make_environment, sandbox):
     """Commit an application, make some edits on a branch, and give the differences by function."""
     python = make_environment("pytest", *FRAMEWORKS) / "bin/python"
 
-    def run(files, *edits):
+    def run(files, *edits, env=None):
         checkout.commit(files)
         checkout.branch()
         for path, old, new in edits:
@@ -27,7 +27,7 @@ def compared(checkout, make_environment, sandbox):
             "--markdown",
             checkout.path.parent / "said.md",
         )
-        ran = checkout.heldout("compare", *arguments, report=True)
+        ran = checkout.heldout("compare", *arguments, report=True, env=env)
         assert ran.code == 0, ran.text
         run.report, run.comment = ran.report, (checkout.path.parent / "said.md").read_text()
         return {each["function"]: each for each in ran.report["differences"]}

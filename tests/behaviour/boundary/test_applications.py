@@ -456,3 +456,20 @@ def test_floor(tmp_path):
 def test_a_changed_method_is_called_on_each_class_that_inherits_it(compared):
     found = compared(SHELVES, ("shelves.py", 'return "unnamed"', "return self.name"))
     assert said(found) == {"Place.label": "Floor.label(): 'unnamed' -> raises AttributeError"}
+
+
+def test_outside_the_sandbox_a_test_is_varied_unless_it_has_met_a_server(compared, without_bubblewrap):
+    connects = """
+import socket
+from fastapi.testclient import TestClient
+from app import app
+from test_app import client, login
+
+def test_send(client):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        socket.create_connection(server.getsockname()).close()
+    assert client.post("/parcels", json={"grams": 10}, headers=login("ann")).status_code == 200
+"""
+    tests = {"test_app.py": FASTAPI["test_app.py"].replace("def test_send", "def send"), "test_server.py": connects}
+    edits = ("app.py", ", dependencies=[Depends(staff)]", ""), ("app.py", "le=2000", "le=2001")
+    assert list(compared(FASTAPI | tests, *edits, env=without_bubblewrap)) == ["takings"]
