@@ -2,7 +2,10 @@
 
     python benchmarks/grow_functions.py [--keep FILE]
 
-Half of the survivors are held back from grow. The method is in docs/performance.md.
+Half of the survivors are held back from grow. A plain miner keeps every property that holds on the suite's own calls.
+Each function then meets 500 later valid inputs. A survivor counts if it differs on one, and is killed if a test fails
+on it as written, or a property fails on a later input. A false alarm is such a failure on the correct function, or on
+one of two correct rewrites of it. The functions are model-written, by grow's author, so expect less on other code.
 """
 
 import argparse

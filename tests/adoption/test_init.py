@@ -160,7 +160,7 @@ def test_variables_and_services_of_the_test_workflow_go_into_the_config_and_the_
         assert (job["services"], job["env"]) == ({"db": service}, {"REGION": "${{ vars.REGION }}"})
         assert job["steps"][0]["with"] == {"python-version": "3.10"}
     assert "services" not in workflow(checkout, "heldout-trigger.yml")["jobs"]["trigger"]
-    for said in ("PAY is left out", "/docs/services.md", "Not read: broken.yml"):
+    for said in ("PAY is left out", "/docs/applications.md", "Not read: broken.yml"):
         assert said in ran.out
 
 

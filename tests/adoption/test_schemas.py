@@ -30,7 +30,7 @@ def test_manuals_examples_satisfy_both_the_schemas_and_heldout():
     [config] = examples("configuration.md")
     jsonschema.validate(read_yaml(config, "").data, config_schema())
     assert parse_config(config).hidden.timeout == 10
-    for cases in [*examples("writing-cases.md"), *examples("quick-start.md")]:
+    for cases in [*examples("case-format.md"), *examples("quick-start.md")]:
         jsonschema.validate(read_yaml(cases, "", ValueLoader).data, cases_schema())
         assert read_entries("", cases, frozenset({"reference"}))
 

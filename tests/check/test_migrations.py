@@ -103,7 +103,7 @@ def test_alembic(migrated, step, mark, said):
 
 def test_django_on_postgresql_with_the_manuals_recipe(migrated):
     ROOMS.require()
-    manual = (Path(__file__).parents[2] / "docs/services.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/applications.md").read_text()
     [recipe] = [block for block in re.findall(r"(?s)```yaml\n(.*?)```", manual) if "manage.py migrate" in block]
     fields = "[('id', models.AutoField(primary_key=True)), ('sold', models.BooleanField())]"
     first = MIGRATION.format(earlier=[], operation=f"CreateModel('Item', {fields})")

@@ -383,5 +383,5 @@ def test_grow_runs_with_the_environment(checkout, sandbox):
 @pytest.mark.parametrize("service", [ROOMS, TICKETS], ids=lambda each: each.name)
 def test_the_manuals_recipes_are_those_of_the_tested_services(service):
     recipe = yaml.safe_load(service.files()[".heldout.yml"])["environment"]["setup"]
-    manual = (Path(__file__).parents[2] / "docs/services.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/applications.md").read_text()
     assert "".join(f"    {line}\n" for line in recipe.splitlines()) in manual

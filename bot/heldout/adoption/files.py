@@ -57,7 +57,7 @@ class Choices:
     @property
     def recipes(self) -> str:
         """Where the manual says how to start a server in the sandbox."""
-        page = "docs/services.md"
+        page = "docs/applications.md"
         return f"https://github.com/{self.action.replace('@', '/blob/')}/{page}" if self.action else f"heldout's {page}"
 
 

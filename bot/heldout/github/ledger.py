@@ -1,4 +1,16 @@
-"""The private record of one pull request's hidden evaluations. It is kept, sealed, in heldout's comment."""
+"""The private record of one pull request's hidden evaluations. It is kept, sealed, in heldout's comment.
+
+A push by the author, or by anyone without write access, uses one. So does a fourth or later change of the base or of
+the issues claimed, on one commit. These are free:
+
+- a push by another person with write access;
+- any other run on the same commit;
+- a merge that is the base, or was graded before under the same rules and claims;
+- a run in which no hidden case ran, or whose commit was replaced before they ended.
+
+An evaluation is counted as soon as the cases have run, since the lack of an early refusal tells as much as one.
+Before heldout's first comment, it is counted with the verdict.
+"""
 
 import hashlib
 from collections.abc import Collection

@@ -1,6 +1,11 @@
 """Which amendments are waiting for their code, and the cases that stay in force meanwhile. It runs nothing itself.
 
 Nothing records that an amendment has been delivered: that is so once the base passes its cases.
+
+Amendments of different cases can be delivered one at a time. If you amend a waiting case again, the two count as one.
+Seals that go into one commit count as one too, so remove old cases and add their successors in the same commit. An
+amendment that only removes cases takes effect at once. So does one that only adds text, such as a test with its
+import, if the base still passes the other cases.
 """
 
 import re

@@ -1,4 +1,21 @@
-"""From runs on the head and the base to each case's standing. It runs nothing itself."""
+"""From runs on the head and the base to each case's standing. It runs nothing itself.
+
+A case that fails on both sides is excused if the maintainers have said that it may fail, or if it fails twice on the
+base for one of these reasons:
+
+- a wrong answer;
+- a module, attribute or parameter that the product does not have yet;
+- an exception that the product itself raises in the case's body, unless its type is the outside's, such as `OSError`;
+- a `skip` or `xfail` mark, or a skip on the platform or on `hasattr`.
+
+The first three count only if the outside did not fail meanwhile. heldout counts failed connections, and traces the
+base's second run for files and tables that the code found missing, even where it swallowed the error. A missing
+variable, module or program counts beside an exception, also one that a test client turns into a 500.
+
+Any other failure is not measured: a fixture's, a timeout, a crash, a command's exit code that is unexpected or 1, a
+library's exception. So are those four reasons if the case has `regression: true`, or if no case passes on either
+side. With `hidden_ports`, so are the first three, and a case that passes only sometimes.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace

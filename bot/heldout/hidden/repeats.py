@@ -1,4 +1,19 @@
-"""Which hidden cases are run again, and how often, so that chance neither refuses a change nor lets it through."""
+"""Which hidden cases are run again, and how often, so that chance neither refuses a change nor lets it through.
+
+The first run has `PYTHONHASHSEED=0`, and the merge's repeats count up from 1.
+
+- A passing case is repeated 7 times, so a fault that shows half the time passes about once in a hundred checks. That
+  is for files that take up to 2 s. Slower ones get fewer repeats or none: a file has 15 s for them, and all files 40
+  s, the quickest first. A change of documentation alone gets none.
+- A failure that would refuse counts only if it comes again, in up to 8 repeats. If it is steady, the base must pass 4
+  more times.
+- Mixed results get up to 40 more runs on each side. The change is refused if it fails clearly more often than the
+  base, by Fisher's exact test. Otherwise the case is unsteady.
+
+`heldout check --repeat-budget SECONDS` sets that time. Slow failures get fewer repeats, but at least one. Once five
+cases of a file have timed out, the rest get a tenth of their time. Such a timeout is tried again in full, unless five
+cases that would refuse have already hung for their whole time.
+"""
 
 import contextlib
 import math

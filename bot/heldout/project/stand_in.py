@@ -1,7 +1,8 @@
 """The git repository that a project's code sees: one commit of the files that it sees anyway, under the nearest tag.
 
 The real one may hold credentials, sealed sets, and history that once held cases. No distance from the tag is kept,
-so that the base and the merge report one version, and differ only where their code does.
+so that the base and the merge report one version, and differ only where their code does. Files' content
+can be read from it for up to 2,000 files and 20 MB. Above that only the install has it, as storing it is too slow.
 """
 
 import os

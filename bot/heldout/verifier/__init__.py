@@ -1,4 +1,22 @@
-"""The optional model opinion. It is handed a finished report, and can only add to it."""
+"""The optional model opinion. It is handed a finished report, and can only add to it.
+
+Each question is asked by itself, and answered with one letter from A (1) to T (0), in even steps. An answer's score
+is the mean of the letters, weighted by the probability that the model gave each. Where the endpoint gives no
+log-probabilities, it is the letter that was written, and the report says so.
+
+Each question is asked `repeats` times, by default three, in three wordings by turn: one wording asked twice would
+give the same probabilities. The report shows the mean, the lowest and the highest. The opinion is the mean over the
+criteria. Each asking is one request, and the diagnosis one more.
+
+- After a 408, 429, 500, 502, 503 or 504, heldout tries three more times, and obeys `Retry-After` if that is within
+  `timeout`.
+- If the model rejects log-probabilities, or spends a short reply on thinking, it is asked again with fewer options.
+- An answer that is no letter is left out, and counted in the report.
+- If a criterion has no usable answer, or on a time-out, a redirect or any other error, the verifier is reported as
+  not run, with the reason. If only the diagnosis fails, the scores are kept.
+
+No other model is tried, and no score is filled in. A run in shards asks no model and has no scorecard.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""Whether a pull request's code may run. GitHub holds some authors' workflows until a maintainer approves them."""
+"""Whether a pull request's code may run. GitHub holds some authors' workflows until a maintainer approves them.
+
+To tell, heldout reads the commit's workflow runs, which takes `actions: read`. Without it, a change of the rules
+checks only commits that heldout has checked before, and a manual run or `pull_request_target` refuses a fork's commit
+that it has not. The scheduled job does check the commits that it makes itself.
+"""
 
 import contextlib
 

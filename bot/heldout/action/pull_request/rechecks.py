@@ -1,4 +1,14 @@
-"""Checks that no push to the pull request asked for: by hand, or because the rules changed."""
+"""Checks that no push to the pull request asked for: by hand, or because the rules changed.
+
+When the rules change, the job first sets every open pull request to `pending`, so that no pass under the old rules
+stands. That takes about three minutes for 200, as GitHub allows 80 writes a minute. If a status cannot be set, the
+job fails and names the pull request. It then checks them in turn, the most recently active first, and stops at the
+first of these limits:
+
+- 50 pull requests;
+- too little time for another check: an App's token lasts an hour, and a job six;
+- fewer than 300 API requests left for the hour.
+"""
 
 from dataclasses import replace
 

@@ -134,7 +134,7 @@ def _config_lines(needs: list[Need], lead: str) -> list[str]:
         lines.append("Set each in heldout's workflows too, or give its value under `variables` in place of `inherit`.")
     if ports:
         lines.append("The workflows then need that server as a service. Hidden cases do not get `ports`, so better")
-        lines.append("start it with `setup`: heldout's docs/services.md has recipes for PostgreSQL and Redis.")
+        lines.append("start it with `setup`: heldout's docs/applications.md has recipes for PostgreSQL and Redis.")
     return lines
 
 

@@ -1,4 +1,13 @@
-"""From many differing inputs to a few causes, and whether a test of the change asks for each."""
+"""From many differing inputs to a few causes, and whether a test of the change asks for each.
+
+A difference is blamed on the changed line, or the outcome of a new condition within one, whose runs most often
+differ.
+
+A test asks for it if it passes on the merge and not on the base: a new one, an edited one, or one that the change
+fixes. It explains the same kind of change through the same changed lines, on other inputs too, and a new field on
+every route. It does not explain a result that loses more than its own does, a word or an enum member of the diff that
+it does not pass, access to another route, a lost commit, or a lost filter unless its own result grows.
+"""
 
 import collections
 from collections.abc import Iterable, Sequence

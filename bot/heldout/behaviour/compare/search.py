@@ -1,4 +1,9 @@
-"""Varies the recorded scenarios towards the changed lines, and collects those on which the two sides differ."""
+"""Varies the recorded scenarios towards the changed lines, and collects those on which the two sides differ.
+
+It leaves a function once a few thousand variations reach nothing new. `--seed N` tries other inputs. A faster machine
+tries more, so two runs may differ. Input that breaks a habit of the suite may break a precondition, so it counts only
+if the code has a line for it, or if it is zero, empty or a tie.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

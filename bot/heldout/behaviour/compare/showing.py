@@ -71,7 +71,9 @@ class Showing:
 
         def rank(found: Found) -> tuple[int, ...]:
             is_near = self.search.causes.asked_for_some_case(found.divergence) is not None
-            return self._key(found.divergence)[1], found.seed.inner, is_near, _RANK[found.divergence.shift], found.cost
+            old, shift = found.divergence.outcomes[0], found.divergence.shift
+            is_accident = isinstance(old, Raised) and not old.deliberate
+            return self._key(found.divergence)[1], found.seed.inner, is_near, is_accident, _RANK[shift], found.cost
 
         candidates: dict[_Key, list[Found]] = {}
         for found in sorted((each for kept in self.search.found.values() for each in kept), key=rank):

@@ -1,4 +1,20 @@
-"""Trying many mutants on hidden cases, for the audit and for rotation."""
+"""Trying many mutants on hidden cases, for the audit and for rotation.
+
+Each file of cases first runs with the engine's tracer, to learn which lines each case reaches. A case that cannot be
+followed is taken to reach every line.
+
+Each thread then keeps a standby, which also writes each mutant to disk. If a file's cases fail on standby with no
+mutant, every run of it gets a new copy.
+
+- A catch is a case that fails twice with the mutant and passes, run in the same way, without it. A hang counts after
+  ten times the file's usual time, and at least 2 s.
+- A miss needs every case that reaches the mutant to pass. Where cases can share state, the rest of their file must
+  pass too, in order: in a pytest file, with servers, or once a run has written a file. A quick file of that kind runs
+  whole from the start.
+- Servers stay up. If a case fails on their leftovers, that mutant is judged again with a new `setup` before each run.
+  Leftovers can also hide a mutant, so misses on different lines are applied together on new servers, and a group that
+  fails is halved. Two mutants of a group could cancel out. A server behind `ports` cannot be renewed.
+"""
 
 import threading
 from collections import defaultdict

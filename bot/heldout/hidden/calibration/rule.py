@@ -1,4 +1,8 @@
-"""From two pass rates to a finding. docs/performance.md gives the rule's error rates, and a test works them out."""
+"""From two pass rates to a finding.
+
+With 10 runs a side, equal pass rates are found to discriminate at most 0.30% of the time, and rates of 10% and 90% are
+86% of the time. With 5 runs that is 3.52% and 84%. These are exact binomial sums, which a test works out.
+"""
 
 from fractions import Fraction
 

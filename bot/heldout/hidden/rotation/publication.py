@@ -1,4 +1,10 @@
-"""Retired cases, written out as ordinary public tests."""
+"""Retired cases, written out as ordinary public tests.
+
+Only cases whose retirement has merged are offered, and only if they pass as public tests with no hidden helper. A
+case stays sealed while one in use or in reserve shares its name, body or call, or an input with its answer. Data
+cases are rewritten as pytest, with their file's `setup`, except oracle cases and those that expect NaN or a set of
+objects. A file whose calls must be awaited carries a few helpers for that.
+"""
 
 import ast
 import contextlib

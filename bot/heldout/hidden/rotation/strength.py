@@ -1,4 +1,11 @@
-"""Whether the set would still catch, without a worn file, every mutant that it catches now."""
+"""Whether the set would still catch, without a worn file, every mutant that it catches now.
+
+- Only mutants of the files in `mutation.paths` are compared. A case can be worth more than they show.
+- Cases outside the score catch nothing here. Reserve cases count although they are not calibrated yet.
+- An oracle case cannot stand in for a worn one, since its inputs change with the seed. A new seed is not compared
+  with the old.
+- The guard only counts cases. It does not repeat the comparison.
+"""
 
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack

@@ -1,4 +1,13 @@
-"""Keeping a sandbox from one file's run to the next. Each is a new process in it, and finds it as it was at first."""
+"""Keeping a sandbox from one file's run to the next. Each is a new process in it, and finds it as it was at first.
+
+Each thread of a hidden run keeps a sandbox with a standby: a process that has started pytest, and imported nothing of
+the project's. For each file it forks a worker, and afterwards removes the files that the run made. If the run edited
+or removed a file, or left a process, a socket or shared memory, the sandbox and its copy are replaced. Without the
+sandbox, every file gets a new copy, and so does each in a repeat of up to four.
+
+A file of cases reaches the disk through a fork of its own, so later workers inherit none of it. Data cases never get
+a sandbox that a pytest file has been in.
+"""
 
 import base64
 import json

@@ -1,4 +1,14 @@
-"""Which of the lines in a diff do something new. Comments, layout, annotations, casts and moves do not."""
+"""Which of the lines in a diff do something new. Comments, layout, annotations, casts and moves do not.
+
+These do nothing new:
+
+- an edit of a comment, the indentation, the layout, a `cast`, or an annotation that calls nothing;
+- a function, a class or a module's statement that moved, also to another file;
+- three or more statements in a row that moved to another function. Fewer may be alike by chance.
+
+A statement does count if it leaves or enters a block that was there before, loses the block around it, changes places
+within its function, or joins an existing class. Under a new or edited `if`, only the condition counts.
+"""
 
 import ast
 import copy

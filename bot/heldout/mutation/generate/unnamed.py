@@ -1,4 +1,8 @@
-"""Source whose name does not show it: scripts with no `.py`, and files elsewhere that the product runs by path."""
+"""Source whose name does not show it: scripts with no `.py`, and files elsewhere that the product runs by path.
+
+A script in `scripts/`, `script/`, `tools/`, `ci/` or `dev/` is left out, unless it is packaged, run by the product or
+in `mutation.paths`.
+"""
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
