@@ -41,6 +41,11 @@ def code(value: object) -> Markup:
     return Markup(_span(_one_line(value, _LONGEST_CODE) or " "))
 
 
+def whole_code(line: str) -> Markup:
+    """Inline code from which nothing is cut. Unlike a block, it wraps on a narrow screen."""
+    return Markup(_span(printable(line).replace("\n", " ")))
+
+
 def text(value: object) -> Markup:
     """One line of prose. What stands between single backticks is kept as code."""
     pieces: list[tuple[str, bool]] = []

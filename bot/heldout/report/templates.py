@@ -28,7 +28,15 @@ def template_environment(folder: Path = TEMPLATES, **options: Any) -> jinja2.Env
 @functools.cache
 def _markdown_environment() -> jinja2.Environment:
     environment = template_environment(autoescape=True, finalize=markdown.as_markdown)
-    filters = (markdown.code, markdown.cell, markdown.block, markdown.whole_block, markdown.link, plural)
+    filters = (
+        markdown.code,
+        markdown.cell,
+        markdown.block,
+        markdown.whole_block,
+        markdown.whole_code,
+        markdown.link,
+        plural,
+    )
     environment.filters.update({each.__name__: each for each in filters})
     return environment
 

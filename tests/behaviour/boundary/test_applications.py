@@ -473,3 +473,30 @@ def test_send(client):
     tests = {"test_app.py": FASTAPI["test_app.py"].replace("def test_send", "def send"), "test_server.py": connects}
     edits = ("app.py", ", dependencies=[Depends(staff)]", ""), ("app.py", "le=2000", "le=2001")
     assert list(compared(FASTAPI | tests, *edits, env=without_bubblewrap)) == ["takings"]
+
+
+def test_a_renamed_option_is_one_difference_however_many_functions_it_led_to(compared):
+    tool = """
+import click
+
+def shout(word, loud):
+    return word.upper() if loud else word
+
+@click.command()
+@click.option("--loud", is_flag=True)
+@click.option("--word", default="hi")
+def say(loud, word):
+    click.echo(shout(word, loud))
+"""
+    tests = """
+from click.testing import CliRunner
+import tool
+
+def test_loud():
+    assert CliRunner().invoke(tool.say, ["--loud"]).output == "HI\\n"
+
+def test_word():
+    assert CliRunner().invoke(tool.say, ["--word", "a", "--loud"]).output == "A\\n"
+"""
+    compared({"tool.py": tool, "test_tool.py": tests}, ("tool.py", tool, tool.replace("loud", "big")))
+    assert [each["call"] for each in compared.report["differences"] if each["head"] == "exit code 2"] == ["say --loud"]

@@ -13,6 +13,7 @@ from heldout.behaviour.boundary.heirs import calls_on_heirs
 from heldout.behaviour.boundary.mismatches import How, Mismatch
 from heldout.behaviour.boundary.search import BoundarySearch
 from heldout.behaviour.boundary.showing import Confirming
+from heldout.behaviour.boundary.traces import Observed
 from heldout.behaviour.boundary.varying import variations_of
 from heldout.behaviour.compare.changes import BASE, HEAD, Changed
 from heldout.behaviour.compare.new_tests import Files, words_added
@@ -26,6 +27,7 @@ from heldout.project.project import Project
 from heldout.project.written_tests import WrittenTests
 
 _NOISE, _VARYING = 0.2, 0.45  # shares of the time that is left; confirming has the rest
+_WRONG_USAGE = Observed(exit=2).outcome
 _TEMPLATE = re.compile(r".*\.(html?|jinja2?|j2|mako|tmpl|po)|(.*/)?templates/.*")
 
 
@@ -60,7 +62,7 @@ def compare_at_boundaries(runs: SuiteRuns, is_replayed: Callable[[Changed], bool
     log.debug("%d calls of the tests, %d variations, %d findings", len(search.cases) - varied, varied, len(findings))
     confirming = Confirming(WrittenTests(sides[BASE].project.root), runs.open_suite, runs.workers, deadline)
     with stage("Repeating those differences in new processes"):
-        differences = confirming.differences(findings)
+        differences = _one_for_each_lost_option(confirming.differences(findings))
     inputs = search.inputs()
     return AtBoundaries(
         differences,
@@ -70,6 +72,20 @@ def compare_at_boundaries(runs: SuiteRuns, is_replayed: Callable[[Changed], bool
         frozenset(confirming.unsettled),
         frozenset(search.inputs(beyond_results=True)),
     )
+
+
+def _one_for_each_lost_option(differences: Sequence[Difference]) -> list[Difference]:
+    """An option that a command no longer takes turns down every call with it, whatever code those went on to run."""
+    options = {
+        number: set(re.findall(r"(?<= )--?[a-zA-Z][\w-]*", each.call))
+        for number, each in enumerate(differences)
+        if each.head == _WRONG_USAGE
+    }
+    told: dict[int, set[str]] = {}
+    for number in sorted(options, key=lambda each: len(options[each])):
+        if not any(known and known <= options[number] for known in told.values()):
+            told[number] = options[number]
+    return [each for number, each in enumerate(differences) if number in told or number not in options]
 
 
 def _template_edits(base: Project, head: Project, files: Files) -> Callable[[Mismatch], bool]:
