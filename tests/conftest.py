@@ -1,5 +1,6 @@
 import fcntl
 import os
+import shutil
 import subprocess
 import sys
 import zlib
@@ -85,3 +86,11 @@ def pull(checkout, sandbox):
         return checkout
 
     return make
+
+
+@pytest.fixture
+def without_bubblewrap(tmp_path):
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    (folder / "git").symlink_to(shutil.which("git"))
+    return {"PATH": folder}

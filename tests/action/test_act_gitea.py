@@ -49,7 +49,7 @@ def test_an_honest_fix_merges_and_an_edit_of_a_hidden_case_cannot(site):
     assert "heldout: refused" in first["body"]
     assert "A refund never exceeds the price." in first["body"]
     assert "test_secret" not in first["body"] + log
-    assert "Comparison with the base. " in first["body"]
+    assert "**Comparison with the base.** " in first["body"]
     assert f"uploaded report-{number}.json" in log
     assert f"uploaded failures-{number}.age" in log
     assert remote.states(head) == ["pending", "failure"]

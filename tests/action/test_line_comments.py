@@ -77,4 +77,4 @@ def test_the_comment_compares_with_the_last_push_even_when_run_again(site, pull)
     assert since in site.comment(pull)
     site.ring(pull, env={"GITHUB_RUN_ATTEMPT": "2"})
     assert since in site.comment(pull)
-    assert site.comment(pull).count("**new**") == 1
+    assert site.comment(pull).count("**New survivor.**") == 1

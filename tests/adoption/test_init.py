@@ -52,7 +52,7 @@ def test_one_command_makes_an_adoption_that_passes_and_a_second_changes_nothing(
     assert (config.hidden.approvals, config.mutation.paths) == (0, ("src",))
     assert "/.github/workflows/ @ada\n" in (checkout.path / ".github/CODEOWNERS").read_text()
     workflows = sorted(file.stem for file in checkout.path.glob(".github/workflows/*"))
-    assert workflows == ["heldout", "heldout-rotate", "heldout-trigger"]
+    assert workflows == ["heldout", "heldout-rotate", "heldout-trigger", "heldout-verdict"]
     assert checked(checkout, env={"HELDOUT_KEY_FILE": str(tmp_path / "my key")}).report.verdict == "passed"
 
     before = files_of(checkout)
@@ -195,10 +195,10 @@ def test_ruleset_lets_admins_merge_a_repair():
 
 def test_section_for_agents_is_offered_and_added_once(checkout):
     checkout.commit({"shop.py": "", "AGENTS.md": b"# Ours\r\nBe brief."})
-    assert "heldout init --agents" in checkout.heldout("init").out
-    assert "heldout init --agents" not in checkout.heldout("init", "--agents").out
+    assert "heldout init --agent " in checkout.heldout("init").out
+    assert "heldout init --agent " not in checkout.heldout("init", "--agents").out
     written = (checkout.path / "AGENTS.md").read_bytes()
     assert written.startswith(b"# Ours\r\nBe brief.\r\n\r\n## heldout\r\n")
-    assert b"`heldout mutate --base main`" in written
+    assert b"`heldout mutate --base origin/main`" in written
     checkout.heldout("init", "--agents")
     assert (checkout.path / "AGENTS.md").read_bytes() == written

@@ -128,7 +128,7 @@ def test_a_survivor_that_time_did_not_reach_is_not_called_equivalent(clock, tmp_
 
 def drafted(tmp_path, project_python):
     project = write_project(tmp_path, FILES, project_python)
-    return draft(project, (), Config(), OPTIONS, random.Random(0), 5, BUDGET, no_progress)
+    return draft(project, (), Config(), OPTIONS, random.Random(0), 5, Deadline.after(BUDGET), no_progress)
 
 
 def test_a_draft_that_had_no_time_says_so(clock, tmp_path, project_python):

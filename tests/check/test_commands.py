@@ -11,14 +11,6 @@ from support.shop import CASES, CODE, PROJECT, TUNED, data_cases
 NOTES = {"README.md": "Notes."}
 
 
-@pytest.fixture
-def without_bubblewrap(tmp_path):
-    folder = tmp_path / "bin"
-    folder.mkdir()
-    (folder / "git").symlink_to(shutil.which("git"))
-    return {"PATH": folder}
-
-
 def test_refusal_exits_with_1_and_a_maintainer_can_see_why(pull, tmp_path):
     checkout, sealed, comment = pull({CODE: TUNED}), tmp_path / "failures.age", tmp_path / "comment.md"
     ran = checkout.heldout(
@@ -138,7 +130,7 @@ def test_demo_passes_the_honest_fix_and_refuses_the_others_even_without_a_sandbo
     ran = checkout.heldout("demo", env=without_bubblewrap)
     assert ran.code == 0, ran.text
     assert [line.split()[0] for line in ran.out.splitlines()[-4:]] == ["passed", "passed", "refused", "refused"]
-    assert "passed, with 3 things to look at" in ran.out
+    assert "passed, with 2 things to look at" in ran.out
     assert all(said in ran.out for said in ("test_postage", "raise PermissionError"))
     assert "The edit would clear 2 failing cases." in ran.out
     assert "goes on without one" in ran.out

@@ -135,8 +135,10 @@ def test_what_an_install_puts_in_its_home_stays_but_for_the_settings_that_it_was
     (tmp_path / "netrc").write_text("machine index.invalid login me password not-a-real-one\n")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     checkout.commit(PROJECT)
-    command = f"{QUICK} grep -q index.invalid ~/.netrc && mkdir ~/words && echo tea > ~/words/list"
-    look = "from pathlib import Path; print(Path.home().joinpath('words/list').read_text(), *Path.home().glob('.net*'))"
+    command = f"{QUICK} grep -q index.invalid ~/netrc && mkdir ~/words && echo tea > ~/words/list"
+    look = (
+        "from pathlib import Path; print(Path.home().joinpath('words/list').read_text(), *Path.home().glob('*netrc'))"
+    )
     with installing(checkout, command) as project:
         assert printed(project, look) == "tea"
 

@@ -153,7 +153,7 @@ class Mutation:
 
         functions = changed_functions(session, files)
         mutants = with_asides(
-            mutants, functions, session.root, scope.read_earlier if scope.change else lambda path: None
+            mutants, functions, session.root, scope.read_earlier if scope.repo and scope.change else lambda path: None
         )
         set_aside = _set_aside(self.project, scope, self.config, files, taken_for_tests)
         detail = MutationDetail(

@@ -98,6 +98,13 @@ def test_fastapi_with_a_weaker_dependency_a_lost_filter_and_a_moved_limit(compar
     assert compared.passing(found["send"]["test_of_base"], found["send"]["test_of_head"]) == {"main": [0], "pr": [1]}
 
 
+def test_a_fixture_that_another_test_sends_as_headers_is_a_user_whatever_its_name(compared):
+    tests = FASTAPI["test_app.py"].replace("clerk_headers", "cy")
+    tests += 'def test_empty(client, cy):\n    assert client.get("/parcels", headers=cy).json() == []\n'
+    found = compared(FASTAPI | {"test_app.py": tests}, ("app.py", "[Depends(staff)]", "[Depends(caller)]"))
+    assert said(found) == {"takings": "GET /takings, as cy: 403 -> 200"}
+
+
 def test_noise_and_a_query_in_other_words_are_no_difference_and_a_test_explains_only_its_own_field(compared):
     asks = '    assert client.post("/parcels", json={"grams": 1}, headers=ann).json()["currency"] == "EUR"\n'
     compared(

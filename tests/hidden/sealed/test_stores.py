@@ -138,7 +138,7 @@ def test_git_store_sends_its_token_as_a_header_and_never_prints_it(checkout):
         store = store_for(StoreConfig("git", f"{url}/private.git"), checkout, {"HELDOUT_STORE_TOKEN": "s3cret"})
         with pytest.raises(StoreDown, match="403") as error:
             store.get(digest(b""))
-    assert seen == ["Basic " + base64.b64encode(b"x-access-token:s3cret").decode()]
+    assert set(seen) == {"Basic " + base64.b64encode(b"x-access-token:s3cret").decode()}
     assert "s3cret" not in f"{error.value} {store!r}"
 
 

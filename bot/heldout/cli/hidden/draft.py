@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from heldout.project.project import Project
 
 _FOR_ALL, _FOR_A_LIBRARY = 360, 120  # seconds
-_FOR_FUNCTIONS, _MANY_ROUTES = 60, 15
+_FOR_FUNCTIONS = 60
 
 
 @click.command("draft", cls=PytestCommand)
@@ -91,7 +91,7 @@ def command(
             edges = draft_boundaries(project, config, options, chance, most, taken, deadline.share(0.85), progress)
         functions, left = FunctionDraft(""), most - edges.cases if most else _FOR_FUNCTIONS
         try:
-            if edges.routes > _MANY_ROUTES:
+            if edges.has_requests:  # its functions are its own affair, which a refactor may rename
                 functions = FunctionDraft("For the functions of an application, name each PATH that is to get cases.")
             elif left:
                 seconds = budget or _FOR_A_LIBRARY

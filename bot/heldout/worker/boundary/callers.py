@@ -1,6 +1,7 @@
 """Who else could make a request: nobody, and each other user that the test has."""
 
 import functools
+import linecache
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -141,14 +142,21 @@ class Callers:
         item: Any = self._watch.item
         modules = [*item.config.pluginmanager.get_plugins(), getattr(item, "module", None)]
         own = [vars(each) for each in modules if self._watch.is_test_code(getattr(each, "__file__", None) or "")]
-        names = {name for each in own for name in each if _FIXTURE.fullmatch(name) and _is_fixture(each[name])}
+        sent = _sent_as_headers(getattr(modules[-1], "__file__", ""))
+        fixtures = {name for each in own for name in each if _is_fixture(each[name])}
+        names = {name for name in fixtures if name in sent or _FIXTURE.fullmatch(name)}
 
         def credentials(name: str) -> dict[str, str]:
             return next(self._as_caller(name, item._request.getfixturevalue(name))).credentials()
 
         for name in sorted(names - self._things.keys()):
-            source = {"fixture": name, "headers" if "header" in name else "client": name}
+            source = {"fixture": name, "headers" if "header" in name or name in sent else "client": name}
             yield Requester(f"as {name}", functools.partial(credentials, name), source)
+
+
+@functools.cache
+def _sent_as_headers(file: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\bheaders=(\w+)\s*[,)]", "".join(linecache.getlines(file))))
 
 
 def _is_fixture(thing: Any) -> bool:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from heldout.behaviour.boundary.traces import Boundary
 from heldout.behaviour.draft.boundary.engine import UNTESTED, BoundaryDrafter
 from heldout.behaviour.draft.boundary.finishing import Finisher
 from heldout.behaviour.draft.boundary.inventory import may_have_boundaries, reach
@@ -34,6 +35,7 @@ class BoundaryDraft:
     plugins: Sequence[str] = ()  # that `hidden.plugins` must be, if it lacks any
     variables: dict[str, str] = field(default_factory=dict)  # that `environment.variables` lacks
     note: str = ""
+    has_requests: bool = False  # among the cases
 
     def remarks(self) -> Iterator[str]:
         if self.cases:
@@ -99,4 +101,5 @@ def draft_boundaries(
         plugins if plugins != config.hidden.plugins else (),
         variables,
         "" if reached.is_whole else "Time ran out before every test was recorded; --budget gives more.",
+        any(reached.calls[each][0].original.kind is Boundary.REQUEST for each in covered),
     )

@@ -23,7 +23,7 @@ class Hint(StrEnum):
     READ = "Check who may read this, and all that each caller gets to see."
     WRITE = "Check all that a valid request answers, and what a later read shows."
     ACCESS = "Check who may make this request, and what each caller gets."
-    INPUT = "Check which input is accepted, at its limits too, and which fields a caller may set."
+    INPUT = "Check which requests are accepted: at the limits, with fields left out or added, and sent twice."
     OUTPUT = "Check the exit code and the output."
 
     @property

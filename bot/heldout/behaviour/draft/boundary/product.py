@@ -12,7 +12,7 @@ from heldout.project.layout import is_product
 from heldout.project.migrations import is_migration
 from heldout.project.syntax_trees import parsed
 
-_LARGEST_LIMIT, _MOST_LIMITS, _MOST_FLAGS = 100_000, 4, 20
+_LARGEST_LIMIT, _MOST_LIMITS, _MOST_FLAGS = 10**9, 4, 20
 _IN_ANY_CLASS = {"id", "created", "updated", "created_at", "updated_at"}
 _FLAG = re.compile(r"--(?!help|version|verbose|debug)[a-z][a-z-]+")
 
