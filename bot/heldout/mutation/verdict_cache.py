@@ -77,6 +77,8 @@ def _restored(parts: list[Any]) -> tuple[MutationResult, PublicRun]:
     for row in rows:
         row.update(start=Position(**row["start"]), end=Position(**row["end"]), status=MutantStatus(row["status"]))
     mutants = tuple(model.Mutant(**row) for row in rows)
+    for row in detail["functions"]:
+        row["unrun"] = tuple(model.UnrunLines(**each) for each in row["unrun"])
     functions = tuple(model.FunctionCoverage(**row) for row in detail["functions"])
     detail |= {"skipped": tuple(model.SkippedFile(**row) for row in detail["skipped"]), "functions": functions}
     detail["failures"] = tuple(model.FailingTest(**row) for row in detail["failures"])

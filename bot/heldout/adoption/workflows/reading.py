@@ -108,7 +108,7 @@ class WorkflowJob:
 def _uses_heldout(step: Table) -> bool:
     """Whether a step uses heldout, or a copy of it under another name."""
     action, key = text(step.get("uses")).partition("@")[0], text(table(step.get("with")).get("key"))
-    if text(table(step.get("with")).get("await-verdict")).lower() == "true":  # it only shows another job's result
+    if str(table(step.get("with")).get("await-verdict")).lower() == "true":  # it only shows another job's result
         return False
     named = action.rpartition("/")[2].lower() == "heldout"
     return bool(action) and (named or step.get("id") == "heldout" or KEY_VARIABLE in key)
