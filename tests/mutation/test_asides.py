@@ -47,6 +47,18 @@ def test_an_untouched_argument_and_a_handler_that_never_runs_are_set_aside(check
     assert unrun["source"] == "return text"
 
 
+def test_rows_of_a_long_table_are_set_aside_and_an_import_for_another_platform_asks_for_no_test(checkout):
+    code = f"import sys\nif sys.platform == 'win32':\n    import msvcrt\nLONG = {dict(zip('abcdefgh', 'stuvwxyz'))}\n"
+    checkout.commit({"lib.py": code + "SHORT = ['i', 'j']\n", "test_lib.py": "def test():\n    import lib\n"})
+    report = checkout.heldout("mutate", report=True).report
+    garbled = {each["original"]: each["aside"] for each in report["mutants"] if "XX" in each["replacement"]}
+    assert (garbled["'a'"], garbled["'z'"], garbled["'i'"]) == (*["a row of a long table of words"] * 2, None)
+    assert [(area["uncovered_lines"], area["other_platform"]) for area in report["weak_areas"]] == [
+        ([], False),
+        ([3], True),
+    ]
+
+
 def test_a_survivor_says_what_it_does_to_an_answer_that_no_test_checks(checkout, make_environment, sandbox):
     test = (
         "from api import app\n\ndef test():\n    assert app.test_client().get('/price?n=2').json['is_bulk'] is False\n"

@@ -26,7 +26,8 @@ def _areas(function: FunctionCoverage, mutants: list[Mutant]) -> Iterator[WeakAr
     elsewhere = {mutant.start.line for mutant in mutants if mutant.reason == OTHER_PLATFORM}
     here = {mutant.start.line for mutant in mutants if mutant.status is not MutantStatus.IGNORED}
     branches = tuple(branch for branch in branches if branch[0] not in elsewhere - here)
-    if not (elsewhere - here).isdisjoint(lines):
+    # An import has no mutant, but the condition above it has.
+    if lines and not (elsewhere - here).isdisjoint([*lines, *(line - 1 for line in lines if line not in here)]):
         foreign = tuple(line for line in lines if line not in here)
         weakness = Weakness.PARTLY_RUN if function.entered else Weakness.NOT_RUN
         yield WeakArea(*place, weakness, 0, 0, foreign, (), other_platform=True)

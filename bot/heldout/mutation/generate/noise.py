@@ -54,6 +54,7 @@ RULES = (
     Rule("the usual encoding", (cst.Call,), parts.usual_encoding, is_sure=False),
     Rule("printed wording", (cst.Call,), parts.printed, is_sure=False),
     Rule("wording", (cst.SimpleString, cst.FormattedString), parts.sentence, is_sure=False),
+    Rule("a row of a long table of words", (cst.Dict, cst.List, cst.Set, cst.Tuple), parts.table_rows, is_sure=False),
     Rule("an empty default", (cst.Call,), parts.fallback, is_sure=False),
     Rule("a defensive test", (cst.If,), parts.defensive_test, only="True", is_sure=False),
     Rule("a defensive test", (cst.IfExp,), parts.defensive_test, is_sure=False),

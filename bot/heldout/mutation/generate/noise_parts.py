@@ -24,6 +24,7 @@ _GENERIC = re.compile(
 _METADATA = re.compile(
     r"__(version(_info|_tuple)?|author|email|license|copyright|credits|all|lazy_modules|docformat)__"
 )
+_LEAST_ROWS = 8
 _RELEASE = re.compile(r"\d[.,]\s*\d")
 _ERROR_CODE = re.compile(r"""code\s*=.*|(\w+\s*=\s*)?["']([A-Z]+|[a-zA-Z]+([_.-]\w+)+)["'],?\s*""", re.DOTALL)
 _COLLECTION = re.compile(r"([\w.]*\.)?(?!_*(is|has|use|allow|should|can|with)_)\w*[^\Wsui]s(\[.*\])?")
@@ -351,3 +352,10 @@ def cache_store(node: cst.Assign, syntax: Syntax) -> Parts:
 
 def cache_size(node: cst.Call, syntax: Syntax) -> Parts:
     yield from node.args if _called(node, syntax) == "lru_cache" else ()
+
+
+def table_rows(node: cst.Dict | cst.List | cst.Set | cst.Tuple, syntax: Syntax) -> Parts:
+    """A test of each row would only copy the table. That the table is used at all has mutants of its own."""
+    cells = [part for row in node.elements for part in (getattr(row, "key", row.value), row.value)]
+    if len(node.elements) >= _LEAST_ROWS and all(isinstance(each, cst.SimpleString) for each in cells):
+        yield from cells
