@@ -48,7 +48,8 @@ def test_an_untouched_argument_and_a_handler_that_never_runs_are_set_aside(check
 
 
 def test_rows_of_a_long_table_are_set_aside_and_an_import_for_another_platform_asks_for_no_test(checkout):
-    code = f"import sys\nif sys.platform == 'win32':\n    import msvcrt\nLONG = {dict(zip('abcdefgh', 'stuvwxyz', strict=True))}\n"
+    table = dict.fromkeys("abcdefgh", "z")
+    code = f"import sys\nif sys.platform == 'win32':\n    import msvcrt\nLONG = {table}\n"
     checkout.commit({"lib.py": code + "SHORT = ['i', 'j']\n", "test_lib.py": "def test():\n    import lib\n"})
     report = checkout.heldout("mutate", report=True).report
     garbled = {each["original"]: each["aside"] for each in report["mutants"] if "XX" in each["replacement"]}
