@@ -18,8 +18,9 @@ from heldout.project.pytest_settings import SETTINGS_FILES
 SECONDS = 22  # with the start and the clearing up, within the 25 that are promised
 _MOST_TOLD = 5
 _CLOSING = (
-    "Mend the code, or add the missing test. Do not change what a test expects just to make it pass. If a change of "
-    "behaviour is intended, leave it, and tell the user plainly what changed and why."
+    "Mend the code first, and only then add a missing test, or it may pin the fault. Do not change what a test "
+    "expects just to make it pass. If a change of behaviour is intended, leave it, and tell the user plainly what "
+    "changed and why."
 )
 
 

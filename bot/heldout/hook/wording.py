@@ -45,7 +45,8 @@ def _text(thing: Thing, base: str) -> str:
 
 def _command(thing: Thing, base: str) -> str:
     if test := thing.notice.test:
-        return f"git diff {base} -- {shlex.quote(test.partition('::')[0])}; pytest {shlex.quote(test)}"
+        # Once the change has altered it, running the test no longer shows the failure.
+        return f"git diff {base}" if thing.notice.code else f"pytest {shlex.quote(test)}"
     if thing.mutant:
         return f"heldout show {thing.mutant.id}"
     command = "compare" if thing.difference else "check" if thing.topic is Topic.MIGRATION else "mutate"
