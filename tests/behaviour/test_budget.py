@@ -133,7 +133,7 @@ def drafted(tmp_path, project_python):
 
 def test_a_draft_that_had_no_time_says_so(clock, tmp_path, project_python):
     clock.run_out_at("draft.engine.record_all")
-    with pytest.raises(MeasureError, match="Time ran out before any case"):
+    with pytest.raises(BudgetSpent):
         drafted(tmp_path, project_python)
 
 

@@ -124,6 +124,7 @@ DOUBTED = [
     ("printed wording", 'click.echo("Done")', "click.echo(total)"),
     ("wording", 'a = "not found here"', 'a = "not_found"'),
     ("an empty default", 'a.get(key, "")', "a.get(key, 30)"),
+    ("a row of a long table of words", f"a = {list('abcdefgh')}", f"a = {list('abcdefg')}"),
     ("a defensive test", "if user:\n    a = user.name", "if is_admin:\n    a = name"),
     ("a defensive test", "a = b.c if b else d", "a = c if b else d"),
     ("a defensive test", "a = b and b.c", "a = b and c"),

@@ -507,3 +507,35 @@ def test_word():
 """
     compared({"tool.py": tool, "test_tool.py": tests}, ("tool.py", tool, tool.replace("loud", "big")))
     assert [each["call"] for each in compared.report["differences"] if each["head"] == "exit code 2"] == ["say --loud"]
+
+
+def test_an_edited_test_does_not_explain_the_status_of_a_request_that_only_its_fixture_makes(compared):
+    app = """
+from flask import Flask
+
+app = Flask(__name__)
+
+@app.post("/users")
+def join():
+    return "joined", 201
+
+@app.post("/notes")
+def note():
+    return "noted", 201
+"""
+    tests = """
+import pytest
+from app import app
+
+@pytest.fixture
+def client():
+    app.test_client().post("/users")
+    return app.test_client()
+
+def test_note(client):
+    assert client.post("/notes").status_code == 201
+"""
+    edits = ("app.py", app, app.replace("201", "200")), ("test_app.py", "201", "200")
+    compared({"app.py": app, "test_app.py": tests}, *edits)
+    requests = {each["function"]: each["explained"] for each in compared.report["differences"] if each["test"]}
+    assert requests == {"join": False, "note": True}, compared.report["differences"]

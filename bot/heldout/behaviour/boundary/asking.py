@@ -45,7 +45,10 @@ class Asking:
                 return bool(alike) and any(
                     each.how is How.OUTCOME and not each.before.is_success for each in asker.shown
                 )
-            return bool(alike) and asker.is_cut_short
+            # On the base the test got past a fixture's changed answer, so it does not ask for that one.
+            here = [each for each in alike if each.label == case.original.label]
+            went_on = sum(each.how is How.OUTCOME for each in asker.shown) > len(here) > 0
+            return bool(alike) and asker.is_cut_short and not (went_on and not any(each.line for each in here))
         same = _alike_in(asker, mismatch)
         if mismatch.how is How.ADDED:
             return mismatch.name.rpartition(".")[2] in self.words
