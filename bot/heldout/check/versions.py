@@ -111,7 +111,7 @@ class Versions:
         return head.absent if isinstance(head, Project) else ()
 
     def _tree(self, commit: str) -> str:
-        return self.repo.text("rev-parse", f"{commit}^{{tree}}")
+        return self.repo.tree_id(commit)
 
     def _make_pair(self) -> Pair:
         merged = self.merged()

@@ -171,6 +171,9 @@ class Repo:
             advice = f"Fetch it: `git fetch {'--unshallow ' * self.is_shallow()}origin {branch}:{local}`"
         raise UsageError(f"There is no branch, tag or commit `{ref}` here. {advice}")
 
+    def tree_id(self, commit: str) -> str:
+        return self.text("rev-parse", f"{commit}^{{tree}}")
+
     def merge_base(self, base: str, head: str) -> str:
         """The commit from which `head` differs by just what merging it adds to `base`.
 
@@ -184,7 +187,7 @@ class Repo:
             tree = self._without_change(base, head)
         except MergeConflict:
             return bases[0]
-        if tree == self.text("rev-parse", f"{bases[0]}^{{tree}}"):
+        if tree == self.tree_id(bases[0]):
             return bases[0]
         return self.commit_tree(tree, *sorted(bases), env=_FIXED_TIME)
 
@@ -315,7 +318,7 @@ class Repo:
             self.git("add", "--update", "--sparse", env=env)
             self.git("update-index", "--add", "-z", "--stdin", stdin=b"\0".join(self._untracked()), env=env)
             tree = self.text("write-tree", env=env)
-        return head if tree == self.text("rev-parse", f"{head}^{{tree}}") else self.commit_tree(tree, head)
+        return head if tree == self.tree_id(head) else self.commit_tree(tree, head)
 
     def merge(self, base: str, head: str) -> str:
         """The commit that merging `head` into `base` would give."""

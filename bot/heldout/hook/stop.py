@@ -38,7 +38,7 @@ def reason_to_go_on(event: Mapping[str, Any], base: str | None, deadline: Deadli
         paths = list(differing_paths(repo, commit, snapshot))
         if not any(each.endswith((".py", *SETTINGS_FILES)) or in_test_folder(each) for each in paths):
             return None
-        if (tree := repo.text("rev-parse", f"{snapshot}^{{tree}}")) != memory.tree:
+        if (tree := repo.tree_id(snapshot)) != memory.tree:
             from heldout.hook.checking import check_in_time
 
             check_in_time(repo, commit, snapshot, memory, deadline)

@@ -48,22 +48,16 @@ class PullState:
         graded, is_known = "", False
         with contextlib.suppress(HeldoutError):  # the check meets the same error, and reports it
             repo = context.repo
-            merged, unchanged = (
-                repo.text("rev-parse", f"{each}^{{tree}}") for each in (repo.merge(base, pull.head), base)
-            )
+            merged, unchanged = repo.tree_id(repo.merge(base, pull.head)), repo.tree_id(base)
             rules = repo.entries(base, *map(repo.in_project, (CONFIG_FILE, LOCK_FILE)))
             graded = short_digest(f"{merged} {rules} {question}", 16)
             is_known = graded in ledger.graded or merged == unchanged
         return cls(pull, base, context.policy(base), review, closes, text, state, ledger, graded, is_known)
 
     @property
-    def is_free(self) -> bool:
-        return self.ledger.paid or self.is_known
-
-    @property
     def evaluations_left(self) -> int | None:
         """What remains of the budget, or None if this evaluation is not charged."""
-        return None if self.is_free else self.ledger.left(self.policy.evaluations)
+        return None if self.ledger.paid or self.is_known else self.ledger.left(self.policy.evaluations)
 
     @property
     def approvers(self) -> str:

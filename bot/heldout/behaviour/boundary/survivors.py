@@ -27,12 +27,13 @@ def with_effects(
 ) -> tuple[Mutant, ...]:
     """The most telling survivors get their `effect`, as far as there is time."""
     tried = [each for each in telling_survivors(mutants) if _may_cross(project, each)][:_MOST_TRIED]
+    if not tried:
+        return tuple(mutants)
     effects: dict[Mutant, str | None] = {}
     with contextlib.suppress(BudgetSpent), reusing_servers(project) as project:
-        watching = Watching(Sources(project, (), deadline), (), (), False, {}, pytest_args, deadline) if tried else None
+        watching = Watching(Sources(project, (), deadline), (), (), False, {}, pytest_args, deadline)
 
         def run(tests: Iterable[str], files: Mapping[str, bytes], hash_seed: int = 0) -> Sequence[Trace]:
-            assert watching
             cases = [{"test": test, "variations": None} for test in dict.fromkeys(tests)]
             only = sorted({str(case["test"]).partition("::")[0] for case in cases})
             with WatchedSuite(watching, files, only=only, hash_seed=hash_seed) as suite:
@@ -45,7 +46,7 @@ def with_effects(
 
         with ThreadPoolExecutor(min(2, project.workers(jobs))) as threads:
             tests = [test for each in tried for test in each.tests]
-            usual = list(threads.map(lambda seed: run(tests[:: -1 if seed else 1], {}, seed), range(2 * bool(tried))))
+            usual = list(threads.map(lambda seed: run(tests[:: -1 if seed else 1], {}, seed), range(2)))
             list(threads.map(effect, tried))
     return tuple(replace(each, effect=effects[each]) if each in effects else each for each in mutants)
 

@@ -79,8 +79,9 @@ class BoundaryDrafter:
 
     def _excerpts(self, route: str) -> list[Excerpt]:
         """Those of a few tests that ask differently or get different answers, the ones that show most first."""
-        calls = [each for each in self.reached.calls[route] if each.original.answer]
-        calls = [each for each in calls if each.original.answer and not each.original.answer.is_accident]
+        calls = [
+            each for each in self.reached.calls[route] if each.original.answer and not each.original.answer.is_accident
+        ]
         traits: dict[Excerpt, set[object]] = {}
         for call in calls:
             with contextlib.suppress(Unwritable):
