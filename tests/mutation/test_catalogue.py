@@ -127,6 +127,21 @@ DOUBTED = [
     ("a row of a long table of words", f"a = {list('abcdefgh')}", f"a = {list('abcdefg')}"),
     ("a defensive test", "if user:\n    a = user.name", "if is_admin:\n    a = name"),
     ("a defensive test", "a = b.c if b else d", "a = c if b else d"),
+    ("a defensive test", "a = b.c if b else d", "a = b.c if b else d()"),
+    ("the usual encoding", 'a.encode("utf-8")', 'open(a, encoding="utf-8")'),
+    ("wording", 'a = "not found: " "key"', 'a = "not" "found"'),
+    ("only shown when debugging", "def __repr__(self):\n    return self.a", "def __str__(self):\n    return self.a"),
+    ("the name of a temporary file", 'a = tmp_dir / f"x{b}"', 'a = folder / f"x{b}"'),
+    ("where a text is cut short", 'if len(a) > 9:\n    a = a[:6] + "..."', "if len(a) > 9:\n    a = a[:9]"),
+    ("the number of an enum's member", "class A(Enum):\n    B = 7", "class A(Limits):\n    B = 7"),
+    ("a little more time", "timedelta(minutes=5)", "Page(size=5)"),
+    ("a little more time", "TOKEN_TTL = 60 * 15", "TOKEN_LENGTH = 60"),
+    ("a little more time", "a = time.time() + 900", "a = total() + 900"),
+    ("a little more time", "a = now() < end", "a = count() < end"),
+    ("the usual default, spelt out", "option(a, default=None)", "option(a, default=3)"),
+    ("a placeholder", "State(args=())", "State(args=given)"),
+    ("a placeholder", "def __init__(self):\n    self.a = None", "def reset(self):\n    self.a = None"),
+    ("only frees a resource", "file.close()", "ticket.close(by)"),
     ("a defensive test", "a = b and b.c", "a = b and c"),
     ("a feature flag", "if settings.FEATURE_NEW:\n    a = b", "if settings.NEW:\n    a = b"),
     ("a cache", "if key in cache:\n    a = b", "if len(cache) > 3:\n    a = b"),
@@ -248,4 +263,4 @@ def test_any_first_part_of_the_work_is_spread_over_the_lines(catalogue):
 
 def test_one_survivor_a_line_is_shown_the_most_telling_first(mutants):
     found = [replace(m, status=MutantStatus.SURVIVED) for m in mutants("a = f(1)\nb = x + 1 > y\n")]
-    assert [(mutant.start.line, mutant.replacement) for mutant in telling_survivors(found)] == [(2, ">="), (1, "2")]
+    assert [(mutant.start.line, mutant.replacement) for mutant in telling_survivors(found)] == [(2, ">="), (1, "None")]

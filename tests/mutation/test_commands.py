@@ -61,7 +61,7 @@ def test_weak_areas_tell_unrun_from_unchecked(shop):
         ("partly_run", "partly_run", 1, [], [[10, 12]]),
     ]
     assert "unchecked: tests run this and check nothing" in ran.out
-    assert "+ return x - 2" in ran.out
+    assert "+ return None" in ran.out
     assert shop.git("status", "--porcelain", "--ignored") == ""
 
 

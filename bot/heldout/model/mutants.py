@@ -9,6 +9,7 @@ from heldout.model.public_tests import BentCode, Removal
 from heldout.model.score import Score
 
 OTHER_PLATFORM = "for another platform or version of Python"
+DEFENSIVE = "a defensive test"  # an aside that a run can refute
 MOST_SHOWN = 43  # survivors in a comment, with those in its fold
 CUT = "…"  # in a mutant's `before` and `after`, for the far part of a long line
 UNMADE = "the time budget was spent before its mutants were made"  # why a file is skipped
@@ -33,6 +34,14 @@ class MutantStatus(StrEnum):
     @property
     def missed(self) -> bool:
         return self in (MutantStatus.SURVIVED, MutantStatus.NO_COVERAGE)
+
+
+class Impact(StrEnum):
+    """What a survivor was seen to do to its function, in some of the tests that run it."""
+
+    OUTWARD = "outward"  # the function gives back, stores or calls something else, and no test checks that
+    NONE = "none"  # it never changes a value, so the tests lack the input on which it would
+    INWARD = "inward"  # it changes a variable or a branch, and the function does the same all the same
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -61,6 +70,7 @@ class Mutant:
     newly_missed: bool = False  # on an untouched line: the base's tests caught it and the head's do not
     aside: str | None = None  # why it is of little interest as a survivor, and so only counted
     effect: str | None = None  # of a survivor, on a request or a write in its tests. Empty: none; None: not looked for
+    impact: Impact | None = None  # of a survivor. None: not watched, or not steady
     killer: str | None = field(default=None, compare=False)  # one test that fails with it; runs may differ
 
 
@@ -199,23 +209,29 @@ def nearest_first(mutant: Mutant, tests: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(tests, key=lambda test: -closeness(test)))
 
 
-# A moved boundary points at one missing case; a value replaced by None only says that something is unchecked.
+# Losing a whole statement, result or branch is nearly always a gap. One more of a number, or other text, seldom is.
 _MOST_TELLING_FIRST = (
-    *("statement", "comparison", "boolean", "arithmetic", "negation", "branch", "condition", "keyword"),
-    *("return", "loop", "handler", "type", "context", "number", "constant"),
+    *("statement", "return", "branch", "condition", "boolean", "negation", "loop", "keyword", "handler", "match"),
+    *("comparison", "arithmetic", "assignment", "argument", "type", "context", "constant", "number"),
 )
+_BY_IMPACT = (Impact.OUTWARD, None, Impact.NONE, Impact.INWARD)
+
+
+def most_telling_first(mutants: Iterable[Mutant]) -> list[Mutant]:
+    """The survivors among them, by what runs have shown, and then by their operator."""
+
+    def rank(mutant: Mutant) -> tuple[bool, int, int, int, str, Position, str]:
+        known = mutant.operator in _MOST_TELLING_FIRST
+        order = _MOST_TELLING_FIRST.index(mutant.operator) if known else len(_MOST_TELLING_FIRST)
+        effect, impact = 1 if mutant.effect is None else 0 if mutant.effect else 2, _BY_IMPACT.index(mutant.impact)
+        return not mutant.newly_missed, effect, impact, order, mutant.path, mutant.start, mutant.id
+
+    return sorted((each for each in mutants if each.status is MutantStatus.SURVIVED), key=rank)
 
 
 def telling_survivors(mutants: Iterable[Mutant]) -> list[Mutant]:
     """One survivor a line, the most telling first, and none that is set aside."""
-
-    def rank(mutant: Mutant) -> tuple[bool, int, int, str, Position, str]:
-        known = mutant.operator in _MOST_TELLING_FIRST
-        order = _MOST_TELLING_FIRST.index(mutant.operator) if known else len(_MOST_TELLING_FIRST)
-        evidence = 1 if mutant.effect is None else 0 if mutant.effect else 2
-        return not mutant.newly_missed, evidence, order, mutant.path, mutant.start, mutant.id
-
     by_line: dict[tuple[str, int], Mutant] = {}
-    for mutant in sorted((m for m in mutants if m.status is MutantStatus.SURVIVED and not m.aside), key=rank):
+    for mutant in most_telling_first(each for each in mutants if not each.aside):
         by_line.setdefault((mutant.path, mutant.start.line), mutant)
     return list(by_line.values())

@@ -2,18 +2,30 @@
 
 import ast
 import functools
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from heldout.model.mutants import FunctionCoverage, Mutant, MutantStatus
+from heldout.model.mutants import FunctionCoverage, Impact, Mutant, MutantStatus
 from heldout.project.definitions import definitions
 from heldout.project.syntax_trees import parsed
 
 _UNENTERED = "a handler that no test enters"
 _UNTOUCHED = "an argument that the change did not touch"
 _ONLY_THE_CASE = "only the case of its letters"
+_SO_ALREADY = "sets what is already so"
+_MADE_UP_FOR = "its function does the same with it"
+
+
+def by_impact(mutant: Mutant) -> Mutant:
+    if mutant.impact is Impact.OUTWARD:
+        return replace(mutant, aside=None)  # what makes a difference in the tests is no mere defence
+    if mutant.impact is Impact.INWARD and mutant.operator != "assignment":  # if None will do, no test uses the value
+        return replace(mutant, aside=mutant.aside or _MADE_UP_FOR)
+    is_unchanged = mutant.impact is Impact.NONE and mutant.operator == "statement"
+    return replace(mutant, aside=_SO_ALREADY) if is_unchanged and re.match(r"[\w.]+\s*=", mutant.original) else mutant
 
 
 def with_asides(

@@ -22,7 +22,7 @@ from heldout.model.mutants import (
 )
 from heldout.model.public_tests import BentCode
 from heldout.model.score import Score
-from heldout.mutation.asides import with_asides
+from heldout.mutation.asides import by_impact, with_asides
 from heldout.mutation.bent.in_product import ChangedFile
 from heldout.mutation.bent.new_tests import AddedTests
 from heldout.mutation.cache import Cache
@@ -155,6 +155,7 @@ class Mutation:
         mutants = with_asides(
             mutants, functions, session.root, scope.read_earlier if scope.repo and scope.change else lambda path: None
         )
+        mutants = list(map(by_impact, session.with_impacts(mutants, candidates, deadline)))
         set_aside = _set_aside(self.project, scope, self.config, files, taken_for_tests)
         detail = MutationDetail(
             skipped=_skipped(self.left_out, files, set_aside, changed=scope.change is not None),

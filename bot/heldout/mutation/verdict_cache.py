@@ -76,6 +76,7 @@ def _restored(parts: list[Any]) -> tuple[MutationResult, PublicRun]:
     public, rows, detail = _tuples(parts)
     for row in rows:
         row.update(start=Position(**row["start"]), end=Position(**row["end"]), status=MutantStatus(row["status"]))
+        row["impact"] = row["impact"] and model.Impact(row["impact"])
     mutants = tuple(model.Mutant(**row) for row in rows)
     for row in detail["functions"]:
         row["unrun"] = tuple(model.UnrunLines(**each) for each in row["unrun"])

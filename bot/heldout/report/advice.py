@@ -5,7 +5,7 @@ import contextlib
 import re
 
 from heldout.model.hidden import FailureKind
-from heldout.model.mutants import Mutant, MutantStatus
+from heldout.model.mutants import Impact, Mutant, MutantStatus
 from heldout.model.report import Report
 
 _BOUNDARIES = ({"<", "<="}, {">", ">="})
@@ -29,6 +29,10 @@ _MISSING = {
     "handler": "in which {old} is raised here",
     "type": "in which {member} is the type that applies here",
     "match": "that takes this case of the match",
+}
+_BY_IMPACT = {  # for the others
+    Impact.OUTWARD: "It changes what this function gives back or does in the tests, and none checks that.",
+    Impact.NONE: "Add a test with an input on which it makes a difference.",
 }
 
 # Each kind's name, and what to do about it.
@@ -72,6 +76,8 @@ def missing_test(mutant: Mutant, *, with_nearest: bool = True) -> str:
     wording, sentences = _MISSING.get(_situation(mutant.operator, old, new)), []
     if wording and all(_is_quotable(text) for name, text in quoted.items() if f"{{{name}}}" in wording):
         sentences.append(f"Add a test {wording.format(**{name: f'`{text}`' for name, text in quoted.items()})}.")
+    elif mutant.impact in _BY_IMPACT:
+        sentences.append(_BY_IMPACT[mutant.impact])
     if mutant.tests and with_nearest:
         nearest = mutant.tests[0].partition("[")[0].replace("`", "'")[:_LONGEST_NAME]
         sentences.append(f"The nearest test that runs the line is `{nearest}`.")

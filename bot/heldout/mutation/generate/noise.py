@@ -6,6 +6,8 @@ from typing import Any
 
 import libcst as cst
 
+from heldout.model.mutants import DEFENSIVE
+from heldout.mutation.generate import doubted_parts as doubted
 from heldout.mutation.generate import noise_parts as parts
 from heldout.mutation.generate.noise_parts import Parts
 from heldout.mutation.generate.syntax import Syntax
@@ -19,7 +21,11 @@ class Rule:
     nodes: tuple[type[cst.CSTNode], ...]
     parts: Callable[[Any, Syntax], Parts]
     only: str | None = None  # covers just the edit that puts this in a part's place
-    is_sure: bool = True  # else its mutants are run and scored, and only kept out of view if they survive
+    operator: str | None = None  # covers just the edits of this one
+
+
+class Doubt(Rule):
+    """Its mutants are run and scored, and only kept out of view if they survive."""
 
 
 RULES = (
@@ -51,16 +57,26 @@ RULES = (
     Rule("version or package metadata", (cst.Assign, cst.AnnAssign), parts.metadata),
     Rule("a wait", (cst.Call,), parts.waiting),
     Rule("a counter for monitoring", (cst.Call,), parts.counting),
-    Rule("the usual encoding", (cst.Call,), parts.usual_encoding, is_sure=False),
-    Rule("printed wording", (cst.Call,), parts.printed, is_sure=False),
-    Rule("wording", (cst.SimpleString, cst.FormattedString), parts.sentence, is_sure=False),
-    Rule("a row of a long table of words", (cst.Dict, cst.List, cst.Set, cst.Tuple), parts.table_rows, is_sure=False),
-    Rule("an empty default", (cst.Call,), parts.fallback, is_sure=False),
-    Rule("a defensive test", (cst.If,), parts.defensive_test, only="True", is_sure=False),
-    Rule("a defensive test", (cst.IfExp,), parts.defensive_test, is_sure=False),
-    Rule("a defensive test", (cst.BooleanOperation,), parts.defensive_operand, is_sure=False),
-    Rule("a feature flag", (cst.If,), parts.feature_flag, is_sure=False),
-    Rule("a cache", (cst.If,), parts.cache_look_up, is_sure=False),
-    Rule("a cache", (cst.Assign,), parts.cache_store, is_sure=False),
-    Rule("a cache", (cst.Call,), parts.cache_size, is_sure=False),
+    Doubt("the usual encoding", (cst.Call,), doubted.usual_encoding),
+    Doubt("printed wording", (cst.Call,), doubted.printed),
+    Doubt("wording", (cst.SimpleString, cst.FormattedString, cst.ConcatenatedString), doubted.sentence),
+    Doubt("only shown when debugging", (cst.FunctionDef,), doubted.for_debugging),
+    Doubt("the name of a temporary file", (cst.SimpleStatementLine,), doubted.temporary_name, operator="f-string"),
+    Doubt("where a text is cut short", (cst.If, cst.IfExp), doubted.cut_short),
+    Doubt("a row of a long table of words", (cst.Dict, cst.List, cst.Set, cst.Tuple), doubted.table_rows),
+    Doubt("the number of an enum's member", (cst.ClassDef,), doubted.enum_numbers, operator="number"),
+    Doubt("a little more time", (cst.Arg, cst.Assign, cst.BinaryOperation), doubted.duration, operator="number"),
+    Doubt("a little more time", (cst.Comparison,), doubted.instant),
+    Doubt("an empty default", (cst.Call,), doubted.fallback),
+    Doubt("the usual default, spelt out", (cst.Arg,), doubted.usual_default),
+    Doubt("a placeholder", (cst.Arg,), doubted.placeholder_argument),
+    Doubt("a placeholder", (cst.Assign, cst.AnnAssign), doubted.placeholder_attribute),
+    Doubt("only frees a resource", (cst.Expr,), doubted.closing),
+    Doubt(DEFENSIVE, (cst.If,), doubted.defensive_test, only="True"),
+    Doubt(DEFENSIVE, (cst.IfExp,), doubted.defensive_test),
+    Doubt(DEFENSIVE, (cst.BooleanOperation,), doubted.defensive_operand),
+    Doubt("a feature flag", (cst.If,), doubted.feature_flag),
+    Doubt("a cache", (cst.If,), doubted.cache_look_up),
+    Doubt("a cache", (cst.Assign,), doubted.cache_store),
+    Doubt("a cache", (cst.Call,), doubted.cache_size),
 )

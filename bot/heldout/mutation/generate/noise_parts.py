@@ -1,4 +1,4 @@
-"""For each rule of `noise.py`, the parts of a node that it covers."""
+"""For each sure rule of `noise.py`, the parts of a node that it covers."""
 
 import builtins
 import re
@@ -24,7 +24,6 @@ _GENERIC = re.compile(
 _METADATA = re.compile(
     r"__(version(_info|_tuple)?|author|email|license|copyright|credits|all|lazy_modules|docformat)__"
 )
-_LEAST_ROWS = 8
 _RELEASE = re.compile(r"\d[.,]\s*\d")
 _ERROR_CODE = re.compile(r"""code\s*=.*|(\w+\s*=\s*)?["']([A-Z]+|[a-zA-Z]+([_.-]\w+)+)["'],?\s*""", re.DOTALL)
 _COLLECTION = re.compile(r"([\w.]*\.)?(?!_*(is|has|use|allow|should|can|with)_)\w*[^\Wsui]s(\[.*\])?")
@@ -32,15 +31,9 @@ _TRANSLATES = re.compile(r"_*[dnpu]*gettext(_lazy|_noop)?|[NPS]{0,2}_")  # with 
 _NAMES_A_MESSAGE = re.compile(r"(\w+\.)*(?i:messages|msgs)\.[A-Z]\w*")
 _TAKE_A_MESSAGE = ("AssertionError", "Exception", "NotImplementedError", "RuntimeError", "TypeError", "ValueError")
 _LOCK = re.compile(r"[\w.]*(?<![a-z])(r?lock|mutex)", re.IGNORECASE)
-_PRINTS = re.compile(r"(.*\.)?(print|pprint|s?echo|flash|write_line|stderr\.write|messages\.\w+|confirm|prompt)")
-_FOR_PEOPLE = re.compile(r"detail|message|msg|error|reason|summary|label|metavar|prompt|show_default|short_help|tags")
 _WAITS = re.compile(r"(?i)(\w+_)?(timeout|delay|backoff|poll_interval)(_\w+)?")
 _COUNTS = re.compile(r"(?i).*(metric|statsd|stats|counter|gauge|histogram|span)\w*\b.*\.\w+")
 _COUNTING = ("inc", "incr", "increment", "dec", "observe", "timing", "gauge", "set_attribute", "add_event")
-_FEATURE = re.compile(
-    r"(not )?[\w.]*(\b(feature_?flags?|FEATURE_\w+|DEBUG)\b|(flag|switch|feature)_(is_)?(active|enabled)).*"
-)
-_CACHE = re.compile(r"(?i)(?<![a-z])(cached?|memo)(?![a-z])")
 _PROSE_ARGUMENTS = ("help", "description", "epilog", "doc", "help_text", "verbose_name")
 
 
@@ -71,13 +64,13 @@ def translated_text(node: cst.Call, syntax: Syntax) -> Parts:
         yield from node.args if has_text else ()  # a count only chooses between the texts
 
 
-def _is_wording(node: cst.BaseExpression, syntax: Syntax) -> bool:
+def is_wording(node: cst.BaseExpression, syntax: Syntax) -> bool:
     """Whether it is text, perhaps formatted, joined or translated."""
     if isinstance(node, cst.BinaryOperation):
-        return _is_wording(node.left, syntax)
+        return is_wording(node.left, syntax)
     if isinstance(node, cst.Call):
         if isinstance(node.func, cst.Attribute) and node.func.attr.value == "format":
-            return _is_wording(node.func.value, syntax)
+            return is_wording(node.func.value, syntax)
         return _is_translation(node, syntax)
     return isinstance(node, cst.BaseString)
 
@@ -85,7 +78,7 @@ def _is_wording(node: cst.BaseExpression, syntax: Syntax) -> bool:
 def _messages(arguments: Any, statement: cst.CSTNode, syntax: Syntax) -> Parts:
     """The arguments that are text, and the assignment just above that gives one its text."""
     for argument in arguments:
-        if _is_wording(argument.value, syntax):
+        if is_wording(argument.value, syntax):
             yield argument
         elif isinstance(argument.value, cst.Name):
             line = next(node for node in syntax[statement].ancestors() if isinstance(node.cst, cst.BaseStatement))
@@ -95,7 +88,7 @@ def _messages(arguments: Any, statement: cst.CSTNode, syntax: Syntax) -> Parts:
             named = (
                 isinstance(assignment, cst.Assign) and syntax.text(assignment.targets[0].target) == argument.value.value
             )
-            if isinstance(assignment, cst.Assign) and named and _is_wording(assignment.value, syntax):
+            if isinstance(assignment, cst.Assign) and named and is_wording(assignment.value, syntax):
                 yield from (assignment, argument)
 
 
@@ -118,7 +111,7 @@ def shown_message(node: cst.Call, syntax: Syntax) -> Parts:
         yield from _messages(node.args[:1], node, syntax)
         yield from (argument for argument in node.args if argument.keyword and argument.keyword.value == "stacklevel")
     for argument in node.args:
-        if argument.keyword and argument.keyword.value in _PROSE_ARGUMENTS and _is_wording(argument.value, syntax):
+        if argument.keyword and argument.keyword.value in _PROSE_ARGUMENTS and is_wording(argument.value, syntax):
             yield argument
 
 
@@ -255,11 +248,11 @@ def emptiness_check(node: cst.If, syntax: Syntax) -> Parts:
         yield node.test
 
 
-def _keyword(argument: cst.Arg) -> str:
+def keyword_of(argument: cst.Arg) -> str:
     return argument.keyword.value if argument.keyword else ""
 
 
-def _called(node: cst.Call, syntax: Syntax) -> str:
+def called_name(node: cst.Call, syntax: Syntax) -> str:
     return syntax.text(node.func).rpartition(".")[2]
 
 
@@ -270,92 +263,12 @@ def _with_its_statement(call: cst.Call, syntax: Syntax) -> cst.CSTNode:
 
 
 def waiting(node: cst.Call, syntax: Syntax) -> Parts:
-    if _called(node, syntax) == "sleep":
+    if called_name(node, syntax) == "sleep":
         yield _with_its_statement(node, syntax)
     numeric = (each for each in node.args if isinstance(each.value, cst.BaseNumber))
-    yield from (each for each in numeric if _WAITS.fullmatch(_keyword(each)))
+    yield from (each for each in numeric if _WAITS.fullmatch(keyword_of(each)))
 
 
 def counting(node: cst.Call, syntax: Syntax) -> Parts:
-    if _COUNTS.fullmatch(syntax.text(node.func)) and _called(node, syntax) in _COUNTING:
+    if _COUNTS.fullmatch(syntax.text(node.func)) and called_name(node, syntax) in _COUNTING:
         yield _with_its_statement(node, syntax)
-
-
-def usual_encoding(node: cst.Call, syntax: Syntax) -> Parts:
-    yield from (each for each in node.args if re.fullmatch(r"(?i).utf-?8.", syntax.text(each.value)))
-
-
-def printed(node: cst.Call, syntax: Syntax) -> Parts:
-    """Its text and style. A line of progress as a whole, but not the loss of one that gives a result."""
-    if _PRINTS.fullmatch(syntax.text(node.func)):
-        texts = [each for each in node.args if _is_wording(each.value, syntax) or each.keyword]
-        yield from texts
-        is_fixed = all(isinstance(each.value, cst.SimpleString) or each.keyword for each in node.args)
-        if len(texts) == len(node.args) and (is_fixed or re.search(r"\.\.\.|…|err=True|stderr", syntax.text(node))):
-            yield node
-    yield from (each for each in node.args if _FOR_PEOPLE.fullmatch(_keyword(each)) and _is_prose(each, syntax))
-
-
-def _is_prose(argument: cst.Arg, syntax: Syntax) -> bool:
-    return _keyword(argument) in ("show_default", "tags") or _is_wording(argument.value, syntax)
-
-
-def sentence(node: cst.SimpleString | cst.FormattedString, syntax: Syntax) -> Parts:
-    if re.search(r"[A-Za-z]{2,} [a-z]{2,}", syntax.text(node)):
-        yield node
-
-
-def fallback(node: cst.Call, syntax: Syntax) -> Parts:
-    """An empty default of a look-up, which only stands in for None."""
-    at = {"get": 1, "pop": 1, "getenv": 1, "getattr": 2}.get(_called(node, syntax))
-    if (
-        at
-        and len(node.args) == at + 1
-        and re.fullmatch(r"""["']{2}|\{}|\[]|\(\)|0|False|None""", syntax.text(node.args[at].value))
-    ):
-        yield node.args[at]
-
-
-def defensive_test(node: cst.If | cst.IfExp, syntax: Syntax) -> Parts:
-    """`if x:` and its kin, before code that uses x."""
-    found = re.fullmatch(
-        r"(?:isinstance|hasattr|callable)\(([\w.]+),?.*\)|([\w.]+)(?: is not None)?", syntax.text(node.test)
-    )
-    is_alone = isinstance(node, cst.IfExp) or not node.orelse
-    if found and is_alone and re.search(rf"(?<![\w.]){re.escape(found[1] or found[2])}\b", syntax.text(node.body)):
-        yield node.test
-
-
-def defensive_operand(node: cst.BooleanOperation, syntax: Syntax) -> Parts:
-    """The `and` after such a test."""
-    found = re.fullmatch(r"(?:isinstance|hasattr)\(([\w.]+),.*\)|([\w.]+)(?: is not None)?", syntax.text(node.left))
-    uses = found and re.search(rf"(?<![\w.]){re.escape(found[1] or found[2])}\b", syntax.text(node.right))
-    if uses and isinstance(node.operator, cst.And):
-        yield node.operator
-
-
-def feature_flag(node: cst.If, syntax: Syntax) -> Parts:
-    if _FEATURE.fullmatch(syntax.text(node.test)):
-        yield node.test
-
-
-def cache_look_up(node: cst.If, syntax: Syntax) -> Parts:
-    if _CACHE.search(test := syntax.text(node.test)) and not re.search(r"[<>]| and | or ", test):
-        yield node.test
-
-
-def cache_store(node: cst.Assign, syntax: Syntax) -> Parts:
-    target = node.targets[0].target
-    if isinstance(target, cst.Subscript) and _CACHE.search(syntax.text(target.value)):
-        yield node
-
-
-def cache_size(node: cst.Call, syntax: Syntax) -> Parts:
-    yield from node.args if _called(node, syntax) == "lru_cache" else ()
-
-
-def table_rows(node: cst.Dict | cst.List | cst.Set | cst.Tuple, syntax: Syntax) -> Parts:
-    """A test of each row would only copy the table. That the table is used at all has mutants of its own."""
-    cells = [part for row in node.elements for part in (getattr(row, "key", row.value), row.value)]
-    if len(node.elements) >= _LEAST_ROWS and all(isinstance(each, cst.SimpleString) for each in cells):
-        yield from cells

@@ -4,11 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import libcst as cst
 
 from heldout.model.mutants import OTHER_PLATFORM
-from heldout.mutation.generate.noise import RULES
+from heldout.mutation.generate.noise import RULES, Doubt
 from heldout.mutation.generate.operators import Proposal
 from heldout.mutation.generate.outline import dotted_name
 from heldout.mutation.generate.platforms import Platform
@@ -27,6 +28,7 @@ class Stretch:
     reason: str
     whole_lines: bool = False  # a mutant that only starts here is covered too
     only: str | None = None  # covers just the edit that puts this in its place
+    operator: str | None = None  # covers just the edits of this one
     is_sure: bool = True
 
 
@@ -66,24 +68,24 @@ class Quiet:
             start += text.index(core)
             end = start + len(core)
         for stretch in self._by_line.get(self._source.line(start), ()):
-            if stretch.start <= start < stretch.end and (stretch.whole_lines or end <= stretch.end):
+            is_inside = stretch.start <= start < stretch.end and (stretch.whole_lines or end <= stretch.end)
+            if is_inside and stretch.operator in (None, proposal.operator):
                 yield stretch
         yield from filter(None, [self._edits.get((start, end, proposal.text.strip()))])
 
 
 def _noise(syntax: Syntax, python: tuple[int, int]) -> list[Stretch]:
-    def stretches(
-        parts: Iterable[cst.CSTNode], reason: str, only: str | None = None, is_sure: bool = True
-    ) -> Iterator[Stretch]:
+    def stretches(parts: Iterable[cst.CSTNode], reason: str, **how: Any) -> Iterator[Stretch]:
         for part in parts:
             end = syntax[part.body].start if isinstance(part, cst.With) else syntax[part].end  # only its header
-            yield Stretch(syntax[part].start, end, reason, only=only, is_sure=is_sure)
+            yield Stretch(syntax[part].start, end, reason, **how)
 
     by_kind = {kind: [rule for rule in RULES if kind in rule.nodes] for each in RULES for kind in each.nodes}
     found = list[Stretch]()
     for node in syntax.nodes:
         for rule in by_kind.get(type(node.cst), ()):
-            found += stretches(rule.parts(node.cst, syntax), rule.reason, rule.only, rule.is_sure)
+            how = {"only": rule.only, "operator": rule.operator, "is_sure": not isinstance(rule, Doubt)}
+            found += stretches(rule.parts(node.cst, syntax), rule.reason, **how)
     shown = {
         at for each in found if each.reason in ("logging", "message wording") for at in range(each.start, each.end)
     }

@@ -44,6 +44,13 @@ class Node:
             yield node
             node = node.parent
 
+    def descendants(self) -> Iterator["Node"]:
+        """Itself, and all that it holds."""
+        pending = [self]
+        while pending:
+            yield (node := pending.pop())
+            pending += node.children
+
 
 class _NodeRecorder(CodegenState):
     def __init__(self, module: cst.Module) -> None:

@@ -47,7 +47,7 @@ class Uses:
                 reads = self._reads(name, body)
                 return bool(reads) and all(map(in_a_message, reads))
 
-            for node in _descendants(inside):
+            for node in inside.descendants():
                 assignment = _assignment_of(node) if isinstance(node.cst, cst.Name) else None
                 if assignment and self._only_describes(assignment) and only_shown(self._syntax.text(node.cst)):
                     yield assignment
@@ -63,7 +63,7 @@ class Uses:
 
     def _only_describes(self, part: cst.CSTNode) -> bool:
         """Whether working it out does nothing else."""
-        inner = [node.cst for node in _descendants(self._syntax[part])]
+        inner = [node.cst for node in self._syntax[part].descendants()]
         calls = (self._syntax.text(node.func) for node in inner if isinstance(node, cst.Call))
         return all(map(_ONLY_DESCRIBES.fullmatch, calls)) and not any(
             isinstance(n, cst.Await | cst.Yield) for n in inner
@@ -89,13 +89,6 @@ class Uses:
         names = names[1:] if names[:1] in (["self"], ["cls"]) else names
         given = dict(zip(names, (each for each in call.args if not each.keyword), strict=False))
         return (given | {each.keyword.value: each for each in call.args if each.keyword}).get(parameter.name.value)
-
-
-def _descendants(node: Node) -> Iterator[Node]:
-    pending = [node]
-    while pending:
-        yield (node := pending.pop())
-        pending += node.children
 
 
 def _function_of(node: Node) -> cst.FunctionDef | None:

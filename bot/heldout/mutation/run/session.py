@@ -12,7 +12,7 @@ from typing import TypeVar
 from heldout.config.mutation import MutationConfig
 from heldout.deadline import Deadline
 from heldout.log import log, stage
-from heldout.model.mutants import Mutant, MutantStatus, nearest_first
+from heldout.model.mutants import DEFENSIVE, Mutant, MutantStatus, most_telling_first, nearest_first
 from heldout.mutation.generate.candidate import OUT_OF_TIME, Candidate, FileCatalogue, Judgement
 from heldout.mutation.generate.parsing import compile_results, read_source
 from heldout.mutation.generate.scope import Target
@@ -20,6 +20,7 @@ from heldout.mutation.options import MutationOptions, Progress
 from heldout.mutation.run.baseline import Baseline, Health, members
 from heldout.mutation.run.baseline_run import Selection, collect, leave_pauses, take_baseline
 from heldout.mutation.run.blocked_writes import BlockedWrite
+from heldout.mutation.run.impact import impacts
 from heldout.mutation.run.judge import SharedFacts
 from heldout.mutation.run.pool import PooledWorker, WorkerPool, open_pool
 from heldout.mutation.run.schedule import judge_all
@@ -128,6 +129,17 @@ class Session:
             self._verdict_cache.keep_flaky(baseline, facts.flaky)
         judged = unreached | judged
         return [self._with_verdict(each, judged.get(each.mutant.id, OUT_OF_TIME)) for each in candidates]
+
+    @stage("Watching the survivors' functions")
+    def with_impacts(
+        self, mutants: Sequence[Mutant], candidates: Sequence[Candidate], deadline: Deadline
+    ) -> list[Mutant]:
+        """The same mutants. Survivors that may be shown get their `impact`, the most telling first."""
+        by_id = {each.mutant.id: each for each in candidates}
+        shown = most_telling_first(each for each in mutants if each.aside in (None, DEFENSIVE) and each.id in by_id)
+        survivors = [by_id[each.id] for each in shown]
+        found = self.in_first_worker(lambda worker: dict(impacts(worker, self.facts, survivors, deadline)))
+        return [replace(each, impact=found[each.id]) if each.id in found else each for each in mutants]
 
     @cached_property
     def _usable_workers(self) -> list[PooledWorker]:

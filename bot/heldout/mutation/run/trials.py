@@ -64,7 +64,7 @@ class Trial:
     start: int  # the pause's step
     edit: Edit | None = None
     last: int | None = None  # the last test to run; None: on to the end
-    only: tuple[int, ...] | None = None  # leave out all other tests; never for a mutant
+    only: tuple[int, ...] | None = None  # leave out all other tests; never for a status
     is_backwards: bool = False  # run those from the last to the first
     pause_at: int | None = None  # leave a pause at this step, and stop
     leaves_pauses: bool = False  # now and then, while it records
@@ -72,6 +72,7 @@ class Trial:
     flaky: frozenset[int] = frozenset()  # those of them that are repeated until they pass
     watched_line: int | None = None  # the first of the mutant's statement
     expected: tuple[int, ...] = ()  # the tests that have to run that line
+    watches: tuple[int, int] | None = None  # a target and a line: note what the function there does in each test
     record: Record | None = None
     each: float = 1e9  # seconds for each test
     total: float = 1e9

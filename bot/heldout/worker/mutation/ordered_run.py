@@ -10,6 +10,7 @@ from typing import NoReturn
 import pytest
 
 from .edits import REACHED
+from .observe.one_function import FunctionWatch
 from .plugin import Plugin
 from .setting import COLLECTING, FINISHING, STEPS_A_TEST, Board, Message, Setting
 from .survey import Survey
@@ -39,6 +40,7 @@ class OrderedRun:
         self._setting, self._board, self._plugin, self._pause = setting, board, plugin, pause
         self._clock = time.perf_counter  # held here, where a library that freezes time does not look
         self.survey: Survey | None = None
+        self.watch: FunctionWatch | None = None
         self._step = 0
         self._is_in_order = False  # of the plan, without which a step would mean something else in each worker
         plugin.on_shared_fixture = self._after_fixture
@@ -65,7 +67,11 @@ class OrderedRun:
             self._at_step()
             if self.trial["last"] is not None and number > self.trial["last"]:
                 self._stop_early("passed")
-            self._run(number, item, tests[at][1] if at < len(tests) else None)
+            following = tests[at][1] if at < len(tests) else None
+            if self.watch and number not in self.trial["only"]:  # its pause was left after the tests were chosen
+                self._plugin.leave_scopes(following)
+            else:
+                self._run(number, item, following)
         self._board.start(FINISHING)
 
     def _chosen(self) -> list[tuple[int, pytest.Item]]:
@@ -102,6 +108,8 @@ class OrderedRun:
             os._exit(0)
         if self.survey:
             self.survey.end_test(number, item, outcome, next(iter(plugin.errors or ()), ""))
+        elif self.watch:
+            self._setting.note({"watched": number, "seen": self.watch.take()})
         elif plugin.was_told_to_pass and self.trial["edit"]:
             self._stop_early("passed")
         elif outcome == "failed":

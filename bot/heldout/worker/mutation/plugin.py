@@ -129,7 +129,7 @@ class Plugin:
         return self.run(item, item.parent)
 
     def leave_scopes(self, following: pytest.Item | None) -> None:
-        """Tear down what `following` does not share, after a test that has failed anyway."""
+        """Tear down what `following` does not share, after a test that has failed anyway or is left out."""
         with suppress(BaseException):
             self._tear_down(following)
 

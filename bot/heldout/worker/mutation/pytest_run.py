@@ -21,6 +21,7 @@ from .blocked_writes import watch_writes
 from .edits import target_files
 from .endless import LoopProver
 from .observe.effects import Effects
+from .observe.one_function import FunctionWatch
 from .observe.recorder import ProbeRecorder
 from .observe.tracing import Tracer
 from .ordered_run import KnownTests, OrderedRun
@@ -84,6 +85,9 @@ class PytestRun:
         if trial["edit"]:
             sys.dont_write_bytecode = True
             LoopProver(self._setting)
+        if trial["watches"]:
+            target, line = trial["watches"]
+            self._tests.watch = FunctionWatch(self._setting, target, line, self._tracer.target)
 
     def _pause(self, step: int) -> bool:
         """Leave a pause. True in each of its trials."""

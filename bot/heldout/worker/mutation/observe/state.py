@@ -1,0 +1,69 @@
+"""What some values hold, as flat facts that two processes can compare. None of the values' own code runs."""
+
+import collections
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any
+
+Fact = tuple[str, str]  # the way to a part, and what is there
+
+_MOST_PARTS, _MOST_ITEMS = 300, 100
+_ATOMS = (type(None), bool, int, float, complex, str, bytes)
+_SEQUENCES = (list, tuple, collections.deque, set, frozenset)
+_WRITTEN_OUT = ("datetime", "decimal", "fractions", "pathlib", "re", "uuid")
+
+
+def facts(named: Iterable[tuple[str, Any]], is_own: Callable[[type], bool]) -> Iterator[Fact]:
+    """The nearest parts first. Of a class that is not the project's own, only a variable's own object is opened."""
+    parts = collections.deque((name, value, True) for name, value in named)
+    seen: set[int] = set()
+    for _ in range(_MOST_PARTS):
+        if not parts:
+            return
+        way, value, is_variable = parts.popleft()
+        with contextlib.suppress(Exception):
+            yield way, _said(value)
+            if type(value) not in _ATOMS and id(value) not in seen:
+                seen.add(id(value))
+                inner = [*_items(value), *(_attributes(value) if is_variable or is_own(type(value)) else ())]
+                parts += ((f"{way}/{key}", each, False) for key, each in inner)
+
+
+def _said(value: Any) -> str:
+    kind = type(value)
+    if atom := next((each for each in _ATOMS if issubclass(kind, each)), None):
+        return str(atom.__repr__(value))  # type: ignore[call-arg]
+    if holder := next((each for each in (dict, *_SEQUENCES) if issubclass(kind, each)), None):
+        return f"{kind.__name__} of {holder.__len__(value)}"
+    if issubclass(kind, (type, FunctionType, MethodType, ModuleType)):
+        return str(value.__name__)
+    if _is_written_out(kind):
+        return re.sub(" at 0x.*", "", repr(value))
+    return kind.__name__
+
+
+def _items(value: Any) -> Iterable[tuple[object, Any]]:
+    kind = type(value)
+    if issubclass(kind, dict):
+        return ((_said(key), each) for key, each in islice(dict.items(value), _MOST_ITEMS))
+    holder = next((each for each in _SEQUENCES if issubclass(kind, each)), None)
+    return enumerate(islice(holder.__iter__(value), _MOST_ITEMS)) if holder else ()
+
+
+def _attributes(value: Any) -> Iterator[tuple[str, Any]]:
+    kind = type(value)
+    if issubclass(kind, (type, FunctionType, MethodType, ModuleType)) or _is_written_out(kind):
+        return
+    with contextlib.suppress(AttributeError):
+        yield from object.__getattribute__(value, "__dict__").items()
+    for name, slot in (each for base in kind.__mro__ for each in vars(base).items()):
+        if type(slot) is MemberDescriptorType:
+            with contextlib.suppress(AttributeError):
+                yield name, slot.__get__(value)
+
+
+def _is_written_out(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] in _WRITTEN_OUT
