@@ -68,6 +68,11 @@ def test_each_thing_to_look_at_is_counted_and_in_view_and_every_report_agrees(sa
     assert read_report(tmp_path / "report") == report
 
 
+def test_the_terminal_says_below_the_verdict_that_unjudged_mutants_are_the_thing(capsys):
+    print_report(passed_report(mutants=mutants(killed=3, not_run=1)))
+    assert capsys.readouterr().out.endswith("look at\n  Of the change's 4 mutants: 1 not run in the time budget.\n")
+
+
 @pytest.mark.parametrize(
     ("fields", "first_line"),
     [

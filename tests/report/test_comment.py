@@ -82,7 +82,7 @@ def test_five_things_are_in_view_in_their_order_and_the_rest_are_counted():
     )
     comment = render_comment(report)
     assert re.findall(r"(?m)^\*\*(\w+ \w+)", in_view(comment)) == ["The base", *["A test"] * 3, "This also"]
-    assert "<summary>1 more difference, 2 more survivors</summary>" in comment
+    assert "<summary>1 more difference, 2 survivors</summary>" in comment
 
 
 def test_a_survivor_that_changes_an_answer_leads_and_one_set_aside_is_only_counted():
@@ -173,7 +173,7 @@ def test_the_commands_repeat_pytests_arguments():
 def test_mutants_with_no_verdict_are_counted_apart():
     statuses = (MutantStatus.TIMEOUT, MutantStatus.NOT_RUN, MutantStatus.ERROR, MutantStatus.IGNORED)
     comment = render_comment(passed_report(mutants=tuple(survivor(status=status) for status in statuses)))
-    assert "1 of 1 caught (100%): 1 not run, 1 undecided, 1 ignored" in comment
+    assert "1 of 1 caught (100%); also 1 not run, 1 undecided, 1 ignored" in comment
 
 
 @pytest.mark.parametrize(("code", "shown"), [(ReasonCode.MUTATION_SCORE, 3), (ReasonCode.HIDDEN_REGRESSION, 0)])

@@ -41,7 +41,7 @@ class Impact(StrEnum):
 
     OUTWARD = "outward"  # the function gives back, stores or calls something else, and no test checks that
     NONE = "none"  # it never changes a value, so the tests lack the input on which it would
-    INWARD = "inward"  # it changes a variable or a branch, and the function does the same all the same
+    INWARD = "inward"  # it changes a variable or a branch, and the function still does the same
 
 
 @dataclass(frozen=True, order=True, slots=True)

@@ -66,14 +66,14 @@ def _parts(report: Report, found: list[Thing], in_view: int, folded: int) -> dic
     )
     weighty = sum(not each.topic.is_about_coverage for each in found)
     shown = min(in_view, weighty + (0 if is_aside else _MOST_ON_COVERAGE))
-    rest = Counter(each.topic for each in found[shown:])
+    met, rest = {each.topic for each in found[:shown]}, Counter(each.topic for each in found[shown:])
     compared = shown_comparison(report)
     rest[Topic.DIFFERENCE] += compared.more if compared else 0
     survivors = sum(each.status is MutantStatus.SURVIVED for each in report.mutants)
     return {
         "first_things": found[:shown],
         "other_things": found[shown : shown + folded],
-        "rest": ", ".join(topic.counted(rest[topic]) for topic in Topic if rest[topic]),
+        "rest": ", ".join(topic.counted(rest[topic], are_more=topic in met) for topic in Topic if rest[topic]),
         "unlisted": survivors - sum(each.topic is Topic.SURVIVOR for each in found[: shown + folded]),
     }
 

@@ -24,7 +24,7 @@ from heldout.model.score import Score
 from heldout.model.text import plural, printable
 from heldout.mutation.options import Progress, no_progress
 from heldout.report.advice import failures_by_kind
-from heldout.report.attention import attention, outcome_words, small_set
+from heldout.report.attention import attention, outcome_words, small_set, unjudged_mutants
 from heldout.report.caveats import caveats
 from heldout.report.differences import ShownComparison, ShownDifference, shown_comparison
 from heldout.report.opinion import opinion_rows, opinion_sections
@@ -281,5 +281,7 @@ def print_report(report: Report) -> None:
         is_pass = report.verdict is Verdict.PASSED
         colour = "cyan" if is_pass and attention(report).count else _COLOURS[report.verdict]
         say(f"{'Verdict':<13} {outcome_words(report) if is_pass else report.verdict}", colour, bold=True)
+        if is_pass and attention(report).has_unjudged_mutants and (unjudged := unjudged_mutants(report)):
+            say(f"  {unjudged}")
     for reason in report.reasons:
         say(f"  {reason.message}")

@@ -35,9 +35,9 @@ class Topic(StrEnum):
     UNRUN = "range of unrun lines"
     SURVIVOR = "survivor"
 
-    def counted(self, count: int) -> str:
+    def counted(self, count: int, *, are_more: bool) -> str:
         noun, of, rest = self.value.partition(" of ")
-        return plural(count, f"more {noun}") + of + rest
+        return plural(count, f"more {noun}" if are_more else noun) + of + rest
 
     @property
     def is_about_coverage(self) -> bool:
