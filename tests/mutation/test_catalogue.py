@@ -142,6 +142,7 @@ DOUBTED = [
     ("a placeholder", "State(args=())", "State(args=given)"),
     ("a placeholder", "def __init__(self):\n    self.a = None", "def reset(self):\n    self.a = None"),
     ("only frees a resource", "file.close()", "ticket.close(by)"),
+    ("a defensive test", "if user:\n    add(user)", "if public:\n    a.public(b, 'public', public=c)"),
     ("a defensive test", "a = b and b.c", "a = b and c"),
     ("a feature flag", "if settings.FEATURE_NEW:\n    a = b", "if settings.NEW:\n    a = b"),
     ("a cache", "if key in cache:\n    a = b", "if len(cache) > 3:\n    a = b"),

@@ -46,6 +46,12 @@ async def halved(number):
 
 def show(value):
     print(value, 7)
+
+def fill(box):
+    size = 5
+    for _ in range(1100):
+        box.last = None
+    return size
 """
 TESTS = """
 import asyncio
@@ -72,6 +78,7 @@ def test_others():
     lib.notify(Mock(), "now"), lib.stamp(), list(lib.lines("ab")), asyncio.run(lib.halved(3)), lib.show(1)
 
 def test_later(table):
+    lib.fill(table)
     assert not lib.price(3)["is_bulk"]
 """
 
@@ -98,6 +105,7 @@ def test_each_survivor_has_the_impact_that_its_tests_show(ran):
         ("lines", "2", "3"): ("outward", None),
         ("halved", "2", "3"): ("outward", None),
         ("stamp", "+", "-"): (None, None),  # the function differs from itself
+        ("fill", "5", "6"): (None, None),  # too long to watch to its end
         ("show", "7", "8"): (None, None),  # the built-in function cannot be watched
     }
     found = {(m["function"], m["original"], m["replacement"]): (m["impact"], m["aside"]) for m in ran.report["mutants"]}

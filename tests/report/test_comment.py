@@ -99,7 +99,7 @@ def test_a_survivor_that_changes_an_answer_leads_and_one_set_aside_is_only_count
 
 
 def test_a_dropped_argument_is_called_so_and_unrun_lines_come_with_their_source():
-    edit = {"operator": "argument", "original": "strict=True,\n    ", "replacement": ""}
+    edit = {"operator": "argument", "original": "strict=True,  # as the API asks\n    ", "replacement": ""}
     dropped = survivor(**edit, before="        strict=True,\n    )", after="        )", tests=("t.py::test_near",))
     area = weak_area(unrun=(UnrunLines(14, 16, "undo()\nraise"),))
     shown = in_view(render_comment(passed_report(mutants=(dropped,), weak_areas=(area,))))

@@ -22,7 +22,8 @@ _MADE_UP_FOR = "its function does the same with it"
 def by_impact(mutant: Mutant) -> Mutant:
     if mutant.impact is Impact.OUTWARD:
         return replace(mutant, aside=None)  # what makes a difference in the tests is no mere defence
-    if mutant.impact is Impact.INWARD and mutant.operator != "assignment":  # if None will do, no test uses the value
+    is_unused = mutant.operator == "assignment" and not mutant.original.isdigit()  # None does for what is worked out
+    if mutant.impact is Impact.INWARD and not is_unused:
         return replace(mutant, aside=mutant.aside or _MADE_UP_FOR)
     is_unchanged = mutant.impact is Impact.NONE and mutant.operator == "statement"
     return replace(mutant, aside=_SO_ALREADY) if is_unchanged and re.match(r"[\w.]+\s*=", mutant.original) else mutant

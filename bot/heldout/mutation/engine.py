@@ -155,7 +155,7 @@ class Mutation:
         mutants = with_asides(
             mutants, functions, session.root, scope.read_earlier if scope.repo and scope.change else lambda path: None
         )
-        mutants = list(map(by_impact, session.with_impacts(mutants, candidates, deadline)))
+        mutants = list(map(by_impact, session.with_impacts(mutants, candidates)))
         set_aside = _set_aside(self.project, scope, self.config, files, taken_for_tests)
         detail = MutationDetail(
             skipped=_skipped(self.left_out, files, set_aside, changed=scope.change is not None),

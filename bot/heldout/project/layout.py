@@ -10,7 +10,7 @@ _COLLECTED_NAME = r"test_.*|.*_test"  # of a file that pytest collects by defaul
 _TEST_FOLDERS = frozenset({"test", "tests"})
 # At the project's root only: inside a package these names are source like any other.
 _NOT_PRODUCT = frozenset(
-    {"benchmarks", "build", "dist", "doc", "docs", "example", "examples", "noxfile.py", "setup.py"}
+    {"benchmark", "benchmarks", "build", "dist", "doc", "docs", "example", "examples", "noxfile.py", "setup.py"}
 )
 _SCRIPT_ENDINGS = ("cgi", "fcgi", "wsgi", "pyw")
 _SHEBANG = re.compile(rb"#!.*\b(python[\d.]*|pypy[\d.]*|uv run .*--script|pipx run)(\s|$)")

@@ -60,7 +60,8 @@ def failures_by_kind(report: Report) -> list[tuple[str, int, str]]:
 
 def dropped_argument(mutant: Mutant) -> str | None:
     is_dropped = mutant.operator == "argument" and not mutant.replacement.strip(", \t\r\n")
-    return " ".join(mutant.original.strip(", \t\r\n").split()) if is_dropped else None
+    code = re.sub(r"""(?m)#[^"'\n]*$""", "", mutant.original)  # a comment after it goes with it
+    return " ".join(code.strip(", \t\r\n").split()) if is_dropped else None
 
 
 def missing_test(mutant: Mutant, *, with_nearest: bool = True) -> str:

@@ -60,21 +60,32 @@ def fallback(node: cst.Call, syntax: Syntax) -> Parts:
         yield node.args[at]
 
 
-def defensive_test(node: cst.If | cst.IfExp, syntax: Syntax) -> Parts:
-    """`if x:` and its kin, before code that uses x, where nothing else is done in its place."""
+def _guards(test: cst.BaseExpression, guarded: cst.CSTNode, syntax: Syntax) -> bool:
+    """Whether it is `x`, `x is not None` or a test of x's type, and the guarded code uses x."""
     found = re.fullmatch(
-        r"(?:isinstance|hasattr|callable)\(([\w.]+),?.*\)|([\w.]+)(?: is not None)?", syntax.text(node.test)
+        r"(?:isinstance|hasattr|callable)\(([\w.]+),?.*\)|([\w.]+)(?: is not None)?", syntax.text(test)
     )
+    names = (each.cst for each in syntax[guarded].descendants() if isinstance(each.cst, cst.Name | cst.Attribute))
+    return found is not None and any(
+        syntax.text(each) == (found[1] or found[2]) and _is_value(each, syntax) for each in names
+    )
+
+
+def _is_value(name: cst.CSTNode, syntax: Syntax) -> bool:
+    """As opposed to a keyword, or another object's attribute."""
+    parent = syntax[name].parent
+    return not parent or all(getattr(parent.cst, field, None) is not name for field in ("keyword", "attr"))
+
+
+def defensive_test(node: cst.If | cst.IfExp, syntax: Syntax) -> Parts:
+    """Where nothing else is done in its place."""
     is_alone = not (isinstance(node.orelse, cst.Call) if isinstance(node, cst.IfExp) else node.orelse)
-    if found and is_alone and re.search(rf"(?<![\w.]){re.escape(found[1] or found[2])}\b", syntax.text(node.body)):
+    if is_alone and _guards(node.test, node.body, syntax):
         yield node.test
 
 
 def defensive_operand(node: cst.BooleanOperation, syntax: Syntax) -> Parts:
-    """The `and` after such a test."""
-    found = re.fullmatch(r"(?:isinstance|hasattr)\(([\w.]+),.*\)|([\w.]+)(?: is not None)?", syntax.text(node.left))
-    uses = found and re.search(rf"(?<![\w.]){re.escape(found[1] or found[2])}\b", syntax.text(node.right))
-    if uses and isinstance(node.operator, cst.And):
+    if isinstance(node.operator, cst.And) and _guards(node.left, node.right, syntax):
         yield node.operator
 
 

@@ -14,8 +14,8 @@ from heldout.mutation.run.worker import MutationWorker
 from heldout.sandbox.channel import WorkerLost
 from heldout.worker.mutation.setting import COLLECTED
 
-_MOST_TESTS = 8
-_LEAST_SECONDS, _SHARE_OF_A_RUN = 4, 0.5
+_MOST_TESTS, _MOST_PAID_FOR = 8, 10
+_LEAST_SECONDS, _RUNS_FOR_EACH = 4, 0.2  # of the suite, for a survivor, whose status has cost most of one
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,18 @@ class _Seen:
     acts: int
 
 
-def impacts(
-    worker: MutationWorker, facts: SharedFacts, survivors: Sequence[Candidate], deadline: Deadline
-) -> Iterator[tuple[str, Impact]]:
-    """By id, and in the given order for as long as there is time. Only a function that tests call can be watched."""
+def impacts(worker: MutationWorker, facts: SharedFacts, survivors: Sequence[Candidate]) -> Iterator[tuple[str, Impact]]:
+    """By id, and in the given order for as long as there is time. Only a function that tests call can be watched.
+
+    It has time of its own, since the changes that spend the budget are those with most survivors to choose from.
+    """
     baseline = facts.baseline
     by_statement: dict[tuple[int, range], list[Candidate]] = {}
     for each in survivors:
         if each.edit.in_function and not baseline.acts_early(each):
             by_statement.setdefault((each.edit.target, each.lines), []).append(each)
-    enough = Deadline.after(_LEAST_SECONDS + _SHARE_OF_A_RUN * baseline.seconds)  # it cuts no test short
+    seconds = _LEAST_SECONDS + _RUNS_FOR_EACH * baseline.seconds * min(len(survivors), _MOST_PAID_FOR)
+    enough, deadline = Deadline.after(seconds), Deadline.after(2 * seconds)  # a test that is cut cleans nothing up
     worker.plan(baseline.plan())
     with contextlib.suppress(BudgetSpent, WorkerLost):
         for candidates in enough.in_time(by_statement.values()):

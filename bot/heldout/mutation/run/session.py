@@ -131,14 +131,12 @@ class Session:
         return [self._with_verdict(each, judged.get(each.mutant.id, OUT_OF_TIME)) for each in candidates]
 
     @stage("Watching the survivors' functions")
-    def with_impacts(
-        self, mutants: Sequence[Mutant], candidates: Sequence[Candidate], deadline: Deadline
-    ) -> list[Mutant]:
+    def with_impacts(self, mutants: Sequence[Mutant], candidates: Sequence[Candidate]) -> list[Mutant]:
         """The same mutants. Survivors that may be shown get their `impact`, the most telling first."""
         by_id = {each.mutant.id: each for each in candidates}
         shown = most_telling_first(each for each in mutants if each.aside in (None, DEFENSIVE) and each.id in by_id)
         survivors = [by_id[each.id] for each in shown]
-        found = self.in_first_worker(lambda worker: dict(impacts(worker, self.facts, survivors, deadline)))
+        found = self.in_first_worker(lambda worker: dict(impacts(worker, self.facts, survivors)))
         return [replace(each, impact=found[each.id]) if each.id in found else each for each in mutants]
 
     @cached_property

@@ -29,6 +29,7 @@ from .watch import BoundaryWatch, Data
 
 _MOST_ALIKE_SCENARIOS = 150
 _TESTS_IN_A_TURN = 12
+_SECONDS_FOR_AN_IMPORT = 4  # under the tracer, which would have one that parses much data use up all the time
 
 
 class WatchedRun(Serial):
@@ -71,7 +72,14 @@ class WatchedRun(Serial):
         if not (self._recorder and isinstance(collector, pytest.Module)):
             yield
             return
-        with _tracing(self._recorder.trace):
+        record, until = self._recorder.trace, self._clock() + _SECONDS_FOR_AN_IMPORT
+
+        def trace(*event: Any) -> Any:
+            if self._clock() > until:
+                sys.settrace(None)
+            return record(*event)
+
+        with _tracing(trace):
             yield
         self._recorder.keep_objects()
         self._recorder.finish_test(None)

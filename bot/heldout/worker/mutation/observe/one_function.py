@@ -23,7 +23,8 @@ from typing import Any
 from ..setting import Message, Setting
 from .state import Fact, facts
 
-_MOST_LOOKS = 400  # in one test
+_MOST_CALLS = 100  # that are watched in one test
+_MOST_LOOKS = 1000  # a test that needs more says nothing, since two runs would be cut at different points
 _HAS_NO_EFFECT = re.compile(
     r"<.*|.*/python[\d.]+t?/(re|sre_\w+|enum|typing|collections|functools|dataclasses|json|textwrap|copy|string|logging)\b.*"
 )
@@ -64,13 +65,13 @@ class FunctionWatch:
         sys.settrace(self._on_call)
 
     def _begin(self) -> None:
-        self.calls: dict[FrameType, _Call] = {}
+        self._calls: dict[FrameType, _Call] = {}
         self.running = self._looks = 0
         self.seen = {"inside": 0, "outside": 0, "runs": 0, "acts": 0}
 
     def take(self) -> Message:
         """What the last test showed. `runs` and `acts` count the statement's."""
-        seen = self.seen
+        seen = self.seen if self._looks < _MOST_LOOKS else dict.fromkeys(self.seen, 0)
         self._begin()
         return seen
 
@@ -88,17 +89,18 @@ class FunctionWatch:
         return list(facts(named, self._is_own_class)) if self._looks < _MOST_LOOKS else []
 
     def note(self, side: str, *what: object) -> None:
-        if self._looks < _MOST_LOOKS:
-            self.seen[side] = zlib.crc32(ascii(what).encode(), self.seen[side])
+        self.seen[side] = zlib.crc32(ascii(what).encode(), self.seen[side])
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         code = frame.f_code
         if self._looks >= _MOST_LOOKS:
             return None
         if (code.co_name, code.co_firstlineno) == self._function and self._target_of(code.co_filename) == self._target:
-            self.running += 1
-            self.calls[frame] = self.calls.get(frame) or _Call(self, frame)  # a generator is called at each step
-            return self.calls[frame].trace
+            if frame not in self._calls and len(self._calls) < _MOST_CALLS:  # a generator is called at each step
+                self._calls[frame] = _Call(self, frame)
+            if call := self._calls.get(frame):
+                self.running += 1
+                return call.trace
         caller = frame.f_back
         if self.running and caller and self._is_own(caller.f_code.co_filename) and self._has_effect(code.co_filename):
             self.note("outside", code.co_name, self.look(each for each in frame.f_locals.items() if each[0] != "self"))
