@@ -17,6 +17,7 @@ class Table:
         self.wide = True
 
 def suffix(name):
+    unused = 0
     if name.endswith(".txt"):
         return "text"
     return "text"
@@ -92,11 +93,13 @@ def ran(tmp_path_factory, project_python):
 
 
 def test_each_survivor_has_the_impact_that_its_tests_show(ran):
-    same, so = "its function does the same with it", "sets what is already so"
+    same, so = "a number that makes no difference to its function", "sets what is already so"
     expected = {
         ("Table.reset", "self.border = True", "pass"): ("none", so),
         ("Table.reset", "self.wide = True", "pass"): ("outward", None),
-        ("suffix", 'name.endswith(".txt")', "False"): ("inward", same),
+        ("suffix", 'name.endswith(".txt")', "False"): ("inward", None),
+        ("price", "9", "10"): ("none", None),
+        ("suffix", "0", "1"): ("inward", same),
         ("suffix", 'name.endswith(".txt")', "True"): ("none", None),
         ("price", ">", ">="): ("none", None),
         ("price", "*", "/"): ("outward", None),

@@ -16,15 +16,14 @@ _UNENTERED = "a handler that no test enters"
 _UNTOUCHED = "an argument that the change did not touch"
 _ONLY_THE_CASE = "only the case of its letters"
 _SO_ALREADY = "sets what is already so"
-_MADE_UP_FOR = "its function does the same with it"
+_UNUSED_NUMBER = "a number that makes no difference to its function"
 
 
 def by_impact(mutant: Mutant) -> Mutant:
     if mutant.impact is Impact.OUTWARD:
         return replace(mutant, aside=None)  # what makes a difference in the tests is no mere defence
-    is_unused = mutant.operator == "assignment" and not mutant.original.isdigit()  # None does for what is worked out
-    if mutant.impact is Impact.INWARD and not is_unused:
-        return replace(mutant, aside=mutant.aside or _MADE_UP_FOR)
+    if mutant.impact is Impact.INWARD and mutant.original.isdigit():  # of other such edits, nearly half are real gaps
+        return replace(mutant, aside=mutant.aside or _UNUSED_NUMBER)
     is_unchanged = mutant.impact is Impact.NONE and mutant.operator == "statement"
     return replace(mutant, aside=_SO_ALREADY) if is_unchanged and re.match(r"[\w.]+\s*=", mutant.original) else mutant
 

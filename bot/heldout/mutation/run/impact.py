@@ -15,6 +15,7 @@ from heldout.sandbox.channel import WorkerLost
 from heldout.worker.mutation.setting import COLLECTED
 
 _MOST_TESTS, _MOST_PAID_FOR = 8, 10
+_SLOW_SECONDS = 0.5
 _LEAST_SECONDS, _RUNS_FOR_EACH = 4, 0.2  # of the suite, for a survivor, whose status has cost most of one
 
 
@@ -52,6 +53,7 @@ def _watching(worker: MutationWorker, facts: SharedFacts, candidate: Candidate) 
     baseline, target = facts.baseline, candidate.edit.target
     starts = [each for each in worker.pauses - facts.unfit if COLLECTED <= each <= baseline.fork_step(candidate)]
     running = facts.usable(baseline.running(target, candidate.lines))
+    running = [each for each in running if baseline.tests[each].seconds < _SLOW_SECONDS] or running[:1]
     tests = tuple(running[:: max(1, len(running) // _MOST_TESTS)][:_MOST_TESTS])
     if not (starts and tests):
         return None

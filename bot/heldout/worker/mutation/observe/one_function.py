@@ -24,7 +24,8 @@ from ..setting import Message, Setting
 from .state import Fact, facts
 
 _MOST_CALLS = 100  # that are watched in one test
-_MOST_LOOKS = 1000  # a test that needs more says nothing, since two runs would be cut at different points
+# A test that needs more says nothing, since two runs would be cut at different points.
+_MOST_LOOKS, _MOST_LINES = 1000, 50_000
 _HAS_NO_EFFECT = re.compile(
     r"<.*|.*/python[\d.]+t?/(re|sre_\w+|enum|typing|collections|functools|dataclasses|json|textwrap|copy|string|logging)\b.*"
 )
@@ -61,19 +62,23 @@ class FunctionWatch:
         self._target, self._target_of = target, target_of
         self._is_own, self._has_effect = functools.cache(self._is_own_file), functools.cache(self._is_foreign)
         self._begin()
-        threading.settrace(self._on_call)
-        sys.settrace(self._on_call)
 
     def _begin(self) -> None:
         self._calls: dict[FrameType, _Call] = {}
-        self.running = self._looks = 0
+        self.running = self.lines = self._looks = 0
         self.seen = {"inside": 0, "outside": 0, "runs": 0, "acts": 0}
+        threading.settrace(self._on_call)
+        sys.settrace(self._on_call)
 
     def take(self) -> Message:
         """What the last test showed. `runs` and `acts` count the statement's."""
-        seen = self.seen if self._looks < _MOST_LOOKS else dict.fromkeys(self.seen, 0)
+        seen = dict.fromkeys(self.seen, 0) if self.is_cut else self.seen
         self._begin()
         return seen
+
+    @property
+    def is_cut(self) -> bool:
+        return self._looks >= _MOST_LOOKS or self.lines >= _MOST_LINES
 
     def _is_own_file(self, file: str) -> bool:
         return file.startswith(self._top) and "site-packages" not in file
@@ -86,14 +91,15 @@ class FunctionWatch:
 
     def look(self, named: Iterable[tuple[str, Any]]) -> list[Fact]:
         self._looks += 1
-        return list(facts(named, self._is_own_class)) if self._looks < _MOST_LOOKS else []
+        return list(facts(named, self._is_own_class))
 
     def note(self, side: str, *what: object) -> None:
         self.seen[side] = zlib.crc32(ascii(what).encode(), self.seen[side])
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         code = frame.f_code
-        if self._looks >= _MOST_LOOKS:
+        if self.is_cut or (len(self._calls) >= _MOST_CALLS and not self.running):
+            sys.settrace(None)  # so that the rest of the test runs at full speed
             return None
         if (code.co_name, code.co_firstlineno) == self._function and self._target_of(code.co_filename) == self._target:
             if frame not in self._calls and len(self._calls) < _MOST_CALLS:  # a generator is called at each step
@@ -124,7 +130,10 @@ class _Call:
 
     def trace(self, frame: FrameType, event: str, result: Any) -> Any:
         watch = self._watch
-        if event == "exception":
+        watch.lines += 1
+        if watch.is_cut:
+            sys.settrace(None)
+        elif event == "exception":
             self._raised = result[0].__name__
         elif event == "return":
             watch.running -= 1

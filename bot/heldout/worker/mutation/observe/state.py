@@ -1,4 +1,4 @@
-"""What some values hold, as flat facts that two processes can compare. None of the values' own code runs."""
+"""What some values hold, as flat facts that two forks can compare. None of the values' own code runs."""
 
 import collections
 import contextlib
@@ -35,7 +35,8 @@ def facts(named: Iterable[tuple[str, Any]], is_own: Callable[[type], bool]) -> I
 def _said(value: Any) -> str:
     kind = type(value)
     if atom := next((each for each in _ATOMS if issubclass(kind, each)), None):
-        return str(atom.__repr__(value))  # type: ignore[call-arg]
+        # A text may be long, and keeps its hash. Forks of one process hash it alike.
+        return str((atom.__hash__ if atom in (str, bytes) else atom.__repr__)(value))  # type: ignore[call-arg]
     if holder := next((each for each in (dict, *_SEQUENCES) if issubclass(kind, each)), None):
         return f"{kind.__name__} of {holder.__len__(value)}"
     if issubclass(kind, (type, FunctionType, MethodType, ModuleType)):
