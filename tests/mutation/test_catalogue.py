@@ -159,6 +159,12 @@ def test_a_doubt_leaves_the_mutant_to_be_run(mutants, reason, code, other):
     assert doubts == [{(reason, "not_run")}, set()]
 
 
+@pytest.mark.parametrize(("default", "edit"), [("False", "True"), ("0", "1")])
+def test_an_empty_default_that_becomes_a_full_one_is_not_doubted(mutants, default, edit):
+    found = mutants(f"user.get(key, {default})", MutationConfig())
+    assert [each.aside for each in found if each.replacement == edit] == [None]
+
+
 def test_what_wraps_copies_can_be_dropped(mutants):
     found = mutants("@functools.wraps(f)\ndef g(): ...", MutationConfig())
     assert [each.status for each in found if each.replacement == "None"] == ["not_run"]

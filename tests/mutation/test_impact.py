@@ -48,6 +48,14 @@ async def halved(number):
 def show(value):
     print(value, 7)
 
+def gross(prices):
+    vat = 20
+    return (price + vat for price in prices)
+
+def charge(cents):
+    short = cents - 11
+    raise ValueError(short)
+
 def fill(box):
     size = 5
     for _ in range(1100):
@@ -79,7 +87,7 @@ def test_others():
     lib.notify(Mock(), "now"), lib.stamp(), list(lib.lines("ab")), asyncio.run(lib.halved(3)), lib.show(1)
 
 def test_later(table):
-    lib.fill(table)
+    lib.fill(table), list(lib.gross([1])), pytest.raises(ValueError, lib.charge, 1)
     assert not lib.price(3)["is_bulk"]
 """
 
@@ -93,9 +101,9 @@ def ran(tmp_path_factory, project_python):
 
 
 def test_each_survivor_has_the_impact_that_its_tests_show(ran):
-    same, so = "a number that makes no difference to its function", "sets what is already so"
+    same = "a number that makes no difference to its function"
     expected = {
-        ("Table.reset", "self.border = True", "pass"): ("none", so),
+        ("Table.reset", "self.border = True", "pass"): ("none", None),
         ("Table.reset", "self.wide = True", "pass"): ("outward", None),
         ("suffix", 'name.endswith(".txt")', "False"): ("inward", None),
         ("price", "9", "10"): ("none", None),
@@ -108,6 +116,8 @@ def test_each_survivor_has_the_impact_that_its_tests_show(ran):
         ("lines", "2", "3"): ("outward", None),
         ("halved", "2", "3"): ("outward", None),
         ("stamp", "+", "-"): (None, None),  # the function differs from itself
+        ("gross", "20", "21"): (None, None),  # the result is not worked out yet
+        ("charge", "11", "12"): ("outward", None),
         ("fill", "5", "6"): (None, None),  # too long to watch to its end
         ("show", "7", "8"): (None, None),  # the built-in function cannot be watched
     }

@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -15,7 +14,6 @@ from heldout.project.syntax_trees import parsed
 _UNENTERED = "a handler that no test enters"
 _UNTOUCHED = "an argument that the change did not touch"
 _ONLY_THE_CASE = "only the case of its letters"
-_SO_ALREADY = "sets what is already so"
 _UNUSED_NUMBER = "a number that makes no difference to its function"
 
 
@@ -24,8 +22,7 @@ def by_impact(mutant: Mutant) -> Mutant:
         return replace(mutant, aside=None)  # what makes a difference in the tests is no mere defence
     if mutant.impact is Impact.INWARD and mutant.original.isdigit():  # of other such edits, nearly half are real gaps
         return replace(mutant, aside=mutant.aside or _UNUSED_NUMBER)
-    is_unchanged = mutant.impact is Impact.NONE and mutant.operator == "statement"
-    return replace(mutant, aside=_SO_ALREADY) if is_unchanged and re.match(r"[\w.]+\s*=", mutant.original) else mutant
+    return mutant
 
 
 def with_asides(

@@ -67,7 +67,8 @@ RULES = (
     Doubt("the number of an enum's member", (cst.ClassDef,), doubted.enum_numbers, operator="number"),
     Doubt("a little more time", (cst.Arg, cst.Assign, cst.BinaryOperation), doubted.duration, operator="number"),
     Doubt("a little more time", (cst.Comparison,), doubted.instant),
-    Doubt("an empty default", (cst.Call,), doubted.fallback),
+    Doubt("an empty default", (cst.Call,), doubted.fallback, operator="argument"),  # not False to True, nor 0 to 1
+    Doubt("an empty default", (cst.Call,), doubted.fallback, operator="string"),
     Doubt("the usual default, spelt out", (cst.Arg,), doubted.usual_default),
     Doubt("a placeholder", (cst.Arg,), doubted.placeholder_argument),
     Doubt("a placeholder", (cst.Assign, cst.AnnAssign), doubted.placeholder_attribute),

@@ -14,9 +14,10 @@ from heldout.mutation.run.worker import MutationWorker
 from heldout.sandbox.channel import WorkerLost
 from heldout.worker.mutation.setting import COLLECTED
 
-_MOST_TESTS, _MOST_PAID_FOR = 8, 10
+_MOST_TESTS, _MOST_SURVIVORS = 8, 100
 _SLOW_SECONDS = 0.5
-_LEAST_SECONDS, _RUNS_FOR_EACH = 4, 0.2  # of the suite, for a survivor, whose status has cost most of one
+_LEAST_SECONDS, _SECONDS_FOR_EACH = 3, 0.5
+_RUNS_FOR_EACH = 0.1  # of the suite. A survivor's status has cost most of one
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class _Seen:
     inside: int
     outside: int
     runs: int
-    acts: int
+    unseen: int
 
 
 def impacts(worker: MutationWorker, facts: SharedFacts, survivors: Sequence[Candidate]) -> Iterator[tuple[str, Impact]]:
@@ -36,10 +37,10 @@ def impacts(worker: MutationWorker, facts: SharedFacts, survivors: Sequence[Cand
     """
     baseline = facts.baseline
     by_statement: dict[tuple[int, range], list[Candidate]] = {}
-    for each in survivors:
-        if each.edit.in_function and not baseline.acts_early(each):
-            by_statement.setdefault((each.edit.target, each.lines), []).append(each)
-    seconds = _LEAST_SECONDS + _RUNS_FOR_EACH * baseline.seconds * min(len(survivors), _MOST_PAID_FOR)
+    watched = [each for each in survivors if each.edit.in_function and not baseline.acts_early(each)][:_MOST_SURVIVORS]
+    for each in watched:
+        by_statement.setdefault((each.edit.target, each.lines), []).append(each)
+    seconds = _LEAST_SECONDS + (_SECONDS_FOR_EACH + _RUNS_FOR_EACH * baseline.seconds) * len(watched)
     enough, deadline = Deadline.after(seconds), Deadline.after(2 * seconds)  # a test that is cut cleans nothing up
     worker.plan(baseline.plan())
     with contextlib.suppress(BudgetSpent, WorkerLost):
@@ -75,7 +76,7 @@ def _of_one_statement(
         pairs = [(seen, now[test]) for test, seen in steady.items() if test in now]
         if any(was.outside != now.outside for was, now in pairs):
             yield id, Impact.OUTWARD
-        elif len(pairs) == len(first) and not any(was.acts for was, _ in pairs):  # an act may go where nobody looks
+        elif len(pairs) == len(first) and not any(was.unseen for was, _ in pairs):
             yield id, Impact.INWARD if any(was.inside != now.inside for was, now in pairs) else Impact.NONE
 
 

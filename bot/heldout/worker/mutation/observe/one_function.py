@@ -21,7 +21,7 @@ from types import FrameType
 from typing import Any
 
 from ..setting import Message, Setting
-from .state import Fact, facts
+from .state import UNREAD, Fact, facts
 
 _MOST_CALLS = 100  # that are watched in one test
 # A test that needs more says nothing, since two runs would be cut at different points.
@@ -66,12 +66,12 @@ class FunctionWatch:
     def _begin(self) -> None:
         self._calls: dict[FrameType, _Call] = {}
         self.running = self.lines = self._looks = 0
-        self.seen = {"inside": 0, "outside": 0, "runs": 0, "acts": 0}
+        self.seen = {"inside": 0, "outside": 0, "runs": 0, "unseen": 0}
         threading.settrace(self._on_call)
         sys.settrace(self._on_call)
 
     def take(self) -> Message:
-        """What the last test showed. `runs` and `acts` count the statement's."""
+        """What the last test showed. `runs` counts the statement's, and `unseen` where a difference could hide."""
         seen = dict.fromkeys(self.seen, 0) if self.is_cut else self.seen
         self._begin()
         return seen
@@ -115,7 +115,8 @@ class FunctionWatch:
 
 class _Call:
     def __init__(self, watch: FunctionWatch, frame: FrameType) -> None:
-        self._watch, self._raised = watch, ""
+        self._watch = watch
+        self._raised: object = None
         self._at: _Statement | None = None
         shared = (name for name in frame.f_code.co_names if name in frame.f_globals)
         self._given = [*frame.f_locals.items(), *((name, frame.f_globals[name]) for name in shared)]
@@ -134,11 +135,13 @@ class _Call:
         if watch.is_cut:
             sys.settrace(None)
         elif event == "exception":
-            self._raised = result[0].__name__
+            self._raised = [result[0].__name__, getattr(result[1], "args", result[1])]
         elif event == "return":
             watch.running -= 1
             has_result = dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith(("RETURN", "YIELD", "RESUME"))
-            watch.note("outside", self._news([("", result if has_result else self._raised)]), self._news(self._given))
+            news = [*self._news([("result", result if has_result else self._raised)]), *self._news(self._given)]
+            watch.note("outside", news)
+            watch.seen["unseen"] += any(said == UNREAD for _, said in news)
             self._leave(frame, None)
         elif (statement := watch.statements.get(frame.f_lineno)) and statement is not self._at:
             self._leave(frame, statement.number)
@@ -157,7 +160,7 @@ class _Call:
         if acts:
             watch.note("outside", statement.number, self._variables(frame, statement))
         watch.seen["runs"] += is_watched
-        watch.seen["acts"] += is_watched and acts
+        watch.seen["unseen"] += is_watched and acts
 
 
 def _acts(statement: ast.stmt, frame: FrameType) -> bool:

@@ -10,6 +10,8 @@ from typing import Any
 
 Fact = tuple[str, str]  # the way to a part, and what is there
 
+UNREAD = "unread"  # said of a part that holds more than can be seen, such as an iterator or a function
+
 _MOST_PARTS, _MOST_ITEMS = 300, 100
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
 _SEQUENCES = (list, tuple, collections.deque, set, frozenset)
@@ -26,10 +28,18 @@ def facts(named: Iterable[tuple[str, Any]], is_own: Callable[[type], bool]) -> I
         way, value, is_variable = parts.popleft()
         with contextlib.suppress(Exception):
             yield way, _said(value)
+            yield from [(way, UNREAD)] * _is_unread(value)
             if type(value) not in _ATOMS and id(value) not in seen:
                 seen.add(id(value))
                 inner = [*_items(value), *(_attributes(value) if is_variable or is_own(type(value)) else ())]
                 parts += ((f"{way}/{key}", each, False) for key, each in inner)
+    yield "", UNREAD
+
+
+def _is_unread(value: Any) -> bool:
+    holder = next((each for each in (dict, *_SEQUENCES) if issubclass(type(value), each)), None)
+    is_lazy = hasattr(type(value), "__next__") or hasattr(type(value), "__await__") or callable(value)
+    return is_lazy or bool(holder and holder.__len__(value) > _MOST_ITEMS)
 
 
 def _said(value: Any) -> str:
