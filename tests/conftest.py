@@ -9,9 +9,16 @@ import pytest
 
 from heldout.sandbox.isolation import sandbox_problem
 from support.needs import unavailable
+from support.preloaded import collect_seldom
 from support.repos import Checkout
 from support.sets import seal
 from support.shop import CASES, PROJECT, without_comparison
+
+_NEVER_IMPORTED = r"pygments/lexers/(?!__|_mapping|python|diff)|django/contrib/gis|/dialects/(mssql|mysql|oracle)"
+
+
+def pytest_collection_finish():
+    collect_seldom()
 
 
 @pytest.fixture(scope="session")
@@ -27,10 +34,12 @@ def make_environment(tmp_path_factory):
             if not state.seek(0, os.SEEK_END):
                 uv = [sys.executable, "-m", "uv", "-q"]
                 # Copies: a new hard link changes the times of other environments' files, which the cache would notice.
-                install = ["pip", "install", "--compile-bytecode", "--link-mode", "copy"]
+                install = ["pip", "install", "--link-mode", "copy"]
                 subprocess.run([*uv, "venv", "--clear", "--python", python, folder], check=True)
                 if packages:
                     subprocess.run([*uv, *install, "--python", folder, *packages], check=True)
+                    compiling = ["-m", "compileall", "-qq", "-x", _NEVER_IMPORTED, folder / "lib"]
+                    subprocess.run([folder / "bin/python", *compiling], check=True)
                 state.write("ready")
         return folder
 

@@ -22,7 +22,7 @@ def run(site, pull, **env):
         **site.environment("pull_request", event),
         "CI": "true",
         "PATH": f"{sysconfig.get_path('scripts')}:/usr/local/bin:/usr/bin:/bin",
-        "HELDOUT_ACTION_INSTALL": "uv pip install pytest",
+        "HELDOUT_ACTION_INSTALL": "uv pip install --no-compile-bytecode pytest && python -m pytest --help",
         "HELDOUT_ACTION_PYTHON": sys.executable,
         "HELDOUT_ACTION_REPEAT_BUDGET": "0",
         **env,
@@ -61,7 +61,7 @@ def test_with_no_key_mutants_are_reported_and_the_status_says_that_hidden_cases_
     status = site.fake.statuses[pull.head][-1]
     assert (ran.code, status["state"]) == (3, "error")
     assert status["description"].startswith("Hidden cases did not run: this run has no key.")
-    assert "- return price * 1\n+ return" in site.comment(pull)
+    assert "- return price * 1\n+ return None" in site.comment(pull)
 
 
 def test_a_change_that_only_moves_a_submodule_is_installed_with_it_and_judged(empty_site, sandbox):

@@ -29,6 +29,12 @@ def run_heldout(words, cwd, env):
         return subprocess.CompletedProcess(words, int(server.stdout.readline()), out.read_text(), err.read_text())
 
 
+def collect_seldom():
+    """What has been imported stays, so the garbage collector need not walk it again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 @functools.cache
 def _server():
     server = subprocess.Popen(
@@ -45,7 +51,7 @@ def _serve():
         # The workers are for the project's Python, and the other two are slow to load and seldom used.
         if not any(word in module.name for word in ("__main__", ".worker.", "cosmic_ray", "vault")):
             importlib.import_module(module.name)
-    gc.freeze()
+    collect_seldom()
     for line in sys.stdin:
         if not (pid := os.fork()):
             return json.loads(line)

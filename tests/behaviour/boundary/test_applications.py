@@ -80,29 +80,23 @@ def test_takings():
 
 
 def test_fastapi_with_a_weaker_dependency_a_lost_filter_and_a_moved_limit(compared):
+    # A fixture that another test sends as headers is a user, whatever its name.
+    tests = FASTAPI["test_app.py"].replace("clerk_headers", "cy")
+    tests += 'def test_other(client, cy):\n    assert client.get("/parcels", headers=cy).json() == []\n'
     found = compared(
-        FASTAPI,
+        FASTAPI | {"test_app.py": tests},
         ("app.py", "[Depends(staff)]", "[Depends(caller)]"),
         ("app.py", " where sender = :user", ""),
         ("app.py", "le=2000", "le=2001"),
     )
     assert said(found) == {
-        "takings": "GET /takings, as clerk_headers: 403 -> 200",
-        "mine": "GET /parcels, as clerk_headers: 0 items -> 1 item, with no filter by sender",
+        "takings": "GET /takings, as cy: 403 -> 200",
+        "mine": "GET /parcels, as cy: 0 items -> 1 item, with no filter by sender",
         "send": "POST /parcels with grams=2001, as ann: 422 -> 200",
     }
     assert (found["takings"]["kind"], found["takings"]["test"]) == ("grants", "test_app.py::test_takings")
-    assert compared.comment.index("GET /takings, as clerk_headers: was 403, now 200") < compared.comment.index(
-        "/parcels"
-    )
+    assert compared.comment.index("GET /takings, as cy: was 403, now 200") < compared.comment.index("/parcels")
     assert compared.passing(found["send"]["test_of_base"], found["send"]["test_of_head"]) == {"main": [0], "pr": [1]}
-
-
-def test_a_fixture_that_another_test_sends_as_headers_is_a_user_whatever_its_name(compared):
-    tests = FASTAPI["test_app.py"].replace("clerk_headers", "cy")
-    tests += 'def test_empty(client, cy):\n    assert client.get("/parcels", headers=cy).json() == []\n'
-    found = compared(FASTAPI | {"test_app.py": tests}, ("app.py", "[Depends(staff)]", "[Depends(caller)]"))
-    assert said(found) == {"takings": "GET /takings, as cy: 403 -> 200"}
 
 
 def test_noise_and_a_query_in_other_words_are_no_difference_and_a_test_explains_only_its_own_field(compared):

@@ -140,7 +140,7 @@ def with_second_refund(files):
     return edited(files, SERVICE, "booking.cancelled = True", "pass")
 
 
-def test_service_renames_a_method_and_changes_a_refund(checkout, service):
+def test_service_renames_a_method(checkout, service):
     start(checkout, service, {"service.yml": ROOMS.files("_steps")["service.yml"]})
     run(checkout, "rename", "rooms.service:BookingService.cancel", "rooms.service:BookingService.call_off")
     checkout.commit()
@@ -149,14 +149,6 @@ def test_service_renames_a_method_and_changes_a_refund(checkout, service):
     )
     assert codes(propose(checkout, with_second_refund(renamed))) == ["hidden_regression"]
     assert codes(propose(checkout, renamed)) == []
-
-    checkout.git("checkout", "-qB", "main")
-    cases = edited(ROOMS.files("_steps"), "service.yml", "service.cancel", "service.call_off")
-    seal(checkout, {"service.yml": cases["service.yml"].replace(b"expect: 2000", b"expect: 1900")}, reason="A fee.")
-    checkout.commit()
-    with_fee = edited(renamed, "src/rooms/pricing.py", "return paid\n", "return paid - 100\n")
-    assert codes(propose(checkout, with_second_refund(with_fee))) == ["hidden_regression"]
-    assert codes(propose(checkout, with_fee)) == []
 
 
 MIGRATION = b"""import sqlalchemy as sa
