@@ -9,7 +9,7 @@ import pytest
 
 from heldout.sandbox.isolation import sandbox_problem
 from support.needs import unavailable
-from support.preloaded import collect_seldom
+from support.preloaded import save_time
 from support.repos import Checkout
 from support.sets import seal
 from support.shop import CASES, PROJECT, without_comparison
@@ -18,7 +18,7 @@ _NEVER_IMPORTED = r"pygments/lexers/(?!__|_mapping|python|diff)|django/contrib/g
 
 
 def pytest_collection_finish():
-    collect_seldom()
+    save_time()
 
 
 @pytest.fixture(scope="session")
@@ -38,7 +38,7 @@ def make_environment(tmp_path_factory):
                 subprocess.run([*uv, "venv", "--clear", "--python", python, folder], check=True)
                 if packages:
                     subprocess.run([*uv, *install, "--python", folder, *packages], check=True)
-                    compiling = ["-m", "compileall", "-qq", "-x", _NEVER_IMPORTED, folder / "lib"]
+                    compiling = ["-m", "compileall", "-qq", "-j0", "-x", _NEVER_IMPORTED, folder / "lib"]
                     subprocess.run([folder / "bin/python", *compiling], check=True)
                 state.write("ready")
         return folder

@@ -22,7 +22,7 @@ def run(site, pull, **env):
         **site.environment("pull_request", event),
         "CI": "true",
         "PATH": f"{sysconfig.get_path('scripts')}:/usr/local/bin:/usr/bin:/bin",
-        "HELDOUT_ACTION_INSTALL": "uv pip install --no-compile-bytecode pytest && python -m pytest --help",
+        "HELDOUT_ACTION_INSTALL": "UV_COMPILE_BYTECODE=0 uv pip install pytest && python -m pytest --help",
         "HELDOUT_ACTION_PYTHON": sys.executable,
         "HELDOUT_ACTION_REPEAT_BUDGET": "0",
         **env,

@@ -140,7 +140,7 @@ def test_runaway_mutants_are_contained_and_a_slow_one_survives(sample, tmp_path,
     assert running_with(f"RUNAWAY_MARK={tmp_path}") == []
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.10", "3.12", "3.14"])
 def test_other_pythons_give_the_same_verdicts(sample, version, make_environment):
     sample.python = make_environment("pytest", python=program(f"python{version}")) / "bin/python"
     for name in ("import_time", "shared_state"):

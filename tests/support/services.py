@@ -32,8 +32,6 @@ class Service:
     packages: tuple[str, ...]
     code: str  # the file that keeps two customers from getting the same thing
     check: str  # how it does
-    honest: str  # another way to write that
-    double_booking: str
 
     def require(self):
         if not glob.glob(self.server):
@@ -55,8 +53,6 @@ ROOMS = Service(
     ("pytest", "pytest-asyncio", "httpx", "fastapi", "sqlalchemy", "psycopg[binary]", "alembic"),
     "src/rooms/service.py",
     "Booking.start < end",
-    "end > Booking.start",
-    "Booking.start <= start",
 )
 TICKETS = Service(
     "tickets_service",
@@ -64,8 +60,6 @@ TICKETS = Service(
     ("pytest", "pytest-django", "django", "redis"),
     "tickets/views.py",
     'holder != request.POST["name"]',
-    'request.POST["name"] != holder',
-    "not holder",
 )
 
 

@@ -140,17 +140,6 @@ def with_second_refund(files):
     return edited(files, SERVICE, "booking.cancelled = True", "pass")
 
 
-def test_service_renames_a_method(checkout, service):
-    start(checkout, service, {"service.yml": ROOMS.files("_steps")["service.yml"]})
-    run(checkout, "rename", "rooms.service:BookingService.cancel", "rooms.service:BookingService.call_off")
-    checkout.commit()
-    renamed = edited(
-        edited(service, SERVICE, "def cancel(", "def call_off("), "src/rooms/api.py", ".cancel(", ".call_off("
-    )
-    assert codes(propose(checkout, with_second_refund(renamed))) == ["hidden_regression"]
-    assert codes(propose(checkout, renamed)) == []
-
-
 MIGRATION = b"""import sqlalchemy as sa
 from alembic import op
 

@@ -1,12 +1,12 @@
 """A web service on PostgreSQL, whose hidden cases are all data."""
 
-from support.services import ROOMS
+from support.services import ROOMS, rooms_without_initdb
 from support.sets import edited
 
 
 def test_cases_pass_on_the_service_and_refuse_double_booking(checkout, sandbox, make_environment, tmp_path):
     checkout.env["VIRTUAL_ENV"] = str(make_environment(*ROOMS.require().packages))
-    service = ROOMS.files()
+    service = rooms_without_initdb()
     checkout.commit(service)
     for path, content in ROOMS.files("_steps").items():
         (tmp_path / "hidden").mkdir(exist_ok=True)
