@@ -73,7 +73,7 @@ class Versions:
     def install_all(self) -> None:
         """Install the head, the merge and the base side by side. A failure comes up when the version is asked for."""
         commits = [self.commits.head, self.merge, self.commits.base]
-        own = {self._tree(commit): commit for commit in commits}
+        own = {self.repo.tree_id(commit): commit for commit in commits}
         if len(own) > 1 and self.request.isolation is Isolation.SANDBOX:
             self.progress("Installing the versions", 0, 0)
             with stage("Installing the versions"):
@@ -84,7 +84,7 @@ class Versions:
         self.pair()
 
     def is_same(self, commit: str, other: str) -> bool:
-        return self._tree(commit) == self._tree(other)
+        return self.repo.tree_id(commit) == self.repo.tree_id(other)
 
     def differ_in_docs_alone(self, commit: str, other: str) -> bool:
         prefix = self.repo.in_project("")
@@ -107,11 +107,8 @@ class Versions:
         return tuple({each.path: each for project in reversed(projects) for each in project.absent}.values())
 
     def absent_from_head(self) -> tuple[Absent, ...]:
-        head = self._made.get(self._tree(self.commits.head))
+        head = self._made.get(self.repo.tree_id(self.commits.head))
         return head.absent if isinstance(head, Project) else ()
-
-    def _tree(self, commit: str) -> str:
-        return self.repo.tree_id(commit)
 
     def _make_pair(self) -> Pair:
         merged = self.merged()
@@ -126,7 +123,7 @@ class Versions:
             return Pair(merged, files, str(error))
 
     def _version(self, commit: str, name: str) -> Project:
-        tree = self._tree(commit)
+        tree = self.repo.tree_id(commit)
         if tree not in self._made:
             try:
                 with stage(f"Preparing {name}"):

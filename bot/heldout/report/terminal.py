@@ -278,10 +278,10 @@ def print_report(report: Report) -> None:
     for name, text in score_rows(report):
         say(f"{name:<13} {text}")
     if not report.only_compares:
-        is_pass = report.verdict is Verdict.PASSED
-        colour = "cyan" if is_pass and attention(report).count else _COLOURS[report.verdict]
+        is_pass, seen = report.verdict is Verdict.PASSED, attention(report)
+        colour = "cyan" if is_pass and seen.count else _COLOURS[report.verdict]
         say(f"{'Verdict':<13} {outcome_words(report) if is_pass else report.verdict}", colour, bold=True)
-        if is_pass and attention(report).has_unjudged_mutants and (unjudged := unjudged_mutants(report)):
+        if is_pass and seen.has_unjudged_mutants and (unjudged := unjudged_mutants(report)):
             say(f"  {unjudged}")
     for reason in report.reasons:
         say(f"  {reason.message}")

@@ -55,7 +55,7 @@ def fallback(node: cst.Call, syntax: Syntax) -> Parts:
     if (
         at
         and len(node.args) == at + 1
-        and re.fullmatch(r"""["']{2}|\{}|\[]|\(\)|0|False|None""", syntax.text(node.args[at].value))
+        and re.fullmatch(f"{_EMPTY.pattern}|0|False|None", syntax.text(node.args[at].value))
     ):
         yield node.args[at]
 

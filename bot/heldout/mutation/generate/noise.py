@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import libcst as cst
 
@@ -22,10 +22,13 @@ class Rule:
     parts: Callable[[Any, Syntax], Parts]
     only: str | None = None  # covers just the edit that puts this in a part's place
     operator: str | None = None  # covers just the edits of this one
+    is_sure: ClassVar[bool] = True
 
 
 class Doubt(Rule):
     """Its mutants are run and scored, and only kept out of view if they survive."""
+
+    is_sure = False
 
 
 RULES = (

@@ -4,12 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import libcst as cst
 
 from heldout.model.mutants import OTHER_PLATFORM
-from heldout.mutation.generate.noise import RULES, Doubt
+from heldout.mutation.generate.noise import RULES
 from heldout.mutation.generate.operators import Proposal
 from heldout.mutation.generate.outline import dotted_name
 from heldout.mutation.generate.platforms import Platform
@@ -75,17 +74,22 @@ class Quiet:
 
 
 def _noise(syntax: Syntax, python: tuple[int, int]) -> list[Stretch]:
-    def stretches(parts: Iterable[cst.CSTNode], reason: str, **how: Any) -> Iterator[Stretch]:
+    def stretches(
+        parts: Iterable[cst.CSTNode],
+        reason: str,
+        only: str | None = None,
+        operator: str | None = None,
+        is_sure: bool = True,
+    ) -> Iterator[Stretch]:
         for part in parts:
             end = syntax[part.body].start if isinstance(part, cst.With) else syntax[part].end  # only its header
-            yield Stretch(syntax[part].start, end, reason, **how)
+            yield Stretch(syntax[part].start, end, reason, only=only, operator=operator, is_sure=is_sure)
 
     by_kind = {kind: [rule for rule in RULES if kind in rule.nodes] for each in RULES for kind in each.nodes}
     found = list[Stretch]()
     for node in syntax.nodes:
         for rule in by_kind.get(type(node.cst), ()):
-            how = {"only": rule.only, "operator": rule.operator, "is_sure": not isinstance(rule, Doubt)}
-            found += stretches(rule.parts(node.cst, syntax), rule.reason, **how)
+            found += stretches(rule.parts(node.cst, syntax), rule.reason, rule.only, rule.operator, rule.is_sure)
     shown = {
         at for each in found if each.reason in ("logging", "message wording") for at in range(each.start, each.end)
     }

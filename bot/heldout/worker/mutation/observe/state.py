@@ -14,7 +14,8 @@ UNREAD = "unread"  # said of a part that holds more than can be seen, such as an
 
 _MOST_PARTS, _MOST_ITEMS = 300, 100
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
-_SEQUENCES = (list, tuple, collections.deque, set, frozenset)
+_NAMED = (type, FunctionType, MethodType, ModuleType)
+_HOLDERS = (dict, list, tuple, collections.deque, set, frozenset)
 _WRITTEN_OUT = ("datetime", "decimal", "fractions", "pathlib", "re", "uuid")
 
 
@@ -36,20 +37,25 @@ def facts(named: Iterable[tuple[str, Any]], is_own: Callable[[type], bool]) -> I
     yield "", UNREAD
 
 
+def _base_among(bases: Iterable[type], value: Any) -> Any:
+    """The built-in type whose methods read a value, in place of its own."""
+    return next((each for each in bases if issubclass(type(value), each)), None)
+
+
 def _is_unread(value: Any) -> bool:
-    holder = next((each for each in (dict, *_SEQUENCES) if issubclass(type(value), each)), None)
+    holder = _base_among(_HOLDERS, value)
     is_lazy = hasattr(type(value), "__next__") or hasattr(type(value), "__await__") or callable(value)
     return is_lazy or bool(holder and holder.__len__(value) > _MOST_ITEMS)
 
 
 def _said(value: Any) -> str:
     kind = type(value)
-    if atom := next((each for each in _ATOMS if issubclass(kind, each)), None):
+    if atom := _base_among(_ATOMS, value):
         # A text may be long, and keeps its hash. Forks of one process hash it alike.
-        return str((atom.__hash__ if atom in (str, bytes) else atom.__repr__)(value))  # type: ignore[call-arg]
-    if holder := next((each for each in (dict, *_SEQUENCES) if issubclass(kind, each)), None):
+        return str((atom.__hash__ if atom in (str, bytes) else atom.__repr__)(value))
+    if holder := _base_among(_HOLDERS, value):
         return f"{kind.__name__} of {holder.__len__(value)}"
-    if issubclass(kind, (type, FunctionType, MethodType, ModuleType)):
+    if issubclass(kind, _NAMED):
         return str(value.__name__)
     if _is_written_out(kind):
         return re.sub(" at 0x.*", "", repr(value))
@@ -57,16 +63,15 @@ def _said(value: Any) -> str:
 
 
 def _items(value: Any) -> Iterable[tuple[object, Any]]:
-    kind = type(value)
-    if issubclass(kind, dict):
+    holder = _base_among(_HOLDERS, value)
+    if holder is dict:
         return ((_said(key), each) for key, each in islice(dict.items(value), _MOST_ITEMS))
-    holder = next((each for each in _SEQUENCES if issubclass(kind, each)), None)
     return enumerate(islice(holder.__iter__(value), _MOST_ITEMS)) if holder else ()
 
 
 def _attributes(value: Any) -> Iterator[tuple[str, Any]]:
     kind = type(value)
-    if issubclass(kind, (type, FunctionType, MethodType, ModuleType)) or _is_written_out(kind):
+    if issubclass(kind, _NAMED) or _is_written_out(kind):
         return
     with contextlib.suppress(AttributeError):
         yield from object.__getattribute__(value, "__dict__").items()
